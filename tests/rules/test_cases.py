@@ -22,8 +22,8 @@ from tests import brute
 from tests.rules.test_soundness import fitted
 from whytree._engine import branch
 from whytree._engine.prover import Prover
+from whytree._methods.claims import answer_for
 from whytree._methods.questions import Question
-from whytree._methods.targets import answer_for
 
 
 def tree(X, y):
@@ -310,7 +310,7 @@ def test_a_fractional_budget_ends():
     X = rng.normal(size=(300, 8))
     model = RandomForestClassifier(30, random_state=0).fit(X, X[:, 0] + rng.normal(size=300) > 0)
     context = whytree.Explainer(model, X)._context
-    target = answer_for(Question.of(context), context.read_row(X[0])).target
+    target = answer_for(Question.of(context), context.read_row(X[0])).claim
     prover = Prover(context.ensemble.trees)
     prover.begin(target.goals, context.ensemble.whole)
     until = prover.work + 0.5  # rounded down, the search would pause at once and for ever

@@ -164,8 +164,8 @@ def test_brute_force_catches_a_broken_bound(monkeypatch):
     levels = Forest._levels
 
     def too_lenient(forest, limit, n_units):
-        need, hope, *rest = levels(forest, limit, n_units)
-        return need - int(forest.scale), hope - int(forest.scale), *rest
+        proved_from, hopeless_below, *rest = levels(forest, limit, n_units)
+        return proved_from - int(forest.scale), hopeless_below - int(forest.scale), *rest
 
     monkeypatch.setattr(Forest, "_levels", too_lenient)
     _, X, model, axes = fitted("one-hot", 0)

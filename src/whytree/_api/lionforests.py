@@ -6,11 +6,11 @@ from typing import Any, Literal
 
 from whytree._api.base import ExplainerBase, whole_number
 from whytree._errors import InputError, check_choice, check_no_more
+from whytree._methods.claims import answer_for
 from whytree._methods.context import Row
 from whytree._methods.lionforests import labels
 from whytree._methods.lionforests.explain import lionforests_rule
 from whytree._methods.lionforests.settings import Settings
-from whytree._methods.targets import answer_for
 from whytree._results.batch import Batch
 from whytree._results.lionforests_rule import Guarantee, LionForestsRule
 

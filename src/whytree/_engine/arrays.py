@@ -56,10 +56,12 @@ class Goals(NamedTuple):
     units: np.ndarray  # (units, 4), by goal and then in the order of the trees
     first_unit: np.ndarray  # (goals + 1)
     slots: np.ndarray  # (goals, 2) plus and minus
-    need: np.ndarray  # a sum of floors this high proves the goal, whatever the rounding
-    hope: np.ndarray  # from here up to `need`, only the library's own arithmetic can tell
-    sure: np.ndarray  # by that arithmetic, the goal holds from here up
-    doubt: np.ndarray  # ... and fails below here. In between, only the live model knows
+    proved_from: np.ndarray  # a sum of floors this high proves the goal, whatever the rounding
+    hopeless_below: (
+        np.ndarray
+    )  # from here up to `proved_from`, only the library's own arithmetic can tell
+    holds_from: np.ndarray  # by that arithmetic, the goal holds from here up
+    fails_below: np.ndarray  # ... and fails below here. In between, only the live model knows
 
 
 class Background(NamedTuple):

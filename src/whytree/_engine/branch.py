@@ -120,15 +120,15 @@ def tighten(
 ) -> tuple[bool, bool]:
     """Return whether the box is proved and whether it shrank, leaving a split in `regrets`."""
     regrets.merit[0], shrank = 0.0, False
-    for goal in range(len(goals.need)):
+    for goal in range(len(goals.proved_from)):
         bound = bound_of(trees.layout, goals, goal, leaves, box)
-        if bound >= goals.need[goal]:
+        if bound >= goals.proved_from[goal]:
             return True, False
-        gap = goals.need[goal] - bound
+        gap = goals.proved_from[goal] - bound
         proved, narrowed = look_ahead(trees.layout, goals, goal, leaves, box, regrets, gap)
         if proved:
             return True, False
-        if bound >= goals.hope[goal] and not narrowed:
+        if bound >= goals.hopeless_below[goal] and not narrowed:
             leaves.counters[WORK] += 2 * trees.depth * len(trees.roots)
             if replay_holds(trees, goals, goal, box, nodes):
                 return True, False
@@ -148,7 +148,7 @@ def try_point(
     point_sums(trees, point, sums)
     leaves.counters[WORK] += 4 * len(trees.roots) + len(point)
     outcome = FAILS
-    for goal in range(len(goals.need)):
+    for goal in range(len(goals.proved_from)):
         verdict = judge(goals, goal, sums)
         if verdict == HOLDS:
             return HOLDS

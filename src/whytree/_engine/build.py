@@ -14,13 +14,13 @@ _SUM_BITS = 50  # scaled sums stay this small, which leaves room to add regrets 
 _FAR = 2**60
 
 
-class Limit(NamedTuple):
-    """One goal: `sums[plus] - sums[minus]` holds from `sure` up and fails below `doubt`."""
+class Goal(NamedTuple):
+    """A lower limit on `sums[plus] - sums[minus]`. Between its two levels, rounding decides."""
 
     plus: int
     minus: int
-    sure: float
-    doubt: float
+    holds_from: float
+    fails_below: float
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Forest:
         trees = trees._replace(floors=floors)
         return cls(trees, scale, terms * epsilon * size, replayable, unrounded)
 
-    def goals(self, limits: Sequence[Limit]) -> Goals:
+    def goals(self, limits: Sequence[Goal]) -> Goals:
         """Return the goals that stand for these limits."""
         units = [self._units(goal, limit) for goal, limit in enumerate(limits)]
         levels = [self._levels(limit, len(u)) for limit, u in zip(limits, units, strict=True)]
@@ -62,7 +62,7 @@ class Forest:
             *(np.array([level[i] for level in levels], np.float64) for i in (2, 3)),
         )
 
-    def _units(self, goal: int, limit: Limit) -> np.ndarray:
+    def _units(self, goal: int, limit: Goal) -> np.ndarray:
         first, width = self.trees.first_slot, self.trees.values.shape[1]
         units = np.empty((len(first), 4), np.int64)
         units[:, 0], units[:, 1] = self.trees.roots, goal
@@ -71,20 +71,25 @@ class Forest:
             units[:, field] = np.where(feeds, slot - first + shift, 2 * width)
         return units[units[:, 2:].min(axis=1) < 2 * width]
 
-    def _levels(self, limit: Limit, n_units: int) -> tuple[int, int, float, float]:
-        plus, minus, sure, doubt = limit
-        if self.unrounded and sure == doubt and 0 <= sure <= math.ulp(0):
-            return int(sure > 0), int(sure > 0), sure, doubt
+    def _levels(self, limit: Goal, n_units: int) -> tuple[int, int, float, float]:
+        plus, minus, holds_from, fails_below = limit
+        if self.unrounded and holds_from == fails_below and 0 <= holds_from <= math.ulp(0):
+            return int(holds_from > 0), int(holds_from > 0), holds_from, fails_below
         used = [(slot, sign) for slot, sign in ((plus, 1), (minus, -1)) if slot >= 0]
         allowance = sum(float(self.allowance[slot]) for slot, _ in used)
         start = sum(sign * float(self.trees.start[slot]) for slot, sign in used)
         divisor = self.trees.divisor
         if not self.replayable:
-            sure, doubt = sure + allowance / divisor, doubt - allowance / divisor
-        level = sure * divisor - start
-        need = math.ceil(min(max((level + allowance) * self.scale, -_FAR), _FAR)) + 1
-        hope = math.floor(min(max((level - allowance) * self.scale, -_FAR), _FAR)) - 2 * n_units
-        return need, hope, sure, doubt
+            holds_from, fails_below = (
+                holds_from + allowance / divisor,
+                fails_below - allowance / divisor,
+            )
+        level = holds_from * divisor - start
+        proved_from = math.ceil(min(max((level + allowance) * self.scale, -_FAR), _FAR)) + 1
+        hopeless_below = (
+            math.floor(min(max((level - allowance) * self.scale, -_FAR), _FAR)) - 2 * n_units
+        )
+        return proved_from, hopeless_below, holds_from, fails_below
 
 
 @kernel

@@ -88,7 +88,7 @@ def _expand(
     slack, more = afford(layout, costs, box)
     leaves.counters[WORK] += 4 * len(costs.own)
     column, done = -1, slack <= 0
-    for goal in range(len(goals.need)):
+    for goal in range(len(goals.proved_from)):
         if not done:
             done, column = _knapsack(layout, goals, goal, leaves, box, costs, slack, more, column)
     box[-1], shrank = leaves.counters[TRAIL_COUNT], False
@@ -224,7 +224,7 @@ def _knapsack(
         chosen = best if i == 0 and chosen < 0 else chosen
         total += gains[best]
         gains[best] = 0.0
-    return bound - goals.need[goal] >= total * (1 + 1e-9), chosen
+    return bound - goals.proved_from[goal] >= total * (1 + 1e-9), chosen
 
 
 @inline

@@ -39,7 +39,7 @@ class Frontier(NamedTuple):
     @classmethod
     def around(cls, trees: Trees, goals: Goals, box: np.ndarray, capacity: int) -> "Frontier":
         """Bound a box, with room for `capacity` shut subtrees."""
-        n_units, n_goals = len(goals.units), len(goals.need)
+        n_units, n_goals = len(goals.units), len(goals.proved_from)
         frontier = cls(
             box.copy(),
             box.copy(),
@@ -76,7 +76,7 @@ def _start(trees: Trees, goals: Goals, front: Frontier) -> None:
 def weigh_goals(goals: Goals, front: Frontier) -> None:
     """Price each goal's margin by how little of it is left."""
     for goal in range(len(front.total)):
-        front.weight[goal] = 1.0 / (abs(front.total[goal] - goals.hope[goal]) + 1.0)
+        front.weight[goal] = 1.0 / (abs(front.total[goal] - goals.hopeless_below[goal]) + 1.0)
 
 
 @inline
@@ -153,7 +153,7 @@ def grow(trees: Trees, goals: Goals, front: Frontier, column: int, give_up: bool
                 goal = goals.units[unit, GOAL]
                 _change(front, unit, after)
                 front.spent[goal] += before - after
-                if give_up and front.total[goal] - front.spent[goal] < goals.hope[goal]:
+                if give_up and front.total[goal] - front.spent[goal] < goals.hopeless_below[goal]:
                     return False
         item = front.shut[item, _NEXT]
     return True
@@ -182,9 +182,9 @@ def is_proved(trees: Trees, goals: Goals, front: Frontier) -> bool:
     """Say whether the bound proves every goal on the box, trial included."""
     for goal in range(len(front.total)):
         bound = front.total[goal] - front.spent[goal]
-        if bound < goals.hope[goal]:
+        if bound < goals.hopeless_below[goal]:
             return False
-        if bound < goals.need[goal] and not replay_holds(
+        if bound < goals.proved_from[goal] and not replay_holds(
             trees, goals, goal, front.box, front.stack
         ):
             return False

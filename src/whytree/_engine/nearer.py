@@ -12,10 +12,10 @@ def excess(trees: Trees, goals: Goals, point: np.ndarray, sums: np.ndarray) -> f
     """Return by how much the goal nearest to holding fails at a point, or -1 if one may hold."""
     point_sums(trees, point, sums)
     least = np.inf
-    for goal in range(len(goals.need)):
+    for goal in range(len(goals.proved_from)):
         if judge(goals, goal, sums) != FAILS:
             return -1.0
-        least = min(least, goals.doubt[goal] - lead_of(goals, goal, sums))
+        least = min(least, goals.fails_below[goal] - lead_of(goals, goal, sums))
     return least
 
 

@@ -19,7 +19,7 @@ SLICE = 2_000_000  # work between pauses: a few hundredths of a second
 
 def each_goal(goals: Goals) -> list[Goals]:
     """Split goals into sets of one."""
-    if len(goals.need) == 1:
+    if len(goals.proved_from) == 1:
         return [goals]
     singles = []
     for goal, (first, end) in enumerate(zip(goals.first_unit, goals.first_unit[1:], strict=False)):

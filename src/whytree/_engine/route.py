@@ -85,9 +85,9 @@ def lead_of(goals: Goals, goal: int, sums: np.ndarray) -> float:
 def judge(goals: Goals, goal: int, sums: np.ndarray) -> int:
     """Say whether a goal HOLDS or FAILS for these sums, or is DOUBTFUL."""
     lead = lead_of(goals, goal, sums)
-    if lead >= goals.sure[goal]:
+    if lead >= goals.holds_from[goal]:
         return HOLDS
-    return FAILS if lead < goals.doubt[goal] else DOUBTFUL
+    return FAILS if lead < goals.fails_below[goal] else DOUBTFUL
 
 
 @step
@@ -104,7 +104,7 @@ def replay_holds(trees: Trees, goals: Goals, goal: int, box: np.ndarray, stack: 
         root, up, down = goals.units[unit, ROOT], goals.units[unit, PLUS], goals.units[unit, MINUS]
         low = _add(trees, low, _least_value(trees, root, up, box, stack))
         negated_high = _add(trees, negated_high, _least_value(trees, root, down, box, stack))
-    return low / trees.divisor + negated_high / trees.divisor >= goals.sure[goal]
+    return low / trees.divisor + negated_high / trees.divisor >= goals.holds_from[goal]
 
 
 @step

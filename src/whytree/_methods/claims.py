@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from whytree._engine.arrays import DOUBTFUL, FAILS, HOLDS, Goals
-from whytree._engine.build import Limit
+from whytree._engine.build import Goal
 from whytree._engine.prover import each_goal
 from whytree._engine.route import judge
 from whytree._errors import InputError, listing
-from whytree._methods.context import Context, Row, row_sums
+from whytree._methods.context import Context, Row, once_per_explainer, row_sums
 from whytree._methods.questions import Question
 from whytree._models.ensemble import Ensemble
 from whytree._models.outputs import ClassOutput, Output, Score, ValueOutput
@@ -20,26 +20,19 @@ from whytree._space.tables import plain
 
 
 @dataclass(frozen=True, eq=False)
-class Target:
+class ModelClaim:
     """A claim about one model. It holds where all its limits do."""
 
     ensemble: Ensemble
-    claim: Claim
-    limits: tuple[Limit, ...]
+    stated: Claim
+    limits: tuple[Goal, ...]
     goals: Goals
 
     @classmethod
-    def of(cls, context: Context, claim: Claim) -> "Target":
+    def of(cls, context: Context, stated: Claim) -> "ModelClaim":
         """Restate any claim, perhaps one made for another model, or refuse it."""
-        if claim in context.cache:
-            return context.cache[claim]
-        time = claim.promises[0].time
-        ensemble = context.ensemble if time is None else context.ensemble.at_time(time)
-        limits = tuple(limit for promise in claim.promises for limit in _limits(ensemble, promise))
-        target = cls(ensemble, claim, limits, ensemble.forest.goals(limits))
-        if len(claim.promises) == 1 and claim.promises[0].kind == "class":  # there are few of these
-            context.cache[claim] = target
-        return target
+        few = len(stated.promises) == 1 and stated.promises[0].kind == "class"
+        return _class_claim(context, stated) if few else _restated(context, stated)
 
     @cached_property
     def singles(self) -> list[Goals]:
@@ -49,7 +42,7 @@ class Target:
     @property
     def steady(self) -> bool:
         """Whether the live model can settle a doubt. A risk's last bits vary with the batch."""
-        return self.claim.promises[0].kind != "risk"
+        return self.stated.promises[0].kind != "risk"
 
     def judge(self, sums: np.ndarray) -> int:
         """Say whether the claim HOLDS or FAILS for one row's sums, or is DOUBTFUL."""
@@ -59,7 +52,7 @@ class Target:
     def found(self, sums: np.ndarray) -> Any:
         """Return what the claim is about, for one row's sums."""
         found = []
-        for promise in self.claim.promises:
+        for promise in self.stated.promises:
             output = self.ensemble.outputs[promise.output]
             if isinstance(output, ClassOutput) and promise.kind == "probability":
                 output = ValueOutput(output.probabilities[_class_index(output, promise)])
@@ -69,7 +62,7 @@ class Target:
     def ask(self, values: list[Any]) -> tuple[bool, Any]:
         """Ask the live model whether the claim holds for one row, and for its answer."""
         schema, live = self.ensemble.schema, self.ensemble.live
-        data, promises = schema.model_input(schema.row_frame(values)), self.claim.promises
+        data, promises = schema.model_input(schema.row_frame(values)), self.stated.promises
         if promises[0].kind == "probability":
             tables = live.probabilities(data)
             found = [tables[p.output][0, _class_index(live.outputs[p.output], p)] for p in promises]
@@ -80,11 +73,20 @@ class Target:
         return all(map(_keeps, promises, found)), one_or_all(found)
 
 
+def _restated(context: Context, stated: Claim) -> ModelClaim:
+    ensemble = context.ensemble_at(stated.promises[0].time)
+    limits = tuple(limit for promise in stated.promises for limit in _limits(ensemble, promise))
+    return ModelClaim(ensemble, stated, limits, ensemble.forest.goals(limits))
+
+
+_class_claim = once_per_explainer(_restated)
+
+
 class Answer(NamedTuple):
     """The model's answer for a row, and the claim around it."""
 
     prediction: Any
-    target: Target
+    claim: ModelClaim
     tie: bool
     doubtful: bool  # so near a limit that only the live model could confirm the claim
 
@@ -94,9 +96,9 @@ def answer_for(question: Question, row: Row) -> Answer:
     ensemble = question.ensemble
     sums = row_sums(ensemble, row.point)
     answers = [_answer(ensemble.outputs[index], sums) for index in question.outputs]
-    target = Target.of(question.context, question.claim(answers))
-    doubtful = target.judge(sums) != HOLDS
-    if not target.steady and target.judge(sums) == DOUBTFUL:
+    claim = ModelClaim.of(question.context, question.claim(answers))
+    doubtful = claim.judge(sums) != HOLDS
+    if not claim.steady and claim.judge(sums) == DOUBTFUL:
         raise InputError(
             f"The row's risk score, {answers[0]!r}, is on a limit of the claim, and its last "
             "digits depend on how many rows are predicted at once. Leave some room around it."
@@ -105,16 +107,16 @@ def answer_for(question: Question, row: Row) -> Answer:
         data = ensemble.schema.model_input(ensemble.schema.row_frame(row.values))
         live = ensemble.live.answers(data)
         answers = [plain(live[index][0]) for index in question.outputs]
-        target = Target.of(question.context, question.claim(answers))
-        holds, found = target.ask(row.values)
+        claim = ModelClaim.of(question.context, question.claim(answers))
+        holds, found = claim.ask(row.values)
         if not holds:
             raise InputError(
-                f"The row itself does not meet the claim that {target.claim}: "
+                f"The row itself does not meet the claim that {claim.stated}: "
                 f"the model gives {found!r}. Choose limits that include it."
             )
-    level = any(min(p, m) >= 0 and sums[p] == sums[m] for p, m, *_ in target.limits)
+    level = any(min(p, m) >= 0 and sums[p] == sums[m] for p, m, *_ in claim.limits)
     tie = question.is_about_classes and (level or doubtful)
-    return Answer(one_or_all(answers), target, tie, doubtful)
+    return Answer(one_or_all(answers), claim, tie, doubtful)
 
 
 def stale_model() -> InputError:
@@ -143,7 +145,7 @@ def _keeps(promise: Promise, found: Any) -> bool:
     return (lower is None or lower <= found) and (upper is None or found <= upper)
 
 
-def _limits(ensemble: Ensemble, promise: Promise) -> list[Limit]:
+def _limits(ensemble: Ensemble, promise: Promise) -> list[Goal]:
     if not 0 <= promise.output < len(ensemble.outputs):
         raise InputError(f"The rule is about output {promise.output}, which this model lacks.")
     output = ensemble.outputs[promise.output]
@@ -171,6 +173,6 @@ def _class_index(output: Output, promise: Promise) -> int:
     return output.classes.index(promise.label)
 
 
-def _range_limits(score: Score, promise: Promise) -> list[Limit]:
+def _range_limits(score: Score, promise: Promise) -> list[Goal]:
     limits = [] if promise.lower is None else [score.at_least(promise.lower)]
     return limits if promise.upper is None else [*limits, score.at_most(promise.upper)]

@@ -16,8 +16,8 @@ from whytree._engine.boxes import (
     loose_cells,
     rows_inside,
 )
-from whytree._methods.context import Context, Row
-from whytree._methods.targets import Answer
+from whytree._methods.claims import Answer
+from whytree._methods.context import Context, Row, once_per_explainer
 from whytree._results.condition import Condition
 from whytree._space.columns import Column
 from whytree._space.floats import after, before, shortest_decimal
@@ -39,7 +39,7 @@ def rule_fields(
     return {
         "conditions": conditions,
         "prediction": answer.prediction,
-        "claim": answer.target.claim,
+        "claim": answer.claim.stated,
         "coverage": inside / len(rows),
         "tie": answer.tie,
         "caveats": context.caveats,
@@ -146,11 +146,13 @@ def _short_end(context: Context, i: int, end: float, side: int, value: float) ->
     """Move an end of a range inwards to a short decimal, losing no background row nor the row."""
     if math.isinf(end):
         return end
-    key, observed = ("end", i, end, side), context.ensemble.observed[i]
-    if key not in context.cache:
-        context.cache[key] = _shortest_end(observed, end, side, math.nan)
-    short: float = context.cache[key]
+    short, observed = _usual_end(context, i, end, side), context.ensemble.observed[i]
     return _shortest_end(observed, end, side, value) if side * value > side * short else short
+
+
+@once_per_explainer
+def _usual_end(context: Context, i: int, end: float, side: int) -> float:
+    return _shortest_end(context.ensemble.observed[i], end, side, math.nan)
 
 
 def _shortest_end(observed: Observed, end: float, side: int, value: float) -> float:

@@ -1,24 +1,23 @@
 """What every method starts from: the imported model, the user's names, and one row."""
 
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any, NamedTuple
+from functools import cached_property, wraps
+from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 
 import numpy as np
 
-from whytree._engine.route import point_sums, sums_of
+from whytree._engine.route import point_sums
 from whytree._errors import InputError
-from whytree._models.check import sample_rows
 from whytree._models.ensemble import Ensemble
-from whytree._models.outputs import ClassOutput
 from whytree._results.concepts import Concepts
 from whytree._results.view import ColumnView, Distribution
 from whytree._space.columns import Column
 from whytree._space.observed import Observed
 from whytree._space.tables import is_missing
 
-_TOLERANCE_SHARE = 0.25  # of the standard deviation of the model's predictions
-_TOLERANCE_ROWS = 2000
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 class Row(NamedTuple):
@@ -30,14 +29,14 @@ class Row(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Context:
-    """An explainer's state. Its caches hold only what no row can influence."""
+    """The model, and the names and the seed that the user gave with it."""
 
     ensemble: Ensemble
     class_names: dict[Any, str]
     output_names: tuple[str | None, ...]
     concepts: Concepts | None
     random_state: int
-    cache: dict[Any, Any] = field(default_factory=dict, init=False)
+    _kept: dict[Hashable, Any] = field(default_factory=dict, init=False)
 
     def read_row(self, row: Any) -> Row:
         """Check a user's row against the model, and find its cells."""
@@ -61,16 +60,9 @@ class Context:
             None if self.concepts is None else self.concepts.of(self.ensemble.columns[column].name)
         )
 
-    def default_tolerance(self, ensemble: Ensemble, output: int) -> float:
-        """Return a quarter of the spread of an output over the background, to two digits."""
-        target = ensemble.outputs[output]
-        assert not isinstance(target, ClassOutput)
-        key = ("tolerance", output, target.time)
-        if key not in self.cache:
-            points = ensemble.points[sample_rows(len(ensemble.points), _TOLERANCE_ROWS)]
-            spread = np.std(target.score.of(sums_of(ensemble.trees, points)), dtype=np.float64)
-            self.cache[key] = float(f"{_TOLERANCE_SHARE * spread:.2g}")
-        return float(self.cache[key])
+    def ensemble_at(self, time: float | None) -> Ensemble:
+        """Return the model or, given a time, its probability of surviving that time."""
+        return self.ensemble if time is None else self.ensemble.at_time(time)
 
     @cached_property
     def caveats(self) -> tuple[str, ...]:
@@ -102,6 +94,25 @@ class Context:
                 "column types, which proofs assume (float32 for float64, or NaN for None). Cast it "
                 "first, or use a background like it."
             )
+
+
+def once_per_explainer(
+    build: Callable[Concatenate[Context, P], T],
+) -> Callable[Concatenate[Context, P], T]:
+    """Keep what a method builds for the first row, for all later ones.
+
+    It may depend only on the explainer and on its further arguments, which are hashable and few,
+    so that no row's result depends on the rows before it. It is pickled with the explainer.
+    """
+
+    @wraps(build)
+    def kept(context: Context, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        key = (build.__module__, build.__qualname__, *args, *kwargs.items())
+        if key not in context._kept:
+            context._kept[key] = build(context, *args, **kwargs)
+        return context._kept[key]
+
+    return kept
 
 
 def row_sums(ensemble: Ensemble, point: np.ndarray) -> np.ndarray:

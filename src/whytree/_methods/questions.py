@@ -5,8 +5,12 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
+import numpy as np
+
+from whytree._engine.route import sums_of
 from whytree._errors import InputError, listing
-from whytree._methods.context import Context
+from whytree._methods.context import Context, once_per_explainer
+from whytree._models.check import sample_rows
 from whytree._models.ensemble import Ensemble
 from whytree._models.outputs import ClassOutput
 from whytree._results.claim import Claim, Promise
@@ -14,6 +18,8 @@ from whytree._space.floats import shortest_decimal
 from whytree._space.tables import plain
 
 CLAIM_OPTIONS = ("between", "tolerance", "output", "label", "survival_time")
+_TOLERANCE_SHARE = 0.25  # of the standard deviation of the model's predictions
+_TOLERANCE_ROWS = 2000
 _ROUNDING = 0.01  # limits may give up this share of a tolerance to be short decimals
 
 
@@ -111,7 +117,7 @@ class Question:
         tolerance = None
         if self.between is None:
             tolerance = (
-                self.context.default_tolerance(self.ensemble, index)
+                default_tolerance(self.context, index, output.time)
                 if self.tolerances is None
                 else self.tolerances[i]
             )
@@ -127,6 +133,17 @@ class Question:
             tolerance=tolerance,
             time=output.time,
         )
+
+
+@once_per_explainer
+def default_tolerance(context: Context, index: int, time: float | None) -> float:
+    """Return a quarter of the spread of an output over the background, to two digits."""
+    ensemble = context.ensemble_at(time)
+    output = ensemble.outputs[index]
+    assert not isinstance(output, ClassOutput)
+    points = ensemble.points[sample_rows(len(ensemble.points), _TOLERANCE_ROWS)]
+    spread = np.std(output.score.of(sums_of(ensemble.trees, points)), dtype=np.float64)
+    return float(f"{_TOLERANCE_SHARE * spread:.2g}")
 
 
 def find_label(context: Context, output: ClassOutput, label: Any) -> Any:

@@ -100,7 +100,7 @@ def _compare_classes(
     chosen = output.decision.of(sums)
     for row in np.flatnonzero(np.array(output.classes, object)[chosen] != answers):
         goals = ensemble.forest.goals(output.decision.limits(chosen[row]))
-        if all(judge(goals, goal, sums[row]) == HOLDS for goal in range(len(goals.need))):
+        if all(judge(goals, goal, sums[row]) == HOLDS for goal in range(len(goals.proved_from))):
             raise _mismatch(ensemble, "classes")
 
 

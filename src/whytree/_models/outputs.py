@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 
-from whytree._engine.build import Limit
+from whytree._engine.build import Goal
 from whytree._space.floats import after
 
 
@@ -20,9 +20,9 @@ class Link(Protocol):
         """Apply the function."""
 
     def reach(self, level: float) -> tuple[float, float]:
-        """Return the raw scores (doubt, sure) between which the level is crossed.
+        """Return the raw scores between which the level is crossed.
 
-        The library's result is under the level below `doubt`, and reaches it from `sure` up.
+        The library's result is under the level below the first, and reaches it from the second up.
         """
 
 
@@ -50,19 +50,19 @@ class Score(NamedTuple):
         """Return the score for each row of sums."""
         return self.link(_lead(sums, self.plus, self.minus))
 
-    def at_least(self, level: float) -> Limit:
+    def at_least(self, level: float) -> Goal:
         """Return the limit for `score >= level`."""
-        doubt, sure = self.link.reach(level)
-        return Limit(self.plus, self.minus, sure, doubt)
+        fails_below, holds_from = self.link.reach(level)
+        return Goal(self.plus, self.minus, holds_from, fails_below)
 
-    def at_most(self, level: float) -> Limit:
+    def at_most(self, level: float) -> Goal:
         """Return the limit for `score <= level`."""
         return opposite(self.at_least(after(level)))
 
 
-def opposite(limit: Limit) -> Limit:
+def opposite(limit: Goal) -> Goal:
     """Return the limit that holds where this one fails."""
-    return Limit(limit.minus, limit.plus, after(-limit.doubt), after(-limit.sure))
+    return Goal(limit.minus, limit.plus, after(-limit.fails_below), after(-limit.holds_from))
 
 
 def _lead(sums: np.ndarray, plus: int, minus: int) -> np.ndarray:
@@ -81,13 +81,13 @@ class Argmax:
         """Return the class's index for each row of sums."""
         return sums[:, self.slots].argmax(axis=1)
 
-    def limits(self, index: int) -> list[Limit]:
+    def limits(self, index: int) -> list[Goal]:
         """Return the limits under which a class wins."""
         own, limits = self.slots[index], []
         for rival, slot in enumerate(self.slots):
-            sure = self.slack or (math.ulp(0) if rival < index else 0.0)
+            holds_from = self.slack or (math.ulp(0) if rival < index else 0.0)
             if rival != index:
-                limits.append(Limit(own, slot, sure, -self.slack or sure))
+                limits.append(Goal(own, slot, holds_from, -self.slack or holds_from))
         return limits
 
 
@@ -103,7 +103,7 @@ class Cut:
         """Return the class's index for each row of sums."""
         return ((self.score.of(sums) >= np.float64(self.level)) == self.index).astype(np.intp)
 
-    def limits(self, index: int) -> list[Limit]:
+    def limits(self, index: int) -> list[Goal]:
         """Return the limits under which a class wins."""
         limit = self.score.at_least(self.level)
         return [limit if index == self.index else opposite(limit)]

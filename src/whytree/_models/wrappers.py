@@ -158,5 +158,8 @@ class _Calibrated:
         return self.curve(self.inner(raw))
 
     def reach(self, level: float) -> tuple[float, float]:
-        doubt, sure = links.reach_within(self.curve, level, self.curve.error)
-        return links.beyond_shares(level) or (self.inner.reach(doubt)[0], self.inner.reach(sure)[1])
+        fails_below, holds_from = links.reach_within(self.curve, level, self.curve.error)
+        return links.beyond_shares(level) or (
+            self.inner.reach(fails_below)[0],
+            self.inner.reach(holds_from)[1],
+        )

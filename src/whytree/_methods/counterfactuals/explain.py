@@ -8,11 +8,11 @@ import numpy as np
 from whytree._engine.arrays import Goals
 from whytree._engine.prover import Prover
 from whytree._engine.route import sums_of
-from whytree._methods.context import Context, Row
+from whytree._methods.claims import ModelClaim, answer_for, stale_model
+from whytree._methods.context import Context, Row, once_per_explainer
 from whytree._methods.counterfactuals.prices import Constraints, Prices
 from whytree._methods.counterfactuals.search import BUDGET, Hunt
 from whytree._methods.questions import Question
-from whytree._methods.targets import Target, answer_for, stale_model
 from whytree._models.check import sample_rows
 from whytree._models.outputs import opposite
 from whytree._results.claim import Claim
@@ -37,27 +37,27 @@ def counterfactual(request: Request, row: Row) -> Counterfactual:
     """Find the cheapest change, and then others that change different columns."""
     context, constraints = request.plain.context, request.constraints
     answer, away = answer_for(request.plain, row), request.goal is None
-    target = answer.target if request.goal is None else Target.of(context, request.goal)
+    claim = answer.claim if request.goal is None else ModelClaim.of(context, request.goal)
     blank = Counterfactual(
         status="impossible",
         original_prediction=answer.prediction,
-        goal=target.claim,
+        goal=claim.stated,
         away=away,
         domain="observed" if constraints.realistic else "any",
         constrained=constraints.any,
         caveats=context.caveats,
         fingerprint=context.ensemble.fingerprint,
     )
-    prices = Prices(target.ensemble, constraints, row)
+    prices = Prices(claim.ensemble, constraints, row)
     if prices.empty:
         return blank
-    hunts, complete = _hunts(request, target, prices)
+    hunts, complete = _hunts(request, claim, prices)
     if not hunts:
         return blank if complete[0] else replace(blank, status="unknown")
     found = []
     for i, hunt in enumerate(hunts):
         assert hunt.point is not None
-        result = _confirmed(context, target, prices, hunt.point, blank)
+        result = _confirmed(context, claim, prices, hunt.point, blank)
         found.append(replace(result, status="optimal" if all(complete[: i + 1]) else "feasible"))
     found.sort(key=lambda result: result.cost or 0.0)  # a later search may beat an unfinished one
     sets = [{change.feature for change in result.changes} for result in found]
@@ -65,18 +65,18 @@ def counterfactual(request: Request, row: Row) -> Counterfactual:
     return replace(kept[0], alternatives=tuple(replace(r, status="feasible") for r in kept[1:]))
 
 
-def _hunts(request: Request, target: Target, prices: Prices) -> tuple[list[Hunt], list[bool]]:
+def _hunts(request: Request, claim: ModelClaim, prices: Prices) -> tuple[list[Hunt], list[bool]]:
     away = request.goal is None
     clauses = (
-        target.singles if away else [target.ensemble.forest.goals([*map(opposite, target.limits)])]
+        claim.singles if away else [claim.ensemble.forest.goals([*map(opposite, claim.limits)])]
     )
-    examples = [_examples(request.plain.context, target, clause) for clause in clauses]
+    examples = [_examples(request.plain.context, claim, clause) for clause in clauses]
     prover, taken = Prover(prices.trees, request.time_limit), np.zeros((0, len(prices.home)), bool)
     budget = BUDGET * max(len(prices.trees.roots), 100) if request.time_limit is None else math.inf
     hunts, complete = list[Hunt](), []
     while len(hunts) <= request.n_alternatives:
         hunt = Hunt(
-            prices, clauses, lambda p: target.ask(prices.values(p))[0] != away, prover, taken
+            prices, clauses, lambda p: claim.ask(prices.values(p))[0] != away, prover, taken
         )
         complete.append(hunt.run(examples, budget))
         if hunt.point is None:
@@ -86,23 +86,26 @@ def _hunts(request: Request, target: Target, prices: Prices) -> tuple[list[Hunt]
     return hunts, complete
 
 
-def _examples(context: Context, target: Target, clause: Goals) -> np.ndarray:
+def _examples(context: Context, claim: ModelClaim, clause: Goals) -> np.ndarray:
     """Return background rows at which all of a clause's goals fail."""
-    ensemble = target.ensemble
-    key = ("examples", target.claim.promises[0].time)
-    if key not in context.cache:
-        points = ensemble.points[sample_rows(len(ensemble.points), _EXAMPLES)]
-        context.cache[key] = points, np.pad(sums_of(ensemble.trees, points), ((0, 0), (0, 1)))
-    points, sums = context.cache[key]  # the padding is what slot -1 reads
+    points, sums = _sample(context, claim.stated.promises[0].time)
     leads = sums[:, clause.slots[:, 0]] - sums[:, clause.slots[:, 1]]
-    return points[(leads < clause.doubt).all(axis=1)]
+    return points[(leads < clause.fails_below).all(axis=1)]
+
+
+@once_per_explainer
+def _sample(context: Context, time: float | None) -> tuple[np.ndarray, np.ndarray]:
+    """Return some background rows and their sums, padded with the 0 that slot -1 reads."""
+    ensemble = context.ensemble_at(time)
+    points = ensemble.points[sample_rows(len(ensemble.points), _EXAMPLES)]
+    return points, np.pad(sums_of(ensemble.trees, points), ((0, 0), (0, 1)))
 
 
 def _confirmed(
-    context: Context, target: Target, prices: Prices, point: np.ndarray, blank: Counterfactual
+    context: Context, claim: ModelClaim, prices: Prices, point: np.ndarray, blank: Counterfactual
 ) -> Counterfactual:
-    schema, values, costs = target.ensemble.schema, prices.values(point), prices.of(point)
-    holds, prediction = target.ask(values)
+    schema, values, costs = claim.ensemble.schema, prices.values(point), prices.of(point)
+    holds, prediction = claim.ask(values)
     if holds == blank.away:
         raise stale_model()
     changed = [i for i in np.argsort(-costs, kind="stable").tolist() if costs[i] > 0]
@@ -110,7 +113,7 @@ def _confirmed(
     for i in changed:
         old, new = (None if is_missing(v) else plain(v) for v in (prices.options[i].old, values[i]))
         changes.append(Change(schema.columns[i].name, old, new, round(float(costs[i]), 12)))
-    about_class = target.claim.promises[0].kind == "class" and not isinstance(prediction, tuple)
+    about_class = claim.stated.promises[0].kind == "class" and not isinstance(prediction, tuple)
     return replace(
         blank,
         changes=tuple(changes),

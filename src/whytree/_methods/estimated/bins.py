@@ -6,7 +6,7 @@ import numpy as np
 
 from whytree._engine.arrays import COLUMN, LEAF
 from whytree._engine.boxes import add_cells, clear_column
-from whytree._methods.context import Context
+from whytree._methods.context import Context, once_per_explainer
 from whytree._methods.estimated.draws import Pools
 from whytree._space.columns import Column
 
@@ -24,21 +24,20 @@ class Bins:
     sizes: np.ndarray
     table: np.ndarray  # (draws, columns) uint8: the search pool
 
-    @classmethod
-    def of(cls, context: Context) -> "Bins":
+    @staticmethod
+    @once_per_explainer
+    def of(context: Context) -> "Bins":
         """Return an explainer's bins."""
-        if cls not in context.cache:
-            ensemble, cells = context.ensemble, Pools.of(context).search.cells
-            columns = np.setdiff1d(ensemble.trees.nodes[:, COLUMN], [LEAF])
-            of_cell = [_bins(ensemble.columns[i], ensemble.observed[i].counts) for i in columns]
-            intervals = [len(ensemble.columns[i].uppers) for i in columns]
-            table = np.empty((cells.shape[1], len(columns)), np.uint8)
-            for k, i in enumerate(columns):
-                table[:, k] = of_cell[k][cells[i]]
-            ordered = [b[n - 1] + 1 if n else 0 for b, n in zip(of_cell, intervals, strict=True)]
-            sizes = np.array([bins.max() + 1 for bins in of_cell], np.int64)
-            context.cache[cls] = cls(columns, of_cell, np.array(ordered, np.int64), sizes, table)
-        return context.cache[cls]
+        ensemble, cells = context.ensemble, Pools.of(context).search.cells
+        columns = np.setdiff1d(ensemble.trees.nodes[:, COLUMN], [LEAF])
+        of_cell = [_bins(ensemble.columns[i], ensemble.observed[i].counts) for i in columns]
+        intervals = [len(ensemble.columns[i].uppers) for i in columns]
+        table = np.empty((cells.shape[1], len(columns)), np.uint8)
+        for k, i in enumerate(columns):
+            table[:, k] = of_cell[k][cells[i]]
+        ordered = [b[n - 1] + 1 if n else 0 for b, n in zip(of_cell, intervals, strict=True)]
+        sizes = np.array([bins.max() + 1 for bins in of_cell], np.int64)
+        return Bins(columns, of_cell, np.array(ordered, np.int64), sizes, table)
 
     def home(self, point: np.ndarray) -> np.ndarray:
         """Return a point's bin in each column."""

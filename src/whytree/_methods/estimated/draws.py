@@ -12,8 +12,8 @@ import numpy as np
 
 from whytree._engine.boxes import rows_inside
 from whytree._engine.route import sums_of
-from whytree._methods.context import Context
-from whytree._methods.targets import Target
+from whytree._methods.claims import ModelClaim
+from whytree._methods.context import Context, once_per_explainer
 from whytree._models.ensemble import Ensemble
 from whytree._models.outputs import ClassOutput
 from whytree._results.claim import Promise
@@ -45,13 +45,13 @@ class Pool:
         rows = draw_rows(n_rows, n_columns, DRAWS, np.random.default_rng(seed))
         return cls(np.take_along_axis(ensemble.background.cells, rows, axis=1))
 
-    def meets(self, target: Target) -> np.ndarray:
+    def meets(self, claim: ModelClaim) -> np.ndarray:
         """Say for each row whether the model's answer meets the claim."""
-        promises, good = target.claim.promises, np.ones(self.cells.shape[1], bool)
+        promises, good = claim.stated.promises, np.ones(self.cells.shape[1], bool)
         if any(_key(promise) not in self._answers for promise in promises):
-            self._label(target.ensemble, promises)
+            self._label(claim.ensemble, promises)
         for promise in promises:
-            found, output = self._answers[_key(promise)], target.ensemble.outputs[promise.output]
+            found, output = self._answers[_key(promise)], claim.ensemble.outputs[promise.output]
             if isinstance(output, ClassOutput) and promise.kind == "class":
                 good &= found == output.classes.index(promise.label)
             if promise.lower is not None:
@@ -83,14 +83,13 @@ class Pools:
     certify: Pool
     real: Pool
 
-    @classmethod
-    def of(cls, context: Context) -> "Pools":
+    @staticmethod
+    @once_per_explainer
+    def of(context: Context) -> "Pools":
         """Return an explainer's pools, which its background and its seed fix."""
-        if cls not in context.cache:
-            ensemble = context.ensemble
-            drawn = [Pool.drawn(ensemble, (context.random_state, stream)) for stream in (0, 1)]
-            context.cache[cls] = cls(drawn[0], drawn[1], Pool(ensemble.background.cells))
-        return context.cache[cls]
+        ensemble = context.ensemble
+        drawn = [Pool.drawn(ensemble, (context.random_state, stream)) for stream in (0, 1)]
+        return Pools(drawn[0], drawn[1], Pool(ensemble.background.cells))
 
 
 def _key(promise: Promise) -> tuple[Any, ...]:

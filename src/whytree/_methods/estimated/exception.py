@@ -8,9 +8,9 @@ import numpy as np
 
 from whytree._engine import nearer
 from whytree._engine.prover import Prover
+from whytree._methods.claims import ModelClaim
 from whytree._methods.context import Row, row_sums
 from whytree._methods.regions import Region
-from whytree._methods.targets import Target
 from whytree._results.condition import Condition
 from whytree._space.tables import is_missing, plain
 
@@ -18,13 +18,13 @@ _BUDGET = 200_000
 
 
 def exception_fields(
-    target: Target,
+    claim: ModelClaim,
     row: Row,
     conditions: Sequence[Condition],
     failures: np.ndarray,
 ) -> dict[str, Any]:
     """Start from the nearest of these failing draws, or ask the prover if there are none."""
-    ensemble = target.ensemble
+    ensemble = claim.ensemble
     region = None
     if len(failures):
         point = failures[(failures != row.point).sum(axis=1).argmin()].copy()
@@ -32,10 +32,10 @@ def exception_fields(
         region = Region.of(ensemble, conditions, False)
         prover = Prover(region.trees)
         prover.point[:] = row.point
-        if prover.prove(target.singles, region.box, _BUDGET) != "refuted":
+        if prover.prove(claim.singles, region.box, _BUDGET) != "refuted":
             return {}
         point = np.array(region.settle(prover.point), np.int32)
-    if not _move_home(target, point, row.point):
+    if not _move_home(claim, point, row.point):
         return {}
     values, changed = list(row.values), np.flatnonzero(point != row.point).tolist()
     inside = None if region is None else region.values(point)
@@ -44,17 +44,17 @@ def exception_fields(
         values[i] = plain(ensemble.values[i][holder] if inside is None else inside[i])
     shown = [(ensemble.columns[i].name, values[i]) for i in changed]
     return {
-        "exception_prediction": target.found(row_sums(ensemble, point)),
+        "exception_prediction": claim.found(row_sums(ensemble, point)),
         "_changes": tuple((name, None if is_missing(value) else value) for name, value in shown),
         "_exception": partial(ensemble.schema.row_frame, values),
     }
 
 
-def _move_home(target: Target, point: np.ndarray, home: np.ndarray) -> bool:
+def _move_home(claim: ModelClaim, point: np.ndarray, home: np.ndarray) -> bool:
     """Put back all columns that can be. False if rounding leaves the failure in doubt."""
-    trees = target.ensemble.trees
+    trees = claim.ensemble.trees
     sums = np.empty(len(trees.start))
-    for goals in target.singles:
+    for goals in claim.singles:
         if nearer.excess(trees, goals, point, sums) >= 0:
             nearer.revert(trees, goals, point, home, np.ones(len(point)), sums)
             return True

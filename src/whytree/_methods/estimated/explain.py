@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import betaincinv, ndtri
 
+from whytree._methods.claims import ModelClaim, answer_for
 from whytree._methods.conditions import condition_of, rule_fields
 from whytree._methods.context import Row
 from whytree._methods.estimated.bins import Bins
@@ -14,7 +15,6 @@ from whytree._methods.estimated.climb import LENGTH_COST, Climb, climb
 from whytree._methods.estimated.draws import DRAWS, Pools
 from whytree._methods.estimated.exception import exception_fields
 from whytree._methods.questions import Question
-from whytree._methods.targets import Target, answer_for
 from whytree._results.estimated_rule import EstimatedRule
 from whytree._results.rule import Rule
 
@@ -58,16 +58,16 @@ def estimated_rule(
 ) -> Rule:
     """Return the widest candidate that is certified or, failing that, the proved rule."""
     context, answer = question.context, answer_for(question, row)
-    target, bins, pools = answer.target, Bins.of(context), Pools.of(context)
-    good = pools.certify.meets(target)
-    for masks in _candidates(bins, pools, target, row, level):
+    claim, bins, pools = answer.claim, Bins.of(context), Pools.of(context)
+    good = pools.certify.meets(claim)
+    for masks in _candidates(bins, pools, claim, row, level):
         box, columns = bins.box(context, masks)
         for i in columns:  # wording may narrow the box, and it is the words that are certified
             condition_of(context, row, box, i)
         inside = pools.certify.inside(context.ensemble, box, columns)
         bound = level.bound(int(good[inside].sum()), len(inside))
         if bound >= level.precision:
-            real = pools.real.meets(target)[pools.real.inside(context.ensemble, box, columns)]
+            real = pools.real.meets(claim)[pools.real.inside(context.ensemble, box, columns)]
             columns = _ranked(question, pools, good, box, columns)
             fields = rule_fields(context, answer, row, box, columns)
             failures = pools.certify.cells[:, inside[~good[inside]][:32]].T
@@ -77,17 +77,17 @@ def estimated_rule(
                 confidence=level.confidence,
                 background_precision=float(real.mean()) if len(real) else None,
                 **fields,
-                **exception_fields(target, row, fields["conditions"], failures),
+                **exception_fields(claim, row, fields["conditions"], failures),
             )
     rule = proved(row)
     return replace(rule, caveats=(_unreached(level), *rule.caveats))
 
 
 def _candidates(
-    bins: Bins, pools: Pools, target: Target, row: Row, level: Level
+    bins: Bins, pools: Pools, claim: ModelClaim, row: Row, level: Level
 ) -> list[np.ndarray]:
     """Return the best rule found for each margin, widest first."""
-    good, home = pools.search.meets(target), bins.home(row.point)
+    good, home = pools.search.meets(claim), bins.home(row.point)
     if len(home) == 0:  # no tree has a split
         return [home]
     prices = _prices(good.mean(), level.precision)

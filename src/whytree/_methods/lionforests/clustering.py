@@ -6,7 +6,7 @@ import numpy as np
 
 from whytree._engine.jit import count_bits, kernel, step
 from whytree._methods.context import Context, Row
-from whytree._methods.lionforests.paths import Axes, Paths
+from whytree._methods.lionforests.paths import Paths, axes_of
 
 _ROUNDS = 100
 
@@ -22,7 +22,7 @@ def path_distances(context: Context, row: Row, paths: Paths, members: np.ndarray
     Two ranges are as similar as their overlap over their span, and two sets of categories
     likewise. A column counts 0 if one of the paths tests it, and 1 if neither does.
     """
-    ensemble, observed = context.ensemble, Axes.of(context).observed
+    ensemble, observed = context.ensemble, axes_of(context).observed
     tested = np.ascontiguousarray(paths.tested[members].T, np.float64)
     columns = np.flatnonzero(tested.any(axis=1)).tolist()
     distances = np.zeros((len(members), len(members)))

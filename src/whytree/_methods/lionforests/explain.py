@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from whytree._engine.frontier import is_proved
+from whytree._methods.claims import Answer, answer_for
 from whytree._methods.conditions import rule_fields
 from whytree._methods.context import Row
 from whytree._methods.lionforests.importances import ranked
@@ -17,7 +18,6 @@ from whytree._methods.lionforests.settings import Settings
 from whytree._methods.lionforests.sufficiency import local_error, start_of
 from whytree._methods.rules.fast import on_frontier
 from whytree._methods.rules.verify import BUDGET, verify
-from whytree._methods.targets import Answer, answer_for
 from whytree._results.condition import Condition
 from whytree._results.lionforests_rule import LionForestsRule
 
@@ -28,8 +28,8 @@ def lionforests_rule(
     """Explain a row. For a multi-label model, `labels` picks among the predicted ones."""
     context, answer = settings.question.context, _answer(settings, row, labels)
     paths, sound = Paths.of(context, row), settings.guarantee == "sound"
-    start = start_of(answer.target, paths.leaves, sound, settings.least)
-    reduction = Reduction(context, row, answer.target, paths, start)
+    start = start_of(answer.claim, paths.leaves, sound, settings.least)
+    reduction = Reduction(context, row, answer.claim, paths, start)
     kept = reduction.run(settings.steps)
     tested = paths.tested[kept]
     box = intersection(context, row, kept, tested.any(axis=0))
@@ -46,7 +46,7 @@ def lionforests_rule(
         n_paths_before=len(start.members),
         n_paths=len(kept),
         n_columns_before=int(paths.tested[start.members].any(axis=0).sum()),
-        local_error=local_error(answer.target, paths.leaves, kept, sound) if numeric else None,
+        local_error=local_error(answer.claim, paths.leaves, kept, sound) if numeric else None,
         alternatives=category_choices(context, box),
         _ranges=path_ranges(reduction, kept, columns),
     )
@@ -71,14 +71,14 @@ def _status(
     all_kept: bool,
 ) -> dict[str, Any]:
     """Let the engine decide, whichever test chose the paths."""
-    target = answer.target
+    claim = answer.claim
     if answer.doubtful and all_kept:  # the row's own leaves, for which the live model answered
         return {"status": "proved"}
-    if on_frontier(target, box, lambda f: is_proved(target.ensemble.trees, target.goals, f)):
+    if on_frontier(claim, box, lambda f: is_proved(claim.ensemble.trees, claim.goals, f)):
         return {"status": "proved"}
     budget = BUDGET if settings.time_limit is None else np.inf
     context = settings.question.context
-    verdict = verify(context, conditions, target.claim, "any", budget, settings.time_limit)
+    verdict = verify(context, conditions, claim.stated, "any", budget, settings.time_limit)
     return {
         "status": verdict.status,
         "counterexample_prediction": verdict.prediction,

@@ -7,21 +7,19 @@ import numpy as np
 import pandas as pd
 
 from whytree._errors import InputError, listing
-from whytree._methods.context import Context
+from whytree._methods.context import Context, once_per_explainer
 from whytree._methods.questions import finite_number
 
 
+@once_per_explainer
 def forest_importances(context: Context) -> np.ndarray:
     """Return the forest's impurity importances, summed per raw column, or zeros if it has none."""
-    if "importances" not in context.cache:
-        ensemble = context.ensemble
-        try:
-            found = ensemble.estimator.feature_importances_
-        except NotImplementedError:  # scikit-survival's forests
-            found = np.zeros(len(ensemble.feature_columns))
-        sums = np.bincount(ensemble.feature_columns, found, len(ensemble.columns))
-        context.cache["importances"] = sums
-    return context.cache["importances"]
+    ensemble = context.ensemble
+    try:
+        found = ensemble.estimator.feature_importances_
+    except NotImplementedError:  # scikit-survival's forests
+        found = np.zeros(len(ensemble.feature_columns))
+    return np.bincount(ensemble.feature_columns, found, len(ensemble.columns))
 
 
 def given_importances(context: Context, given: Any) -> np.ndarray:

@@ -6,7 +6,7 @@ import numpy as np
 
 from whytree._engine.route import sums_of
 from whytree._errors import InputError
-from whytree._methods.context import Context
+from whytree._methods.context import Context, once_per_explainer
 from whytree._models.outputs import ClassOutput
 from whytree._space.tables import as_frame, has_names, select
 
@@ -59,11 +59,10 @@ def frequent_subsets(
     return found
 
 
+@once_per_explainer
 def _background_labels(context: Context) -> np.ndarray:
-    if "background labels" not in context.cache:
-        ensemble = context.ensemble
-        sums = sums_of(ensemble.trees, ensemble.points)
-        outputs = [output for output in ensemble.outputs if isinstance(output, ClassOutput)]
-        columns = [np.array(output.classes, bool)[output.decision.of(sums)] for output in outputs]
-        context.cache["background labels"] = np.column_stack(columns)
-    return context.cache["background labels"]
+    ensemble = context.ensemble
+    sums = sums_of(ensemble.trees, ensemble.points)
+    outputs = [output for output in ensemble.outputs if isinstance(output, ClassOutput)]
+    columns = [np.array(output.classes, bool)[output.decision.of(sums)] for output in outputs]
+    return np.column_stack(columns)

@@ -9,7 +9,7 @@ from whytree._engine.arrays import Trees
 from whytree._engine.boxes import box_of, copy_span, has_cell, is_free
 from whytree._engine.jit import kernel
 from whytree._engine.route import keep_paths, leaf_of
-from whytree._methods.context import Context, Row
+from whytree._methods.context import Context, Row, once_per_explainer
 
 
 class Axes(NamedTuple):
@@ -21,15 +21,10 @@ class Axes(NamedTuple):
     owner: np.ndarray  # for each item of a box, its column
     tidy: np.ndarray  # a mask for a box that clears missing values where the background has none
 
-    @classmethod
-    def of(cls, context: Context) -> "Axes":
-        """Return the explainer's axes, which are worked out once."""
-        if "lionforests axes" not in context.cache:
-            context.cache["lionforests axes"] = _axes(context)
-        return context.cache["lionforests axes"]
 
-
-def _axes(context: Context) -> Axes:
+@once_per_explainer
+def axes_of(context: Context) -> Axes:
+    """Return the explainer's axes."""
     ensemble, layout = context.ensemble, context.ensemble.layout
     lowers, uppers = np.full((2, layout.first_cell[-1]), np.nan)
     for column, first in zip(ensemble.columns, layout.first_cell, strict=False):
@@ -55,7 +50,7 @@ class Paths:
     @classmethod
     def of(cls, context: Context, row: Row) -> "Paths":
         """Follow a row through every tree."""
-        trees, whole, axes = context.ensemble.trees, context.ensemble.whole, Axes.of(context)
+        trees, whole, axes = context.ensemble.trees, context.ensemble.whole, axes_of(context)
         shape = len(trees.roots), len(row.point)
         paths = cls(
             np.empty(shape[0], np.int64),
@@ -70,7 +65,7 @@ class Paths:
 
 def intersection(context: Context, row: Row, kept: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """Return the box of the kept paths, which test just these columns."""
-    ensemble, axes = context.ensemble, Axes.of(context)
+    ensemble, axes = context.ensemble, axes_of(context)
     box = ensemble.whole.copy()
     keep_paths(ensemble.trees, row.point, ensemble.trees.roots[kept], box)
     # As in other rules, "or missing" is left out where it would only be clutter.

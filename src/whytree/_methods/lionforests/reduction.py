@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from whytree._methods.claims import ModelClaim
 from whytree._methods.context import Context, Row
 from whytree._methods.lionforests import clustering
 from whytree._methods.lionforests.association import association_stages
 from whytree._methods.lionforests.paths import Paths
 from whytree._methods.lionforests.sufficiency import Start, tree_values
-from whytree._methods.targets import Target
 
 CLASS_STEPS = ("association", "clustering", "random")
 NUMERIC_STEPS = ("association", "random")
@@ -26,7 +26,7 @@ class Reduction:
 
     context: Context
     row: Row
-    target: Target
+    claim: ModelClaim
     paths: Paths
     start: Start
 
@@ -57,7 +57,7 @@ class Reduction:
 
     def _by_spread(self, members: np.ndarray, rng: np.random.Generator, inner: bool) -> np.ndarray:
         """Keep the trees whose values lie inside, or outside, the span of some normal draws."""
-        values, best = tree_values(self.target, self.paths.leaves[members])[:, 0], members
+        values, best = tree_values(self.claim, self.paths.leaves[members])[:, 0], members
         for narrowing in _NARROWINGS:
             draws = rng.normal(values.mean(), values.std() / narrowing, _DRAWS)
             chosen = members[((draws.min() <= values) & (values <= draws.max())) == inner]

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from whytree._engine.arrays import MINUS, PLUS, ROOT
-from whytree._methods.targets import Target
+from whytree._methods.claims import ModelClaim
 from whytree._models.outputs import ClassOutput, ValueOutput
 from whytree._space.floats import after
 
@@ -64,33 +64,33 @@ class Start:
     n_voters: int | None = None
 
 
-def start_of(target: Target, leaves: np.ndarray, sound: bool, least: int) -> Start:
+def start_of(claim: ModelClaim, leaves: np.ndarray, sound: bool, least: int) -> Start:
     """Set up the reduction of a row's paths, of which at least `least` are to be kept."""
     everyone = np.arange(len(leaves))
-    if target.claim.promises[0].kind != "class":
-        test = _bound(target, leaves) if sound else _published_error(target, leaves)
+    if claim.stated.promises[0].kind != "class":
+        test = _bound(claim, leaves) if sound else _published_error(claim, leaves)
         return Start(everyone, Sufficiency(least, *test))
-    values, agree = target.ensemble.trees.values[leaves], np.ones(len(leaves), bool)
-    for output, index in _claimed(target):
+    values, agree = claim.ensemble.trees.values[leaves], np.ones(len(leaves), bool)
+    for output, index in _claimed(claim):
         agree &= output.decision.of(values) == index
     voters, quorum = np.flatnonzero(agree), max(len(leaves) // 2 + 1, least)
     if not sound:
-        return Start(*_published(target, values, agree, quorum, least), len(voters))
-    bound = Sufficiency(quorum, *_bound(target, leaves))
+        return Start(*_published(claim, values, agree, quorum, least), len(voters))
+    bound = Sufficiency(quorum, *_bound(claim, leaves))
     return Start(voters if bound.holds(voters) else everyone, bound, len(voters))
 
 
-def local_error(target: Target, leaves: np.ndarray, kept: np.ndarray, sound: bool) -> float:
+def local_error(claim: ModelClaim, leaves: np.ndarray, kept: np.ndarray, sound: bool) -> float:
     """Return how far the dropped trees can move a numeric output, or the published estimate."""
-    up, down = (np.delete(room, kept, axis=0) for room in _room(target, leaves))
+    up, down = (np.delete(room, kept, axis=0) for room in _room(claim, leaves))
     if sound:
         return float(np.maximum(up.sum(axis=0), down.sum(axis=0)).max())
     return float(np.abs(_farther(up, down).sum(axis=0)).max())
 
 
-def tree_values(target: Target, leaves: np.ndarray) -> np.ndarray:
+def tree_values(claim: ModelClaim, leaves: np.ndarray) -> np.ndarray:
     """Return each tree's own value for each claimed numeric output."""
-    return target.ensemble.trees.values[leaves][:, _slots(target)]
+    return claim.ensemble.trees.values[leaves][:, _slots(claim)]
 
 
 def votes_needed(votes: np.ndarray, winner: int) -> tuple[int, int]:
@@ -99,25 +99,25 @@ def votes_needed(votes: np.ndarray, winner: int) -> tuple[int, int]:
     return rival, int(min(votes.sum(), votes.sum() - votes[winner] + votes[rival] + 1))
 
 
-def _bound(target: Target, leaves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _bound(claim: ModelClaim, leaves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Let each dropped tree fall to its worst leaf, in the engine's exact arithmetic."""
-    floors, goals = target.ensemble.trees.floors, target.goals
+    floors, goals = claim.ensemble.trees.floors, claim.goals
     units = goals.units.reshape(-1, len(leaves), 4)  # in a forest, every tree feeds every goal
     own, worst = (
         floors[nodes, units[..., PLUS]] + floors[nodes, units[..., MINUS]]
         for nodes in (leaves, units[..., ROOT])
     )
-    return (own - worst).T, goals.need - worst.sum(axis=1)
+    return (own - worst).T, goals.proved_from - worst.sum(axis=1)
 
 
 def _published(
-    target: Target, values: np.ndarray, agree: np.ndarray, quorum: int, least: int
+    claim: ModelClaim, values: np.ndarray, agree: np.ndarray, quorum: int, least: int
 ) -> tuple[np.ndarray, Sufficiency]:
     """Return the start and the test of the published method for this kind of classifier."""
-    n_trees, voters, claimed = len(values), np.flatnonzero(agree), _claimed(target)
+    n_trees, voters, claimed = len(values), np.flatnonzero(agree), _claimed(claim)
     everyone, no_sums = np.arange(n_trees), (np.empty((n_trees, 0)), np.empty(0))
     output, index = claimed[0]
-    if len(target.ensemble.outputs) > 1:
+    if len(claim.ensemble.outputs) > 1:
         if len(voters) <= quorum:
             return everyone, Sufficiency(n_trees, *no_sums)
         shares = _probabilities(claimed, values)
@@ -133,19 +133,19 @@ def _published(
     return voters, Sufficiency(quorum, *no_sums)
 
 
-def _published_error(target: Target, leaves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _published_error(claim: ModelClaim, leaves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Move each dropped tree to its farther extreme, and let the moves cancel, as published."""
-    moves = _farther(*_room(target, leaves))
+    moves = _farther(*_room(claim, leaves))
     moves = np.hstack([moves, -moves])
-    allowed = np.tile([promise.tolerance or 0.0 for promise in target.claim.promises], 2)
+    allowed = np.tile([promise.tolerance or 0.0 for promise in claim.stated.promises], 2)
     return moves, moves.sum(axis=0) - allowed
 
 
-def _room(target: Target, leaves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _room(claim: ModelClaim, leaves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return how far each tree could raise and lower each claimed output of the forest."""
-    forest, trees = target.ensemble.forest, target.ensemble.trees
+    forest, trees = claim.ensemble.forest, claim.ensemble.trees
     gaps = (trees.floors[leaves] - trees.floors[trees.roots]) / forest.scale / trees.divisor
-    slots = np.array(_slots(target))
+    slots = np.array(_slots(claim))
     return gaps[:, slots + trees.values.shape[1]], gaps[:, slots]
 
 
@@ -153,13 +153,13 @@ def _farther(up: np.ndarray, down: np.ndarray) -> np.ndarray:
     return np.where(up >= down, up, -down)
 
 
-def _slots(target: Target) -> list[int]:
-    outputs = (target.ensemble.outputs[promise.output] for promise in target.claim.promises)
+def _slots(claim: ModelClaim) -> list[int]:
+    outputs = (claim.ensemble.outputs[promise.output] for promise in claim.stated.promises)
     return [output.score.plus for output in outputs if isinstance(output, ValueOutput)]
 
 
-def _claimed(target: Target) -> list[tuple[ClassOutput, int]]:
-    pairs = ((target.ensemble.outputs[p.output], p.label) for p in target.claim.promises)
+def _claimed(claim: ModelClaim) -> list[tuple[ClassOutput, int]]:
+    pairs = ((claim.ensemble.outputs[p.output], p.label) for p in claim.stated.promises)
     return [(o, o.classes.index(label)) for o, label in pairs if isinstance(o, ClassOutput)]
 
 

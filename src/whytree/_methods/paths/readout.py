@@ -1,6 +1,6 @@
 """Which numbers of a node are its prediction, for each task."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -15,13 +15,13 @@ from whytree._results.path_summary import Quantity
 _NEVER = -1  # the slot of a label that no training row had
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Readout:
     """The quantities that a summary is about, and their slots in the trees' values."""
 
-    ensemble: Ensemble  # with survival at a time as its output, if that was asked
+    context: Context = field(compare=False)
     quantities: tuple[Quantity, ...]
-    slots: np.ndarray
+    slots: np.ndarray = field(compare=False)
 
     @classmethod
     def of(cls, context: Context, output: Any, label: Any, survival_time: Any) -> "Readout":
@@ -39,7 +39,12 @@ class Readout:
             else:
                 found.append((Quantity(target.kind, name, time=target.time), target.score.plus))
         quantities, slots = zip(*found, strict=True)
-        return cls(question.ensemble, quantities, np.array(slots))
+        return cls(context, quantities, np.array(slots))
+
+    @property
+    def ensemble(self) -> Ensemble:
+        """The model, with survival at a time as its output if that was asked."""
+        return self.context.ensemble_at(self.quantities[0].time)
 
     def pick(self, values: np.ndarray) -> np.ndarray:
         """Return the quantities among rows of node values or of summed leaves."""

@@ -6,7 +6,7 @@ from whytree._engine.arrays import COLUMN, CUT, LEAF, MASK, Trees
 from whytree._engine.boxes import box_of, copy_span, narrow
 from whytree._engine.jit import kernel
 from whytree._methods.conditions import condition_of
-from whytree._methods.context import Context, Row
+from whytree._methods.context import Context, Row, once_per_explainer
 from whytree._results.condition import Condition
 
 
@@ -44,10 +44,12 @@ def _take_split(
 
 def _start_box(context: Context, row: Row) -> np.ndarray:
     """Return all inputs, but missing values only where the background or the row has them."""
-    ensemble, key = context.ensemble, "usual inputs"
-    layout = ensemble.layout
-    if key not in context.cache:
-        box = box_of(layout, np.split(ensemble.background.wanted, layout.first_cell[1:-1]))
-        context.cache[key] = box
+    ensemble, layout = context.ensemble, context.ensemble.layout
     usual = ensemble.background.wanted[layout.first_cell[:-1] + row.point]
-    return np.where(np.repeat(usual, np.diff(layout.entry)), context.cache[key], ensemble.whole)
+    return np.where(np.repeat(usual, np.diff(layout.entry)), _usual_box(context), ensemble.whole)
+
+
+@once_per_explainer
+def _usual_box(context: Context) -> np.ndarray:
+    layout, wanted = context.ensemble.layout, context.ensemble.background.wanted
+    return box_of(layout, np.split(wanted, layout.first_cell[1:-1]))

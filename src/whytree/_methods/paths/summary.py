@@ -7,7 +7,7 @@ import numpy as np
 
 from whytree._engine.arrays import COLUMN, LEAF
 from whytree._engine.route import sums_of
-from whytree._methods.context import Context, Row, row_sums
+from whytree._methods.context import Context, Row, once_per_explainer, row_sums
 from whytree._methods.paths.readout import Readout
 from whytree._methods.paths.search import Choice, Grid, best_choice
 from whytree._methods.paths.steps import path_conditions
@@ -100,7 +100,7 @@ class Summariser:
             selected=choice.selection.trees,
             places=choice.selection.points(2).T.copy(),
             clusters=order.argsort()[choice.clusters.labels],
-            background=self._background() if scalar else None,
+            background=_histogram(self.context, self.readout) if scalar else None,
         )
 
     def _trails(self, nodes: np.ndarray) -> np.ndarray:
@@ -108,16 +108,16 @@ class Summariser:
         trails[:, 1:][self.readout.ensemble.trees.nodes[nodes[:, :-1], COLUMN] == LEAF] = np.nan
         return trails
 
-    def _background(self) -> Distribution:
-        """Return a histogram of the forest's predictions."""
-        key, ensemble = ("predictions", *self.readout.quantities), self.readout.ensemble
-        if key not in self.context.cache:
-            points = ensemble.points[sample_rows(len(ensemble.points), _BACKGROUND_ROWS)]
-            values = self.readout.pick(sums_of(ensemble.trees, points))
-            room = 1e-9 * np.abs(values).max()  # for the bars, even if all predictions agree
-            counts, edges = np.histogram(values, _BARS, (values.min() - room, values.max() + room))
-            self.context.cache[key] = Distribution((*edges.tolist(),), (), (*counts.tolist(),), 0)
-        return self.context.cache[key]
+
+@once_per_explainer
+def _histogram(context: Context, readout: Readout) -> Distribution:
+    """Return a histogram of the forest's predictions."""
+    ensemble = readout.ensemble
+    points = ensemble.points[sample_rows(len(ensemble.points), _BACKGROUND_ROWS)]
+    values = readout.pick(sums_of(ensemble.trees, points))
+    room = 1e-9 * np.abs(values).max()  # for the bars, even if all predictions agree
+    counts, edges = np.histogram(values, _BARS, (values.min() - room, values.max() + room))
+    return Distribution((*edges.tolist(),), (), (*counts.tolist(),), 0)
 
 
 def _estimate(values: list[float]) -> Estimate:

@@ -24,13 +24,13 @@ _REPAIRS = 4
 
 def drop(search: Search, groups: Groups) -> None:
     """Free what the bound allows, and then prove more groups away, the cheapest first."""
-    target, prover = search.target, search.prover
+    claim, prover = search.claim, search.prover
 
     def by_bound(front: Frontier) -> tuple[np.ndarray, np.ndarray]:
-        fast.drop(target, front, groups)
-        return front.box, fast.losses(target, front, groups)
+        fast.drop(claim, front, groups)
+        return front.box, fast.losses(claim, front, groups)
 
-    search.box, loss = fast.on_frontier(target, search.box, by_bound)
+    search.box, loss = fast.on_frontier(claim, search.box, by_bound)
     kept, members = search.kept(), groups.lists()
     end = prover.work + search.budget(DROPPING * max(len(kept), _FEW))
     for group in np.argsort(loss, kind="stable"):
@@ -48,12 +48,12 @@ def drop(search: Search, groups: Groups) -> None:
 
 def widen(search: Search) -> None:
     """Widen all conditions at once while that can be proved, and then one slab at a time."""
-    target, prover = search.target, search.prover
-    search.box = fast.on_frontier(target, search.box, partial(fast.widen, target))
+    claim, prover = search.claim, search.prover
+    search.box = fast.on_frontier(claim, search.box, partial(fast.widen, claim))
     end, loan, setbacks = prover.work + search.budget(WIDENING), _FIRST_LOAN, 0
     while not prover.spent(end) and setbacks < _SETBACKS and loan < 1:
         # The bound is too gloomy, but it still knows which moves are cheap.
-        wider = fast.on_frontier(target, search.box, partial(fast.widen, target, loan=loan))
+        wider = fast.on_frontier(claim, search.box, partial(fast.widen, claim, loan=loan))
         if np.array_equal(wider, search.box) or _adopt(search, wider, end):
             loan *= 2
         else:
@@ -76,7 +76,7 @@ def _adopt(search: Search, wider: np.ndarray, end: int) -> bool:
 
 def _without_counterexample(search: Search, wider: np.ndarray) -> np.ndarray:
     """Pull back the one condition that loses the least background by it."""
-    layout, background = search.prover.trees.layout, search.target.ensemble.background
+    layout, background = search.prover.trees.layout, search.claim.ensemble.background
     point = search.prover.point
     home = point.copy()
     for i in search.outside(search.box):
@@ -95,8 +95,8 @@ def _without_counterexample(search: Search, wider: np.ndarray) -> np.ndarray:
 
 
 def _add_slabs(search: Search, end: int) -> None:
-    layout, background = search.prover.trees.layout, search.target.ensemble.background
-    moves = list(fast.moves_of(search.target, search.box))
+    layout, background = search.prover.trees.layout, search.claim.ensemble.background
+    moves = list(fast.moves_of(search.claim, search.box))
     while moves and not search.prover.spent(end):
         move = moves.pop(0)
         column, (first, last) = (

@@ -9,7 +9,7 @@ import numpy as np
 from whytree._engine import nearer
 from whytree._engine.boxes import holds_cell, is_free
 from whytree._engine.prover import Outcome, Prover
-from whytree._methods.targets import Target
+from whytree._methods.claims import ModelClaim
 
 _USUAL_TREES = 100
 _USUAL_NODES = 1000  # per tree
@@ -20,7 +20,7 @@ _QUERY_OVERHEAD = 4000  # work that takes about as long as setting up a query
 class Search:
     """The box is proved at all times."""
 
-    target: Target
+    claim: ModelClaim
     point: np.ndarray
     own: np.ndarray  # the row's own box
     box: np.ndarray
@@ -36,12 +36,12 @@ class Search:
 
     def kept(self) -> set[int]:
         """Return the columns that have a condition."""
-        layout, whole = self.prover.trees.layout, self.target.ensemble.whole
+        layout, whole = self.prover.trees.layout, self.claim.ensemble.whole
         return {i for i in range(len(self.point)) if not is_free(layout, self.box, whole, i)}
 
     def freeing(self, columns: Iterable[int], box: np.ndarray) -> np.ndarray:
         """Return a box without these columns' conditions."""
-        ensemble, wider = self.target.ensemble, box.copy()
+        ensemble, wider = self.claim.ensemble, box.copy()
         for i in columns:
             entry = slice(*ensemble.layout.entry[i : i + 2])
             wider[entry] = ensemble.whole[entry]
@@ -51,7 +51,7 @@ class Search:
         """Prove the claim on a box."""
         self.prover.point[:] = self.point
         self.prover.spend(_QUERY_OVERHEAD)
-        return self.prover.prove(self.target.singles, box, budget)
+        return self.prover.prove(self.claim.singles, box, budget)
 
     def sharpen(self, home: np.ndarray) -> None:
         """Move the last counterexample as close to `home` as is easy."""

@@ -9,9 +9,9 @@ import numpy as np
 
 from whytree._engine.prover import Outcome, Prover
 from whytree._errors import InputError, listing
+from whytree._methods.claims import ModelClaim, stale_model
 from whytree._methods.context import Context
 from whytree._methods.regions import Region
-from whytree._methods.targets import Target, stale_model
 from whytree._methods.written import check_condition, column_index
 from whytree._results.claim import Claim
 from whytree._results.condition import Condition
@@ -24,32 +24,32 @@ _REALISTIC_BUDGET = 20_000_000
 def verify(
     context: Context,
     conditions: Sequence[Condition],
-    claim: Claim,
+    stated: Claim,
     domain: Literal["any", "observed"],
     budget: float = BUDGET,
     time_limit: float | None = None,
 ) -> Verdict:
     """Search the inputs that meet the conditions for one that breaks the claim."""
-    target, ensemble = Target.of(context, claim), context.ensemble
+    claim, ensemble = ModelClaim.of(context, stated), context.ensemble
     indices = [column_index(context, condition.feature) for condition in conditions]
     caveats = [*context.caveats]
     for i, condition in zip(indices, conditions, strict=True):
         caveats += check_condition(ensemble.columns[i], condition)
     realistic = domain == "observed"
-    region = Region.of(target.ensemble, conditions, realistic)
+    region = Region.of(claim.ensemble, conditions, realistic)
     if region.empty:
         where = "that the background shows" if realistic else "that the model accepts"
         raise InputError(f"No value {where} meets the condition on {listing(region.empty)}.")
-    status, values = _search(target, region, budget, time_limit)
+    status, values = _search(claim, region, budget, time_limit)
     if status == "refuted" and not realistic:
-        region = Region.of(target.ensemble, conditions, True)
+        region = Region.of(claim.ensemble, conditions, True)
         if not region.empty:
-            found, better = _search(target, region, _REALISTIC_BUDGET, time_limit)
+            found, better = _search(claim, region, _REALISTIC_BUDGET, time_limit)
             realistic, values = (True, better) if found == "refuted" else (False, values)
     verdict = Verdict(
         status=status,
         conditions=tuple(conditions),
-        claim=claim,
+        claim=stated,
         domain=domain,
         caveats=tuple(caveats),
         fingerprint=ensemble.fingerprint,
@@ -58,19 +58,19 @@ def verify(
     if status != "refuted":
         return verdict
     row = ensemble.schema.row_frame(values, cast=not ensemble.schema.is_unusual(values))
-    return replace(verdict, prediction=_confirm(target, values), realistic=realistic, _row=row)
+    return replace(verdict, prediction=_confirm(claim, values), realistic=realistic, _row=row)
 
 
 def _search(
-    target: Target, region: Region, budget: float, time_limit: float | None
+    claim: ModelClaim, region: Region, budget: float, time_limit: float | None
 ) -> tuple[Outcome, list[Any]]:
     prover = Prover(region.trees, time_limit)
     prover.point[:] = [_typical_cell(a.observed.counts * a.cells) for a in region.columns]
 
     def holds(point: np.ndarray) -> bool:
-        return target.ask(region.values(point))[0]
+        return claim.ask(region.values(point))[0]
 
-    outcome = prover.prove(target.singles, region.box, budget, holds if target.steady else None)
+    outcome = prover.prove(claim.singles, region.box, budget, holds if claim.steady else None)
     return outcome, region.values(prover.point) if outcome == "refuted" else []
 
 
@@ -78,9 +78,9 @@ def _typical_cell(counts: np.ndarray) -> int:
     return int(counts.cumsum().searchsorted(math.ceil(counts.sum() / 2)))
 
 
-def _confirm(target: Target, values: list[Any]) -> Any:
+def _confirm(claim: ModelClaim, values: list[Any]) -> Any:
     try:
-        holds, answer = target.ask(values)
+        holds, answer = claim.ask(values)
     except ValueError as error:
         raise InputError(f"The model rejects inputs that meet this rule: {error}") from error
     if holds:
