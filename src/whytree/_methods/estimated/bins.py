@@ -62,7 +62,7 @@ class Bins:
 def _bins(column: Column, counts: np.ndarray) -> np.ndarray:
     """Intervals share bins by quantile, all spellings of missing one, and rare categories one."""
     n, bins = len(column.uppers), np.zeros(column.size, np.int64)
-    bins[:n] = _quantiles(counts[:n])
+    bins[:n] = quantile_bins(counts[:n])
     first = bins[n - 1] + 1 if n else 0
     bins[column.missing_cell :] = first
     ranks = np.argsort(np.argsort(-counts[n : column.missing_cell], kind="stable"))
@@ -70,7 +70,8 @@ def _bins(column: Column, counts: np.ndarray) -> np.ndarray:
     return bins
 
 
-def _quantiles(counts: np.ndarray) -> np.ndarray:
+def quantile_bins(counts: np.ndarray) -> np.ndarray:
+    """Merge ordered cells, given their counts of rows, into bins of about equal counts."""
     weights = counts.astype(np.float64)
     for _ in range(8):  # a crowded cell can fill only one bin, and leaves the others to the rest
         weights = np.minimum(weights, weights.sum() / min(_INTERVALS, max((counts > 0).sum(), 1)))
