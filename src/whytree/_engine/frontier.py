@@ -17,7 +17,7 @@ from whytree._engine.route import floor_of, replay_holds
 # Fields of a shut subtree.
 _UNIT, _PARENT, _NODE, _FLOOR, _NEXT = range(5)
 # Counters: shut subtrees with and without the trial's, units it changed, and "out of room".
-_TOP, _KEPT, _CHANGED, _OVERFLOW = range(4)
+_TOP, _KEPT, _CHANGED, OVERFLOW = range(4)
 
 
 class Frontier(NamedTuple):
@@ -39,10 +39,18 @@ class Frontier(NamedTuple):
     @classmethod
     def around(cls, trees: Trees, goals: Goals, box: np.ndarray, capacity: int) -> "Frontier":
         """Bound a box, with room for `capacity` shut subtrees."""
-        n_units, n_goals = len(goals.units), len(goals.proved_from)
-        frontier = cls(
-            box.copy(),
-            box.copy(),
+        frontier = cls.empty(trees, goals, capacity)
+        frontier.box[:] = box
+        restart(trees, goals, frontier)
+        return frontier
+
+    @classmethod
+    def empty(cls, trees: Trees, goals: Goals, capacity: int) -> "Frontier":
+        """Make room for a box and `capacity` shut subtrees."""
+        n_units, n_goals = len(goals.units), len(goals.slots)
+        return cls(
+            np.empty(trees.layout.entry[-1], np.int64),
+            np.empty(trees.layout.entry[-1], np.int64),
             np.full(n_units, 2**62),
             np.empty((n_units, 2), np.int64),
             np.zeros(n_units, np.bool_),
@@ -54,18 +62,24 @@ class Frontier(NamedTuple):
             np.zeros(4, np.int64),
             np.empty(trees.depth + 3, np.int64),
         )
-        _start(trees, goals, frontier)
-        return frontier
 
     @property
     def overflowed(self) -> bool:
         """Whether room ran out. If so, nothing found with this frontier may be used."""
-        return bool(self.counters[_OVERFLOW])
+        return bool(self.counters[OVERFLOW])
 
 
 @kernel
-def _start(trees: Trees, goals: Goals, front: Frontier) -> None:
+def restart(trees: Trees, goals: Goals, front: Frontier) -> None:
+    """Bound `front.box` afresh. No step may be on trial."""
+    copy_span(front.box, 0, len(front.box), front.settled, 0)
+    front.counters[_TOP] = front.counters[_KEPT] = 0
+    for column in range(len(front.head)):
+        front.head[column] = -1
+    for goal in range(len(front.total)):
+        front.total[goal] = 0
     for unit in range(len(goals.units)):
+        front.worst[unit] = 2**62
         front.worst[unit] = _explore(trees, goals, front, unit, goals.units[unit, ROOT])
         front.total[goals.units[unit, GOAL]] += front.worst[unit]
     _link_new(trees, front)
@@ -110,7 +124,7 @@ def _explore(trees: Trees, goals: Goals, front: Frontier, unit: int, start: int)
 def _shut_off(front: Frontier, unit: int, parent: int, node: int, floor: int) -> None:
     top = front.counters[_TOP]
     if top == len(front.shut):
-        front.counters[_OVERFLOW] = 1
+        front.counters[OVERFLOW] = 1
         return
     front.shut[top, _UNIT], front.shut[top, _PARENT] = unit, parent
     front.shut[top, _NODE], front.shut[top, _FLOOR] = node, floor

@@ -69,10 +69,12 @@ def _try_freeing(
 def drop(
     trees: Trees, goals: Goals, front: Frontier, whole: np.ndarray, groups: Groups, loss: np.ndarray
 ) -> None:
-    """Free the group that costs the least margin until none can go. `loss` starts as zeros.
+    """Free the group that costs the least margin until none can go. `loss` is scratch.
 
     A group's last known cost stands in for its present one until it comes first.
     """
+    for group in range(len(loss)):
+        loss[group] = 0.0
     while len(loss) > 0:
         group, runner_up = _two_least(loss)
         if loss[group] == np.inf:
@@ -192,10 +194,10 @@ def widen(
     worth: np.ndarray,
     held: np.ndarray,
 ) -> None:
-    """Make the moves that gain the most background per margin spent. `worth` starts as inf."""
+    """Make the moves that gain the most background per margin spent."""
     weigh_goals(goals, front)
-    for move in moves:
-        held[move[MOVE_COLUMN]] = -1
+    for i in range(len(moves)):
+        held[moves[i, MOVE_COLUMN]], worth[i] = -1, np.inf
     for move in moves:
         if held[move[MOVE_COLUMN]] < 0:
             held[move[MOVE_COLUMN]] = column_mass(

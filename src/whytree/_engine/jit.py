@@ -11,6 +11,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 # Casts for kernels. Without them Numba compiles a callee again for each width and each constant.
 int64: Any = np.int64
+uint64: Any = np.uint64  # as an index, it spares the test for a negative one
 boolean: Any = np.bool_
 
 

@@ -18,7 +18,10 @@ from whytree._engine.arrays import (
     Trees,
 )
 from whytree._engine.boxes import narrow, reaches
-from whytree._engine.jit import brief_kernel, inline, int64, kernel, step
+from whytree._engine.jit import brief_kernel, inline, int64, kernel, step, uint64
+
+_ROWS_AT_ONCE = 128  # their cells stay in the processor's nearest cache
+_WALKS_PER_CALL = 2**22  # so that Ctrl-C is heard
 
 
 @inline
@@ -68,10 +71,43 @@ def point_sums(trees: Trees, point: np.ndarray, sums: np.ndarray) -> None:
 
 
 @kernel
-def table_sums(trees: Trees, points: np.ndarray, sums: np.ndarray) -> None:
-    """Fill one row of `sums` per point."""
+def _add_trees(trees: Trees, points: np.ndarray, sums: np.ndarray, scratch: np.ndarray) -> None:
+    """Add each tree's leaves to the points' sums, in the library's order and precision."""
+    leaves, walking = scratch[0], scratch[1]
+    for first in range(0, len(points), len(leaves)):
+        block = points[first : first + len(leaves)]
+        for tree in range(len(trees.roots)):
+            _find_leaves(trees, trees.roots[tree], block, leaves, walking)
+            for k in range(trees.values.shape[1]):
+                slot = uint64(trees.first_slot[tree] + k)
+                for i in range(len(block)):
+                    row = uint64(first + i)
+                    sums[row, slot] = _add(trees, sums[row, slot], trees.values[leaves[i], k])
+
+
+@inline
+def _find_leaves(
+    trees: Trees, root: int, points: np.ndarray, leaves: np.ndarray, walking: np.ndarray
+) -> None:
+    """Take all points down a tree together, a level at a time, with no branch to mispredict."""
     for row in range(len(points)):
-        point_sums(trees, points[row], sums[row])
+        leaves[row], walking[row] = root, row
+    count = len(points) if trees.nodes[root, COLUMN] != LEAF else 0
+    while count > 0:
+        kept = 0
+        for i in range(count):
+            row = walking[i]
+            node = leaves[row]
+            column = uint64(trees.nodes[node, COLUMN])
+            cell = points[row, column]
+            bit = cell - trees.layout.ranged[column]
+            word = trees.masks[uint64(trees.nodes[node, MASK] + (max(bit, 0) >> 6))]
+            left = (cell <= trees.nodes[node, CUT]) | ((bit >= 0) & (word >> (bit & 63)))
+            right = trees.nodes[node, RIGHT]
+            below = uint64(right ^ ((right ^ (int64(node) + 1)) & -left))
+            leaves[row], walking[uint64(kept)] = below, row
+            kept += trees.nodes[below, COLUMN] != LEAF
+        count = kept
 
 
 @inline
@@ -158,6 +194,10 @@ def path_of(trees: Trees, root: int, point: np.ndarray, path: np.ndarray) -> int
 
 def sums_of(trees: Trees, points: np.ndarray) -> np.ndarray:
     """Return the summed leaf vectors of a table of points, one row each."""
-    sums = np.empty((len(points), len(trees.start)))
-    table_sums(trees, np.ascontiguousarray(points, np.int32), sums)
+    points, sums = np.ascontiguousarray(points, np.int32), np.tile(trees.start, (len(points), 1))
+    scratch = np.empty((2, _ROWS_AT_ONCE), np.uint32)
+    rows = max(_ROWS_AT_ONCE, _WALKS_PER_CALL // len(trees.roots))
+    for first in range(0, len(points), rows):
+        _add_trees(trees, points[first : first + rows], sums[first : first + rows], scratch)
+    sums /= trees.divisor
     return sums

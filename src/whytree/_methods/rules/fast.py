@@ -6,15 +6,18 @@ from typing import TypeVar
 import numpy as np
 
 from whytree._engine import greedy
-from whytree._engine.arrays import GOAL, MINUS, PLUS, ROOT
+from whytree._engine.arrays import GOAL, MINUS, PLUS, ROOT, Goals
+from whytree._engine.block import Block, Plan, Scratch, search_rows
 from whytree._engine.boxes import add_cells, point_box
 from whytree._engine.frontier import Frontier, is_proved
 from whytree._engine.greedy import Groups
 from whytree._methods.claims import ModelClaim
+from whytree._models.ensemble import Ensemble
 
 T = TypeVar("T")
 
 _CAPACITY = 2**14
+_NODES_PER_CALL = 2**20  # rows times nodes: about a tenth of a second, so that Ctrl-C is heard
 
 
 def on_frontier(claim: ModelClaim, box: np.ndarray, work: Callable[[Frontier], T]) -> T:
@@ -26,6 +29,56 @@ def on_frontier(claim: ModelClaim, box: np.ndarray, work: Callable[[Frontier], T
         if not front.overflowed:
             return result
         capacity *= 8
+
+
+def boxes(
+    ensemble: Ensemble, goals: Goals, points: np.ndarray, stages: list[Groups]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return a box around each point, and its kept columns: most important first, then -1s.
+
+    The goals must hold at the points. Their levels may have a row for each point. The last stage
+    has one group per column.
+    """
+    trees, shape = ensemble.trees, (len(points), len(goals.slots))
+    block = Block(
+        np.ascontiguousarray(points, np.int32),
+        np.full(shape, goals.proved_from),
+        np.full(shape, goals.hopeless_below),
+        np.full(shape, goals.holds_from),
+        np.empty((len(points), len(ensemble.whole)), np.int64),
+        np.empty(points.shape),
+    )
+    goals = Goals(*goals[:3], *(np.zeros(shape[1], levels.dtype) for levels in goals[3:]))
+    plan, scratch = _plan(ensemble, stages), _scratch(ensemble)
+    front = Frontier.empty(trees, goals, max(_CAPACITY, 32 * len(goals.units)))
+    done, rows = 0, 1 + _NODES_PER_CALL // (len(trees.nodes) + _NODES_PER_CALL // 256)
+    while done < len(points):
+        end = min(done + rows, len(points))
+        done = search_rows(
+            trees, goals, ensemble.background, plan, block, front, scratch, done, end
+        )
+        if front.overflowed:
+            front = Frontier.empty(trees, goals, 8 * len(front.shut))
+    order = np.argsort(-block.losses, axis=1, kind="stable")
+    order[np.arange(points.shape[1]) >= (block.losses >= 0).sum(axis=1, keepdims=True)] = -1
+    return block.boxes, order
+
+
+def _plan(ensemble: Ensemble, stages: list[Groups]) -> Plan:
+    sizes = np.concatenate([[0], *(np.diff(groups.first) for groups in stages)])
+    return Plan(
+        ensemble.whole,
+        np.array([column.missing_cell for column in ensemble.columns], np.int64),
+        Groups(np.cumsum(sizes), np.concatenate([groups.columns for groups in stages])),
+        np.cumsum([0, *(len(groups.first) - 1 for groups in stages)]),
+    )
+
+
+def _scratch(ensemble: Ensemble) -> Scratch:
+    layout, n_columns = ensemble.layout, len(ensemble.columns)
+    most = layout.first_cell[-1] - layout.ordered.sum() + 2 * n_columns
+    moves, held = np.empty((most, 3), np.int64), np.empty(n_columns, np.int64)
+    return Scratch(np.empty(n_columns), moves, np.empty(most), held, np.empty(1, np.int64))
 
 
 def own_box(claim: ModelClaim, point: np.ndarray) -> np.ndarray:
