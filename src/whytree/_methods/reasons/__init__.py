@@ -1,0 +1,1 @@
+"""Reasons: the few columns that count most for an answer, and what is proved of them."""
