@@ -27,15 +27,3 @@ def listing(values: Iterable[object], most: int = 8) -> str:
     """Quote the first few values for an error message."""
     shown = [repr(value) for value in islice(values, most + 1)]
     return ", ".join(shown[:most]) + (", ..." if len(shown) > most else "")
-
-
-def check_no_more(method: str, unknown: Iterable[str]) -> None:
-    """Refuse options that a method does not have."""
-    if unknown:
-        raise MisuseError(f"{method} has no option {listing(unknown)}.")
-
-
-def check_choice(name: str, value: object, choices: tuple[object, ...]) -> None:
-    """Refuse an option that is none of its choices."""
-    if not any(isinstance(value, type(choice)) and value == choice for choice in choices):
-        raise InputError(f"{name} must be one of {listing(choices)}, not {value!r}.")

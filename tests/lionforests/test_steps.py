@@ -17,6 +17,7 @@ from whytree._methods.lionforests.association import association_stages, least_c
 from whytree._methods.lionforests.labels import frequent_subsets
 from whytree._methods.lionforests.paths import Paths
 from whytree._methods.lionforests.sufficiency import Sufficiency, least_paths, votes_needed
+from whytree._methods.rows import read_row
 
 PAPER_PATHS = np.array([[1, 1, 0, 1], [1, 0, 1, 1], [1, 1, 0, 1], [0, 0, 1, 1], [0, 0, 0, 1]], bool)
 CUBE = pd.DataFrame(
@@ -95,7 +96,7 @@ def test_without_association_rules_nothing_is_dropped():
 
 def distances(explainer, row):
     context = explainer._context
-    row = context.read_row(row)
+    row = read_row(context, row)
     paths = Paths.of(context, row)
     return clustering.path_distances(context, row, paths, np.arange(len(paths.leaves)))
 

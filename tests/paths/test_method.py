@@ -25,6 +25,7 @@ from sksurv.util import Surv
 import whytree
 from tests import brute
 from whytree._methods.paths.vectors import dissimilarity, path_vectors, paths_of
+from whytree._methods.rows import read_row
 
 X, Y = make_regression(150, 7, n_targets=3, noise=20, random_state=0)
 TIMES = Surv.from_arrays(Y[:, 1] > -60, np.argsort(np.argsort(Y[:, 0])) // 3 + 1.0)
@@ -144,7 +145,7 @@ def test_vectors_of_a_known_path():
     table = np.repeat(np.array(groups, float), [20, 20, 25, 20, 10, 5], axis=0)
     model = DecisionTreeRegressor().fit(table[:, :3], table[:, 3])
     context = whytree.Explainer(model, table[:, :3])._context
-    nodes = paths_of(context.ensemble.trees, context.read_row([0, 0, 0]).point)
+    nodes = paths_of(context.ensemble.trees, read_row(context, [0, 0, 0]).point)
     assert path_vectors(context.ensemble, nodes, False).tolist() == [[2, 0, 1]]
     np.testing.assert_allclose(path_vectors(context.ensemble, nodes, True), [[1.15, 0, 0.6]])
 
@@ -250,7 +251,7 @@ def test_survival_curves_are_the_librarys():
         ({"n_paths": []}, "at least one value"),
         ({"n_paths": None}, "n_paths must be a whole number"),
         ({"n_dimensions": [2, 1.5]}, "n_dimensions must be a whole number"),
-        ({"tree_share": 20}, "share of the trees"),
+        ({"tree_share": 20}, "share, above 0 and at most 1"),
         ({"tree_share": "all"}, "finite number"),
         ({"vectors": "heavy"}, "vectors must be one of"),
         ({"vectors_of": "forest"}, "vectors_of must be one of"),

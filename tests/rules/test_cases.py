@@ -24,6 +24,7 @@ from whytree._engine import branch
 from whytree._engine.prover import Prover
 from whytree._methods.claims import answer_for
 from whytree._methods.questions import Question
+from whytree._methods.rows import read_row
 
 
 def tree(X, y):
@@ -310,7 +311,7 @@ def test_a_fractional_budget_ends():
     X = rng.normal(size=(300, 8))
     model = RandomForestClassifier(30, random_state=0).fit(X, X[:, 0] + rng.normal(size=300) > 0)
     context = whytree.Explainer(model, X)._context
-    target = answer_for(Question.of(context), context.read_row(X[0])).claim
+    target = answer_for(Question.of(context), read_row(context, X[0])).claim
     prover = Prover(context.ensemble.trees)
     prover.begin(target.goals, context.ensemble.whole)
     until = prover.work + 0.5  # rounded down, the search would pause at once and for ever

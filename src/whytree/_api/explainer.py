@@ -1,10 +1,37 @@
-"""The explainer: one class, made of one group of methods per module."""
+"""The explainer: every public call with its documentation. The work is done in `_methods`."""
 
-from whytree._api.lionforests import LionForestsMethods
-from whytree._api.report import ReportMethods
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+from whytree._api.report import Contents, write_report
+from whytree._methods.context import Context
+from whytree._methods.counterfactuals.method import CounterfactualMethod
+from whytree._methods.lionforests.label_rules import label_rules
+from whytree._methods.lionforests.method import LionForestsMethod
+from whytree._methods.method import Method
+from whytree._methods.names import class_names_of, concepts_of, output_names_of
+from whytree._methods.paths.method import N_DIMENSIONS, N_PATHS, TREE_SHARES, PathsMethod
+from whytree._methods.plan import explain_row, explain_table
+from whytree._methods.rules.method import Effort, RuleMethod
+from whytree._methods.rules.verify import verify_written
+from whytree._models.importer import import_model
+from whytree._options import Limits, share, whole_number
+from whytree._results.base import Result
+from whytree._results.batch import Batch
+from whytree._results.condition import Condition
+from whytree._results.counterfactual import Counterfactual
+from whytree._results.lionforests_rule import Guarantee, LionForestsRule
+from whytree._results.path_summary import PathSummary
+from whytree._results.rule import Rule
+from whytree._results.verdict import Verdict
+
+R = TypeVar("R", bound=Result)
+By = Literal["column", "concept"]
 
 
-class Explainer(ReportMethods, LionForestsMethods):
+class Explainer:
     """Explains the predictions of one fitted tree ensemble, in the user's raw columns.
 
     It copies the model's trees and checks the copy against the model. If the model is fitted
@@ -44,3 +71,524 @@ class Explainer(ReportMethods, LionForestsMethods):
     >>> whytree.Explainer(model, X).rule(X.iloc[0]).conditions
     (petal width (cm) is at most 0.8,)
     """
+
+    def __init__(
+        self,
+        model: Any,
+        background: Any,
+        *,
+        decision_threshold: float | None = None,
+        concepts: Any = None,
+        one_hot: Mapping[str, Sequence[str]] | None = None,
+        feature_names: Sequence[str] | None = None,
+        class_names: Sequence[str] | Mapping[Any, str] | None = None,
+        output_names: Sequence[str] | None = None,
+        random_state: int = 0,
+    ) -> None:
+        threshold = decision_threshold
+        if threshold is not None:
+            threshold = share("decision_threshold", threshold)
+        random_state = whole_number("random_state", random_state)
+        ensemble = import_model(
+            model, background, feature_names=feature_names, one_hot=one_hot, threshold=threshold
+        )
+        self._context = Context(
+            ensemble,
+            class_names_of(ensemble, class_names),
+            output_names_of(ensemble, output_names),
+            concepts_of(ensemble, concepts),
+            random_state,
+        )
+
+    @property
+    def fingerprint(self) -> str:
+        """A hash of the trees, the preprocessing, the threshold, the classes and the columns."""
+        return self._context.ensemble.fingerprint
+
+    def __repr__(self) -> str:
+        ensemble = self._context.ensemble
+        return (
+            f"<Explainer for a {type(ensemble.estimator).__name__}: {len(ensemble.trees.roots):,} "
+            f"trees, {len(ensemble.columns):,} columns, {len(ensemble.points):,} background rows>"
+        )
+
+    def rule(
+        self,
+        row: Any,
+        *,
+        effort: Effort = "balanced",
+        precision: float | None = None,
+        confidence: float | None = None,
+        max_conditions: int | None = None,
+        between: Limits | None = None,
+        tolerance: float | Sequence[float] | None = None,
+        output: int | str | None = None,
+        label: Any = None,
+        survival_time: float | None = None,
+        by: By = "column",
+        time_limit: float | None = None,
+    ) -> Rule:
+        """Find a short rule that is proved to fix the model's answer for a row.
+
+        Parameters
+        ----------
+        row : Series, dict, one-row frame or 1-D array
+        effort : {"fast", "balanced", "shortest"}, default "balanced"
+            More effort gives shorter rules. Every effort gives a proved one.
+        precision : float, optional
+            Give up the proof for a shorter, wider rule that holds for at least this share of the
+            inputs drawn from the background. Its status is "estimated". If no rule can be shown
+            to reach the level, the proved rule comes back and says so.
+        confidence : float, optional
+            With `precision`, how sure the bound must be. The default is 0.95.
+        max_conditions : int, optional
+            With `precision`, the most conditions that an estimated rule may have.
+        between : (lower, upper), optional
+            Claim instead that a probability or a numeric output stays in this range, limits
+            included. None leaves a side open.
+        tolerance : float or one per target, optional
+            Claim that a numeric output stays this close to the row's. The default is a quarter
+            of the standard deviation of the model's predictions on the background.
+        output : int or str, optional
+            The one target to explain. By default, all of them.
+        label : optional
+            The class whose probability `between` limits. By default the second of two classes,
+            or the predicted one of more.
+        survival_time : float, optional
+            Explain a survival forest's probability of surviving this time instead of its risk.
+        by : {"column", "concept"}, default "column"
+            What the rule should have few of.
+        time_limit : float, optional
+            Seconds after which the best proved rule so far is returned. Only this option can
+            make a rule depend on the machine.
+
+        Returns
+        -------
+        Rule
+        """
+        method = RuleMethod(
+            effort=effort,
+            precision=precision,
+            confidence=confidence,
+            max_conditions=max_conditions,
+            between=between,
+            tolerance=tolerance,
+            output=output,
+            label=label,
+            survival_time=survival_time,
+            by=by,
+            time_limit=time_limit,
+        )
+        return self._explain_row(method, row)
+
+    def rules(
+        self, X: Any, *, n_jobs: int | None = None, progress: bool = False, **options: Any
+    ) -> Batch[Rule]:
+        """Find the rule for every row of a table.
+
+        Parameters
+        ----------
+        X : DataFrame or 2-D array
+        n_jobs : int, optional
+            Threads; -1 for all cores. The rules do not depend on it.
+        progress : bool, default False
+            Show a progress bar.
+        **options
+            As for `rule`.
+
+        Returns
+        -------
+        Batch of Rule
+        """
+        return self._explain_table(RuleMethod.of(options), X, n_jobs, progress)
+
+    def verify(
+        self,
+        rule: Rule | Mapping[str, Any] | Sequence[Condition],
+        *,
+        prediction: Any = None,
+        between: Limits | None = None,
+        tolerance: float | Sequence[float] | None = None,
+        output: int | str | None = None,
+        label: Any = None,
+        survival_time: float | None = None,
+        domain: Literal["any", "observed"] = "any",
+        time_limit: float | None = None,
+    ) -> Verdict:
+        """Prove a rule afresh, or find a counterexample.
+
+        Parameters
+        ----------
+        rule : Rule, dict or sequence of Condition
+            A rule, perhaps made for another model, or conditions alone. A dict maps columns to a
+            tuple of inclusive bounds, such as ``(60, None)``, or to a list of values, in which
+            None stands for missing.
+        prediction : optional
+            For conditions alone, the answer that they should fix.
+        between, tolerance, output, label, survival_time : optional
+            For conditions alone, as for `rule`. A tolerance is measured from `prediction`.
+        domain : {"any", "observed"}, default "any"
+            "observed" keeps to the background's ranges and categories, to whole numbers where it
+            has only those, and to missing values only where it has gaps.
+        time_limit : float, optional
+            Seconds after which the verdict is "unknown". It replaces the default budget of work.
+
+        Returns
+        -------
+        Verdict
+        """
+        options = {"between": between, "tolerance": tolerance, "output": output, "label": label}
+        options["survival_time"] = survival_time
+        return verify_written(self._context, rule, prediction, options, domain, time_limit)
+
+    def counterfactual(
+        self,
+        row: Any,
+        *,
+        prediction: Any = None,
+        between: Limits | None = None,
+        output: int | str | None = None,
+        label: Any = None,
+        survival_time: float | None = None,
+        fixed: Sequence[str] | None = None,
+        permitted: Mapping[str, Any] | None = None,
+        increase_only: Sequence[str] | None = None,
+        decrease_only: Sequence[str] | None = None,
+        max_changes: int | None = None,
+        weights: Mapping[str, float] | None = None,
+        n_alternatives: int = 0,
+        domain: Literal["observed", "any"] = "observed",
+        time_limit: float | None = None,
+    ) -> Counterfactual:
+        """Find the cheapest change to a row that gives another answer.
+
+        Each changed column costs ``weight * (1 + distance)``. Between numbers, the distance is
+        their difference in standard deviations of the background, rounded up to a hundredth.
+        Any other distance is 1.
+
+        Parameters
+        ----------
+        row : Series, dict, one-row frame or 1-D array
+        prediction : optional
+            The class to reach. By default, any other than the row's.
+        between : (lower, upper), optional
+            The range that a numeric output, or a probability, should reach.
+        output, label, survival_time : optional
+            As for `rule`.
+        fixed : list of str, optional
+            Columns that must not change.
+        permitted : dict, optional
+            For some columns, the values that the result may hold, written as for `verify`.
+        increase_only, decrease_only : list of str, optional
+            Numeric columns that may move only one way.
+        max_changes : int, optional
+            The most columns that may change.
+        weights : dict, optional
+            Positive weights by column. The others weigh 1.
+        n_alternatives : int, default 0
+            How many further answers to look for.
+        domain : {"observed", "any"}, default "observed"
+            "observed" keeps new values to the background's ranges and categories, whole where
+            it has only whole numbers, and never missing.
+        time_limit : float, optional
+            Seconds to search for, in place of the default budget of work.
+
+        Returns
+        -------
+        Counterfactual
+        """
+        method = CounterfactualMethod(
+            prediction=prediction,
+            between=between,
+            output=output,
+            label=label,
+            survival_time=survival_time,
+            fixed=fixed,
+            permitted=permitted,
+            increase_only=increase_only,
+            decrease_only=decrease_only,
+            max_changes=max_changes,
+            weights=weights,
+            n_alternatives=n_alternatives,
+            domain=domain,
+            time_limit=time_limit,
+        )
+        return self._explain_row(method, row)
+
+    def counterfactuals(
+        self, X: Any, *, n_jobs: int | None = None, progress: bool = False, **options: Any
+    ) -> Batch[Counterfactual]:
+        """Find the counterfactual for every row of a table.
+
+        Parameters
+        ----------
+        X : DataFrame or 2-D array
+        n_jobs : int, optional
+            Threads; -1 for all cores. The results do not depend on it.
+        progress : bool, default False
+            Show a progress bar.
+        **options
+            As for `counterfactual`.
+
+        Returns
+        -------
+        Batch of Counterfactual
+        """
+        return self._explain_table(CounterfactualMethod.of(options), X, n_jobs, progress)
+
+    def lionforests_rule(
+        self,
+        row: Any,
+        *,
+        steps: Sequence[str] | None = None,
+        guarantee: Guarantee = "sound",
+        min_share: float = 0.0,
+        importances: Mapping[str, float] | Sequence[float] | None = None,
+        tolerance: float | Sequence[float] | None = None,
+        output: int | str | None = None,
+        survival_time: float | None = None,
+        time_limit: float | None = None,
+    ) -> LionForestsRule:
+        """Intersect enough of a row's paths through a forest to fix its answer (LionForests).
+
+        For a multi-label model, the rule is about the predicted labels and no others.
+
+        Parameters
+        ----------
+        row : Series, dict, one-row frame or 1-D array
+        steps : list of str, optional
+            The reductions to run, in order; none gives the unreduced rule. A classifier has
+            "association", "clustering" and "random", and by default runs all. A numeric output
+            has "association" and "random", which are its default, and "inner" and "outer".
+        guarantee : {"sound", "quorum"}, default "sound"
+            "sound" keeps enough paths for a proof. "quorum" keeps as many as the published
+            method does, and then checks the rule, which may turn out "refuted" or "unknown".
+        min_share : float, default 0
+            Keep the paths of at least this share of the trees.
+        importances : dict, Series or one number per input column, optional
+            Order the conditions by the size of these, such as mean absolute SHAP values. A column
+            left out counts as 0. By default, the forest's own importances.
+        tolerance : float or one per target, optional
+            The allowed error of a numeric output. The default is that of `rule`.
+        output, survival_time : optional
+            As for `rule`.
+        time_limit : float, optional
+            With "quorum", the seconds after which the check ends as "unknown".
+
+        Returns
+        -------
+        LionForestsRule
+        """
+        method = LionForestsMethod(
+            steps=steps,
+            guarantee=guarantee,
+            min_share=min_share,
+            importances=importances,
+            tolerance=tolerance,
+            output=output,
+            survival_time=survival_time,
+            time_limit=time_limit,
+        )
+        return self._explain_row(method, row)
+
+    def lionforests_rules(
+        self, X: Any, *, n_jobs: int | None = None, progress: bool = False, **options: Any
+    ) -> Batch[LionForestsRule]:
+        """Find the LionForests rule for every row of a table.
+
+        Parameters
+        ----------
+        X : DataFrame or 2-D array
+        n_jobs, progress : optional
+            As for `rules`.
+        **options
+            As for `lionforests_rule`.
+
+        Returns
+        -------
+        Batch of LionForestsRule
+        """
+        return self._explain_table(LionForestsMethod.of(options), X, n_jobs, progress)
+
+    def lionforests_label_rules(
+        self,
+        row: Any,
+        *,
+        strategy: Literal["per_label", "all", "subsets"] = "per_label",
+        y: Any = None,
+        max_rules: int | None = None,
+        **options: Any,
+    ) -> dict[tuple[str, ...], LionForestsRule]:
+        """Explain the labels that a multi-label forest predicts for a row, in one or more rules.
+
+        Parameters
+        ----------
+        row : Series, dict, one-row frame or 1-D array
+        strategy : {"per_label", "all", "subsets"}, default "per_label"
+            One rule for each predicted label; one for them all; or one for each of their most
+            frequent subsets, among single labels and the sets that 1% of the rows have.
+        y : table of 0 and 1, optional
+            For "subsets", the training labels. By default, the predictions for the background.
+        max_rules : int, optional
+            For "subsets", how many to explain. By default 3.
+        **options
+            As for `lionforests_rule`, but for `output`.
+
+        Returns
+        -------
+        dict
+            From the names of some labels to their rule. It is empty if no label is predicted.
+        """
+        method = LionForestsMethod.of(options)
+        return label_rules(self._context, method, row, strategy, y, max_rules)
+
+    def path_summary(
+        self,
+        row: Any,
+        *,
+        n_paths: int | Sequence[int] = N_PATHS,
+        n_dimensions: int | Sequence[int | None] | None = N_DIMENSIONS,
+        tree_share: float | Sequence[float] = TREE_SHARES,
+        vectors: Literal["weighted", "simple"] = "weighted",
+        vectors_of: Literal["path", "tree"] = "path",
+        output: int | str | None = None,
+        label: Any = None,
+        survival_time: float | None = None,
+    ) -> PathSummary:
+        """Find a few different paths whose weighted mean is near a forest's prediction for a row.
+
+        This is Bellatrex (Dedja et al., 2023). It tries every combination of the first three
+        options and keeps the most faithful. A single value fixes an option.
+
+        Parameters
+        ----------
+        row : Series, dict, one-row frame or 1-D array
+        n_paths : int or several, default (1, 2, 3)
+            How many clusters, each of which gives one path. There are fewer if too few paths
+            differ.
+        n_dimensions : int, None or several, default (2, 5, None)
+            How many principal components to cluster on. None clusters the vectors as they are.
+        tree_share : float or several, default (0.2, 0.5, 0.8)
+            The share of trees to keep: those whose predictions are nearest the forest's.
+        vectors : {"weighted", "simple"}, default "weighted"
+            Whether a split counts by its share of the training rows, or as 1.
+        vectors_of : {"path", "tree"}, default "path"
+            Whether a vector counts the splits on the row's path, or in the whole tree.
+        output : int or str, optional
+            The one target to explain. By default, all of them.
+        label : optional
+            The one class whose probability to explain. By default the second of two classes, or
+            all of more.
+        survival_time : float, optional
+            Explain a survival forest's probability of surviving this time instead of its risk.
+
+        Returns
+        -------
+        PathSummary
+        """
+        method = PathsMethod(
+            n_paths=n_paths,
+            n_dimensions=n_dimensions,
+            tree_share=tree_share,
+            vectors=vectors,
+            vectors_of=vectors_of,
+            output=output,
+            label=label,
+            survival_time=survival_time,
+        )
+        return self._explain_row(method, row)
+
+    def path_summaries(
+        self, X: Any, *, n_jobs: int | None = None, progress: bool = False, **options: Any
+    ) -> Batch[PathSummary]:
+        """Find the path summary for every row of a table.
+
+        Parameters
+        ----------
+        X : DataFrame or 2-D array
+        n_jobs : int, optional
+            Threads; -1 for all cores. The summaries do not depend on it.
+        progress : bool, default False
+            Show a progress bar.
+        **options
+            As for `path_summary`.
+
+        Returns
+        -------
+        Batch of PathSummary
+        """
+        return self._explain_table(PathsMethod.of(options), X, n_jobs, progress)
+
+    def report(
+        self,
+        X: Any,
+        path: str | os.PathLike[str],
+        *,
+        y: Any = None,
+        id_column: str | None = None,
+        title: str = "Why the model gives these answers",
+        description: str = "",
+        precision: float = 0.95,
+        effort: Effort | None = None,
+        by: By | None = None,
+        tolerance: float | Sequence[float] | None = None,
+        output: int | str | None = None,
+        survival_time: float | None = None,
+        fixed: Sequence[str] | None = None,
+        permitted: Mapping[str, Any] | None = None,
+        increase_only: Sequence[str] | None = None,
+        decrease_only: Sequence[str] | None = None,
+        n_jobs: int | None = None,
+        progress: bool = False,
+    ) -> Path:
+        """Write one HTML file that explains every row of a table, and works offline.
+
+        The file holds the rows' values and histograms of the background. Share it as you would
+        share the data.
+
+        Parameters
+        ----------
+        X : DataFrame or 2-D array
+            From 1 to 2,000 rows.
+        path : str or path
+            A name that ends in ".html". An earlier file is replaced once the new one is whole.
+        y : array-like, optional
+            The rows' true answers, as the model's `fit` takes them.
+        id_column : str, optional
+            The column of `X` that names the rows. By default, its index does.
+        title, description : str, optional
+            Plain text for the top of the report.
+        precision : float, default 0.95
+            How often each row's short rule must hold, as for `rule`.
+        effort, by, tolerance, output, survival_time : optional
+            As for `rule`.
+        fixed, permitted, increase_only, decrease_only : optional
+            As for `counterfactual`.
+        n_jobs : int, optional
+            Threads; -1 for all cores. The report does not depend on it.
+        progress : bool, default False
+            Show a progress bar.
+
+        Returns
+        -------
+        pathlib.Path
+        """
+        claim = {"tolerance": tolerance, "output": output, "survival_time": survival_time}
+        limits = {"fixed": fixed, "permitted": permitted}
+        limits |= {"increase_only": increase_only, "decrease_only": decrease_only}
+        options = {"effort": effort, "by": by} | claim | limits
+        contents = Contents(y, id_column, str(title), str(description), precision, options)
+        return write_report(self._context, X, path, contents, n_jobs, progress)
+
+    def _explain_row(self, method: Method[R], row: Any) -> R:
+        return explain_row(self._context, method.plan(self._context), row)
+
+    def _explain_table(
+        self, method: Method[R], X: Any, n_jobs: int | None, progress: bool
+    ) -> Batch[R]:
+        return explain_table(self._context, method.plan(self._context), X, n_jobs, progress)
+
+
+def context_of(explainer: Explainer) -> Context:
+    """Return what the methods take, for the layers that run them in their own way."""
+    return explainer._context

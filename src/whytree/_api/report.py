@@ -1,150 +1,125 @@
-"""The explainer's `report`."""
+"""The report: every method's result for each row, in one HTML file."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from whytree._api import report_inputs as inputs
-from whytree._api.counterfactuals import CounterfactualMethods
-from whytree._api.paths import PathMethods
-from whytree._api.rules import RuleMethods
 from whytree._display.files import write_whole
 from whytree._display.report.document import document
-from whytree._methods.context import Row
+from whytree._methods.context import Context, Row
+from whytree._methods.counterfactuals.method import CounterfactualMethod
+from whytree._methods.method import Method
+from whytree._methods.paths.method import PathsMethod
+from whytree._methods.plan import Plan, explain_table
 from whytree._methods.questions import Question
-from whytree._methods.rules.proved import By, Effort
+from whytree._methods.rows import Rows
+from whytree._methods.rules.method import RuleMethod
+from whytree._results.base import Result
 from whytree._results.counterfactual import Counterfactual
 from whytree._results.review import Case, Findings, Review
 from whytree._results.rule import Rule
 from whytree._space.tables import is_missing
 
+M = TypeVar("M", bound=Method[Any])
+R = TypeVar("R", bound=Result)
 
-class ReportMethods(RuleMethods, CounterfactualMethods, PathMethods):
-    """One HTML file for a reviewer."""
 
-    def report(
-        self,
-        X: Any,
-        path: str | os.PathLike[str],
-        *,
-        y: Any = None,
-        id_column: str | None = None,
-        title: str = "Why the model gives these answers",
-        description: str = "",
-        precision: float = 0.95,
-        effort: Effort | None = None,
-        by: By | None = None,
-        tolerance: float | Sequence[float] | None = None,
-        output: int | str | None = None,
-        survival_time: float | None = None,
-        fixed: Sequence[str] | None = None,
-        permitted: Mapping[str, Any] | None = None,
-        increase_only: Sequence[str] | None = None,
-        decrease_only: Sequence[str] | None = None,
-        n_jobs: int | None = None,
-        progress: bool = False,
-    ) -> Path:
-        """Write one HTML file that explains every row of a table, and works offline.
+@dataclass(frozen=True)
+class Contents:
+    """The arguments of `Explainer.report` that say what goes into it."""
 
-        The file holds the rows' values and histograms of the background. Share it as you would
-        share the data.
+    y: Any
+    id_column: str | None
+    title: str
+    description: str
+    precision: float
+    options: Mapping[str, Any]  # of the methods. None leaves the default
 
-        Parameters
-        ----------
-        X : DataFrame or 2-D array
-            From 1 to 2,000 rows.
-        path : str or path
-            A name that ends in ".html". An earlier file is replaced once the new one is whole.
-        y : array-like, optional
-            The rows' true answers, as the model's `fit` takes them.
-        id_column : str, optional
-            The column of `X` that names the rows. By default, its index does.
-        title, description : str, optional
-            Plain text for the top of the report.
-        precision : float, default 0.95
-            How often each row's short rule must hold, as for `rule`.
-        effort, by, tolerance, output, survival_time : optional
-            As for `rule`.
-        fixed, permitted, increase_only, decrease_only : optional
-            As for `counterfactual`.
-        n_jobs : int, optional
-            Threads; -1 for all cores. The report does not depend on it.
-        progress : bool, default False
-            Show a progress bar.
+    @property
+    def given(self) -> dict[str, Any]:
+        """The options that were given."""
+        return {name: value for name, value in self.options.items() if value is not None}
 
-        Returns
-        -------
-        pathlib.Path
-        """
-        context, destination = self._context, inputs.destination(path)
-        frame, id_name, labels = inputs.rows(context, X, id_column)
-        search = _given(effort=effort, by=by)
-        claim = _given(tolerance=tolerance, output=output, survival_time=survival_time)
-        limits = _given(
-            fixed=fixed,
-            permitted=permitted,
-            increase_only=increase_only,
-            decrease_only=decrease_only,
-        )
-        question = Question.of(context, **claim)
-        truths = inputs.truths(question, y, X, len(frame))
-        method = self._findings_method(precision, search, claim, limits)
-        found = self._each_row(frame, method, (), n_jobs, progress)  # type: ignore[type-var]
-        chances = inputs.probabilities(question, frame, [row.proved.prediction for row in found])
-        review = Review(
-            title=str(title),
-            description=str(description),
-            estimator=type(context.ensemble.estimator).__name__,
-            n_trees=len(context.ensemble.trees.roots),
-            n_background=len(context.ensemble.points),
-            fingerprint=self.fingerprint,
-            caveats=context.caveats,
-            class_names=context.class_names,
-            options=search | claim | limits,
-            id_name=id_name,
-            cases=tuple(map(Case, labels, found, chances, truths)),
-            imitation=inputs.imitation(question, frame),
-        )
-        write_whole(destination, document(review).encode(errors="backslashreplace"))
-        return destination
+    def method(self, kind: type[M]) -> M:
+        """Return a method with those of the given options that it has."""
+        return kind(**{name: x for name, x in self.given.items() if name in kind.options()})
 
-    def _findings_method(
-        self,
-        precision: float,
-        search: dict[str, Any],
-        claim: dict[str, Any],
-        limits: dict[str, Any],
-    ) -> Callable[[Row], Findings]:
-        """Check the options once, and return the function that applies every method to a row."""
-        ensemble = self._context.ensemble
-        prove = self._rule_method(**search, **claim)
-        estimate = self._rule_method(precision=precision, **claim)
-        about = {name: value for name, value in claim.items() if name != "tolerance"}
-        summarise = None if ensemble.samples is None else self._path_summary_method(**about)
 
-        def findings(row: Row) -> Findings:
-            pairs = zip(ensemble.columns, row.values, strict=True)
-            cells = {column.name: None if is_missing(value) else value for column, value in pairs}
-            proved, short = prove(row), estimate(row)
-            if short.status == "proved" and len(short) >= len(proved):
-                short = proved
-            changes = self._ways_out(row, proved, about | limits)
-            return Findings(cells, proved, short, changes, summarise and summarise(row))
+def write_report(
+    context: Context,
+    X: Any,
+    path: str | os.PathLike[str],
+    contents: Contents,
+    n_jobs: int | None,
+    progress: bool,
+) -> Path:
+    """See `Explainer.report`."""
+    destination = inputs.destination(path)
+    frame, id_name, labels = inputs.rows(context, X, contents.id_column)
+    rule = contents.method(RuleMethod)
+    question = Question.of(
+        context, tolerance=rule.tolerance, output=rule.output, survival_time=rule.survival_time
+    )
+    truths = inputs.truths(question, contents.y, X, len(frame))
+    plan = Plan.row_by_row(_findings(context, contents), {}, ())  # type: ignore[type-var]
+    found = explain_table(context, plan, X, n_jobs, progress)  # type: ignore[type-var]
+    chances = inputs.probabilities(question, frame, [row.proved.prediction for row in found])
+    review = Review(
+        title=contents.title,
+        description=contents.description,
+        estimator=type(context.ensemble.estimator).__name__,
+        n_trees=len(context.ensemble.trees.roots),
+        n_background=len(context.ensemble.points),
+        fingerprint=context.ensemble.fingerprint,
+        caveats=context.caveats,
+        class_names=context.class_names,
+        options=contents.given,
+        id_name=id_name,
+        cases=tuple(map(Case, labels, found, chances, truths)),
+        imitation=inputs.imitation(question, frame),
+    )
+    write_whole(destination, document(review).encode(errors="backslashreplace"))
+    return destination
 
-        return findings
 
-    def _ways_out(
-        self, row: Row, rule: Rule, options: dict[str, Any]
-    ) -> tuple[Counterfactual, ...]:
-        """Reach another class or, for a number, each end of the range that the rule claims."""
-        first = rule.claim.promises[0]
-        if first.kind == "class":
-            return (self._counterfactual_method(**options)(row),)
-        options = options | {"output": first.output}
+def _for_one_row(context: Context, method: Method[R]) -> Callable[[Row], R]:
+    plan = method.plan(context)
+    return lambda row: plan.explain(Rows.of(row, context.ensemble))[0]
+
+
+def _findings(context: Context, contents: Contents) -> Callable[[Row], Findings]:
+    """Check the options once, and return the function that applies every method to a row."""
+    ensemble, rule = context.ensemble, contents.method(RuleMethod)
+    prove = _for_one_row(context, rule)
+    estimate = _for_one_row(
+        context, replace(rule, precision=contents.precision, effort="balanced", by="column")
+    )
+    summarise = None
+    if ensemble.samples is not None:
+        summarise = _for_one_row(context, contents.method(PathsMethod))
+    change = contents.method(CounterfactualMethod)
+
+    def findings(row: Row) -> Findings:
+        pairs = zip(ensemble.columns, row.values, strict=True)
+        cells = {column.name: None if is_missing(value) else value for column, value in pairs}
+        proved, short = prove(row), estimate(row)
+        if short.status == "proved" and len(short) >= len(proved):
+            short = proved
+        changes = _ways_out(context, change, row, proved)
+        return Findings(cells, proved, short, changes, summarise and summarise(row))
+
+    return findings
+
+
+def _ways_out(
+    context: Context, method: CounterfactualMethod, row: Row, rule: Rule
+) -> tuple[Counterfactual, ...]:
+    """Reach another class or, for a number, each end of the range that the rule claims."""
+    first, methods = rule.claim.promises[0], [method]
+    if first.kind != "class":
         ranges = (first.upper, None), (None, first.lower)
-        return tuple(self._counterfactual_method(between=r, **options)(row) for r in ranges)
-
-
-def _given(**options: Any) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value is not None}
+        methods = [replace(method, between=limits, output=first.output) for limits in ranges]
+    return tuple(_for_one_row(context, one)(row) for one in methods)

@@ -11,9 +11,10 @@ import pandas as pd
 from whytree._api.concept_tree import ConceptTree
 from whytree._errors import InputError
 from whytree._methods.context import Context
-from whytree._methods.questions import Question, find_label, finite_number
+from whytree._methods.questions import Question, find_label
 from whytree._models.check import sample_rows
 from whytree._models.outputs import ClassOutput, Output
+from whytree._options import finite_number
 from whytree._results.review import Imitation, Outcome
 from whytree._space.schema import Schema
 from whytree._space.tables import as_frame, has_names, is_missing, plain, select

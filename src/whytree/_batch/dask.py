@@ -7,9 +7,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from whytree._api.explainer import Explainer
+from whytree._api.explainer import Explainer, context_of
 from whytree._batch.job import Job
 from whytree._errors import InputError
+from whytree._methods.registry import METHODS
+from whytree._options import check_choice
 from whytree._space.tables import select
 
 # Nullable, since a counterfactual that was not found has no prediction.
@@ -32,9 +34,10 @@ def explain_dask(explainer: Explainer, X: Any, *, method: str = "rule", **option
     explainer : Explainer
     X : dask.dataframe.DataFrame
         Columns are matched by name, and others are ignored.
-    method : {"rule", "lionforests", "paths", "counterfactual"}, default "rule"
+    method : str, default "rule"
+        Any that the command's ``--method`` takes, such as "counterfactual".
     **options
-        As for `Explainer.rule`, `lionforests_rule`, `path_summary` or `counterfactual`.
+        As for the explainer's method of that kind.
 
     Returns
     -------
@@ -52,14 +55,15 @@ def explain_dask(explainer: Explainer, X: Any, *, method: str = "rule", **option
             f"{type(explainer).__name__} and a {type(X).__name__}. For a table in memory, "
             "call the explainer's rules()."
         )
-    job = Job(explainer, method, options)
+    kind = METHODS[check_choice("method", method, tuple(METHODS))]
+    job = Job(context_of(explainer), kind.of(options))
     meta = _explain_partition(dask.dataframe.utils.make_meta(X), job)
     shared = dask.delayed(pickle.loads, pure=True)(pickle.dumps(job))
     return X.map_partitions(_explain_partition, shared, meta=meta)
 
 
 def _explain_partition(frame: pd.DataFrame, job: Job) -> pd.DataFrame:
-    ensemble = job.explainer._context.ensemble
+    ensemble = job.context.ensemble
     frame = select(frame, ensemble.schema.names).copy()
     for column, held in zip(ensemble.columns, ensemble.values, strict=True):
         # Dask turns text columns into strings whose gaps are pd.NA, and encoders tell that from
@@ -68,10 +72,8 @@ def _explain_partition(frame: pd.DataFrame, job: Job) -> pd.DataFrame:
             gap = next(iter(held[pd.isna(held)]), np.nan)
             values = frame[column.name].to_numpy(dtype=object, na_value=gap)
             frame[column.name] = pd.Series(values, frame.index, dtype=object)
-    results = job.batch(frame)
-    records = [result._record() for result in results]
     columns = {
-        name: pd.Series([x[name] for x in records], dtype=_DTYPES.get(job.type_of(name), object))
-        for name in job.columns
+        name: pd.Series(values, dtype=_DTYPES.get(job.type_of(name), object))
+        for name, values in job.batch(frame)._cells().items()
     }
     return pd.DataFrame(columns).set_axis(frame.index)

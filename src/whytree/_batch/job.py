@@ -1,103 +1,93 @@
 """One method with its options, as it runs over a table here or in another process."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
 
-from whytree._api.explainer import Explainer
-from whytree._errors import InputError, check_choice
-from whytree._methods.context import Row
-from whytree._methods.paths.summary import Summariser
+from whytree._errors import InputError
+from whytree._methods.context import Context
+from whytree._methods.method import Method
+from whytree._methods.plan import Plan, explain_table
+from whytree._methods.rows import read_lists
 from whytree._results.base import Result
 from whytree._results.batch import Batch
-from whytree._results.counterfactual import Counterfactual
-from whytree._results.path_summary import PathSummary
-from whytree._results.rule import Rule
+from whytree._results.block import Block
 
-# Each method's function on the explainer, and the columns of its `Batch.to_frame`.
-METHODS = {
-    "rule": ("_rule_method", Rule._columns),
-    "lionforests": ("_lionforests_method", Rule._columns),
-    "paths": ("_path_summary_method", PathSummary._columns),
-    "counterfactual": ("_counterfactual_method", Counterfactual._columns),
-}
-# The types are declared, so that they cannot change from one part of a table to the next.
 JSON_COLUMNS = ("conditions", "changes", "result")
-_ANSWERS = ("prediction", "new_prediction", "model_prediction")
-_TYPES = {
-    **dict.fromkeys(("status", "rule", "text", "error", *JSON_COLUMNS), pa.string()),
-    **dict.fromkeys(("length", "n_paths", "complexity"), pa.int64()),
-    **dict.fromkeys(("coverage", "cost", "fidelity", "dissimilarity"), pa.float64()),
-}
+# The types are declared, so that they cannot change from one part of a table to the next.
+_TYPES = {"text": pa.string(), "json": pa.string(), "count": pa.int64(), "number": pa.float64()}
 
 
 @dataclass(frozen=True)
 class Job:
     """What to do with each row. It can be pickled."""
 
-    explainer: Explainer
-    method: str
-    options: Mapping[str, Any]
+    context: Context
+    method: Method[Any]
 
     def __post_init__(self) -> None:
-        check_choice("method", self.method, tuple(METHODS))
-        _ = self.function
+        _ = self.plan
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Job, (self.explainer, self.method, self.options)  # the function is a closure
+        return Job, (self.context, self.method)  # a plan may hold closures
 
     @cached_property
-    def function(self) -> Callable[[Row], Result]:
-        """What explains a row. Making it checks the options."""
-        return getattr(self.explainer, METHODS[self.method][0])(**self.options)
-
-    @property
-    def columns(self) -> tuple[str, ...]:
-        """The columns of `Batch.to_frame`."""
-        return METHODS[self.method][1]
+    def plan(self) -> Plan[Result]:
+        """How rows are explained. Making it checks the options."""
+        return self.method.plan(self.context)
 
     def batch(self, table: Any, n_jobs: int | None = None) -> Batch[Result]:
         """Explain a table in memory."""
-        return self.explainer._each_row(table, self.function, self.columns, n_jobs, False)
+        return explain_table(self.context, self.plan, table, n_jobs)
 
     def type_of(self, column: str) -> pa.DataType | None:
         """Return a column's type, or None for answers that no one type can hold."""
-        return self._answer_type if column in _ANSWERS else _TYPES[column]
-
-    @cached_property
-    def _answer_type(self) -> pa.DataType | None:
-        if isinstance(self.function, Summariser):  # its answers are numbers, never labels
-            return pa.float64() if len(self.function.readout.quantities) == 1 else None
-        outputs = self.explainer._context.ensemble.outputs
-        if len(outputs) > 1 and self.options.get("output") is None:
-            return None
-        labels = [x for one in outputs for x in getattr(one, "classes", [0.0])]
-        return pa.array(labels).type if len(set(map(type, labels))) == 1 else None
+        kind, answers = self.plan.columns[column], self.plan.answers
+        if kind != "answer":
+            return _TYPES[kind]
+        return pa.array(answers).type if len(set(map(type, answers))) == 1 else None
 
     def schema(self) -> pa.Schema:
         """Return the schema of `records`."""
-        names = (*self.columns, *(() if "status" in self.columns else ("status",)))
-        names += ("result", "error")
-        return pa.schema([(name, self.type_of(name) or pa.string()) for name in names])
+        own = {name: self.type_of(name) or pa.string() for name in self.plan.columns}
+        return pa.schema(own | dict.fromkeys(("status", "result", "error"), pa.string()))
 
     def records(self, rows: Sequence[Sequence[Any] | InputError]) -> pa.Table:
         """Explain rows of values. A bad row, or an error in a row's place, gets an error record."""
-        context = self.explainer._context
-        untyped = [name for name in self.columns if self.type_of(name) is None]
+        schema = self.schema()
+        columns: dict[str, list[Any]] = {name: [] for name in schema.names}
+        for found in self._attempts(rows):
+            if isinstance(found, InputError):
+                cells, count = {"status": ["error"], "error": [str(found)]}, 1
+            else:
+                cells, count = self._cells(found), len(found)
+            for name, column in columns.items():
+                column += cells.get(name, [None] * count)
+        return pa.table(columns, schema)
 
-        def record(values: Sequence[Any] | InputError) -> dict[str, Any]:
+    def _attempts(
+        self, rows: Sequence[Sequence[Any] | InputError]
+    ) -> list[Block[Result] | InputError]:
+        """Halve a block until its bad rows stand alone."""
+        lists = [row for row in rows if not isinstance(row, InputError)]
+        errors = [row for row in rows if isinstance(row, InputError)]
+        if not errors:
             try:
-                if isinstance(values, InputError):
-                    raise values
-                result = self.function(context.read_row(values))
-                stored = json.dumps(result.to_dict(), separators=(",", ":"))
+                blocks = self.plan.blocks(read_lists(self.context, lists))
+                return [found for block in blocks for found in self.plan.attempt(block)]
             except InputError as error:
-                return {"status": "error", "error": str(error)}
-            cells = {"status": "ok", **result._record(), "result": stored}
-            return cells | {x: json.dumps(cells[x]) for x in untyped if cells[x] is not None}
+                errors = [error]
+        if len(rows) == 1:
+            return [errors[0]]
+        return self._attempts(rows[: len(rows) // 2]) + self._attempts(rows[len(rows) // 2 :])
 
-        return pa.Table.from_pylist([*map(record, rows)], self.schema())
+    def _cells(self, block: Block[Result]) -> dict[str, list[Any]]:
+        cells = block.columns(list(self.plan.columns))
+        for name, values in cells.items():
+            if self.type_of(name) is None:
+                cells[name] = [None if value is None else json.dumps(value) for value in values]
+        return {"status": ["ok"] * len(block), **cells, "result": block.stored()}

@@ -10,12 +10,13 @@ import signal
 import threading
 import warnings
 from collections.abc import Callable, Iterator
-from concurrent.futures import BrokenExecutor, CancelledError, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, CancelledError
 from concurrent.futures.process import ProcessPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from whytree._errors import InputError
+from whytree._parallel import thread_pool
 
 if TYPE_CHECKING:
     from whytree._batch.job import Job
@@ -34,11 +35,8 @@ class Workers(NamedTuple):
 @contextmanager
 def threads(job: "Job", count: int) -> Iterator[Workers]:
     """Run in this process, which costs nothing to start."""
-    pool = ThreadPoolExecutor(count)
-    try:
+    with thread_pool(count) as pool:
         yield Workers(lambda rows: pool.submit(job.records, rows), lambda: count)
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
 
 
 @contextmanager

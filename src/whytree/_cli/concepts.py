@@ -11,7 +11,8 @@ import typer
 
 from whytree._cli.frame import command, say
 from whytree._cli.options import Source, flag
-from whytree._errors import InputError, UnsupportedModelError, check_choice
+from whytree._errors import InputError, UnsupportedModelError
+from whytree._options import check_choice
 
 if TYPE_CHECKING:
     import pandas as pd

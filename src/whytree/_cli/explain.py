@@ -2,18 +2,23 @@
 
 import json
 from dataclasses import asdict
+from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from whytree._cli.explain_options import FLAGS_OF, Method, MethodFlags, OnError, Writing
+from whytree._cli.explain_options import OnError, Writing
 from whytree._cli.frame import command, say
+from whytree._cli.method_flags import flag_name, method_flags, methods_with
 from whytree._cli.options import Explaining, Source
 from whytree._errors import InputError
+from whytree._methods.registry import METHODS
 
 if TYPE_CHECKING:
     from whytree._batch.job import Job
     from whytree._cli.inputs import Inputs
+
+MethodName = StrEnum("MethodName", list(METHODS))  # type: ignore[misc]
 
 # What a resumed run may change: files are compared by their contents, not their paths.
 _FREE_ON_RESUME = {"data", "model", "trust_pickle", "background", "concepts", "one_hot"}
@@ -25,15 +30,15 @@ def explain(
     source: Source,
     explaining: Explaining,
     writing: Writing,
-    flags: MethodFlags,
+    flags: Annotated[dict[str, Any], method_flags()],
     rows: Annotated[
         str | None,
         typer.Option("--rows", metavar="0,5,10-19", help="The rows to print. Default: the first."),
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, not sentences.")] = False,
     method: Annotated[
-        Method, typer.Option(metavar="NAME", help="rule, lionforests, paths or counterfactual.")
-    ] = Method.rule,
+        MethodName, typer.Option(metavar="NAME", help=f"One of: {', '.join(METHODS)}.")
+    ] = MethodName["rule"],
     n_jobs: Annotated[
         int | None, typer.Option(metavar="N", help="The cores to use. Default: all.")
     ] = None,
@@ -42,6 +47,7 @@ def explain(
     given = _given(flags, method)
     _check_output_flags(writing, rows, as_json, n_jobs)
 
+    from whytree._api.explainer import context_of
     from whytree._batch.job import Job
     from whytree._batch.staging import check_destination
     from whytree._cli.inputs import load
@@ -52,27 +58,23 @@ def explain(
         paths = [path for path in (source.data, source.model, source.background) if path]
         check_destination(writing.out, paths, overwrite=writing.overwrite, resume=writing.resume)
     inputs = load(source, ids=writing.id or (), skip_bad=writing.on_error == OnError.record)
-    explainer = inputs.explainer(explaining)
-    job = Job(explainer, method.value, python_options(given, explainer._context))
+    context = context_of(inputs.explainer(explaining))
+    job = Job(context, METHODS[method](**python_options(given, context)))
     n_jobs = -1 if n_jobs is None else n_jobs
     if writing.out is None:
         _print_rows(inputs, job, rows, as_json, n_jobs)
     else:
-        chosen = asdict(source) | asdict(explaining) | asdict(writing) | asdict(flags)
-        settings = {_flag(name): x for name, x in chosen.items() if name not in _FREE_ON_RESUME}
+        chosen = asdict(source) | asdict(explaining) | asdict(writing) | flags
+        settings = {flag_name(name): x for name, x in chosen.items() if name not in _FREE_ON_RESUME}
         write_table(inputs, job, writing.out, writing, n_jobs, settings | {"--method": method})
 
 
-def _flag(name: str) -> str:
-    return f"--{name.replace('_', '-')}"
-
-
-def _given(flags: MethodFlags, method: Method) -> dict[str, Any]:
-    given = {name: value for name, value in asdict(flags).items() if value is not None}
+def _given(flags: dict[str, Any], method: str) -> dict[str, Any]:
+    given = {name: value for name, value in flags.items() if value is not None}
     for name in given:
-        if name not in FLAGS_OF[method]:
-            fitting = " or ".join(other for other in Method if name in FLAGS_OF[other])
-            raise InputError(f"{_flag(name)} goes with --method {fitting}, not with {method}.")
+        if method not in methods_with(name):
+            fitting = " or ".join(methods_with(name))
+            raise InputError(f"{flag_name(name)} goes with --method {fitting}, not with {method}.")
     return given
 
 
@@ -80,7 +82,7 @@ def _check_output_flags(writing: Writing, rows: str | None, as_json: bool, n_job
     if writing.out is None:
         for name, value in asdict(writing).items():
             if value != getattr(Writing(), name):
-                raise InputError(f"{_flag(name)} goes only with --out.")
+                raise InputError(f"{flag_name(name)} goes only with --out.")
     elif rows is not None or as_json:
         raise InputError("--out writes every row, so it does not go with --rows or --json.")
     elif writing.scheduler is not None and n_jobs is not None:

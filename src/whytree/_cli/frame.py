@@ -4,8 +4,8 @@ import functools
 import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import fields, is_dataclass
-from typing import Any
+from dataclasses import is_dataclass
+from typing import Annotated, Any, get_args, get_origin
 
 import typer
 
@@ -20,20 +20,25 @@ def say(message: str) -> None:
 
 
 def command(function: Callable[..., None]) -> Callable[..., None]:
-    """Prepare a function for Typer. A parameter whose type is a dataclass stands for its fields."""
-    groups: dict[str, Any] = {}
+    """Prepare a function for Typer.
+
+    A parameter whose type is a dataclass stands for its fields. One that is annotated with a list
+    of parameters stands for those, and gets them as a dictionary.
+    """
+    groups: dict[str, tuple[Callable[..., Any], list[inspect.Parameter]]] = {}
     flat: list[inspect.Parameter] = []
     for name, parameter in inspect.signature(function).parameters.items():
-        if is_dataclass(parameter.annotation):
-            groups[name] = parameter.annotation
-            flat += inspect.signature(groups[name]).parameters.values()
-        else:
-            flat.append(parameter)
+        kind = parameter.annotation
+        if isinstance(kind, type) and is_dataclass(kind):
+            groups[name] = kind, [*inspect.signature(kind).parameters.values()]
+        elif get_origin(kind) is Annotated and isinstance(get_args(kind)[1], list):
+            groups[name] = dict, get_args(kind)[1]
+        flat += groups[name][1] if name in groups else [parameter]
 
     @functools.wraps(function)
     def run(**given: Any) -> None:
-        for name, group in groups.items():
-            given[name] = group(**{field.name: given.pop(field.name) for field in fields(group)})
+        for name, (gather, members) in groups.items():
+            given[name] = gather(**{member.name: given.pop(member.name) for member in members})
         with _one_message_on_error(), _notice_of_compiling():
             function(**given)
 

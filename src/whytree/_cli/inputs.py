@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from whytree._api.explainer import Explainer
+from whytree._api.explainer import Explainer, context_of
 from whytree._batch.column_types import model_fields
 from whytree._batch.fields import Reader, row_error
 from whytree._batch.tables import Dialect, Line, Table, is_parquet, open_table
@@ -20,7 +20,9 @@ from whytree._cli import training
 from whytree._cli.frame import say
 from whytree._cli.options import Explaining, Source
 from whytree._display import words
-from whytree._errors import InputError, check_choice, listing
+from whytree._errors import InputError, listing
+from whytree._methods.rows import read_row
+from whytree._options import check_choice
 from whytree._space.tables import plain
 
 BACKGROUND_ROWS = 10_000
@@ -103,11 +105,11 @@ class Inputs:
                 ordinary &= column.abs() < 1e38 if one.levels is None else column.isin(one.levels)
         if ordinary.all() or not ordinary.any():
             return frame
-        context = Explainer(self.model, frame[ordinary], **options)._context
+        context = context_of(Explainer(self.model, frame[ordinary], **options))
         refused = []
         for row, *values in frame[~ordinary].itertuples():
             try:
-                context.read_row(values)
+                read_row(context, values)
             except InputError as error:
                 if not self.skip_bad:
                     raise row_error(self.background_table, Line(row, None, ()), error) from error

@@ -6,8 +6,10 @@ from typing import Any
 
 from whytree._batch.fields import Field
 from whytree._batch.tables import Dialect
+from whytree._cli.method_flags import OPTIONS, flag_name
 from whytree._errors import InputError, listing
 from whytree._methods.context import Context
+from whytree._methods.method import Typed
 from whytree._models.outputs import ClassOutput
 from whytree._space.columns import Column
 
@@ -16,10 +18,11 @@ def python_options(given: Mapping[str, Any], context: Context) -> dict[str, Any]
     """Convert the flags that hold lists, labels or columns. The methods check the values."""
     options = {}
     for name, value in given.items():
+        convert = _CONVERTERS.get(OPTIONS[name].typed)
         try:
-            options[name] = _CONVERTERS[name](value, context) if name in _CONVERTERS else value
+            options[name] = value if convert is None else convert(value, context)
         except InputError as error:
-            raise InputError(f"--{name.replace('_', '-')}: {error}") from error
+            raise InputError(f"{flag_name(name)}: {error}") from error
     return options
 
 
@@ -41,12 +44,12 @@ def _limits(text: str, _: Context) -> tuple[float | None, ...]:
     return tuple(_number(item) if item else None for item in _items(text))
 
 
-def _tolerance(text: str, _: Context) -> float | list[float]:
+def _numbers(text: str, _: Context) -> float | list[float]:
     numbers = [*map(_number, _items(text))]
     return numbers[0] if len(numbers) == 1 else numbers
 
 
-def _steps(text: str, _: Context) -> list[str]:
+def _words(text: str, _: Context) -> list[str]:
     return [] if text == "none" else _items(text)
 
 
@@ -94,7 +97,7 @@ def _assignments(texts: Iterable[str], context: Context) -> Iterable[tuple[Colum
         yield column, text[len(column.name) + 1 :]
 
 
-def _permitted(texts: Iterable[str], context: Context) -> dict[str, Any]:
+def _column_values(texts: Iterable[str], context: Context) -> dict[str, Any]:
     permitted: dict[str, Any] = {}
     for column, text in _assignments(texts, context):
         if column.numeric:
@@ -105,22 +108,19 @@ def _permitted(texts: Iterable[str], context: Context) -> dict[str, Any]:
     return permitted
 
 
-def _weights(texts: Iterable[str], context: Context) -> dict[str, float]:
+def _column_numbers(texts: Iterable[str], context: Context) -> dict[str, float]:
     return {column.name: _number(text) for column, text in _assignments(texts, context)}
 
 
-_CONVERTERS: dict[str, Callable[[Any, Context], Any]] = {
-    "between": _limits,
-    "tolerance": _tolerance,
-    "output": _output,
-    "label": _label,
-    "steps": _steps,
-    "importances": _weights,
-    **dict.fromkeys(("n_paths", "n_dimensions", "tree_share"), _grid),
-    "prediction": _prediction,
-    "fixed": _columns,
-    "increase_only": _columns,
-    "decrease_only": _columns,
-    "permitted": _permitted,
-    "weights": _weights,
+_CONVERTERS: dict[Typed, Callable[[Any, Context], Any]] = {
+    Typed.WORDS: _words,
+    Typed.NUMBERS: _numbers,
+    Typed.GRID: _grid,
+    Typed.RANGE: _limits,
+    Typed.OUTPUT: _output,
+    Typed.CLASS: _label,
+    Typed.ANSWER: _prediction,
+    Typed.COLUMNS: _columns,
+    Typed.COLUMN_NUMBERS: _column_numbers,
+    Typed.COLUMN_VALUES: _column_values,
 }

@@ -1,11 +1,12 @@
 """`whytree report`: one HTML file for a reviewer."""
 
 import sys
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from whytree._cli.frame import command, say
+from whytree._cli.method_flags import method_flags
 from whytree._cli.options import Explaining, Names, Source, flag
 from whytree._errors import InputError
 
@@ -15,7 +16,15 @@ if TYPE_CHECKING:
     from whytree._cli.inputs import Inputs
     from whytree._methods.context import Context
 
-_REPORT, _RULES, _CHANGES = "The report", "The rules", "What would change the answer"
+_REPORT = "The report"
+_FLAGS = [
+    *method_flags(
+        ["precision", "effort", "by", "tolerance", "output", "survival_time"], "The rules"
+    ),
+    *method_flags(
+        ["fixed", "increase_only", "decrease_only", "permitted"], "What would change the answer"
+    ),
+]
 _DEFAULT_ROWS = 200
 _TRAINED = (
     "The model is a default forest that whytree trained on this table. It has seen most of these "
@@ -36,28 +45,8 @@ class Contents:
     labels: Annotated[
         Names, flag(_REPORT, "With --model, the true answers; or event and time.", "COLUMNS")
     ] = None
-
-
-@dataclass(frozen=True, kw_only=True)
-class Options:
-    """The options of `Explainer.report`. None leaves the default."""
-
     title: Annotated[str | None, flag(_REPORT, "The heading.", "TEXT")] = None
-    description: Annotated[str | None, flag(_REPORT, "A paragraph below it.", "TEXT")] = None
-    precision: Annotated[float | None, flag(_RULES, "How often a short rule must hold.", "P")] = (
-        None
-    )
-    effort: Annotated[str | None, flag(_RULES, "fast, balanced or shortest.", "EFFORT")] = None
-    by: Annotated[str | None, flag(_RULES, "Few of what: column or concept.", "UNIT")] = None
-    tolerance: Annotated[str | None, flag(_RULES, "How far a number may move.", "X")] = None
-    output: Annotated[str | None, flag(_RULES, "The one target to report on.", "NAME")] = None
-    survival_time: Annotated[
-        float | None, flag(_RULES, "Report on surviving this time, not on risk.", "TIME")
-    ] = None
-    fixed: Annotated[Names, flag(_CHANGES, "These stay as they are.", "COLUMNS")] = None
-    increase_only: Annotated[Names, flag(_CHANGES, "These may only rise.", "COLUMNS")] = None
-    decrease_only: Annotated[Names, flag(_CHANGES, "These may only fall.", "COLUMNS")] = None
-    permitted: Annotated[Names, flag(_CHANGES, "As in age=18,65. Repeat it.", "COLUMN=...")] = None
+    description: Annotated[str, flag(_REPORT, "A paragraph below it.", "TEXT")] = ""
 
 
 @command
@@ -65,10 +54,11 @@ def report(
     source: Source,
     explaining: Explaining,
     contents: Contents,
-    options: Options,
+    options: Annotated[dict[str, Any], _FLAGS],
     n_jobs: Annotated[int, flag(_REPORT, "The cores to use; -1 is all.", "N")] = -1,
 ) -> None:
     """Write one HTML file that explains some rows, for someone who does not run Python."""
+    from whytree._api.explainer import context_of
     from whytree._api.report_inputs import destination
     from whytree._cli.inputs import load
     from whytree._cli.method_options import python_options
@@ -82,23 +72,26 @@ def report(
     first = list(range(min(inputs.n_rows, _DEFAULT_ROWS)))
     numbers = first if contents.rows is None else inputs.row_numbers(contents.rows)
     explainer = inputs.explainer(explaining)
-    given = {name: value for name, value in asdict(options).items() if value is not None}
-    if source.model is None:
-        given["description"] = f"{given.get('description', '')} {_TRAINED}".strip()
+    context = context_of(explainer)
+    given = python_options({name: x for name, x in options.items() if x is not None}, context)
+    if contents.title is not None:
+        given["title"] = contents.title
+    notes = [contents.description, _TRAINED] if source.model is None else [contents.description]
     X, y = inputs.read(numbers)
     if contents.id is not None:
         X.index = _ids(inputs, contents.id, numbers)
     if contents.labels:
-        y = _labels(inputs, contents.labels, numbers, explainer._context)
+        y = _labels(inputs, contents.labels, numbers, context)
     explainer.report(
         X,
         contents.out,
         y=None if y is None else y.to_numpy(dtype=object),
         n_jobs=n_jobs,
         progress=sys.stderr.isatty(),
-        **python_options(given, explainer._context),
+        description=" ".join(notes).strip(),
+        **given,
     )
-    more = " --rows picks others." * (contents.rows is None and len(numbers) < inputs.n_rows)
+    more = " --rows picks others." if contents.rows is None and len(numbers) < inputs.n_rows else ""
     say(f"Wrote {contents.out}, on {len(numbers):,} of {words.count(inputs.n_rows, 'row')}.{more}")
 
 

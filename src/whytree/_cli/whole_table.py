@@ -1,17 +1,14 @@
 """`whytree explain --out`: every row of a table, into a file."""
 
 import math
+import sys
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
-from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress
-
 import whytree
-from whytree._api.batching import thread_count
 from whytree._batch import workers
 from whytree._batch.job import Job
 from whytree._batch.run import Run
@@ -21,6 +18,7 @@ from whytree._cli.frame import say
 from whytree._cli.inputs import Inputs, warn_of_unseen
 from whytree._display import words
 from whytree._errors import InputError
+from whytree._parallel import progress_bar, thread_count
 
 _FEWEST_ROWS_FOR_PROCESSES = 5000  # they take seconds to start
 
@@ -39,9 +37,11 @@ def write_table(
     _introduce(inputs, staging, writing)
     try:
         _compile(job, inputs)
-        with _workers(job, inputs.n_rows, writing.scheduler, n_jobs) as started, _bar() as bar:
-            task = bar.add_task("Explaining", total=inputs.n_rows)
-            _write_parts(run, staging, started, lambda rows: bar.advance(task, rows))
+        with (
+            _workers(job, inputs.n_rows, writing.scheduler, n_jobs) as started,
+            progress_bar(inputs.n_rows, sys.stderr.isatty()) as advance,
+        ):
+            _write_parts(run, staging, started, advance)
         if digest(table.files) != identity["the input"]:
             staging.discard()
             raise InputError(f"{table.path} changed while it was read. Run again.")
@@ -71,10 +71,10 @@ def _write_parts(run: Run, staging: Staging, started: workers.Workers, advance: 
 
 
 def _identity(inputs: Inputs, job: Job, settings: Mapping[str, Any]) -> dict[str, Any]:
-    context = job.explainer._context
+    context = job.context
     return {
         "whytree's release": whytree.__version__,
-        "the model": job.explainer.fingerprint,
+        "the model": context.ensemble.fingerprint,
         "the input": digest(inputs.features.table.files),
         "the background": digest(inputs.background_table.files),
         "the concepts": None if context.concepts is None else context.concepts.groups,
@@ -105,9 +105,3 @@ def _workers(
     count = thread_count(n_jobs)
     worth_it = count > 1 and n_rows >= _FEWEST_ROWS_FOR_PROCESSES
     return (workers.processes if worth_it else workers.threads)(job, count)
-
-
-def _bar() -> Progress:
-    console = Console(stderr=True)
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    return Progress(*columns, console=console, disable=not console.is_terminal)

@@ -8,7 +8,6 @@ from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 import numpy as np
 
 from whytree._engine.route import point_sums
-from whytree._errors import InputError
 from whytree._models.ensemble import Ensemble
 from whytree._results.concepts import Concepts
 from whytree._results.view import ColumnView, Distribution
@@ -37,17 +36,6 @@ class Context:
     concepts: Concepts | None
     random_state: int
     _kept: dict[Hashable, Any] = field(default_factory=dict, init=False)
-
-    def read_row(self, row: Any) -> Row:
-        """Check a user's row against the model, and find its cells."""
-        schema = self.ensemble.schema
-        values = schema.read_row(row)
-        cells = [
-            column.cell_of(value) for column, value in zip(schema.columns, values, strict=True)
-        ]
-        if schema.is_unusual(values):
-            self._check_cast(values)
-        return Row(values, np.array(cells, np.int32))
 
     def view(self, column: int, value: Any) -> ColumnView:
         """Return a value beside its column's background, for display."""
@@ -79,21 +67,6 @@ class Context:
     @cached_property
     def _distributions(self) -> list[Distribution]:
         return [*map(_distribution, self.ensemble.columns, self.ensemble.observed)]
-
-    def _check_cast(self, values: list[Any]) -> None:
-        schema, live = self.ensemble.schema, self.ensemble.live
-        frames = [schema.row_frame(values, cast) for cast in (True, False)]
-        try:
-            cast, given = (live.answers(schema.model_input(frame)) for frame in frames)
-        except Exception as error:  # libraries refuse with errors of their own classes
-            cause = str(error).strip().partition("\n")[0]
-            raise InputError(f"The model does not accept this row: {cause}") from error
-        if not np.array_equal(cast, given):
-            raise InputError(
-                "The model's answer for this row changes when the row is cast to the background's "
-                "column types, which proofs assume (float32 for float64, or NaN for None). Cast it "
-                "first, or use a background like it."
-            )
 
 
 def once_per_explainer(

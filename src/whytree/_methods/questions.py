@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -13,37 +12,14 @@ from whytree._methods.context import Context, once_per_explainer
 from whytree._models.check import sample_rows
 from whytree._models.ensemble import Ensemble
 from whytree._models.outputs import ClassOutput
+from whytree._options import finite_number, limits_pair
 from whytree._results.claim import Claim, Promise
 from whytree._space.floats import shortest_decimal
 from whytree._space.tables import plain
 
-CLAIM_OPTIONS = ("between", "tolerance", "output", "label", "survival_time")
 _TOLERANCE_SHARE = 0.25  # of the standard deviation of the model's predictions
 _TOLERANCE_ROWS = 2000
 _ROUNDING = 0.01  # limits may give up this share of a tolerance to be short decimals
-
-
-def finite_number(name: str, value: Any, least: float = -math.inf) -> float:
-    """Check a numeric option."""
-    value = plain(value)
-    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
-        raise InputError(f"{name} must be a finite number, not {value!r}.")
-    if value < least:
-        raise InputError(f"{name} must be at least {least:g}, not {value!r}.")
-    return float(value)
-
-
-def limits_pair(name: str, pair: Any) -> tuple[float | None, float | None]:
-    """Check inclusive limits, of which None or an infinity leaves one open."""
-    if not isinstance(pair, tuple | list) or len(pair) != 2:
-        raise InputError(f"{name} must be a pair (lower, upper), with None for an open side.")
-    lower, upper = (
-        None if value is None or value == end else finite_number(f"A limit of {name}", value)
-        for value, end in zip(pair, (-math.inf, math.inf), strict=True)
-    )
-    if lower is not None and upper is not None and lower > upper:
-        raise InputError(f"In {name}, the lower limit {lower:g} is above the upper, {upper:g}.")
-    return lower, upper
 
 
 @dataclass(frozen=True)
@@ -96,6 +72,14 @@ class Question:
     def is_about_classes(self) -> bool:
         """Whether the claim is that the predicted class stays."""
         return self.between is None and isinstance(self.ensemble.outputs[0], ClassOutput)
+
+    @property
+    def possible_answers(self) -> tuple[object, ...]:
+        """The classes, or a number that stands for all. Nothing, if answers are tuples."""
+        first = self.ensemble.outputs[self.outputs[0]]
+        if len(self.outputs) > 1:
+            return ()
+        return first.classes if isinstance(first, ClassOutput) else (0.0,)
 
     def claim(self, answers: list[Any]) -> Claim:
         """Return the claim around these answers, one for each chosen output."""

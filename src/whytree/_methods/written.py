@@ -8,8 +8,9 @@ import pandas as pd
 
 from whytree._errors import InputError, listing
 from whytree._methods.context import Context
-from whytree._methods.questions import Question, find_label, finite_number, limits_pair
+from whytree._methods.questions import Question, find_label
 from whytree._models.outputs import ClassOutput
+from whytree._options import finite_number, limits_pair
 from whytree._results.claim import Claim
 from whytree._results.condition import Condition
 from whytree._space.columns import Column

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, TypeVar, overload
 import pandas as pd
 
 from whytree._results.base import Result
+from whytree._results.block import Block, Listed
 from whytree._results.stored import stamp
 
 R = TypeVar("R", bound=Result)
@@ -18,8 +19,9 @@ class Batch(Result, Sequence[R]):
 
     _kind: ClassVar[str] = "batch"
 
-    def __init__(self, results: Iterable[R], index: pd.Index, columns: Sequence[str]) -> None:
-        self._results, self._index, self._columns = tuple(results), index, tuple(columns)
+    def __init__(self, results: Iterable[R], index: pd.Index, columns: Iterable[str]) -> None:
+        self._results = results if isinstance(results, Block) else Listed(tuple(results))
+        self._index, self._columns = index, tuple(columns)
 
     @property
     def index(self) -> pd.Index:
@@ -34,17 +36,18 @@ class Batch(Result, Sequence[R]):
     @overload
     def __getitem__(self, position: slice) -> "Batch[R]": ...
     def __getitem__(self, position: int | slice) -> "R | Batch[R]":
-        if isinstance(position, slice):
-            return Batch(self._results[position], self._index[position], self._columns)
-        return self._results[position]
+        chosen = range(len(self))[position]
+        if isinstance(chosen, range):
+            return Batch([self._results[i] for i in chosen], self._index[position], self._columns)
+        return self._results[chosen]
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Batch):
             return NotImplemented
-        return self._results == other._results and self._index.equals(other._index)
+        return list(self) == list(other) and self._index.equals(other._index)
 
     def __hash__(self) -> int:
-        return hash(self._results)
+        return hash(tuple(self))
 
     def to_frame(self) -> pd.DataFrame:
         """Return a table with one row per result, under the input's index.
@@ -53,8 +56,11 @@ class Batch(Result, Sequence[R]):
         -------
         pandas.DataFrame
         """
-        records = [result._record() for result in self._results]
-        return pd.DataFrame(records, index=self._index, columns=list(self._columns))
+        return pd.DataFrame(self._cells(), index=self._index)
+
+    def _cells(self) -> dict[str, list[Any]]:
+        """Return the table's columns before pandas has guessed their types."""
+        return self._results.columns(self._columns)
 
     def to_dict(self) -> dict[str, Any]:
         """Return all results as a versioned dictionary that `json.dumps` can write.

@@ -8,6 +8,7 @@ import pandas as pd
 
 from whytree._errors import MisuseError
 from whytree._results.base import Result, render
+from whytree._results.block import ColumnKind
 from whytree._results.claim import Claim, stored_prediction
 from whytree._results.stored import stamp, storable, stored_row
 from whytree._results.view import ColumnView
@@ -60,7 +61,14 @@ class Counterfactual(Result):
     """
 
     _kind: ClassVar[str] = "counterfactual"
-    _columns: ClassVar = ("prediction", "status", "text", "changes", "new_prediction", "cost")
+    _columns: ClassVar[dict[str, ColumnKind]] = {
+        "prediction": "answer",
+        "status": "text",
+        "text": "text",
+        "changes": "json",
+        "new_prediction": "answer",
+        "cost": "number",
+    }
 
     status: Literal["optimal", "feasible", "impossible", "unknown"]
     changes: tuple[Change, ...] = ()

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 import numpy as np
 import pandas as pd
 
-from whytree._errors import InputError, check_choice, listing
+from whytree._errors import InputError, listing
+from whytree._options import check_choice
 from whytree._results.base import render
 from whytree._results.claim import load_prediction, stored_prediction
 from whytree._results.lionforests_paths import CategoryChoices, PathRanges

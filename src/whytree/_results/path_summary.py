@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 import numpy as np
 
 from whytree._results.base import Result, render
+from whytree._results.block import ColumnKind
 from whytree._results.claim import stored_prediction
 from whytree._results.condition import Condition
 from whytree._results.stored import stamp, storable
@@ -129,15 +130,15 @@ class PathSummary(Result):
     """
 
     _kind: ClassVar[str] = "path_summary"
-    _columns: ClassVar = (
-        "prediction",
-        "model_prediction",
-        "text",
-        "n_paths",
-        "fidelity",
-        "complexity",
-        "dissimilarity",
-    )
+    _columns: ClassVar[dict[str, ColumnKind]] = {
+        "prediction": "answer",
+        "model_prediction": "answer",
+        "text": "text",
+        "n_paths": "count",
+        "fidelity": "number",
+        "complexity": "count",
+        "dissimilarity": "number",
+    }
 
     paths: tuple[Path, ...]
     prediction: Estimate

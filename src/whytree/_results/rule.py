@@ -11,6 +11,7 @@ import pandas as pd
 from whytree._errors import InputError
 from whytree._results import sql
 from whytree._results.base import Result, render
+from whytree._results.block import ColumnKind
 from whytree._results.claim import Claim, load_prediction, stored_prediction
 from whytree._results.condition import Condition
 from whytree._results.stored import NUMBER, Fields, stamp
@@ -63,7 +64,14 @@ class Rule(Result):
     _kind: ClassVar[str] = "rule"
     _method: ClassVar[str] = "rule"
     _statuses: ClassVar[tuple[str, ...]] = ("proved",)
-    _columns: ClassVar = ("prediction", "status", "rule", "conditions", "length", "coverage")
+    _columns: ClassVar[dict[str, ColumnKind]] = {
+        "prediction": "answer",
+        "status": "text",
+        "rule": "text",
+        "conditions": "json",
+        "length": "count",
+        "coverage": "number",
+    }
 
     conditions: tuple[Condition, ...]
     prediction: Any

@@ -7,6 +7,8 @@ import numpy as np
 from whytree._space.columns import Column
 
 _BINS = 40
+_FEW = 6
+_ROWS_PER_VALUE = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +22,12 @@ class Observed:
     spread: float  # their standard deviation, or 1 if they are all equal
     edges: tuple[float, ...]  # a histogram of them
     heights: tuple[int, ...]
+
+    @property
+    def few(self) -> tuple[float, ...] | None:
+        """The column's values, if it has so few, each seen so often, that it hardly has others."""
+        enough = sum(self.heights) >= _ROWS_PER_VALUE * len(self.distinct)
+        return tuple(self.distinct.tolist()) if enough and 1 < len(self.distinct) <= _FEW else None
 
     @classmethod
     def of(cls, column: Column, values: np.ndarray, cells: np.ndarray) -> "Observed":

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from whytree._errors import InputError, check_choice, listing
+from whytree._errors import InputError, listing
+from whytree._options import check_choice
 from whytree._results.concepts import Concepts
 from whytree._space.tables import as_frame, as_numbers, has_names, is_missing
 

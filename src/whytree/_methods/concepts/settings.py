@@ -2,14 +2,13 @@
 
 import math
 from dataclasses import dataclass
-from numbers import Integral, Real
-from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
 
 from whytree._errors import InputError
 from whytree._limits import check_limit
+from whytree._options import share, whole_number
 
 MOST_SYNTHETIC_ROWS = 1_000_000
 
@@ -31,15 +30,15 @@ class Settings:
 
     def __post_init__(self) -> None:
         for name, least in ("max_literals", 1), ("max_splits", 0), ("min_sample", 0):
-            _check_count(name, getattr(self, name), least)
-        _check_count("beam_width", self.beam_width, 1)
+            whole_number(name, getattr(self, name), least)
+        whole_number("beam_width", self.beam_width, 1)
         if self.max_required is not None:
-            _check_count("max_required", self.max_required, 1)
+            whole_number("max_required", self.max_required, 1)
         for name in "purity_epsilon", "purity_delta":
-            _check_share(name, getattr(self, name))
+            share(name, getattr(self, name), zero=False, one=False)
         for name in "significance", "validation_fraction":
             if getattr(self, name) is not None:
-                _check_share(name, getattr(self, name))
+                share(name, getattr(self, name), zero=False, one=False)
         if not isinstance(self.once_per_path, bool | np.bool_):
             raise InputError(f"once_per_path must be True or False, not {self.once_per_path!r}.")
         check_limit("rows in min_sample", self.min_sample, MOST_SYNTHETIC_ROWS)
@@ -50,13 +49,3 @@ class Settings:
         """How many rows must agree before a node counts as pure."""
         z = ndtri(self.purity_delta)
         return math.ceil(min(z**2 * (1 - self.purity_epsilon) / self.purity_epsilon, 1e18))
-
-
-def _check_count(name: str, value: Any, least: int) -> None:
-    if isinstance(value, bool) or not isinstance(value, Integral) or value < least:
-        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
-
-
-def _check_share(name: str, value: Any) -> None:
-    if not isinstance(value, Real) or not 0 < float(value) < 1:
-        raise InputError(f"{name} must be a number between 0 and 1, not {value!r}.")

@@ -8,11 +8,14 @@ import numpy as np
 from whytree._engine.arrays import Goals
 from whytree._engine.prover import Prover
 from whytree._engine.route import sums_of
+from whytree._errors import InputError
 from whytree._methods.claims import ModelClaim, answer_for, stale_model
 from whytree._methods.context import Context, Row, once_per_explainer
+from whytree._methods.counterfactuals.method import CounterfactualMethod
 from whytree._methods.counterfactuals.prices import Constraints, Prices
 from whytree._methods.counterfactuals.search import BUDGET, Hunt
 from whytree._methods.questions import Question
+from whytree._methods.written import written_claim
 from whytree._models.check import sample_rows
 from whytree._models.outputs import opposite
 from whytree._results.claim import Claim
@@ -31,6 +34,27 @@ class Request:
     constraints: Constraints
     n_alternatives: int
     time_limit: float | None
+
+    @classmethod
+    def of(cls, context: Context, options: CounterfactualMethod) -> "Request":
+        """Check the options against the model."""
+        question = Question.of(
+            context,
+            between=options.between,
+            output=options.output,
+            label=options.label,
+            survival_time=options.survival_time,
+        )
+        if options.between is None and not question.is_about_classes:
+            raise InputError("Say which range the output should reach: between=(lower, upper).")
+        stated = options.prediction is not None or options.between is not None
+        return cls(
+            replace(question, between=None, label=None),
+            written_claim(question, options.prediction) if stated else None,
+            Constraints.of(context, options),
+            options.n_alternatives,
+            options.time_limit,
+        )
 
 
 def counterfactual(request: Request, row: Row) -> Counterfactual:

@@ -18,10 +18,11 @@ from whytree._engine.build import skipping
 from whytree._engine.cheapest import Costs
 from whytree._errors import InputError
 from whytree._methods.context import Context, Row
-from whytree._methods.questions import finite_number
+from whytree._methods.counterfactuals.method import CounterfactualMethod
 from whytree._methods.regions import Allowed
 from whytree._methods.written import check_condition, column_index, written_conditions
 from whytree._models.ensemble import Ensemble
+from whytree._options import finite_number
 from whytree._results.condition import Condition
 from whytree._space.tables import is_missing
 
@@ -41,25 +42,20 @@ class Constraints:
     realistic: bool
 
     @classmethod
-    def of(
-        cls,
-        context: Context,
-        fixed: Any,
-        permitted: Any,
-        increase_only: Any,
-        decrease_only: Any,
-        weights: Any,
-        most_changes: int | None,
-        realistic: bool,
-    ) -> "Constraints":
+    def of(cls, context: Context, options: CounterfactualMethod) -> "Constraints":
         """Check the constraints against the model's columns."""
         columns, ranges = context.ensemble.columns, dict[int, list[Condition]]()
-        for condition in written_conditions(context, {} if permitted is None else permitted):
+        for condition in written_conditions(
+            context, {} if options.permitted is None else options.permitted
+        ):
             i = column_index(context, condition.feature)
             if caveats := check_condition(columns[i], condition):
                 raise InputError(f"In permitted: {caveats[0]} Check the spelling.")
             ranges.setdefault(i, []).append(condition)
-        up, down = _indices(context, increase_only), _indices(context, decrease_only)
+        up, down = (
+            _indices(context, options.increase_only),
+            _indices(context, options.decrease_only),
+        )
         for i in sorted(up | down):
             if not columns[i].numeric:
                 raise InputError(
@@ -67,8 +63,9 @@ class Constraints:
                     "decrease. List the permitted ones instead."
                 )
         direction = dict.fromkeys(up, 1) | dict.fromkeys(down, -1)
-        still = frozenset(_indices(context, fixed) | (up & down))
-        return cls(still, ranges, direction, _weights(context, weights), most_changes, realistic)
+        still = frozenset(_indices(context, options.fixed) | (up & down))
+        weights, realistic = _weights(context, options.weights), options.domain == "observed"
+        return cls(still, ranges, direction, weights, options.max_changes, realistic)
 
     @property
     def any(self) -> bool:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from whytree._errors import InputError, listing
 from whytree._methods.context import Context, once_per_explainer
-from whytree._methods.questions import finite_number
+from whytree._options import finite_number
 
 
 @once_per_explainer

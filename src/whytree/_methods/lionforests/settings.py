@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from whytree._errors import InputError, UnsupportedModelError, check_choice, listing
+from whytree._errors import InputError, UnsupportedModelError, listing
 from whytree._methods.context import Context
 from whytree._methods.lionforests.importances import forest_importances, given_importances
+from whytree._methods.lionforests.method import LionForestsMethod
 from whytree._methods.lionforests.reduction import CLASS_STEPS, NUMERIC_STEPS, SPREAD_STEPS
 from whytree._methods.lionforests.sufficiency import least_paths
-from whytree._methods.questions import Question, finite_number
-from whytree._results.lionforests_rule import GUARANTEES, Guarantee
+from whytree._methods.questions import Question
+from whytree._results.lionforests_rule import Guarantee
 
 
 @dataclass(frozen=True)
@@ -26,19 +27,7 @@ class Settings:
     time_limit: float | None
 
     @classmethod
-    def of(
-        cls,
-        context: Context,
-        *,
-        steps: Any = None,
-        guarantee: Guarantee = "sound",
-        min_share: Any = 0.0,
-        importances: Any = None,
-        tolerance: Any = None,
-        output: Any = None,
-        survival_time: Any = None,
-        time_limit: Any = None,
-    ) -> "Settings":
+    def of(cls, context: Context, options: LionForestsMethod) -> "Settings":
         """Refuse a model that is no forest, and any option that does not fit."""
         ensemble = context.ensemble
         if ensemble.samples is None:
@@ -47,22 +36,22 @@ class Settings:
                 f"{type(ensemble.estimator).__name__} adds them up. Use `rule`, which proves a "
                 "shorter rule for any model."
             )
-        check_choice("guarantee", guarantee, GUARANTEES)
-        if finite_number("min_share", min_share, 0) > 1:
-            raise InputError(f"min_share is a share of the trees, from 0 to 1, not {min_share!r}.")
-        if time_limit is not None and guarantee == "sound":
+        if options.time_limit is not None and options.guarantee == "sound":
             raise InputError('time_limit limits the check of guarantee="quorum". Leave it out.')
         question = Question.of(
-            context, tolerance=tolerance, output=output, survival_time=survival_time
+            context,
+            tolerance=options.tolerance,
+            output=options.output,
+            survival_time=options.survival_time,
         )
-        own = importances is None
+        given = options.importances
         return cls(
             question,
-            _steps(question, steps),
-            guarantee,
-            least_paths(float(min_share), len(ensemble.trees.roots)),
-            forest_importances(context) if own else given_importances(context, importances),
-            None if time_limit is None else finite_number("time_limit", time_limit, 0),
+            _steps(question, options.steps),
+            options.guarantee,
+            least_paths(options.min_share, len(ensemble.trees.roots)),
+            forest_importances(context) if given is None else given_importances(context, given),
+            options.time_limit,
         )
 
 

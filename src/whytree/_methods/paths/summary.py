@@ -1,15 +1,19 @@
 """One row's summary: the search, and its outcome as a value."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from whytree._engine.arrays import COLUMN, LEAF
 from whytree._engine.route import sums_of
+from whytree._errors import UnsupportedModelError
 from whytree._methods.context import Context, Row, once_per_explainer, row_sums
-from whytree._methods.paths.readout import Readout
-from whytree._methods.paths.search import Choice, Grid, best_choice
+from whytree._methods.paths.method import PathsMethod, several
+from whytree._methods.paths.readout import Readout, is_mean_of_trees
+from whytree._methods.paths.search import Choice, Grid, best_choice, tree_count
 from whytree._methods.paths.steps import path_conditions
 from whytree._methods.paths.vectors import dissimilarity, path_vectors, paths_of, tree_vectors
 from whytree._models.check import sample_rows
@@ -37,6 +41,33 @@ class Summariser:
     grid: Grid
     weighted: bool
     whole_trees: bool
+
+    @classmethod
+    def of(cls, context: Context, options: PathsMethod) -> "Summariser":
+        """Check the options against the model."""
+        if context.ensemble.samples is None:
+            raise UnsupportedModelError(
+                "path_summary is for forests that average their trees. In this "
+                f"{type(context.ensemble.estimator).__name__}, no single tree stands for the "
+                "prediction. Use rule instead."
+            )
+        if not is_mean_of_trees(context.ensemble):
+            raise UnsupportedModelError(
+                "path_summary needs a prediction that is the mean of the trees', and this model "
+                "transforms that mean, as calibration does. Explain the forest inside it, or use "
+                "rule."
+            )
+        trees = len(context.ensemble.trees.roots)
+        grid = Grid(
+            _in_order(min(count, trees) for count in several(options.n_paths)),
+            _in_order(several(options.n_dimensions)),
+            _in_order(tree_count(part, trees) for part in several(options.tree_share)),
+            context.random_state,
+        )
+        readout = Readout.of(context, options.output, options.label, options.survival_time)
+        return cls(
+            context, readout, grid, options.vectors == "weighted", options.vectors_of == "tree"
+        )
 
     def __call__(self, row: Row) -> PathSummary:
         """Summarise the forest's prediction for a row."""
@@ -118,6 +149,11 @@ def _histogram(context: Context, readout: Readout) -> Distribution:
     room = 1e-9 * np.abs(values).max()  # for the bars, even if all predictions agree
     counts, edges = np.histogram(values, _BARS, (values.min() - room, values.max() + room))
     return Distribution((*edges.tolist(),), (), (*counts.tolist(),), 0)
+
+
+def _in_order(values: Iterable[Any]) -> tuple[Any, ...]:
+    """Return an option's distinct values in the order that settles ties: the least first."""
+    return tuple(sorted(set(values), key=lambda value: (value is None, value)))
 
 
 def _estimate(values: list[float]) -> Estimate:

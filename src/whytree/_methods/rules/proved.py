@@ -1,7 +1,6 @@
 """The proved rule for one row."""
 
 import math
-from typing import Literal
 
 import numpy as np
 
@@ -14,17 +13,14 @@ from whytree._methods.conditions import rule_fields
 from whytree._methods.context import Context, Row, once_per_explainer
 from whytree._methods.questions import Question
 from whytree._methods.rules import balanced, fast, shortest
+from whytree._methods.rules.method import Effort, RuleMethod
 from whytree._methods.rules.search import Search
 from whytree._results.rule import Rule
 
-Effort = Literal["fast", "balanced", "shortest"]
-By = Literal["column", "concept"]
 
-
-def proved_rule(
-    question: Question, row: Row, effort: Effort, by: By, time_limit: float | None
-) -> Rule:
+def proved_rule(question: Question, options: RuleMethod, row: Row) -> Rule:
     """Find a short, wide box around the row on which the claim is proved, and word it."""
+    effort, by, time_limit = options.effort, options.by, options.time_limit
     context, answer = question.context, answer_for(question, row)
     claim, stages = answer.claim, _stages(context, by)
     minimal, lower_bound = False, 0
@@ -80,7 +76,7 @@ def _searched(
 
 
 @once_per_explainer
-def _stages(context: Context, by: By) -> list[Groups]:
+def _stages(context: Context, by: str) -> list[Groups]:
     """Return the groups of columns to drop: whole concepts first, if those are what is counted."""
     singles = Groups.of([[i] for i in range(len(context.ensemble.columns))])
     if by == "column":

@@ -1,7 +1,7 @@
 """Prove or refute any rule."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -11,14 +11,49 @@ from whytree._engine.prover import Outcome, Prover
 from whytree._errors import InputError, listing
 from whytree._methods.claims import ModelClaim, stale_model
 from whytree._methods.context import Context
+from whytree._methods.questions import Question
 from whytree._methods.regions import Region
-from whytree._methods.written import check_condition, column_index
+from whytree._methods.written import (
+    check_condition,
+    column_index,
+    written_claim,
+    written_conditions,
+)
+from whytree._options import check_choice, seconds
 from whytree._results.claim import Claim
 from whytree._results.condition import Condition
+from whytree._results.rule import Rule
 from whytree._results.verdict import Verdict
 
 BUDGET = 1_000_000_000  # work: about ten seconds
 _REALISTIC_BUDGET = 20_000_000
+
+
+def verify_written(
+    context: Context,
+    rule: Rule | Mapping[str, Any] | Sequence[Condition],
+    prediction: Any,
+    options: Mapping[str, Any],
+    domain: Literal["any", "observed"],
+    time_limit: float | None,
+) -> Verdict:
+    """See `Explainer.verify`. `options` are those of `Question`."""
+    check_choice("domain", domain, ("any", "observed"))
+    if isinstance(rule, Mapping) and rule.get("format") == "whytree.rule":
+        rule = Rule.from_dict(dict(rule))
+    patient = time_limit is not None
+    if isinstance(rule, Rule):
+        if prediction is not None or any(value is not None for value in options.values()):
+            raise InputError("A Rule has its own claim. For another, pass rule.conditions.")
+        conditions = list(rule.conditions)
+        claim = Claim(rule.claim.promises, context.class_names)
+        # What was proved for this very model must never come back "unknown".
+        patient |= rule.status == "proved" and rule.fingerprint == context.ensemble.fingerprint
+    else:
+        conditions = written_conditions(context, rule)
+        claim = written_claim(Question.of(context, **options), prediction)
+    budget = math.inf if patient else BUDGET
+    return verify(context, conditions, claim, domain, budget, seconds("time_limit", time_limit))
 
 
 def verify(

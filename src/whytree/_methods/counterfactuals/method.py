@@ -1,0 +1,68 @@
+"""The method `counterfactual`: the cheapest change that gives another answer."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from whytree._methods.method import (
+    Between,
+    Label,
+    Method,
+    Option,
+    Output,
+    SurvivalTime,
+    TimeLimit,
+    Typed,
+)
+from whytree._options import whole_number
+
+if TYPE_CHECKING:
+    from whytree._methods.context import Context
+    from whytree._methods.plan import Plan
+    from whytree._results.counterfactual import Counterfactual
+
+Names = Sequence[str] | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class CounterfactualMethod(Method["Counterfactual"]):
+    """See `Explainer.counterfactual`."""
+
+    name = call = "counterfactual"
+
+    prediction: Annotated[
+        object, Option("The class to reach. By default, any other.", Typed.ANSWER)
+    ] = None
+    between: Between = None
+    output: Output = None
+    label: Label = None
+    survival_time: SurvivalTime = None
+    fixed: Annotated[Names, Option("What must not change.", Typed.COLUMNS)] = None
+    permitted: Annotated[
+        Mapping[str, object] | None,
+        Option("What a column may hold: age=18,65 or job=clerk,nurse.", Typed.COLUMN_VALUES),
+    ] = None
+    increase_only: Annotated[Names, Option("What may only rise.", Typed.COLUMNS)] = None
+    decrease_only: Annotated[Names, Option("What may only fall.", Typed.COLUMNS)] = None
+    max_changes: Annotated[
+        int | None, Option("The most columns to change.", Typed.COUNT, whole_number)
+    ] = None
+    weights: Annotated[
+        Mapping[str, float] | None, Option("A factor on a column's cost.", Typed.COLUMN_NUMBERS)
+    ] = None
+    n_alternatives: Annotated[
+        int, Option("How many more ways to find, through other columns.", Typed.COUNT, whole_number)
+    ] = 0
+    domain: Annotated[Literal["observed", "any"], Option("Where new values may lie.")] = "observed"
+    time_limit: TimeLimit = None
+
+    def plan(self, context: "Context") -> "Plan[Counterfactual]":
+        """See `Method`."""
+        from whytree._methods.counterfactuals.explain import Request, counterfactual
+        from whytree._methods.plan import Plan
+        from whytree._results.counterfactual import Counterfactual
+
+        request = Request.of(context, self)
+        explain = partial(counterfactual, request)
+        return Plan.row_by_row(explain, Counterfactual._columns, request.plain.possible_answers)

@@ -1,0 +1,57 @@
+"""The method `lionforests`: the published rule from a row's paths through a forest."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from whytree._methods.method import (
+    Method,
+    Option,
+    Output,
+    SurvivalTime,
+    TimeLimit,
+    Tolerance,
+    Typed,
+)
+from whytree._options import share
+
+if TYPE_CHECKING:
+    from whytree._methods.context import Context
+    from whytree._methods.plan import Plan
+    from whytree._results.lionforests_rule import LionForestsRule
+
+
+@dataclass(frozen=True, kw_only=True)
+class LionForestsMethod(Method["LionForestsRule"]):
+    """See `Explainer.lionforests_rule`."""
+
+    name, call = "lionforests", "lionforests_rule"
+
+    steps: Annotated[
+        Sequence[str] | None,
+        Option("The reductions, as in association,random, or none.", Typed.WORDS),
+    ] = None
+    guarantee: Annotated[Literal["sound", "quorum"], Option("How many paths are enough.")] = "sound"
+    min_share: Annotated[
+        float, Option("The least share of paths to keep.", Typed.NUMBER, share)
+    ] = 0.0
+    importances: Annotated[
+        Mapping[str, float] | Sequence[float] | None,
+        Option("Order the conditions by these.", Typed.COLUMN_NUMBERS),
+    ] = None
+    tolerance: Tolerance = None
+    output: Output = None
+    survival_time: SurvivalTime = None
+    time_limit: TimeLimit = None
+
+    def plan(self, context: "Context") -> "Plan[LionForestsRule]":
+        """See `Method`."""
+        from whytree._methods.lionforests.explain import lionforests_rule
+        from whytree._methods.lionforests.settings import Settings
+        from whytree._methods.plan import Plan
+        from whytree._results.lionforests_rule import LionForestsRule
+
+        settings = Settings.of(context, self)
+        explain, answers = partial(lionforests_rule, settings), settings.question.possible_answers
+        return Plan.row_by_row(explain, LionForestsRule._columns, answers)

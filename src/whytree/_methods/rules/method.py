@@ -1,0 +1,98 @@
+"""The method `rule`: proved rules and, given a precision, estimated ones."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from whytree._errors import InputError
+from whytree._methods.method import (
+    Between,
+    By,
+    Label,
+    Method,
+    Option,
+    Output,
+    SurvivalTime,
+    TimeLimit,
+    Tolerance,
+    Typed,
+)
+from whytree._options import finite_number, whole_number
+
+if TYPE_CHECKING:
+    from whytree._methods.context import Context
+    from whytree._methods.plan import Plan
+    from whytree._results.rule import Rule
+
+Effort = Literal["fast", "balanced", "shortest"]
+_CONFIDENCE = 0.95
+
+
+def _level(name: str, value: object) -> float:
+    level = finite_number(name, value)
+    if not 0.5 <= level < 1:
+        advice = " For certainty, leave precision out: the rule is then proved."
+        message = f"{name} must be at least 0.5 and under 1, not {value!r}."
+        raise InputError(message + advice if level == 1 else message)
+    return level
+
+
+@dataclass(frozen=True, kw_only=True)
+class RuleMethod(Method["Rule"]):
+    """See `Explainer.rule`."""
+
+    name = call = "rule"
+
+    effort: Annotated[Effort, Option("More effort gives shorter rules.")] = "balanced"
+    precision: Annotated[
+        float | None,
+        Option("Estimate a shorter rule that is right this often.", Typed.NUMBER, _level),
+    ] = None
+    confidence: Annotated[
+        float | None, Option("The confidence in the precision.", Typed.NUMBER, _level)
+    ] = None
+    max_conditions: Annotated[
+        int | None,
+        Option(
+            "The most conditions of an estimated rule.", Typed.COUNT, partial(whole_number, least=1)
+        ),
+    ] = None
+    between: Between = None
+    tolerance: Tolerance = None
+    output: Output = None
+    label: Label = None
+    survival_time: SurvivalTime = None
+    by: By = "column"
+    time_limit: TimeLimit = None
+
+    def plan(self, context: "Context") -> "Plan[Rule]":
+        """See `Method`."""
+        from whytree._methods.estimated.explain import Level, estimated_rule
+        from whytree._methods.plan import Plan
+        from whytree._methods.questions import Question
+        from whytree._methods.rules.proved import proved_rule
+        from whytree._results.rule import Rule
+
+        if self.by == "concept" and context.concepts is None:
+            raise InputError('by="concept" needs an Explainer that was given concepts.')
+        question = Question.of(
+            context,
+            between=self.between,
+            tolerance=self.tolerance,
+            output=self.output,
+            label=self.label,
+            survival_time=self.survival_time,
+        )
+        proved = partial(proved_rule, question, self)
+        if self.precision is None:
+            if self.confidence is not None or self.max_conditions is not None:
+                raise InputError(
+                    "confidence and max_conditions go with precision. To print fewer of a proved "
+                    "rule's conditions, use rule.to_text(max_conditions=...)."
+                )
+            return Plan.row_by_row(proved, Rule._columns, question.possible_answers)
+        if self.by == "concept":
+            raise InputError('by="concept" is for proved rules, and does not go with precision.')
+        level = Level(self.precision, self.confidence or _CONFIDENCE, self.max_conditions)
+        estimated = partial(estimated_rule, question, level=level, proved=proved)
+        return Plan.row_by_row(estimated, Rule._columns, question.possible_answers)
