@@ -15,7 +15,6 @@ from whytree._methods.concepts.grouping import Measure, resolve_concepts
 from whytree._methods.concepts.oracle import Oracle
 from whytree._methods.concepts.settings import Settings
 from whytree._methods.concepts.training import Training
-from whytree._results.base import render
 from whytree._results.concept_features import encode
 from whytree._results.concept_path import ConceptPath, trace
 from whytree._results.concept_tree import SurrogateTree
@@ -247,7 +246,9 @@ class ConceptTree(ClassifierMixin, BaseEstimator):
         matplotlib.axes.Axes
         """
         tree = self._fitted()
-        return render("plots", "concept_tree", tree, ax=ax, concepts=self._colouring(concepts))
+        from whytree._display.plots.concept_tree import draw
+
+        return draw(tree, ax, self._colouring(concepts))
 
     def to_dict(self) -> dict[str, Any]:
         """Return the fitted tree as a versioned dictionary that JSON can hold.

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from whytree._display import words
-from whytree._display.text import claim as claim_text
+from whytree._display.wordings import claim as claim_text
 from whytree._results.claim import Promise
 from whytree._results.counterfactual import Counterfactual
 from whytree._results.rule import Rule

@@ -1,33 +1,31 @@
 """What every result shares: it prints, draws and shows itself in a notebook."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-
-def render(medium: str, kind: str, result: object, **options: Any) -> Any:
-    """Call `whytree._display.<medium>.<kind>.render`.
-
-    This is the one import against the layers. It is lazy, so results load without Matplotlib.
-    """
-    return import_module(f"whytree._display.{medium}.{kind}").render(result, **options)
+    from whytree._display.wording import Wording
 
 
 class Result:
-    """Base of the result values. `_kind` names the modules that display one."""
+    """Base of the result values."""
 
-    _kind: ClassVar[str]
+    def _wording(self) -> "Wording":
+        """Put this result into words, from which its text, HTML and plot are drawn.
+
+        Each class imports its module of `_display.wordings` here, since that layer lies above.
+        """
+        raise NotImplementedError
 
     def __str__(self) -> str:
-        return str(render("text", self._kind, self))
+        return self._wording().text()
 
     def __repr__(self) -> str:
         return str(self)
 
     def _repr_html_(self) -> str:
-        return str(render("html", self._kind, self))
+        return str(self._wording().html())
 
     def to_dict(self) -> dict[str, Any]:
         """Return this result as a versioned dictionary that `json.dumps` can write."""
@@ -49,4 +47,4 @@ class Result:
         -------
         matplotlib.axes.Axes
         """
-        return render("plots", self._kind, self, ax=ax)
+        return self._wording().draw(ax)

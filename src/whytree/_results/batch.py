@@ -1,13 +1,16 @@
 """Results for the rows of a table."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, ClassVar, TypeVar, overload
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 import pandas as pd
 
 from whytree._results.base import Result
 from whytree._results.block import Block, Listed
 from whytree._results.stored import stamp
+
+if TYPE_CHECKING:
+    from whytree._display.wording import Wording
 
 R = TypeVar("R", bound=Result)
 
@@ -16,8 +19,6 @@ VERSION = 1
 
 class Batch(Result, Sequence[R]):
     """One result per row of a table, in order. Index it by position."""
-
-    _kind: ClassVar[str] = "batch"
 
     def __init__(self, results: Iterable[R], index: pd.Index, columns: Iterable[str]) -> None:
         self._results = results if isinstance(results, Block) else Listed(tuple(results))
@@ -48,6 +49,11 @@ class Batch(Result, Sequence[R]):
 
     def __hash__(self) -> int:
         return hash(tuple(self))
+
+    def _wording(self) -> "Wording":
+        from whytree._display.wordings.batch import BatchWording
+
+        return BatchWording(self)
 
     def to_frame(self) -> pd.DataFrame:
         """Return a table with one row per result, under the input's index.

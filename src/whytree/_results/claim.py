@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
-from whytree._results.base import render
 from whytree._results.stored import NONE, NUMBER, SCALAR, Fields, storable
 
 Kind = Literal["class", "probability", "value", "risk", "survival"]
@@ -80,7 +79,9 @@ class Claim:
     _class_names: dict[Any, str] = field(default_factory=dict, compare=False)
 
     def __repr__(self) -> str:
-        return str(render("text", "claim", self))
+        from whytree._display.wordings.claim import clause
+
+        return clause(self)
 
     def _stored(self) -> list[dict[str, Any]]:
         return [{f.name: storable(getattr(p, f.name)) for f in fields(p)} for p in self.promises]

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from types import MappingProxyType
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -11,6 +11,9 @@ from whytree._results.base import Result
 from whytree._results.concept_splits import MofN
 from whytree._results.concept_tree import SurrogateTree
 from whytree._results.stored import stamp, storable
+
+if TYPE_CHECKING:
+    from whytree._display.wording import Wording
 
 VERSION = 1
 
@@ -79,6 +82,11 @@ class ConceptPath(Result):
     def agrees(self) -> bool | None:
         """Whether tree and model give this row the same answer. None without the model."""
         return None if self.model_prediction is None else self.prediction == self.model_prediction
+
+    def _wording(self) -> "Wording":
+        from whytree._display.wordings.concept_path import wording
+
+        return wording(self)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the path, without the row's values, as a versioned dictionary for JSON."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -11,6 +11,9 @@ from whytree._results.concept_features import Feature
 from whytree._results.concept_splits import MofN
 from whytree._results.concepts import Concepts
 from whytree._results.stored import NONE, SCALAR, Fields, stamp, storable
+
+if TYPE_CHECKING:
+    from whytree._display.wording import Wording
 
 VERSION = 1
 
@@ -98,6 +101,11 @@ class SurrogateTree(Result):
                 here = at == index
                 at[here] = np.where(node.test.holds(rows)[here], *node.children)
         return np.array([self.classes.index(node.prediction) for node in self.nodes])[at]
+
+    def _wording(self) -> "Wording":
+        from whytree._display.wordings.concept_tree import wording
+
+        return wording(self)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the tree as a versioned dictionary that JSON can hold."""

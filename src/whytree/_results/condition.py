@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from whytree._errors import InputError
-from whytree._results.base import render
 from whytree._results.stored import NONE, NUMBER, SCALAR, Fields, storable
 from whytree._space.columns import SPELLINGS, Dummy, spelling_of
 from whytree._space.floats import after, before
@@ -76,7 +75,9 @@ class Condition:
             )
 
     def __repr__(self) -> str:
-        return str(render("text", "condition", self))
+        from whytree._display.wordings.condition import clause
+
+        return clause(self)
 
     @property
     def unseen(self) -> bool:

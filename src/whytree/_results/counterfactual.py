@@ -2,16 +2,19 @@
 
 import json
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal, NamedTuple, NoReturn
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, NoReturn
 
 import pandas as pd
 
 from whytree._errors import MisuseError
-from whytree._results.base import Result, render
+from whytree._results.base import Result
 from whytree._results.block import ColumnKind
 from whytree._results.claim import Claim, stored_prediction
 from whytree._results.stored import stamp, storable, stored_row
 from whytree._results.view import ColumnView
+
+if TYPE_CHECKING:
+    from whytree._display.wording import Panel
 
 VERSION = 1
 
@@ -60,7 +63,6 @@ class Counterfactual(Result):
         A hash of the model.
     """
 
-    _kind: ClassVar[str] = "counterfactual"
     _columns: ClassVar[dict[str, ColumnKind]] = {
         "prediction": "answer",
         "status": "text",
@@ -125,6 +127,11 @@ class Counterfactual(Result):
             **({"row": row} if include_row else {}),
         }
 
+    def _wording(self) -> "Panel":
+        from whytree._display.wordings.counterfactual import wording
+
+        return wording(self)
+
     def _stored_changes(self) -> list[dict[str, Any]]:
         return [dict(zip(Change._fields, map(storable, c), strict=True)) for c in self.changes]
 
@@ -132,7 +139,7 @@ class Counterfactual(Result):
         return {
             "prediction": self.original_prediction,
             "status": self.status,
-            "text": render("text", self._kind, self, one_line=True),
+            "text": self._wording().one_line(),
             "changes": json.dumps(self._stored_changes()),
             "new_prediction": self.prediction,
             "cost": self.cost,

@@ -3,13 +3,16 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import pandas as pd
 
 from whytree._results.claim import load_prediction, stored_prediction
 from whytree._results.rule import Rule
 from whytree._results.stored import NONE, NUMBER, SCALAR, Fields, storable, stored_row
+
+if TYPE_CHECKING:
+    from whytree._display.wordings.rule import IfThen
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -29,7 +32,6 @@ class EstimatedRule(Rule):
         The model's answer for `exception`, or None if no exception was found.
     """
 
-    _kind: ClassVar[str] = "estimated_rule"
     _method: ClassVar[str] = "estimated"
     _statuses: ClassVar[tuple[str, ...]] = ("estimated",)
 
@@ -45,6 +47,11 @@ class EstimatedRule(Rule):
     def exception(self) -> pd.DataFrame | None:
         """One row that meets the conditions and breaks the claim, if one was found."""
         return None if self._exception is None else self._exception()
+
+    def _wording(self) -> "IfThen":
+        from whytree._display.wordings.estimated_rule import wording
+
+        return wording(self)
 
     def _stored_extras(self, include_row: bool) -> dict[str, Any]:
         found = self.exception_prediction

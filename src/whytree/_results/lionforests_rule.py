@@ -8,7 +8,6 @@ import pandas as pd
 
 from whytree._errors import InputError, listing
 from whytree._options import check_choice
-from whytree._results.base import render
 from whytree._results.claim import load_prediction, stored_prediction
 from whytree._results.lionforests_paths import CategoryChoices, PathRanges
 from whytree._results.rule import Rule
@@ -16,6 +15,8 @@ from whytree._results.stored import NONE, NUMBER, SCALAR, Fields, stored_row
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+    from whytree._display.wordings.rule import IfThen
 
 Guarantee = Literal["sound", "quorum"]
 GUARANTEES = ("sound", "quorum")
@@ -51,7 +52,6 @@ class LionForestsRule(Rule):
         The live model's answer for `counterexample`, or None.
     """
 
-    _kind: ClassVar[str] = "lionforests_rule"
     _method: ClassVar[str] = "lionforests"
     _statuses: ClassVar[tuple[str, ...]] = ("proved", "refuted", "unknown")
 
@@ -104,7 +104,14 @@ class LionForestsRule(Rule):
         if not self._ranges:
             raise InputError("This rule was stored without its paths. Use include_row=True.")
         place = 0 if feature is None else features.index(feature)
-        return render("plots", "lionforests_paths", self, place=place, area=kind == "area", ax=ax)
+        from whytree._display.plots.lionforests_paths import draw
+
+        return draw(self, place, kind == "area", ax)
+
+    def _wording(self) -> "IfThen":
+        from whytree._display.wordings.lionforests_rule import wording
+
+        return wording(self)
 
     def _stored_extras(self, include_row: bool) -> dict[str, Any]:
         found = self._counterexample

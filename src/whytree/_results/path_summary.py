@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
-from whytree._results.base import Result, render
+from whytree._results.base import Result
 from whytree._results.block import ColumnKind
 from whytree._results.claim import stored_prediction
 from whytree._results.condition import Condition
@@ -14,6 +14,8 @@ from whytree._results.view import ColumnView, Distribution
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+    from whytree._display.wordings.path_summary import SummaryWording
 
 VERSION = 1
 
@@ -129,7 +131,6 @@ class PathSummary(Result):
         A hash of the model.
     """
 
-    _kind: ClassVar[str] = "path_summary"
     _columns: ClassVar[dict[str, ColumnKind]] = {
         "prediction": "answer",
         "model_prediction": "answer",
@@ -182,7 +183,7 @@ class PathSummary(Result):
         -------
         str
         """
-        return str(render("text", self._kind, self, short=short))
+        return self._wording().text(short)
 
     def to_dict(self, *, include_row: bool = False) -> dict[str, Any]:
         """Return the summary as a versioned dictionary that `json.dumps` can write.
@@ -236,7 +237,7 @@ class PathSummary(Result):
         -------
         matplotlib.axes.Axes
         """
-        return render("plots", self._kind, self, ax=ax, quantity=quantity, max_steps=max_steps)
+        return self._wording().draw(ax, quantity, max_steps)
 
     def plot_overview(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the pre-selected trees' paths as points, by cluster and by prediction.
@@ -251,7 +252,9 @@ class PathSummary(Result):
         matplotlib.axes.Axes
             The panels are its `child_axes`.
         """
-        return render("plots", "path_summary_overview", self, ax=ax)
+        from whytree._display.plots.path_summary_overview import draw
+
+        return draw(self, ax)
 
     def plot_survival(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the paths' survival curves beside their weighted mean and the forest's.
@@ -265,13 +268,20 @@ class PathSummary(Result):
         -------
         matplotlib.axes.Axes
         """
-        return render("plots", "path_summary_survival", self, ax=ax)
+        from whytree._display.plots.path_summary_survival import draw
+
+        return draw(self, ax)
+
+    def _wording(self) -> "SummaryWording":
+        from whytree._display.wordings.path_summary import SummaryWording
+
+        return SummaryWording(self)
 
     def _record(self) -> dict[str, Any]:
         return {
             "prediction": self.prediction,
             "model_prediction": self.model_prediction,
-            "text": render("text", self._kind, self, one_line=True),
+            "text": self._wording().one_line(),
             "n_paths": len(self.paths),
             "fidelity": self.fidelity,
             "complexity": self.complexity,

@@ -3,20 +3,23 @@
 import json
 from dataclasses import dataclass, field
 from importlib import import_module
-from typing import Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 import pandas as pd
 
 from whytree._errors import InputError
 from whytree._results import sql
-from whytree._results.base import Result, render
+from whytree._results.base import Result
 from whytree._results.block import ColumnKind
 from whytree._results.claim import Claim, load_prediction, stored_prediction
 from whytree._results.condition import Condition
 from whytree._results.stored import NUMBER, Fields, stamp
 from whytree._results.view import ColumnView
 from whytree._space.tables import as_frame, has_names, select
+
+if TYPE_CHECKING:
+    from whytree._display.wordings.rule import IfThen
 
 Status = Literal["proved", "estimated", "refuted", "unknown"]
 
@@ -61,7 +64,6 @@ class Rule(Result):
         How many columns the model takes.
     """
 
-    _kind: ClassVar[str] = "rule"
     _method: ClassVar[str] = "rule"
     _statuses: ClassVar[tuple[str, ...]] = ("proved",)
     _columns: ClassVar[dict[str, ColumnKind]] = {
@@ -127,7 +129,7 @@ class Rule(Result):
             isinstance(max_conditions, int | np.integer) and max_conditions >= 1
         ):
             raise InputError(f"max_conditions must be 1 or more, not {max_conditions!r}.")
-        return str(render("text", self._kind, self, max_conditions=max_conditions))
+        return self._wording().text(max_conditions)
 
     def to_sql(self) -> str:
         """Return the conditions as a standard SQL expression, to put after WHERE.
@@ -211,6 +213,11 @@ class Rule(Result):
             **cls._load_extras(stored),
         )
 
+    def _wording(self) -> "IfThen":
+        from whytree._display.wordings.rule import wording
+
+        return wording(self)
+
     def _stored_extras(self, include_row: bool) -> dict[str, Any]:
         """Return the stored form of a subclass's own fields."""
         return {}
@@ -224,7 +231,7 @@ class Rule(Result):
         return {
             "prediction": self.prediction,
             "status": self.status,
-            "rule": render("text", self._kind, self, one_line=True),
+            "rule": self._wording().one_line(),
             "conditions": json.dumps([condition._stored() for condition in self.conditions]),
             "length": len(self),
             "coverage": self.coverage,

@@ -1,7 +1,7 @@
 """The outcome of checking a rule against a model."""
 
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal, NoReturn
+from typing import TYPE_CHECKING, Any, Literal, NoReturn
 
 import pandas as pd
 
@@ -11,6 +11,9 @@ from whytree._results.claim import Claim, stored_prediction
 from whytree._results.condition import Condition
 from whytree._results.stored import stamp, stored_row
 from whytree._results.view import ColumnView
+
+if TYPE_CHECKING:
+    from whytree._display.wording import Panel
 
 VERSION = 1
 
@@ -38,8 +41,6 @@ class Verdict(Result):
         A hash of the model that the rule was checked against.
     """
 
-    _kind: ClassVar[str] = "verdict"
-
     status: Literal["proved", "refuted", "unknown"]
     conditions: tuple[Condition, ...]
     claim: Claim
@@ -59,6 +60,11 @@ class Verdict(Result):
     def counterexample(self) -> pd.DataFrame | None:
         """One row that meets the conditions and breaks the claim, as the live model confirmed."""
         return None if self._row is None else self._row.copy()
+
+    def _wording(self) -> "Panel":
+        from whytree._display.wordings.verdict import wording
+
+        return wording(self)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the verdict as a versioned dictionary that `json.dumps` can write.

@@ -1,1 +1,1 @@
-"""Matplotlib drawings: one module per kind of result, each with a `render` function."""
+"""Matplotlib drawings: the panel that most results share, and the special pictures."""

@@ -9,28 +9,29 @@ from whytree._display.plots import style
 from whytree._display.plots.sheet import LEADING, PAD, Sheet, fit, height, width
 from whytree._display.usage import Share, columns_of, outcomes_of, summary, usage
 from whytree._results.batch import Batch
+from whytree._results.counterfactual import Counterfactual
+from whytree._results.path_summary import PathSummary
 
 _NAMES = 250.0
 _BAR = 76.0
 _CELL = _BAR + 46.0
 _RANKED = "The dark part of a bar counts only the first three columns of each result."
-_SUBJECTS = {"counterfactual": "counterfactuals change", "path_summary": "paths test"}
+_SUBJECTS = {Counterfactual: "counterfactuals change", PathSummary: "paths test"}
 
 
-def render(batch: Batch[Any], ax: Axes | None = None) -> Axes:
+def draw(batch: Batch[Any], ax: Axes | None = None) -> Axes:
     """Draw the batch."""
     found = usage(outcomes_of(batch), [columns_of(result) for result in batch])
     names = [fit(name, _NAMES, lines=2) for name in found.shares]
     headings = [fit(outcome, _CELL - PAD, bold=True, lines=2) for outcome, _ in found.outcomes]
     left = max(map(width, names), default=0.0) + 2 * PAD
     wide = max(left + _CELL * len(headings), 400.0)
-    notes = fit(
-        " ".join([summary(batch), *[_RANKED] * found.ranked, *found.notes]), wide, style.SMALL
-    )
+    ranked = [_RANKED] if found.ranked else []
+    notes = fit(" ".join([summary(batch), *ranked, *found.notes]), wide, style.SMALL)
     top = 4.2 * LEADING + max(map(height, headings), default=0.0)
     sheet = Sheet(ax, wide, top + sum(height(n) + PAD for n in names) + PAD + height(notes))
 
-    subject = _SUBJECTS.get(batch[0]._kind if batch else "", "rules use")
+    subject = _SUBJECTS.get(type(batch[0]), "rules use") if batch else "rules use"
     sheet.text(0, 0, f"The columns that the {subject} most", style.TITLE, fontweight="bold")
     sheet.text(0, 1.3 * LEADING, "Share of the rows with each answer", color=style.MUTED)
     for i, (heading, (_, rows)) in enumerate(zip(headings, found.outcomes, strict=True)):

@@ -13,7 +13,7 @@ CHARACTERS = 34
 
 
 @dataclass(frozen=True)
-class Line:
+class Bullet:
     """A literal on a card, after a marker."""
 
     text: str
@@ -28,11 +28,11 @@ class Card:
 
     concept: str
     quantifier: str
-    lines: Sequence[Line]
+    lines: Sequence[Bullet]
     colour: str
 
     @classmethod
-    def of(cls, test: MofN, concept: str | None, lines: Sequence[Line], colour: str) -> "Card":
+    def of(cls, test: MofN, concept: str | None, lines: Sequence[Bullet], colour: str) -> "Card":
         """Return the card of a test."""
         heading = "" if concept is None else style.wrap(concept, CHARACTERS - 2, lines=3)
         return cls(heading, concept_words.quantifier(test), lines, colour)

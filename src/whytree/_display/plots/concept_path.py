@@ -4,7 +4,7 @@ from matplotlib.axes import Axes
 
 from whytree._display import concept_words
 from whytree._display.plots import style
-from whytree._display.plots.concept_cards import Card, Line, wrapped
+from whytree._display.plots.concept_cards import Bullet, Card, wrapped
 from whytree._display.plots.sheet import LEADING, PAD, Sheet, height, width
 from whytree._results.concept_path import ConceptPath, Step
 
@@ -12,7 +12,7 @@ GAP = 18.0
 CHARACTERS = 52
 
 
-def render(path: ConceptPath, ax: Axes | None = None) -> Axes:
+def draw(path: ConceptPath, ax: Axes | None = None) -> Axes:
     """Draw the path."""
     cards = [_card(step, path) for step in path.steps]
     values = [_values(step, path) for step in path.steps]
@@ -44,9 +44,9 @@ def render(path: ConceptPath, ax: Axes | None = None) -> Axes:
 def _card(step: Step, path: ConceptPath) -> Card:
     colour = style.colour(0 if step.concept is None else path.concepts.index(step.concept))
     lines = [
-        Line(wrapped(literal), "o", colour)
+        Bullet(wrapped(literal), "o", colour)
         if held
-        else Line(wrapped(literal), "x", ink=style.MUTED)
+        else Bullet(wrapped(literal), "x", ink=style.MUTED)
         for literal, held in zip(step.test.literals, step.held, strict=True)
     ]
     return Card.of(step.test, step.concept, lines, colour)

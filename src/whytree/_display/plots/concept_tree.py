@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 
 from whytree._display import concept_words, words
 from whytree._display.plots import style
-from whytree._display.plots.concept_cards import Card, Line, wrapped
+from whytree._display.plots.concept_cards import Bullet, Card, wrapped
 from whytree._display.plots.sheet import LEADING, PAD, Sheet, height, width
 from whytree._results.concept_splits import MofN
 from whytree._results.concept_tree import Node, SurrogateTree
@@ -43,7 +43,7 @@ class _Row:
         return style.wrap(self.leaf.prediction, 22, lines=3)
 
 
-def render(tree: SurrogateTree, ax: Axes | None = None, concepts: Concepts | None = None) -> Axes:
+def draw(tree: SurrogateTree, ax: Axes | None = None, concepts: Concepts | None = None) -> Axes:
     """Draw the tree, coloured by `concepts` or else by its own."""
     rows = _rows(tree)
     colouring = concepts or tree.concepts
@@ -104,7 +104,7 @@ def _card(test: MofN, name: str | None, concepts: Concepts | None, looks: Looks,
     for literal in test.literals:
         shape, colour = looks[concepts.of(literal.feature.name)] if concepts else ("o", style.BLUE)
         # Shapes are only needed where no band names the concept.
-        lines.append(Line(wrapped(literal), "o" if own else shape, colour))
+        lines.append(Bullet(wrapped(literal), "o" if own else shape, colour))
     return Card.of(test, name, lines, lines[0].colour if own else style.LINE)
 
 

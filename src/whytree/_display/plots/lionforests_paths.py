@@ -24,7 +24,7 @@ _MOST_CATEGORIES = 20
 _MOST_SEPARATE = 60  # bars with a gap between them; with more, gaps would only flicker
 
 
-def render(rule: LionForestsRule, place: int, area: bool, ax: Axes | None = None) -> Axes:
+def draw(rule: LionForestsRule, place: int, area: bool, ax: Axes | None = None) -> Axes:
     """Draw the paths that test one column, their intersection, and the row."""
     condition, ranges, view = rule.conditions[place], rule._ranges[place], rule._views[place]
     ax = style.axes(ax, 7.5, 4.2)

@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from whytree._display import words
 from whytree._display.plots import style
 from whytree._display.plots.sheet import LEADING, Sheet, fit, height, width
-from whytree._display.text import path_summary as text
+from whytree._display.wordings import path_summary as text
 from whytree._errors import InputError
 from whytree._results.path_summary import Path, PathSummary
 from whytree._space.tables import plain
@@ -23,7 +23,7 @@ _BAND = 0.8  # the central share of the trees' predictions that is shaded
 _UP, _DOWN = style.RED, style.BLUE
 
 
-class _Line(NamedTuple):
+class _Split(NamedTuple):
     label: str
     estimate: float
     depth: int
@@ -38,7 +38,7 @@ class _Scale(NamedTuple):
         return self.left + _CHART * (value - self.low) / (self.high - self.low)
 
 
-def render(summary: PathSummary, ax: Axes | None, quantity: int | None, max_steps: int) -> Axes:
+def draw(summary: PathSummary, ax: Axes | None, quantity: int | None, max_steps: int) -> Axes:
     """Draw one block per path, with depth running down."""
     index = _checked(summary, quantity, max_steps)
     blocks = [_lines(path, index, max_steps) for path in summary.paths]
@@ -74,10 +74,10 @@ def _checked(summary: PathSummary, quantity: int | None, max_steps: int) -> int:
     return quantity
 
 
-def _lines(path: Path, index: int, max_steps: int) -> list[_Line]:
+def _lines(path: Path, index: int, max_steps: int) -> list[_Split]:
     steps = [(text.ROOT, path.baseline), *path.steps]
     lines = [
-        _Line(str(test), text.numbers(value)[index], i) for i, (test, value) in enumerate(steps)
+        _Split(str(test), text.numbers(value)[index], i) for i, (test, value) in enumerate(steps)
     ]
     if len(path.steps) > max_steps:
         rest = f"+ {len(lines) - max_steps} more splits"
@@ -85,7 +85,7 @@ def _lines(path: Path, index: int, max_steps: int) -> list[_Line]:
     return lines
 
 
-def _height(line: _Line) -> float:
+def _height(line: _Split) -> float:
     return height(line.label) + _ROW - LEADING
 
 
@@ -94,7 +94,7 @@ def _band(summary: PathSummary, index: int) -> np.ndarray:
     return np.quantile(summary._surroundings.predictions[:, index], shares)
 
 
-def _scale(summary: PathSummary, index: int, blocks: list[list[_Line]], left: float) -> _Scale:
+def _scale(summary: PathSummary, index: int, blocks: list[list[_Split]], left: float) -> _Scale:
     values = [line.estimate for lines in blocks for line in lines]
     values += [text.numbers(summary.model_prediction)[index], *_band(summary, index)]
     low, high = min(values), max(values)
@@ -128,7 +128,7 @@ def _draw_path(
     summary: PathSummary,
     index: int,
     number: int,
-    lines: list[_Line],
+    lines: list[_Split],
     scale: _Scale,
     top: float,
 ) -> float:
@@ -163,7 +163,7 @@ def _draw_path(
 
 
 def _draw_trails(
-    sheet: Sheet, summary: PathSummary, lines: list[_Line], middles: np.ndarray, scale: _Scale
+    sheet: Sheet, summary: PathSummary, lines: list[_Split], middles: np.ndarray, scale: _Scale
 ) -> None:
     """Draw the running estimates of some other trees, as deep as this path's single steps go."""
     trails = summary._surroundings.trails

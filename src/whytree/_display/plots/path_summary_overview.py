@@ -9,7 +9,7 @@ from matplotlib.ticker import FuncFormatter
 
 from whytree._display import words
 from whytree._display.plots import style
-from whytree._display.text import path_summary as text
+from whytree._display.wordings import path_summary as text
 from whytree._results.path_summary import PathSummary
 
 _DOT: dict[str, Any] = {"s": 30, "edgecolors": style.PAPER, "linewidths": 0.5}
@@ -17,7 +17,7 @@ _STAR: dict[str, Any] = {"s": 260, "marker": "*", "edgecolors": style.INK, "line
 _SHAPES = "os^Dv"
 
 
-def render(summary: PathSummary, ax: Axes | None) -> Axes:
+def draw(summary: PathSummary, ax: Axes | None) -> Axes:
     """Draw both panels inside one area."""
     ax = style.axes(ax, 9.4, 4.4)
     ax.set_axis_off()

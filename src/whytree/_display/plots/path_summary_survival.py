@@ -7,14 +7,14 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from whytree._display.plots import style
-from whytree._display.text import path_summary as text
+from whytree._display.wordings import path_summary as text
 from whytree._errors import MisuseError
 from whytree._results.path_summary import PathSummary
 
 _DASHES = ("-", (0, (6, 2)), (0, (6, 2, 1, 2)), (0, (1, 2)))
 
 
-def render(summary: PathSummary, ax: Axes | None) -> Axes:
+def draw(summary: PathSummary, ax: Axes | None) -> Axes:
     """Draw each leaf's curve as a step function."""
     curves, quantity = summary.curves, summary.quantities[0]
     if curves is None:

@@ -7,14 +7,11 @@ import json
 from importlib.metadata import version
 from typing import Any
 
-from markupsafe import Markup
-
 from whytree._display import words
-from whytree._display.html.page import Page, asset, fill
+from whytree._display.html import Page, asset, fill
 from whytree._display.report.entries import Entry, answer_name, entries_of
 from whytree._display.strips import shown
 from whytree._display.usage import Usage, in_order, outcomes_of, usage
-from whytree._results.base import Result, render
 from whytree._results.review import Review
 from whytree._results.rule import Rule
 
@@ -39,16 +36,12 @@ def document(review: Review) -> str:
         answers=sorted({outcome for held in outcomes for outcome in held}, key=in_order),
         judged=judged,
         usages=_usages(review, outcomes),
-        tree=review.imitation and _part(review.imitation.tree, page),
+        tree=review.imitation and review.imitation.tree._wording().html(page),
         shapes=page.shapes,
         styles=asset("results.css") + asset("report.css"),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
-
-
-def _part(result: Result, page: Page) -> Markup:
-    return render("html", result._kind, result, page=page)
 
 
 def _usages(review: Review, outcomes: list[list[str]]) -> dict[str, Usage]:
@@ -69,9 +62,12 @@ def _detail(review: Review, entry: Entry, page: Page) -> str:
         review=review,
         answer_name=answer_name(review),
         entry=entry,
-        rules=[(name, _part(rule, page), str(rule), _sql(rule)) for name, rule in rules.items()],
-        changes=[(change, _part(change, page)) for change in found.changes],
-        paths=found.paths and _part(found.paths, page),
+        rules=[
+            (name, rule._wording().html(page), str(rule), _sql(rule))
+            for name, rule in rules.items()
+        ],
+        changes=[(change, change._wording().html(page)) for change in found.changes],
+        paths=found.paths and found.paths._wording().html(page),
         values=[(words.name(name), shown(value)) for name, value in found.cells.items()],
     )
 

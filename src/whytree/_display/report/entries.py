@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from whytree._display import words
-from whytree._display.panels import tone_of
 from whytree._display.usage import classes
+from whytree._display.wording import tone_of
 from whytree._results.review import Case, Outcome, Review
 from whytree._results.rule import Rule
 

@@ -3,21 +3,15 @@
 import math
 
 from whytree._display import words
-from whytree._display.text import rule as plain
-from whytree._display.text.claim import given
+from whytree._display.wordings import rule as plain
+from whytree._display.wordings.claim import given
 from whytree._results.estimated_rule import EstimatedRule
 
 
-def render(rule: EstimatedRule, max_conditions: int | None = None, one_line: bool = False) -> str:
-    """Write an estimated rule, and below it how far it can be trusted."""
-    if one_line:
-        return f"{plain.sentence(rule.conditions, claim(rule))} {_status(rule)}"
-    return "\n".join([*plain.if_then(rule.conditions, claim(rule), max_conditions), *notes(rule)])
-
-
-def claim(rule: EstimatedRule) -> str:
-    """Write the clause after "then"."""
-    return f"usually {rule.claim}"
+def wording(rule: EstimatedRule) -> plain.IfThen:
+    """Word an estimated rule, and how far it can be trusted."""
+    conditions = plain.entries(rule.conditions, rule._views)
+    return plain.if_then(rule.status, rule.claim, conditions, notes(rule), warning=_status(rule))
 
 
 def notes(rule: EstimatedRule) -> list[str]:

@@ -4,7 +4,7 @@ from whytree._display import words
 from whytree._results.condition import Condition
 
 
-def render(condition: Condition) -> str:
+def clause(condition: Condition) -> str:
     """Write a condition, such as "age is at least 30"."""
     return f"{words.name(condition.feature)} {predicate(condition)}"
 

@@ -3,20 +3,26 @@
 import pandas as pd
 
 from whytree._display import words
-from whytree._display.text.claim import given
-from whytree._display.text.rule import if_then
+from whytree._display.wording import Listing
+from whytree._display.wordings.claim import given
+from whytree._display.wordings.rule import IfThen, entries, if_then
 from whytree._results.verdict import Verdict
 from whytree._space.tables import is_missing, row_values
 
 OBSERVED = "within the background's ranges and categories"
 
 
-def render(verdict: Verdict) -> str:
-    """Write the rule that was checked, and what came of it."""
-    lines = [*if_then(verdict.conditions, verdict.claim, None), outcome(verdict)]
-    if verdict.counterexample is not None:
-        lines += [f"  {name} = {value}" for name, value in cells(verdict.counterexample)]
-    return "\n".join([*lines, *map(words.name, verdict.caveats)])
+def wording(verdict: Verdict) -> IfThen:
+    """Word the rule that was checked, and what came of it."""
+    found = verdict.counterexample
+    status = outcome(verdict) if found is None else Listing(outcome(verdict), cells(found))
+    return if_then(
+        verdict.status,
+        verdict.claim,
+        entries(verdict.conditions, verdict._views, marked=found is not None),
+        [status, *map(words.name, verdict.caveats)],
+        marked="counterexample",
+    )
 
 
 def outcome(verdict: Verdict) -> str:
@@ -31,7 +37,7 @@ def outcome(verdict: Verdict) -> str:
     return f"Refuted: the model gives {found} for this input{where}:"
 
 
-def cells(row: pd.DataFrame) -> list[tuple[str, str]]:
-    """Write the names and values of a one-row frame."""
+def cells(row: pd.DataFrame) -> list[str]:
+    """Write each value of a one-row frame, as in "age = 30"."""
     pairs = zip(row.columns, row_values(row, list(row.columns)), strict=True)
-    return [(words.name(n), "missing" if is_missing(v) else words.value(v)) for n, v in pairs]
+    return [f"{words.name(n)} = {'missing' if is_missing(v) else words.value(v)}" for n, v in pairs]

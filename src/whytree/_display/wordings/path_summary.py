@@ -1,28 +1,100 @@
 """A path summary in sentences and small tables."""
 
 import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 import numpy as np
 
 from whytree._display import words
-from whytree._results.path_summary import Estimate, Path, PathSummary, Quantity
+from whytree._display.strips import round_numbers
+from whytree._display.wording import Wording
+from whytree._results.path_summary import Estimate, Path, PathSummary, Quantity, SurvivalCurves
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 SHOWN = 4  # quantities
+_MOMENTS = 100  # at which a curve is drawn
 ROOT = "at the root"
 NOTICE = "The paths describe this row only. Nothing is proved for other rows."
 
 
-def render(summary: PathSummary, short: bool = False, one_line: bool = False) -> str:
-    """Write the two predictions, then each path, the row's values and the measures."""
-    shown = shown_quantities(summary)
-    if one_line:
-        return " ".join([headline(summary), *_short_paths(summary, shown)])
-    parts = [headline(summary)]
-    if short:
-        parts.append("\n".join(_short_paths(summary, shown)))
-    else:
-        parts += _tables(summary, shown)
-    return "\n\n".join([*parts, "\n".join([*_row(summary), measures(summary), NOTICE])])
+class Row(NamedTuple):
+    """A split, the estimate after it, and the estimate's move on a scale from 0 to 1."""
+
+    text: str
+    figure: str
+    start: float
+    end: float
+
+
+class Chart(NamedTuple):
+    """Curves as SVG paths in a box of 100 by 100, each with its class and name."""
+
+    curves: list[tuple[str, str, str]]
+    ticks: list[tuple[float, str]]
+
+
+@dataclass(frozen=True)
+class SummaryWording(Wording):
+    """The two predictions, then each path. HTML follows the first quantity that is shown."""
+
+    template: ClassVar[str] = "path_summary.html"
+
+    summary: PathSummary
+
+    def text(self, short: bool = False) -> str:
+        """Write the two predictions, then each path, the row's values and the measures."""
+        summary, shown = self.summary, shown_quantities(self.summary)
+        paths = ["\n".join(_short_paths(summary, shown))] if short else _tables(summary, shown)
+        return "\n\n".join([self.title, *paths, "\n".join([*_row(summary), *self.notes])])
+
+    def one_line(self) -> str:
+        """Write the two predictions, and each path in short."""
+        return " ".join([self.title, *_short_paths(self.summary, shown_quantities(self.summary))])
+
+    def draw(self, ax: "Axes | None", quantity: int | None = None, max_steps: int = 10) -> "Axes":
+        """Draw each path's running estimate."""
+        from whytree._display.plots import path_summary
+
+        return path_summary.draw(self.summary, ax, quantity, max_steps)
+
+    @property
+    def title(self) -> str:
+        """What the forest predicts, and what the paths do."""
+        return headline(self.summary)
+
+    @property
+    def notes(self) -> list[str]:
+        """The measures, and what a summary does not prove."""
+        return [measures(self.summary), NOTICE]
+
+    @property
+    def quantity(self) -> str:
+        """What the tables' figures mean."""
+        return quantity_name(self.summary.quantities[shown_quantities(self.summary, 1)[0]])
+
+    @property
+    def tables(self) -> dict[str, list[Row]]:
+        """Each path's splits, under its name."""
+        summary, quantity = self.summary, shown_quantities(self.summary, 1)[0]
+        trails = [_trail(path, quantity) for path in summary.paths]
+        low, high = min(map(min, trails)), max(map(max, trails))
+        tables = {}
+        for number, (path, trail) in enumerate(zip(summary.paths, trails, strict=True), 1):
+            texts = [ROOT, *(str(step.condition) for step in path.steps)]
+            values = [figure(summary, quantity, value) for value in trail]
+            places = [(value - low) / (high - low) if low < high else 0.5 for value in trail]
+            tables[path_name(number, path)] = [
+                *map(Row, texts, values, [places[0], *places], places)
+            ]
+        return tables
+
+    @property
+    def chart(self) -> Chart | None:
+        """The survival curves, if there are any."""
+        return _chart(self.summary.curves) if self.summary.curves else None
 
 
 def shown_quantities(summary: PathSummary, most: int = SHOWN) -> list[int]:
@@ -146,3 +218,23 @@ def _row(summary: PathSummary) -> list[str]:
         for view in summary._views
     ]
     return [f"This row: {'; '.join(values)}."] if values else []
+
+
+def _trail(path: Path, quantity: int) -> list[float]:
+    estimates = [path.baseline, *(step.estimate for step in path.steps)]
+    return [float(np.atleast_1d(estimate)[quantity]) for estimate in estimates]
+
+
+def _chart(curves: SurvivalCurves) -> Chart:
+    last = float(curves.times[-1]) or 1.0
+    passed = np.searchsorted(curves.times, np.linspace(0, last, _MOMENTS + 1), "right")
+
+    def steps(curve: np.ndarray) -> str:
+        depths = np.round(100 - 100 * np.append(1.0, curve)[passed], 1)
+        drops = np.flatnonzero(np.diff(depths, prepend=0.0))
+        return f"M0 0{''.join(f'H{x}V{depths[x]:g}' for x in drops)}H{_MOMENTS}"
+
+    drawn = [(steps(c), f"wt-path{i % 3}", f"Path {i + 1}") for i, c in enumerate(curves.paths)]
+    drawn.append((steps(curves.weighted), "wt-mean", "their weighted mean"))
+    drawn.append((steps(curves.forest), "wt-forest", "the forest"))
+    return Chart(drawn, [(x / last, words.number(x)) for x in round_numbers([0.0, last], False)])

@@ -4,38 +4,37 @@ from collections.abc import Sequence
 from typing import Any
 
 from whytree._display import words
-from whytree._display.text import rule as plain
-from whytree._display.text.claim import given
-from whytree._display.text.verdict import cells
+from whytree._display.wording import Listing, Note
+from whytree._display.wordings import rule as plain
+from whytree._display.wordings.claim import given
+from whytree._display.wordings.verdict import cells
 from whytree._results.lionforests_rule import LionForestsRule
 
 _MOST_CATEGORIES = 5
-_NOT_PROVED = {"refuted": " (Refuted.)", "unknown": " (Not proved.)"}
+_NOT_PROVED = {"refuted": "(Refuted.)", "unknown": "(Not proved.)"}
 
 
-def render(rule: LionForestsRule, max_conditions: int | None = None, one_line: bool = False) -> str:
-    """Write the rule, how far it can be trusted, and how it was reduced."""
-    if one_line:
-        return plain.sentence(rule.conditions, rule.claim) + _NOT_PROVED.get(rule.status, "")
-    return "\n".join([*plain.if_then(rule.conditions, rule.claim, max_conditions), *notes(rule)])
+def wording(rule: LionForestsRule) -> plain.IfThen:
+    """Word the rule, how far it can be trusted, and how it was reduced."""
+    return plain.if_then(
+        rule.status,
+        rule.claim,
+        plain.entries(rule.conditions, rule._views),
+        [*outcome(rule), *reduction(rule), *alternatives(rule)],
+        warning=_NOT_PROVED.get(rule.status, ""),
+    )
 
 
-def notes(rule: LionForestsRule) -> list[str]:
-    """Write all that stands below the conditions and the claim."""
-    return [*outcome(rule), *reduction(rule), *alternatives(rule)]
-
-
-def outcome(rule: LionForestsRule) -> list[str]:
+def outcome(rule: LionForestsRule) -> Sequence[Note]:
     """Write the status, with the counterexample of a refuted rule."""
     if rule.status == "proved":
         return plain.notes(rule)
-    if rule.counterexample is None:
-        lines = ["Not proved: the search ended with neither a proof nor a counterexample."]
-    else:
+    status: Note = "Not proved: the search ended with neither a proof nor a counterexample."
+    if rule.counterexample is not None:
         found = given(rule.claim, rule.counterexample_prediction)
-        lines = [f"Refuted: the model gives {found} for this input, which meets the conditions:"]
-        lines += [f"  {name} = {value}" for name, value in cells(rule.counterexample)]
-    return [*lines, plain.coverage(rule), *plain.remarks(rule)]
+        lead = f"Refuted: the model gives {found} for this input, which meets the conditions:"
+        status = Listing(lead, cells(rule.counterexample))
+    return [status, plain.coverage(rule), *plain.remarks(rule)]
 
 
 def reduction(rule: LionForestsRule) -> list[str]:

@@ -8,7 +8,7 @@ from whytree._display import words
 from whytree._results.claim import Claim, Promise
 
 
-def render(claim: Claim) -> str:
+def clause(claim: Claim) -> str:
     """Write a claim, such as 'the model predicts "approve"'."""
     promises = claim.promises
     if promises[0].kind != "class":

@@ -1,1 +1,0 @@
-"""HTML without scripts: one module per kind of result, each with a `render` function."""

@@ -1,1 +1,0 @@
-"""Plain sentences: one module per kind of result, each with a `render` function."""

@@ -1,0 +1,1 @@
+"""One module per kind of result, which puts it into words. None imports Matplotlib."""

@@ -1,0 +1,98 @@
+"""A concept tree as nested if and else. Each side states its own condition."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
+
+from whytree._display import concept_words, words
+from whytree._display.wording import Wording
+from whytree._results.concept_splits import MofN
+from whytree._results.concept_tree import Node, SurrogateTree
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+INDENT = "    "
+
+
+class Leaf(NamedTuple):
+    """A leaf's answer, and the training rows behind it."""
+
+    prediction: str
+    support: str
+
+
+class Branch(NamedTuple):
+    """One side of a test, and the leaf that it leads to, if any."""
+
+    depth: int
+    word: str
+    concept: str | None
+    quantifier: str
+    literals: list[str]
+    leaf: Leaf | None
+
+
+@dataclass(frozen=True)
+class TreeWording(Wording):
+    """The branches of a tree, from the top down."""
+
+    template: ClassVar[str] = "concept_tree.html"
+
+    tree: SurrogateTree
+    title: str
+    lead: str
+    branches: list[Branch]
+
+    def text(self) -> str:
+        """Write the whole tree."""
+        lines = [f"{self.title}. {self.lead}", ""]
+        for branch in self.branches:
+            indent = INDENT * branch.depth
+            if branch.literals:
+                lines.append(f"{indent}{branch.word} {_condition(branch)}:")
+                indent += INDENT
+            if branch.leaf:
+                lines.append(f"{indent}predict {branch.leaf.prediction}  ({branch.leaf.support})")
+        return "\n".join(lines)
+
+    def draw(self, ax: "Axes | None") -> "Axes":
+        """Draw the tree."""
+        from whytree._display.plots import concept_tree
+
+        return concept_tree.draw(self.tree, ax)
+
+
+def wording(tree: SurrogateTree) -> TreeWording:
+    """Word a tree."""
+    root = tree.nodes[0]
+    ways_in: dict[int, tuple[str, str | None, MofN]] = {}
+    branches = [] if tree.n_splits else [Branch(0, "always", None, "", [], _leaf(root, root.rows))]
+    for index, depth in tree.walk():
+        node = tree.nodes[index]
+        if depth:
+            word, concept, test = ways_in[index]
+            literals = [*map(concept_words.literal, test.literals)]
+            leaf = None if node.test else _leaf(node, root.rows)
+            quantifier = concept_words.quantifier(test)
+            branches.append(Branch(depth - 1, word, concept, quantifier, literals, leaf))
+        if node.test:
+            obvious = all(node.concept == item.feature.name for item in node.test.literals)
+            concept = None if obvious or node.concept is None else words.name(node.concept)
+            ways_in[node.children[0]] = "if", concept, node.test
+            ways_in[node.children[1]] = "else", concept, node.test.negated()
+    return TreeWording(tree, concept_words.headline(tree), concept_words.agreement(tree), branches)
+
+
+def _condition(branch: Branch) -> str:
+    text = "; ".join(branch.literals)
+    if branch.quantifier:
+        text = f"{branch.quantifier} ({text})"
+    return text if branch.concept is None else f"[{branch.concept}] {text}"
+
+
+def _leaf(node: Node, total: int) -> Leaf:
+    support = "no training rows"
+    if node.fidelity is not None:
+        share, fidelity = words.percent(node.rows / total), words.percent(node.fidelity)
+        support = f"{share} of rows, fidelity {fidelity}"
+    return Leaf(words.value(node.prediction), support)

@@ -1,0 +1,113 @@
+"""A counterfactual in sentences."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from whytree._display import words
+from whytree._display.strips import NO_BACKGROUND
+from whytree._display.wording import Entry, Panel
+from whytree._display.wordings.claim import given
+from whytree._display.wordings.verdict import OBSERVED
+from whytree._results.counterfactual import Change, Counterfactual
+from whytree._results.view import ColumnView
+
+
+class ChangeEntry(Entry):
+    """A column's old and new value. Text joins them with an arrow."""
+
+    def __str__(self) -> str:
+        return f"{self.name}: {_value(self.values['row'])} -> {_value(self.values['new'])}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Changes(Panel):
+    """The changes that were found. Even a single line gives the alternatives."""
+
+    alternatives: Sequence[str]
+
+    def one_line(self) -> str:
+        """Write the changes and the alternatives."""
+        return " ".join([super().one_line(), *self.alternatives])
+
+
+class NoChanges(Panel):
+    """A search that found nothing. The first note says so in full, so text needs no title."""
+
+    def text(self) -> str:
+        """Write the status and the caveats."""
+        return "\n".join(self.small_print)
+
+    def one_line(self) -> str:
+        """Write the status."""
+        return self.small_print[0]
+
+
+def wording(result: Counterfactual) -> Panel:
+    """Word the changes, how far they are proved to be the cheapest, and any alternatives."""
+    caveats = [*map(words.name, result.caveats)]
+    if result.cost is None:
+        proved = result.status == "impossible"
+        title = "No permitted change does it" if proved else "No change was found"
+        return NoChanges(status=result.status, title=title, notes=[status(result), *caveats])
+    alternatives = [*map(_alternative, result.alternatives)]
+    proof = [status(result)] if result.changes else []
+    return Changes(
+        status=result.status,
+        title=headline(result),
+        entries=[change(item, result._views) for item in result.changes],
+        notes=[*proof, *alternatives, *caveats],
+        alternatives=alternatives,
+    )
+
+
+def _alternative(other: Counterfactual) -> str:
+    changes = "; ".join(str(change(item)) for item in other.changes)
+    return f"Or, for {outcome(other)}: {changes} (cost {words.rounded(other.cost or 0, 3)})."
+
+
+def headline(result: Counterfactual) -> str:
+    """Write what the changes achieve."""
+    if not result.changes:
+        return f"Nothing has to change: the model already gives {outcome(result)}."
+    these = "this change" if len(result.changes) == 1 else "these changes"
+    return f"The model would give {outcome(result)} after {these}:"
+
+
+def outcome(result: Counterfactual) -> str:
+    """Write the model's answer for the changed row."""
+    return given(result.goal, result.prediction)
+
+
+def change(item: Change, views: Sequence[ColumnView] = ()) -> Entry:
+    """Word one change, such as "hours-per-week: 35 -> 42"."""
+    return ChangeEntry(
+        words.name(item.feature),
+        f"from {_value(item.old)} to {_value(item.new)}",
+        background=next(
+            (v.distribution for v in views if v.feature == item.feature), NO_BACKGROUND
+        ),
+        values={"row": item.old, "new": item.new},
+    )
+
+
+def status(result: Counterfactual) -> str:
+    """Write the status, with the inputs for which it is proved."""
+    where = f" {OBSERVED}" if result.domain == "observed" else ""
+    if result.constrained:
+        where += " under the constraints"
+    where = where or " of all that the model accepts"
+    cost = words.rounded(result.cost or 0, 3)
+    if result.status == "optimal":
+        return f"Optimal: it is proved that no input{where} costs less than {cost}."
+    if result.status == "feasible":
+        return f"Feasible, at a cost of {cost}. A cheaper change may exist."
+    if result.status == "unknown":
+        return "Unknown: the search ended with no change found, and no proof that there is none."
+    if result.away:
+        return f"Impossible: it is proved that for every input{where}, {result.goal}."
+    return f"Impossible: it is proved that there is no input{where} for which {result.goal}."
+
+
+def _value(value: Any) -> str:
+    return "missing" if value is None else words.value(value)

@@ -1,0 +1,37 @@
+import pickle
+import subprocess
+import sys
+
+from whytree._display.wording import Entry, Listing, Panel
+
+
+def test_results_load_and_print_without_matplotlib(results):
+    program = (
+        "import pickle, sys\n"
+        "for result in pickle.load(sys.stdin.buffer): str(result), result._repr_html_()\n"
+        "assert 'matplotlib' not in sys.modules"
+    )
+    subprocess.run(
+        [sys.executable, "-c", program], input=pickle.dumps([*results.values()]), check=True
+    )
+
+
+def test_every_medium_says_all_that_a_panel_holds():
+    part = Panel(title="A part", status="refuted", entries=[Entry("debt", "is high")])
+    panel = Panel(
+        title="Refused.",
+        lead="Because:",
+        entries=[Entry("age", "is 30"), Entry("job", "is missing")],
+        numbered=True,
+        parts=[part],
+        notes=[Listing("For example:", ["one", "two"]), "The end."],
+    )
+    assert panel.text() == (
+        "Refused. Because:\n  1. age is 30\n  2. job is missing\n\n"
+        "A part\n  debt is high\n\nFor example:\n  one\n  two\nThe end."
+    )
+    assert panel.one_line() == "Refused. Because: age is 30; job is missing."
+    drawn = " ".join(text.get_text() for text in panel.draw(None).texts)
+    for said in "Refused.", "Because:", "2. ", "is missing", "A part", "is high", "one; two":
+        assert said in drawn
+        assert said in panel.html()
