@@ -1,0 +1,157 @@
+"""Attack conditions through the model's own `predict`. Nothing here uses whytree's cells.
+
+Each column has a pool of values in its own type, and an input is one place in each pool.
+"""
+
+from functools import cache
+
+import numpy as np
+import pandas as pd
+
+from tests import brute
+
+INPUTS_PER_RULE = 30
+
+
+class Pool:
+    """The values of one column that the model accepts."""
+
+    def __init__(self, case, name, values):
+        self.series = case.columns[name].typed(values)
+        if case.container == "polars" and not case.columns[name].numeric:
+            seen = [None if pd.isna(value) else value for value in self.series]  # Polars' null
+        else:
+            seen = self.series.tolist()
+        if case.columns[name].numeric:  # rules compare in float64
+            seen = [value if pd.isna(value) else float(value) for value in seen]
+        self._seen = pd.DataFrame({name: pd.Series(seen, dtype=object)})
+        self.present = self.series.notna().to_numpy()
+        self.numbers = None
+        if case.columns[name].numeric:
+            self.numbers = np.array([np.nan if pd.isna(value) else value for value in seen])
+        self.admitted = cache(self._admitted)
+
+    def _admitted(self, condition):
+        """For each value, whether the condition as it is printed admits it."""
+        if self.numbers is None or condition.categories is not None:
+            return brute.meets([condition], self._seen)
+        x, inside = self.numbers, self.present & ~np.isin(self.numbers, condition.excluded)
+        if condition.lower is not None:
+            inside &= x >= condition.lower if condition.lower_inclusive else x > condition.lower
+        if condition.upper is not None:
+            inside &= x <= condition.upper if condition.upper_inclusive else x < condition.upper
+        inside[~self.present] = brute.meets([condition], self._seen[~self.present])
+        return inside
+
+    def draw(self, rng, condition, count):
+        """Draw places that meet a condition. Half are its ends and its missing values."""
+        places = np.arange(len(self.series))
+        if condition is not None:
+            places = places[self.admitted(condition)]
+        edges, present = places[~self.present[places]].tolist(), places[self.present[places]]
+        if self.numbers is not None and len(present):
+            edges += [
+                present[self.numbers[present].argmin()],
+                present[self.numbers[present].argmax()],
+            ]
+        anywhere = rng.choice(places, count)
+        return (
+            np.where(rng.random(count) < 0.5, rng.choice(edges, count), anywhere)
+            if edges
+            else anywhere
+        )
+
+
+def accepted_values(case, name):
+    """The column's training values, and each stranger that its type holds and the model takes."""
+    column, first = case.columns[name], case.background.head(1).reset_index(drop=True)
+    values = column.values.drop_duplicates().tolist()
+    for stranger in column.strangers():
+        if holds(column, stranger) and predicts(
+            case, first.assign(**{name: column.typed([stranger])})
+        ):
+            values.append(column.typed([stranger]).tolist()[0])
+    return values
+
+
+def holds(column, value):
+    try:
+        stored = column.typed([value])[0]
+    except (TypeError, ValueError, OverflowError):
+        return False
+    return pd.isna(stored) if pd.isna(value) else not pd.isna(stored) and stored == value
+
+
+def predicts(case, frame):
+    try:
+        case.model.predict(case.given(frame))
+    except Exception:  # each library refuses with errors of its own classes
+        return False
+    return True
+
+
+def beside(column, accepted, bounds):
+    """Each bound and its neighbours, as float64, float32 and whole numbers."""
+    bounds = np.array(sorted(bounds), float)
+    near = [bounds, np.floor(bounds), np.ceil(bounds), np.floor(bounds) + 1, np.ceil(bounds) - 1]
+    for floats in (bounds, bounds.astype(np.float32)):
+        near += [floats, np.nextafter(floats, -np.inf), np.nextafter(floats, np.inf)]
+    known = [float(value) for value in accepted if not pd.isna(value)]
+    near = np.unique(np.concatenate(near, dtype=float))
+    near = near[(min(known) <= near) & (near <= max(known))]  # which the model is sure to take
+    kind = column.values.dtype.kind
+    if kind == "b":
+        return []
+    return (
+        [int(x) for x in near if x == int(x) and abs(x) < 2**63] if kind in "iu" else near.tolist()
+    )
+
+
+class Inputs:
+    """Rows made of places in the pools, and the model's answers for them."""
+
+    def __init__(self, case, pools, places):
+        self.case, self.pools, self.places = case, pools, places
+        self.frame = pd.DataFrame(
+            {name: x.series.take(places[name]).reset_index(drop=True) for name, x in pools.items()}
+        )
+        self.given = case.given(self.frame)
+        self._answer = cache(lambda method: getattr(case.model, method)(self.given))
+
+    @classmethod
+    def inside(cls, rng, case, pools, rules, count=INPUTS_PER_RULE):
+        """Draw inputs within each list of conditions."""
+        places = {name: [] for name in pools}
+        for conditions in rules:
+            by_name = {condition.feature: condition for condition in conditions}
+            if all(pools[name].admitted(one).any() for name, one in by_name.items()):
+                for name, pool in pools.items():
+                    places[name].append(pool.draw(rng, by_name.get(name), count))
+        return cls(case, pools, {name: np.concatenate(parts) for name, parts in places.items()})
+
+    def meeting(self, conditions):
+        inside = np.ones(len(self.frame), bool)
+        for condition in conditions:
+            name = condition.feature
+            inside &= self.pools[name].admitted(condition)[self.places[name]]
+        return inside
+
+    def breaking(self, claim, inside):
+        """Return the rows among `inside` whose answer breaks the claim."""
+        rows = np.flatnonzero(inside)
+        return rows[~brute.keeps(self, rows, claim)] if len(rows) else rows
+
+    # What `brute.keeps` asks of a model, from one call for all inputs.
+
+    @property
+    def classes_(self):
+        return self.case.model.classes_
+
+    def predict(self, rows):
+        return self._answer("predict")[rows]
+
+    def predict_proba(self, rows):
+        return self._answer("predict_proba")[rows]
+
+    def predict_survival_function(self, rows):
+        return self._answer("predict_survival_function")[rows]

@@ -1,0 +1,157 @@
+"""From a number to a fitted model, its table and its background."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+from sklearn.compose import make_column_transformer
+from sklearn.pipeline import make_pipeline
+
+from tests.fuzz import kinds
+from tests.fuzz.columns import CONTAINERS, draw_columns, draw_target
+from tests.fuzz.kinds import pick
+
+TRIES = 20  # to draw a table and options that the library itself takes
+
+
+@dataclass
+class Case:
+    model: object  # with scikit-learn's methods: the reference
+    explained: object  # what whytree is given: the model, or the booster inside it
+    target: str
+    columns: dict
+    container: str
+    background: pd.DataFrame
+
+    def given(self, frame):
+        """Return a frame in the form that the model was fitted on."""
+        return CONTAINERS[self.container](frame)
+
+    def __str__(self):
+        columns = (f"{name}: {x.kind} as {x.values.dtype}" for name, x in self.columns.items())
+        model = (
+            " ".join(self.model.__repr__(N_CHAR_MAX=9999).split())
+            if (type(self.model).__module__.startswith("sklearn"))
+            else settings(self.model)
+        )
+        native = "" if self.explained is self.model else ", as its booster"
+        return (
+            f"{model}{native}\n{self.target} target, {self.container} table, "
+            f"{len(self.background)} background rows\n{'; '.join(columns)}"
+        )
+
+
+def settings(model):
+    options = {name: value for name, value in model.get_params().items() if value is not None}
+    return f"{type(model).__name__}({options})"
+
+
+def draw_case(rng, only=""):
+    """Return a case, or None if the library took none of the tries.
+
+    `only` is part of a path in `kinds`. Each table that has a match keeps to its matches.
+    """
+    kind = choose(rng, kinds.MODELS, only)
+    for _ in range(TRIES):
+        target, container = pick(rng, kind.targets), pick(rng, ["pandas", "pandas", *CONTAINERS])
+        columns = draw_columns(rng, pick(rng, [60, 250]), rng.integers(2, 7))
+        X = pd.DataFrame({name: column.values for name, column in columns.items()})
+        y = draw_target(rng, X, target)
+        model = draw_model(rng, kind, target, columns, container != "array", only)
+        case = Case(model, model, target, columns, container, draw_background(rng, X))
+        if aborts(kind, case):
+            continue
+        try:
+            model.fit(case.given(X), y)
+            model.predict(case.given(X))
+            model.predict(case.given(case.background))
+        except Exception:  # each library refuses with errors of its own classes
+            continue
+        if rng.random() < 0.3:
+            case.explained = booster_of(model, target)
+        return case
+    return None
+
+
+def aborts(kind, case):
+    """Spare a new process: these libraries crash on some of Polars' types."""
+    if case.container != "polars" or not kind.path.startswith(("lightgbm", "catboost")):
+        return False
+    encoded = "ColumnTransformer" in str(case)
+    return not encoded and not all(column.numeric for column in case.columns.values())
+
+
+def choose(rng, table, only):
+    installed = [kind for kind in table if kind.installed]
+    return pick(rng, [kind for kind in installed if only in kind.path] or installed)
+
+
+def wanted(rng, table, only, share):
+    """Say whether to draw from a table: by chance, or because `only` asks for it."""
+    return rng.random() < share or (bool(only) and any(only in kind.path for kind in table))
+
+
+def draw_model(rng, kind, target, columns, by_name, only):
+    places = {name: name if by_name else i for i, name in enumerate(columns)}
+    numbers = [places[name] for name, column in columns.items() if column.numeric]
+    categories = [place for place in places.values() if place not in numbers]
+    steps = []
+    if wanted(rng, kinds.NUMBER_STEPS + kinds.CATEGORY_STEPS, only, 0.4):
+        steps.append(draw_groups(rng, numbers, categories, only))
+    if wanted(rng, kinds.TABLE_STEPS, only, 0.15):
+        steps.append(choose(rng, kinds.TABLE_STEPS, only).make(rng))
+    native = kind.names_categories and categories and not steps
+    options = {kind.names_categories: categories} if native else {}
+    try:
+        model = kind.make(rng, target=target, **options)
+    except TypeError:  # this release has no native categories
+        model = kind.make(rng, target=target)
+    wrappers = [wrapper for wrapper in kinds.WRAPPERS if target in wrapper.targets]
+    wrapper = (
+        choose(rng, wrappers, only) if wrappers and wanted(rng, wrappers, only, 0.25) else None
+    )
+    if wrapper and rng.random() < 0.5:
+        model, wrapper = wrapper.make(rng, model, target=target), None
+    if steps:
+        model = make_pipeline(*steps, model)
+    return wrapper.make(rng, model, target=target) if wrapper else model
+
+
+def draw_groups(rng, numbers, categories, only):
+    """A ColumnTransformer. A numeric column may be in no group, or in two."""
+    groups = []
+    for members, imputers, others in [
+        ([x for x in numbers if rng.random() < 0.6], kinds.NUMBER_IMPUTERS, kinds.NUMBER_STEPS),
+        ([x for x in numbers if rng.random() < 0.2], kinds.NUMBER_IMPUTERS, kinds.NUMBER_STEPS),
+        (categories, kinds.CATEGORY_IMPUTERS, kinds.CATEGORY_STEPS),
+    ]:
+        chain = [choose(rng, imputers, only)] if wanted(rng, imputers, only, 0.4) else []
+        if members is categories or wanted(rng, others, only, 0.8):
+            chain.append(choose(rng, others, only))
+        if members:
+            steps = [kind.make(rng) for kind in chain]
+            groups.append((make_pipeline(*steps) if steps else "passthrough", members))
+    joined = make_column_transformer(
+        *(groups or [("passthrough", numbers)]),
+        remainder=pick(rng, ["passthrough", "passthrough", "drop"]),
+        sparse_threshold=pick(rng, [0, 0.3, 1]),
+    )
+    return joined.set_output(transform="pandas") if rng.random() < 0.2 else joined
+
+
+def draw_background(rng, X):
+    """All rows, or a part that misses rare branches and gaps."""
+    part = pick(rng, [X, X, X.head(12), X.dropna()])
+    return part if len(part) else X
+
+
+def booster_of(model, target):
+    """Return the native booster where it answers as its wrapper does, and else the model."""
+    if target not in ("binary", "rare", "classes", "value", "count"):
+        return model
+    if hasattr(model, "get_booster") and pd.isna(model.missing):
+        return (
+            model
+            if model.objective == "binary:logitraw" or (model.objective == "reg:logistic")
+            else model.get_booster()
+        )
+    return getattr(model, "booster_", model)

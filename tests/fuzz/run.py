@@ -1,0 +1,169 @@
+"""Explain one case, and check all that whytree says of it."""
+
+import traceback
+import warnings
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import whytree
+from tests import brute
+from tests.fuzz.attack import Inputs, Pool, accepted_values, beside
+from tests.fuzz.cases import draw_case
+from tests.fuzz.kinds import STATED_REFUSALS, pick
+from tests.fuzz.worker import Outcome
+
+ROWS = {"fast": 200, "balanced": 12, "shortest": 3}
+SLOW_CHECKS = 6  # rules per case that also go through `covers` and `verify`
+TWO_CLASSES = ("binary", "words", "rare")
+
+
+class WrongAnswerError(Exception):
+    """The model contradicts whytree. The arguments are the kind of fault and its details."""
+
+
+def run_case(number, only="", on_fit=lambda: None):
+    """Run the case with this number, which fixes all that is drawn."""
+    rng, outcome = np.random.default_rng(number), Outcome()
+    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        case = draw_case(rng, only)
+        if case is None:
+            return outcome
+        outcome.case = str(case)
+        on_fit()
+        try:
+            check(rng, case, outcome)
+        except WrongAnswerError as error:
+            outcome.failure, outcome.details = error.args
+        except Exception as error:
+            refused = isinstance(error, whytree.WhytreeError)
+            if refused and any(words in str(error) for words in STATED_REFUSALS):
+                outcome.stated_refusal = True
+            else:
+                outcome.failure = f"{'refusal' if refused else 'exception'} in {origin(error)}"
+                outcome.details = traceback.format_exc()
+    return outcome
+
+
+def origin(error):
+    """Name the last of whytree's functions on the way to an error, to group its like."""
+    while isinstance(error.__cause__, whytree.WhytreeError):
+        error = error.__cause__
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [x for x in frames if Path(x.filename).is_relative_to(Path(whytree.__file__).parent)]
+    last = (own or [x for x in frames if Path(x.filename).parent == Path(__file__).parent])[-1]
+    return f"{Path(last.filename).stem}.{last.name}"
+
+
+def check(rng, case, outcome):
+    probabilities = hasattr(case.model, "predict_proba") and case.explained is case.model
+    options = {}
+    if case.target in TWO_CLASSES and probabilities and rng.random() < 0.2:
+        options["decision_threshold"] = pick(rng, [0.2, 1 / 3, 0.5])
+    explainer = whytree.Explainer(case.explained, case.given(case.background), **options)
+    accepted = values_in_proof(case, explainer)
+    pools = {name: Pool(case, name, values) for name, values in accepted.items()}
+    rules = draw_rules(rng, case, explainer, pools, probabilities)
+    verdicts = [verify_shorter(rng, case, explainer, rule) for rule in rules[:SLOW_CHECKS]]
+    proved = [*rules, *(verdict for verdict in verdicts if verdict.status == "proved")]
+    for name, column in case.columns.items():
+        if column.numeric:
+            near = beside(column, accepted[name], bounds_of(proved, name))
+            pools[name] = Pool(case, name, accepted[name] + near)
+    inputs = Inputs.inside(rng, case, pools, [one.conditions for one in proved])
+    for one in proved:
+        attack(inputs, one, inputs.meeting(one.conditions), "false proof")
+    for rule in rules[:SLOW_CHECKS]:
+        attack(inputs, rule, rule.covers(inputs.given), "false cover")
+    outcome.rules, outcome.inputs = len(rules), len(inputs.frame)
+    if case.target in (*TWO_CLASSES, "classes"):
+        check_counterfactual(case, explainer)
+
+
+def values_in_proof(case, explainer):
+    """Per column, what the model accepts, but for the categories that a rule says it leaves out."""
+    rule = explainer.rule(case.given(case.background.head(1)), effort="fast")
+    left_out = " ".join(caveat for caveat in rule.caveats if "unknown categories" in caveat)
+    accepted = {name: accepted_values(case, name) for name in case.columns}
+    for name in accepted:
+        if name in left_out:
+            known = case.background[name].dropna().unique().tolist()
+            accepted[name] = [x for x in accepted[name] if pd.isna(x) or x in known]
+    return accepted
+
+
+def draw_rules(rng, case, explainer, pools, probabilities):
+    """Explain mixtures of the pools' values. Return the different rules."""
+    rules = {}
+    for effort, count in ROWS.items():
+        places = {name: rng.integers(len(pool.series), size=count) for name, pool in pools.items()}
+        rows = Inputs(case, pools, places)
+        claim = draw_claim(rng, case, rows, probabilities)
+        for i, rule in enumerate(explainer.rules(rows.given, effort=effort, **claim)):
+            own = np.arange(count) == i
+            if rule.status != "proved" or not rows.meeting(rule.conditions)[i]:
+                raise WrongAnswerError("rule misses its row", f"{rule}\n{shown(rows, [i])}")
+            attack(rows, rule, own, "false proof")
+            rules[frozenset(rule.conditions), rule.claim.promises] = rule
+    return [*rules.values()][::-1]
+
+
+def draw_claim(rng, case, rows, probabilities):
+    """The default claim, or another that all these rows meet."""
+    if rng.random() < 0.6:
+        return {}
+    if case.target in ("value", "count"):
+        return {
+            "tolerance": pick(rng, [0.05, 1]) * float(np.std(rows.predict(...), dtype=float)) + 1e-3
+        }
+    if case.target == "survival" and len(rows.frame) < ROWS["fast"]:
+        return {"survival_time": 10.0}
+    if case.target in TWO_CLASSES and probabilities:
+        shares = rows.predict_proba(...)[:, 1]
+        ends = pick(rng, [(float(shares.min()), None), (None, float(shares.max()))])
+        return {"between": ends, "label": case.model.classes_[1]}
+    return {}
+
+
+def verify_shorter(rng, case, explainer, rule):
+    """Verify a rule without one of its conditions, and ask the model about a counterexample."""
+    dropped = rng.integers(max(len(rule), 1))
+    conditions = rule.conditions[:dropped] + rule.conditions[dropped + 1 :]
+    verdict = explainer.verify(replace(rule, conditions=conditions, fingerprint=""))
+    if verdict.status == "refuted" and case.container == "pandas":
+        row = verdict.counterexample
+        if not brute.meets(conditions, row)[0] or brute.keeps(case.model, row, rule.claim)[0]:
+            raise WrongAnswerError("false counterexample", str(verdict))
+    return verdict
+
+
+def check_counterfactual(case, explainer):
+    """The changes must work when they are stored in their columns' own types."""
+    row = case.background.head(1).reset_index(drop=True)
+    found = explainer.counterfactual(case.given(row))
+    if found.changes:
+        changed = {x.feature: case.columns[x.feature].typed([x.new]) for x in found.changes}
+        if brute.keeps(case.model, case.given(row.assign(**changed)), found.goal)[0] == found.away:
+            raise WrongAnswerError("false counterfactual", f"{found}\n{row.to_dict('records')}")
+
+
+def bounds_of(rules, name):
+    conditions = {x for rule in rules for x in rule.conditions if x.feature == name}
+    ends = (x for one in conditions for x in (one.lower, one.upper, *one.excluded))
+    return {x for x in ends if x is not None}
+
+
+def attack(inputs, rule, inside, fault):
+    broken = inputs.breaking(rule.claim, inside)
+    if len(broken):
+        raise WrongAnswerError(fault, f"{rule}\n{shown(inputs, broken[:3])}")
+
+
+def shown(inputs, rows):
+    return "\n".join(
+        f"{ {name: inputs.frame[name].iloc[[i]].tolist()[0] for name in inputs.frame} } "
+        f"gives {inputs.predict(i)}"
+        for i in rows
+    )

@@ -1,0 +1,44 @@
+"""Run cases in a second process, since some libraries crash on tables that they cannot take."""
+
+import faulthandler
+import multiprocessing
+from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+from dataclasses import dataclass
+
+_fitted = None  # in the worker: an event that is set while a case's model is being explained
+
+
+@dataclass
+class Outcome:
+    case: str = ""  # empty if the library took nothing that was drawn
+    rules: int = 0  # different proved rules, each attacked
+    inputs: int = 0
+    stated_refusal: bool = False
+    failure: str | None = None
+    details: str = ""
+
+
+def outcomes(numbers, only):
+    """Yield each case's number and outcome. A crash is a failure, unless the fit caused it."""
+    context, pool = multiprocessing.get_context("spawn"), None
+    fitted = context.Event()
+    for number in numbers:
+        pool = pool or ProcessPoolExecutor(1, context, _start, (fitted,))
+        fitted.clear()
+        try:
+            yield number, pool.submit(_run, number, only).result()
+        except BrokenProcessPool:
+            pool = None
+            yield number, Outcome(failure="crash" if fitted.is_set() else None)
+
+
+def _start(fitted):
+    global _fitted
+    _fitted = fitted
+
+
+def _run(number, only):
+    from tests.fuzz.run import run_case  # the first process needs none of the libraries
+
+    faulthandler.disable()
+    return run_case(number, only, on_fit=lambda: (_fitted.set(), faulthandler.enable()))
