@@ -50,6 +50,13 @@ def surface():
         found = getattr(whytree, name)
         yield name
         yield from members(name, found) if inspect.isclass(found) else parameters(name, found)
+    for name in whytree.exceptions.__all__:
+        for base in getattr(whytree.exceptions, name).__mro__[:-3]:  # up to Exception
+            yield f"exceptions.{name} is caught as {base.__name__}"
+    for name in whytree.results.__all__:
+        yield f"results.{name}"
+        if name not in whytree.__all__:
+            yield from members(f"results.{name}", getattr(whytree.results, name))
     for name, command in typer.main.get_command(app).commands.items():
         yield from (f"whytree {name} {flag}" for p in command.params for flag in p.opts)
 
@@ -58,6 +65,13 @@ def test_names_arguments_and_flags():
     promised = set((SAMPLES / "public.txt").read_text().splitlines())
     assert sorted(promised - set(surface())) == [], "released names must keep working"
     assert sorted(set(surface()) - promised) == [], "list a new public name in public.txt"
+
+
+def test_every_exported_result_is_in_the_results_module():
+    for name in whytree.__all__:
+        found = getattr(whytree, name)
+        if found.__module__.startswith("whytree._results"):
+            assert getattr(whytree.results, name) is found
 
 
 @pytest.mark.parametrize("path", sorted(SAMPLES.glob("rule-*.json")), ids=lambda path: path.stem)

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 from whytree._errors import WhytreeError
 
 if TYPE_CHECKING:
+    from whytree import exceptions as exceptions
+    from whytree import results as results
     from whytree._api.concept_tree import ConceptTree
     from whytree._api.explainer import Explainer
     from whytree._batch.dask import explain_dask
@@ -51,13 +53,16 @@ _MODULES = {
     "explain_dask": "_batch.dask",
     "read_rules": "_batch.reading",
 }
+_SUBMODULES = ("exceptions", "results")
 
 
 def __getattr__(name: str) -> Any:
+    if name in _SUBMODULES:
+        return import_module(f"whytree.{name}")
     if name not in _MODULES:
         raise AttributeError(f"module 'whytree' has no attribute {name!r}")
     return getattr(import_module(f"whytree.{_MODULES[name]}"), name)
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "__version__"]
+    return [*__all__, *_SUBMODULES, "__version__"]

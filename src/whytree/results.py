@@ -1,0 +1,28 @@
+"""The results that whytree returns, and their parts, for annotations and `isinstance`."""
+
+from whytree._results.batch import Batch
+from whytree._results.claim import Claim, Promise
+from whytree._results.concept_path import ConceptPath
+from whytree._results.condition import Condition
+from whytree._results.counterfactual import Change, Counterfactual
+from whytree._results.estimated_rule import EstimatedRule
+from whytree._results.lionforests_rule import LionForestsRule
+from whytree._results.path_summary import Path, PathSummary
+from whytree._results.rule import Rule
+from whytree._results.verdict import Verdict
+
+__all__ = [
+    "Batch",
+    "Change",
+    "Claim",
+    "ConceptPath",
+    "Condition",
+    "Counterfactual",
+    "EstimatedRule",
+    "LionForestsRule",
+    "Path",
+    "PathSummary",
+    "Promise",
+    "Rule",
+    "Verdict",
+]
