@@ -2,7 +2,11 @@ import pickle
 import subprocess
 import sys
 
+import pytest
+
+from whytree import Condition
 from whytree._display.wording import Entry, Listing, Panel
+from whytree._space.columns import Dummy
 
 
 def test_results_load_and_print_without_matplotlib(results):
@@ -35,3 +39,25 @@ def test_every_medium_says_all_that_a_panel_holds():
     for said in "Refused.", "Because:", "2. ", "is missing", "A part", "is high", "one; two":
         assert said in drawn
         assert said in panel.html()
+
+
+GROUP = (Dummy("a", "x_a", 0),)
+
+
+@pytest.mark.parametrize(
+    ("fields", "said"),
+    [
+        ({"excluded": ("a", "b")}, 'has a value other than "a" and "b"'),
+        ({"excluded": ("a",), "missing": True}, 'is missing or has a value other than "a"'),
+        ({"categories": ("a", "b"), "missing": True}, 'is "a", "b" or missing'),
+        ({"categories": ("missing",)}, 'is "missing"'),
+        ({"categories": (), "missing": True, "missing_as": ("NA",)}, "is missing (as NA)"),
+        ({"excluded": ("a", "b"), "dummies": GROUP}, 'is neither "a" nor "b"'),
+        ({"excluded": ("a", "b", "c"), "dummies": GROUP}, 'is none of "a", "b" and "c"'),
+        ({"upper": 7, "missing": True}, "is at most 7, or missing"),
+        ({"upper": 7, "excluded": (0,), "missing": True}, "is missing or is at most 7 but not 0"),
+        ({}, "is not missing"),
+    ],
+)
+def test_a_condition_can_be_read_out(fields, said):
+    assert str(Condition("x", **fields)) == f"x {said}"

@@ -30,9 +30,9 @@ RANGES = {
 def as_a_reader_would(sentence, value):
     """Decide from the printed words alone whether a value meets a condition."""
     if pd.isna(value):
-        return sentence.endswith("missing") and not sentence.endswith("not missing")
-    wanted, _, unwanted = sentence.removesuffix(", or missing").partition("not ")
-    if value in map(json.loads, re.findall(VALUE, unwanted)) or wanted == "missing":
+        return "missing" in sentence and sentence != "is not missing"
+    wanted, unwanted = re.split("other than|but|$", sentence, maxsplit=1)
+    if value in map(json.loads, re.findall(VALUE, unwanted)) or wanted == "is missing":
         return False
     found = [(test, re.search(pattern, wanted)) for pattern, test in RANGES.items()]
     limits = [test(value, *map(float, match.groups())) for test, match in found if match]
@@ -42,7 +42,7 @@ def as_a_reader_would(sentence, value):
 
 def by_text(rule, frame):
     inside = np.ones(len(frame), bool)
-    for name, sentence in re.findall(r"^ +(?:If|and) (\w+) is (.*)$", str(rule), re.MULTILINE):
+    for name, sentence in re.findall(r"^ +(?:If|and) (\w+) (.*)$", str(rule), re.MULTILINE):
         inside &= [as_a_reader_would(sentence, value) for value in frame[name].tolist()]
     return inside
 
@@ -83,6 +83,7 @@ def test_rules_of_pipelines(name):
     [
         Condition("a", 1.0, 2.0, lower_inclusive=False, upper_inclusive=False),
         Condition("a", 0.1 + 0.2, None, excluded=(1.0, 3.0)),
+        Condition("a", 0.0, 3.0, excluded=(0.0, 1.0, 3.0)),
         Condition("a", None, -1e-7),
         Condition("a", excluded=(2.0,)),
         Condition("a", categories=(1.0, 3.0)),

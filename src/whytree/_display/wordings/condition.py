@@ -10,26 +10,40 @@ def clause(condition: Condition) -> str:
 
 
 def predicate(condition: Condition) -> str:
-    """Write what a condition says about its column, such as "is at least 30"."""
+    """Write what a condition says about its column, such as "is at least 30".
+
+    A missing value meets it only where the words say so. They say so first if a negation
+    follows, so that "not" cannot be taken to cover "missing".
+    """
     missing = "missing"
     if condition.missing_as:
         missing += f" (as {words.series(condition.missing_as, 'or')})"
-    if condition.categories == ():
-        return f"is {missing}" if condition.missing else "is none of its values"
-    if condition.unseen and not condition.excluded:
-        return f"is present or {missing}" if condition.missing else "is not missing"
-    if condition.unseen and not condition.missing and not condition.dummies:
-        return f"is present and {_values(condition)}"
-    return f"is {_values(condition)}" + (f", or {missing}" if condition.missing else "")
-
-
-def _values(condition: Condition) -> str:
     if condition.categories is not None:
-        return words.series([*map(words.value, condition.categories)], "or")
-    excluded = f"not {words.series([*map(words.value, condition.excluded)], 'or')}"
+        values = [*map(words.value, condition.categories)]
+        if condition.missing:
+            values.append(missing)
+        return f"is {words.series(values, 'or')}" if values else "is none of its values"
+    if condition.excluded:
+        present = _excluding(condition)
+        return f"is {missing} or {present}" if condition.missing else present
     if condition.unseen:
-        return excluded
-    return _range(condition) + (f" but {excluded}" if condition.excluded else "")
+        return f"is {missing} or has any value" if condition.missing else "is not missing"
+    return f"is {_range(condition)}" + (f", or {missing}" if condition.missing else "")
+
+
+def _excluding(condition: Condition) -> str:
+    values = [*map(words.value, condition.excluded)]
+    if not condition.unseen:
+        return f"is {_range(condition)} but {_none_of(values)}"
+    if condition.dummies:  # a row with no dummy set has no value, and meets the condition
+        return f"is {_none_of(values)}"
+    return f"has a value other than {words.series(values)}"
+
+
+def _none_of(values: list[str]) -> str:
+    if len(values) == 2:
+        return f"neither {values[0]} nor {values[1]}"
+    return f"not {values[0]}" if len(values) == 1 else f"none of {words.series(values)}"
 
 
 def _range(condition: Condition) -> str:
