@@ -17,6 +17,7 @@ from whytree._methods.plan import Plan, explain_table
 from whytree._methods.questions import Question
 from whytree._methods.rows import Rows
 from whytree._methods.rules.method import RuleMethod
+from whytree._methods.truths import truths
 from whytree._results.base import Result
 from whytree._results.counterfactual import Counterfactual
 from whytree._results.review import Case, Findings, Review
@@ -63,7 +64,7 @@ def write_report(
     question = Question.of(
         context, tolerance=rule.tolerance, output=rule.output, survival_time=rule.survival_time
     )
-    truths = inputs.truths(question, contents.y, X, len(frame))
+    true_answers = truths(question, contents.y, X, len(frame))
     plan = Plan.row_by_row(_findings(context, contents), {}, ())  # type: ignore[type-var]
     found = explain_table(context, plan, X, n_jobs, progress)  # type: ignore[type-var]
     chances = inputs.probabilities(question, frame, [row.proved.prediction for row in found])
@@ -78,7 +79,7 @@ def write_report(
         class_names=context.class_names,
         options=contents.given,
         id_name=id_name,
-        cases=tuple(map(Case, labels, found, chances, truths)),
+        cases=tuple(map(Case, labels, found, chances, true_answers)),
         imitation=inputs.imitation(question, frame),
     )
     write_whole(destination, document(review).encode(errors="backslashreplace"))

@@ -81,7 +81,7 @@ def report(
     if contents.id is not None:
         X.index = _ids(inputs, contents.id, numbers)
     if contents.labels:
-        y = _labels(inputs, contents.labels, numbers, context)
+        y = read_labels(inputs, contents.labels, numbers, context)
     explainer.report(
         X,
         contents.out,
@@ -105,7 +105,8 @@ def _ids(inputs: "Inputs", name: str, numbers: list[int]) -> "pd.Index":
     return pd.Index(cells, dtype=object, name=table.header[position].strip())
 
 
-def _labels(inputs: "Inputs", names: list[str], numbers: list[int], context: "Context") -> Any:
+def read_labels(inputs: "Inputs", names: list[str], numbers: list[int], context: "Context") -> Any:
+    """Read the true answers of some rows from the columns that `--labels` names."""
     from whytree._batch.fields import Field, Reader
 
     table, outputs = inputs.features.table, context.ensemble.outputs

@@ -59,14 +59,19 @@ def written_conditions(context: Context, written: Any) -> list[Condition]:
     )
 
 
-def _written(context: Context, i: int, spec: Any) -> Condition:
+def blank_condition(context: Context, i: int) -> Condition:
+    """Return a condition that says which column it is on, for its values to be filled in."""
     column = context.ensemble.columns[i]
-    blank = Condition(
+    return Condition(
         column.name,
         position=None if column.dummies else column.position,
         dummies=column.dummies,
         concept=context.concept_of(i),
     )
+
+
+def _written(context: Context, i: int, spec: Any) -> Condition:
+    column, blank = context.ensemble.columns[i], blank_condition(context, i)
     if isinstance(spec, tuple) and not any(isinstance(item, str) for item in spec):
         lower, upper = limits_pair(f"the range for {column.name!r}", spec)
         return replace(blank, lower=lower, upper=upper)

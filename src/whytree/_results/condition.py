@@ -1,6 +1,7 @@
 """What a rule asks of one column."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ from whytree._errors import InputError
 from whytree._results.stored import NONE, NUMBER, SCALAR, Fields, storable
 from whytree._space.columns import SPELLINGS, Dummy, spelling_of
 from whytree._space.floats import after, before
-from whytree._space.tables import as_numbers, is_missing
+from whytree._space.tables import as_frame, as_numbers, has_names, is_missing, select
 
 
 class Span(NamedTuple):
@@ -165,3 +166,23 @@ class Condition:
             ),
             fields.get("concept", str, NONE),
         )
+
+
+def covered(conditions: Sequence[Condition], table: Any, n_inputs: int) -> np.ndarray:
+    """Say which rows of a frame, or of an array of `n_inputs` columns, meet all conditions."""
+    frame = _own_columns(conditions, table, n_inputs)
+    inside = np.ones(len(frame), bool)
+    for condition in conditions:
+        inside &= condition._covers(frame)
+    return inside
+
+
+def _own_columns(conditions: Sequence[Condition], table: Any, n_inputs: int) -> pd.DataFrame:
+    places = {d.name: d.position for c in conditions for d in c.dummies}
+    named = places | {c.feature: c.position for c in conditions if not c.dummies}
+    if has_names(table):
+        return select(table, list(named))
+    frame = as_frame(table)
+    if frame.shape[1] != n_inputs or not set(named.values()) <= set(range(n_inputs)):
+        raise InputError(f"The array has {frame.shape[1]} columns, not {n_inputs}.")
+    return frame.iloc[:, list(named.values())].set_axis(list(named), axis="columns")

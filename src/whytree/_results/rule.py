@@ -6,17 +6,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
-import pandas as pd
 
 from whytree._errors import InputError
 from whytree._results import sql
 from whytree._results.base import Result
 from whytree._results.block import ColumnKind
 from whytree._results.claim import Claim, load_prediction, stored_prediction
-from whytree._results.condition import Condition
+from whytree._results.condition import Condition, covered
 from whytree._results.stored import NUMBER, Fields, stamp
 from whytree._results.view import ColumnView
-from whytree._space.tables import as_frame, has_names, select
 
 if TYPE_CHECKING:
     from whytree._display.wordings.rule import IfThen
@@ -107,11 +105,7 @@ class Rule(Result):
         -------
         ndarray of bool, one per row
         """
-        frame = self._own_columns(X)
-        inside = np.ones(len(frame), bool)
-        for condition in self.conditions:
-            inside &= condition._covers(frame)
-        return inside
+        return covered(self.conditions, X, self.n_inputs)
 
     def to_text(self, *, max_conditions: int | None = None) -> str:
         """Write the rule in sentences, as `print` does.
@@ -236,13 +230,3 @@ class Rule(Result):
             "length": len(self),
             "coverage": self.coverage,
         }
-
-    def _own_columns(self, table: Any) -> pd.DataFrame:
-        places = {d.name: d.position for c in self.conditions for d in c.dummies}
-        named = places | {c.feature: c.position for c in self.conditions if not c.dummies}
-        if has_names(table):
-            return select(table, list(named))
-        frame = as_frame(table)
-        if frame.shape[1] != self.n_inputs or not set(named.values()) <= set(range(self.n_inputs)):
-            raise InputError(f"The array has {frame.shape[1]} columns, not {self.n_inputs}.")
-        return frame.iloc[:, list(named.values())].set_axis(list(named), axis="columns")
