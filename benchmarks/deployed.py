@@ -4,6 +4,7 @@ import argparse
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -72,9 +73,11 @@ class Deployed:
         """S: the time for a row of the library's own TreeSHAP, on a table."""
         rows = self.test.head(200)
         if isinstance(self.model, xgboost.XGBModel):
-            booster = self.model.get_booster()
-            table = xgboost.DMatrix(rows, enable_categorical=True)
-            return per_row(lambda: booster.predict(table, pred_contribs=True), len(rows))
+            booster, table = (
+                self.model.get_booster(),
+                partial(xgboost.DMatrix, rows, enable_categorical=True),
+            )
+            return per_row(lambda: booster.predict(table(), pred_contribs=True), len(rows))
         return per_row(lambda: self.model.predict(rows, pred_contrib=True), len(rows))
 
 

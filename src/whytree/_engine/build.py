@@ -62,6 +62,18 @@ class Forest:
             *(np.array([level[i] for level in levels], np.float64) for i in (2, 3)),
         )
 
+    def goals_by_row(self, rows: Sequence[tuple[Goal, ...]]) -> Goals:
+        """Return goals with a row of levels for each list of limits. All are on the same sums."""
+        goals, distinct = self.goals(rows[0]), {limits: i for i, limits in enumerate(set(rows))}
+        counts = np.diff(goals.first_unit).tolist()
+        levels = [[*map(self._levels, limits, counts)] for limits in distinct]
+        places = [distinct[limits] for limits in rows]
+        by_row = [
+            np.array([[level[i] for level in row] for row in levels], field.dtype)[places]
+            for i, field in enumerate(goals[3:])
+        ]
+        return Goals(*goals[:3], *by_row)
+
     def _units(self, goal: int, limit: Goal) -> np.ndarray:
         first, width = self.trees.first_slot, self.trees.values.shape[1]
         units = np.empty((len(first), 4), np.int64)

@@ -9,7 +9,7 @@ import numpy as np
 from whytree._engine.arrays import DOUBTFUL, FAILS, HOLDS, Goals
 from whytree._engine.build import Goal
 from whytree._engine.prover import each_goal
-from whytree._engine.route import judge
+from whytree._engine.route import judge, sums_of
 from whytree._errors import InputError, listing
 from whytree._methods.context import Context, Row, once_per_explainer, row_sums
 from whytree._methods.questions import Question
@@ -26,13 +26,22 @@ class ModelClaim:
     ensemble: Ensemble
     stated: Claim
     limits: tuple[Goal, ...]
-    goals: Goals
 
     @classmethod
     def of(cls, context: Context, stated: Claim) -> "ModelClaim":
         """Restate any claim, perhaps one made for another model, or refuse it."""
         few = len(stated.promises) == 1 and stated.promises[0].kind == "class"
         return _class_claim(context, stated) if few else _restated(context, stated)
+
+    @cached_property
+    def goals(self) -> Goals:
+        """The limits in the engine's form."""
+        return self.ensemble.forest.goals(self.limits)
+
+    @cached_property
+    def slots(self) -> tuple[tuple[int, int], ...]:
+        """The sums that it limits. Claims on the same ones differ only in their levels."""
+        return tuple((limit.plus, limit.minus) for limit in self.limits)
 
     @cached_property
     def singles(self) -> list[Goals]:
@@ -76,7 +85,7 @@ class ModelClaim:
 def _restated(context: Context, stated: Claim) -> ModelClaim:
     ensemble = context.ensemble_at(stated.promises[0].time)
     limits = tuple(limit for promise in stated.promises for limit in _limits(ensemble, promise))
-    return ModelClaim(ensemble, stated, limits, ensemble.forest.goals(limits))
+    return ModelClaim(ensemble, stated, limits)
 
 
 _class_claim = once_per_explainer(_restated)
@@ -119,6 +128,30 @@ def answer_for(question: Question, row: Row) -> Answer:
     return Answer(one_or_all(answers), claim, tie, doubtful)
 
 
+def claims_for(
+    question: Question, points: np.ndarray
+) -> tuple[list[Any], list[ModelClaim], np.ndarray]:
+    """Return a block's answers by replaying the trees, the claims around them, and the sums.
+
+    Where a row is not `clear` of its claim's limits, only `answer_for` is to be trusted.
+    """
+    sums = sums_of(question.ensemble.trees, points)
+    by_output = [_answers(question.ensemble.outputs[index], sums) for index in question.outputs]
+    answers = list(zip(*by_output, strict=True))
+    claims = {
+        held: ModelClaim.of(question.context, question.claim([*held])) for held in set(answers)
+    }
+    return by_output[0] if len(by_output) == 1 else answers, [claims[a] for a in answers], sums
+
+
+def clear(goals: Goals, sums: np.ndarray) -> np.ndarray:
+    """Say for each row of sums whether all goals hold, with no tie and no doubt about rounding."""
+    padded = np.column_stack([sums, np.zeros(len(sums))])  # which slot -1 reads
+    leads = padded[:, goals.slots[:, 0]] - padded[:, goals.slots[:, 1]]
+    ties = (leads == 0) & (goals.slots >= 0).all(axis=1)
+    return ((leads >= goals.holds_from) & ~ties).all(axis=1)
+
+
 def stale_model() -> InputError:
     """Return the error for a live model that contradicts the explainer's trees."""
     return InputError(
@@ -133,9 +166,13 @@ def one_or_all(answers: list[Any]) -> Any:
 
 
 def _answer(output: Output, sums: np.ndarray) -> Any:
+    return _answers(output, sums[None])[0]
+
+
+def _answers(output: Output, sums: np.ndarray) -> list[Any]:
     if isinstance(output, ClassOutput):
-        return output.classes[output.decision.of(sums[None])[0]]
-    return float(output.score.of(sums[None])[0])
+        return [output.classes[index] for index in output.decision.of(sums).tolist()]
+    return output.score.of(sums).astype(np.float64).tolist()
 
 
 def _keeps(promise: Promise, found: Any) -> bool:

@@ -5,7 +5,7 @@ The conditions may describe less than the box, never more, and they always admit
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,14 +16,86 @@ from whytree._engine.boxes import (
     loose_cells,
     rows_inside,
 )
+from whytree._methods.bounds import only_value, short_end
 from whytree._methods.claims import Answer
 from whytree._methods.context import Context, Row, once_per_explainer
+from whytree._methods.rows import Rows
 from whytree._results.condition import Condition
 from whytree._space.columns import Column
-from whytree._space.floats import after, before, shortest_decimal
-from whytree._space.observed import Observed
+from whytree._space.floats import after
 
-_ROUNDING = 0.01  # a bound may give up this share of the column's spread to be a short decimal
+_MOST_KEPT = 50_000  # conditions, at about a kilobyte each
+
+
+class _Usual(NamedTuple):
+    """A column's condition for all rows that have the same box there, and a value in its range."""
+
+    condition: Condition
+    narrowed: np.ndarray | None  # the box's entry, if the condition leaves out part of it
+    lower: float
+    upper: float
+
+
+@once_per_explainer
+def _usual_conditions(context: Context) -> dict[tuple[int, bytes, bool], _Usual]:
+    """Return the conditions made so far, by column, entry and whether the value is missing."""
+    return {}
+
+
+def conditions_of(
+    context: Context, rows: Rows, boxes: np.ndarray, columns: np.ndarray
+) -> list[tuple[Condition, ...]]:
+    """Return what `condition_of` does for each row's `columns`, which end at a -1.
+
+    Rows mostly repeat one another's conditions, so those are looked up.
+    """
+    ensemble, usual = context.ensemble, _usual_conditions(context)
+    if len(usual) > _MOST_KEPT:
+        usual.clear()
+    entry, limits = ensemble.layout.entry.tolist(), _ordinary_cells(context)
+    found: list[list[Condition]] = [[] for _ in range(len(rows))]
+    places, ranks = np.nonzero(columns >= 0)
+    kept = columns[places, ranks]
+    cells = rows.points[places, kept]
+    numbers = {
+        i: rows.values[i].tolist() for i in set(kept.tolist()) if ensemble.columns[i].numeric
+    }
+    words, width = boxes.tobytes(), boxes.shape[1]
+    ordinary, gaps = cells < limits[0, kept], cells >= limits[1, kept]
+    for place, i, is_ordinary, gap in zip(
+        *(x.tolist() for x in (places, kept, ordinary, gaps)), strict=True
+    ):
+        if is_ordinary or gap:
+            start = place * width
+            key = i, words[8 * (start + entry[i]) : 8 * (start + entry[i + 1])], gap
+            known = usual.get(key)
+            if known is None:
+                known = usual[key] = _usual(context, rows.points[place], boxes[place], i)
+            if gap or i not in numbers or known.lower <= numbers[i][place] <= known.upper:
+                found[place].append(known.condition)
+                if known.narrowed is not None:
+                    boxes[place, entry[i] : entry[i + 1]] = known.narrowed
+                continue
+        found[place].append(condition_of(context, rows.row(place), boxes[place], i))
+    return [*map(tuple, found)]
+
+
+@once_per_explainer
+def _ordinary_cells(context: Context) -> np.ndarray:
+    """Return where each column's ordinary cells end, and where its missing ones start."""
+    columns, ranged = context.ensemble.columns, context.ensemble.layout.ranged
+    ends = [
+        column.unseen_cell if not column.numeric or (ranged[i] and not column.levels) else 0
+        for i, column in enumerate(columns)
+    ]
+    return np.array([ends, [column.missing_cell for column in columns]])
+
+
+def _usual(context: Context, point: np.ndarray, box: np.ndarray, i: int) -> _Usual:
+    entry, narrowed = slice(*context.ensemble.layout.entry[i : i + 2]), box.copy()
+    condition, (lower, upper) = _condition(context, narrowed, i, int(point[i]), math.nan)
+    same = narrowed[entry].tobytes() == box[entry].tobytes()
+    return _Usual(condition, None if same else narrowed[entry].copy(), lower, upper)
 
 
 def rule_fields(
@@ -42,33 +114,48 @@ def rule_fields(
         "claim": answer.claim.stated,
         "coverage": inside / len(rows),
         "tie": answer.tie,
-        "caveats": context.caveats,
-        "fingerprint": ensemble.fingerprint,
-        "n_inputs": len(ensemble.schema.names),
+        **model_fields(context),
         "_views": tuple(context.view(column, row.values[column]) for column in columns),
+    }
+
+
+def model_fields(context: Context) -> dict[str, Any]:
+    """Return the fields that all rules about a model share."""
+    return {
+        "caveats": context.caveats,
+        "fingerprint": context.ensemble.fingerprint,
+        "n_inputs": len(context.ensemble.schema.names),
     }
 
 
 def condition_of(context: Context, row: Row, box: np.ndarray, i: int) -> Condition:
     """Return one column's condition, and take from the box what that leaves out."""
-    ensemble, own = context.ensemble, int(row.point[i])
-    layout, column = ensemble.layout, ensemble.columns[i]
+    return _condition(context, box, i, int(row.point[i]), row.values[i])[0]
+
+
+def _condition(
+    context: Context, box: np.ndarray, i: int, own: int, value: Any
+) -> tuple[Condition, tuple[float, float]]:
+    """Also return the range of numbers for which the condition would be the same."""
+    layout, column = context.ensemble.layout, context.ensemble.columns[i]
     held = loose_cells(layout, box, i)
     gaps, missing_as = _missing_cells(column, held, own)
     present = [cell for cell in held if cell < column.missing_cell]
-    run = (0, -1)
+    run, ends = (0, -1), (-math.inf, math.inf)
     if column.numeric:
-        run = _run(context, row, box, i)
-        fields, present = _range(context, i, run, present, row.values[i])
+        run = _run(context, box, i, value)
+        fields, present, ends = _range(context, i, run, present, value)
     else:
-        fields = _categories(column, present, row.values[i], own)
+        fields = _categories(column, present, value, own)
     if len(present) + len(gaps) < len(held) or (
         column.numeric and (column.levels or not layout.ranged[i])
     ):
         clear_column(layout, box, i)
-        for first, last in [run] * (run[0] <= run[1]) + [(cell, cell) for cell in present + gaps]:
-            add_cells(layout, box, i, first, last)
-    return Condition(
+        if run[0] <= run[1]:
+            add_cells(layout, box, i, *run)
+        for cell in present + gaps:
+            add_cells(layout, box, i, cell, cell)
+    condition = Condition(
         column.name,
         missing=bool(gaps),
         missing_as=missing_as,
@@ -77,6 +164,7 @@ def condition_of(context: Context, row: Row, box: np.ndarray, i: int) -> Conditi
         concept=context.concept_of(i),
         **fields,
     )
+    return condition, ends
 
 
 def _missing_cells(column: Column, held: list[int], own: int) -> tuple[list[int], tuple[str, ...]]:
@@ -101,9 +189,9 @@ def _categories(column: Column, present: list[int], value: Any, own: int) -> dic
     return {"categories": (*names, value) if unseen and own == column.unseen_cell else names}
 
 
-def _run(context: Context, row: Row, box: np.ndarray, i: int) -> tuple[int, int]:
+def _run(context: Context, box: np.ndarray, i: int, value: float) -> tuple[int, int]:
     """Return the first and last of the box's intervals that adjoin the row's value."""
-    layout, column, value = context.ensemble.layout, context.ensemble.columns[i], row.values[i]
+    layout, column = context.ensemble.layout, context.ensemble.columns[i]
     if layout.ranged[i] and not column.levels:
         return int(box[layout.entry[i]]), int(box[layout.entry[i] + 1])
     low = high = column.interval_of(value)
@@ -120,51 +208,45 @@ def _run(context: Context, row: Row, box: np.ndarray, i: int) -> tuple[int, int]
 
 def _range(
     context: Context, i: int, run: tuple[int, int], present: list[int], value: float
-) -> tuple[dict[str, Any], list[int]]:
-    """Return a numeric condition's fields, and the cells of the levels that it admits."""
-    column = context.ensemble.columns[i]
+) -> tuple[dict[str, Any], list[int], tuple[float, float]]:
+    """Return a numeric condition's fields, the cells of the levels in it, and its short ends."""
+    column, observed = context.ensemble.columns[i], context.ensemble.observed[i]
     levels = dict(enumerate(column.levels, len(column.uppers)))
     if run[0] > run[1]:
-        return {"categories": tuple(levels[cell] for cell in present)}, present
+        return (
+            {"categories": tuple(levels[cell] for cell in present)},
+            present,
+            (-math.inf, math.inf),
+        )
     low, high = float(column.lowers[run[0]]), float(column.uppers[run[1]])
     if low in column.levels and column.cell_of(low) not in present:
         low = after(low)
     if after(high) in column.levels and column.cell_of(after(high)) in present:
         high = after(high)
     lower, upper = _short_end(context, i, low, -1, value), _short_end(context, i, high, 1, value)
+    only = only_value(observed, lower, upper)
+    if only is not None and (only == value or math.isnan(value)):
+        lower = upper = only
+    ends = lower, upper
     if lower > upper:  # there is no row inside to hold them apart
         lower, upper = low, high
     within = {cell: level for cell, level in levels.items() if lower <= level <= upper}
-    return {
+    fields: dict[str, Any] = {
         "lower": None if lower == -math.inf else lower,
         "upper": None if upper == math.inf else upper,
         "excluded": tuple(level for cell, level in within.items() if cell not in present),
-    }, [cell for cell in present if cell in within]
+    }
+    if low == after(0.0) and lower < upper and not (observed.whole or observed.few or levels):
+        fields |= {"lower": 0.0, "lower_inclusive": False}
+    return fields, [cell for cell in present if cell in within], ends
 
 
 def _short_end(context: Context, i: int, end: float, side: int, value: float) -> float:
-    """Move an end of a range inwards to a short decimal, losing no background row nor the row."""
-    if math.isinf(end):
-        return end
-    short, observed = _usual_end(context, i, end, side), context.ensemble.observed[i]
-    return _shortest_end(observed, end, side, value) if side * value > side * short else short
+    usual = _usual_end(context, i, end, side)
+    outside = side * value > side * usual
+    return short_end(context.ensemble.observed[i], end, side, value) if outside else usual
 
 
 @once_per_explainer
 def _usual_end(context: Context, i: int, end: float, side: int) -> float:
-    return _shortest_end(context.ensemble.observed[i], end, side, math.nan)
-
-
-def _shortest_end(observed: Observed, end: float, side: int, value: float) -> float:
-    # Worked out for an upper end. A lower end is mirrored.
-    at = observed.distinct.searchsorted(end if side > 0 else before(end), side="right")
-    last = observed.distinct[max(at - 1, 0) : at] if side > 0 else observed.distinct[at : at + 1]
-    end = side * end
-    least = end - _ROUNDING * observed.spread
-    least = max(
-        min(least, math.floor(end)) if observed.whole else least, *(side * last).tolist(), -math.inf
-    )
-    least = max(least, side * value) if value == value else least
-    if observed.whole and least <= math.floor(end):
-        end = float(math.floor(end))
-    return side * shortest_decimal(min(least, end), end, end) + 0.0
+    return short_end(context.ensemble.observed[i], end, side)

@@ -40,7 +40,7 @@ class Context:
     def view(self, column: int, value: Any) -> ColumnView:
         """Return a value beside its column's background, for display."""
         name = self.ensemble.columns[column].name
-        return ColumnView(name, None if is_missing(value) else value, self._distributions[column])
+        return ColumnView(name, None if is_missing(value) else value, self.distributions[name])
 
     def concept_of(self, column: int) -> str | None:
         """Return a column's concept, if there are concepts."""
@@ -65,8 +65,10 @@ class Context:
         return tuple(caveats)
 
     @cached_property
-    def _distributions(self) -> list[Distribution]:
-        return [*map(_distribution, self.ensemble.columns, self.ensemble.observed)]
+    def distributions(self) -> dict[str, Distribution]:
+        """Each column's background, for display."""
+        pairs = zip(self.ensemble.columns, self.ensemble.observed, strict=True)
+        return {column.name: _distribution(column, observed) for column, observed in pairs}
 
 
 def once_per_explainer(

@@ -1,6 +1,7 @@
 """What a rule promises about the model's answer."""
 
 from dataclasses import dataclass, field, fields
+from functools import cached_property
 from typing import Any, Literal
 
 from whytree._results.stored import NONE, NUMBER, SCALAR, Fields, storable
@@ -79,6 +80,10 @@ class Claim:
     _class_names: dict[Any, str] = field(default_factory=dict, compare=False)
 
     def __repr__(self) -> str:
+        return self._text
+
+    @cached_property
+    def _text(self) -> str:
         from whytree._display.wordings.claim import clause
 
         return clause(self)

@@ -1,14 +1,17 @@
 """What a rule asks of one column."""
 
+import json
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from whytree._errors import InputError
+from whytree._results.block import compact_json
 from whytree._results.stored import NONE, NUMBER, SCALAR, Fields, storable
 from whytree._space.columns import SPELLINGS, Dummy, spelling_of
 from whytree._space.floats import after, before
@@ -76,6 +79,19 @@ class Condition:
             )
 
     def __repr__(self) -> str:
+        return self._text
+
+    # The rules of a table share their conditions, so each form is written once.
+    @cached_property
+    def _json(self) -> str:
+        return json.dumps(self._stored())
+
+    @cached_property
+    def _compact_json(self) -> str:
+        return compact_json(self._stored())
+
+    @cached_property
+    def _text(self) -> str:
         from whytree._display.wordings.condition import clause
 
         return clause(self)

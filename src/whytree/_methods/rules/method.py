@@ -70,7 +70,7 @@ class RuleMethod(Method["Rule"]):
         from whytree._methods.estimated.explain import Level, estimated_rule
         from whytree._methods.plan import Plan
         from whytree._methods.questions import Question
-        from whytree._methods.rules.proved import proved_rule
+        from whytree._methods.rules.proved import block_rows, proved_rule, proved_rules
         from whytree._results.rule import Rule
 
         if self.by == "concept" and context.concepts is None:
@@ -90,7 +90,8 @@ class RuleMethod(Method["Rule"]):
                     "confidence and max_conditions go with precision. To print fewer of a proved "
                     "rule's conditions, use rule.to_text(max_conditions=...)."
                 )
-            return Plan.row_by_row(proved, Rule._columns, question.possible_answers)
+            explain, most = partial(proved_rules, question, self), block_rows(context, self.effort)
+            return Plan(explain, Rule._columns, question.possible_answers, most)
         if self.by == "concept":
             raise InputError('by="concept" is for proved rules, and does not go with precision.')
         level = Level(self.precision, self.confidence or _CONFIDENCE, self.max_conditions)

@@ -1,46 +1,143 @@
-"""The proved rule for one row."""
+"""Proved rules: find a short, wide box around each row on which its claim holds, and word it."""
 
 import math
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from whytree._engine.arrays import Goals
+from whytree._engine.coverage import coverage_of
 from whytree._engine.frontier import Frontier
 from whytree._engine.greedy import Groups
 from whytree._engine.prover import Prover
 from whytree._engine.route import keep_paths
-from whytree._methods.claims import ModelClaim, answer_for
-from whytree._methods.conditions import rule_fields
+from whytree._methods.claims import ModelClaim, answer_for, claims_for, clear
+from whytree._methods.conditions import conditions_of, model_fields
 from whytree._methods.context import Context, Row, once_per_explainer
 from whytree._methods.questions import Question
+from whytree._methods.rows import Rows
 from whytree._methods.rules import balanced, fast, shortest
 from whytree._methods.rules.method import Effort, RuleMethod
 from whytree._methods.rules.search import Search
+from whytree._results.claim import Claim
 from whytree._results.rule import Rule
+from whytree._results.rule_block import RuleBlock
+
+_MOST_ROWS = 1024
+_NODES_PER_BLOCK = 2**24  # rows times nodes: about a second
+
+
+@dataclass(frozen=True)
+class _Found:
+    """What the searches find, by row."""
+
+    predictions: list[Any]
+    claims: list[Claim]
+    boxes: np.ndarray
+    columns: np.ndarray  # those that keep a condition, the most important first, and then -1s
+    minimal: np.ndarray
+    lower_bounds: np.ndarray
+    ties: np.ndarray
+
+    @classmethod
+    def empty(cls, context: Context, count: int) -> "_Found":
+        """Make room for some rows."""
+        ensemble = context.ensemble
+        blank: list[Any] = [None] * count
+        return cls(
+            blank.copy(),
+            blank,
+            np.empty((count, len(ensemble.whole)), np.int64),
+            np.full((count, len(ensemble.columns)), -1),
+            np.zeros(count, bool),
+            np.zeros(count, np.int64),
+            np.zeros(count, bool),
+        )
+
+
+def block_rows(context: Context, effort: Effort) -> int:
+    """Return how many rows to explain at a time."""
+    if effort != "fast":
+        return 1
+    return min(_MOST_ROWS, 1 + _NODES_PER_BLOCK // len(context.ensemble.trees.nodes))
 
 
 def proved_rule(question: Question, options: RuleMethod, row: Row) -> Rule:
-    """Find a short, wide box around the row on which the claim is proved, and word it."""
-    effort, by, time_limit = options.effort, options.by, options.time_limit
+    """Explain one row."""
+    return proved_rules(question, options, Rows.of(row, question.ensemble))[0]
+
+
+def proved_rules(question: Question, options: RuleMethod, rows: Rows) -> RuleBlock:
+    """Explain a block of rows."""
+    context, ensemble = question.context, question.ensemble
+    found, left = _Found.empty(context, len(rows)), list(range(len(rows)))
+    if options.effort == "fast":
+        left = _search_together(question, options, rows, found)
+    for position in left:
+        _search_alone(question, options, rows.row(position), found, position)
+    conditions = conditions_of(context, rows, found.boxes, found.columns)
+    return RuleBlock(
+        {"status": "proved", "by": options.by, **model_fields(context)},
+        conditions,
+        found.predictions,
+        found.claims,
+        coverage_of(ensemble.layout, context.ensemble.background, found.boxes, found.columns),
+        found.minimal | (found.columns[:, 0] < 0),
+        found.lower_bounds,
+        found.ties,
+        dict(zip(context.distributions, rows.values, strict=True)),
+        context.distributions,
+    )
+
+
+def _search_together(
+    question: Question, options: RuleMethod, rows: Rows, found: _Found
+) -> list[int]:
+    """Search in one compiled call for each class. Return the rows that are too near a limit."""
+    ensemble, stages = question.ensemble, _stages(question.context, options.by)
+    found.predictions[:], claims, sums = claims_for(question, rows.points)
+    found.claims[:] = [claim.stated for claim in claims]
+    alike: dict[object, list[int]] = {}
+    for position, claim in enumerate(claims):
+        alike.setdefault(claim.slots, []).append(position)
+    left = []
+    for positions in map(np.array, alike.values()):
+        goals = ensemble.forest.goals_by_row([claims[i].limits for i in positions])
+        easy = clear(goals, sums[positions])
+        left += positions[~easy].tolist()
+        goals = Goals(*goals[:3], *(levels[easy] for levels in goals[3:]))
+        chosen = positions[easy]
+        found.boxes[chosen], found.columns[chosen] = fast.boxes(
+            ensemble, goals, rows.points[chosen], stages
+        )
+    return left
+
+
+def _search_alone(question: Question, options: RuleMethod, row: Row, found: _Found, i: int) -> None:
     context, answer = question.context, answer_for(question, row)
-    claim, stages = answer.claim, _stages(context, by)
-    minimal, lower_bound = False, 0
+    claim, stages = answer.claim, _stages(context, options.by)
+    found.predictions[i], found.claims[i], found.ties[i] = (
+        answer.prediction,
+        claim.stated,
+        answer.tie,
+    )
     if answer.doubtful:
         box = claim.ensemble.whole.copy()
         keep_paths(claim.ensemble.trees, row.point, claim.ensemble.trees.roots, box)
-        columns = ranked_columns(context, claim, box)
-    elif effort == "fast":
-        start = fast.own_box(claim, row.point)
-        box, columns = fast.on_frontier(claim, start, lambda front: _fast(claim, front, stages))
+    elif options.effort == "fast":
+        found.boxes[[i]], found.columns[[i]] = fast.boxes(
+            claim.ensemble, claim.goals, row.point[None], stages
+        )
+        return
     else:
-        search, lower_bound = _searched(claim, row, stages, effort, time_limit)
+        search, lower_bound = _searched(claim, row, stages, options.effort, options.time_limit)
         box, kept = search.box, search.kept()
-        columns = ranked_columns(context, claim, box)
-        groups = stages[0].lists()
-        minimal = all(search.is_needed(group, kept) for group in groups if kept.intersection(group))
-        lower_bound = max(lower_bound, bool(search.witnesses) * 1)
-    fields = rule_fields(context, answer, row, box, columns)
-    minimal = minimal or not columns
-    return Rule(status="proved", minimal=minimal, length_lower_bound=lower_bound, by=by, **fields)
+        groups = [group for group in stages[0].lists() if kept.intersection(group)]
+        found.minimal[i] = all(search.is_needed(group, kept) for group in groups)
+        found.lower_bounds[i] = max(lower_bound, 1 if search.witnesses else 0)
+    columns = ranked_columns(context, claim, box)
+    found.boxes[i], found.columns[i, : len(columns)] = box, columns
 
 
 def ranked_columns(context: Context, claim: ModelClaim, box: np.ndarray) -> list[int]:
@@ -52,13 +149,6 @@ def ranked_columns(context: Context, claim: ModelClaim, box: np.ndarray) -> list
 def _ranked(claim: ModelClaim, front: Frontier, singles: Groups) -> list[int]:
     loss = fast.losses(claim, front, singles).tolist()
     return sorted((i for i, lost in enumerate(loss) if lost >= 0), key=lambda i: -loss[i])
-
-
-def _fast(claim: ModelClaim, front: Frontier, stages: list[Groups]) -> tuple[np.ndarray, list[int]]:
-    for groups in stages:
-        fast.drop(claim, front, groups)
-    fast.widen(claim, front)
-    return front.box, _ranked(claim, front, stages[-1])
 
 
 def _searched(
