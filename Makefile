@@ -7,10 +7,10 @@ PINS := $(shell $(PYTHON) -c 'import sys; print("-c constraints.txt" * (sys.vers
 
 .PHONY: demo test lint wheel-check
 
-demo: .venv/demo.stamp .venv/kernels.stamp
+demo: .venv/demo.stamp
 	$(BIN)/whytree demo --report whytree-report.html
 
-test: .venv/dev.stamp .venv/kernels.stamp
+test: .venv/dev.stamp
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q -n 2 --dist loadfile
 
 lint: .venv/dev.stamp
@@ -32,8 +32,3 @@ $(BIN)/python:
 .venv/dev.stamp: pyproject.toml constraints.txt | $(BIN)/python
 	$(PIP) $(PINS) -e '.[all,dev]'
 	touch $@ .venv/demo.stamp
-
-# Numba's cache misses a change to a kernel that another file's kernel calls.
-.venv/kernels.stamp: $(wildcard src/whytree/_engine/*.py) | $(BIN)/python
-	find src -name '*.nb[ic]' -delete
-	touch $@

@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from whytree._engine.records import by_address
+
 # Fields of a node. Trees are in preorder, so the left child is the next node.
 COLUMN, CUT, MASK, RIGHT = range(4)
 LEAF = -1
@@ -23,6 +25,7 @@ ROOT, GOAL, PLUS, MINUS = range(4)
 HOLDS, FAILS, DOUBTFUL = range(3)
 
 
+@by_address
 class Layout(NamedTuple):
     """Where each column lies in a box and in arrays with one item per cell."""
 
@@ -32,6 +35,7 @@ class Layout(NamedTuple):
     ordered: np.ndarray  # (columns) cells that are intervals, of which a rule takes a run
 
 
+@by_address
 class Trees(NamedTuple):
     """Trees over cells. Tree t adds its leaf's vector to the sums from `first_slot[t]` on."""
 
@@ -50,6 +54,7 @@ class Trees(NamedTuple):
     depth: int
 
 
+@by_address
 class Goals(NamedTuple):
     """Statements of the form `sums[plus] - sums[minus] >= limit`. A slot of -1 counts as 0."""
 
@@ -64,6 +69,7 @@ class Goals(NamedTuple):
     fails_below: np.ndarray  # ... and fails below here. In between, only the live model knows
 
 
+@by_address
 class Background(NamedTuple):
     """The background rows, as cells."""
 

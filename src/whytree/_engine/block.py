@@ -9,17 +9,21 @@ from whytree._engine.boxes import add_cells, cell_count, fill_point, has_cell
 from whytree._engine.frontier import OVERFLOW, Frontier, commit, grow, is_proved, restart, roll_back
 from whytree._engine.greedy import Groups, drop, list_moves, measure, widen
 from whytree._engine.jit import boolean, kernel, step
+from whytree._engine.records import by_address
 
 
+@by_address
 class Plan(NamedTuple):
     """What is the same for all rows."""
 
     whole: np.ndarray  # the box of all inputs
     first_missing: np.ndarray  # (columns) the first cell of missing values
-    groups: Groups  # of all stages
+    starts: np.ndarray  # the groups of all stages
+    columns: np.ndarray
     first_group: np.ndarray  # (stages + 1). In the last stage, group i is column i
 
 
+@by_address
 class Block(NamedTuple):
     """One row of each array per row of the table."""
 
@@ -31,6 +35,7 @@ class Block(NamedTuple):
     losses: np.ndarray  # (rows, columns) what freeing a column would cost, or -1 if it is free
 
 
+@by_address
 class Scratch(NamedTuple):
     """Room for dropping and widening."""
 
@@ -65,10 +70,10 @@ def search_rows(
         fill_point(trees.layout, block.points[row], front.box)
         restart(trees, goals, front)
         _add_spellings(trees, goals, front, plan, block.points[row], scratch.column)
-        groups = plan.groups
+        groups = Groups(plan.starts, plan.columns)
         for stage in range(len(plan.first_group) - 1):
-            starts = plan.groups.first[plan.first_group[stage] : plan.first_group[stage + 1] + 1]
-            groups = Groups(starts, plan.groups.columns)
+            starts = plan.starts[plan.first_group[stage] : plan.first_group[stage + 1] + 1]
+            groups = Groups(starts, plan.columns)
             drop(trees, goals, front, plan.whole, groups, scratch.loss[: len(starts) - 1])
         count = list_moves(trees.layout, background, front.box, plan.whole, scratch.moves)
         widen(trees, goals, front, background, scratch.moves[:count], scratch.worth, scratch.held)

@@ -22,6 +22,7 @@ from whytree._engine.arrays import (
 from whytree._engine.boxes import any_cell, copy_span, has_cell, narrow, reaches
 from whytree._engine.jit import kernel, step
 from whytree._engine.leaves import NEXT, SCORE, TRAIL_COUNT, WORK, Leaves, relink
+from whytree._engine.records import by_address
 from whytree._engine.regret import (
     FLIPPED,
     SPLIT_COLUMN,
@@ -39,6 +40,7 @@ PROVED, REFUTED, ASK, PAUSED, NO_ROOM = range(5)
 GOING = -1
 
 
+@by_address
 class Stack(NamedTuple):
     """The boxes that are still to be proved."""
 

@@ -12,6 +12,7 @@ import numpy as np
 from whytree._engine.arrays import COLUMN, GOAL, LEAF, RIGHT, ROOT, Goals, Trees
 from whytree._engine.boxes import copy_span, reaches
 from whytree._engine.jit import inline, int64, kernel, step
+from whytree._engine.records import by_address
 from whytree._engine.route import floor_of, replay_holds
 
 # Fields of a shut subtree.
@@ -20,6 +21,7 @@ _UNIT, _PARENT, _NODE, _FLOOR, _NEXT = range(5)
 _TOP, _KEPT, _CHANGED, OVERFLOW = range(4)
 
 
+@by_address
 class Frontier(NamedTuple):
     """A box, its bound, and the step on trial."""
 

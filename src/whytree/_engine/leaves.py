@@ -22,6 +22,7 @@ from whytree._engine.arrays import (
 )
 from whytree._engine.boxes import copy_span, narrow, reaches
 from whytree._engine.jit import inline, int64, kernel, step
+from whytree._engine.records import by_address
 from whytree._engine.route import floor_of
 
 # Fields of a leaf. START and END delimit its requirements in the pool.
@@ -32,6 +33,7 @@ _NODE, _WENT_RIGHT, _IS_FIRST, _SAVED = range(4)
 LEAF_COUNT, _POOL_COUNT, WORK, TRAIL_COUNT = range(4)
 
 
+@by_address
 class Leaves(NamedTuple):
     """One linked list per unit. Row u heads unit u's list; its SCORE bounds all leaves left out."""
 

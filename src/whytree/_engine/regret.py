@@ -13,6 +13,7 @@ from whytree._engine.arrays import EMPTY, Goals, Layout
 from whytree._engine.boxes import set_range
 from whytree._engine.jit import count_bits, inline, lowest_bit, step
 from whytree._engine.leaves import END, NEXT, SCORE, START, WORK, Leaves, next_reached
+from whytree._engine.records import by_address
 
 _LOOKAHEAD = 12  # leaves per tree. Stopping early only makes regrets smaller, which is safe
 
@@ -22,6 +23,7 @@ _ACTIVE, _DOWN, _LOOSE, _REQUIREMENT = range(4)
 SPLIT_COLUMN, SPLIT_CUT, FLIPPED, SPLIT_MASK = range(4)
 
 
+@by_address
 class Regrets(NamedTuple):
     """Scratch space, all zeros between uses, and the findings of the last use."""
 

@@ -1,13 +1,17 @@
 """Drop and widen by branch and bound, within budgets of work."""
 
+import math
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from whytree._engine.boxes import add_cells, clear_column, narrow_to_exclude, ordered_span
 from whytree._engine.frontier import Frontier
 from whytree._engine.greedy import MOVE_COLUMN, STRIDE, Groups, cells_of_move, column_mass
-from whytree._methods.rules import fast
+from whytree._engine.prover import Prover
+from whytree._methods.claims import ModelClaim
+from whytree._methods.rules import fast, shortest
 from whytree._methods.rules.search import Search
 
 # Budgets, in work per tree.
@@ -20,6 +24,42 @@ _FEW = 10
 _FIRST_LOAN = 0.05  # of the way from the bound down to the model's worst case
 _SETBACKS = 2
 _REPAIRS = 4
+
+
+class Found(NamedTuple):
+    """A proved box, and what the search learnt about its length."""
+
+    box: np.ndarray
+    columns: list[int]  # those with a condition, the most important first
+    minimal: bool  # no group of the first stage can be dropped
+    lower_bound: int  # on the number of such groups in any proved rule
+
+
+def search_row(
+    claim: ModelClaim,
+    point: np.ndarray,
+    stages: list[Groups],
+    fewest: bool = False,
+    time_limit: float | None = None,
+) -> Found:
+    """Find a short, wide box around a point at which the claim holds.
+
+    With `fewest`, look for the fewest groups of the first stage that any proved rule has.
+    """
+    own, prover = fast.own_box(claim, point), Prover(claim.ensemble.trees, time_limit)
+    search, lower_bound = Search(claim, point, own, own, prover), 0
+    for groups in stages:
+        drop(search, groups)
+        if fewest and groups is stages[0]:
+            budget = search.budget(shortest.BUDGET) if time_limit is None else math.inf
+            lower_bound = shortest.shorten(search, groups, budget)
+    widen(search)
+    kept = search.kept()
+    counted = [group for group in stages[0].lists() if kept.intersection(group)]
+    minimal = all(search.is_needed(group, kept) for group in counted)
+    if search.witnesses:
+        lower_bound = max(lower_bound, 1)
+    return Found(search.box, fast.ranked(claim, search.box), minimal, lower_bound)
 
 
 def drop(search: Search, groups: Groups) -> None:

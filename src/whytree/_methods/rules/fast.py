@@ -69,7 +69,8 @@ def _plan(ensemble: Ensemble, stages: list[Groups]) -> Plan:
     return Plan(
         ensemble.whole,
         np.array([column.missing_cell for column in ensemble.columns], np.int64),
-        Groups(np.cumsum(sizes), np.concatenate([groups.columns for groups in stages])),
+        np.cumsum(sizes),
+        np.concatenate([groups.columns for groups in stages]),
         np.cumsum([0, *(len(groups.first) - 1 for groups in stages)]),
     )
 
@@ -106,6 +107,14 @@ def losses(claim: ModelClaim, front: Frontier, groups: Groups) -> np.ndarray:
     loss = np.empty(len(groups.first) - 1)
     greedy.measure(claim.ensemble.trees, claim.goals, front, claim.ensemble.whole, groups, loss)
     return loss
+
+
+def ranked(claim: ModelClaim, box: np.ndarray) -> list[int]:
+    """List the columns that have a condition, those whose loss would cost the most first."""
+    n_columns = len(claim.ensemble.columns)
+    singles = Groups(np.arange(n_columns + 1), np.arange(n_columns))
+    loss = on_frontier(claim, box, lambda front: losses(claim, front, singles))
+    return np.argsort(-loss, kind="stable")[: np.count_nonzero(loss >= 0)].tolist()
 
 
 def moves_of(claim: ModelClaim, box: np.ndarray) -> np.ndarray:

@@ -15,7 +15,7 @@ _QUERIES = 10  # one proof may take this part of what is left
 
 
 @dataclass
-class _Hunt:
+class _HittingSets:
     """Sets of groups are bit masks."""
 
     search: Search
@@ -81,13 +81,13 @@ class _Hunt:
 
 def shorten(search: Search, groups: Groups, budget: float) -> int:
     """Make the search's box as short as the budget allows. Return a lower bound on its length."""
-    hunt = _Hunt(search, groups.lists(), search.prover.work + budget)
-    hunt.note_witnesses()
+    sets = _HittingSets(search, groups.lists(), search.prover.work + budget)
+    sets.note_witnesses()
     kept, lower_bound = search.kept(), 0
-    for size in range(sum(not kept.isdisjoint(members) for members in hunt.groups)):
-        if size > _DEEPEST or hunt.extend(0, 0, [], 0, size):
+    for size in range(sum(not kept.isdisjoint(members) for members in sets.groups)):
+        if size > _DEEPEST or sets.extend(0, 0, [], 0, size):
             break
-        lower_bound += hunt.complete
+        lower_bound += sets.complete
     return lower_bound
 
 
