@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from whytree._results.lionforests_rule import LionForestsRule
     from whytree._results.path_summary import PathSummary
     from whytree._results.rule import Rule
+    from whytree._results.segments import Segments
     from whytree._results.verdict import Verdict
 
 __version__ = "0.1.0"
@@ -32,6 +33,7 @@ __all__ = [
     "LionForestsRule",
     "PathSummary",
     "Rule",
+    "Segments",
     "Verdict",
     "WhytreeError",
     "explain_dask",
@@ -49,6 +51,7 @@ _MODULES = {
     "LionForestsRule": "_results.lionforests_rule",
     "PathSummary": "_results.path_summary",
     "Rule": "_results.rule",
+    "Segments": "_results.segments",
     "Verdict": "_results.verdict",
     "explain_dask": "_batch.dask",
     "read_rules": "_batch.reading",

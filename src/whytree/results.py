@@ -9,6 +9,8 @@ from whytree._results.estimated_rule import EstimatedRule
 from whytree._results.lionforests_rule import LionForestsRule
 from whytree._results.path_summary import Path, PathSummary
 from whytree._results.rule import Rule
+from whytree._results.segment import Segment
+from whytree._results.segments import Segments
 from whytree._results.verdict import Verdict
 
 __all__ = [
@@ -24,5 +26,7 @@ __all__ = [
     "PathSummary",
     "Promise",
     "Rule",
+    "Segment",
+    "Segments",
     "Verdict",
 ]

@@ -16,6 +16,7 @@ from whytree._methods.paths.method import N_DIMENSIONS, N_PATHS, TREE_SHARES, Pa
 from whytree._methods.plan import explain_row, explain_table
 from whytree._methods.rules.method import Effort, RuleMethod
 from whytree._methods.rules.verify import verify_written
+from whytree._methods.segments.labels import segments
 from whytree._models.importer import import_model
 from whytree._options import Limits, share, whole_number
 from whytree._results.base import Result
@@ -25,6 +26,8 @@ from whytree._results.counterfactual import Counterfactual
 from whytree._results.lionforests_rule import Guarantee, LionForestsRule
 from whytree._results.path_summary import PathSummary
 from whytree._results.rule import Rule
+from whytree._results.segment import Segment
+from whytree._results.segments import Segments
 from whytree._results.verdict import Verdict
 
 R = TypeVar("R", bound=Result)
@@ -204,7 +207,7 @@ class Explainer:
 
     def verify(
         self,
-        rule: Rule | Mapping[str, Any] | Sequence[Condition],
+        rule: Rule | Segment | Mapping[str, Any] | Sequence[Condition],
         *,
         prediction: Any = None,
         between: Limits | None = None,
@@ -219,10 +222,10 @@ class Explainer:
 
         Parameters
         ----------
-        rule : Rule, dict or sequence of Condition
-            A rule, perhaps made for another model, or conditions alone. A dict maps columns to a
-            tuple of inclusive bounds, such as ``(60, None)``, or to a list of values, in which
-            None stands for missing.
+        rule : Rule, Segment, dict or sequence of Condition
+            A rule or a segment, perhaps made for another model, or conditions alone. A
+            dict maps columns to a tuple of inclusive bounds, such as ``(60, None)``, or to a list
+            of values, in which None stands for missing.
         prediction : optional
             For conditions alone, the answer that they should fix.
         between, tolerance, output, label, survival_time : optional
@@ -240,6 +243,57 @@ class Explainer:
         options = {"between": between, "tolerance": tolerance, "output": output, "label": label}
         options["survival_time"] = survival_time
         return verify_written(self._context, rule, prediction, options, domain, time_limit)
+
+    def segments(
+        self,
+        X: Any,
+        *,
+        prediction: Any = None,
+        between: Limits | None = None,
+        errors: bool = False,
+        y: Any = None,
+        tolerance: float | None = None,
+        max_rules: int = 5,
+        max_conditions: int = 4,
+        output: int | str | None = None,
+        label: Any = None,
+        survival_time: float | None = None,
+    ) -> Segments:
+        """Describe the rows that get an answer, or where the model is wrong, with a few rules.
+
+        Half of the rows are searched, and all figures are counted on the other half.
+
+        Parameters
+        ----------
+        X : DataFrame or 2-D array
+            Best are rows that the model was not trained on. For mistakes, only those will do.
+        prediction : optional
+            Describe the rows that get this class. By default, the second of two.
+        between : (lower, upper), optional
+            Describe instead the rows whose probability or numeric output lies in this range.
+        errors : bool, default False
+            Describe the rows where the model is wrong. With `prediction` or `between`, only
+            those that also get that answer, such as the false alarms.
+        y : array-like, optional
+            The true answers, which `errors` needs. Otherwise they add each segment's actual rate.
+        tolerance : float, optional
+            With `errors`, how far off a number may be. By default the worst tenth are mistakes.
+        max_rules : int, default 5
+        max_conditions : int, default 4
+            The most segments, and the most conditions in each.
+        output, label, survival_time : optional
+            As for `rule`.
+
+        Returns
+        -------
+        Segments
+            Empty if no rule does better than chance.
+        """
+        options = {"between": between, "output": output, "label": label}
+        options["survival_time"] = survival_time
+        return segments(
+            self._context, X, y, prediction, errors, tolerance, options, max_rules, max_conditions
+        )
 
     def counterfactual(
         self,

@@ -1,6 +1,5 @@
 """`whytree concepts`: a small tree that imitates the whole model."""
 
-import io
 import json
 from contextlib import suppress
 from dataclasses import asdict, dataclass
@@ -11,13 +10,12 @@ import typer
 
 from whytree._cli.frame import command, say
 from whytree._cli.options import Source, flag
+from whytree._cli.pictures import check_picture, save_picture
 from whytree._errors import InputError, UnsupportedModelError
-from whytree._options import check_choice
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from whytree._api.concept_tree import ConceptTree
     from whytree._cli.inputs import Inputs
 
 _GROUPS, _TREE, _OUTPUT = "Concepts", "The tree", "Output"
@@ -100,7 +98,8 @@ def concepts(
         frame = inputs.read(numbers)[0]
         text += "".join(f"\n\nRow {n}: {tree.explain(frame.loc[[n]])}" for n in numbers)
     if plot is not None:
-        _draw(tree, plot)
+        save_picture(tree.plot, plot)
+        say(f"Drew the tree in {plot}.")
     typer.echo(text)
     if as_json:
         say(score)
@@ -114,10 +113,7 @@ def _check_flags(grouping: Grouping, plot: Path | None, rows: str | None, as_jso
         raise InputError("--no-once-per-path goes only with --concepts.")
     if rows is not None and as_json:
         raise InputError("Give --rows or --json, not both.")
-    if plot is not None:
-        check_choice("The ending of --plot", plot.suffix.lower(), (".png", ".svg", ".pdf"))
-        if not plot.parent.is_dir():
-            raise InputError(f"There is no folder {plot.parent} for --plot. Create it first.")
+    check_picture(plot)
 
 
 def _grouping_options(grouping: Grouping) -> dict[str, Any]:
@@ -158,18 +154,3 @@ def _classifier(model: Any, *frames: "pd.DataFrame") -> Any:
             cause = str(error).strip().partition("\n")[0]
             raise InputError(f"The model does not accept the table's rows: {cause}") from error
     return model
-
-
-def _draw(tree: "ConceptTree", path: Path) -> None:
-    from matplotlib import pyplot
-
-    from whytree._display.files import write_whole
-
-    # A command opens no window, and must work where there is no screen.
-    pyplot.switch_backend("agg")
-    figure: Any = tree.plot().figure
-    picture = io.BytesIO()
-    figure.savefig(picture, format=path.suffix[1:].lower(), dpi=150)
-    pyplot.close(figure)
-    write_whole(path, picture.getvalue())
-    say(f"Drew the tree in {path}.")

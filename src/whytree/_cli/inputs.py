@@ -40,6 +40,7 @@ class Inputs:
     background: pd.DataFrame
     background_table: Table
     skip_bad: bool
+    trained_on: Sequence[int]  # the rows of DATA that a default forest was fitted on
 
     def lines(self, rows: Sequence[int]) -> list[Line]:
         """Read these rows of DATA in this order."""
@@ -127,6 +128,7 @@ def load(source: Source, *, ids: Sequence[str] = (), skip_bad: bool = False) -> 
     table = open_table(source.data, _dialect(source))
     chosen = _chosen_columns(source, table, ids)
     sample, n_rows = _sample(table, BACKGROUND_ROWS, source.random_state)
+    fitted: list[int] = []
     if source.model is not None:
         from whytree._models.files import load_model
 
@@ -136,7 +138,7 @@ def load(source: Source, *, ids: Sequence[str] = (), skip_bad: bool = False) -> 
     else:
         size = training.ROWS if source.event is None else training.SURVIVAL_ROWS
         examples, _ = table.sample(size, source.random_state)
-        model, features, targets = training.train(source, table, examples, chosen, skip_bad)
+        model, features, targets, fitted = training.train(source, table, examples, chosen, skip_bad)
     reader = features
     if source.background is not None:
         reader = Reader.of(open_table(source.background, table.dialect), features.fields)
@@ -144,7 +146,9 @@ def load(source: Source, *, ids: Sequence[str] = (), skip_bad: bool = False) -> 
     background = reader.frame(sample, skip_bad=skip_bad)
     if background.empty:
         reader.frame(sample)  # every row is bad, and this says why
-    return Inputs(source, model, features, targets, n_rows, background, reader.table, skip_bad)
+    return Inputs(
+        source, model, features, targets, n_rows, background, reader.table, skip_bad, fitted
+    )
 
 
 def read_concepts(spec: str | None) -> Any:

@@ -11,11 +11,12 @@ from whytree._cli.concepts import concepts
 from whytree._cli.demo import demo
 from whytree._cli.explain import explain
 from whytree._cli.report import report
+from whytree._cli.segments import segments
 
 _INTERRUPTED = 130
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for _command in (demo, explain, report, concepts):
+for _command in (demo, explain, report, segments, concepts):
     app.command()(_command)
 
 

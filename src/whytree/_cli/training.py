@@ -35,6 +35,7 @@ class Trained(NamedTuple):
     model: Pipeline
     features: Reader
     targets: Reader
+    rows: list[int]  # the numbers of those that it was fitted on
 
 
 def train(
@@ -59,7 +60,7 @@ def train(
         f"and {words.count(X.shape[1], 'column')}. {score_name} on {len(held):,} held-out rows: "
         f"{_score(model, X.iloc[held], answers[held])}."
     )
-    return Trained(model, features, targets)
+    return Trained(model, features, targets, X.index[fit].tolist())
 
 
 def _targets(source: Source, table: Table, sample: Sequence[Line]) -> Reader:

@@ -23,6 +23,8 @@ from whytree._options import check_choice, seconds
 from whytree._results.claim import Claim
 from whytree._results.condition import Condition
 from whytree._results.rule import Rule
+from whytree._results.segment import Segment
+from whytree._results.segments import Segments
 from whytree._results.verdict import Verdict
 
 BUDGET = 1_000_000_000  # work: about ten seconds
@@ -31,7 +33,7 @@ _REALISTIC_BUDGET = 20_000_000
 
 def verify_written(
     context: Context,
-    rule: Rule | Mapping[str, Any] | Sequence[Condition],
+    rule: Rule | Segment | Mapping[str, Any] | Sequence[Condition],
     prediction: Any,
     options: Mapping[str, Any],
     domain: Literal["any", "observed"],
@@ -41,16 +43,23 @@ def verify_written(
     check_choice("domain", domain, ("any", "observed"))
     if isinstance(rule, Mapping) and rule.get("format") == "whytree.rule":
         rule = Rule.from_dict(dict(rule))
+    if isinstance(rule, Segments):
+        raise InputError("verify takes one segment at a time, such as segments[0].")
     patient = time_limit is not None
-    if isinstance(rule, Rule):
-        if prediction is not None or any(value is not None for value in options.values()):
+    spelled_out = prediction is not None or any(value is not None for value in options.values())
+    if isinstance(rule, Segment) and rule.claim is not None and not spelled_out:
+        conditions, claim = list(rule.conditions), Claim(rule.claim.promises, context.class_names)
+    elif isinstance(rule, Rule):
+        if spelled_out:
             raise InputError("A Rule has its own claim. For another, pass rule.conditions.")
         conditions = list(rule.conditions)
         claim = Claim(rule.claim.promises, context.class_names)
         # What was proved for this very model must never come back "unknown".
         patient |= rule.status == "proved" and rule.fingerprint == context.ensemble.fingerprint
     else:
-        conditions = written_conditions(context, rule)
+        conditions = written_conditions(
+            context, rule.conditions if isinstance(rule, Segment) else rule
+        )
         claim = written_claim(Question.of(context, **options), prediction)
     budget = math.inf if patient else BUDGET
     return verify(context, conditions, claim, domain, budget, seconds("time_limit", time_limit))

@@ -1,0 +1,1 @@
+"""A few overlapping rules that together describe the rows with some label."""

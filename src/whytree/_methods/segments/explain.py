@@ -1,0 +1,167 @@
+"""Segments for any label: search on half of the rows, and count on the other half."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from scipy.stats import hypergeom
+
+from whytree._methods.estimated.draws import draw_rows
+from whytree._methods.segments.bins import BinnedColumn
+from whytree._methods.segments.conditions import conditions_of
+from whytree._methods.segments.search import Search, table_of
+from whytree._results.condition import Condition, covered
+from whytree._results.segment import Direction, Segment, Subject
+from whytree._results.segments import Segments
+from whytree._results.view import ColumnView
+
+_MOST_ROWS = 32_768  # in a search, real and drawn
+_MOST_DRAWS = 16_384
+_MOST_DRAWN_VALUES = 20_000_000
+_REAL_WEIGHT = 0.25  # the real rows weigh at least this much beside all the drawn ones
+_FOUND_LEVEL = 0.002  # the chance of reporting anything when the labels are random
+_SEGMENT_LEVEL = 0.05  # at which each segment must then beat the base rate
+
+
+@dataclass(frozen=True, eq=False)
+class Columns:
+    """A table, as a frame for `covers` and as the columns that conditions may use."""
+
+    frame: pd.DataFrame
+    blanks: Sequence[Condition]  # each says which column it is, and nothing else
+    values: Sequence[np.ndarray]  # floats, or objects for categories
+    views: Sequence[ColumnView]
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """Which rows to describe.
+
+    If the label can be worked out for any row, `of_drawn` does so for rows that are given as a
+    (columns, rows) array of the real row that each value comes from.
+    """
+
+    subject: Subject
+    flags: np.ndarray
+    of_drawn: Callable[[np.ndarray], np.ndarray] | None = None
+    directions: Sequence[Direction] | None = None
+    actual: np.ndarray | None = None  # 1 or 0 as the true answer meets the claim, or NaN
+
+
+def find_segments(
+    table: Columns, labels: Labels, max_rules: int, max_conditions: int, seed: int
+) -> Segments:
+    """Find rules, and keep those that the held-out rows bear out."""
+    rng = np.random.default_rng(seed)
+    searched, held = halves(labels.flags, rng)
+    rules = []
+    if table.blanks and 0 < labels.flags[searched].sum() < len(searched):
+        rules = _search(table, labels, searched, max_rules, max_conditions, rng)
+    frame, flags = table.frame.iloc[held], labels.flags[held]
+    inside = _borne_out({rule: covered(rule, frame, frame.shape[1]) for rule in rules}, flags)
+    segments, taken = [], np.zeros(len(held), bool)
+    while added := {rule: int((own & flags & ~taken).sum()) for rule, own in inside.items()}:
+        rule = max(added, key=added.__getitem__)
+        own = inside.pop(rule)
+        if added[rule]:
+            segments.append(_segment(table, labels, rule, held, held[own], added[rule]))
+            taken |= own
+    return Segments(
+        _segments=tuple(segments),
+        _subject=labels.subject,
+        held_out=len(held),
+        labelled=int(flags.sum()),
+        rows=int(taken.sum()),
+        matching=int((taken & flags).sum()),
+        actual_rate=_actual_rate(labels, held[taken]),
+        actual_base_rate=_actual_rate(labels, held),
+    )
+
+
+def halves(flags: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Return the rows to search and those to hold out. Each gets half of the labelled ones."""
+    shuffled = rng.permutation(len(flags))
+    labelled_first = shuffled[np.argsort(~flags[shuffled], kind="stable")]
+    return labelled_first[1::2], labelled_first[::2]
+
+
+def _search(
+    table: Columns,
+    labels: Labels,
+    searched: np.ndarray,
+    max_rules: int,
+    max_conditions: int,
+    rng: np.random.Generator,
+) -> list[tuple[Condition, ...]]:
+    real, weights = _thinned(searched, labels.flags[searched])
+    pairs = zip(table.blanks, table.values, strict=True)
+    columns = [BinnedColumn.of(blank, values[real]) for blank, values in pairs]
+    sources = np.tile(np.arange(len(real), dtype=np.int32), (len(columns), 1))
+    flags = labels.flags[real]
+    draws = min(_MOST_DRAWS, _MOST_ROWS - len(searched), _MOST_DRAWN_VALUES // table.frame.shape[1])
+    if labels.of_drawn is not None and draws > 0:
+        drawn = draw_rows(len(real), len(columns), draws, rng)
+        sources, flags = np.hstack([sources, drawn]), np.append(flags, labels.of_drawn(real[drawn]))
+        weights = np.append(weights * max(1, _REAL_WEIGHT * draws / len(real)), np.ones(draws))
+    search = Search(table_of(columns, sources), flags, weights, max_conditions, rng)
+    return conditions_of(search, search.run(max_rules), columns, sources)
+
+
+def _thinned(shuffled: np.ndarray, flags: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return some of a large table's rows and their weights, keeping all of a rare kind."""
+    rare, common = sorted([shuffled[flags], shuffled[~flags]], key=len)
+    some = rare[: _MOST_ROWS // 2]
+    others = common[: _MOST_ROWS - len(some)]
+    weights = [len(rare) / len(some), len(common) / len(others)]
+    return np.append(some, others), np.repeat(weights, [len(some), len(others)])
+
+
+def _borne_out(
+    inside: dict[tuple[Condition, ...], np.ndarray], flags: np.ndarray
+) -> dict[tuple[Condition, ...], np.ndarray]:
+    """Keep the rules whose rows have the label more often than chance allows (Fisher's test)."""
+
+    def chance(own: np.ndarray) -> float:
+        return float(hypergeom.sf((own & flags).sum() - 1, len(flags), flags.sum(), own.sum()))
+
+    if not inside:
+        return {}
+    chances = [*map(chance, inside.values()), chance(np.any([*inside.values()], axis=0))]
+    if min(chances) > _FOUND_LEVEL / len(chances):
+        return {}
+    return {rule: own for rule, own in inside.items() if chance(own) <= _SEGMENT_LEVEL}
+
+
+def _segment(
+    table: Columns,
+    labels: Labels,
+    rule: tuple[Condition, ...],
+    held: np.ndarray,
+    own: np.ndarray,
+    added: int,
+) -> Segment:
+    matching, views = own[labels.flags[own]], {view.feature: view for view in table.views}
+    labelled = int(labels.flags[held].sum())
+    segment = Segment(
+        conditions=rule,
+        rows=len(own),
+        matching=len(matching),
+        added_recall=added / labelled,
+        base_rate=labelled / len(held),
+        actual_rate=_actual_rate(labels, own),
+        _subject=labels.subject,
+        _n_inputs=table.frame.shape[1],
+        _views=tuple(views[condition.feature] for condition in rule),
+    )
+    if labels.directions is None:
+        return segment
+    direction, count = Counter(labels.directions[row] for row in matching).most_common(1)[0]
+    return replace(segment, direction=direction, direction_share=count / len(matching))
+
+
+def _actual_rate(labels: Labels, rows: np.ndarray) -> float | None:
+    if labels.actual is None or np.isnan(labels.actual[rows]).all():
+        return None
+    return float(np.nanmean(labels.actual[rows]))

@@ -1,0 +1,165 @@
+"""The labels that `Explainer.segments` describes: one of the model's answers, or its mistakes."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from whytree._engine.arrays import COLUMN, LEAF
+from whytree._engine.route import sums_of
+from whytree._errors import InputError
+from whytree._methods.claims import ModelClaim
+from whytree._methods.context import Context
+from whytree._methods.estimated.draws import Pool
+from whytree._methods.questions import Question
+from whytree._methods.rows import Rows, read_table
+from whytree._methods.segments.explain import Columns, Labels, find_segments
+from whytree._methods.truths import truths
+from whytree._methods.written import blank_condition, written_claim
+from whytree._models.outputs import ClassOutput, ValueOutput
+from whytree._options import check_choice, finite_number, whole_number
+from whytree._results.claim import Claim, Promise
+from whytree._results.segment import Direction, Subject
+from whytree._results.segments import Segments
+from whytree._space.tables import select
+
+_WORST = 0.1  # by default, this share of a number's predictions count as mistakes
+
+
+def segments(
+    context: Context,
+    X: Any,
+    y: Any,
+    prediction: Any,
+    errors: bool,
+    tolerance: float | None,
+    options: Mapping[str, Any],
+    max_rules: int,
+    max_conditions: int,
+) -> Segments:
+    """See `Explainer.segments`. `options` are those of `Question`."""
+    sizes = (
+        whole_number("max_rules", max_rules, 1),
+        whole_number("max_conditions", max_conditions, 1),
+    )
+    check_choice("errors", errors, (False, True))
+    question = Question.of(context, **options)
+    _check_request(question, y, errors, tolerance)
+    claim = _claim(question, prediction, errors)
+    frame = select(X, context.ensemble.schema.names, "X")
+    rows, true = read_table(context, frame)[0], truths(question, y, X, len(frame))
+    if errors:  # a row whose true answer is not known is neither right nor wrong
+        known = np.flatnonzero([answer is not None for answer in true])
+        frame, rows, true = frame.iloc[known], rows.take(known), [true[i] for i in known]
+    if len(rows) < 2:
+        raise InputError(f"Segments need rows to search and to hold out, and got {len(rows)}.")
+    if claim is not None and not errors:
+        columns = tested_columns(context)
+        labels = _answers(claim, rows, columns, true)
+    else:
+        columns = list(range(len(context.ensemble.columns)))
+        labels = _mistakes(question, claim, rows, true, tolerance)
+    table = columns_of(context, frame, rows, columns)
+    return find_segments(table, labels, *sizes, context.random_state)
+
+
+def tested_columns(context: Context) -> list[int]:
+    """List the columns that the trees test. Any other could only stand in for one of them."""
+    return np.setdiff1d(context.ensemble.trees.nodes[:, COLUMN], [LEAF]).tolist()
+
+
+def columns_of(context: Context, frame: pd.DataFrame, rows: Rows, chosen: list[int]) -> Columns:
+    """Return the columns that conditions may use."""
+    blanks = [blank_condition(context, i) for i in chosen]
+    views = [context.view(i, None) for i in chosen]
+    return Columns(frame, blanks, [rows.values[i] for i in chosen], views)
+
+
+def drawn_points(rows: Rows, columns: list[int], sources: np.ndarray) -> np.ndarray:
+    """Return the cells of drawn rows, given the real row behind each of these columns' values."""
+    points = np.repeat(rows.points[:1], sources.shape[1], axis=0)
+    points[:, columns] = rows.points[sources.T, columns]
+    return points
+
+
+def directions(old: Sequence[Any], new: Sequence[Any], classes: bool) -> list[Direction]:
+    """Say for each row how one answer differs from another."""
+    pairs = zip(old, new, strict=True)
+    return [*pairs] if classes else ["higher" if b > a else "lower" for a, b in pairs]
+
+
+def _check_request(question: Question, y: Any, errors: bool, tolerance: float | None) -> None:
+    output = question.ensemble.outputs[question.outputs[0]]
+    if errors and y is None:
+        raise InputError("errors=True needs the true answers, as y.")
+    if y is not None and isinstance(output, ValueOutput) and output.kind != "value":
+        raise InputError("A survival model has no true answer for each row, so leave y out.")
+    if errors and len(question.outputs) > 1:
+        raise InputError("errors=True is about one target. Pick it with output.")
+    if tolerance is not None and (not errors or isinstance(output, ClassOutput)):
+        raise InputError("tolerance goes with errors=True, for a numeric output.")
+
+
+def _claim(question: Question, prediction: Any, errors: bool) -> ModelClaim | None:
+    output = question.ensemble.outputs[question.outputs[0]]
+    if prediction is None and question.between is None:
+        if errors:
+            return None
+        if len(question.outputs) == 1 and len(getattr(output, "classes", ())) == 2:
+            prediction = question.possible_answers[1]
+    if question.between is None and not isinstance(output, ClassOutput):
+        raise InputError(
+            "For a numeric output, give the range to describe, as in between=(100, None), or "
+            "errors=True with y."
+        )
+    return ModelClaim.of(question.context, written_claim(question, prediction))
+
+
+def _answers(claim: ModelClaim, rows: Rows, columns: list[int], true: list[Any]) -> Labels:
+    def of_drawn(sources: np.ndarray) -> np.ndarray:
+        return Pool(drawn_points(rows, columns, sources).T).meets(claim)
+
+    actual = np.array([np.nan if x is None else _is_true(claim.stated, x) for x in true], float)
+    flags = Pool(rows.points.T).meets(claim)
+    return Labels(Subject("answer", claim.stated), flags, of_drawn, actual=actual)
+
+
+def _is_true(claim: Claim, true: Any) -> bool:
+    """Say whether a true answer is the class that a claim is about, or lies in its range."""
+    answers = true if len(claim.promises) > 1 else [true]
+    return all(map(_fits, claim.promises, answers))
+
+
+def _fits(promise: Promise, true: Any) -> bool:
+    if promise.kind != "value":
+        return bool(true == promise.label)
+    lower, upper = promise.lower, promise.upper
+    return (lower is None or lower <= true) and (upper is None or true <= upper)
+
+
+def _mistakes(
+    question: Question,
+    claim: ModelClaim | None,
+    rows: Rows,
+    true: list[Any],
+    tolerance: float | None,
+) -> Labels:
+    context, index = question.context, question.outputs[0]
+    output, sums = context.ensemble.outputs[index], sums_of(context.ensemble.trees, rows.points)
+    if isinstance(output, ClassOutput):
+        answers = [output.classes[i] for i in output.decision.of(sums)]
+        flags = np.array([a != b for a, b in zip(answers, true, strict=True)])
+    else:
+        answers = output.score.of(sums).tolist()
+        misses = np.abs(np.subtract(answers, true))
+        if tolerance is None:
+            tolerance = float(f"{np.quantile(misses, 1 - _WORST):.2g}")
+        tolerance = finite_number("tolerance", tolerance, 0)
+        flags = misses > tolerance
+    if claim is not None:
+        flags &= Pool(rows.points.T).meets(claim)
+    stated, names = None if claim is None else claim.stated, tuple(context.class_names.items())
+    subject = Subject("mistake", stated, tolerance, context.output_names[index], names)
+    ways = directions(true, answers, isinstance(output, ClassOutput))
+    return Labels(subject, flags, directions=ways)
