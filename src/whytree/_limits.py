@@ -5,6 +5,7 @@ from whytree._errors import InputError
 NODES = 200_000_000
 COLUMNS = 100_000
 CATEGORIES = 100_000
+ENTRIES = 250_000_000  # of a sparse matrix, which is held as a dense one
 MODEL_FILE_BYTES = 8 * 2**30
 STORED_ITEMS = 2_000_000
 STORED_DEPTH = 32

@@ -13,7 +13,6 @@ from whytree._batch.tables import Line, Table, folded
 from whytree._errors import InputError, UnsupportedModelError
 from whytree._models import pipeline
 from whytree._models.categories import Codes
-from whytree._models.reading import Given
 from whytree._models.registry import Parts, take_apart
 
 # Numbers as people write them: with either decimal mark, grouped, or with a sign for a unit.
@@ -68,7 +67,7 @@ def _known_fields(steps: Sequence[Any], parts: Parts | None, names: list[str]) -
     """Return the fields whose type follows from what the model does with them."""
     try:
         found = pipeline.trace(steps, len(names))
-        features = () if parts is None else parts.read(Given()).features
+        features = () if parts is None else parts.read().features
     except UnsupportedModelError:  # the explainer says why, and the earlier steps may still tell
         return _known_fields(steps[:-1], None, names) if steps else {}
     fields = {i: Field(names[i], tuple(levels)) for i, levels in found.categories.items()}

@@ -14,6 +14,7 @@ import pandas as pd
 from whytree._errors import InputError, UnsupportedModelError
 from whytree._models import links
 from whytree._models.categories import Codes
+from whytree._models.known import check_keys
 from whytree._models.outputs import (
     Argmax,
     ClassOutput,
@@ -23,12 +24,18 @@ from whytree._models.outputs import (
     Score,
     ValueOutput,
 )
-from whytree._models.reading import Feature, Given, Reading, as_float32, join_trees
+from whytree._models.reading import EstimatorInput, Feature, Reading, as_float32, join_trees
 from whytree._space.tables import plain
 
 _EXP_ERROR = 1e-12  # it has an exp of its own
 _BINARY, _MULTICLASS = ("Logloss", "CrossEntropy"), ("MultiClass", "MultiClassOneVsAll")
 _MULTILABEL = ("MultiLogloss", "MultiCrossEntropy")
+_KEYS = (
+    "features_info model_info oblivious_trees trees scale_and_bias ctr_data "
+    "float_features categorical_features cat_features_hash ctrs "
+    "borders feature_id feature_index flat_feature_index has_nans nan_value_treatment values "
+    "leaf_values leaf_weights splits left right split value weight"
+)
 
 
 class _Split(NamedTuple):
@@ -57,7 +64,7 @@ def inputs(model: Any) -> tuple[list[str] | None, int]:
     return None if names == [str(i) for i in range(len(names))] else names, len(names)
 
 
-def read(model: Any, given: Given) -> Reading:
+def read(model: Any, given: EstimatorInput) -> Reading:
     """Read symmetric or nested trees."""
     if model.get_text_feature_indices() or model.get_embedding_feature_indices():
         raise UnsupportedModelError("whytree does not read CatBoost's text or embedding features.")
@@ -70,11 +77,11 @@ def read(model: Any, given: Given) -> Reading:
             "Fit it with one_hot_max_size above the number of categories (255 at most), or encode "
             "them in a Pipeline."
         )
+    features = [*info.get("float_features", ()), *info.get("categorical_features", ())]
+    trees = stored.get("oblivious_trees") or stored["trees"]
+    check_keys("This CatBoost model", set().union(stored, info, *features, *trees), _KEYS)
     width = len(model.get_leaf_values()) // int(model.get_tree_leaf_counts().sum())
-    trees = [
-        _Flat(info, width).tree(tree) for tree in stored.get("oblivious_trees") or stored["trees"]
-    ]
-    arrays = join_trees(trees)
+    arrays = join_trees([_Flat(info, width).tree(tree) for tree in trees])
     arrays["values"] *= scale
     return Reading(
         **arrays,
@@ -84,6 +91,15 @@ def read(model: Any, given: Given) -> Reading:
         outputs=_outputs(model, width),
         library_sums=lambda data: model.predict(data, "RawFormulaVal").reshape(-1, width),
     )
+
+
+def state(model: Any) -> tuple[object, ...]:
+    """Return what fitting, shrinking or a setter changes inside the model."""
+    if not model.is_fitted():
+        return ()
+    metadata = model.get_metadata()
+    stored = [metadata.get(key) for key in ("model_guid", "binclass_probability_threshold")]
+    return *stored, model._object._get_tree_count(), model.get_scale_and_bias()
 
 
 def _export(model: Any, names: dict[int, list[Any]]) -> dict[str, Any]:
@@ -151,6 +167,8 @@ class _Flat:
         if stored["split_type"] == "OneHotFeature":
             feature = self.info["categorical_features"][stored["cat_feature_index"]]
             return _Split(feature["flat_feature_index"], stored["value"] % 2**32, True, True)
+        if stored["split_type"] != "FloatFeature":
+            check_keys("This CatBoost model", [stored["split_type"]], "")
         feature = self.info["float_features"][stored["float_feature_index"]]
         is_high = feature["nan_value_treatment"] == "AsTrue"
         return _Split(feature["flat_feature_index"], _single(stored["border"]), False, is_high)
@@ -211,7 +229,7 @@ def _outputs(model: Any, width: int) -> tuple[Output, ...]:
         return (ClassOutput(tuple(map(plain, model.classes_)), Argmax(tuple(slots), links.DOUBLE)),)
     elif loss in (*_BINARY, *_MULTILABEL):
         classes = tuple(map(plain, model.classes_)) if loss in _BINARY else ()
-        level = model.get_probability_threshold() if loss in _BINARY else 0.5
+        level = model.get_probability_threshold()
         logistic = links.Logistic(error=_EXP_ERROR)
         return tuple(links.above(classes or (0, 1), slot, logistic, level) for slot in slots)
     raise UnsupportedModelError(

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from whytree import _limits
-from whytree._models.reading import Feature, Given, as_float64
+from whytree._models.reading import EstimatorInput, Feature, as_float64
 from whytree._space.tables import is_missing, plain
 
 
@@ -30,7 +30,7 @@ def by_name(names: Iterable[Any], closed: bool = False) -> Feature:
     return Feature(Codes(codes), levels, closed)
 
 
-def by_number(given: Given, place: int, highest: int) -> Feature:
+def by_number(given: EstimatorInput, place: int, highest: int) -> Feature:
     """Return the feature whose values are the codes. Fractions are cut off, so it is closed."""
     _limits.check_limit("categories", highest, _limits.CATEGORIES)
     found = [value for value in given.distinct(place) if isinstance(value, int | float)]

@@ -1,30 +1,51 @@
 """Find which cells the model accepts, and what its trees see for each."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from whytree._models.pipeline import Route, follow
-from whytree._models.probe import Prober, Request
+from whytree._models.probe import Measured, Prober
 from whytree._models.reading import Feature
 from whytree._space.columns import SPELLINGS, Column
 
+_KEPT_CELLS = 1024  # a larger column's values are worked out each time, or memory would square
 
-class Feed(NamedTuple):
+
+class CellValues(NamedTuple):
+    """What the trees compare in one of their inputs."""
+
+    cells: np.ndarray  # for each cell of its raw column; for an interval, at its upper end
+    lowers: np.ndarray  # at each interval's lower end
+
+
+@dataclass(eq=False)
+class TreeInput:
     """One input of the estimator, and the raw column that it comes from."""
 
     place: int
     column: int
     feature: Feature
+    raw: Column
+    # What the steps made of some cells. Lower ends of intervals are numbered after all cells.
+    probes: list[tuple[np.ndarray, Measured]]
+    _kept: CellValues | None = None
 
-
-class Seen(NamedTuple):
-    """What the trees see of one feed."""
-
-    cells: np.ndarray  # for each cell of its column; for an interval, at its upper end
-    lowers: np.ndarray  # at each interval's lower end
+    def values(self) -> CellValues:
+        """Return what the trees compare for each cell."""
+        if self._kept is not None:
+            return self._kept
+        size = self.raw.size
+        seen = np.zeros(size + len(self.raw.uppers))
+        for cells, measured in self.probes:
+            seen[cells] = self.feature.see(measured.at(self.place))
+        found = CellValues(seen[:size], seen[size:])
+        if size <= _KEPT_CELLS:
+            self._kept = found
+        return found
 
 
 def accepts(call: Callable[[Any], Any], prober: Prober, cells: Sequence[tuple[int, int]]) -> bool:
@@ -53,48 +74,46 @@ def reject_by_steps(prober: Prober, route: Route, met: list[np.ndarray]) -> tupl
 
 
 def reject_by_estimator(
-    prober: Prober, predict: Callable[[Any], Any], feeds: Sequence[Feed], seen: Sequence[Seen]
+    prober: Prober, predict: Callable[[Any], Any], inputs: Sequence[TreeInput]
 ) -> tuple[Column, ...]:
-    """Mark the cells that reach the estimator as missing values which it does not take.
-
-    Estimators take them in all numeric inputs or in none, and likewise in categorical ones.
-    """
-    columns, rejected = prober.schema.columns, list[tuple[int, int]]()
-    for categorical in (False, True):
-        suspects = [
-            (feed.column, int(cell))
-            for feed, values in zip(feeds, seen, strict=True)
-            if (feed.feature.levels is not None) == categorical
-            for cell in np.flatnonzero(np.isnan(values.cells) & columns[feed.column].accepted)
-            if cell >= columns[feed.column].unseen_cell
-        ]
-        if categorical:  # few, and their spellings differ
-            rejected += _culprits(predict, prober, suspects)
-        elif suspects and not any(accepts(predict, prober, [suspects[i]]) for i in (0, -1)):
-            rejected += suspects
+    """Mark the cells that reach the estimator as missing values which it does not take."""
+    columns, dtypes = prober.schema.columns, prober.schema.dtypes
+    alike: dict[str, dict[tuple[int, int], None]] = defaultdict(dict)
+    for one in inputs:
+        column, seen = columns[one.column], one.values().cells
+        for cell in range(column.unseen_cell, column.size):
+            if np.isnan(seen[cell]) and column.accepted[cell]:
+                plain = column.numeric and one.feature.levels is None
+                alike[str(dtypes[column.position]) if plain else ""][one.column, cell] = None
+    rejected: list[tuple[int, int]] = []
+    for dtype, found in alike.items():
+        cells = list(found)
+        # An estimator takes NaN in all float columns of one type or in none. Others it may not.
+        if not dtype:
+            rejected += _culprits(predict, prober, cells)
+        elif not any(accepts(predict, prober, [cells[i]]) for i in (0, -1)):
+            rejected += cells
     return _rejecting(columns, rejected)
 
 
-def see_cells(prober: Prober, route: Route, feeds: Sequence[Feed]) -> list[Seen]:
-    """Send every accepted cell through the whole preprocessing."""
+def tree_inputs(
+    prober: Prober, route: Route, owners: Mapping[int, int], features: Sequence[Feature]
+) -> list[TreeInput]:
+    """Send every accepted cell through the whole preprocessing.
+
+    `owners` has the raw column of each input that is wanted, by its place.
+    """
     columns = prober.schema.columns
-    by_column: dict[int, list[int]] = {}
-    for k, feed in enumerate(feeds):
-        by_column.setdefault(feed.column, []).append(k)
-    # Each array holds the cells, and then the intervals' lower ends.
-    seen = [np.zeros(columns[f.column].size + len(columns[f.column].uppers)) for f in feeds]
+    probes: dict[int, list[tuple[np.ndarray, Measured]]] = {i: [] for i in owners.values()}
     for spelling in (None, *SPELLINGS):
-        requests, targets = [], []
-        for i, members in by_column.items():
-            where, values = _probes(columns[i], spelling)
-            if len(where):
-                requests.append(Request(i, values, [feeds[k].place for k in members]))
-                targets.append((where, members))
-        for (where, members), found in zip(targets, prober.measure(route, requests), strict=True):
-            for k, values in zip(members, found, strict=True):
-                seen[k][where] = feeds[k].feature.see(values)
-    sizes = [columns[feed.column].size for feed in feeds]
-    return [Seen(values[:size], values[size:]) for values, size in zip(seen, sizes, strict=True)]
+        asked = [(i, *_probes(columns[i], spelling)) for i in probes]
+        asked = [(i, cells, values) for i, cells, values in asked if len(cells)]
+        found = prober.measure(route, [(i, values) for i, _, values in asked])
+        for (i, cells, _), measured in zip(asked, found, strict=True):
+            probes[i].append((cells, measured))
+    return [
+        TreeInput(place, i, features[place], columns[i], probes[i]) for place, i in owners.items()
+    ]
 
 
 def _probes(column: Column, spelling: str | None) -> tuple[np.ndarray, np.ndarray]:
@@ -102,11 +121,10 @@ def _probes(column: Column, spelling: str | None) -> tuple[np.ndarray, np.ndarra
     cells = np.array([c for c in column.loose_cells(spelling) if column.accepted[c]], np.intp)
     if spelling is not None or not column.numeric:
         return cells, column.loose_values[cells - n]
-    lowers = column.lowers.copy()
-    for level in column.levels:  # a level at an interval's start is not part of it
-        lowers[lowers == level] = np.nextafter(level, np.inf)
     where = np.concatenate([np.arange(n), cells, column.size + np.arange(n)])
-    return where, np.concatenate([column.uppers, column.loose_values[cells - n], lowers])
+    return where, np.concatenate(
+        [column.uppers, column.loose_values[cells - n], column.first_values]
+    )
 
 
 def _rounds(columns: Sequence[Column]) -> list[list[tuple[int, int]]]:

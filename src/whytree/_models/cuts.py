@@ -9,8 +9,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from whytree._models.pipeline import Gauge, Route
-from whytree._models.probe import Prober, Request
+from whytree._models.pipeline import Route, Thresholds
+from whytree._models.probe import Prober
 from whytree._space.columns import Column
 from whytree._space.floats import Brackets
 
@@ -19,7 +19,7 @@ _PROBES = 100_000
 
 
 def cut_columns(
-    prober: Prober, jumps: Sequence[Sequence[Gauge]], splits: Sequence[Gauge]
+    prober: Prober, jumps: Sequence[Sequence[Thresholds]], splits: Sequence[Thresholds]
 ) -> tuple[Column, ...]:
     """Cut the numeric columns at the steps' jumps, stage by stage, and then at the splits."""
     columns = prober.schema.columns
@@ -43,16 +43,21 @@ def _single_floats(uppers: np.ndarray) -> np.ndarray:
 
 
 def _cut(
-    prober: Prober, gauges: Sequence[Gauge], index: dict[int, int], uppers: dict[int, np.ndarray]
+    prober: Prober,
+    sought: Sequence[Thresholds],
+    index: dict[int, int],
+    uppers: dict[int, np.ndarray],
 ) -> None:
-    by_route: dict[Route, list[tuple[int, Gauge]]] = defaultdict(list)
-    for gauge in gauges:
+    by_route: dict[Route, list[tuple[int, Thresholds]]] = defaultdict(list)
+    for thresholds in sought:
         if (
-            gauge.source.position in index
-            and gauge.source.shape != "stepwise"
-            and len(gauge.levels)
+            thresholds.source.position in index
+            and thresholds.source.shape != "stepwise"
+            and len(thresholds.levels)
         ):
-            by_route[gauge.source.route].append((index[gauge.source.position], gauge))
+            by_route[thresholds.source.route].append(
+                (index[thresholds.source.position], thresholds)
+            )
     found = [
         cuts for route, jobs in by_route.items() for cuts in _search(prober, route, jobs, uppers)
     ]
@@ -61,7 +66,7 @@ def _cut(
 
 
 def _search(
-    prober: Prober, route: Route, jobs: list[tuple[int, Gauge]], uppers: dict[int, np.ndarray]
+    prober: Prober, route: Route, jobs: list[tuple[int, Thresholds]], uppers: dict[int, np.ndarray]
 ) -> list[tuple[int, np.ndarray]]:
     ends = [_piece_ends(uppers[column]) for column, _ in jobs]
     seen = _see(prober, route, jobs, ends)
@@ -87,13 +92,13 @@ def _brackets(levels: np.ndarray, ends: np.ndarray, seen: np.ndarray) -> Bracket
 
 
 def _see(
-    prober: Prober, route: Route, jobs: list[tuple[int, Gauge]], probes: list[np.ndarray]
+    prober: Prober, route: Route, jobs: list[tuple[int, Thresholds]], probes: list[np.ndarray]
 ) -> list[np.ndarray]:
     pairs = list(zip(jobs, probes, strict=True))
     if route:
-        requests = [Request(column, x, [gauge.source.place]) for (column, gauge), x in pairs]
-        arrived = [values for (values,) in prober.measure(route, requests)]
+        found = prober.measure(route, [(column, x) for (column, _), x in pairs])
+        arrived = [one.at(job.source.place) for (_, job), one in zip(jobs, found, strict=True)]
     else:
         dtypes = prober.schema.dtypes
-        arrived = [x.astype(dtypes[gauge.source.position]) for (_, gauge), x in pairs]
-    return [gauge.see(values) for (_, gauge), values in zip(jobs, arrived, strict=True)]
+        arrived = [x.astype(dtypes[thresholds.source.position]) for (_, thresholds), x in pairs]
+    return [thresholds.see(values) for (_, thresholds), values in zip(jobs, arrived, strict=True)]

@@ -14,6 +14,7 @@ from whytree._errors import InputError
 from whytree._models.live import Live
 from whytree._models.outputs import Output, Score, ValueOutput
 from whytree._models.reading import Curves
+from whytree._models.watch import Watch
 from whytree._space.columns import Column
 from whytree._space.observed import Observed
 from whytree._space.schema import Schema
@@ -36,6 +37,9 @@ class Ensemble:
     samples: np.ndarray | None  # training rows per node; None unless the trees are averaged
     curves: Curves | None
     reader_nodes: np.ndarray  # each node's number in `curves`
+    watch: Watch  # whether the user's model is still the one that was read
+    block_rows: int  # the most rows to send through the live model at once
+    by_position: bool  # the model ignores a frame's column names
     _at_time: dict[float, "Ensemble"] = field(default_factory=dict, init=False)
 
     @property

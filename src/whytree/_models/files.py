@@ -1,8 +1,11 @@
 """Load a model from a file without trusting the file."""
 
+import contextlib
+import json
 import subprocess
 import sys
 from collections.abc import Iterator
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -28,7 +31,9 @@ TRUSTED = (
     "sklearn.calibration._SigmoidCalibration",
     "sklearn.calibration._TemperatureScaling",
     "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
-    "sklearn.metrics._classification.balanced_accuracy_score",
+    "sklearn.compose._column_transformer.make_column_selector",
+    "sklearn.metrics._scorer._MultimetricScorer",
+    "sklearn.metrics._scorer._Scorer",
     "sklearn.metrics._scorer._CurveScorer",
     "sklearn.metrics._scorer._PassthroughScorer",
     "sklearn.tree._tree.Tree",
@@ -43,6 +48,8 @@ TRUSTED = (
     *(f"xgboost.sklearn.XGB{task}" for task in ("Classifier", "Regressor", "Ranker")),
     *(f"xgboost.sklearn.XGBRF{task}" for task in ("Classifier", "Regressor")),
 )
+# The public names of these modules only score or split data, and searches and selectors keep them.
+_TRUSTED_MODULES = ("sklearn.metrics", "sklearn.model_selection", "sklearn.feature_selection")
 _REFUSED = 3  # the exit code of a trial that ended in a whytree error
 
 
@@ -61,9 +68,8 @@ def load_model(path: Path, *, trust_pickle: bool = False) -> Any:
         )
     if find_spec(kind) is None:
         raise InputError(f"Reading {path} needs the package {kind}. Install it.")
-    if (
-        kind != "joblib"
-    ):  # a damaged file can abort a library's loader, so another process goes first
+    # A damaged file can abort a library's loader, so another process goes first.
+    if kind != "joblib":
         command = [sys.executable, "-P", "-m", __name__, kind, str(path)]
         trial = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace")
         if trial.returncode == _REFUSED:
@@ -75,7 +81,8 @@ def load_model(path: Path, *, trust_pickle: bool = False) -> Any:
 
 def _load(kind: str, path: Path) -> Any:
     try:
-        return _LOADERS[kind](path)
+        with contextlib.redirect_stdout(sys.stderr):  # LightGBM prints its warnings
+            return _LOADERS[kind](path)
     except WhytreeError:
         raise
     except ModuleNotFoundError as error:
@@ -94,10 +101,10 @@ def _xgboost(path: Path) -> Any:
     import xgboost
 
     booster = xgboost.Booster(model_file=bytearray(path.read_bytes()))
-    saved_by = booster.attr("scikit_learn") or ""
-    if "classifier" not in saved_by and "regressor" not in saved_by:
+    task = json.loads(booster.attr("scikit_learn") or "{}").get("_estimator_type")
+    if task not in ("classifier", "regressor", "ranker"):
         return booster
-    model = xgboost.XGBClassifier() if "classifier" in saved_by else xgboost.XGBRegressor()
+    model = getattr(xgboost, f"XGB{task.title()}")()
     model.load_model(bytearray(path.read_bytes()))
     return model
 
@@ -121,13 +128,21 @@ def _catboost(path: Path) -> Any:
 def _skops(path: Path) -> Any:
     import skops.io
 
-    untrusted = sorted(set(skops.io.get_untrusted_types(file=path)) - set(TRUSTED))
+    trusted = [*TRUSTED, *_public_names(_TRUSTED_MODULES)]
+    untrusted = sorted(set(skops.io.get_untrusted_types(file=path)) - set(trusted))
     if untrusted:
         raise InputError(
             f"{path} holds {listing(untrusted)}, which whytree does not load from a skops file. "
             "If you trust the model, save it with joblib and add --trust-pickle."
         )
-    return skops.io.load(path, trusted=list(TRUSTED))
+    return skops.io.load(path, trusted=trusted)
+
+
+def _public_names(modules: tuple[str, ...]) -> Iterator[str]:
+    for module in map(import_module, modules):
+        for name, thing in vars(module).items():
+            if name in module.__all__ and callable(thing):
+                yield f"{thing.__module__}.{name}"
 
 
 def _joblib(path: Path) -> Any:
@@ -142,14 +157,13 @@ _LOADERS = {f.__name__[1:]: f for f in (_xgboost, _lightgbm, _catboost, _skops, 
 def _checked(model: Any) -> Any:
     """Check every node index, since no library does before its compiled code follows them."""
     from whytree._models import nodes
-    from whytree._models.reading import Given
     from whytree._models.registry import take_apart
 
     for part in _parts_of(model, set()):
         if hasattr(part, "tree_") and not _is_tree(part.tree_, part.n_features_in_):
             raise InputError("The model is damaged: its nodes do not form trees.")
         if type(part).__name__ == "Booster" or hasattr(part, "_predictors"):
-            nodes.in_preorder(take_apart(part).read(Given()))
+            nodes.in_preorder(take_apart(part).read())
     try:
         return take_apart(model).live
     except UnsupportedModelError:  # a concept tree mimics any classifier

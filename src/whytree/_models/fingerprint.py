@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from whytree._models.cells import Feed, Seen
+from whytree._models.cells import TreeInput
 from whytree._models.reading import Reading
 from whytree._space.schema import Schema
 
@@ -19,8 +19,7 @@ def fingerprint(
     reading: Reading,
     schema: Schema,
     known: Sequence[int],
-    feeds: Sequence[Feed],
-    seen: Sequence[Seen],
+    inputs: Sequence[TreeInput],
 ) -> str:
     """Hash a reading in preorder. `known` counts each column's levels that are the model's own."""
     digest = hashlib.sha256()
@@ -41,8 +40,8 @@ def fingerprint(
         add(column.name, column.uppers, column.spellings, [dummy.name for dummy in column.dummies])
         add(column.levels if column.numeric else column.levels[:count])
         add(schema.dtypes[column.position].itemsize if column.numeric else 0)
-    for feed, values in zip(feeds, seen, strict=True):
-        column = schema.columns[feed.column]
-        own = column.unseen_cell if column.numeric else known[feed.column]
-        add(feed.column, values.cells[:own], values.cells[column.unseen_cell :])
+    for one in inputs:
+        column, seen = schema.columns[one.column], one.values().cells
+        own = column.unseen_cell if column.numeric else known[one.column]
+        add(one.column, seen[:own], seen[column.unseen_cell :])
     return f"v{VERSION}:{digest.hexdigest()}"

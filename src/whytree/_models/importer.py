@@ -1,8 +1,9 @@
 """From a user's model and background rows to a checked `Ensemble`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -14,22 +15,29 @@ from sklearn.utils.validation import check_is_fitted
 
 from whytree import _limits
 from whytree._engine.build import Forest
-from whytree._errors import InputError, UnsupportedModelError
+from whytree._errors import InputError, UnsupportedModelError, WhytreeError
 from whytree._models import cells, nodes, pipeline
-from whytree._models.check import check_import, sample_rows
+from whytree._models.check import check_import
+from whytree._models.check_rows import sample_rows
+from whytree._models.confirm import warn_of_order
 from whytree._models.cuts import cut_columns
 from whytree._models.ensemble import Ensemble, points_of
 from whytree._models.fingerprint import fingerprint
+from whytree._models.known import warn_if_untested
 from whytree._models.live import Live, on_one_thread
 from whytree._models.outputs import ClassOutput, Output
 from whytree._models.precision import with_real_precision
-from whytree._models.probe import Prober
+from whytree._models.probe import Prober, rows_per_call
 from whytree._models.raw_columns import draft_schema
-from whytree._models.reading import Given, Reading, as_float64
-from whytree._models.registry import Parts, take_apart
+from whytree._models.reading import EstimatorInput, Reading, as_float64
+from whytree._models.registry import Parts, native_state, take_apart
+from whytree._models.watch import Watch
 from whytree._space.observed import Observed
 from whytree._space.schema import Schema, one_hot_groups
-from whytree._space.tables import as_frame, as_numbers, has_names, select
+from whytree._space.tables import as_frame, as_numbers, form_of, has_names, select
+
+# Of a column with more inputs than this, only those that the trees test are followed and hashed.
+_MANY_INPUTS = 2**15
 
 
 def import_model(
@@ -42,14 +50,15 @@ def import_model(
 ) -> Ensemble:
     """Read a model, cut the raw columns by its splits, and check the result against it."""
     parts = take_apart(model)
+    for part in (parts.library_object, *parts.wrappers, *parts.steps):
+        warn_if_untested(type(part).__module__.partition(".")[0])
     frame = _background_frame(parts, background, feature_names)
     groups = one_hot_groups({} if one_hot is None else one_hot, list(frame.columns))
     found = _trace(parts, frame)
-    route = tuple(step.transform for step in parts.steps)
     given = _sample(background, frame, parts)
     with on_one_thread():
-        features = _try_background(lambda: pipeline.follow(route, given), frame, found)
-        reading = parts.read(_given(parts, frame, features))
+        features = _try_background(lambda: pipeline.follow(parts.route, given), frame, found)
+        reading = parts.read(_estimator_input(parts, frame, features))
         reading, reader_nodes, depth = nodes.in_preorder(reading)
         if len(found.sources) != len(reading.features):
             raise InputError(
@@ -57,41 +66,80 @@ def import_model(
                 f"{len(found.sources)}. Pass the columns that it was fitted on."
             )
         reading = replace(reading, outputs=_outputs(reading.outputs, threshold))
-        schema, known = draft_schema(frame, found, reading.features, groups, has_names(given))
-        values = schema.read_table(frame, "The background")
+        form = form_of(background, list(frame.columns))
+        schema, known = draft_schema(frame, found, reading, groups, given, form)
+        values = [held.copy() for held in schema.read_table(frame, "The background")]
         _try_background(lambda: parts.live.predict(given), frame, found)
         schema = with_real_precision(schema, found, frame, values, given)
-        schema, feeds, seen = _find_cells(parts, reading, found, schema, values)
+        prober = Prober(schema, [*map(_ordinary, values)], rows_per_call(features))
+        schema, inputs = _find_cells(parts, reading, found, prober, values)
+        trees = nodes.over_cells(reading, depth, schema.columns, inputs)
+        hashed = fingerprint(reading, schema, known, inputs)
     points = points_of(schema.columns, values)
-    trees = nodes.over_cells(reading, depth, schema.columns, feeds, seen)
+    again = partial(_fingerprint_now, model, schema, values, threshold)
     ensemble = Ensemble(
         schema=schema,
         forest=Forest.of(trees, reading.replayable, reading.leaf_terms),
         live=Live(parts.live, reading.outputs),
         estimator=parts.estimator,
-        fingerprint=fingerprint(reading, schema, known, feeds, seen),
-        values=[held.copy() for held in values],
+        fingerprint=hashed,
+        values=values,
         points=points,
         observed=tuple(map(Observed.of, schema.columns, values, points.T)),
-        feature_columns=np.array([feed.column for feed in feeds], np.int64),
+        feature_columns=np.array(_owners(schema, found), np.int64),
         node_features=reading.feature.astype(np.int32),
         samples=reading.samples,
         curves=reading.curves,
         reader_nodes=reader_nodes,
+        watch=Watch(model, hashed, again, native_state),
+        block_rows=prober.block_rows,
+        by_position=parts.by_position,
     )
-    check_import(ensemble, lambda data: reading.library_sums(pipeline.follow(route, data)), given)
+    with _refusing_by_name():
+        check_import(
+            ensemble, lambda x: reading.library_sums(pipeline.follow(parts.route, x)), given
+        )
+    warn_of_order(ensemble, background)
     return ensemble
 
 
-def _given(parts: Parts, frame: pd.DataFrame, features: Any) -> Given:
-    route = tuple(step.transform for step in parts.steps)
-    table = cache(lambda: pipeline.follow(route, frame if parts.names else frame.to_numpy()))
-    dtypes = tuple(as_frame(features).dtypes) if has_names(features) else None
-    return Given(scipy.sparse.issparse(features), dtypes, table)
+def _fingerprint_now(
+    model: Any, schema: Schema, values: list[np.ndarray], threshold: float | None
+) -> str:
+    frame = schema.frame(values)
+    groups = {c.name: [dummy.name for dummy in c.dummies] for c in schema.columns if c.dummies}
+    background = schema.model_input(frame) if schema.sparse else frame
+    return import_model(
+        model, background, feature_names=schema.names, one_hot=groups, threshold=threshold
+    ).fingerprint
+
+
+@contextmanager
+def _refusing_by_name() -> Iterator[None]:
+    """Turn a library's error on one of our own probes into a refusal."""
+    try:
+        yield
+    except (WhytreeError, MemoryError):
+        raise
+    except Exception as error:  # libraries refuse with errors of their own classes
+        cause = str(error).strip().partition("\n")[0]
+        raise UnsupportedModelError(
+            f"The model fails on an input that whytree took it to accept, so nothing is proved "
+            f"({type(error).__name__}: {cause}). Give the background plain column types, or "
+            "explain the final estimator on the transformed data."
+        ) from error
+
+
+def _estimator_input(parts: Parts, frame: pd.DataFrame, features: Any) -> EstimatorInput:
+    table = cache(lambda: pipeline.follow(parts.route, frame if parts.names else frame.to_numpy()))
+    if has_names(features):
+        return EstimatorInput(dtypes=tuple(as_frame(features, categories=True).dtypes), table=table)
+    return EstimatorInput(scipy.sparse.issparse(features), features.dtype.kind in "iu", table=table)
 
 
 def _background_frame(parts: Parts, background: Any, names: Sequence[str] | None) -> pd.DataFrame:
-    frame = as_frame(background, "The background")
+    categories = not parts.steps and getattr(parts.reader, "READS_CATEGORIES", False)
+    frame = as_frame(background, "The background", categories)
     if 0 in frame.shape:
         raise InputError("The background is empty. Pass rows like those the model was fitted on.")
     if names is not None:
@@ -127,8 +175,13 @@ def _trace(parts: Parts, frame: pd.DataFrame) -> pipeline.Trace:
 def _sample(background: Any, frame: pd.DataFrame, parts: Parts) -> Any:
     """Return some background rows as the user would pass them to the model."""
     rows = sample_rows(len(frame))
+    if scipy.sparse.issparse(background):
+        return scipy.sparse.csr_matrix(frame.iloc[rows].to_numpy())
     if parts.names is None:
-        return frame.iloc[rows].to_numpy()
+        array = frame.iloc[rows].to_numpy()
+        # LightGBM rounds an integer array, but not a frame of integers.
+        exact = has_names(background) and not parts.steps and array.dtype.kind in "iu"
+        return array.astype(np.float64) if exact else array
     if has_names(background) and not isinstance(background, pd.DataFrame):
         return _safe_indexing(_safe_indexing(background, rows), list(frame.columns), axis=1)
     return frame.iloc[rows]
@@ -153,33 +206,33 @@ def _outputs(outputs: tuple[Output, ...], threshold: float | None) -> tuple[Outp
     return (first.with_threshold(threshold),)
 
 
+def _owners(schema: Schema, found: pipeline.Trace) -> list[int]:
+    """Return the raw column behind each of the estimator's inputs."""
+    owner = {column.position: i for i, column in enumerate(schema.columns)}
+    owner |= {d.position: i for i, column in enumerate(schema.columns) for d in column.dummies}
+    return [owner[source.position] for source in found.sources]
+
+
+@_refusing_by_name()
 def _find_cells(
-    parts: Parts, reading: Reading, found: pipeline.Trace, schema: Schema, values: list[np.ndarray]
-) -> tuple[Schema, list[cells.Feed], list[cells.Seen]]:
-    route = tuple(step.transform for step in parts.steps)
-    filler = [_ordinary(held) for held in values]
-    breaks, splits = [], []
-    for place, at in nodes.nodes_by_feature(reading).items():
+    parts: Parts, reading: Reading, found: pipeline.Trace, prober: Prober, values: list[np.ndarray]
+) -> tuple[Schema, list[cells.TreeInput]]:
+    breaks, splits, tested = [], [], nodes.nodes_by_feature(reading)
+    for place, at in tested.items():
         source, feature = found.sources[place], reading.features[place]
-        breaks.append(pipeline.Gauge(source, as_float64, np.array(feature.breaks)))
-        splits.append(pipeline.Gauge(source, feature.see, np.unique(reading.threshold[at])))
-    columns = cut_columns(Prober(schema, filler), [*found.stages, breaks], splits)
-    schema = replace(schema, columns=columns)
-    points = points_of(columns, values)
+        breaks.append(pipeline.Thresholds(source, as_float64, np.array(feature.breaks)))
+        splits.append(pipeline.Thresholds(source, feature.see, np.unique(reading.threshold[at])))
+    columns = cut_columns(prober, [*found.stages, breaks], splits)
+    prober, points = prober.over(columns), points_of(columns, values)
     met = [
         np.bincount(cell, minlength=c.size) > 0 for c, cell in zip(columns, points.T, strict=True)
     ]
-    schema = replace(schema, columns=cells.reject_by_steps(Prober(schema, filler), route, met))
-    owner = {column.position: i for i, column in enumerate(columns)}
-    owner |= {dummy.position: i for i, column in enumerate(columns) for dummy in column.dummies}
-    pairs = enumerate(zip(found.sources, reading.features, strict=True))
-    feeds = [
-        cells.Feed(place, owner[source.position], feature) for place, (source, feature) in pairs
-    ]
-    prober = Prober(schema, filler)
-    seen = cells.see_cells(prober, route, feeds)
-    columns = cells.reject_by_estimator(prober, parts.live.predict, feeds, seen)
-    return replace(schema, columns=columns), feeds, seen
+    prober = prober.over(cells.reject_by_steps(prober, parts.route, met))
+    owners = _owners(prober.schema, found)
+    few = np.bincount(owners) <= _MANY_INPUTS
+    followed = {place: i for place, i in enumerate(owners) if few[i] or place in tested}
+    inputs = cells.tree_inputs(prober, parts.route, followed, reading.features)
+    return prober.over(cells.reject_by_estimator(prober, parts.live.predict, inputs)).schema, inputs
 
 
 def _ordinary(values: np.ndarray) -> Any:

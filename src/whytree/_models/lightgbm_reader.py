@@ -10,9 +10,17 @@ import pandas as pd
 from whytree._errors import InputError, UnsupportedModelError
 from whytree._models import categories, links
 from whytree._models.boosters import NativeClassifier, NativeRegressor
+from whytree._models.known import check_keys
 from whytree._models.outputs import Argmax, ClassOutput, Identity, Link, Output, Score, ValueOutput
-from whytree._models.reading import Feature, Given, Reading, as_float64, check_fitted, join_trees
-from whytree._space.floats import before
+from whytree._models.reading import (
+    EstimatorInput,
+    Feature,
+    Reading,
+    as_float64,
+    check_fitted,
+    join_trees,
+)
+from whytree._space.floats import after, before
 from whytree._space.tables import plain
 
 _ZERO = float(np.float32(1e-35))  # numbers this small are read as 0
@@ -21,6 +29,14 @@ _NOTHING, _ZEROS, _NAN = range(3)
 _IDENTITY = (
     *("regression", "regression_l1", "huber", "fair", "quantile", "mape"),
     *("lambdarank", "rank_xendcg", "custom"),
+)
+_KEYS = (
+    "version num_class num_tree_per_iteration label_index max_feature_idx objective "
+    "average_output feature_names monotone_constraints feature_infos tree_sizes "
+    "num_leaves num_cat split_feature split_gain threshold decision_type left_child right_child "
+    "leaf_value leaf_weight leaf_count internal_value internal_weight internal_count "
+    "cat_boundaries cat_threshold shrinkage "
+    "is_linear leaf_const num_features leaf_features leaf_coeff"
 )
 
 
@@ -41,13 +57,15 @@ def inputs(model: Any) -> tuple[list[str] | None, int]:
     return None if names == [f"Column_{i}" for i in range(len(names))] else names, len(names)
 
 
-def read(model: Any, given: Given) -> Reading:
+def read(model: Any, given: EstimatorInput) -> Reading:
     """Read the trees that `predict` uses: the text ends at the best iteration."""
     booster = _booster(model)
     if isinstance(model, lightgbm.LGBMModel) and model.get_params().get("pred_early_stop"):
         raise UnsupportedModelError("pred_early_stop skips trees row by row. Switch it off.")
     text = booster.model_to_string().partition("\nend of trees")[0]
     head, *blocks = map(_fields, text.split("\nTree="))
+    keys = {key for block in (head, *blocks) for key in block if not key.isdecimal()} - {""}
+    check_keys("This LightGBM model", keys - {"tree"}, _KEYS)
     trees, width = [_tree(block) for block in blocks], int(head["num_tree_per_iteration"])
     rounds = len(trees) // width if "average_output" in head else 1
     arrays = join_trees(trees)
@@ -60,7 +78,19 @@ def read(model: Any, given: Given) -> Reading:
         outputs=(_output(model, head.get("objective", "custom").split(), width),),
         library_sums=lambda data: booster.predict(data, raw_score=True).reshape(-1, width) / rounds,
         divisor=rounds,
+        rounded=_rounded(arrays) if given.integers else (),
     )
+
+
+def state(model: Any) -> tuple[object, ...]:
+    """Return what training on changes inside a Booster."""
+    return (model.current_iteration(),) if isinstance(model, lightgbm.Booster) else ()
+
+
+def _rounded(arrays: dict[str, Any]) -> list[int]:
+    """List the features in which an integer array's cast to float32 can cross a threshold."""
+    large = (np.abs(arrays["threshold"]) >= 2**24) & (np.abs(arrays["threshold"]) < 2**64)
+    return np.unique(arrays["feature"][large]).tolist()
 
 
 def _booster(model: Any) -> Any:
@@ -87,6 +117,8 @@ def _tree(block: dict[str, str]) -> dict[str, Any]:
     left, right, types = (column(n, int) for n in ("left_child", "right_child", "decision_type"))
     left, right = (np.where(child < 0, splits + ~child, child) for child in (left, right))
     left[splits:] = -1
+    if (types >> 2 > _NAN).any():
+        check_keys("This LightGBM model", [f"decision_type {types.max()}"], "")
     by_sets, missing = types & _CATEGORICAL != 0, types >> 2 & 3
     default = np.where(missing == _NOTHING, threshold >= 0, types & _DEFAULT_LEFT != 0)
     words = np.array(block.get("cat_threshold", "").split(), np.int64)
@@ -105,7 +137,11 @@ def _tree(block: dict[str, str]) -> dict[str, Any]:
 
 
 def _features(
-    booster: Any, head: dict[str, str], given: Given, arrays: dict[str, Any], missing: np.ndarray
+    booster: Any,
+    head: dict[str, str],
+    given: EstimatorInput,
+    arrays: dict[str, Any],
+    missing: np.ndarray,
 ) -> list[Feature]:
     tested, infos = arrays["feature"], head["feature_infos"].split()
     zeros = set(tested[missing == _ZEROS].tolist())
@@ -118,19 +154,22 @@ def _features(
             features.append(categories.by_number(given, place, max(map(int, info.split(":")))))
         else:
             feature = categories.by_name(named[place]) if place in named else Feature(as_float64)
-            features.append(_with_zeros(feature, place in zeros))
+            features.append(_with_zeros(feature, place in zeros, given.sparse))
     return features
 
 
-def _with_zeros(feature: Feature, missing: bool) -> Feature:
+def _with_zeros(feature: Feature, missing: bool, sparse: bool) -> Feature:
+    # Sparse rows keep their tiny numbers. That shows only at -_ZERO, which can be a threshold.
+    least = after(-_ZERO) if sparse and not missing else -_ZERO
+
     def see(values: np.ndarray) -> np.ndarray:
         values = feature.see(values)
-        return np.where(np.abs(values) <= _ZERO, np.nan if missing else 0.0, values)
+        return np.where((least <= values) & (values <= _ZERO), np.nan if missing else 0.0, values)
 
-    return replace(feature, see=see, breaks=(before(-_ZERO), _ZERO) * missing)
+    return replace(feature, see=see, breaks=(before(-_ZERO), _ZERO) if missing else ())
 
 
-def _named(lists: list[list[Any]], coded: list[int], given: Given) -> dict[int, list[Any]]:
+def _named(lists: list[list[Any]], coded: list[int], given: EstimatorInput) -> dict[int, list[Any]]:
     """LightGBM pairs its lists of names with a frame's category columns, in order."""
     if not given.known:
         return dict(zip(coded, lists, strict=True)) if len(coded) == len(lists) else {}
@@ -146,7 +185,9 @@ def _named(lists: list[list[Any]], coded: list[int], given: Given) -> dict[int, 
 
 def _output(model: Any, objective: list[str], width: int) -> Output:
     name, options = objective[0], dict(word.partition(":")[::2] for word in objective[1:])
-    logistic, link = links.Logistic(float(options.get("sigmoid", 1))), _value_link(name, options)
+    check_keys("This LightGBM objective", options, "num_class sigmoid sqrt")
+    scale = _sigmoid(_booster(model), options["sigmoid"]) if name == "binary" else 1.0
+    logistic, link = links.Logistic(scale), _value_link(name, options)
     if hasattr(model, "classes_"):
         classes = tuple(map(plain, model.classes_))
         if name in ("binary", "cross_entropy") and len(classes) == 2:
@@ -159,6 +200,16 @@ def _output(model: Any, objective: list[str], width: int) -> Output:
         f"whytree does not read a LightGBM model with the objective {name!r} and {width} outputs. "
         'Use "binary" for two classes, "multiclass" for more, or a regression objective.'
     )
+
+
+def _sigmoid(booster: Any, written: str) -> float:
+    """The text has six digits of it, but a Booster that was never reloaded uses them all."""
+    stored, own = float(written), float(booster.params.get("sigmoid", written))
+    if stored == own:
+        return stored
+    rows = np.repeat([[-1e9], [0.0], [1e9], [np.nan]], booster.num_feature(), axis=1)
+    raw, shares = (booster.predict(rows, num_iteration=1, raw_score=r) for r in (True, False))
+    return min(stored, own, key=lambda scale: np.abs(links.Logistic(scale)(raw) - shares).max())
 
 
 def _value_link(name: str, options: dict[str, str]) -> Link | None:

@@ -40,7 +40,7 @@ class Live:
         elif first.time is not None:
             return [self._survival(data, first.time)]
         with on_one_thread():
-            found = np.asarray(self.model.predict(data)).reshape(len(data), len(self.outputs))
+            found = np.asarray(self.model.predict(data)).reshape(-1, len(self.outputs))
         return list(found.T.astype(object if isinstance(first, ClassOutput) else np.float64))
 
     def probabilities(self, data: Any) -> list[np.ndarray]:

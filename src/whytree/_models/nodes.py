@@ -10,7 +10,7 @@ from whytree._engine.arrays import COLUMN, CUT, LEAF, MASK, RIGHT, Trees
 from whytree._engine.boxes import pack_bits
 from whytree._engine.build import layout_of, walk_preorder
 from whytree._errors import InputError, UnsupportedModelError
-from whytree._models.cells import Feed, Seen
+from whytree._models.cells import CellValues, TreeInput
 from whytree._models.reading import Reading
 from whytree._space.columns import Column
 
@@ -75,26 +75,25 @@ def over_cells(
     reading: Reading,
     depth: int,
     columns: Sequence[Column],
-    feeds: Sequence[Feed],
-    seen: Sequence[Seen],
+    inputs: Sequence[TreeInput],
 ) -> Trees:
     """Return the engine's trees, still without their floors."""
     ranged = [len(column.uppers) for column in columns]
-    for feed, values in zip(feeds, seen, strict=True):
-        intervals = values.cells[: len(values.lowers)]
-        if feed.feature.levels is not None or not (intervals[:-1] <= intervals[1:]).all():
-            ranged[feed.column] = 0
-        if np.isnan(intervals).any():
-            ranged[feed.column] = 0
+    for one in inputs:
+        if ranged[one.column]:
+            seen = one.values().cells[: ranged[one.column]]
+            rising = (seen[:-1] <= seen[1:]).all() and not np.isnan(seen).any()
+            if one.feature.levels is not None or not rising:
+                ranged[one.column] = 0
     nodes = np.full((len(reading.left), 4), LEAF, np.int32)
     nodes[:, RIGHT] = reading.right
     masks, used, testing = [np.zeros(1, np.int64)], 1, nodes_by_feature(reading)
-    for feed, values in zip(feeds, seen, strict=True):
-        if feed.place in testing:
-            at = testing[feed.place]
-            _check_cells(reading, at, values, columns[feed.column])
-            cuts, words, which = _tests(reading, at, values.cells, ranged[feed.column])
-            nodes[at, COLUMN], nodes[at, CUT] = feed.column, cuts
+    for one in inputs:
+        if one.place in testing:
+            at, values = testing[one.place], one.values()
+            _check_cells(reading, at, values, columns[one.column])
+            cuts, words, which = _tests(reading, at, values.cells, ranged[one.column])
+            nodes[at, COLUMN], nodes[at, CUT] = one.column, cuts
             nodes[at, MASK] = used + which * words.shape[1]
             masks.append(words.ravel())
             used += words.size
@@ -113,7 +112,7 @@ def over_cells(
     )
 
 
-def _check_cells(reading: Reading, at: np.ndarray, seen: Seen, column: Column) -> None:
+def _check_cells(reading: Reading, at: np.ndarray, seen: CellValues, column: Column) -> None:
     """Make sure that no threshold falls inside an interval."""
     thresholds = np.unique(reading.threshold[at])
     ends = np.array([seen.lowers, seen.cells[: len(seen.lowers)]])

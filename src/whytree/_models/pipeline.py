@@ -17,6 +17,7 @@ from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.utils import _safe_indexing
 
 from whytree._errors import UnsupportedModelError
+from whytree._models.known import check_options
 from whytree._models.reading import as_float32, as_float64
 from whytree._space.floats import before
 from whytree._space.tables import is_missing, plain
@@ -30,13 +31,13 @@ class Source(NamedTuple):
 
     position: int  # the input column that it comes from
     # "raw": that column's own values, perhaps imputed; "rising": a function that never falls;
-    # "stepwise": constant between the gauges' levels, and for each category
+    # "stepwise": constant between the thresholds of the steps, and for each category
     shape: Literal["raw", "rising", "stepwise"]
     route: Route  # the shortest way to compute it ...
     place: int  # ... and its place in what that returns
 
 
-class Gauge(NamedTuple):
+class Thresholds(NamedTuple):
     """Levels of an intermediate column at which something downstream jumps."""
 
     source: Source
@@ -49,10 +50,11 @@ class Trace:
     """What the steps do with each input column."""
 
     sources: list[Source] = field(default_factory=list)  # of the final estimator's inputs
-    stages: list[list[Gauge]] = field(default_factory=list)  # in the order of the steps
+    stages: list[list[Thresholds]] = field(default_factory=list)  # in the order of the steps
     categories: dict[int, list[Any]] = field(default_factory=lambda: defaultdict(list))
     sentinels: dict[int, list[Any]] = field(default_factory=lambda: defaultdict(list))
     numeric: set[int] = field(default_factory=set)  # input columns that are used as numbers
+    listed: set[int] = field(default_factory=set)  # those in which an encoder rejects new values
 
 
 def trace(steps: Sequence[Any], width: int) -> Trace:
@@ -77,6 +79,7 @@ def _follow_step(step: Any, inputs: list[Source], route: Route, found: Trace) ->
     handler = _HANDLERS.get(type(step))
     if handler is None:
         raise _refusal(step)
+    check_options(step)
     return handler(step, inputs, route, found)
 
 
@@ -150,11 +153,11 @@ def _scaler(step: Any, inputs: list[Source], route: Route, found: Trace) -> list
     return _outputs(step, route, [(source, "rising") for source in inputs])
 
 
-def _points(source: Source, values: Sequence[Any]) -> Gauge:
+def _points(source: Source, values: Sequence[Any]) -> Thresholds:
     """Set single values apart, as compared in either precision."""
     numbers = as_float64([v for v in map(plain, values) if isinstance(v, int | float) and v == v])
     numbers = np.union1d(numbers, as_float32(numbers))
-    return Gauge(source, as_float64, np.union1d(numbers, [before(x) for x in numbers]))
+    return Thresholds(source, as_float64, np.union1d(numbers, [before(x) for x in numbers]))
 
 
 def _note_sentinel(step: Any, inputs: list[Source], found: Trace) -> None:
@@ -187,7 +190,7 @@ def _bins(step: Any, inputs: list[Source], route: Route, found: Trace) -> list[S
     see = as_float32 if step.dtype is np.float32 else as_float64
     # An edge belongs to the upper bin.
     edges = [np.nextafter(as_float64(edges[1:-1]), -np.inf) for edges in step.bin_edges_]
-    found.stages.append([Gauge(s, see, e) for s, e in zip(inputs, edges, strict=True)])
+    found.stages.append([Thresholds(s, see, e) for s, e in zip(inputs, edges, strict=True)])
     return _repeated(step, inputs, route, 1 if step.encode == "ordinal" else step.n_bins_)
 
 
@@ -196,6 +199,8 @@ def _encoder(step: Any, inputs: list[Source], route: Route, found: Trace) -> lis
     for source, categories in zip(inputs, step.categories_, strict=True):
         if source.shape == "raw":
             found.categories[source.position] += [plain(c) for c in categories if not is_missing(c)]
+            if getattr(step, "handle_unknown", None) == "error":
+                found.listed.add(source.position)
     if isinstance(step, preprocessing.OneHotEncoder):
         return _repeated(step, inputs, route, step._n_features_outs)
     multiclass = getattr(step, "target_type_", None) == "multiclass"

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from whytree._errors import UnsupportedModelError
-from whytree._models.check import sample_rows
+from whytree._models.check_rows import sample_rows
 from whytree._models.pipeline import Route, Trace
 from whytree._space.schema import Schema
 from whytree._space.tables import as_frame, has_names
@@ -22,7 +22,10 @@ def with_real_precision(
     schema: Schema, found: Trace, frame: pd.DataFrame, values: list[np.ndarray], given: Any
 ) -> Schema:
     """Return the schema under which every scaler computes as it does for `given`."""
-    sources = [*found.sources, *(gauge.source for stage in found.stages for gauge in stage)]
+    sources = [
+        *found.sources,
+        *(thresholds.source for stage in found.stages for thresholds in stage),
+    ]
     routes = list(dict.fromkeys(source.route for source in sources if source.shape == "rising"))
     if not routes:
         return schema

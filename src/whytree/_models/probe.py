@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,10 +12,12 @@ import scipy.sparse
 import sklearn
 
 from whytree._models.pipeline import Route, follow
+from whytree._space.columns import Column
 from whytree._space.schema import Schema
 from whytree._space.tables import as_frame, has_names
 
-_CHUNK = 8192  # rows per call, which bounds the memory of a wide one-hot table
+_ROWS, _NUMBERS = 8192, 2**23  # the most that one call returns
+_WIDE = 256
 
 
 @contextmanager
@@ -24,19 +27,27 @@ def quietly() -> Iterator[None]:
         yield
 
 
-class Request(NamedTuple):
-    """Values for one raw column, and the places in the resulting table to read."""
+class Measured(NamedTuple):
+    """The rows of an intermediate table that answer one request."""
 
-    column: int
-    values: np.ndarray
-    places: Sequence[int]
+    tables: list[Any]  # its blocks of rows
+    rows: slice
+
+    def at(self, place: int) -> np.ndarray:
+        """Return the values in one of its columns."""
+        pieces = [_column_of(table, place) for table in self.tables]
+        return np.concatenate(pieces or [np.empty(0)])[self.rows]
 
 
 class Prober:
     """Each step treats columns separately, so one table can probe them all at once."""
 
-    def __init__(self, schema: Schema, filler: Sequence[Any]) -> None:
-        self.schema, self.filler = schema, filler
+    def __init__(self, schema: Schema, filler: Sequence[Any], block_rows: int) -> None:
+        self.schema, self.filler, self.block_rows = schema, filler, block_rows
+
+    def over(self, columns: tuple[Column, ...]) -> "Prober":
+        """Return this prober for the same columns with other cells."""
+        return Prober(replace(self.schema, columns=columns), self.filler, self.block_rows)
 
     def frame(self, values: Mapping[int, np.ndarray], rows: int) -> pd.DataFrame:
         """Return rows that begin with these values, and otherwise repeat an ordinary row."""
@@ -49,22 +60,20 @@ class Prober:
             columns.append(filled)
         return self.schema.frame(columns)
 
-    def measure(self, route: Route, requests: Sequence[Request]) -> list[list[np.ndarray]]:
-        """Return, for each request, the values that reach each of its places."""
-        starts, stacked = [], dict[int, np.ndarray]()
-        for column, values, _ in requests:
+    def measure(self, route: Route, requests: Sequence[tuple[int, np.ndarray]]) -> list[Measured]:
+        """Send values for some raw columns along a route. Return what became of each request."""
+        spans, stacked = [], dict[int, np.ndarray]()
+        for column, values in requests:
             earlier = stacked.get(column, values[:0])
-            starts.append(len(earlier))
+            spans.append(slice(len(earlier), len(earlier) + len(values)))
             stacked[column] = np.concatenate([earlier, values])
-        parts: list[list[list[np.ndarray]]] = [[[] for _ in r.places] for r in requests]
-        for first in range(0, max(map(len, stacked.values()), default=0), _CHUNK):
-            chunk = {column: values[first : first + _CHUNK] for column, values in stacked.items()}
-            table = self._table(route, chunk)
-            for request, start, found in zip(requests, starts, parts, strict=True):
-                rows = slice(max(start - first, 0), max(start + len(request.values) - first, 0))
-                for place, pieces in zip(request.places, found, strict=True):
-                    pieces.append(_column_of(table, place)[rows].copy())
-        return [[np.concatenate(pieces or [np.empty(0)]) for pieces in found] for found in parts]
+        tables = []
+        for start in range(0, max(map(len, stacked.values()), default=0), self.block_rows):
+            rows = slice(start, start + self.block_rows)
+            tables.append(self._table(route, {i: held[rows] for i, held in stacked.items()}))
+        if len(tables) > 1 and all(map(scipy.sparse.issparse, tables)):
+            tables = [scipy.sparse.vstack(tables, format="csc")]
+        return [Measured(tables, rows) for rows in spans]
 
     def _table(self, route: Route, values: Mapping[int, np.ndarray]) -> Any:
         frame = self.frame(values, max(map(len, values.values())))
@@ -73,13 +82,23 @@ class Prober:
             table = follow(route, self.schema.model_input(frame))
         if scipy.sparse.issparse(table):
             return table.tocsc()
-        return as_frame(table) if has_names(table) else np.asarray(table)
+        table = as_frame(table) if has_names(table) else np.asarray(table)
+        if table.shape[1] > frame.shape[1] + _WIDE:  # so it is mostly the zeros of dummies
+            array = np.asarray(table)
+            return scipy.sparse.csc_matrix(array) if array.dtype.char in "fd" else table
+        return table
+
+
+def rows_per_call(features: Any) -> int:
+    """Return how many rows to send through the steps at once, given some rows of their result."""
+    width = 1 if scipy.sparse.issparse(features) else features.shape[1]
+    return int(np.clip(_NUMBERS // width, 16, _ROWS))
 
 
 def _column_of(table: Any, place: int) -> np.ndarray:
     if isinstance(table, pd.DataFrame):
         column = table.iloc[:, place]
-        plain = isinstance(column.dtype, np.dtype)
+        plain = isinstance(column.dtype, np.dtype) and column.dtype.kind not in "mM"
         return column.to_numpy() if plain else column.to_numpy(dtype=object, na_value=np.nan)
     if isinstance(table, np.ndarray):
         return table[:, place]

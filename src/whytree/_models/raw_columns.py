@@ -5,28 +5,32 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import scipy.sparse
 
 from whytree import _limits
 from whytree._errors import UnsupportedModelError
 from whytree._models.pipeline import Trace
-from whytree._models.reading import Feature
+from whytree._models.reading import Feature, Reading
 from whytree._space.columns import SPELLINGS, Column, spelling_of
 from whytree._space.schema import Schema
-from whytree._space.tables import plain
+from whytree._space.tables import has_names, plain
 
 
 def draft_schema(
     frame: pd.DataFrame,
     found: Trace,
-    features: Sequence[Feature],
+    reading: Reading,
     groups: list[Column],
-    named: bool,
+    given: Any,
+    form: tuple[object, ...],
 ) -> tuple[Schema, list[int]]:
     """Return the schema without its cuts, and how many levels of each column are the model's.
 
-    The background's other categories follow the model's, so that "unseen" has no rows.
+    The background's other categories follow the model's, so that "unseen" has no rows. `given`
+    is some of the background as the model takes it.
     """
-    closed = _add_final_uses(found, features, frame)
+    closed = _add_final_uses(found, reading.features, frame)
+    rounded = {found.sources[place].position for place in reading.rounded}
     used = {source.position for source in found.sources}
     grouped = {dummy.position for group in groups for dummy in group.dummies}
     dtypes, drafts = list(frame.dtypes), [(group, len(group.levels)) for group in groups]
@@ -38,6 +42,8 @@ def draft_schema(
             is_float = isinstance(series.dtype, np.dtype) and series.dtype.kind == "f"
             is_single = is_float or series.dtype == pd.Float32Dtype()
             dtypes[position] = np.dtype(series.dtype.type if is_single else np.float64)
+            if position in rounded:
+                dtypes[position] = np.dtype(np.float32)
         elif position in used:
             known = found.categories[position] + found.sentinels[position]
             drafts.append(_categorical(series, position, known, position in closed))
@@ -46,7 +52,11 @@ def draft_schema(
             drafts.append((Column(str(name), position, unseen=example, spellings=("NaN",)), 0))
     drafts.sort(key=lambda draft: draft[0].position)
     columns, known_counts = zip(*drafts, strict=True)
-    return Schema(tuple(frame.columns), tuple(dtypes), columns, named), list(known_counts)
+    container = has_names(given), scipy.sparse.issparse(given)
+    schema = Schema(
+        tuple(frame.columns), tuple(dtypes), columns, *container, tuple(frame.dtypes), form
+    )
+    return schema, list(known_counts)
 
 
 def _add_final_uses(found: Trace, features: Sequence[Feature], frame: pd.DataFrame) -> set[int]:
@@ -70,7 +80,7 @@ def _add_final_uses(found: Trace, features: Sequence[Feature], frame: pd.DataFra
 
 
 def _is_numeric(series: pd.Series, position: int, found: Trace) -> bool:
-    if series.dtype.kind == "b":
+    if series.dtype.kind == "b" or position in found.listed:
         return False
     if position in found.numeric:
         return True
@@ -94,7 +104,9 @@ def _categorical(
         spellings = tuple(SPELLINGS)
     else:
         spellings = (spelling_of(dtype.na_value) if isinstance(dtype, pd.StringDtype) else "NaN",)
-    unseen = () if closed else (_unseen(levels),)
+    both_flags = len(levels) == 2 and all(isinstance(level, bool) for level in levels)
+    complete = both_flags and isinstance(dtype, pd.CategoricalDtype)
+    unseen = () if closed or complete else (_unseen(levels),)
     column = Column(
         name, position, levels=levels, unseen=unseen, spellings=spellings, closed=closed
     )
@@ -102,8 +114,10 @@ def _categorical(
 
 
 def _unseen(levels: tuple[Any, ...]) -> Any:
+    if levels and all(isinstance(level, pd.Timestamp | pd.Timedelta) for level in levels):
+        return max(levels) + pd.Timedelta(days=1)
     if levels and all(isinstance(level, int | float) for level in levels):
-        return 2 * int(max(abs(level) for level in levels if np.isfinite(level))) + 2
+        return 2 * int(max((abs(x) for x in levels if abs(x) < 1e300), default=0)) + 2
     name = "(unseen)"
     while name in levels:
         name = f"({name})"

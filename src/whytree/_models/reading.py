@@ -38,10 +38,11 @@ class Feature:
 
 
 @dataclass(frozen=True, eq=False)
-class Given:
+class EstimatorInput:
     """What a reader may need to know about the background as it reaches the estimator."""
 
     sparse: bool = False
+    integers: bool = False  # it is an array of an integer type
     dtypes: tuple[Any, ...] | None = None  # of a frame's columns
     table: Callable[[], Any] | None = None  # None if there is no background yet
 
@@ -103,6 +104,8 @@ class Reading:
     leaf_terms: int = 1  # rounded steps by which the library may reach a leaf's value its own way
     samples: np.ndarray | None = None  # training rows per node, if inner nodes have values too
     curves: Curves | None = None
+    # Features that the library rounds to float32 in the background's type, but not as float64.
+    rounded: Sequence[int] = ()
 
 
 def join_trees(trees: Sequence[dict[str, Any]]) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """Which reader takes which estimator, and the layers around it."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from importlib import import_module
 from types import ModuleType
@@ -9,9 +9,10 @@ from typing import Any
 from sklearn.pipeline import Pipeline
 
 from whytree._errors import InputError, UnsupportedModelError
-from whytree._models import wrappers
+from whytree._models import known, wrappers
 from whytree._models.boosters import Behind, NativeClassifier, NativeRegressor
-from whytree._models.reading import Given, Reading, check_fitted
+from whytree._models.pipeline import Route
+from whytree._models.reading import EstimatorInput, Reading, check_fitted
 
 
 def _both(*families: str) -> tuple[str, ...]:
@@ -47,10 +48,10 @@ class Parts:
     names: tuple[str, ...] | None  # the columns that it was fitted on, if it knows them
     width: int | None  # how many columns it takes
 
-    def read(self, given: Given) -> Reading:
+    def read(self, given: EstimatorInput | None = None) -> Reading:
         """Read the trees, with the outputs that the wrappers make of them."""
         try:
-            reading = self.reader.read(self.estimator, given)
+            reading = self.reader.read(self.estimator, given or EstimatorInput())
         except (AttributeError, LookupError) as error:
             raise UnsupportedModelError(
                 f"whytree cannot read this {type(self.estimator).__name__}: it is damaged, or its "
@@ -60,9 +61,24 @@ class Parts:
             reading = wrappers.around(wrapper, reading)
         return reading
 
+    @property
+    def route(self) -> Route:
+        """The way from the model's input to the estimator's."""
+        return tuple(step.transform for step in self.steps)
+
+    @property
+    def library_object(self) -> Any:
+        """The estimator as its library knows it."""
+        return _unwrapped(self.estimator)
+
+    @property
+    def by_position(self) -> bool:
+        """Whether the model's `predict` ignores a frame's column names, as LightGBM's does."""
+        return self.names is None or (not self.steps and "lightgbm" in self.reader.__name__)
+
     def names_among(self, columns: Iterable[str]) -> tuple[str, ...] | None:
         """Return `names` as a table spells them. LightGBM stores a space as an underscore."""
-        if self.names is None or self.steps or "lightgbm" not in self.reader.__name__:
+        if self.names is None or not self.by_position:
             return self.names
         columns = list(columns)
         spelled = {name.replace(" ", "_"): name for name in columns}
@@ -73,6 +89,7 @@ def take_apart(model: Any) -> Parts:
     """Find the steps, the tree estimator and its reader, or refuse the model by name."""
     steps, around, estimator = list[Any](), list[Any](), model
     while True:
+        known.check_options(estimator)
         if type(estimator) is Pipeline:
             steps += [step for _, step in estimator.steps[:-1] if step not in (None, "passthrough")]
             estimator = estimator.steps[-1][1]
@@ -94,6 +111,12 @@ def take_apart(model: Any) -> Parts:
     return Parts(model, tuple(steps), tuple(around), estimator, reader, names, width)
 
 
+def native_state(part: Any) -> Callable[[Any], object] | None:
+    """Return the reader's function for what a part keeps in compiled code, if it has one."""
+    name = _READERS.get((type(part).__module__.partition(".")[0], type(part).__name__))
+    return getattr(import_module(f"whytree._models.{name}"), "state", None) if name else None
+
+
 def _inputs(step: Any) -> tuple[Any, int | None]:
     return getattr(step, "feature_names_in_", None), getattr(step, "n_features_in_", None)
 
@@ -105,9 +128,13 @@ def _ending_in(estimator: Any, steps: list[Any], around: list[Any]) -> Any:
     return Behind(tuple(steps), estimator) if steps else estimator
 
 
-def _reader_name(estimator: Any) -> str:
+def _unwrapped(estimator: Any) -> Any:
     native = isinstance(estimator, NativeClassifier | NativeRegressor)
-    kind = type(estimator.booster if native else estimator)
+    return estimator.booster if native else estimator
+
+
+def _reader_name(estimator: Any) -> str:
+    kind = type(_unwrapped(estimator))
     name = _READERS.get((kind.__module__.partition(".")[0], kind.__name__))
     if name is None:
         raise UnsupportedModelError(

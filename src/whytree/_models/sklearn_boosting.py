@@ -8,6 +8,7 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from whytree._errors import UnsupportedModelError
 from whytree._models import categories, links
+from whytree._models.known import check_keys
 from whytree._models.outputs import (
     Argmax,
     ClassOutput,
@@ -18,16 +19,26 @@ from whytree._models.outputs import (
     Score,
     ValueOutput,
 )
-from whytree._models.reading import Feature, Given, Reading, as_float32, as_float64, join_trees
-from whytree._models.sklearn_forest import node_arrays
+from whytree._models.reading import (
+    EstimatorInput,
+    Feature,
+    Reading,
+    as_float64,
+    join_trees,
+)
+from whytree._models.sklearn_forest import features_of, node_arrays
 from whytree._space.floats import after
 from whytree._space.tables import plain
 
 _VALUE_LINKS: dict[str, Link] = {"IdentityLink": Identity(), "LogLink": links.Exp()}
+_NODE_FIELDS = (
+    "value count feature_idx num_threshold missing_go_to_left left right gain depth is_leaf "
+    "bin_threshold is_categorical bitset_idx"
+)
 _CLASS_SCALES = {"LogitLink": 1.0, "HalfLogitLink": 2.0}
 
 
-def read(model: Any, given: Given) -> Reading:
+def read(model: Any, given: EstimatorInput) -> Reading:
     """Read a fitted model of either kind."""
     return _read_histogram(model) if hasattr(model, "_predictors") else _read_plain(model)
 
@@ -47,7 +58,7 @@ def _read_plain(model: Any) -> Reading:
         values=model.learning_rate * np.concatenate([tree.value[:, 0] for tree in trees]),
         first_slot=np.arange(len(trees)) % width,
         start=model._raw_predict_init(np.zeros((1, model.n_features_in_), np.float32))[0],
-        features=[Feature(as_float32)] * model.n_features_in_,
+        features=features_of(model),
         outputs=(_output(model, 0.0),),
         library_sums=lambda data: _raw(model, data).reshape(-1, width),
     )
@@ -77,6 +88,7 @@ def _read_histogram(model: Any) -> Reading:
 
 def _histogram_tree(tree: Any, order: np.ndarray) -> dict[str, Any]:
     nodes = tree.nodes
+    check_keys("A tree's node", nodes.dtype.names, _NODE_FIELDS)
     inner = nodes["is_leaf"] == 0
     return {
         "left": np.where(inner, nodes["left"].astype(np.int64), -1),

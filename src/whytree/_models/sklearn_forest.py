@@ -7,12 +7,20 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from whytree._errors import UnsupportedModelError
+from whytree._models import categories
+from whytree._models.known import check_keys
 from whytree._models.outputs import Argmax, ClassOutput, Output, Score, ValueOutput
-from whytree._models.reading import Feature, Given, Reading, as_float32, join_trees
+from whytree._models.reading import EstimatorInput, Feature, Reading, as_float32, join_trees
 from whytree._space.tables import plain
 
+_NODE_FIELDS = (
+    "left_child right_child feature threshold left_cat_bitset impurity n_node_samples "
+    "weighted_n_node_samples missing_go_to_left split_kind"
+)
+_NUMERIC, _BITSET, _HASH = range(3)  # kinds of split
 
-def read(model: Any, given: Given) -> Reading:
+
+def read(model: Any, given: EstimatorInput) -> Reading:
     """Read a fitted tree or forest. Sparse input means the same to it as dense."""
     trees = [estimator.tree_ for estimator in getattr(model, "estimators_", [model])]
     if len({tree.value.shape[1:] for tree in trees}) != 1:
@@ -25,7 +33,7 @@ def read(model: Any, given: Given) -> Reading:
         values=values,
         first_slot=np.zeros(len(trees), np.int64),
         start=np.zeros(values.shape[1]),
-        features=[Feature(as_float32)] * model.n_features_in_,
+        features=features_of(model),
         outputs=_outputs(model, trees[0].value.shape[2]),
         library_sums=partial(_library_sums, model),
         divisor=len(trees),
@@ -36,18 +44,46 @@ def read(model: Any, given: Given) -> Reading:
 
 def node_arrays(trees: list[Any]) -> dict[str, Any]:
     """Join the splits of scikit-learn `Tree` objects, as fields of a `Reading`."""
-    return join_trees(
-        [
-            {
-                "left": tree.children_left,
-                "right": tree.children_right,
-                "feature": tree.feature,
-                "threshold": tree.threshold,
-                "missing_left": tree.missing_go_to_left.astype(bool),
-            }
-            for tree in trees
-        ]
-    )
+    return join_trees([_tree(tree) for tree in trees])
+
+
+def features_of(model: Any) -> list[Feature]:
+    """Return the features of a model that is built of `Tree` objects."""
+    features = [Feature(as_float32)] * model.n_features_in_
+    if getattr(model, "is_categorical_", None) is not None:
+        places = np.flatnonzero(model.is_categorical_)
+        for place, names in zip(places, model._categorical_encoder.categories_, strict=True):
+            features[place] = categories.by_name(names)
+    return features
+
+
+def _tree(tree: Any) -> dict[str, Any]:
+    nodes = tree.__getstate__()["nodes"]
+    check_keys("A tree's node", nodes.dtype.names, _NODE_FIELDS)
+    sets = {}
+    if "split_kind" in nodes.dtype.names:
+        for node in np.flatnonzero((nodes["left_child"] != -1) & (nodes["split_kind"] != _NUMERIC)):
+            sets[node] = _left_codes(nodes[node], tree._n_categories[nodes["feature"][node]])
+    return {
+        "left": nodes["left_child"],
+        "right": nodes["right_child"],
+        "feature": nodes["feature"],
+        "threshold": nodes["threshold"],
+        "missing_left": nodes["missing_go_to_left"].astype(bool),
+        "sets": sets,
+    }
+
+
+def _left_codes(node: np.void, count: int) -> np.ndarray:
+    """List the categories that go left: those of a bitset, or those whose seeded hash is odd."""
+    if node["split_kind"] == _BITSET:
+        return categories.set_bits(node["left_cat_bitset"])
+    if node["split_kind"] != _HASH:
+        check_keys("A tree's node", [f"split_kind {node['split_kind']}"], "")
+    mixed = np.arange(count, dtype=np.uint32) ^ node["left_cat_bitset"][0]
+    for shift, factor in ((16, 0x7FEB352D), (15, 0x846CA68B), (16, 1)):
+        mixed = (mixed ^ mixed >> shift) * np.uint32(factor)
+    return np.flatnonzero(mixed & 1)
 
 
 def _outputs(model: Any, width: int) -> tuple[Output, ...]:

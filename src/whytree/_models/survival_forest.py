@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from whytree._models.outputs import Score, ValueOutput
-from whytree._models.reading import Feature, Given, Reading, as_float32
-from whytree._models.sklearn_forest import node_arrays
+from whytree._models.reading import EstimatorInput, Reading
+from whytree._models.sklearn_forest import features_of, node_arrays
 
 _HAZARD, _SURVIVAL = 0, 1
 
@@ -31,7 +31,7 @@ class _Curves:
         return np.array([self.trees[tree].value[node, :, _SURVIVAL] for tree, node in pairs])
 
 
-def read(model: Any, given: Given) -> Reading:
+def read(model: Any, given: EstimatorInput) -> Reading:
     """Read a fitted tree or forest. Its output is the risk score."""
     estimators = getattr(model, "estimators_", [model])
     trees = [estimator.tree_ for estimator in estimators]
@@ -41,7 +41,7 @@ def read(model: Any, given: Given) -> Reading:
         values=np.concatenate([_risks(estimator) for estimator in estimators])[:, None],
         first_slot=np.zeros(len(trees), np.int64),
         start=np.zeros(1),
-        features=[Feature(as_float32)] * model.n_features_in_,
+        features=features_of(model),
         outputs=(ValueOutput(Score(0), "risk"),),
         library_sums=lambda features: model.predict(features)[:, None],
         divisor=len(trees),

@@ -4,13 +4,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 from sklearn import model_selection
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.frozen import FrozenEstimator
 
 from whytree._errors import UnsupportedModelError
 from whytree._models import links
+from whytree._models.known import release_of
 from whytree._models.outputs import ClassOutput, Cut, Link, Score
 from whytree._models.reading import Reading, check_fitted
 from whytree._space.floats import after
@@ -90,7 +91,10 @@ def _calibrated(wrapper: Any) -> Any:
 
 def _calibrate(wrapper: Any, reading: Reading, output: ClassOutput) -> ClassOutput:
     pair = _calibrated(wrapper)
-    score, is_share = _response(pair.estimator, reading, ["decision_function", "predict_proba"], 1)
+    # From 1.10 on, scikit-learn calibrates the log-odds of the probability, and no raw score.
+    by_odds = release_of("sklearn") >= (1, 10)
+    methods = ["predict_proba"] if by_odds else ["decision_function", "predict_proba"]
+    score, is_share = _response(pair.estimator, reading, methods, 1)
     fitted = pair.calibrators[0]
     curve: _Sigmoid | _Isotonic | None = None
     if pair.method == "isotonic":
@@ -99,6 +103,9 @@ def _calibrate(wrapper: Any, reading: Reading, output: ClassOutput) -> ClassOutp
         curve = _Sigmoid(-float(fitted.a_), -float(fitted.b_), False)
     elif pair.method == "temperature":
         curve = _Sigmoid(float(fitted.beta_) * (1 if is_share else 2), 0.0, is_share)
+    if by_odds and isinstance(curve, _Sigmoid):
+        least = float(np.finfo(np.float32 if reading.single else np.float64).eps)
+        curve = _ClippedSigmoid(curve.slope, curve.shift, True, least)
     if curve is None:
         raise UnsupportedModelError(
             f"This {pair.method} calibration does not rise with the model's score. "
@@ -123,6 +130,14 @@ class _Sigmoid:
         if self.of_log_odds:
             score = np.log(np.clip(score, 0, 1) + _TINY) - np.log(1 - np.clip(score, 0, 1) + _TINY)
         return expit(self.slope * score + self.shift)
+
+
+@dataclass(frozen=True)
+class _ClippedSigmoid(_Sigmoid):
+    least: float  # a probability is kept this far from 0 and 1
+
+    def __call__(self, score: np.ndarray) -> np.ndarray:
+        return expit(self.slope * logit(np.clip(score, self.least, 1 - self.least)) + self.shift)
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,16 @@ import xgboost
 from whytree._errors import UnsupportedModelError
 from whytree._models import categories, links
 from whytree._models.boosters import NativeClassifier, NativeRegressor
+from whytree._models.known import check_keys
 from whytree._models.outputs import Argmax, ClassOutput, Cut, Identity, Output, Score, ValueOutput
-from whytree._models.reading import Feature, Given, Reading, as_float32, check_fitted, join_trees
+from whytree._models.reading import (
+    EstimatorInput,
+    Feature,
+    Reading,
+    as_float32,
+    check_fitted,
+    join_trees,
+)
 from whytree._space.floats import after, before, first_reaching
 
 _LOGISTIC = ("binary:logistic", "reg:logistic")
@@ -23,6 +31,16 @@ _IDENTITY = (
     *("reg:squarederror", "reg:squaredlogerror", "reg:pseudohubererror", "reg:absoluteerror"),
     *("reg:quantileerror", "binary:logitraw", "rank:ndcg", "rank:map", "rank:pairwise"),
 )
+_KEYS = (
+    "attributes feature_names feature_types gradient_booster learner_model_param objective "
+    "base_score boost_from_average num_class num_feature num_target "
+    "gbtree model name weight_drop cats enc feature_segments sorted_idx "
+    "gbtree_model_param iteration_indptr tree_info trees "
+    "base_weights categories categories_nodes categories_segments categories_sizes default_left "
+    "id leaf_weights left_children loss_changes parents right_children split_conditions "
+    "split_indices split_type sum_hessian tree_param num_deleted num_nodes size_leaf_vector"
+)
+READS_CATEGORIES = True  # a Polars or Arrow category column must stay one
 
 
 def as_estimator(model: Any) -> Any:
@@ -43,7 +61,7 @@ def inputs(model: Any) -> tuple[list[str] | None, int]:
     return booster.feature_names, booster.num_features()
 
 
-def read(model: Any, given: Given) -> Reading:
+def read(model: Any, given: EstimatorInput) -> Reading:
     """Read the trees that `predict` uses."""
     booster, native = _booster(model), not isinstance(model, xgboost.XGBModel)
     learner = json.loads(booster.save_raw("json"))["learner"]
@@ -51,12 +69,19 @@ def read(model: Any, given: Given) -> Reading:
     if kind["name"] == "gblinear":
         raise UnsupportedModelError('This XGBoost model is linear. Fit it with booster="gbtree".')
     forest = kind.get("gbtree", kind)["model"]
+    _check_keys(learner, kind, forest)
     stopped = not native and booster.attr("best_iteration") is not None
     count = forest["iteration_indptr"][booster.best_iteration + 1 if stopped else -1]
-    weights = kind.get("weight_drop") or [1.0] * count
+    dart = kind.get("weight_drop") or forest.get("weight_drop")  # it moved in 3.4
+    weights = dart or [1.0] * count
     trees = [_tree(tree, w) for tree, w in zip(forest["trees"][:count], weights, strict=False)]
     sizes = learner["learner_model_param"]
     width = max(int(sizes["num_class"]), int(sizes["num_target"]))
+    if objective == "reg:quantileerror" and width > 1 and _sorts_outputs(booster, width):
+        raise UnsupportedModelError(
+            "This XGBoost sorts each row's quantiles, so an output is no sum of its own trees. "
+            "Fit one model for each quantile_alpha."
+        )
     margins = partial(booster.inplace_predict, predict_type="margin")
     margins = margins if native else partial(model.predict, output_margin=True)
     missing = np.nan if native else model.missing
@@ -69,8 +94,30 @@ def read(model: Any, given: Given) -> Reading:
         library_sums=lambda data: margins(data).reshape(-1, width),
         single=True,
         # Dart adds the base to each tree's leaf, takes it off again, and then multiplies.
-        leaf_terms=1 + 3 * count * ("weight_drop" in kind),
+        leaf_terms=1 + 3 * count if dart else 1,
     )
+
+
+def state(model: Any) -> tuple[object, ...]:
+    """Return what training on, or loading, changes inside a Booster."""
+    if not isinstance(model, xgboost.Booster):
+        return ()
+    return model.num_boosted_rounds(), model.attr("best_iteration")
+
+
+def _check_keys(learner: dict[str, Any], kind: dict[str, Any], forest: dict[str, Any]) -> None:
+    found = {*learner, *learner["learner_model_param"], *kind, *kind.get("gbtree", ()), *forest}
+    found.update(forest.get("cats", ()))
+    for tree in forest["trees"]:
+        found.update(tree, tree["tree_param"])
+    check_keys("This XGBoost model", found, _KEYS)
+
+
+def _sorts_outputs(booster: Any, width: int) -> bool:
+    """Say whether `predict` puts a row's quantiles in order, as it does from 3.4 on."""
+    row, falling = np.zeros((1, booster.num_features())), np.linspace(1e30, -1e30, width)
+    found = booster.inplace_predict(row, base_margin=falling[None], validate_features=False)
+    return bool(found[0, 0] < found[0, -1])
 
 
 def _booster(model: Any) -> Any:
@@ -107,7 +154,9 @@ def _base_margin(score: Any, objective: str) -> np.ndarray:
     return (np.log(score) if objective in _EXP else score).astype(np.float64)
 
 
-def _features(booster: Any, forest: dict[str, Any], given: Given, missing: Any) -> list[Feature]:
+def _features(
+    booster: Any, forest: dict[str, Any], given: EstimatorInput, missing: Any
+) -> list[Feature]:
     missing = np.nan if missing is None else float(as_float32(missing))
     features = [_numeric(missing, given.sparse)] * booster.num_features()
     stored = forest.get("cats", {}).get("enc") or [{"values": []}] * len(features)
@@ -145,7 +194,7 @@ def _names(stored: dict[str, Any], own: list[Any] | None) -> list[Any]:
 
 
 def _numeric(missing: float, sparse: bool) -> Feature:
-    breaks: tuple[float, ...] = (before(0.0), 0.0) * sparse  # an absent entry is missing, not zero
+    breaks: tuple[float, ...] = (before(0.0), 0.0) if sparse else ()  # an absent entry is missing
     if missing == missing:
         breaks += tuple(before(first_reaching(as_float32, x)) for x in (missing, after(missing)))
 

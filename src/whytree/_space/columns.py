@@ -40,9 +40,7 @@ class Column:
     position: int
     uppers: np.ndarray = field(default_factory=lambda: np.empty(0))  # intervals' last floats
     levels: tuple[Any, ...] = ()
-    unseen: tuple[
-        Any, ...
-    ] = ()  # a value that stands for all other categories, if there can be any
+    unseen: tuple[Any, ...] = ()  # a value that stands for all other categories, if there are any
     spellings: tuple[str, ...] = ()
     rejected: frozenset[int] = frozenset()  # cells for which the model raises an error
     closed: bool = False  # unseen categories are accepted, but cannot be enumerated
@@ -72,6 +70,12 @@ class Column:
     def lowers(self) -> np.ndarray:
         """The first float of each interval."""
         return np.concatenate([[-np.inf], np.nextafter(self.uppers[:-1], np.inf)])
+
+    @cached_property
+    def first_values(self) -> np.ndarray:
+        """The same, or the next float where the first is a level and so has a cell of its own."""
+        is_level = np.isin(self.lowers, self.levels)
+        return np.where(is_level, np.nextafter(self.lowers, np.inf), self.lowers)
 
     @cached_property
     def accepted(self) -> np.ndarray:

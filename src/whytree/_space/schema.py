@@ -2,17 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import scipy.sparse
 
 from whytree._errors import InputError, listing
 from whytree._space.columns import Column, Dummy, spelling_of
 from whytree._space.tables import as_number, as_numbers, is_missing, row_values, select
 
 NO_DUMMY = "(none)"  # the value of a one-hot group in which no column is set
-_HUGE = 1e38  # from here on, a library may reject a number
+HUGE = 1e38  # from here on, a library may reject a number
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +25,9 @@ class Schema:
     dtypes: tuple[Any, ...]  # as proofs assume them: whole-number columns are floats
     columns: tuple[Column, ...]
     by_name: bool  # the model takes frames, not arrays
+    sparse: bool  # ... or sparse matrices, in which every 0 is an absent entry
+    given_dtypes: tuple[Any, ...]  # the background's own, as pandas has them
+    form: tuple[object, ...]  # its `form_of`
 
     def read_table(self, table: Any, what: str = "The table") -> list[np.ndarray]:
         """Return each raw column's values: floats, or objects for categories."""
@@ -54,31 +59,66 @@ class Schema:
     def is_unusual(self, values: Sequence[Any]) -> bool:
         """Say whether the cast to the schema changes a row, or the model may reject its size."""
         for column, value in zip(self.columns, values, strict=True):
-            dtype = self.dtypes[column.position]
             if column.numeric:
-                if abs(value) > _HUGE or (dtype.itemsize < 8 and _rounds(value, dtype)):
+                if abs(value) > HUGE:
                     return True
             elif is_missing(value) and spelling_of(value) not in column.spellings:
                 return True
-        return False
+        return self.rounds(values)
 
-    def frame(self, values: Sequence[Any], cast: bool = True) -> pd.DataFrame:
-        """Write each raw column's values as input columns, by default in the schema's types."""
-        inputs: dict[int, Any] = {}
+    def rounds(self, values: Sequence[Any]) -> bool:
+        """Say whether a column of narrow floats cannot hold a row's number."""
+        return any(_rounds(values[i], dtype) for i, dtype in self._narrow_columns)
+
+    @cached_property
+    def _narrow_columns(self) -> list[tuple[int, np.dtype]]:
+        dtypes = [(i, self.dtypes[c.position]) for i, c in enumerate(self.columns) if c.numeric]
+        return [(i, dtype) for i, dtype in dtypes if dtype.itemsize < 8]
+
+    def odd_inputs(self, items: Sequence[Any]) -> dict[int, pd.Series]:
+        """Return, by position, those of a row's items that the background's types do not hold."""
+        odd = {}
+        for column in self.columns:
+            item, at = items[column.position], column.position
+            if item is None or item is pd.NA or item != item:
+                own = getattr(self.given_dtypes[at], "na_value", np.nan)
+                if spelling_of(item) not in (*column.spellings, spelling_of(own)):
+                    odd[at] = pd.Series([item], dtype=object)
+            elif isinstance(item, np.float32 | np.float16) and item.dtype != self.dtypes[at]:
+                odd[at] = pd.Series([item])
+        return odd
+
+    def frame(
+        self, values: Sequence[Any], cast: bool = True, own: Mapping[int, pd.Series] | None = None
+    ) -> pd.DataFrame:
+        """Write each raw column's values as input columns, by default in the schema's types.
+
+        `own` has input columns to take as they are, by position.
+        """
+        inputs: dict[int, Any] = dict(own or {})
         for column, held in zip(self.columns, values, strict=True):
+            at = column.position
             for category, _, position in column.dummies:
                 flags = pd.Series(np.asarray(held, object) == category)
                 inputs[position] = flags.astype(self.dtypes[position])
-            if not column.dummies:
-                inputs[column.position] = _series(column, held, self.dtypes[column.position], cast)
+            if at not in inputs and column.numeric:
+                inputs[at] = _numbers(
+                    held, self.dtypes[at] if cast else None, self.given_dtypes[at]
+                )
+            elif at not in inputs:
+                inputs[at] = _categories(held, self.dtypes[at], cast)
         return pd.DataFrame({name: inputs[i] for i, name in enumerate(self.names)}, copy=False)
 
-    def row_frame(self, values: Sequence[Any], cast: bool = True) -> pd.DataFrame:
+    def row_frame(
+        self, values: Sequence[Any], cast: bool = True, own: Mapping[int, pd.Series] | None = None
+    ) -> pd.DataFrame:
         """Write one row as a frame."""
-        return self.frame([np.fromiter([value], object, 1) for value in values], cast)
+        return self.frame([np.fromiter([value], object, 1) for value in values], cast, own)
 
     def model_input(self, frame: pd.DataFrame) -> Any:
         """Return a frame in the form that the model was fitted on."""
+        if self.sparse:
+            return scipy.sparse.csr_matrix(frame.to_numpy())
         return frame if self.by_name else frame.to_numpy()
 
 
@@ -121,19 +161,33 @@ def _group_values(column: Column, flags: np.ndarray) -> np.ndarray:
 
 
 def _rounds(value: float, dtype: np.dtype) -> bool:
-    return value == value and float(dtype.type(value)) != value
+    with np.errstate(over="ignore"):
+        return value == value and float(dtype.type(value)) != value
 
 
-def _series(column: Column, values: np.ndarray, dtype: Any, cast: bool) -> pd.Series:
-    if column.numeric:
-        with np.errstate(over="ignore"):
-            return pd.Series(np.asarray(values, np.float64).astype(dtype if cast else np.float64))
-    series = pd.Series(values, dtype=object)
+def _numbers(values: np.ndarray, dtype: np.dtype | None, given: Any) -> np.ndarray:
+    """Without a type, numbers stay exact: as integers, if they and the background's are wide ones."""
+    numbers = np.asarray(values, np.float64)
+    if dtype is None:
+        wide = isinstance(given, np.dtype) and given.kind in "iu" and given.itemsize >= 4
+        whole = wide and ((numbers == np.trunc(numbers)) & (np.abs(numbers) < 2**63)).all()
+        dtype = np.dtype(np.int64 if whole else np.float64)
+    with np.errstate(over="ignore"):
+        return numbers.astype(dtype)
+
+
+def _categories(values: np.ndarray, dtype: Any, cast: bool) -> pd.Series | pd.Categorical:
     if isinstance(dtype, pd.CategoricalDtype):
-        extra = [value for value in series.dropna().unique() if value not in dtype.categories]
-        categories = pd.Index([*dtype.categories, *extra]) if extra else dtype.categories
-        return series.astype(pd.CategoricalDtype(categories, dtype.ordered))
+        gaps = pd.isna(values)
+        codes = np.full(len(values), -1)
+        found, distinct = pd.factorize(np.asarray(values, object)[~gaps])
+        if extra := [value for value in distinct if value not in dtype.categories]:
+            dtype = pd.CategoricalDtype(pd.Index([*dtype.categories, *extra]), dtype.ordered)
+        codes[~gaps] = np.array([*map(dtype.categories.get_loc, distinct)], int)[found]
+        return pd.Categorical.from_codes(codes, dtype=dtype, validate=False)
+    series = pd.Series(values, dtype=object)
     if dtype.kind in "iuf" and not any(isinstance(value, str) for value in values):
         numbers = pd.to_numeric(series.where(series.notna(), np.nan))
         return numbers.astype(np.float64) if dtype.kind == "f" else numbers
-    return series.astype(dtype) if cast and dtype.kind not in "iuf" else series
+    is_text = dtype.kind in "OU"  # only there can a cast change how a missing value is spelled
+    return series.astype(dtype) if (cast or not is_text) and dtype.kind not in "iuf" else series

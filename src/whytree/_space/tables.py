@@ -1,5 +1,6 @@
 """Users' tables and rows, of any supported library, as pandas frames and plain values."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -7,12 +8,18 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 import pandas as pd
+import scipy.sparse
 
+from whytree import _limits
 from whytree._errors import InputError, listing
+
+_NARROW_FLOATS = (np.dtype(np.float32), np.dtype(np.float16))
 
 
 def plain(value: Any) -> Any:
     """Turn a NumPy scalar into the Python value that equals it."""
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        return pd.Timestamp(value) if isinstance(value, np.datetime64) else pd.Timedelta(value)
     return value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value
 
 
@@ -28,15 +35,16 @@ def has_names(table: Any) -> bool:
     return isinstance(table, pd.DataFrame) or nw.dependencies.is_into_dataframe(table)
 
 
-def as_frame(table: Any, what: str = "The table") -> pd.DataFrame:
+def as_frame(table: Any, what: str = "The table", categories: bool = False) -> pd.DataFrame:
     """Return a pandas frame whose column names are distinct strings.
 
-    An array's columns are called x0, x1, ...
+    An array's columns are called x0, x1, ... A sparse matrix's absent entries become 0. Category
+    columns of Polars and Arrow become plain values, unless `categories` is set.
     """
     if isinstance(table, pd.DataFrame):
         frame = table.set_axis([str(name) for name in table.columns], axis="columns")
     elif has_names(table):
-        frame = _from_narwhals(nw.from_native(table, eager_only=True))
+        frame = _from_narwhals(nw.from_native(table, eager_only=True), categories)
     else:
         frame = _from_array(table, what)
     if frame.columns.has_duplicates:
@@ -55,8 +63,31 @@ def select(table: Any, names: Sequence[str], what: str = "The table") -> pd.Data
     return frame[list(names)]
 
 
+def column_names(frame: Any) -> list[str]:
+    """Return the names of a frame of any library."""
+    own = frame if isinstance(frame, pd.DataFrame) else nw.from_native(frame, eager_only=True)
+    return [str(name) for name in own.columns]
+
+
+def form_of(table: Any, names: Sequence[str]) -> tuple[object, ...]:
+    """Return a table's library and the types of these columns. Tables of one form predict alike."""
+    library = type(table).__module__.partition(".")[0]
+    if scipy.sparse.issparse(table):  # XGBoost tells a stored zero from an absent entry
+        return library, table.dtype, bool(table.tocsr().data.all())
+    if not has_names(table):
+        return library, getattr(table, "dtype", None)
+    dtypes = table.dtypes if library == "pandas" else nw.from_native(table).schema.dtypes()
+    by_name = dict(zip(column_names(table), dtypes, strict=True))
+    return library, *(by_name.get(name) for name in names)
+
+
 def row_values(row: Any, names: Sequence[str]) -> list[Any]:
-    """Return one row's values in the order of `names`.
+    """Return `row_items` as plain Python values."""
+    return [plain(item) for item in row_items(row, names)]
+
+
+def row_items(row: Any, names: Sequence[str]) -> list[Any]:
+    """Return one row's values in the order of `names`. A narrow float keeps its type.
 
     The row is a Series, a mapping, a one-row frame or a one-dimensional array.
     """
@@ -64,7 +95,8 @@ def row_values(row: Any, names: Sequence[str]) -> list[Any]:
         labels = row.index.tolist()
         if len(set(labels)) < len(labels):
             raise InputError("The row has several values with the same name. Rename them.")
-        named = {str(label): value for label, value in zip(labels, row.tolist(), strict=True)}
+        items = row.to_numpy() if row.dtype in _NARROW_FLOATS else row.tolist()
+        named = {str(label): value for label, value in zip(labels, items, strict=True)}
     elif isinstance(row, Mapping):
         named = {str(label): value for label, value in row.items()}
     elif has_names(row):
@@ -74,7 +106,7 @@ def row_values(row: Any, names: Sequence[str]) -> list[Any]:
     else:
         return _positional_values(row, names)
     _check_present(named, names, "The row")
-    return [plain(named[name]) for name in names]
+    return [named[name] for name in names]
 
 
 def as_numbers(column: pd.Series) -> np.ndarray:
@@ -99,11 +131,13 @@ def as_number(value: Any, name: object) -> float:
     )
 
 
-def _from_narwhals(frame: Any) -> pd.DataFrame:
+def _from_narwhals(frame: Any, categories: bool) -> pd.DataFrame:
     columns = {}
     for series in frame.iter_columns():
         if series.dtype.is_numeric() or (series.dtype == nw.Boolean and not series.null_count()):
             columns[series.name] = pd.Series(series.to_numpy())
+        elif categories and series.dtype in (nw.Enum, nw.Categorical):
+            columns[series.name] = series.to_pandas()
         else:
             # Nulls stay None, which is how scikit-learn sees them in these frames.
             columns[series.name] = pd.Series(series.to_list(), dtype=object)
@@ -111,11 +145,14 @@ def _from_narwhals(frame: Any) -> pd.DataFrame:
 
 
 def _from_array(table: Any, what: str) -> pd.DataFrame:
+    if scipy.sparse.issparse(table):
+        _limits.check_limit("entries, absent ones too", math.prod(table.shape), _limits.ENTRIES)
+        table = table.toarray()
     array = table if isinstance(table, np.ndarray) else np.array(table, dtype=object)
     if array.ndim != 2:
         got = f"shape {array.shape}" if array.ndim else f"a {type(table).__name__}"
         raise InputError(
-            f"{what} must be a pandas, Polars or Arrow frame or a dense 2-D array, not {got}."
+            f"{what} must be a pandas, Polars or Arrow frame or a 2-D array, not {got}."
         )
     dtype = array.dtype if array.dtype.kind in "biuf" else object
     frame = pd.DataFrame(array, columns=[f"x{i}" for i in range(array.shape[1])], dtype=dtype)
@@ -123,7 +160,11 @@ def _from_array(table: Any, what: str) -> pd.DataFrame:
 
 
 def _positional_values(row: Any, names: Sequence[str]) -> list[Any]:
-    array = np.asarray(row, dtype=object)
+    if scipy.sparse.issparse(row):
+        _check_one_row(row.shape[0] if row.ndim == 2 else 1)
+        row = row.toarray()
+    narrow = isinstance(row, np.ndarray) and row.dtype in _NARROW_FLOATS
+    array = np.asarray(row, dtype=None if narrow else object)
     if array.ndim == 2:
         _check_one_row(len(array))
         array = array[0]
@@ -132,7 +173,7 @@ def _positional_values(row: Any, names: Sequence[str]) -> list[Any]:
             f"A row must be a Series, a dict, a one-row frame or a 1-D array, not {row!r:.60}."
         )
     _check_width(len(array), names, "The row")
-    return [plain(value) for value in array]
+    return list(array)
 
 
 def _check_one_row(count: int) -> None:

@@ -1,0 +1,63 @@
+"""Say for which rows the live model contradicts our sums, beyond what rounding allows."""
+
+import numpy as np
+
+from whytree._engine.arrays import FAILS, HOLDS
+from whytree._engine.build import Goal
+from whytree._engine.route import judge
+from whytree._models.ensemble import Ensemble
+from whytree._models.outputs import ClassOutput, Identity, Score
+
+# A link's result that is this near the library's, relatively, is taken for it without more ado.
+_NEAR = 1e-6
+
+
+def other_answers(
+    ensemble: Ensemble, sums: np.ndarray, answers: list[np.ndarray], exact: int = 0
+) -> np.ndarray:
+    """Flag the rows for which `Live.answers` gave something else.
+
+    So many rows as `exact` says are held to the very limits that proofs use, however near they are.
+    """
+    differs = np.zeros(len(sums), bool)
+    for output, live in zip(ensemble.outputs, answers, strict=True):
+        if isinstance(output, ClassOutput):
+            chosen = output.decision.of(sums)
+            for row in np.flatnonzero(np.array(output.classes, object)[chosen] != live):
+                verdicts = _judged(ensemble, output.decision.limits(chosen[row]), sums[row])
+                differs[row] |= verdicts <= {HOLDS}
+        else:
+            differs |= _other_scores(ensemble, output.score, sums, live, exact)
+    return differs
+
+
+def other_probabilities(
+    ensemble: Ensemble, sums: np.ndarray, tables: list[np.ndarray], exact: int = 0
+) -> np.ndarray:
+    """Flag the rows for which `Live.probabilities` gave something else."""
+    differs = np.zeros(len(sums), bool)
+    for output, table in zip(ensemble.outputs, tables, strict=True):
+        for k, score in enumerate(getattr(output, "probabilities", ())):
+            differs |= _other_scores(ensemble, score, sums, table[:, k], exact)
+    return differs
+
+
+def _other_scores(
+    ensemble: Ensemble, score: Score, sums: np.ndarray, live: np.ndarray, exact: int
+) -> np.ndarray:
+    ours, forest = score.of(sums), ensemble.forest
+    if score.link == Identity():
+        slots = [slot for slot in (score.plus, score.minus) if slot >= 0]
+        return ~(np.abs(ours - live) <= forest.allowance[slots].sum() / forest.trees.divisor)
+    differs = ~np.isclose(ours, live, rtol=_NEAR, atol=0)
+    spread = np.argsort(live)[np.linspace(0, len(live) - 1, exact).astype(np.intp)]
+    for row in np.union1d(np.flatnonzero(differs), spread):
+        if np.isfinite(level := float(live[row])):
+            limits = [score.at_least(level), score.at_most(level)]
+            differs[row] = FAILS in _judged(ensemble, limits, sums[row])
+    return differs
+
+
+def _judged(ensemble: Ensemble, limits: list[Goal], sums: np.ndarray) -> set[int]:
+    goals = ensemble.forest.goals(limits)
+    return {judge(goals, goal, sums) for goal in range(len(limits))}

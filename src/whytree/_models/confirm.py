@@ -1,0 +1,153 @@
+"""Ask the live model about users' rows as they gave them.
+
+A proof is about inputs of the background's types. Rows of other types usually reach the same
+leaves, but float32 for float64, None for NaN or a sparse matrix for a dense one may not.
+"""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+import scipy.sparse
+
+from whytree._engine.route import sums_of
+from whytree._errors import InputError
+from whytree._models.agreement import other_answers, other_probabilities
+from whytree._models.ensemble import Ensemble
+from whytree._space.schema import HUGE, Schema
+from whytree._space.tables import column_names, form_of, has_names, row_items, select
+
+
+def confirm_row(
+    ensemble: Ensemble, row: Any, values: list[Any], point: np.ndarray, probabilities: bool = False
+) -> None:
+    """Refuse a row whose answer is another in its own types. An ordinary row needs no `predict`.
+
+    With `probabilities`, those are compared in place of the class.
+    """
+    ensemble.watch.check()
+    schema = ensemble.schema
+    unusual = schema.is_unusual(values)
+    if has_names(row) or scipy.sparse.issparse(row) or _is_own_array(schema, row):
+        table = np.atleast_2d(row) if isinstance(row, np.ndarray) else row
+        warn_of_order(ensemble, table)
+        if not unusual and form_of(table, schema.names) == schema.form:
+            return
+        data = _block(schema, table, slice(None))
+    else:
+        odd = schema.odd_inputs(row_items(row, schema.names))
+        if not (odd or unusual):
+            return
+        data = schema.model_input(schema.row_frame(values, cast=not schema.rounds(values), own=odd))
+    try:
+        differs = _differs(ensemble, data, point[None], probabilities)
+    except InputError:
+        if any(isinstance(value, float) and abs(value) > HUGE for value in values):
+            differs = _differs(ensemble, _untyped(schema, _columns(values)), point[None], False)
+        else:  # it has no answer in these types, so the row counts as cast to the background's
+            return
+    if differs[0]:
+        raise _changes()
+
+
+def confirm_table(
+    ensemble: Ensemble,
+    table: Any,
+    values: Sequence[np.ndarray],
+    points: np.ndarray,
+    probabilities: bool = False,
+) -> Iterator[tuple[int, InputError]]:
+    """Yield the position of each row that must be refused, and why, from one `predict` a block.
+
+    `table` is None for rows that have no types of their own, as from a text file.
+    """
+    ensemble.watch.check()
+    warn_of_order(ensemble, table)
+    for start in range(0, len(points), ensemble.block_rows):
+        rows = slice(start, start + ensemble.block_rows)
+        data = None if table is None else _block(ensemble.schema, table, rows)
+        block = [held[rows] for held in values]
+        for position, error in _faults(ensemble, data, block, points[rows], probabilities):
+            yield start + position, error
+
+
+def warn_of_order(ensemble: Ensemble, table: Any) -> None:
+    """Warn of a frame whose columns the model's own `predict` would silently mix up."""
+    names = ensemble.schema.names
+    if ensemble.by_position and has_names(table):
+        wanted = set(names)
+        if tuple(name for name in column_names(table) if name in wanted) != names:
+            warnings.warn(
+                "The columns are not in the model's order. whytree matches them by name, but this "
+                f"{type(ensemble.estimator).__name__} takes them by position, so its predict gives "
+                "other answers for this frame. Put them in the training data's order.",
+                stacklevel=2,
+            )
+
+
+def _faults(
+    ensemble: Ensemble, data: Any, values: list[np.ndarray], points: np.ndarray, probabilities: bool
+) -> Iterator[tuple[int, InputError]]:
+    try:
+        asked = _untyped(ensemble.schema, values) if data is None else data
+        differs = _differs(ensemble, asked, points, probabilities)
+    except InputError as error:
+        if data is not None:  # it has no answer in these types, so cast them
+            yield from _faults(ensemble, None, values, points, probabilities)
+        elif len(points) == 1:
+            yield 0, error
+        else:
+            for rows in np.array_split(np.arange(len(points)), 2):
+                half = [held[rows] for held in values]
+                for position, cause in _faults(ensemble, None, half, points[rows], probabilities):
+                    yield int(rows[position]), cause
+    else:
+        yield from ((int(position), _changes()) for position in np.flatnonzero(differs))
+
+
+def _differs(ensemble: Ensemble, data: Any, points: np.ndarray, probabilities: bool) -> np.ndarray:
+    live = ensemble.live
+    probabilities &= all(getattr(output, "probabilities", ()) for output in live.outputs)
+    try:
+        found = live.probabilities(data) if probabilities else live.answers(data)
+    except Exception as error:  # libraries refuse with errors of their own classes
+        cause = str(error).strip().partition("\n")[0]
+        raise InputError(f"The model does not accept this row: {cause}") from error
+    compare = other_probabilities if probabilities else other_answers
+    return compare(ensemble, sums_of(ensemble.trees, points), found)
+
+
+def _is_own_array(schema: Schema, row: Any) -> bool:
+    return isinstance(row, np.ndarray) and not schema.by_name and row.dtype != object
+
+
+def _block(schema: Schema, table: Any, rows: slice) -> Any:
+    """Return some rows of the model's columns, in the user's container and types."""
+    if scipy.sparse.issparse(table):
+        return table.tocsr()[rows]
+    if isinstance(table, pd.DataFrame):
+        return select(table.iloc[rows], schema.names)
+    if has_names(table):
+        return nw.from_native(table, eager_only=True)[rows, list(schema.names)].to_native()
+    if isinstance(table, np.ndarray) and not schema.by_name:
+        return table[rows]
+    return schema.model_input(select(table[rows], schema.names))
+
+
+def _untyped(schema: Schema, values: list[np.ndarray]) -> Any:
+    return schema.model_input(schema.frame(values, cast=False))
+
+
+def _columns(values: list[Any]) -> list[np.ndarray]:
+    return [np.fromiter([value], object, 1) for value in values]
+
+
+def _changes() -> InputError:
+    return InputError(
+        "The model's answer for this row changes when the row is cast to the background's column "
+        "types, which proofs assume (float32 for float64, NaN for None, or sparse for dense). Cast "
+        "it first, or use a background like it."
+    )

@@ -1,0 +1,96 @@
+"""What the readers were written for. Anything else is refused, since it may change `predict`."""
+
+import inspect
+import re
+import sys
+import warnings
+from collections.abc import Iterable
+from functools import cache
+
+from whytree._errors import UnsupportedModelError, listing
+
+# The newest release of each library that the tests have run on.
+TESTED = {
+    "sklearn": (1, 10),
+    "sksurv": (0, 28),
+    "xgboost": (3, 4),
+    "lightgbm": (4, 7),
+    "catboost": (1, 2),
+}
+_GROWTH = (
+    "ccp_alpha class_weight criterion max_depth max_features max_leaf_nodes min_impurity_decrease "
+    "min_samples_leaf min_samples_split min_weight_fraction_leaf monotonic_cst n_estimators "
+    "warm_start "
+)
+_FOREST = _GROWTH + "bootstrap max_samples oob_score splitter "
+_BOOSTING = _GROWTH + "learning_rate loss n_iter_no_change tol validation_fraction "
+# The options of scikit-learn's and scikit-survival's classes, by a pattern for their names. A
+# search or a selector has no entry: its options only choose the model or the columns that are read.
+_OPTIONS = {
+    "(Decision|Extra)Tree.+|RandomForest.+": _FOREST + "categorical_features",
+    ".*Survival.+": _FOREST + "low_memory",
+    "GradientBoosting.+": _BOOSTING + "alpha init subsample",
+    "HistGradientBoosting.+": _BOOSTING + "categorical_features early_stopping interaction_cst "
+    "l2_regularization max_bins max_iter quantile scoring",
+    ".+Scaler|Binarizer": "clip feature_range quantile_range threshold unit_variance "
+    "with_centering with_mean with_scaling with_std",
+    "KBinsDiscretizer": "dtype encode n_bins quantile_method strategy subsample",
+    ".+Encoder": "categories cv drop dtype encoded_missing_value feature_name_combiner "
+    "handle_unknown max_categories min_frequency shuffle smooth sparse_output target_type "
+    "unknown_value",
+    "SimpleImputer|MissingIndicator": "add_indicator error_on_new features fill_value "
+    "keep_empty_features missing_values sparse strategy",
+    "Pipeline": "memory steps transform_input",
+    "FeatureUnion|ColumnTransformer": "force_int_remainder_cols remainder sparse_threshold "
+    "transformer_list transformer_weights transformers verbose_feature_names_out",
+    "FunctionTransformer": "accept_sparse check_inverse feature_names_out func inv_kw_args "
+    "inverse_func kw_args validate",
+    "CalibratedClassifierCV": "cv ensemble method",
+    ".+ThresholdClassifier.*": "cv pos_label refit response_method scoring store_cv_results "
+    "threshold thresholds",
+}
+_EVERYWHERE = "copy estimator n_jobs random_state verbose"
+
+
+def check_keys(what: str, found: Iterable[str], known: str) -> None:
+    """Refuse a part of a model that has other fields than the words of `known`."""
+    if unknown := sorted(set(found) - set(known.split())):
+        raise UnsupportedModelError(
+            f"{what} has {listing(unknown)}, which whytree does not know and which may change the "
+            "model's answers. Upgrade whytree, or fit the model without it."
+        )
+
+
+def check_options(model: object) -> None:
+    """Refuse a scikit-learn object on which an unknown option was moved from its default."""
+    defaults = _unknown_options(type(model))
+    moved = [name for name, value in defaults if repr(getattr(model, name, value)) != repr(value)]
+    check_keys(f"This {type(model).__name__}", moved, "")
+
+
+@cache
+def _unknown_options(kind: type) -> list[tuple[str, object]]:
+    for pattern, words in _OPTIONS.items():
+        if kind.__module__.startswith(("sklearn.", "sksurv.")) and re.fullmatch(
+            pattern, kind.__name__
+        ):
+            known, options = f"{words} {_EVERYWHERE}".split(), inspect.signature(kind).parameters
+            return [(name, option.default) for name, option in options.items() if name not in known]
+    return []
+
+
+def release_of(package: str) -> tuple[int, ...]:
+    """Return the first two numbers of an imported library's version."""
+    return tuple(map(int, re.findall(r"\d+", sys.modules[package].__version__)[:2]))
+
+
+@cache
+def warn_if_untested(package: str) -> None:
+    """Warn, once in a process, of a library that is newer than any tested."""
+    if package in TESTED and release_of(package) > TESTED[package]:
+        warnings.warn(
+            f"{package} {sys.modules[package].__version__} is newer than any release that whytree "
+            f"was tested with ({'.'.join(map(str, TESTED[package]))}). The model is still checked "
+            "against its own predict. Upgrade whytree if you can.",
+            stacklevel=2,
+        )
