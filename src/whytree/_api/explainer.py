@@ -95,7 +95,7 @@ class Explainer:
         ensemble = import_model(
             model, background, feature_names=feature_names, one_hot=one_hot, threshold=threshold
         )
-        self._context = Context(
+        self._unchecked = Context(
             ensemble,
             class_names_of(ensemble, class_names),
             output_names_of(ensemble, output_names),
@@ -106,10 +106,10 @@ class Explainer:
     @property
     def fingerprint(self) -> str:
         """A hash of the trees, the preprocessing, the threshold, the classes and the columns."""
-        return self._context.ensemble.fingerprint
+        return self._unchecked.ensemble.fingerprint
 
     def __repr__(self) -> str:
-        ensemble = self._context.ensemble
+        ensemble = self._unchecked.ensemble
         return (
             f"<Explainer for a {type(ensemble.estimator).__name__}: {len(ensemble.trees.roots):,} "
             f"trees, {len(ensemble.columns):,} columns, {len(ensemble.points):,} background rows>"
@@ -633,6 +633,12 @@ class Explainer:
         options = {"effort": effort, "by": by} | claim | limits
         contents = Contents(y, id_column, str(title), str(description), precision, options)
         return write_report(self._context, X, path, contents, n_jobs, progress)
+
+    @property
+    def _context(self) -> Context:
+        """What every method starts from, provided that the model is still the one that was read."""
+        self._unchecked.ensemble.watch.check()
+        return self._unchecked
 
     def _explain_row(self, method: Method[R], row: Any) -> R:
         return explain_row(self._context, method.plan(self._context), row)

@@ -9,9 +9,10 @@ import pyarrow as pa
 
 from whytree._api.explainer import Explainer, context_of
 from whytree._batch.job import Job
-from whytree._errors import InputError
+from whytree._errors import InputError, listing
 from whytree._methods.registry import METHODS
 from whytree._options import check_choice
+from whytree._space.columns import Column
 from whytree._space.tables import select
 
 # Nullable, since a counterfactual that was not found has no prediction.
@@ -66,14 +67,38 @@ def _explain_partition(frame: pd.DataFrame, job: Job) -> pd.DataFrame:
     ensemble = job.context.ensemble
     frame = select(frame, ensemble.schema.names).copy()
     for column, held in zip(ensemble.columns, ensemble.values, strict=True):
-        # Dask turns text columns into strings whose gaps are pd.NA, and encoders tell that from
-        # the NaN or None that they were fitted on.
         if not column.dummies and isinstance(frame[column.name].dtype, pd.StringDtype):
-            gap = next(iter(held[pd.isna(held)]), np.nan)
-            values = frame[column.name].to_numpy(dtype=object, na_value=gap)
-            frame[column.name] = pd.Series(values, frame.index, dtype=object)
+            frame[column.name] = _as_objects(frame[column.name], column, held)
     columns = {
         name: pd.Series(values, dtype=_DTYPES.get(job.type_of(name), object))
         for name, values in job.batch(frame)._cells().items()
     }
     return pd.DataFrame(columns).set_axis(frame.index)
+
+
+def _as_objects(texts: pd.Series, column: Column, background: np.ndarray) -> pd.Series:
+    """Undo Dask's conversion of an object column to text, which encoders tell from the original.
+
+    Booleans, numbers and dates become the model's own again, and pd.NA the background's gap.
+    """
+    levels = set(column.levels)
+    others = {str(level): level for level in levels if not isinstance(level, str)}
+    if twice := sorted(others.keys() & levels):
+        raise InputError(
+            f"Dask turned column {column.name!r} into text, in which {listing(twice)} stands for "
+            "two categories. Set Dask's option dataframe.convert-string to False."
+        )
+    has_numbers = column.numeric or any(isinstance(x, int | float) for x in others.values())
+
+    def original(text: str) -> object:
+        if text in levels or text in others or not has_numbers:
+            return others.get(text, text)
+        try:
+            return text == "True" if text in ("True", "False") else float(text)
+        except ValueError:
+            return text
+
+    codes, distinct = pd.factorize(texts)
+    gap = next(iter(background[pd.isna(background)]), np.nan)
+    values = np.array([*map(original, distinct), gap], object)
+    return pd.Series(values[codes], texts.index, dtype=object)

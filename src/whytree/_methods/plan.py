@@ -26,6 +26,7 @@ class Plan(Generic[R]):
     columns: Mapping[str, ColumnKind]  # of the results as a table
     answers: Sequence[object]  # examples of all that an "answer" column holds; none for tuples
     block_rows: int  # the most at a time: a second's work or so, between which Ctrl-C is heard
+    probabilities: bool = False  # results speak of them, so rows are confirmed by them
 
     @staticmethod
     def row_by_row(
@@ -51,7 +52,7 @@ class Plan(Generic[R]):
 
 def explain_row(context: Context, plan: Plan[R], row: Any) -> R:
     """Explain a user's row."""
-    return plan.explain(Rows.of(read_row(context, row), context.ensemble))[0]
+    return plan.explain(Rows.of(read_row(context, row, plan.probabilities), context.ensemble))[0]
 
 
 def explain_table(
@@ -59,7 +60,7 @@ def explain_table(
 ) -> Batch[R]:
     """Explain every row of a user's table, on threads. The kernels release the GIL."""
     threads = thread_count(n_jobs)
-    rows, index = read_table(context, table)
+    rows, index = read_table(context, table, plan.probabilities)
     done, count = list[Block[R]](), 0
     with thread_pool(threads) as pool, progress_bar(len(rows), progress) as advance:
         run = pool.map if threads > 1 else map

@@ -9,6 +9,7 @@ import pandas as pd
 
 from whytree._errors import InputError
 from whytree._methods.context import Context, Row
+from whytree._models.confirm import confirm_row, confirm_table
 from whytree._models.ensemble import Ensemble, points_of
 from whytree._space.tables import plain, select
 
@@ -42,33 +43,43 @@ class Rows:
         return Rows([held[positions] for held in self.values], self.points[positions])
 
 
-def read_row(context: Context, row: Any) -> Row:
-    """Check one row against the model, and find its cells."""
-    schema = context.ensemble.schema
-    values = schema.read_row(row)
-    cells = [column.cell_of(value) for column, value in zip(schema.columns, values, strict=True)]
-    if schema.is_unusual(values):
-        _check_cast(context.ensemble, values)
-    return Row(values, np.array(cells, np.int32))
+def read_row(context: Context, row: Any, probabilities: bool = False) -> Row:
+    """Check one row against the model, and find its cells.
+
+    With `probabilities`, its types must leave those unchanged too, and not only its class.
+    """
+    found = _row(context, row)
+    confirm_row(context.ensemble, row, found.values, found.point, probabilities)
+    return found
 
 
-def read_table(context: Context, table: Any) -> tuple[Rows, pd.Index]:
+def read_table(context: Context, table: Any, probabilities: bool = False) -> tuple[Rows, pd.Index]:
     """Check a user's table against the model. Return its rows and their labels."""
     frame = select(table, context.ensemble.schema.names)
     try:
-        return _rows(context, frame), frame.index
+        rows = _rows(context, frame)
     except InputError:
         for label, values in zip(frame.index.tolist(), frame.to_numpy(dtype=object), strict=True):
             try:
-                read_row(context, values)
+                _row(context, values)
             except InputError as error:
                 raise row_error(label, error) from error
         raise
+    for at, cause in confirm_table(
+        context.ensemble, table, rows.values, rows.points, probabilities
+    ):
+        raise row_error(frame.index.tolist()[at], cause)
+    return rows, frame.index
 
 
-def read_lists(context: Context, lists: Sequence[Sequence[Any]]) -> Rows:
+def read_lists(
+    context: Context, lists: Sequence[Sequence[Any]], probabilities: bool = False
+) -> Rows:
     """Check rows that were parsed from a file, and so have no types of their own."""
-    return _rows(context, pd.DataFrame(lists, columns=context.ensemble.schema.names, dtype=object))
+    rows = _rows(context, pd.DataFrame(lists, columns=context.ensemble.schema.names, dtype=object))
+    for _, cause in confirm_table(context.ensemble, None, rows.values, rows.points, probabilities):
+        raise cause
+    return rows
 
 
 def row_error(label: object, error: InputError) -> InputError:
@@ -76,27 +87,14 @@ def row_error(label: object, error: InputError) -> InputError:
     return InputError(f"Row {label!r}: {error}")
 
 
+def _row(context: Context, row: Any) -> Row:
+    schema = context.ensemble.schema
+    values = schema.read_row(row)
+    cells = [column.cell_of(value) for column, value in zip(schema.columns, values, strict=True)]
+    return Row(values, np.array(cells, np.int32))
+
+
 def _rows(context: Context, frame: pd.DataFrame) -> Rows:
     schema = context.ensemble.schema
     values = [held.copy() for held in schema.read_table(frame)]  # results outlive the user's table
-    rows = Rows(values, points_of(schema.columns, values))
-    for row in rows:
-        if schema.is_unusual(row.values):
-            _check_cast(context.ensemble, row.values)
-    return rows
-
-
-def _check_cast(ensemble: Ensemble, values: list[Any]) -> None:
-    schema, live = ensemble.schema, ensemble.live
-    frames = [schema.row_frame(values, cast) for cast in (True, False)]
-    try:
-        cast, given = (live.answers(schema.model_input(frame)) for frame in frames)
-    except Exception as error:  # libraries refuse with errors of their own classes
-        cause = str(error).strip().partition("\n")[0]
-        raise InputError(f"The model does not accept this row: {cause}") from error
-    if not np.array_equal(cast, given):
-        raise InputError(
-            "The model's answer for this row changes when the row is cast to the background's "
-            "column types, which proofs assume (float32 for float64, or NaN for None). Cast it "
-            "first, or use a background like it."
-        )
+    return Rows(values, points_of(schema.columns, values))

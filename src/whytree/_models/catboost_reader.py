@@ -33,8 +33,8 @@ _MULTILABEL = ("MultiLogloss", "MultiCrossEntropy")
 _KEYS = (
     "features_info model_info oblivious_trees trees scale_and_bias ctr_data "
     "float_features categorical_features cat_features_hash ctrs "
-    "borders feature_id feature_index flat_feature_index has_nans nan_value_treatment values "
-    "leaf_values leaf_weights splits left right split value weight"
+    "borders feature_id feature_index feature_name flat_feature_index has_nans values "
+    "nan_value_treatment leaf_values leaf_weights splits left right split value weight"
 )
 
 

@@ -63,13 +63,25 @@ def accepts(call: Callable[[Any], Any], prober: Prober, cells: Sequence[tuple[in
     return True
 
 
-def reject_by_steps(prober: Prober, route: Route, met: list[np.ndarray]) -> tuple[Column, ...]:
-    """Mark the cells on which the preprocessing raises. `met` flags the background's cells."""
+def reject_by_steps(
+    prober: Prober, route: Route, features: Sequence[Feature], met: list[np.ndarray]
+) -> tuple[Column, ...]:
+    """Mark the cells on which the preprocessing raises, or gives text where numbers are needed.
+
+    `met` flags the background's cells.
+    """
     columns, rejected = prober.schema.columns, list[tuple[int, int]]()
-    for cells in _rounds(columns):
-        suspects = [(i, cell) for i, cell in cells if not met[i][cell]]
-        if route:
-            rejected += _culprits(lambda data: follow(route, data), prober, suspects)
+    numeric = [place for place, feature in enumerate(features) if feature.levels is None]
+
+    def transform(data: Any) -> None:
+        table = follow(route, data)
+        if isinstance(table, np.ndarray) and table.dtype == object:
+            table[:, numeric].astype(np.float64)
+
+    for cells in _rounds(columns) if route else ():
+        rejected += _culprits(
+            transform, prober, [(i, cell) for i, cell in cells if not met[i][cell]]
+        )
     return _rejecting(columns, rejected)
 
 

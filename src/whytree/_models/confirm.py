@@ -28,7 +28,6 @@ def confirm_row(
 
     With `probabilities`, those are compared in place of the class.
     """
-    ensemble.watch.check()
     schema = ensemble.schema
     unusual = schema.is_unusual(values)
     if has_names(row) or scipy.sparse.issparse(row) or _is_own_array(schema, row):

@@ -227,7 +227,7 @@ def _find_cells(
     met = [
         np.bincount(cell, minlength=c.size) > 0 for c, cell in zip(columns, points.T, strict=True)
     ]
-    prober = prober.over(cells.reject_by_steps(prober, parts.route, met))
+    prober = prober.over(cells.reject_by_steps(prober, parts.route, reading.features, met))
     owners = _owners(prober.schema, found)
     few = np.bincount(owners) <= _MANY_INPUTS
     followed = {place: i for place, i in enumerate(owners) if few[i] or place in tested}

@@ -6,6 +6,7 @@ import sys
 import warnings
 from collections.abc import Iterable
 from functools import cache
+from typing import Any
 
 from whytree._errors import UnsupportedModelError, listing
 
@@ -61,9 +62,9 @@ def check_keys(what: str, found: Iterable[str], known: str) -> None:
         )
 
 
-def check_options(model: object) -> None:
+def check_options(model: Any) -> None:
     """Refuse a scikit-learn object on which an unknown option was moved from its default."""
-    defaults = _unknown_options(type(model))
+    defaults = _unknown_options(model.__class__)
     moved = [name for name, value in defaults if repr(getattr(model, name, value)) != repr(value)]
     check_keys(f"This {type(model).__name__}", moved, "")
 

@@ -97,6 +97,9 @@ def _categorical(
         return Column(name, position, levels=(False, True), spellings=spellings), 2
     if dtype.kind in "iu":  # an imputer hands whole numbers on as floats
         known = [int(v) if isinstance(v, float) and v.is_integer() else v for v in known]
+    flags = isinstance(dtype, pd.CategoricalDtype) and dtype.categories.dtype.kind == "b"
+    if flags:  # encoders hand these on as floats too
+        known = [bool(value) if value in (0, 1) else value for value in known]
     own = dict.fromkeys(known)
     levels = tuple(own | dict.fromkeys(() if closed else map(plain, series.dropna().unique())))
     _limits.check_limit(f"categories in column {name!r}", len(levels), _limits.CATEGORIES)
@@ -104,9 +107,9 @@ def _categorical(
         spellings = tuple(SPELLINGS)
     else:
         spellings = (spelling_of(dtype.na_value) if isinstance(dtype, pd.StringDtype) else "NaN",)
-    both_flags = len(levels) == 2 and all(isinstance(level, bool) for level in levels)
-    complete = both_flags and isinstance(dtype, pd.CategoricalDtype)
-    unseen = () if closed or complete else (_unseen(levels),)
+    if flags:
+        levels = tuple(dict.fromkeys([*levels, False, True]))
+    unseen = () if closed or flags else (_unseen(levels),)
     column = Column(
         name, position, levels=levels, unseen=unseen, spellings=spellings, closed=closed
     )

@@ -43,12 +43,15 @@ class Observed:
         heights = np.histogram(numbers, edges)[0]
         size = float(np.abs(distinct).max()) or 1.0  # squares of huge numbers would overflow
         spread = float((numbers / size).std()) * size if len(distinct) > 1 else 1.0
-        median = float(np.median(numbers))
+        median = 2 * float(np.median(numbers / 2)) if size > 1e300 else float(np.median(numbers))
         histogram = tuple(edges.tolist()), tuple(heights.tolist())
         return cls(counts, distinct, whole, median, spread, *histogram)
 
 
 def _edges(low: float, high: float, whole: bool) -> np.ndarray:
+    if max(-low, high) >= 2**52:  # halves are lost here, and the range itself may overflow
+        inner = np.unique(np.linspace(low / 4, high / 4, _BINS + 1) * 4)
+        return inner if len(inner) > 1 else np.sort([low, np.nextafter(low, 0)])
     if not whole and low < high:
         return np.linspace(low, high, _BINS + 1)
     width = np.ceil((high - low + 1) / _BINS)  # each bar holds as many whole numbers

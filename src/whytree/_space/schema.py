@@ -166,7 +166,7 @@ def _rounds(value: float, dtype: np.dtype) -> bool:
 
 
 def _numbers(values: np.ndarray, dtype: np.dtype | None, given: Any) -> np.ndarray:
-    """Without a type, numbers stay exact: as integers, if they and the background's are wide ones."""
+    """Without a type, numbers stay exact: as integers, where the background has wide ones."""
     numbers = np.asarray(values, np.float64)
     if dtype is None:
         wide = isinstance(given, np.dtype) and given.kind in "iu" and given.itemsize >= 4
