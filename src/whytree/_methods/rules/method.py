@@ -91,7 +91,8 @@ class RuleMethod(Method["Rule"]):
                     "rule's conditions, use rule.to_text(max_conditions=...)."
                 )
             explain, most = partial(proved_rules, question, self), block_rows(context, self.effort)
-            return Plan(explain, Rule._columns, question.possible_answers, most)
+            finer = not question.is_about_classes
+            return Plan(explain, Rule._columns, question.possible_answers, most, finer)
         if self.by == "concept":
             raise InputError('by="concept" is for proved rules, and does not go with precision.')
         level = Level(self.precision, self.confidence or _CONFIDENCE, self.max_conditions)
