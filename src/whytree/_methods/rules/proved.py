@@ -1,6 +1,5 @@
 """Proved rules: find a short, wide box around each row on which its claim holds, and word it."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,18 +7,15 @@ import numpy as np
 
 from whytree._engine.arrays import Goals
 from whytree._engine.coverage import coverage_of
-from whytree._engine.frontier import Frontier
 from whytree._engine.greedy import Groups
-from whytree._engine.prover import Prover
 from whytree._engine.route import keep_paths
-from whytree._methods.claims import ModelClaim, answer_for, claims_for, clear
+from whytree._methods.claims import answer_for, claims_for, clear
 from whytree._methods.conditions import conditions_of, model_fields
 from whytree._methods.context import Context, Row, once_per_explainer
 from whytree._methods.questions import Question
 from whytree._methods.rows import Rows
-from whytree._methods.rules import balanced, fast, shortest
+from whytree._methods.rules import balanced, fast
 from whytree._methods.rules.method import Effort, RuleMethod
-from whytree._methods.rules.search import Search
 from whytree._results.claim import Claim
 from whytree._results.rule import Rule
 from whytree._results.rule_block import RuleBlock
@@ -125,44 +121,17 @@ def _search_alone(question: Question, options: RuleMethod, row: Row, found: _Fou
     if answer.doubtful:
         box = claim.ensemble.whole.copy()
         keep_paths(claim.ensemble.trees, row.point, claim.ensemble.trees.roots, box)
+        columns = fast.ranked(claim, box)
     elif options.effort == "fast":
         found.boxes[[i]], found.columns[[i]] = fast.boxes(
             claim.ensemble, claim.goals, row.point[None], stages
         )
         return
     else:
-        search, lower_bound = _searched(claim, row, stages, options.effort, options.time_limit)
-        box, kept = search.box, search.kept()
-        groups = [group for group in stages[0].lists() if kept.intersection(group)]
-        found.minimal[i] = all(search.is_needed(group, kept) for group in groups)
-        found.lower_bounds[i] = max(lower_bound, 1 if search.witnesses else 0)
-    columns = ranked_columns(context, claim, box)
+        box, columns, found.minimal[i], found.lower_bounds[i] = balanced.search_row(
+            claim, row.point, stages, options.effort == "shortest", options.time_limit
+        )
     found.boxes[i], found.columns[i, : len(columns)] = box, columns
-
-
-def ranked_columns(context: Context, claim: ModelClaim, box: np.ndarray) -> list[int]:
-    """List the columns that have a condition, those whose loss would cost the most first."""
-    singles = _stages(context, "column")[0]
-    return fast.on_frontier(claim, box, lambda front: _ranked(claim, front, singles))
-
-
-def _ranked(claim: ModelClaim, front: Frontier, singles: Groups) -> list[int]:
-    loss = fast.losses(claim, front, singles).tolist()
-    return sorted((i for i, lost in enumerate(loss) if lost >= 0), key=lambda i: -loss[i])
-
-
-def _searched(
-    claim: ModelClaim, row: Row, stages: list[Groups], effort: Effort, time_limit: float | None
-) -> tuple[Search, int]:
-    own, prover = fast.own_box(claim, row.point), Prover(claim.ensemble.trees, time_limit)
-    search, lower_bound = Search(claim, row.point, own, own, prover), 0
-    for groups in stages:
-        balanced.drop(search, groups)
-        if effort == "shortest" and groups is stages[0]:
-            budget = search.budget(shortest.BUDGET) if time_limit is None else math.inf
-            lower_bound = shortest.shorten(search, groups, budget)
-    balanced.widen(search)
-    return search, lower_bound
 
 
 @once_per_explainer
