@@ -12,6 +12,7 @@ import numpy as np
 from whytree._engine.arrays import COLUMN, CUT, LEAF, MASK, RIGHT, Trees
 from whytree._engine.boxes import copy_span, narrow, reaches
 from whytree._engine.jit import inline, int64, kernel, step
+from whytree._engine.records import by_address
 
 NO_LEAF = -1  # a side of a pair that adds nothing
 
@@ -23,6 +24,7 @@ _BOTH, _FIRST, _SECOND = range(3)
 _A, _B, _TEST, _PLACE, _WENT_RIGHT, _SAVED = range(6)
 
 
+@by_address
 class Overlay(NamedTuple):
     """Room for the overlaid trees."""
 

@@ -1,202 +1,118 @@
-"""Sets of inputs given by conditions: which cells they touch, and real values inside those."""
+"""Sets of inputs given by conditions, as boxes of cells."""
 
-import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from whytree._engine.arrays import Trees
-from whytree._engine.boxes import box_of
+from whytree._engine.arrays import Layout, Trees
+from whytree._engine.boxes import add_cells, box_of, clear_column
 from whytree._engine.build import skipping
+from whytree._methods.allowed import Allowed
+from whytree._methods.context import Context, once_per_explainer
 from whytree._models.ensemble import Ensemble
 from whytree._results.condition import Condition
-from whytree._space.columns import Column
-from whytree._space.floats import after, before, shortest_decimal
-from whytree._space.observed import Observed
-
-_LARGEST = float(np.finfo(float).max)
-
-
-@dataclass(frozen=True, eq=False)
-class Allowed:
-    """The values of one column that the model accepts and that meet some conditions."""
-
-    column: Column
-    observed: Observed
-    dtype: Any
-    conditions: Sequence[Condition]
-    realistic: bool  # keep to the background's range, whole numbers, categories and gaps
-
-    @cached_property
-    def cells(self) -> np.ndarray:
-        """For each cell, whether it holds an allowed value."""
-        column, n = self.column, len(self.column.uppers)
-        flags = column.accepted.copy()
-        if n:
-            flags[:n] &= self._intervals()
-        for cell in range(n, column.size):
-            flags[cell] &= bool(self._loose_values(cell))
-        if self.realistic:
-            flags[n:] &= self.observed.counts[n:] > 0
-        return flags
-
-    def value(self, cell: int, near: float | None = None, slack: float = 0.05) -> Any:
-        """Return an allowed value in a cell: for an interval, a short decimal close to `near`.
-
-        It is at most `slack` times the column's spread further away than it has to be.
-        """
-        if cell >= len(self.column.uppers):
-            return self._loose_values(cell)[0]
-        near = self.observed.median if near is None else near
-        return min(self._numbers(cell, near, slack), key=lambda number: abs(number - near))
-
-    @cached_property
-    def ends(self) -> tuple[np.ndarray, np.ndarray]:
-        """The least and the greatest allowed number of each interval, ignoring excluded points."""
-        spans = [condition._span for condition in self.conditions]
-        distinct = self.observed.distinct
-        low, high = (
-            max([-math.inf, *(s.low for s in spans)]),
-            min([math.inf, *(s.high for s in spans)]),
-        )
-        if self.realistic:
-            low, high = max(low, *distinct[:1], -_LARGEST), min(high, *distinct[-1:], _LARGEST)
-            low, high = (low, high) if len(distinct) else (math.inf, -math.inf)
-        lows, highs = np.maximum(self.column.lowers, low), np.minimum(self.column.uppers, high)
-        return (np.ceil(lows), np.floor(highs)) if self._whole else (lows, highs)
-
-    @cached_property
-    def irregular(self) -> np.ndarray:
-        """The intervals in which single numbers are listed or cut out."""
-        holes = [x for condition in self.conditions for x in condition.excluded]
-        special = [x for x in [*holes, *self.column.levels, *(self._listed or ())] if _is_number(x)]
-        return np.unique(self.column.uppers.searchsorted(special if self.column.numeric else []))
-
-    @property
-    def _whole(self) -> bool:
-        return self.realistic and self.observed.whole
-
-    @cached_property
-    def _listed(self) -> list[Any] | None:
-        """The allowed values, if some condition lists them."""
-        lists = [c.categories for c in self.conditions if c.categories is not None]
-        return [value for value in lists[0] if self._admits(value)] if lists else None
-
-    def _admits(self, value: Any) -> bool:
-        return all(condition._admits(value) for condition in self.conditions)
-
-    def _intervals(self) -> np.ndarray:
-        lows, highs = self.ends
-        flags = (lows <= highs) & (self._listed is None)
-        for cell in self.irregular:
-            flags[cell] = bool(self._numbers(cell, self.observed.median, 0.0))
-        return flags
-
-    def _numbers(self, cell: int, near: float, slack: float) -> list[float]:
-        """Return some allowed numbers in an interval, unless it has none."""
-        low, high = (float(end[cell]) for end in self.ends)
-        if self._listed is not None:
-            found = [float(x) for x in self._listed if _is_number(x) and low <= x <= high]
-            return [
-                x for x in found if x not in self.column.levels and (not self._whole or x % 1 == 0)
-            ]
-        pieces = [(low, high)] if low <= high else []
-        while pieces:
-            low, high = pieces.pop()
-            number = self._short_number(low, high, near, slack)
-            if number not in self.column.levels and self._admits(number):
-                return [number]
-            below, above = before(number), after(number)
-            if self._whole:
-                below, above = math.floor(below), math.ceil(above)
-            pieces += [(a, b) for a, b in ((low, below), (above, high)) if a <= b]
-        return []
-
-    def _short_number(self, low: float, high: float, near: float, slack: float) -> float:
-        nearest, room = min(max(near, low), high), slack * self.observed.spread
-        whole = _whole_within(nearest, low, high)
-        if (
-            self.observed.whole
-            and low <= whole <= high
-            and (self._whole or abs(whole - nearest) <= room)
-        ):
-            return whole
-        if room == 0:
-            return nearest
-        number = shortest_decimal(max(low, nearest - room), min(high, nearest + room), nearest)
-        with np.errstate(over="ignore"):  # prefer a number that the column's type can hold
-            held = self.dtype.type(number)
-            options = (held, np.nextafter(held, np.inf), np.nextafter(held, -np.inf))
-        return next((float(x) for x in options if low <= float(x) <= high), number)
-
-    def _loose_values(self, cell: int) -> list[Any]:
-        column = self.column
-        value = column.loose_values.item(cell - len(column.uppers))
-        if cell != column.unseen_cell or not column.unseen:
-            return [value] if self._admits(value) else []
-        if self._listed is not None:
-            names = [name for name in self._listed if name not in column.levels]
-            return [value] if column.dummies and names else names
-        return self._unseen_values(value)
-
-    def _unseen_values(self, usual: Any) -> list[Any]:
-        if self._admits(usual) or self.column.dummies:
-            return [usual] if self._admits(usual) else []
-        if any(condition._bounded for condition in self.conditions):  # a range of numeric codes
-            line = Column("", 0, np.array([np.inf]), tuple(filter(_is_number, self.column.levels)))
-            numbers = Allowed(line, self.observed, np.dtype(float), self.conditions, False)
-            return numbers._numbers(0, 0.5, 0.5) if _is_number(usual) else []
-        count = 2 + sum(len(condition.excluded) for condition in self.conditions)
-        others = (usual + (i if _is_number(usual) else "'" * i) for i in range(1, count))
-        return [name for name in others if self._admits(name) and name not in self.column.levels]
-
-
-def _is_number(value: Any) -> bool:
-    return isinstance(value, int | float)
-
-
-def _whole_within(number: float, low: float, high: float) -> float:
-    whole = float(np.round(number))
-    return whole + 1 if whole < low else whole - 1 if whole > high else whole
 
 
 @dataclass(frozen=True, eq=False)
 class Region:
     """Allowed values for every column, in the form that the prover takes."""
 
+    ensemble: Ensemble
     columns: Sequence[Allowed]
     box: np.ndarray
-    trees: Trees
+    cells: np.ndarray  # over all columns' cells, whether each is allowed
 
     @classmethod
     def of(cls, ensemble: Ensemble, conditions: Sequence[Condition], realistic: bool) -> "Region":
         """Collect conditions, whose features must be the ensemble's columns."""
-        by_name: dict[str, list[Condition]] = {}
-        for condition in conditions:
-            by_name.setdefault(condition.feature, []).append(condition)
         dtypes = ensemble.schema.dtypes
         columns = [
-            Allowed(
-                column, observed, dtypes[column.position], by_name.get(column.name, []), realistic
-            )
+            Allowed(column, observed, dtypes[column.position], (), realistic)
             for column, observed in zip(ensemble.columns, ensemble.observed, strict=True)
         ]
         cells = [allowed.cells for allowed in columns]
-        return cls(columns, box_of(ensemble.layout, cells), skipping(ensemble.trees, cells))
+        whole = cls(ensemble, columns, box_of(ensemble.layout, cells), np.concatenate(cells))
+        return whole.where(conditions)
+
+    def where(self, conditions: Sequence[Condition]) -> "Region":
+        """Return the part that meets further conditions."""
+        layout, columns = self.ensemble.layout, list(self.columns)
+        box, cells = self.box.copy(), self.cells.copy()
+        names = [allowed.column.name for allowed in columns]
+        for condition in conditions:
+            i = names.index(condition.feature)
+            columns[i] = columns[i].meeting(condition)
+            cells[layout.first_cell[i] : layout.first_cell[i + 1]] = columns[i].cells
+            put_cells(layout, box, i, columns[i].cells)
+        return Region(self.ensemble, columns, box, cells)
+
+    @cached_property
+    def trees(self) -> Trees:
+        """The trees, which treat a cell that is cut out of a range like the next allowed one."""
+        if not any(allowed.has_gaps for allowed in self.columns):
+            return self.ensemble.trees
+        return skipping(self.ensemble.trees, [allowed.cells for allowed in self.columns])
 
     @property
     def empty(self) -> list[str]:
         """The columns in which no value is allowed."""
-        return [allowed.column.name for allowed in self.columns if not allowed.cells.any()]
+        return [allowed.column.name for allowed in self.columns if not len(allowed.listed_cells)]
+
+    @property
+    def typical(self) -> list[int]:
+        """A point in the middle of the background's allowed values."""
+        return [allowed.typical for allowed in self.columns]
+
+    def misses(self, rows: np.ndarray) -> np.ndarray:
+        """Count, for each of these background rows, the columns whose values are not allowed."""
+        counts, ensemble = np.zeros(len(rows), np.intp), self.ensemble
+        for i, allowed in enumerate(self.columns):
+            if allowed.conditions:
+                counts += ~allowed.holds(ensemble.values[i][rows], ensemble.points[rows, i])
+        return counts
+
+    def nearest(self, points: np.ndarray) -> np.ndarray:
+        """Move points to the nearest allowed cells."""
+        points = points.copy()
+        outside = ~self.cells[self.ensemble.layout.first_cell[:-1] + points]
+        for i in np.flatnonzero(outside.any(axis=0)).tolist():
+            points[outside[:, i], i] = self.columns[i].nearest(points[outside[:, i], i])
+        return points
 
     def settle(self, point: np.ndarray) -> np.ndarray:
         """Move a point of the box to the allowed cells that `trees` treat alike."""
-        pairs = zip(self.columns, point, strict=True)
-        return np.array([cell + allowed.cells[cell:].argmax() for allowed, cell in pairs], np.int32)
+        point = np.array(point, np.int32)
+        for i in np.flatnonzero(~self.cells[self.ensemble.layout.first_cell[:-1] + point]).tolist():
+            point[i] += self.columns[i].cells[point[i] :].argmax()
+        return point
 
     def values(self, point: np.ndarray) -> list[Any]:
         """Return a row for a point of the box."""
         return [a.value(cell) for a, cell in zip(self.columns, self.settle(point), strict=True)]
+
+
+def put_cells(layout: Layout, box: np.ndarray, column: int, flags: np.ndarray) -> None:
+    """Give a column of a box the least entry around the flagged cells."""
+    clear_column(layout, box, column)
+    cells, ranged = flags.nonzero()[0], layout.ranged[column]
+    count = cells.searchsorted(ranged)
+    if count:
+        add_cells(layout, box, column, cells[0], cells[count - 1])
+    for cell in cells[count:]:
+        add_cells(layout, box, column, cell, cell)
+
+
+def region_of(
+    context: Context, time: float | None, conditions: Sequence[Condition], realistic: bool
+) -> Region:
+    """Return `Region.of` the model at a survival time, at the cost of the conditions alone."""
+    whole = _whole(context, realistic)
+    return replace(whole, ensemble=context.ensemble_at(time)).where(conditions)
+
+
+@once_per_explainer
+def _whole(context: Context, realistic: bool) -> Region:
+    return Region.of(context.ensemble, (), realistic)

@@ -9,6 +9,7 @@ from whytree._errors import MisuseError
 from whytree._results.base import Result
 from whytree._results.claim import Claim, stored_prediction
 from whytree._results.condition import Condition
+from whytree._results.edit import Edit
 from whytree._results.stored import stamp, stored_row
 from whytree._results.view import ColumnView
 
@@ -19,7 +20,21 @@ VERSION = 1
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Verdict(Result):
+class Checked(Result):
+    """What every verdict has."""
+
+    status: Literal["proved", "refuted", "unknown"]
+    conditions: tuple[Condition, ...]
+    domain: Literal["any", "observed"]
+    caveats: tuple[str, ...] = ()
+    fingerprint: str
+
+    def __bool__(self) -> NoReturn:
+        raise MisuseError('A verdict has no truth value. Test verdict.status == "proved".')
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Verdict(Checked):
     """Whether the model always does what a rule says.
 
     It has no truth value, so that a refutation cannot pass for a proof: compare `status`.
@@ -36,25 +51,23 @@ class Verdict(Result):
         The live model's answer for the counterexample, or None.
     realistic : bool
         The counterexample lies within the background's ranges and categories.
+    source_row : int or None
+        The position of the background row that the counterexample was made from.
+    changes : tuple of Edit
+        How it differs from that row.
     caveats : tuple of str
     fingerprint : str
         A hash of the model that the rule was checked against.
     """
 
-    status: Literal["proved", "refuted", "unknown"]
-    conditions: tuple[Condition, ...]
     claim: Claim
-    domain: Literal["any", "observed"]
     prediction: Any = None
     realistic: bool = False
-    caveats: tuple[str, ...] = ()
-    fingerprint: str
+    source_row: int | None = None
+    changes: tuple[Edit, ...] = ()
     _row: pd.DataFrame | None = field(default=None, compare=False)
     # One per condition, with the counterexample's values if there is one.
     _views: tuple[ColumnView, ...] = field(default=(), compare=False)
-
-    def __bool__(self) -> NoReturn:
-        raise MisuseError('A verdict has no truth value. Test verdict.status == "proved".')
 
     @property
     def counterexample(self) -> pd.DataFrame | None:
@@ -82,6 +95,8 @@ class Verdict(Result):
             "counterexample": None if self._row is None else stored_row(self._row),
             "prediction": stored_prediction(self.prediction),
             "realistic": self.realistic,
+            "source_row": self.source_row,
+            "changes": [edit._stored() for edit in self.changes],
             "caveats": [*self.caveats],
             "fingerprint": self.fingerprint,
         }

@@ -17,9 +17,9 @@ from whytree._engine.boxes import box_of
 from whytree._engine.build import skipping
 from whytree._engine.cheapest import Costs
 from whytree._errors import InputError
+from whytree._methods.allowed import Allowed
 from whytree._methods.context import Context, Row
 from whytree._methods.counterfactuals.method import CounterfactualMethod
-from whytree._methods.regions import Allowed
 from whytree._methods.written import check_condition, column_index, written_conditions
 from whytree._models.ensemble import Ensemble
 from whytree._options import finite_number

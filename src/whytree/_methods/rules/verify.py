@@ -2,24 +2,34 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from typing import Any, Literal
+from functools import partial
+from typing import Any
 
 import numpy as np
 
+from whytree._engine.arrays import DOUBTFUL, FAILS
 from whytree._engine.prover import Outcome, Prover
-from whytree._errors import InputError, listing
+from whytree._engine.route import sums_of
+from whytree._errors import InputError
 from whytree._methods.claims import ModelClaim, stale_model
-from whytree._methods.context import Context
+from whytree._methods.context import Context, once_per_explainer, row_sums
+from whytree._methods.examples import (
+    Climb,
+    Found,
+    edited_row,
+    least_lead,
+    near_real_row,
+    seconds_left,
+)
 from whytree._methods.questions import Question
 from whytree._methods.regions import Region
+from whytree._methods.scope import BUDGET, Domain, Scope
 from whytree._methods.written import (
-    check_condition,
     column_index,
     written_claim,
     written_conditions,
 )
-from whytree._options import check_choice, seconds
+from whytree._models.check import sample_rows
 from whytree._results.claim import Claim
 from whytree._results.condition import Condition
 from whytree._results.rule import Rule
@@ -27,7 +37,9 @@ from whytree._results.segment import Segment
 from whytree._results.segments import Segments
 from whytree._results.verdict import Verdict
 
-BUDGET = 1_000_000_000  # work: about ten seconds
+_CANDIDATES = 32
+_ROWS = 20_000
+_WALKS = 10_000_000
 _REALISTIC_BUDGET = 20_000_000
 
 
@@ -36,11 +48,10 @@ def verify_written(
     rule: Rule | Segment | Mapping[str, Any] | Sequence[Condition],
     prediction: Any,
     options: Mapping[str, Any],
-    domain: Literal["any", "observed"],
+    domain: Domain,
     time_limit: float | None,
 ) -> Verdict:
     """See `Explainer.verify`. `options` are those of `Question`."""
-    check_choice("domain", domain, ("any", "observed"))
     if isinstance(rule, Mapping) and rule.get("format") == "whytree.rule":
         rule = Rule.from_dict(dict(rule))
     if isinstance(rule, Segments):
@@ -61,65 +72,97 @@ def verify_written(
             context, rule.conditions if isinstance(rule, Segment) else rule
         )
         claim = written_claim(Question.of(context, **options), prediction)
-    budget = math.inf if patient else BUDGET
-    return verify(context, conditions, claim, domain, budget, seconds("time_limit", time_limit))
+    return verify(context, conditions, claim, domain, math.inf if patient else BUDGET, time_limit)
 
 
 def verify(
     context: Context,
     conditions: Sequence[Condition],
     stated: Claim,
-    domain: Literal["any", "observed"],
+    domain: Domain,
     budget: float = BUDGET,
     time_limit: float | None = None,
 ) -> Verdict:
     """Search the inputs that meet the conditions for one that breaks the claim."""
     claim, ensemble = ModelClaim.of(context, stated), context.ensemble
-    indices = [column_index(context, condition.feature) for condition in conditions]
-    caveats = [*context.caveats]
-    for i, condition in zip(indices, conditions, strict=True):
-        caveats += check_condition(ensemble.columns[i], condition)
-    realistic = domain == "observed"
-    region = Region.of(claim.ensemble, conditions, realistic)
-    if region.empty:
-        where = "that the background shows" if realistic else "that the model accepts"
-        raise InputError(f"No value {where} meets the condition on {listing(region.empty)}.")
-    status, values = _search(claim, region, budget, time_limit)
-    if status == "refuted" and not realistic:
-        region = Region.of(claim.ensemble, conditions, True)
-        if not region.empty:
-            found, better = _search(claim, region, _REALISTIC_BUDGET, time_limit)
-            realistic, values = (True, better) if found == "refuted" else (False, values)
-    verdict = Verdict(
+    scope = Scope.of(context, stated.promises[0].time, conditions, domain, time_limit)
+    status, witness = _search(scope, claim, scope.region, budget)
+    indices = [column_index(context, condition.feature) for condition in scope.conditions]
+    fields: dict[str, Any] = {}
+    values: list[Any] = [None] * len(ensemble.columns)
+    if witness is not None:
+        region, found = _for_people(scope, claim, witness)
+        values, edits = edited_row(region, found)
+        fields = {
+            "prediction": _confirm(claim, values),
+            "realistic": region is scope.realistic,
+            "source_row": found.row,
+            "changes": tuple(edits.values()),
+            "_row": ensemble.schema.row_frame(values, cast=not ensemble.schema.is_unusual(values)),
+        }
+    return Verdict(
         status=status,
-        conditions=tuple(conditions),
-        claim=stated,
-        domain=domain,
-        caveats=tuple(caveats),
+        conditions=scope.conditions,
+        claim=claim.stated,
+        domain=scope.domain,
+        caveats=scope.caveats,
         fingerprint=ensemble.fingerprint,
-        _views=tuple(context.view(i, values[i] if values else None) for i in indices),
+        _views=tuple(context.view(i, values[i]) for i in indices),
+        **fields,
     )
-    if status != "refuted":
-        return verdict
-    row = ensemble.schema.row_frame(values, cast=not ensemble.schema.is_unusual(values))
-    return replace(verdict, prediction=_confirm(claim, values), realistic=realistic, _row=row)
 
 
 def _search(
-    claim: ModelClaim, region: Region, budget: float, time_limit: float | None
-) -> tuple[Outcome, list[Any]]:
-    prover = Prover(region.trees, time_limit)
-    prover.point[:] = [_typical_cell(a.observed.counts * a.cells) for a in region.columns]
+    scope: Scope, claim: ModelClaim, region: Region, budget: float
+) -> tuple[Outcome, np.ndarray | None]:
+    prover = Prover(region.trees, seconds_left(scope.deadline))
+    prover.point[:] = region.typical
 
     def holds(point: np.ndarray) -> bool:
         return claim.ask(region.values(point))[0]
 
     outcome = prover.prove(claim.singles, region.box, budget, holds if claim.steady else None)
-    return outcome, region.values(prover.point) if outcome == "refuted" else []
+    return outcome, region.settle(prover.point) if outcome == "refuted" else None
 
 
-def _typical_cell(counts: np.ndarray) -> int:
-    return int(counts.cumsum().searchsorted(math.ceil(counts.sum() / 2)))
+def _for_people(scope: Scope, claim: ModelClaim, witness: np.ndarray) -> tuple[Region, Found]:
+    """Start from the real rows that come nearest, and keep to realistic values if those will do."""
+    ensemble, margin = claim.ensemble, partial(least_lead, claim.limits)
+    rows, sums = _sample(scope.context, scope.time)
+    misses = scope.region.misses(rows)
+    nearest = np.lexsort((margin(sums), misses))[:_CANDIDATES]
+    rows, misses = rows[nearest], misses[nearest]
+
+    def search(region: Region, known: np.ndarray | None) -> Found | None:
+        def breaks(point: np.ndarray) -> bool:
+            outcome = claim.judge(row_sums(ensemble, point))
+            if outcome == DOUBTFUL and claim.steady:
+                return not claim.ask(region.values(point))[0]
+            return outcome == FAILS
+
+        climb = Climb(ensemble.trees, region.cells, margin, scope.deadline)
+        starts = region.nearest(ensemble.points[rows])
+        return near_real_row(climb, rows, starts, misses, breaks, known)
+
+    realistic = scope.realistic
+    if not realistic.empty:
+        found = search(realistic, witness if realistic is scope.region else None)
+        if found is None:
+            known = _search(scope, claim, realistic, _REALISTIC_BUDGET)[1]
+            found = None if known is None else search(realistic, known)
+        if found is not None:
+            return realistic, found
+    found = search(scope.region, witness)
+    assert found is not None
+    return scope.region, found
+
+
+@once_per_explainer
+def _sample(context: Context, time: float | None) -> tuple[np.ndarray, np.ndarray]:
+    """Return as many background rows as are quick to predict, and their sums."""
+    ensemble = context.ensemble_at(time)
+    rows = sample_rows(len(ensemble.points), min(_ROWS, _WALKS // len(ensemble.trees.roots) + 1))
+    return rows, sums_of(ensemble.trees, ensemble.points[rows])
 
 
 def _confirm(claim: ModelClaim, values: list[Any]) -> Any:

@@ -1,0 +1,208 @@
+"""One column under some conditions: which cells they touch, and real values inside those."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from whytree._results.condition import Condition
+from whytree._space.columns import Column
+from whytree._space.floats import after, before, shortest_decimal
+from whytree._space.observed import Observed
+
+_LARGEST = float(np.finfo(float).max)
+
+
+@dataclass(frozen=True, eq=False)
+class Allowed:
+    """The values of one column that the model accepts and that meet some conditions."""
+
+    column: Column
+    observed: Observed
+    dtype: Any
+    conditions: Sequence[Condition]
+    realistic: bool  # keep to the background's range, whole numbers, categories and gaps
+
+    @cached_property
+    def cells(self) -> np.ndarray:
+        """For each cell, whether it holds an allowed value."""
+        column, n = self.column, len(self.column.uppers)
+        flags = column.accepted.copy()
+        if n:
+            flags[:n] &= self._intervals()
+        for cell in range(n, column.size):
+            flags[cell] &= bool(self._loose_values(cell))
+        if self.realistic:
+            flags[n:] &= self.observed.counts[n:] > 0
+        return flags
+
+    @cached_property
+    def listed_cells(self) -> np.ndarray:
+        """The cells that hold an allowed value, in order."""
+        return self.cells.nonzero()[0]
+
+    @cached_property
+    def intervals(self) -> np.ndarray:
+        """Those of them that are intervals."""
+        return self.listed_cells[: self.listed_cells.searchsorted(len(self.column.uppers))]
+
+    @cached_property
+    def has_gaps(self) -> bool:
+        """Whether some interval between two allowed ones is not allowed."""
+        cells = self.intervals
+        return len(cells) > 0 and bool(cells[-1] - cells[0] >= len(cells))
+
+    @cached_property
+    def typical(self) -> int:
+        """The allowed cell in the middle of the background."""
+        running = self.observed.counts[self.listed_cells].cumsum()
+        return int(self.listed_cells[running.searchsorted(running[-1] / 2)])
+
+    def meeting(self, condition: Condition) -> "Allowed":
+        """Return the values that meet one more condition."""
+        conditions = (*self.conditions, condition)
+        return Allowed(self.column, self.observed, self.dtype, conditions, self.realistic)
+
+    def admits(self, value: Any) -> bool:
+        """Say whether one value meets the conditions."""
+        return all(condition._admits(value) for condition in self.conditions)
+
+    def holds(self, values: np.ndarray, cells: np.ndarray) -> np.ndarray:
+        """Say which of the background's values, which lie in these cells, are allowed."""
+        flags = self.cells[cells]
+        if self.column.numeric:
+            for low, high in (condition._span for condition in self.conditions):
+                flags &= ~((values < low) | (values > high))
+        irregular = self.irregular if self.column.numeric else [self.column.unseen_cell]
+        for cell in irregular:
+            rows = np.flatnonzero(flags & (cells == cell))
+            flags[rows] = [self.admits(value) for value in values[rows].tolist()]
+        return flags
+
+    def nearest(self, cells: np.ndarray) -> np.ndarray:
+        """Return an allowed interval near each interval, and the typical cell for other cells."""
+        if not len(self.intervals):
+            return np.full(len(cells), self.typical)
+        places = np.minimum(self.intervals.searchsorted(cells), len(self.intervals) - 1)
+        return np.where(cells < len(self.column.uppers), self.intervals[places], self.typical)
+
+    def value(self, cell: int, near: float | None = None, slack: float = 0.05) -> Any:
+        """Return an allowed value in a cell: for an interval, a short decimal close to `near`.
+
+        It is at most `slack` times the column's spread further away than it has to be.
+        """
+        if cell >= len(self.column.uppers):
+            return self._loose_values(cell)[0]
+        near = self.observed.median if near is None else near
+        return min(self._numbers(cell, near, slack), key=lambda number: abs(number - near))
+
+    @cached_property
+    def ends(self) -> tuple[np.ndarray, np.ndarray]:
+        """The least and the greatest allowed number of each interval, ignoring excluded points."""
+        spans = [condition._span for condition in self.conditions]
+        distinct = self.observed.distinct
+        low, high = (
+            max([-math.inf, *(s.low for s in spans)]),
+            min([math.inf, *(s.high for s in spans)]),
+        )
+        if self.realistic:
+            low, high = max(low, *distinct[:1], -_LARGEST), min(high, *distinct[-1:], _LARGEST)
+            low, high = (low, high) if len(distinct) else (math.inf, -math.inf)
+        lows, highs = np.maximum(self.column.lowers, low), np.minimum(self.column.uppers, high)
+        return (np.ceil(lows), np.floor(highs)) if self._whole else (lows, highs)
+
+    @cached_property
+    def irregular(self) -> np.ndarray:
+        """The intervals in which single numbers are listed or cut out."""
+        holes = [x for condition in self.conditions for x in condition.excluded]
+        special = [x for x in [*holes, *self.column.levels, *(self._listed or ())] if _is_number(x)]
+        if not (special and self.column.numeric):
+            return np.empty(0, np.intp)
+        return np.unique(self.column.uppers.searchsorted(special))
+
+    @property
+    def _whole(self) -> bool:
+        return self.realistic and self.observed.whole
+
+    @cached_property
+    def _listed(self) -> list[Any] | None:
+        """The allowed values, if some condition lists them."""
+        lists = [c.categories for c in self.conditions if c.categories is not None]
+        return [value for value in lists[0] if self.admits(value)] if lists else None
+
+    def _intervals(self) -> np.ndarray:
+        lows, highs = self.ends
+        flags = (lows <= highs) & (self._listed is None)
+        for cell in self.irregular:
+            flags[cell] = bool(self._numbers(cell, self.observed.median, 0.0))
+        return flags
+
+    def _numbers(self, cell: int, near: float, slack: float) -> list[float]:
+        """Return some allowed numbers in an interval, unless it has none."""
+        low, high = (float(end[cell]) for end in self.ends)
+        if self._listed is not None:
+            found = [float(x) for x in self._listed if _is_number(x) and low <= x <= high]
+            return [
+                x for x in found if x not in self.column.levels and (not self._whole or x % 1 == 0)
+            ]
+        pieces = [(low, high)] if low <= high else []
+        while pieces:
+            low, high = pieces.pop()
+            number = self._short_number(low, high, near, slack)
+            if number not in self.column.levels and self.admits(number):
+                return [number]
+            below, above = before(number), after(number)
+            if self._whole:
+                below, above = math.floor(below), math.ceil(above)
+            pieces += [(a, b) for a, b in ((low, below), (above, high)) if a <= b]
+        return []
+
+    def _short_number(self, low: float, high: float, near: float, slack: float) -> float:
+        nearest, room = min(max(near, low), high), slack * self.observed.spread
+        whole = _whole_within(nearest, low, high)
+        if (
+            self.observed.whole
+            and low <= whole <= high
+            and (self._whole or abs(whole - nearest) <= room)
+        ):
+            return whole
+        if room == 0:
+            return nearest
+        number = shortest_decimal(max(low, nearest - room), min(high, nearest + room), nearest)
+        with np.errstate(over="ignore"):  # prefer a number that the column's type can hold
+            held = self.dtype.type(number)
+            options = (held, np.nextafter(held, np.inf), np.nextafter(held, -np.inf))
+        return next((float(x) for x in options if low <= float(x) <= high), number)
+
+    def _loose_values(self, cell: int) -> list[Any]:
+        column = self.column
+        value = column.loose_values.item(cell - len(column.uppers))
+        if cell != column.unseen_cell or not column.unseen:
+            return [value] if self.admits(value) else []
+        if self._listed is not None:
+            names = [name for name in self._listed if name not in column.levels]
+            return [value] if column.dummies and names else names
+        return self._unseen_values(value)
+
+    def _unseen_values(self, usual: Any) -> list[Any]:
+        if self.admits(usual) or self.column.dummies:
+            return [usual] if self.admits(usual) else []
+        if any(condition._bounded for condition in self.conditions):  # a range of numeric codes
+            line = Column("", 0, np.array([np.inf]), tuple(filter(_is_number, self.column.levels)))
+            numbers = Allowed(line, self.observed, np.dtype(float), self.conditions, False)
+            return numbers._numbers(0, 0.5, 0.5) if _is_number(usual) else []
+        count = 2 + sum(len(condition.excluded) for condition in self.conditions)
+        others = (usual + (i if _is_number(usual) else "'" * i) for i in range(1, count))
+        return [name for name in others if self.admits(name) and name not in self.column.levels]
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float)
+
+
+def _whole_within(number: float, low: float, high: float) -> float:
+    whole = float(np.round(number))
+    return whole + 1 if whole < low else whole - 1 if whole > high else whole

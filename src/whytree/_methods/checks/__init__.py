@@ -1,0 +1,1 @@
+"""Statements about the whole model, most of them about pairs of inputs."""

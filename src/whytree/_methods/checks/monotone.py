@@ -1,0 +1,239 @@
+"""Prove that the model's output only rises, or only falls, as one column rises."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from whytree._engine.moves import sums_after_moves
+from whytree._errors import InputError
+from whytree._methods.allowed import Allowed
+from whytree._methods.checks.pairs import PairSearch, Part, Witness, as_input, frame_of
+from whytree._methods.checks.quantity import Quantity
+from whytree._methods.checks.statements import NoFall
+from whytree._methods.checks.twin import Twin
+from whytree._methods.context import Context
+from whytree._methods.examples import Found, edit_of, edited_row, likely_value, seconds_left
+from whytree._methods.scope import Domain, Scope
+from whytree._methods.written import column_index, written_conditions
+from whytree._options import check_choice, finite_number
+from whytree._results.condition import Condition
+from whytree._results.pair_verdict import Curve, Pair, PairVerdict
+from whytree._space.floats import after, before
+
+Direction = Literal["increasing", "decreasing"]
+
+_NUMBERS_AT_ONCE = 2**20
+_ROWS_AT_ONCE = 256
+_ROUNDING = 1e-12  # relative, of the sums that guide the search
+
+
+class Step(NamedTuple):
+    """A stretch of a column in which the model does not change."""
+
+    cell: int
+    allowed: Allowed  # narrowed to the stretch, if that is only a part of the cell
+
+
+@dataclass(frozen=True, eq=False)
+class Monotone:
+    """The statement that the output never falls along `steps`."""
+
+    scope: Scope
+    statement: NoFall
+    column: int
+    direction: Direction
+    steps: Sequence[Step]  # downwards for "decreasing"
+
+    @classmethod
+    def of(
+        cls,
+        context: Context,
+        column: str,
+        direction: Direction,
+        *,
+        where: Any = None,
+        tolerance: float = 0,
+        output: int | str | None = None,
+        label: Any = None,
+        survival_time: float | None = None,
+        domain: Domain = "any",
+        time_limit: float | None = None,
+    ) -> "Monotone":
+        """Check the options of `Explainer.verify_monotone`."""
+        i = column_index(context, column)
+        check_choice("direction", direction, ("increasing", "decreasing"))
+        quantity = Quantity.one(context, output, label, survival_time)
+        statement = NoFall(quantity, finite_number("tolerance", tolerance, 0))
+        conditions = [] if where is None else written_conditions(context, where)
+        scope = Scope.of(context, quantity.subject.time, conditions, domain, time_limit)
+        steps = _steps(scope.region.columns[i])
+        if not steps:
+            raise InputError(f"The conditions leave column {column!r} no values to put in order.")
+        return cls(scope, statement, i, direction, steps[:: 1 if direction == "increasing" else -1])
+
+    def verdict(self) -> PairVerdict:
+        """Look for a fall in the real rows, and then among all inputs."""
+        scope, ensemble = self.scope, self.scope.region.ensemble
+        search = PairSearch(Twin(scope.region, [self.column]), self.statement, scope.deadline)
+        falls = self._real_falls()
+        broken = falls > self.statement.tolerance
+        blank = PairVerdict(
+            status="refuted",
+            columns=(ensemble.columns[self.column].name,),
+            direction=self.direction,
+            subject=self.statement.subject,
+            tolerance=self.statement.tolerance,
+            conditions=scope.conditions,
+            domain=scope.domain,
+            rows_tried=len(falls),
+            rows_broken=int(broken.sum()),
+            caveats=(*scope.caveats, *self._left_out()),
+            fingerprint=ensemble.fingerprint,
+        )
+        if broken.any():
+            row = int(scope.real_rows[falls.argmax()])
+            refuted = self._refuted(blank, search, Found(row, ensemble.points[row]))
+            if refuted is not None:
+                return refuted
+        status = search.run([*self._parts()], scope.budget)
+        if search.witness is None:
+            return replace(blank, status=status, rows_broken=0)
+        refuted = self._refuted(blank, search, search.for_people(search.witness, scope.realistic))
+        return replace(blank, status="unknown") if refuted is None else refuted
+
+    def _parts(self) -> Iterator[Part]:
+        """Yield neighbouring steps. Falls within a tolerance add up, so it takes all pairs."""
+        spans = [(0, len(self.steps))]
+        for start, end in spans:
+            middle = (start + end) // 2
+            if start < middle:
+                spans += [(start, middle), (middle, end)]
+                wide = self.statement.tolerance > 0
+                yield (
+                    self._part(start, middle, end)
+                    if wide
+                    else self._part(middle - 1, middle, middle + 1)
+                )
+
+    def _part(self, start: int, middle: int, end: int) -> Part:
+        flags = np.zeros((2, self.steps[0].allowed.column.size), bool)
+        flags[0, [step.cell for step in self.steps[start:middle]]] = True
+        flags[1, [step.cell for step in self.steps[middle:end]]] = True
+        return Part([flags[0]], [flags[1]])
+
+    def _real_falls(self) -> np.ndarray:
+        """Return each real row's largest fall along the steps, as far as time allows."""
+        ensemble, rows = self.scope.region.ensemble, self.scope.real_rows
+        trees, cells = ensemble.trees, [step.cell for step in self.steps]
+        numbers = ensemble.columns[self.column].size * len(trees.start)
+        size, falls = min(_ROWS_AT_ONCE, _NUMBERS_AT_ONCE // numbers + 1), [np.empty(0)]
+        for start in range(0, len(rows), size):
+            if seconds_left(self.scope.deadline) < 0:
+                break
+            points = ensemble.points[rows[start : start + size]]
+            sums = sums_after_moves(trees, points, [self.column])[:, cells]
+            curves = self.statement.quantity.values(sums.reshape(-1, sums.shape[2]))
+            curves = curves.reshape(len(points), -1)
+            peaks = np.maximum.accumulate(curves, axis=1)
+            falls.append((peaks - curves - _ROUNDING * np.abs(peaks)).max(axis=1))
+        return np.concatenate(falls)
+
+    def _refuted(self, blank: PairVerdict, search: PairSearch, found: Found) -> PairVerdict | None:
+        """Return the refutation, if the live model's curve through this point falls."""
+        region, i = self.scope.region, self.column
+        values, edits = edited_row(region, found, [i])
+        point = found.point[: len(values)]
+        own = int(region.ensemble.points[found.row, i])
+        places = [_value_of(step, own, values[i]) for step in self.steps]
+        rows = [[*values[:i], place, *values[i + 1 :]] for place in places]
+        points = np.tile(point, (len(rows), 1))
+        points[:, i] = [step.cell for step in self.steps]
+        curve = self.statement.answers(as_input(region.ensemble, rows), points)
+        low = int((np.maximum.accumulate(curve) - curve).argmax())
+        high = low - int(curve[low::-1].argmax())
+        if not self.statement.broken(curve[high], curve[low]):
+            return None
+        witness = Witness(search.twin.join(points[[high, low]]), self._part(0, low, len(rows)))
+        a, b = (high, low) if self.direction == "increasing" else (low, high)
+        pair = Pair(
+            source_row=found.row,
+            changes=tuple(edits.values()),
+            moves=(edit_of(region.columns[i], places[a], places[b]),),
+            predictions=(float(curve[a]), float(curve[b])),
+            _rows=frame_of(region.ensemble, [rows[a], rows[b]]),
+        )
+        worst = max(float(curve[high] - curve[low]), search.worst_fall(witness))
+        return replace(blank, pair=pair, worst=worst, _curve=self._curve(places, curve))
+
+    def _curve(self, places: list[Any], outputs: np.ndarray) -> Curve:
+        order = slice(None, None, 1 if self.direction == "increasing" else -1)
+        column = self.steps[0].allowed.column
+        starts = [
+            float(step.allowed.ends[0][step.cell]) if step.cell < len(column.uppers) else place
+            for step, place in zip(self.steps, places, strict=True)
+        ]
+        background = self.scope.context.view(self.column, None).distribution
+        return Curve(tuple(starts[order]), tuple(outputs[order].tolist()), background)
+
+    def _left_out(self) -> list[str]:
+        """Name the column's allowed values that have no place in its order."""
+        allowed = self.scope.region.columns[self.column]
+        column = allowed.column
+        kinds = []
+        if allowed.cells[column.missing_cell :].any():
+            kinds.append("missing values")
+        if allowed.cells[column.unseen_cell : column.missing_cell].any():
+            kinds.append("unseen categories")
+        if not kinds:
+            return []
+        return [f"It leaves out {' and '.join(kinds)} in {column.name}, which have no order."]
+
+
+def _steps(allowed: Allowed) -> list[Step]:
+    """Put a column's allowed values in rising order."""
+    column = allowed.column
+    first = len(column.uppers)
+    levels = {level: cell for cell, level in enumerate(column.levels, first) if allowed.cells[cell]}
+    if not column.numeric:
+        return [Step(levels[level], allowed) for level in _order(allowed) if level in levels]
+    # A single number that the model treats apart, such as a code for "unknown", cuts an interval.
+    cut = set(column.uppers.searchsorted(list(levels)).tolist())
+    steps = [(level, Step(cell, allowed)) for level, cell in levels.items()]
+    for cell in allowed.intervals.tolist():
+        low, high = float(column.lowers[cell]), float(column.uppers[cell])
+        if cell not in cut:
+            steps.append((low, Step(cell, allowed)))
+            continue
+        inside = sorted(level for level in levels if low <= level <= high)
+        for start, end in zip(
+            [low, *map(after, inside)], [*map(before, inside), high], strict=True
+        ):
+            if start <= end:
+                lower, upper = (None if math.isinf(x) else x for x in (start, end))
+                piece = allowed.meeting(Condition(column.name, lower, upper))
+                steps += [(start, Step(cell, piece))] if piece.cells[cell] else []
+    return [step for _, step in sorted(steps, key=lambda item: item[0])]
+
+
+def _order(allowed: Allowed) -> list[Any]:
+    column, dtype = allowed.column, allowed.dtype
+    if isinstance(dtype, pd.CategoricalDtype) and dtype.ordered:
+        return dtype.categories.tolist()
+    if not column.dummies and all(isinstance(level, Real) for level in column.levels):
+        return sorted(column.levels)
+    raise InputError(
+        f"The categories of {column.name!r} have no order. Make the column an ordered Categorical "
+        "in the background, or ask for its influence."
+    )
+
+
+def _value_of(step: Step, own_cell: int, own: Any) -> Any:
+    """Return a value of a step: the row's own, or one near it."""
+    if step.cell == own_cell and step.allowed.admits(own):
+        return own
+    return likely_value(step.allowed, step.cell, own)

@@ -1,0 +1,173 @@
+"""Prove a statement for all pairs of inputs that differ in some columns alone, or break it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from whytree._engine.arrays import Trees
+from whytree._engine.build import Goal
+from whytree._engine.prover import Outcome, Prover
+from whytree._engine.route import sums_of
+from whytree._methods.checks.statements import Statement
+from whytree._methods.checks.twin import Cells, Difference, Twin
+from whytree._methods.examples import Climb, Found, near_real_row, seconds_left
+from whytree._methods.regions import Region
+from whytree._models.check import sample_rows
+from whytree._models.ensemble import Ensemble
+
+_FIRST_BUDGET = 2_000_000  # work for each part, until all have been tried
+_CANDIDATES = 256
+
+
+class Part(NamedTuple):
+    """Some of the pairs: the first input's cells, and the second's, in the columns that differ."""
+
+    first: Cells
+    second: Cells
+
+
+class Witness(NamedTuple):
+    """A point of the twin that breaks the statement, and the part that it lies in."""
+
+    point: np.ndarray
+    part: Part
+
+
+def as_input(ensemble: Ensemble, rows: Sequence[Sequence[Any]]) -> Any:
+    """Write rows of raw values in the model's own form."""
+    return ensemble.schema.model_input(frame_of(ensemble, rows))
+
+
+def frame_of(ensemble: Ensemble, rows: Sequence[Sequence[Any]]) -> Any:
+    """Write rows of raw values as a frame, in the types that proofs assume."""
+    columns = [np.fromiter(held, object, len(rows)) for held in zip(*rows, strict=True)]
+    return ensemble.schema.frame(columns)
+
+
+@dataclass(eq=False)
+class PairSearch:
+    """One statement's search. `witness` is set by a refutation."""
+
+    twin: Twin
+    statement: Statement
+    deadline: float
+    work: int = 0
+    witness: Witness | None = None
+
+    def run(self, parts: Sequence[Part], budget: float) -> Outcome:
+        """Try every part briefly, and then the undecided ones for longer and longer."""
+        share: float = _FIRST_BUDGET
+        while parts:
+            undecided = []
+            for part in parts:
+                if self.work >= budget or seconds_left(self.deadline) < 0:
+                    return "unknown"
+                alone = len(parts) == 1
+                outcome = self._decide(part, min(math.inf if alone else share, budget - self.work))
+                if outcome == "refuted" or (outcome == "unknown" and alone):
+                    return outcome
+                if outcome == "unknown":
+                    undecided.append(part)
+            parts, share = undecided, 8 * share
+        return "proved"
+
+    def climb(self, part: Part, region: Region | None = None) -> Climb:
+        """Return the local search among a part's pairs."""
+        slots, statement = self.twin.slots, self.statement
+
+        def margin(sums: np.ndarray) -> np.ndarray:
+            return statement.margin(sums[:, :slots], sums[:, slots:])
+
+        return Climb(self.twin.trees, self.twin.cells(*part, region), margin, self.deadline)
+
+    def breaks(self, point: np.ndarray) -> bool:
+        """Say whether the live model breaks the statement at a point of the twin."""
+        pair, region = self.twin.split(point), self.twin.region
+        if self.statement.surely_holds(sums_of(region.ensemble.trees, pair)):
+            return False
+        return bool(self.statement.broken(*self._answers(pair)))
+
+    def worst_fall(self, witness: Witness) -> float:
+        """Return the largest fall of a number that a local search finds from a witness."""
+        pair = self.twin.split(self.climb(witness.part).descend(witness.point, -math.inf)[0])
+        first, second = self._answers(pair)
+        return float(first - second)
+
+    def for_people(self, witness: Witness, realistic: Region) -> Found:
+        """Return a pair like the witness, as near to a background row as is easy to find."""
+        twin, ensemble = self.twin, self.twin.region.ensemble
+        pair = twin.split(witness.point)
+        point = twin.join(pair)
+        held = Part(*(twin.only(cells[twin.columns]) for cells in pair))
+        rows = sample_rows(len(ensemble.points), 16 * _CANDIDATES)
+        misses = twin.region.misses(rows)
+        nearest = misses.argsort(kind="stable")[:_CANDIDATES]
+        rows, misses = rows[nearest], misses[nearest]
+
+        def search(region: Region, known: np.ndarray | None) -> Found | None:
+            starts = np.tile(point, (len(rows), 1))
+            others = np.setdiff1d(np.arange(len(region.columns)), twin.columns)
+            starts[:, others] = region.nearest(ensemble.points[rows])[:, others]
+            return near_real_row(self.climb(held, region), rows, starts, misses, self.breaks, known)
+
+        found = (None if realistic.empty else search(realistic, None)) or search(twin.region, point)
+        assert found is not None
+        return found
+
+    def _answers(self, pair: np.ndarray) -> np.ndarray:
+        region = self.twin.region
+        return self.statement.answers(as_input(region.ensemble, [*map(region.values, pair)]), pair)
+
+    def _decide(self, part: Part, budget: float) -> Outcome:
+        outcome: Outcome = "proved"
+        for difference, level in self.statement.bounds(self.twin, self.twin.box(*part)):
+            self.work += len(self.twin.trees.nodes) // 16  # for overlaying them
+            if difference.least >= level:  # as where each tree is monotone by itself
+                continue
+            found = self._prove(difference, level, part, budget)
+            if found == "refuted":
+                return found
+            if found == "unknown":
+                outcome = found
+        return outcome
+
+    def _prove(self, difference: Difference, level: float, part: Part, budget: float) -> Outcome:
+        box, prover = self.twin.box(*part), self._prover(difference.forest.trees)
+        outcome = prover.prove([difference.at_least(level)], box, budget)
+        self.work += prover.work
+        if outcome != "refuted":
+            return outcome
+        point = self.twin.join(self.twin.split(prover.point))
+        if not self.breaks(point):  # the link is flat there, or rounding hides the difference
+            point = self.climb(part).descend(point)[0]
+            if not self.breaks(point):
+                return self._prove_exactly(difference, level, part, budget)
+        self.witness = Witness(point, part)
+        return "refuted"
+
+    def _prove_exactly(
+        self, difference: Difference, level: float, part: Part, budget: float
+    ) -> Outcome:
+        """Go down to single leaves of both inputs wherever the difference proves nothing."""
+        forest, slots, limit = (
+            self.twin.beside(difference),
+            self.twin.slots,
+            difference.limit(level),
+        )
+        enough = Goal(2 * slots, -1, limit, limit if self.statement.decisive else -math.inf)
+        clauses = [forest.goals([enough, *others]) for others in self.statement.clauses(slots)]
+        prover = self._prover(forest.trees)
+        share = budget / max(len(clauses), 1)
+        outcome = prover.prove(clauses, self.twin.box(*part), share, lambda p: not self.breaks(p))
+        self.work += prover.work
+        if outcome == "refuted":
+            self.witness = Witness(self.twin.join(self.twin.split(prover.point)), part)
+        return outcome
+
+    def _prover(self, trees: Trees) -> Prover:
+        prover, typical = Prover(trees, seconds_left(self.deadline)), self.twin.region.typical
+        prover.point[:] = self.twin.join(np.array([typical, typical]))
+        return prover

@@ -1,0 +1,197 @@
+"""Which number a check is about, and which additive score stands behind it."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+
+from whytree._engine.route import sums_of
+from whytree._errors import InputError, listing
+from whytree._methods.claims import stale_model
+from whytree._methods.context import Context, once_per_explainer
+from whytree._methods.questions import Question, find_label
+from whytree._methods.reasons.scale import Scale, scale_of
+from whytree._models.check import sample_rows
+from whytree._models.ensemble import Ensemble
+from whytree._models.links import Exp, Logistic
+from whytree._models.outputs import Argmax, ClassOutput, Identity, Link, Output, Score, ValueOutput
+from whytree._results.claim import Promise
+
+LINK_ERROR = 1e-4  # more than any link's rounding: of a probability, or else relative
+_LEVELS = 2**16
+
+
+@dataclass(frozen=True, eq=False)
+class Quantity:
+    """A numeric output, or one class's probability. It never falls unless one of `leads` does."""
+
+    context: Context
+    ensemble: Ensemble
+    subject: Promise  # with no limits; of the kind "class" if there is no probability to follow
+    index: int = 0  # of the class
+
+    @classmethod
+    def of(cls, context: Context, output: Any, label: Any, survival_time: Any) -> "list[Quantity]":
+        """Return the quantity that the options name or, if they name no class, each class's."""
+        question = Question.of(context, output=output, survival_time=survival_time)
+        if len(question.outputs) > 1:
+            names = listing(context.output_names)
+            raise InputError(f"The model has several targets. Pick one of {names} with output.")
+        place, ensemble = question.outputs[0], question.ensemble
+        target, name = ensemble.outputs[place], context.output_names[place]
+        if not isinstance(target, ClassOutput):
+            if label is not None:
+                raise InputError("label picks a class, and this model predicts a number.")
+            return [cls(context, ensemble, Promise(target.kind, place, name, time=target.time))]
+        labels = target.classes[1:] if len(target.classes) == 2 else target.classes
+        followed = bool(target.probabilities) or _is_softmax(context, place)
+        about = Promise("probability" if followed else "class", place, name)
+        return [
+            cls(
+                context,
+                ensemble,
+                replace(about, label=one, label_name=context.class_names.get(one)),
+                target.classes.index(one),
+            )
+            for one in (labels if label is None else [find_label(context, target, label)])
+        ]
+
+    @classmethod
+    def one(cls, context: Context, output: Any, label: Any, survival_time: Any) -> "Quantity":
+        """Return the one number that the options name, or refuse them."""
+        first, *others = cls.of(context, output, label, survival_time)
+        if first.subject.kind == "class":
+            raise InputError(
+                "This model has no probability that whytree can follow. Fit it with a logistic or "
+                "a softmax objective."
+            )
+        if others:
+            raise InputError("With more than two classes, pick one's probability with label.")
+        return first
+
+    @property
+    def output(self) -> Output:
+        """The model's target."""
+        return self.ensemble.outputs[self.subject.output]
+
+    @cached_property
+    def scale(self) -> Scale:
+        """The additive score on which effects are measured, the same as for reasons."""
+        return scale_of(self.output, len(self.ensemble.trees.start), self.index)
+
+    @property
+    def unit(self) -> str:
+        """What that score counts."""
+        if self._score is None:
+            return "raw score" if self.subject.kind == "class" else "log-odds"
+        link = self._score.link
+        if isinstance(self.output, ClassOutput):
+            link = self.output.probabilities[-1].link  # the first of two classes has its mirror
+        if isinstance(link, Identity):
+            return "probability" if self.is_share else "output"
+        if isinstance(link, Logistic) and link.scale == 1:
+            return "log-odds"
+        return "log of the output" if isinstance(link, Exp) else "raw score"
+
+    @property
+    def is_share(self) -> bool:
+        """Whether the quantity is a probability."""
+        return self.subject.kind in ("probability", "survival")
+
+    @cached_property
+    def leads(self) -> list[np.ndarray]:
+        """The slots' weights in the quantity's score or, under a softmax, in each rival's lag."""
+        scores = [self._score] if self._score else self._leads_over_rivals()
+        slots = len(self.ensemble.trees.start)
+        return [scale_of(ValueOutput(score), slots).weights for score in scores]
+
+    def values(self, sums: np.ndarray) -> np.ndarray:
+        """Return the quantity for each row of sums."""
+        if self._score:
+            return np.asarray(self._score.of(sums), np.float64)
+        return softmax(sums[:, self._slots], axis=1)[:, self.index]
+
+    def error(self, values: np.ndarray) -> np.ndarray:
+        """Return more than the library's link can differ from ours at these values."""
+        if self._score and isinstance(self._score.link, Identity):
+            return np.abs(values) * 2.0**-50
+        return LINK_ERROR * (np.ones_like(values) if self.is_share else np.abs(values))
+
+    def range_of(self, sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the least and the most that the library can give for these sums."""
+        forest = self.ensemble.forest
+        shift = np.sign(sum(self.leads)) * forest.allowance / forest.trees.divisor
+        low, high = self.values(sums - shift), self.values(sums + shift)
+        return low - self.error(low), high + self.error(high)
+
+    def live(self, data: Any, points: np.ndarray) -> np.ndarray:
+        """Ask the live model about rows, which lie at these points."""
+        live, place = self.ensemble.live, self.subject.output
+        if isinstance(self.output, ClassOutput):
+            found = live.probabilities(data)[place][:, self.index]
+        else:
+            found = live.answers(data)[place]
+        low, high = self.range_of(sums_of(self.ensemble.trees, points))
+        if ((found < low) | (found > high)).any():
+            raise stale_model()
+        return found
+
+    def slack(self, tolerance: float) -> float:
+        """Return how far every lead may fall, at any level, with the quantity within tolerance."""
+        if tolerance == 0:
+            return 0.0
+        link: Link = self._score.link if self._score else Logistic()
+        if isinstance(link, Identity):
+            return tolerance * (
+                1 - 1e-9
+            )  # a fall of just the tolerance is the live model's to judge
+        trees = self.ensemble.trees
+        reach = np.abs(trees.start).sum() + self._largest_leaves()
+        reach = 1.01 * (reach / trees.divisor if self._score else 2 * reach + len(self._slots))
+        raws = np.linspace(-reach, reach, _LEVELS)
+        values = np.maximum.accumulate(np.asarray(link(raws), np.float64))
+        if not np.isfinite(values).all():
+            return 0.0
+        # From anywhere between two levels, the score may fall to the first that is high enough.
+        errors = self.error(values)
+        enough = np.maximum.accumulate(values - errors).searchsorted(values + errors - tolerance)
+        falls = np.where(enough[1:] > 0, np.arange(_LEVELS - 1) - enough[1:], math.inf)
+        return float(np.clip(falls.min(), 0, _LEVELS) * (raws[1] - raws[0]))
+
+    def _largest_leaves(self) -> float:
+        trees = self.ensemble.trees
+        leaves = np.where(trees.nodes[:, :1] < 0, np.abs(trees.values), 0)
+        return float(np.maximum.reduceat(leaves, trees.roots).sum())
+
+    @property
+    def _score(self) -> Score | None:
+        output = self.output
+        if not isinstance(output, ClassOutput):
+            return output.score
+        return output.probabilities[self.index] if output.probabilities else None
+
+    @property
+    def _slots(self) -> tuple[int, ...]:
+        assert isinstance(self.output, ClassOutput)
+        assert isinstance(self.output.decision, Argmax)
+        return self.output.decision.slots
+
+    def _leads_over_rivals(self) -> list[Score]:
+        own = self._slots[self.index]
+        return [Score(own, rival) for rival in self._slots if rival != own]
+
+
+@once_per_explainer
+def _is_softmax(context: Context, place: int) -> bool:
+    """Tell a softmax from one-against-all objectives, which decide alike, by the live model."""
+    ensemble = context.ensemble
+    output, rows = ensemble.outputs[place], sample_rows(len(ensemble.points))
+    if not (isinstance(output, ClassOutput) and isinstance(output.decision, Argmax)):
+        return False
+    frame = ensemble.schema.frame([held[rows] for held in ensemble.values])
+    theirs = ensemble.live.probabilities(ensemble.schema.model_input(frame))[place]
+    ours = softmax(sums_of(ensemble.trees, ensemble.points[rows])[:, output.decision.slots], axis=1)
+    return ours.shape == theirs.shape and np.allclose(ours, theirs, rtol=0, atol=LINK_ERROR / 4)

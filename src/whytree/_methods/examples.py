@@ -1,0 +1,167 @@
+"""Counterexamples for people: a real row, with as few changes as a greedy search finds."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from whytree._engine.arrays import Trees
+from whytree._engine.build import Goal
+from whytree._engine.moves import sums_after_moves
+from whytree._engine.route import sums_of
+from whytree._methods.allowed import Allowed
+from whytree._methods.regions import Region
+from whytree._models.outputs import Score
+from whytree._results.edit import Edit
+from whytree._space.tables import is_missing, plain
+
+_STARTS = 3
+_PROGRESS = 1e-12  # relative; a smaller gain is rounding
+
+
+def deadline_of(time_limit: float | None) -> float:
+    """Return the reading of the clock at which a time limit that starts now ends."""
+    return math.inf if time_limit is None else time.monotonic() + time_limit
+
+
+def seconds_left(deadline: float) -> float:
+    """Return the time until a deadline, which is negative once it has passed."""
+    return deadline - time.monotonic()
+
+
+def least_lead(limits: Sequence[Goal], sums: np.ndarray) -> np.ndarray:
+    """Return, for rows of sums, how far the nearest of some limits is from failing."""
+    least = np.full(len(sums), np.inf)
+    for plus, minus, _, fails_below in limits:
+        np.minimum(least, Score(plus, minus).of(sums) - fails_below, out=least)
+    return least
+
+
+@dataclass(frozen=True, eq=False)
+class Climb:
+    """A local search, one column at a time, for points whose margin is negative.
+
+    Its arithmetic is not the library's, so what it finds has to be confirmed.
+    """
+
+    trees: Trees
+    cells: np.ndarray  # over all columns' cells, whether a point may move there
+    margin: Callable[[np.ndarray], np.ndarray]  # from rows of sums
+    deadline: float
+
+    def descend(self, point: np.ndarray, enough: float = 0.0) -> tuple[np.ndarray, float]:
+        """Make the best move until the margin is under `enough`, or no move helps."""
+        point, first_cell = point.copy(), self.trees.layout.first_cell
+        margin = float(self.margin(sums_of(self.trees, point[None]))[0])
+        while margin >= enough and seconds_left(self.deadline) > 0:
+            margins = self._margins(point)
+            best = margins.argmin()
+            column = first_cell.searchsorted(best, side="right") - 1
+            cell = best - first_cell[column]
+            if cell == point[column] or not margins[best] < margin - _PROGRESS * abs(margin):
+                break
+            point[column], margin = cell, float(margins[best])
+        return point, margin
+
+    def simplify(self, point: np.ndarray, home: np.ndarray) -> np.ndarray:
+        """Put columns back to `home`, then move the rest towards it, keeping the margin under 0."""
+        point, layout = point.copy(), self.trees.layout
+        changed = np.flatnonzero(point != home).tolist()
+        while changed and seconds_left(self.deadline) > 0:
+            margins = self._margins(point)
+            undone = margins[layout.first_cell[changed] + home[changed]]
+            if undone.min() < 0:
+                column = changed.pop(undone.argmin())
+                point[column] = home[column]
+            elif not self._approach(point, home, changed, margins):
+                break
+        return point
+
+    def _approach(
+        self, point: np.ndarray, home: np.ndarray, changed: list[int], margins: np.ndarray
+    ) -> bool:
+        """Move one column to an interval that is nearer to `home`, if one can be moved."""
+        layout = self.trees.layout
+        for column in changed:
+            first, count = layout.first_cell[column], layout.ordered[column]
+            if home[column] < count:
+                cells = np.flatnonzero(margins[first : first + count] < 0)
+                steps = np.abs(cells - home[column])
+                now = abs(point[column] - home[column]) if point[column] < count else math.inf
+                if len(cells) and 0 < steps.min() < now:
+                    point[column] = cells[steps.argmin()]
+                    return True
+        return False
+
+    def _margins(self, point: np.ndarray) -> np.ndarray:
+        margins = self.margin(sums_after_moves(self.trees, point[None])[0])
+        return np.where(self.cells, margins, np.inf)
+
+
+class Found(NamedTuple):
+    """A point, and the background row that it was made from."""
+
+    row: int
+    point: np.ndarray
+
+
+def near_real_row(
+    climb: Climb,
+    rows: np.ndarray,
+    starts: np.ndarray,
+    misses: np.ndarray,
+    breaks: Callable[[np.ndarray], bool],
+    witness: np.ndarray | None,
+) -> Found | None:
+    """Find a point that `breaks` a claim, few changes away from one of some background rows.
+
+    `starts` are the rows' points, moved into the region by `misses` changes each. A `witness` is
+    known to break the claim, so with one there is always an answer.
+    """
+    margins = climb.margin(sums_of(climb.trees, starts))
+    least = misses + (margins >= 0)
+    found: list[tuple[int, Found]] = []
+    order = np.lexsort((margins, least))[:_STARTS]
+    for i in order:
+        if found and min(count for count, _ in found) <= least[i]:
+            break
+        point, margin = (starts[i], margins[i]) if margins[i] < 0 else climb.descend(starts[i])
+        if margin >= 0 and witness is None:
+            continue
+        point = climb.simplify(point if margin < 0 or witness is None else witness, starts[i])
+        if breaks(point):
+            found.append((misses[i] + (point != starts[i]).sum(), Found(int(rows[i]), point)))
+    if found:
+        return min(found, key=lambda item: item[0])[1]
+    return None if witness is None else Found(int(rows[order[0]]), witness)
+
+
+def edited_row(
+    region: Region, found: Found, skipped: Sequence[int] = ()
+) -> tuple[list[Any], dict[int, Edit]]:
+    """Return a point's values, the background row's own wherever they will do, and the changes."""
+    ensemble = region.ensemble
+    values = [plain(held.item(found.row)) for held in ensemble.values]
+    own, edits = ensemble.points[found.row].tolist(), {}
+    for i, (allowed, cell) in enumerate(zip(region.columns, found.point.tolist(), strict=False)):
+        if i not in skipped and (cell != own[i] or not allowed.admits(values[i])):
+            old, values[i] = values[i], likely_value(allowed, cell, values[i])
+            edits[i] = edit_of(allowed, old, values[i])
+    return values, edits
+
+
+def likely_value(allowed: Allowed, cell: int, near: Any, slack: float = 0.05) -> Any:
+    """Return an allowed value in a cell, like the background's if the cell has such a one."""
+    realistic = allowed if allowed.realistic else replace(allowed, realistic=True)
+    number = allowed.column.numeric and math.isfinite(near)
+    source = realistic if realistic.cells[cell] else allowed
+    return plain(source.value(cell, near if number else None, slack))
+
+
+def edit_of(allowed: Allowed, old: Any, new: Any) -> Edit:
+    """Record the change of one column."""
+    old, new = (None if is_missing(value) else plain(value) for value in (old, new))
+    return Edit(allowed.column.name, old, new)

@@ -1,0 +1,86 @@
+"""The inputs that a check is about, and how long it may take."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from whytree._errors import InputError, listing
+from whytree._methods.context import Context
+from whytree._methods.examples import deadline_of
+from whytree._methods.regions import Region, region_of
+from whytree._methods.written import check_condition, column_index
+from whytree._options import check_choice, seconds
+from whytree._results.condition import Condition
+
+Domain = Literal["any", "observed"]
+
+BUDGET = 1_000_000_000  # work: about ten seconds
+_REAL_ROWS = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class Scope:
+    """The user's `where`, `domain` and `time_limit`, checked."""
+
+    context: Context
+    time: float | None  # of a survival probability
+    conditions: tuple[Condition, ...]
+    domain: Domain
+    region: Region
+    caveats: tuple[str, ...]
+    deadline: float
+
+    @classmethod
+    def of(
+        cls,
+        context: Context,
+        time: float | None,
+        conditions: Sequence[Condition],
+        domain: Domain,
+        time_limit: float | None,
+    ) -> "Scope":
+        """Refuse conditions that do not fit the model, or that no input meets."""
+        check_choice("domain", domain, ("any", "observed"))
+        deadline, caveats = deadline_of(seconds("time_limit", time_limit)), [*context.caveats]
+        for condition in conditions:
+            column = context.ensemble.columns[column_index(context, condition.feature)]
+            caveats += check_condition(column, condition)
+        region = region_of(context, time, conditions, domain == "observed")
+        if region.empty:
+            where = (
+                "that the background shows" if domain == "observed" else "that the model accepts"
+            )
+            raise InputError(f"No value {where} meets the condition on {listing(region.empty)}.")
+        return cls(context, time, tuple(conditions), domain, region, tuple(caveats), deadline)
+
+    @property
+    def budget(self) -> float:
+        """The work that a search may take. A time limit stands in for it."""
+        return BUDGET if self.deadline == math.inf else math.inf
+
+    @cached_property
+    def realistic(self) -> Region:
+        """The part of the region within the background's ranges and categories. It may be empty."""
+        if self.domain == "observed":
+            return self.region
+        return region_of(self.context, self.time, self.conditions, True)
+
+    @cached_property
+    def real_rows(self) -> np.ndarray:
+        """Background rows that meet the conditions, evenly picked if there are many."""
+        rows = np.arange(len(self.region.ensemble.points))
+        rows = rows[self.region.misses(rows) == 0]
+        return rows[np.linspace(0, len(rows) - 1, min(len(rows), _REAL_ROWS)).astype(np.intp)]
+
+
+def columns_named(context: Context, names: Any) -> list[int]:
+    """Return the places of one raw column, or of several, that the user named."""
+    listed = list(names) if pd.api.types.is_list_like(names) else [names]
+    if not listed:
+        raise InputError("Name at least one column.")
+    return list(dict.fromkeys(column_index(context, name) for name in listed))

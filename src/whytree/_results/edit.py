@@ -1,0 +1,25 @@
+"""One column of a counterexample that is not as in the row that it was made from."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from whytree._results.stored import storable
+
+
+@dataclass(frozen=True)
+class Edit:
+    """Two values of one column.
+
+    Attributes
+    ----------
+    feature : str
+    old, new : object
+        None stands for a missing value.
+    """
+
+    feature: str
+    old: Any
+    new: Any
+
+    def _stored(self) -> dict[str, Any]:
+        return {"feature": self.feature, "old": storable(self.old), "new": storable(self.new)}
