@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from whytree._results.estimated_rule import EstimatedRule
     from whytree._results.lionforests_rule import LionForestsRule
     from whytree._results.path_summary import PathSummary
+    from whytree._results.reason import Reason
     from whytree._results.rule import Rule
     from whytree._results.segments import Segments
     from whytree._results.verdict import Verdict
@@ -32,6 +33,7 @@ __all__ = [
     "Explainer",
     "LionForestsRule",
     "PathSummary",
+    "Reason",
     "Rule",
     "Segments",
     "Verdict",
@@ -50,6 +52,7 @@ _MODULES = {
     "Explainer": "_api.explainer",
     "LionForestsRule": "_results.lionforests_rule",
     "PathSummary": "_results.path_summary",
+    "Reason": "_results.reason",
     "Rule": "_results.rule",
     "Segments": "_results.segments",
     "Verdict": "_results.verdict",

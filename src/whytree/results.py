@@ -8,6 +8,7 @@ from whytree._results.counterfactual import Change, Counterfactual
 from whytree._results.estimated_rule import EstimatedRule
 from whytree._results.lionforests_rule import LionForestsRule
 from whytree._results.path_summary import Path, PathSummary
+from whytree._results.reason import Factor, Reason
 from whytree._results.rule import Rule
 from whytree._results.segment import Segment
 from whytree._results.segments import Segments
@@ -21,10 +22,12 @@ __all__ = [
     "Condition",
     "Counterfactual",
     "EstimatedRule",
+    "Factor",
     "LionForestsRule",
     "Path",
     "PathSummary",
     "Promise",
+    "Reason",
     "Rule",
     "Segment",
     "Segments",

@@ -14,6 +14,7 @@ from whytree._methods.method import Method
 from whytree._methods.names import class_names_of, concepts_of, output_names_of
 from whytree._methods.paths.method import N_DIMENSIONS, N_PATHS, TREE_SHARES, PathsMethod
 from whytree._methods.plan import explain_row, explain_table
+from whytree._methods.reasons.method import MAX_FACTORS, ReasonMethod
 from whytree._methods.rules.method import Effort, RuleMethod
 from whytree._methods.rules.verify import verify_written
 from whytree._methods.segments.labels import segments
@@ -25,6 +26,7 @@ from whytree._results.condition import Condition
 from whytree._results.counterfactual import Counterfactual
 from whytree._results.lionforests_rule import Guarantee, LionForestsRule
 from whytree._results.path_summary import PathSummary
+from whytree._results.reason import Reason
 from whytree._results.rule import Rule
 from whytree._results.segment import Segment
 from whytree._results.segments import Segments
@@ -114,6 +116,79 @@ class Explainer:
             f"<Explainer for a {type(ensemble.estimator).__name__}: {len(ensemble.trees.roots):,} "
             f"trees, {len(ensemble.columns):,} columns, {len(ensemble.points):,} background rows>"
         )
+
+    def reason(
+        self,
+        row: Any,
+        *,
+        max_factors: int = MAX_FACTORS,
+        reference: Any = None,
+        by: By = "column",
+        tolerance: float | None = None,
+        output: int | str | None = None,
+        label: Any = None,
+        survival_time: float | None = None,
+    ) -> Reason:
+        """Name the few columns that count most for a row's answer, and say what holds of them.
+
+        They have the largest interventional Shapley values against the reference. The reason also
+        says whether typical values for some would change the answer, and whether they are enough.
+
+        Parameters
+        ----------
+        row : Series, dict, one-row frame or 1-D array
+        max_factors : int, default 4
+        reference : DataFrame or 2-D array, optional
+            The rows to compare with. By default the background: for a class, its rows that get
+            another answer. A column's typical value is their median or commonest category.
+        by : {"column", "concept"}, default "column"
+            What a factor is.
+        tolerance : float, optional
+            How far a numeric output may move and still be the same answer. As for `rule`.
+        output : int or str, optional
+            The target to explain. A model with several needs it.
+        label : optional
+            Name what speaks for this class, whichever is predicted. A row that gets another
+            answer then has factors alone.
+        survival_time : float, optional
+            Explain a survival forest's probability of surviving this time instead of its risk.
+
+        Returns
+        -------
+        Reason
+        """
+        method = ReasonMethod(
+            max_factors=max_factors,
+            reference=reference,
+            by=by,
+            tolerance=tolerance,
+            output=output,
+            label=label,
+            survival_time=survival_time,
+        )
+        return self._explain_row(method, row)
+
+    def reasons(
+        self, X: Any, *, n_jobs: int | None = None, progress: bool = False, **options: Any
+    ) -> Batch[Reason]:
+        """Give the reason for every row of a table.
+
+        Parameters
+        ----------
+        X : DataFrame or 2-D array
+        n_jobs : int, optional
+            Threads; -1 for all cores. The reasons do not depend on it.
+        progress : bool, default False
+            Show a progress bar.
+        **options
+            As for `reason`.
+
+        Returns
+        -------
+        Batch of Reason
+            Its `to_frame` has `factor_1`, `value_1`, `contribution_1`, `text_1` and so on.
+        """
+        return self._explain_table(ReasonMethod.of(options), X, n_jobs, progress)
 
     def rule(
         self,

@@ -45,8 +45,10 @@ class Job:
         return explain_table(self.context, self.plan, table, n_jobs)
 
     def type_of(self, column: str) -> pa.DataType | None:
-        """Return a column's type, or None for answers that no one type can hold."""
+        """Return a column's type, or None for what no one type can hold."""
         kind, answers = self.plan.columns[column], self.plan.answers
+        if kind == "value":
+            return None
         if kind != "answer":
             return _TYPES[kind]
         return pa.array(answers).type if len(set(map(type, answers))) == 1 else None
@@ -89,5 +91,6 @@ class Job:
         cells = block.columns(list(self.plan.columns))
         for name, values in cells.items():
             if self.type_of(name) is None:
-                cells[name] = [None if value is None else json.dumps(value) for value in values]
+                write = str if self.plan.columns[name] == "value" else json.dumps
+                cells[name] = [None if value is None else write(value) for value in values]
         return {"status": ["ok"] * len(block), **cells, "result": block.stored()}

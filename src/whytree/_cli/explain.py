@@ -3,15 +3,17 @@
 import json
 from dataclasses import asdict
 from enum import StrEnum
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from whytree._cli.explain_options import OnError, Writing
 from whytree._cli.frame import command, say
-from whytree._cli.method_flags import flag_name, method_flags, methods_with
+from whytree._cli.method_flags import OPTIONS, flag_name, method_flags, methods_with
 from whytree._cli.options import Explaining, Source
 from whytree._errors import InputError
+from whytree._methods.method import Typed
 from whytree._methods.registry import METHODS
 
 if TYPE_CHECKING:
@@ -47,6 +49,8 @@ def explain(
     given = _given(flags, method)
     _check_output_flags(writing, rows, as_json, n_jobs)
 
+    import joblib
+
     from whytree._api.explainer import context_of
     from whytree._batch.job import Job
     from whytree._batch.staging import check_destination
@@ -59,12 +63,18 @@ def explain(
         check_destination(writing.out, paths, overwrite=writing.overwrite, resume=writing.resume)
     inputs = load(source, ids=writing.id or (), skip_bad=writing.on_error == OnError.record)
     context = context_of(inputs.explainer(explaining))
-    job = Job(context, METHODS[method](**python_options(given, context)))
+    tables = {
+        name: inputs.other_table(Path(path))
+        for name, path in given.items()
+        if OPTIONS[name].typed == Typed.TABLE
+    }
+    job = Job(context, METHODS[method](**python_options(given, context) | tables))
     n_jobs = -1 if n_jobs is None else n_jobs
     if writing.out is None:
         _print_rows(inputs, job, rows, as_json, n_jobs)
     else:
         chosen = asdict(source) | asdict(explaining) | asdict(writing) | flags
+        chosen |= {name: joblib.hash(table.to_csv()) for name, table in tables.items()}
         settings = {flag_name(name): x for name, x in chosen.items() if name not in _FREE_ON_RESUME}
         write_table(inputs, job, writing.out, writing, n_jobs, settings | {"--method": method})
 

@@ -58,6 +58,11 @@ class Inputs:
         warn_of_unseen(self.features)
         return frame, None if self.targets is None else self.targets.frame(lines).squeeze("columns")
 
+    def other_table(self, path: Path) -> pd.DataFrame:
+        """Read all of another file that has the model's columns."""
+        reader = Reader.of(open_table(path, self.features.table.dialect), self.features.fields)
+        return reader.frame(list(reader.table.lines()))
+
     def row_numbers(self, text: str) -> list[int]:
         """Read `--rows`, as in "0,5,10-19"."""
         rows: list[int] = []

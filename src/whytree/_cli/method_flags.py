@@ -23,6 +23,7 @@ _SHAPES: dict[Typed, tuple[type, str]] = {
     Typed.COLUMNS: (list[str], "COLUMNS"),
     Typed.COLUMN_NUMBERS: (list[str], "COLUMN=X"),
     Typed.COLUMN_VALUES: (list[str], "COLUMN=..."),
+    Typed.TABLE: (str, "FILE"),
 }
 # Options of the same name are typed alike in all methods.
 OPTIONS = {name: option for kind in METHODS.values() for name, option in kind.options().items()}

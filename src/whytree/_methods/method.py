@@ -44,6 +44,7 @@ class Typed(Enum):
     COLUMNS = auto()
     COLUMN_NUMBERS = auto()  # age=2, repeated
     COLUMN_VALUES = auto()  # age=18,65 or job=clerk,nurse, repeated
+    TABLE = auto()  # a file with the model's columns
 
 
 class Option(NamedTuple):

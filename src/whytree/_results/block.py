@@ -11,7 +11,8 @@ from whytree._results.base import Result
 R = TypeVar("R", bound=Result)
 
 # What a column of results holds. An answer is the model's: a label, a number or a tuple.
-ColumnKind = Literal["answer", "text", "json", "count", "number"]
+# A value is that of any raw column, so files hold it as text.
+ColumnKind = Literal["answer", "value", "text", "json", "count", "number"]
 
 
 def compact_json(value: object) -> str:

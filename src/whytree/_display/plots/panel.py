@@ -73,7 +73,7 @@ class _Layout:
             _draw_row(sheet, row, top, self.wide, tone)
             top += row.tall
         sheet.divider(top, self.wide)
-        _draw_key(sheet, self.panel.key, top + PAD, tone)
+        draw_key(sheet, self.panel.key, top + PAD, tone)
         top += self.key
         for part in self.parts:
             part.draw(sheet, top)
@@ -122,7 +122,7 @@ def _draw_badge(sheet: Sheet, text: str, left: float, top: float, wide: float, t
     sheet.text(left + wide / 2, top, text, style.SMALL, color=ink, ha="center", fontweight="bold")
 
 
-def _draw_key(sheet: Sheet, key: dict[str, str], top: float, tone: Tone) -> None:
+def draw_key(sheet: Sheet, key: dict[str, str], top: float, tone: Tone) -> None:
     fills = {"band": style.tint(tone.colour, 0.4), "bars": style.tint(style.LINE, 0.7)}
     left = 0.0
     for kind, meaning in key.items():

@@ -1,10 +1,15 @@
 """Which additive score explains an answer."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
+from whytree._models.links import Exp
 from whytree._models.outputs import ClassOutput, Cut, Identity, Link, Output, Score
+from whytree._results.reason import Unit
+
+_LEAST_STEP = 0.01  # of the largest contribution: a slope over less would be mostly rounding
 
 
 class Scale(NamedTuple):
@@ -17,6 +22,25 @@ class Scale(NamedTuple):
         """Return the score for each row of sums. A matrix product would round by the block."""
         terms = (sums[:, slot] * self.weights[slot] for slot in np.flatnonzero(self.weights))
         return sum(terms, np.zeros(len(sums)))
+
+    @property
+    def unit(self) -> Unit:
+        """How a contribution is told in a numeric output's terms."""
+        if isinstance(self.link, Exp):
+            return "ratio"
+        return "amount" if isinstance(self.link, Identity) else "approximate amount"
+
+    def effects(self, contributions: list[float], base: float, score: float) -> list[float]:
+        """Return contributions in `unit`. A curved link counts as straight from base to score."""
+        if self.unit == "ratio":
+            return np.exp(contributions).tolist()
+        if self.unit == "amount" or not contributions:
+            return contributions
+        step = score - base
+        if abs(step) < _LEAST_STEP * abs(contributions[0]):
+            step = _LEAST_STEP * contributions[0]
+        slope = float(np.diff(self.link(np.array([base, base + step])))[0]) / step
+        return [slope * contribution for contribution in contributions]
 
 
 def scale_of(output: Output, slots: int, index: int = 1) -> Scale:
@@ -37,6 +61,18 @@ def scale_of(output: Output, slots: int, index: int = 1) -> Scale:
     weights[list(decision.slots)] = -1 / (len(decision.slots) - 1)
     weights[decision.slots[index]] = 1
     return Scale(weights)
+
+
+def shown_probability(output: ClassOutput, index: int) -> tuple[int, float | None]:
+    """Return the class whose probability is told with the one at `index`, and any cut-off.
+
+    Where a cut-off other than a half decides, it is always the class that the cut-off is for.
+    """
+    cut = output.decision
+    on_probability = isinstance(cut, Cut) and cut.score == output.probabilities[cut.index]
+    if isinstance(cut, Cut) and on_probability and not math.isclose(cut.level, 0.5, abs_tol=1e-6):
+        return cut.index, cut.level
+    return index, None
 
 
 def _weights(score: Score, slots: int) -> np.ndarray:

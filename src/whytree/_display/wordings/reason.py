@@ -1,0 +1,271 @@
+"""A reason in sentences."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
+from typing import TYPE_CHECKING, Any
+
+from whytree._display import words
+from whytree._display.strips import NO_BACKGROUND, shown
+from whytree._display.wording import Entry, Panel
+from whytree._results.claim import Promise
+from whytree._results.reason import Factor, Reason
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+NO_ADVICE = "This describes the model. It is not advice, and says nothing of causes."
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReasonPanel(Panel):
+    """The factors. A picture puts their sizes beside bars, so it has the parts apart."""
+
+    reason: Reason
+    standings: Sequence[str]  # each entry's text, without its size
+    sizes: Sequence[str]  # of each factor and, last, of all the rest
+    measure: str  # what the sizes are
+    statements: Sequence[str]
+
+    def one_line(self) -> str:
+        """Write all that `text` does."""
+        return " ".join([super().one_line(), *self.small_print])
+
+    def draw(self, ax: "Axes | None") -> "Axes":
+        """Draw each factor's value and its bar."""
+        from whytree._display.plots import reason
+
+        return reason.draw(self, ax)
+
+
+def wording(reason: Reason) -> ReasonPanel:
+    """Word the answer, the factors, and what is shown to be true of them."""
+    numbers = _Numbers(reason)
+    sizes, peers = numbers.sizes(), _peers(reason)
+    backgrounds = {view.feature: view.distribution for view in reason._views}
+    entries, standings = [], []
+    for factor, size in zip(reason.factors, sizes, strict=False):
+        name, text = words.name(factor.column), _standing(factor, peers)
+        if factor.feature != factor.column:
+            name, text = f"{words.name(factor.feature)}:", f"{name} {text}"
+        standings.append(text)
+        if reason.unit != "score":
+            text += f": {size}"
+        values: Any = {"new": factor.typical, "row": factor.value}
+        entries.append(
+            Entry(name, text, None, backgrounds.get(factor.column, NO_BACKGROUND), values)
+        )
+    notes = []
+    if reason.unit != "score" and 0 < len(entries) < len(reason._names):
+        notes.append(f"All other {reason.by}s together: {sizes[-1]}.")
+    statements = _statements(reason, numbers)
+    if not reason.exact:
+        statements.append(
+            f"The model is so large that the factors rest on a sample of {reason.used_rows:,} of "
+            f"the {reason.reference_rows:,} {peers}."
+        )
+    return ReasonPanel(
+        reason=reason,
+        standings=standings,
+        sizes=sizes,
+        measure="Effect"
+        if reason.label is None
+        else f"Push towards {class_name(reason, reason.label)}",
+        statements=[*statements, NO_ADVICE],
+        title=_title(reason, numbers, peers),
+        lead=_lead(reason),
+        status="proved" if reason._proved else "",
+        entries=entries,
+        numbered=True,
+        notes=[*notes, *statements, NO_ADVICE],
+        moved="typical",
+    )
+
+
+class _Numbers:
+    """Writes a numeric output and its parts with the same decimals, so that they add up."""
+
+    def __init__(self, reason: Reason) -> None:
+        self.reason, self.promise = reason, reason.claim.promises[0]
+        self.factor = 100 if self.promise.kind == "survival" else 1
+        largest = max((abs(factor.effect) for factor in reason.factors), default=0.0)
+        if reason.unit == "ratio" or (reason.unit != "score" and largest == 0):
+            largest = abs(reason.prediction)
+        magnitude = math.log10(largest * self.factor) if 0 < largest < math.inf else 2
+        self.decimals = min(max(2 - math.floor(magnitude), 0), 1 if self.factor > 1 else 12)
+
+    def output(self, value: Any) -> str:
+        return f"{value * self.factor:,.{self.decimals}f}{'%' if self.factor > 1 else ''}"
+
+    def sizes(self) -> list[str]:
+        reason, effects = self.reason, [factor.effect for factor in self.reason.factors]
+        rest = reason.score - reason.base - sum(factor.contribution for factor in reason.factors)
+        if reason.unit == "ratio":
+            changes = [100 * (ratio - 1) for ratio in [*effects, math.exp(rest)]]
+            return [f"{change:+,.{0 if abs(change) >= 10 else 1}f}%" for change in changes]
+        parts = [self._rounded(effect) for effect in effects]
+        if reason.reference_prediction is not None and reason.unit != "score":
+            total = self._rounded(reason.prediction) - self._rounded(reason.reference_prediction)
+            parts.append(total - sum(parts))
+        else:
+            parts.append(rest)
+        about = "about " if reason.unit == "approximate amount" else ""
+        points = " points" if self.factor > 1 else ""
+        return [f"{about}{part:+z,.{self.decimals}f}{points}" for part in parts]
+
+    def _rounded(self, value: float) -> float:
+        return round(value * self.factor, self.decimals)
+
+
+def class_name(reason: Reason, label: Any) -> str:
+    """Write a class. A bare number would read as a count."""
+    name = reason.claim._class_names.get(label, label)
+    return words.value(name) if isinstance(name, str | bool) else f"class {words.value(name)}"
+
+
+def _peers(reason: Reason) -> str:
+    if reason.reference != "other answers":
+        return "reference rows" if reason.reference == "given" else "background rows"
+    if reason.other_label is None:
+        return "rows with another answer" if reason.label == reason.prediction else "other rows"
+    return f"{class_name(reason, reason.other_label)} rows"
+
+
+def _title(reason: Reason, numbers: _Numbers, peers: str) -> str:
+    promise, usual = numbers.promise, reason.reference_prediction
+    name = words.name(promise.output_name) if promise.output_name else ""
+    if promise.kind != "class":
+        own, average = numbers.output(reason.prediction), numbers.output(usual)
+        if promise.time is not None:
+            own = f"a {own} chance of surviving to time {words.number(promise.time)}"
+        elif promise.kind == "risk":
+            own = f"a risk score of {own}"
+        elif name:
+            own = f"{own} for {name}"
+        average += " on average" if reason.unit == "amount" else " typically"
+        return f"The model predicts {own}, against {average} for the {peers}."
+    answer = f"The model predicts {class_name(reason, reason.prediction)}"
+    answer += f" for {name}" if name else ""
+    if reason.probability is None or usual is None:
+        return f"{answer}."
+    chance = _chance(reason, reason.probability)
+    if reason.cut_off is not None:
+        chance += f" (the cut-off is {words.rounded(100 * reason.cut_off)}%)"
+    against = f"against {words.percent(usual)} on average for {peers}"
+    if reason.probability_of == reason.prediction:
+        return f"{answer}, with a probability of {chance}, {against}."
+    event = class_name(reason, reason.probability_of)
+    return f"{answer}. The probability of {event} is {chance}, {against}."
+
+
+def _chance(reason: Reason, probability: float) -> str:
+    """Write a probability with enough digits to show on which side of the cut-off it lies."""
+    cut_off = 0.5 if reason.cut_off is None else reason.cut_off
+    gap = 100 * abs(probability - cut_off)
+    if 1e-4 < gap <= 0.5:
+        return f"{100 * probability:.{math.ceil(-math.log10(gap))}f}%"
+    return words.percent(probability)
+
+
+def _lead(reason: Reason) -> str:
+    if reason.label is None:
+        return "The difference comes mainly from:" if reason.factors else f"No {reason.by} moves it."
+    label = class_name(reason, reason.label)
+    if not reason.factors:
+        return f"Compared with the {_peers(reason)}, nothing speaks for {label}."
+    return "Mainly because:" if reason.label == reason.prediction else f"What speaks for {label}:"
+
+
+def _standing(factor: Factor, peers: str) -> str:
+    """Say what a value is, and how it compares."""
+    value, typical = _told_apart(factor.value, factor.typical)
+    lower, higher = factor.lower, factor.higher
+    if factor.value == factor.typical:
+        return f"is {value}, {_usual(factor, peers)}"
+    if lower is None or higher is None:
+        only = "only " if 0 < factor.same < 0.25 else ""
+        comparison = f"like {only}{_share(factor.same, peers)}"
+    elif factor.typical is None:
+        return f"is {value}, while it is missing for most {peers}"
+    elif factor.value > factor.typical:
+        comparison = f"higher than {_share(lower, peers)}"
+    else:
+        comparison = f"lower than {_share(higher, peers)}"
+    return f"is {value}, {comparison} (typically {typical})"
+
+
+def _usual(factor: Factor, peers: str) -> str:
+    """Even the typical value counts, against the part of the reference that has another."""
+    if factor.same == 1:
+        return f"like all {peers}"
+    if factor.value is None:
+        return f"which is common, but {_share(1 - factor.same, peers)} have a value"
+    lower, higher = factor.lower, factor.higher
+    if lower and higher:
+        more = words.percent(higher)
+        return f"the typical value, but {_share(lower, peers)} have less and {more} more"
+    if lower or higher:
+        side = "less" if lower else "more"
+        return f"the typical value, but {_share(lower or higher or 0, peers)} have {side}"
+    return f"the commonest value, but {_share(1 - factor.same, peers)} have another"
+
+
+def _told_apart(value: Any, typical: Any) -> tuple[str, str]:
+    if value != typical and shown(value) == shown(typical):
+        return words.value(value), words.value(typical)
+    return shown(value), shown(typical)
+
+
+def _share(share: float, peers: str) -> str:
+    if share in (0, 1):
+        return f"{'all' if share else 'none of the'} {peers}"
+    return f"{words.percent(min(share, 0.99))} of {peers}"
+
+
+def _statements(reason: Reason, numbers: _Numbers) -> list[str]:
+    statements = [_decisive(reason, numbers)] if reason.decisive else []
+    if reason._proved is not None:
+        statements.append(_sufficient(reason, reason._proved.promises[0], numbers))
+    return statements
+
+
+def _decisive(reason: Reason, numbers: _Numbers) -> str:
+    one = len(reason.decisive) == 1 and reason.by == "column"
+    names = words.series([*map(words.name, reason.decisive)])
+    start = f"With {'a typical value' if one else 'typical values'} for {names},"
+    if reason.label is None:
+        return f"{start} the model would predict {numbers.output(reason.decisive_prediction)}."
+    answer = f"the model would predict {class_name(reason, reason.decisive_prediction)}"
+    before, after = reason.probability, reason.decisive_probability
+    if before is None or after is None:
+        return f"{start} {answer}."
+    moves = "fall to" if after < before else "rise to" if after > before else "stay at"
+    return f"{start} that probability would {moves} {_chance(reason, after)} and {answer}."
+
+
+def _sufficient(reason: Reason, promise: Promise, numbers: _Numbers) -> str:
+    if promise.lower is None or promise.upper is None:
+        holds = f"the answer stays {class_name(reason, reason.prediction)}"
+    else:
+        lower, upper = _outwards(numbers, promise.lower, -1), _outwards(numbers, promise.upper, 1)
+        holds = f"the prediction stays within {lower} to {upper}"
+    where = "anywhere between this row's value and the typical one"
+    if not reason.factors:
+        return f"Proved: {holds} with every column {where}."
+    proof = f"Proved: {holds} with every other column {where}."
+    if reason.status == "bounded":
+        return proof
+    these = "This factor is" if len(reason.factors) == 1 else "These factors are"
+    return f"{these} enough. {proof}"
+
+
+def _outwards(numbers: _Numbers, limit: float, side: int) -> str:
+    """Round a proved limit so that the printed range holds the proved one."""
+    exact = Decimal(repr(limit)) * numbers.factor
+    rounded = exact.quantize(
+        Decimal(10) ** -numbers.decimals,
+        ROUND_CEILING if side > 0 else ROUND_FLOOR,
+        Context(prec=400),
+    )
+    return f"{rounded:z,f}{'%' if numbers.factor > 1 else ''}"

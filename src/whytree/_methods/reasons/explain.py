@@ -1,0 +1,188 @@
+"""The reasons for a block of rows. They are held as arrays, and built when they are asked for."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from whytree._engine.route import sums_of
+from whytree._methods.claims import ModelClaim, answer_for
+from whytree._methods.reasons.decisive import Decisive, decisive_rows
+from whytree._methods.reasons.request import Comparison, Request
+from whytree._methods.reasons.scale import shown_probability
+from whytree._methods.reasons.sufficient import boxes_between, proved_claims, rule_between
+from whytree._methods.rows import Rows
+from whytree._models.outputs import ClassOutput
+from whytree._results.block import Block
+from whytree._results.reason import Factor, Reason, Status
+from whytree._space.tables import is_missing, plain
+
+_NOISE = 1e-12  # a contribution this small beside all the others is rounding
+
+
+class Reasons(Block[Reason]):
+    """Contributions, factors and statements for every row."""
+
+    def __init__(self, request: Request, rows: Rows) -> None:
+        self.request, self.rows = request, rows
+        ensemble = request.question.ensemble
+        self.answers = [answer_for(request.question, row) for row in rows]
+        self.sums = sums_of(ensemble.trees, rows.points)
+        self.sides = np.array([request.side_of(answer.prediction) for answer in self.answers])
+        self.comparisons = {side: request.comparison(side) for side in set(self.sides.tolist())}
+        self._contribute()
+        self._rank()
+        self._state()
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, position: int) -> Reason:
+        context, decisive = self.request.question.context, self.decisive.get(position)
+        factors = self.leading[position, : self.counts[position]].tolist()
+        extras: dict[str, Any] = {
+            "_views": tuple(context.view(i, self._value(self.rows, position, i)) for i in factors)
+        }
+        if decisive is not None:
+            extras["_row"] = decisive.frame.iloc[[decisive.position]].reset_index(drop=True)
+        if position in self.proved:
+            pair = _joined([rows.take(np.array([position])) for rows in (self.rows, self.far)])
+            sizes = np.abs(self.values[position, self.request.player_of])
+            order = np.lexsort((-sizes, self.ranks[position])).tolist()
+            answer, claim, box = self.answers[position], self.proved[position], self.boxes[position]
+            extras["sufficient"] = rule_between(context, answer, claim, pair, box, order)
+        return self._reason(position, **extras)
+
+    def columns(self, names: Sequence[str]) -> dict[str, list[Any]]:
+        """See `Block`. A table needs neither the rules nor the decisive rows."""
+        records = [self._reason(position)._record() for position in range(len(self))]
+        return {name: [record.get(name) for record in records] for name in names}
+
+    def _contribute(self) -> None:
+        """Find each player's contribution and each column's, and each row's score."""
+        self.values = np.empty((len(self), len(self.request.names)))
+        self.by_column, self.scores = np.empty(self.rows.points.shape), np.empty(len(self))
+        for side, comparison in self.comparisons.items():
+            chosen = self.sides == side
+            points, by_column = self.rows.points[chosen], comparison.by_column
+            self.values[chosen] = values = comparison.shapley.values(points)
+            self.by_column[chosen] = (
+                values if by_column is comparison.shapley else by_column.values(points)
+            )
+            self.scores[chosen] = comparison.scale.of(self.sums[chosen])
+
+    def _rank(self) -> None:
+        """Choose the factors, and the column that speaks for each."""
+        request, players = self.request, self.values.shape[1]
+        strengths = self.values if isinstance(request.output, ClassOutput) else np.abs(self.values)
+        self.order = np.argsort(-strengths, kind="stable")[:, : request.options.max_factors]
+        noise = _NOISE * np.abs(self.values).sum(axis=1, keepdims=True)
+        is_factor = np.take_along_axis(strengths, self.order, 1) > noise
+        self.counts = is_factor.sum(axis=1)
+        ranks = np.full(self.values.shape, players)
+        np.put_along_axis(
+            ranks, self.order, np.where(is_factor, is_factor.cumsum(1) - 1, players), 1
+        )
+        self.ranks = ranks[:, request.player_of]  # per column; `players` where it is in no factor
+        self.leading = self.order
+        if request.options.by == "concept":
+            pull = self.by_column * np.sign(self.values[:, request.player_of])
+            members = (request.player_of == chosen[:, None] for chosen in self.order.T)
+            self.leading = np.column_stack([np.where(m, pull, -np.inf).argmax(1) for m in members])
+
+    def _state(self) -> None:
+        """Find what is decisive and what is sufficient, where the factors speak for the answer."""
+        request, rows, sides = self.request, self.rows, sorted(self.comparisons)
+        typicals = _joined([self.comparisons[side].reference.typical for side in sides])
+        self.typical = typical = typicals.take(np.searchsorted(sides, self.sides))
+        kept = self.ranks < self.counts[:, None]
+        pairs = zip(kept.T, rows.values, typical.values, strict=True)
+        points = np.ascontiguousarray(np.where(kept, rows.points, typical.points))
+        self.far = Rows([np.where(*pair) for pair in pairs], points)
+        self.boxes = boxes_between(request.question.ensemble, rows, self.far)
+
+        claims = [answer.claim for answer in self.answers]
+        own = np.array([request.label in (None, answer.prediction) for answer in self.answers])
+        counts = np.where(own, self.counts, 0)
+        self.decisive = decisive_rows(claims, rows, typical, self.ranks, counts)
+        tried = {row: claims[row] for row in np.flatnonzero(own).tolist()}
+        self.proved = proved_claims(tried, self.boxes, points)
+        for question in request.looser_questions():
+            left = [row for row in tried if row not in self.decisive and row not in self.proved]
+            stated = {row: question.claim([self.answers[row].prediction]) for row in left}
+            tried = {row: ModelClaim.of(question.context, stated[row]) for row in left}
+            self.proved |= proved_claims(tried, self.boxes, points)
+
+    def _status(self, row: int) -> Status:
+        if row not in self.proved:
+            return "decisive" if row in self.decisive else "neither"
+        if row in self.decisive:
+            return "both"
+        return "sufficient" if self.proved[row] == self.answers[row].claim.stated else "bounded"
+
+    def _reason(self, row: int, **extras: Any) -> Reason:
+        request, answer, decisive = self.request, self.answers[row], self.decisive.get(row)
+        comparison, score = self.comparisons[self.sides[row]], float(self.scores[row])
+        contributions, count = self.values[row].tolist(), self.counts[row]
+        players, columns = self.order[row, :count].tolist(), self.leading[row, :count].tolist()
+        effects = comparison.scale.effects(
+            [contributions[i] for i in players], comparison.base, score
+        )
+        factors = []
+        for player, i, effect in zip(players, columns, effects, strict=True):
+            value, typical = self._value(self.rows, row, i), self._value(self.typical, row, i)
+            name, shares = (
+                request.question.ensemble.columns[i].name,
+                comparison.reference.spreads[i].shares(value),
+            )
+            feature, contribution = request.names[player], contributions[player]
+            factors.append(Factor(feature, value, typical, contribution, effect, name, *shares))
+        return Reason(
+            factors=tuple(factors),
+            prediction=answer.prediction,
+            claim=answer.claim.stated,
+            score=score,
+            base=comparison.base,
+            decisive=tuple(f.feature for f in factors[: decisive.factors]) if decisive else (),
+            decisive_prediction=decisive.prediction if decisive else None,
+            status=self._status(row),
+            by=request.options.by,
+            reference=request.peers,
+            reference_rows=len(comparison.reference.points),
+            used_rows=len(comparison.shapley.rows),
+            reference_prediction=comparison.prediction,
+            fingerprint=request.question.ensemble.fingerprint,
+            _proved=self.proved.get(row),
+            _names=request.names,
+            _contributions=tuple(contributions),
+            **self._by_task(row, comparison, decisive),
+            **extras,
+        )
+
+    def _by_task(
+        self, row: int, comparison: Comparison, decisive: Decisive | None
+    ) -> dict[str, Any]:
+        """Return the fields that differ between a class and a number."""
+        output, side = self.request.output, self.sides[row]
+        if not isinstance(output, ClassOutput):
+            return {"unit": comparison.scale.unit}
+        fields = {"unit": "score", "label": output.classes[side]}
+        if len(output.classes) == 2:
+            fields["other_label"] = output.classes[1 - side]
+        if output.probabilities:
+            shown, fields["cut_off"] = shown_probability(output, side)
+            sums = [self.sums[row], decisive.sums] if decisive else [self.sums[row]]
+            found = output.probabilities[shown].of(np.array(sums)).tolist()
+            fields |= dict(zip(("probability", "decisive_probability"), found, strict=False))
+            fields["probability_of"] = output.classes[shown]
+        return fields
+
+    @staticmethod
+    def _value(rows: Rows, row: int, column: int) -> Any:
+        value = plain(rows.values[column].item(row))
+        return None if is_missing(value) else value
+
+
+def _joined(parts: Sequence[Rows]) -> Rows:
+    values = zip(*(part.values for part in parts), strict=True)
+    return Rows([*map(np.concatenate, values)], np.concatenate([part.points for part in parts]))

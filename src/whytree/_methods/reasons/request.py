@@ -1,0 +1,182 @@
+"""A reason's options checked against the model, and what is prepared once for each answer."""
+
+import threading
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from whytree._engine.route import sums_of
+from whytree._errors import InputError, listing
+from whytree._methods.context import Context, once_per_explainer
+from whytree._methods.questions import Question, default_tolerance, find_label
+from whytree._methods.reasons.method import ReasonMethod
+from whytree._methods.reasons.reference import Reference
+from whytree._methods.reasons.scale import Scale, scale_of, shown_probability
+from whytree._methods.reasons.shapley import ROOM, Shapley
+from whytree._methods.rows import Rows, read_table
+from whytree._models.outputs import ClassOutput, Output
+from whytree._results.reason import Peers
+
+_LOOSER = (2, 4)  # times the default tolerance
+_BLOCK_ROWS = 1024
+_BLOCK_NODES = 2 * 10**8  # rows times nodes: about a second's work
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """One score against one reference."""
+
+    scale: Scale
+    reference: Reference
+    shapley: Shapley  # of columns, or of concepts
+    by_column: Shapley  # to find a concept's leading column
+    base: float
+    prediction: float | None  # the output at `base`, or the mean probability
+
+    @classmethod
+    def of(
+        cls, context: Context, time: float | None, index: int, side: int, by: str, rows: Rows
+    ) -> "Comparison":
+        """Prepare for an output and, if it has classes, for the one at `side`."""
+        ensemble = context.ensemble_at(time)
+        trees, output, reference = ensemble.trees, ensemble.outputs[index], Reference.of(rows)
+        scale = scale_of(output, len(trees.start), side)
+        # An explainer keeps a comparison for each class, so many classes share the room.
+        sides = sum(len(getattr(each, "classes", [None])) for each in ensemble.outputs)
+        room = min(ROOM, 4 * ROOM // sides)
+        by_column = Shapley.of(trees, scale.weights, rows.points, None, room)
+        shapley = by_column
+        if by == "concept":
+            shapley = Shapley.of(trees, scale.weights, rows.points, players(context, by)[1], room)
+        sums = sums_of(trees, rows.points[shapley.rows])
+        base, prediction = float(scale.of(sums).mean()), None
+        if not isinstance(output, ClassOutput):
+            prediction = float(scale.link(np.array([base]))[0])
+        elif output.probabilities:
+            shown = output.probabilities[shown_probability(output, side)[0]]
+            prediction = float(shown.of(sums).mean())
+        return cls(scale, reference, shapley, by_column, base, prediction)
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """What is asked of every row."""
+
+    options: ReasonMethod
+    question: Question
+    label: Any  # the class to speak for, or None for each row's own
+    given: Rows | None  # the user's reference
+    names: tuple[str, ...]  # of the players
+    player_of: np.ndarray
+    _comparisons: dict[int, Comparison] = field(default_factory=dict)
+    _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    @classmethod
+    def of(cls, context: Context, options: ReasonMethod) -> "Request":
+        """Refuse any option that does not go with the model."""
+        if options.by == "concept" and context.concepts is None:
+            raise InputError('by="concept" needs an Explainer that was given concepts.')
+        if options.output is None and len(context.output_names) > 1:
+            names = listing(context.output_names)
+            raise InputError(f"A reason is about one target. Pick one of {names} with output.")
+        question = Question.of(
+            context,
+            tolerance=options.tolerance,
+            output=options.output,
+            survival_time=options.survival_time,
+        )
+        output, label = question.ensemble.outputs[question.outputs[0]], options.label
+        if label is not None:
+            if not isinstance(output, ClassOutput):
+                raise InputError("label picks a class, and this model predicts a number.")
+            label = find_label(context, output, label)
+        given = None if options.reference is None else _read(context, options.reference)
+        return cls(options, question, label, given, *players(context, options.by))
+
+    @property
+    def output(self) -> Output:
+        """The one output that is explained."""
+        return self.question.ensemble.outputs[self.question.outputs[0]]
+
+    @property
+    def peers(self) -> Peers:
+        """What the reference is."""
+        if self.given is not None:
+            return "given"
+        return "other answers" if isinstance(self.output, ClassOutput) else "background"
+
+    @property
+    def block_rows(self) -> int:
+        """How many rows to explain at a time."""
+        return min(max(_BLOCK_NODES // len(self.question.ensemble.trees.nodes), 1), _BLOCK_ROWS)
+
+    def side_of(self, prediction: Any) -> int:
+        """Return the place of the class that a row's factors speak for, or 0 for a number."""
+        if not isinstance(self.output, ClassOutput):
+            return 0
+        return self.output.classes.index(prediction if self.label is None else self.label)
+
+    def looser_questions(self) -> list[Question]:
+        """Return ever wider tolerances for a number, unless the user chose one."""
+        question, output = self.question, self.output
+        if isinstance(output, ClassOutput) or question.tolerances is not None:
+            return []
+        usual = default_tolerance(question.context, question.outputs[0], output.time)
+        return [replace(question, tolerances=(usual * times,)) for times in _LOOSER]
+
+    def comparison(self, side: int) -> Comparison:
+        """Return the comparison for a side. The first thread to need it prepares it."""
+        context, time = self.question.context, getattr(self.output, "time", None)
+        key = (time, self.question.outputs[0], side, self.options.by)
+        with self._lock:
+            if self.given is None:
+                return _usual_comparison(context, *key)
+            if side not in self._comparisons:
+                self._comparisons[side] = Comparison.of(context, *key, self.given)
+            return self._comparisons[side]
+
+
+@once_per_explainer
+def players(context: Context, by: str) -> tuple[tuple[str, ...], np.ndarray]:
+    """Return the names of the columns or concepts, and each column's place among them."""
+    columns = context.ensemble.columns
+    owners = [
+        c.name if by == "column" else str(context.concept_of(i)) for i, c in enumerate(columns)
+    ]
+    places = {name: i for i, name in enumerate(dict.fromkeys(owners))}
+    return tuple(places), np.array([places[name] for name in owners])
+
+
+@once_per_explainer
+def _usual_comparison(
+    context: Context, time: float | None, index: int, side: int, by: str
+) -> Comparison:
+    ensemble = context.ensemble
+    rows, output = Rows(ensemble.values, ensemble.points), ensemble.outputs[index]
+    if isinstance(output, ClassOutput):
+        label = output.classes[side]
+        rows = rows.take(np.flatnonzero(_background_answers(context)[index] != label))
+        if len(rows) == 0:
+            raise InputError(
+                f"The model predicts {context.class_names.get(label, label)!r} for every "
+                "background row, so none has another answer to compare with. Use a wider "
+                "background, or pass reference."
+            )
+    return Comparison.of(context, time, index, side, by, rows)
+
+
+@once_per_explainer
+def _background_answers(context: Context) -> list[np.ndarray]:
+    schema = context.ensemble.schema
+    return context.ensemble.live.answers(schema.model_input(schema.frame(context.ensemble.values)))
+
+
+def _read(context: Context, table: Any) -> Rows:
+    try:
+        rows = read_table(context, table)[0]
+    except InputError as error:
+        raise InputError(f"reference: {error}") from error
+    if len(rows) == 0:
+        raise InputError("reference has no rows. Pass some to compare with, or leave it out.")
+    return rows
