@@ -52,7 +52,7 @@ def wording(reason: Reason) -> ReasonPanel:
         standings.append(text)
         if reason.unit != "score":
             text += f": {size}"
-        values: Any = {"new": factor.typical, "row": factor.value}
+        values: Any = {"row": factor.value, "new": factor.typical}
         entries.append(
             Entry(name, text, None, backgrounds.get(factor.column, NO_BACKGROUND), values)
         )
@@ -170,7 +170,9 @@ def _chance(reason: Reason, probability: float) -> str:
 
 def _lead(reason: Reason) -> str:
     if reason.label is None:
-        return "The difference comes mainly from:" if reason.factors else f"No {reason.by} moves it."
+        return (
+            "The difference comes mainly from:" if reason.factors else f"No {reason.by} moves it."
+        )
     label = class_name(reason, reason.label)
     if not reason.factors:
         return f"Compared with the {_peers(reason)}, nothing speaks for {label}."

@@ -46,17 +46,17 @@ class Scale(NamedTuple):
 def scale_of(output: Output, slots: int, index: int = 1) -> Scale:
     """Return the score of a numeric output, or the one that rises towards the class at `index`.
 
-    That is the score that is cut in two, or else the class's averaged probability. Under a softmax
+    That is the class's averaged probability, or else the score that is cut in two. Under a softmax
     only differences mean anything, so it is the class's lead over the mean of its rivals.
     """
     if not isinstance(output, ClassOutput):
         return Scale(_weights(output.score, slots), output.score.link)
+    if output.probabilities and isinstance(output.probabilities[index].link, Identity):
+        return Scale(_weights(output.probabilities[index], slots))
     decision = output.decision
     if isinstance(decision, Cut):
         weights = _weights(decision.score, slots)
         return Scale(weights if index == decision.index else -weights)
-    if output.probabilities:
-        return Scale(_weights(output.probabilities[index], slots))
     weights = np.zeros(slots)
     weights[list(decision.slots)] = -1 / (len(decision.slots) - 1)
     weights[decision.slots[index]] = 1

@@ -88,7 +88,12 @@ def proved_claims(
 
 
 def rule_between(
-    context: Context, answer: Answer, claim: Claim, rows: Rows, box: np.ndarray, order: Iterable[int]
+    context: Context,
+    answer: Answer,
+    claim: Claim,
+    rows: Rows,
+    box: np.ndarray,
+    order: Iterable[int],
 ) -> Rule:
     """Write the inputs between two rows as a rule. The conditions hold no more than the box."""
     ensemble, own, other = context.ensemble, rows.row(0), rows.row(1)
