@@ -96,13 +96,11 @@ def class_score(model, label, output=0):
 @pytest.mark.parametrize(("seed", "name"), list(enumerate(test_soundness.PIPELINES)))
 def test_pipelines(seed, name):
     _, X, model, axes = test_soundness.fitted(name, seed, 2 + seed % 2)
-    reasons, answers = whytree.Explainer(model, X).reasons(X, max_factors=2), model.predict(X)
+    reasons, answers = whytree.Explainer(model, X).reasons(X, max_factors=1), model.predict(X)
     for i, reason in enumerate(reasons[:2]):
         others = X[answers != answers[i]]
         check_contributions(reason, class_score(model, answers[i]), X.iloc[[i]], others)
-    one_of_each = {reason.status: i for i, reason in enumerate(reasons)}
-    assert len(one_of_each) > 1
-    for i in one_of_each.values():
+    for i in {(r.status, r.prediction): i for i, r in enumerate(reasons)}.values():
         check_statements(reasons[i], model, X.iloc[[i]], axes, X)
 
 

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from whytree._engine.route import sums_of
-from whytree._methods.claims import ModelClaim, answer_for
+from whytree._methods.claims import Answer, ModelClaim, answer_for, claims_for, clear
 from whytree._methods.reasons.decisive import Decisive, decisive_rows
 from whytree._methods.reasons.request import Comparison, Request
 from whytree._methods.reasons.scale import shown_probability
@@ -25,9 +24,13 @@ class Reasons(Block[Reason]):
 
     def __init__(self, request: Request, rows: Rows) -> None:
         self.request, self.rows = request, rows
-        ensemble = request.question.ensemble
-        self.answers = [answer_for(request.question, row) for row in rows]
-        self.sums = sums_of(ensemble.trees, rows.points)
+        predictions, claims, self.sums = claims_for(request.question, rows.points)
+        self.answers = [
+            Answer(prediction, claim, False, False)
+            if clear(claim.goals, self.sums[row : row + 1])[0]
+            else answer_for(request.question, rows.row(row))
+            for row, (prediction, claim) in enumerate(zip(predictions, claims, strict=True))
+        ]
         self.sides = np.array([request.side_of(answer.prediction) for answer in self.answers])
         self.comparisons = {side: request.comparison(side) for side in set(self.sides.tolist())}
         self._contribute()

@@ -12,6 +12,7 @@ import numpy as np
 
 from whytree._engine.arrays import COLUMN, CUT, LEAF, MASK, RIGHT, Trees
 from whytree._engine.jit import count_bits, inline, int64, kernel, lowest_bit, step
+from whytree._engine.records import by_address
 
 MAX_DEPTH = 62  # a pattern is one word
 
@@ -20,6 +21,7 @@ MAX_DEPTH = 62  # a pattern is one word
 _NODE, _GROUPS, _PLAYERS, _BIT = range(4)
 
 
+@by_address
 class Tally(NamedTuple):
     """The reference's patterns at each leaf, and how many rows have each."""
 
@@ -28,6 +30,7 @@ class Tally(NamedTuple):
     counts: np.ndarray
 
 
+@by_address
 class Descent(NamedTuple):
     """A table of rows on the way down a tree, in groups that have passed the same tests."""
 

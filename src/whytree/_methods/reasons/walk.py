@@ -10,12 +10,14 @@ import numpy as np
 
 from whytree._engine.arrays import COLUMN, CUT, LEAF, MASK, RIGHT, Trees
 from whytree._engine.jit import inline, int64, kernel
+from whytree._engine.records import by_address
 from whytree._methods.reasons.tally import goes_left
 
 # Where a player's values come from.
 _EITHER, _ROW, _REFERENCE = range(3)
 
 
+@by_address
 class Walk(NamedTuple):
     """The reference, and the room in which one thread walks it."""
 
