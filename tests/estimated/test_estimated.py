@@ -1,5 +1,6 @@
 """Estimated rules against the real `predict`, on inputs drawn by the documented recipe."""
 
+import itertools
 import json
 
 import numpy as np
@@ -12,6 +13,8 @@ from sklearn.tree import DecisionTreeClassifier
 import whytree
 from tests import brute
 from tests.models.test_libraries import encoded, fitted
+from whytree._engine.route import sums_of
+from whytree._engine.row_sets import sums_by_column
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -110,6 +113,60 @@ def test_a_planted_rule_is_found():
     assert "max_conditions=1 could be shown to reach a precision of 95%" in str(capped)
 
 
+def test_a_length_alone_gives_a_rule_that_short_with_a_bound_that_holds(noisy):
+    X, model = noisy
+    draws = fresh_draws(X, 100_000)
+    answers, wrong, rules = model.predict(draws), 0, []
+    for row in range(24):  # a seed each, since rules that share draws err together
+        explainer, most = whytree.Explainer(model, X, random_state=row), 1 + row % 3
+        rules.append(rule := explainer.rule(X.iloc[row], max_conditions=most, confidence=0.8))
+        assert rule.status == "estimated"
+        assert len(rule) <= most
+        check_facts(rule, model, X, row)
+        assert rule.base_rate == pytest.approx((answers == rule.prediction).mean(), abs=0.015)
+        wrong += (answers[rule.covers(draws)] == rule.prediction).mean() < rule.precision_bound
+    assert binomtest(int(wrong), len(rules), 0.2, alternative="greater").pvalue > 0.05
+    assert np.mean([rule.precision_bound - rule.base_rate for rule in rules]) > 0.3
+
+
+def test_a_short_rule_for_a_rare_class_is_about_as_precise_as_any():
+    X = pd.DataFrame(np.random.default_rng(0).integers(0, 2, (4000, 8))).add_prefix("x")
+    model = DecisionTreeClassifier().fit(X, X @ [5, 4, 3, 3, 2, 1, 1, 1] > 16)
+    draws = fresh_draws(X, 50_000)
+    rare, explainer = model.predict(draws), whytree.Explainer(model, X)
+    for _, row in X[model.predict(X)].drop_duplicates().iterrows():
+        same = draws == row
+        for most in 1, 3:
+            rule = explainer.rule(row, max_conditions=most)
+            best = max(rare[same[[*c]].all(axis=1)].mean() for c in itertools.combinations(X, most))
+            assert rare[rule.covers(draws)].mean() > best - 0.03
+            assert rule.base_rate < 0.1
+            assert ("usually" in str(rule)) == (rule.precision_bound >= 0.5)
+            assert ("then sometimes" in str(rule)) == (rule.precision_bound < 0.5)
+
+
+def test_with_no_time_fewer_draws_give_a_weaker_bound_and_change_no_later_rule(noisy):
+    X, model = noisy
+    explainer, row = whytree.Explainer(model, X), X.iloc[0]
+    hurried = explainer.rule(row, max_conditions=2, time_limit=0)
+    check_facts(hurried, model, X, 0)
+    fallback = explainer.rule(row, precision=0.999, time_limit=0)
+    assert fallback.status == "proved"
+    assert "99.9% in the time" in str(fallback)
+    patient = explainer.rule(row, max_conditions=2)
+    assert patient == whytree.Explainer(model, X).rule(row, max_conditions=2)
+    assert hurried.precision_bound < patient.precision_bound
+
+
+@pytest.mark.parametrize("name", ["xgb partitions", "forest labels", "lgbm gamma", "cat values"])
+def test_sets_of_rows_sum_as_single_rows_do(name):
+    _, X, _, model, _ = fitted(name)
+    ensemble, rng = whytree.Explainer(model, X)._context.ensemble, np.random.default_rng(0)
+    cells = np.array([rng.integers(column.size, size=1100) for column in ensemble.columns])
+    found = sums_by_column(ensemble.trees, cells)
+    np.testing.assert_array_equal(found, sums_of(ensemble.trees, cells.T))
+
+
 def test_it_never_passes_for_proved(noisy):
     X, model = noisy
     rules = whytree.Explainer(model, X).rules(X.head(1), precision=0.9)
@@ -131,7 +188,7 @@ def test_it_never_passes_for_proved(noisy):
         ({"precision": 95}, "under 1"),
         ({"precision": 0.9, "confidence": 0}, "confidence"),
         ({"precision": 0.9, "max_conditions": 0}, "max_conditions"),
-        ({"max_conditions": 2}, "go with precision"),
+        ({"confidence": 0.9}, "Give precision or max_conditions"),
     ],
 )
 def test_bad_options(noisy, options, message):

@@ -26,8 +26,11 @@ class EstimatedRule(Rule):
         It speaks of inputs drawn from the background, not of future data.
     confidence : float
         The chance, over the draws, that such a bound is right.
+    base_rate : float or None
+        The share of all drawn inputs that meet the claim. A rule stored without it has None.
     background_precision : float or None
-        That share among the real background rows, or None if none meets the conditions.
+        The precision among the real background rows. It is None if none of them meets the
+        conditions, or if a `time_limit` left no time to count.
     exception_prediction : object
         The model's answer for `exception`, or None if no exception was found.
     """
@@ -39,6 +42,7 @@ class EstimatedRule(Rule):
     confidence: float
     background_precision: float | None
     exception_prediction: Any = None
+    base_rate: float | None = None
     # The exception is the row with a few changes, and so is personal data too.
     _changes: tuple[tuple[str, Any], ...] = field(default=(), compare=False)
     _exception: Callable[[], pd.DataFrame] | None = field(default=None, compare=False)
@@ -61,6 +65,8 @@ class EstimatedRule(Rule):
             "background_precision": self.background_precision,
             "exception_prediction": stored_prediction(found),
         }
+        if self.base_rate is not None:
+            stored["base_rate"] = self.base_rate
         if include_row and self.exception is not None:
             changes = {name: storable(value) for name, value in self._changes}
             stored["exception"] = {"row": stored_row(self.exception), "changes": changes}
@@ -70,8 +76,10 @@ class EstimatedRule(Rule):
     def _load_extras(cls, stored: Fields) -> dict[str, Any]:
         extras = {key: stored.get(key, *NUMBER) for key in ("precision_bound", "confidence")}
         extras["background_precision"] = stored.get("background_precision", *NUMBER, NONE)
+        if "base_rate" in stored.data:
+            extras["base_rate"] = stored.get("base_rate", *NUMBER)
         if not all(share is None or 0 <= share <= 1 for share in extras.values()):
-            raise stored.error("its precision or confidence is not a share")
+            raise stored.error("its precision, confidence or base rate is not a share")
         if stored.get("exception_prediction", *SCALAR, list, NONE) is not None:
             extras["exception_prediction"] = load_prediction(stored, "exception_prediction")
         if "exception" in stored.data:

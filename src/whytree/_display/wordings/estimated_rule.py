@@ -11,7 +11,10 @@ from whytree._results.estimated_rule import EstimatedRule
 def wording(rule: EstimatedRule) -> plain.IfThen:
     """Word an estimated rule, and how far it can be trusted."""
     conditions = plain.entries(rule.conditions, rule._views)
-    return plain.if_then(rule.status, rule.claim, conditions, notes(rule), warning=_status(rule))
+    often = "usually" if rule.precision_bound >= 0.5 else "sometimes"
+    return plain.if_then(
+        rule.status, rule.claim, conditions, notes(rule), warning=_status(rule), often=often
+    )
 
 
 def notes(rule: EstimatedRule) -> list[str]:
@@ -24,9 +27,10 @@ def notes(rule: EstimatedRule) -> list[str]:
 
 
 def _status(rule: EstimatedRule) -> str:
+    base = "" if rule.base_rate is None else f", against {words.percent(rule.base_rate)} of all"
     return (
         f"Estimated, not proved: it holds for at least {_at_least(rule.precision_bound)} of such "
-        f"inputs drawn from the background ({100 * rule.confidence:.10g}% confidence)."
+        f"inputs drawn from the background ({100 * rule.confidence:.10g}% confidence){base}."
     )
 
 

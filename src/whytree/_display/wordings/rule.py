@@ -80,6 +80,7 @@ def if_then(
     *,
     warning: str = "",
     marked: str = "this row",
+    often: str = "usually",
 ) -> IfThen:
     """Word a rule of any status. Only a proof says "whenever"."""
     then, n = str(claim), len(conditions)
@@ -90,7 +91,7 @@ def if_then(
         title = then[0].upper() + then[1:]
         lead = f"whenever {held}:" if n else "with no condition at all."
     elif status == "estimated":
-        title, then = f"Usually {then}", f"usually {then}"
+        title, then = f"{often.capitalize()} {then}", f"{often} {then}"
         lead = f"when {held}, but not always:" if n else "but not always."
     else:
         title, doubt = f"Claim: {then}", "not always" if status == "refuted" else "perhaps"

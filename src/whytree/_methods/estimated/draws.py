@@ -11,15 +11,15 @@ from typing import Any
 import numpy as np
 
 from whytree._engine.boxes import rows_inside
-from whytree._engine.route import sums_of
+from whytree._engine.row_sets import ROWS_AT_ONCE, sums_by_column
 from whytree._methods.claims import ModelClaim
 from whytree._methods.context import Context, once_per_explainer
+from whytree._methods.deadline import NEVER, Deadline
 from whytree._models.ensemble import Ensemble
 from whytree._models.outputs import ClassOutput
 from whytree._results.claim import Promise
 
 DRAWS = 32_768
-_CHUNK = 4096
 
 
 def draw_rows(n_rows: int, n_columns: int, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -36,7 +36,8 @@ class Pool:
     """Rows of cells, labelled once for each kind of claim."""
 
     cells: np.ndarray  # (columns, rows)
-    _answers: dict[Any, np.ndarray] = field(default_factory=dict)
+    # For each kind of promise, the answers for as many of the first rows as there was time for.
+    _answers: dict[tuple[Any, ...], np.ndarray] = field(default_factory=dict)
 
     @classmethod
     def drawn(cls, ensemble: Ensemble, seed: tuple[int, int]) -> "Pool":
@@ -45,13 +46,12 @@ class Pool:
         rows = draw_rows(n_rows, n_columns, DRAWS, np.random.default_rng(seed))
         return cls(np.take_along_axis(ensemble.background.cells, rows, axis=1))
 
-    def meets(self, claim: ModelClaim) -> np.ndarray:
-        """Say for each row whether the model's answer meets the claim."""
-        promises, good = claim.stated.promises, np.ones(self.cells.shape[1], bool)
-        if any(_key(promise) not in self._answers for promise in promises):
-            self._label(claim.ensemble, promises)
-        for promise in promises:
-            found, output = self._answers[_key(promise)], claim.ensemble.outputs[promise.output]
+    def meets(self, claim: ModelClaim, deadline: Deadline = NEVER) -> np.ndarray:
+        """Say whether the model's answer meets the claim, for all rows or the first few."""
+        answers = self._labelled(claim, deadline)
+        good = np.ones(len(answers[0]), bool)
+        for promise, found in zip(claim.stated.promises, answers, strict=True):
+            output = claim.ensemble.outputs[promise.output]
             if isinstance(output, ClassOutput) and promise.kind == "class":
                 good &= found == output.classes.index(promise.label)
             if promise.lower is not None:
@@ -60,19 +60,29 @@ class Pool:
                 good &= found <= promise.upper
         return good
 
-    def inside(self, ensemble: Ensemble, box: np.ndarray, columns: list[int]) -> np.ndarray:
-        """List the rows that lie in a box."""
-        rows = np.empty(self.cells.shape[1], np.int32)
+    def inside(
+        self, ensemble: Ensemble, box: np.ndarray, columns: list[int], count: int
+    ) -> np.ndarray:
+        """List those of the first `count` rows that lie in a box."""
+        rows = np.empty(count, np.int32)
         own = ensemble.background._replace(cells=self.cells)
         return rows[: rows_inside(ensemble.layout, own, box, np.array(columns, np.int64), rows)]
 
-    def _label(self, ensemble: Ensemble, promises: tuple[Promise, ...]) -> None:
-        parts = []
-        for start in range(0, self.cells.shape[1], _CHUNK):
-            sums = sums_of(ensemble.trees, self.cells[:, start : start + _CHUNK].T)
+    def _labelled(self, claim: ModelClaim, deadline: Deadline) -> list[np.ndarray]:
+        """Go on labelling where the last call stopped, and return the answers for each promise."""
+        ensemble, promises = claim.ensemble, claim.stated.promises
+        known = [self._answers.get(_key(promise), np.empty(0, np.uint8)) for promise in promises]
+        done, parts = min(map(len, known)), []
+        for start in range(done, self.cells.shape[1], ROWS_AT_ONCE):
+            if start > 0 and deadline.passed:
+                break
+            sums = sums_by_column(ensemble.trees, self.cells[:, start : start + ROWS_AT_ONCE])
             parts.append([_answers(ensemble, promise, sums) for promise in promises])
-        for promise, pieces in zip(promises, zip(*parts, strict=True), strict=True):
-            self._answers[_key(promise)] = np.concatenate(pieces)
+        known = [answers[:done] for answers in known]
+        if parts:
+            known = [np.concatenate(pieces) for pieces in zip(known, *parts, strict=True)]
+            self._answers.update(zip(map(_key, promises), known, strict=True))
+        return known
 
 
 @dataclass(frozen=True)

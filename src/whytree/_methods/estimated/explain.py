@@ -1,129 +1,103 @@
 """The estimated rule for one row: search on some draws, and certify on others."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 
 import numpy as np
-from scipy.special import betaincinv, ndtri
+from scipy.special import betaincinv
 
-from whytree._methods.claims import ModelClaim, answer_for
+from whytree._methods.claims import Answer, answer_for
 from whytree._methods.conditions import condition_of, rule_fields
-from whytree._methods.context import Row
+from whytree._methods.context import Context, Row
+from whytree._methods.deadline import Deadline
 from whytree._methods.estimated.bins import Bins
-from whytree._methods.estimated.climb import LENGTH_COST, Climb, climb
-from whytree._methods.estimated.draws import DRAWS, Pools
+from whytree._methods.estimated.draws import Pools
 from whytree._methods.estimated.exception import exception_fields
+from whytree._methods.estimated.precise import most_precise
+from whytree._methods.estimated.tally import Tally
+from whytree._methods.estimated.wide import MARGINS, widest
 from whytree._methods.questions import Question
+from whytree._methods.rules.method import RuleMethod
+from whytree._methods.rules.proved import proved_rule
 from whytree._results.estimated_rule import EstimatedRule
 from whytree._results.rule import Rule
 
-# One candidate is sought for each of these safety margins, in standard errors of the search.
-_MARGINS = (0.5, 1.5, 2.5, 4.0)
-_FIRST_DRAWS = 4096
-_ENOUGH = 300  # rows in a rule, below which the search is repeated on all draws
-_CLIMBS = 2
+_CONFIDENCE = 0.95
 
 
-@dataclass(frozen=True)
-class Level:
-    """What the user asks of an estimated rule."""
+def estimated_rule(question: Question, options: RuleMethod, row: Row) -> Rule:
+    """Return the widest candidate that is certified or, failing that, the proved rule.
 
-    precision: float
-    confidence: float
-    max_conditions: int | None
-
-    @property
-    def risk(self) -> float:
-        """The chance that one candidate's bound is wrong. Each has its share, tested or not."""
-        return (1 - self.confidence) / len(_MARGINS)
-
-    def bound(self, agreeing: int, rows: int) -> float:
-        """Return the exact (Clopper-Pearson) lower bound on a precision."""
-        return float(betaincinv(agreeing, rows - agreeing + 1, self.risk)) if agreeing else 0.0
-
-    @cached_property
-    def allowed(self) -> list[np.ndarray]:
-        """For each size of search, margin and number of rows, the errors that may still pass."""
-        tables = []
-        for size in (_FIRST_DRAWS, DRAWS):
-            expected = np.arange(size + 1) * (1 - self.precision)
-            margins = np.array(_MARGINS)[:, None] - ndtri(self.risk) * np.sqrt(size / DRAWS)
-            tables.append(np.floor(expected - margins * np.sqrt(expected * self.precision)))
-        return [table.astype(np.int32) for table in tables]
-
-
-def estimated_rule(
-    question: Question, row: Row, level: Level, proved: Callable[[Row], Rule]
-) -> Rule:
-    """Return the widest candidate that is certified or, failing that, the proved rule."""
+    Without a precision, the one candidate is the most precise, and any bound will do.
+    """
+    deadline, confidence = Deadline.after(options.time_limit), options.confidence or _CONFIDENCE
     context, answer = question.context, answer_for(question, row)
-    claim, bins, pools = answer.claim, Bins.of(context), Pools.of(context)
-    good = pools.certify.meets(claim)
-    for masks in _candidates(bins, pools, claim, row, level):
+    bins, pools = Bins.of(context), Pools.of(context)
+    searched = pools.search.meets(answer.claim, deadline.share(1 / 3))
+    good = pools.certify.meets(answer.claim, deadline.share(1 / 2))
+    tally = Tally.of(bins, searched, bins.home(row.point))
+    longest, risk = options.max_conditions or len(tally.home), 1 - confidence
+    if len(tally.home) == 0:  # no tree has a split
+        candidates = [tally.home]
+    elif options.precision is None:
+        candidates = [most_precise(tally, longest, len(context.ensemble.points), deadline)]
+    else:
+        risk /= len(MARGINS)  # each candidate has its share, tested or not
+        candidates = widest(tally, options.precision, longest, risk, len(good), deadline)
+    for masks in candidates:
         box, columns = bins.box(context, masks)
         for i in columns:  # wording may narrow the box, and it is the words that are certified
             condition_of(context, row, box, i)
-        inside = pools.certify.inside(context.ensemble, box, columns)
-        bound = level.bound(int(good[inside].sum()), len(inside))
-        if bound >= level.precision:
-            real = pools.real.meets(claim)[pools.real.inside(context.ensemble, box, columns)]
-            columns = _ranked(question, pools, good, box, columns)
-            fields = rule_fields(context, answer, row, box, columns)
+        inside = pools.certify.inside(context.ensemble, box, columns, len(good))
+        bound = _lower_bound(int(good[inside].sum()), len(inside), risk)
+        if options.precision is None or bound >= options.precision:
+            fields = rule_fields(context, answer, row, box, _ranked(context, good, box, columns))
             failures = pools.certify.cells[:, inside[~good[inside]][:32]].T
             return EstimatedRule(
                 status="estimated",
                 precision_bound=bound,
-                confidence=level.confidence,
-                background_precision=float(real.mean()) if len(real) else None,
+                confidence=confidence,
+                base_rate=float(good.mean()),
+                background_precision=_real_precision(context, answer, box, columns, deadline),
                 **fields,
-                **exception_fields(claim, row, fields["conditions"], failures),
+                **exception_fields(answer.claim, row, fields["conditions"], failures),
             )
-    rule = proved(row)
-    return replace(rule, caveats=(_unreached(level), *rule.caveats))
+    note = _unreached(options, hurried=min(len(searched), len(good)) < len(bins.table))
+    rule = proved_rule(question, replace(options, time_limit=deadline.left), row)
+    return replace(rule, caveats=(note, *rule.caveats))
 
 
-def _candidates(
-    bins: Bins, pools: Pools, claim: ModelClaim, row: Row, level: Level
-) -> list[np.ndarray]:
-    """Return the best rule found for each margin, widest first."""
-    good, home = pools.search.meets(claim), bins.home(row.point)
-    if len(home) == 0:  # no tree has a split
-        return [home]
-    prices = _prices(good.mean(), level.precision)
-    for allowed in level.allowed:
-        longest = level.max_conditions or len(home)
-        state = Climb.of(bins, good[: allowed.shape[1] - 1], home, allowed, longest)
-        avoided = np.zeros(len(home), bool)
-        for _ in range(_CLIMBS):
-            climb(state, prices, avoided)
-        if state.scores[1] >= _ENOUGH * LENGTH_COST ** (state.best[1] != -1).sum():
-            break
-    return list({masks.tobytes(): masks for masks in state.best[state.scores > 0]}.values())
+def _lower_bound(agreeing: int, rows: int, risk: float) -> float:
+    """Return the exact (Clopper-Pearson) lower bound on a precision."""
+    return float(betaincinv(agreeing, rows - agreeing + 1, risk)) if agreeing else 0.0
 
 
-def _prices(start: float, goal: float) -> np.ndarray:
-    """Prices of an error at which the odds of being right double, up to past the goal's."""
-    last = 2.5 * goal / (1 - goal)
-    first = min(max(1.5 * start / (1 - start + 1e-9), 1e-3), last / 4)
-    return 1 + np.geomspace(first, last, 1 + int(np.log2(last / first)))
+def _real_precision(
+    context: Context, answer: Answer, box: np.ndarray, columns: list[int], deadline: Deadline
+) -> float | None:
+    """Return the precision on the background, if the rule has rows there and time allows."""
+    pool = Pools.of(context).real
+    good = pool.meets(answer.claim, deadline)
+    inside = pool.inside(context.ensemble, box, columns, len(good))
+    complete = len(good) == len(context.ensemble.points)
+    return float(good[inside].mean()) if complete and len(inside) else None
 
 
-def _ranked(
-    question: Question, pools: Pools, good: np.ndarray, box: np.ndarray, columns: list[int]
-) -> list[int]:
+def _ranked(context: Context, good: np.ndarray, box: np.ndarray, columns: list[int]) -> list[int]:
     """Put first the condition without which the rule would err the most."""
 
     def precision_without(column: int) -> float:
         others = [i for i in columns if i != column]
-        return float(good[pools.certify.inside(question.ensemble, box, others)].mean())
+        inside = Pools.of(context).certify.inside(context.ensemble, box, others, len(good))
+        return good[inside].sum() / max(len(inside), 1)
 
     return sorted(columns, key=precision_without) if len(columns) > 1 else columns
 
 
-def _unreached(level: Level) -> str:
-    cap = "" if level.max_conditions is None else f" with max_conditions={level.max_conditions}"
+def _unreached(options: RuleMethod, hurried: bool) -> str:
+    assert options.precision is not None
+    cap = "" if options.max_conditions is None else f" with max_conditions={options.max_conditions}"
     return (
         f"No estimated rule{cap} could be shown to reach a precision of "
-        f"{100 * level.precision:.10g}%, so this is the proved rule."
+        f"{100 * options.precision:.10g}%{' in the time' if hurried else ''}, "
+        "so this is the proved rule."
     )

@@ -1,4 +1,4 @@
-"""The method `rule`: proved rules and, given a precision, estimated ones."""
+"""The method `rule`: proved rules and, given a precision or a length, estimated ones."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -25,7 +25,6 @@ if TYPE_CHECKING:
     from whytree._results.rule import Rule
 
 Effort = Literal["fast", "balanced", "shortest"]
-_CONFIDENCE = 0.95
 
 
 def _level(name: str, value: object) -> float:
@@ -54,7 +53,7 @@ class RuleMethod(Method["Rule"]):
     max_conditions: Annotated[
         int | None,
         Option(
-            "The most conditions of an estimated rule.", Typed.COUNT, partial(whole_number, least=1)
+            "Estimate a rule of at most this length.", Typed.COUNT, partial(whole_number, least=1)
         ),
     ] = None
     between: Between = None
@@ -67,10 +66,10 @@ class RuleMethod(Method["Rule"]):
 
     def plan(self, context: "Context") -> "Plan[Rule]":
         """See `Method`."""
-        from whytree._methods.estimated.explain import Level, estimated_rule
+        from whytree._methods.estimated.explain import estimated_rule
         from whytree._methods.plan import Plan
         from whytree._methods.questions import Question
-        from whytree._methods.rules.proved import block_rows, proved_rule, proved_rules
+        from whytree._methods.rules.proved import block_rows, proved_rules
         from whytree._results.rule import Rule
 
         if self.by == "concept" and context.concepts is None:
@@ -83,18 +82,18 @@ class RuleMethod(Method["Rule"]):
             label=self.label,
             survival_time=self.survival_time,
         )
-        proved = partial(proved_rule, question, self)
-        if self.precision is None:
-            if self.confidence is not None or self.max_conditions is not None:
+        if self.precision is None and self.max_conditions is None:
+            if self.confidence is not None:
                 raise InputError(
-                    "confidence and max_conditions go with precision. To print fewer of a proved "
-                    "rule's conditions, use rule.to_text(max_conditions=...)."
+                    "confidence is for estimated rules. Give precision or max_conditions too."
                 )
             explain, most = partial(proved_rules, question, self), block_rows(context, self.effort)
             finer = not question.is_about_classes
             return Plan(explain, Rule._columns, question.possible_answers, most, finer)
         if self.by == "concept":
-            raise InputError('by="concept" is for proved rules, and does not go with precision.')
-        level = Level(self.precision, self.confidence or _CONFIDENCE, self.max_conditions)
-        estimated = partial(estimated_rule, question, level=level, proved=proved)
+            raise InputError(
+                'by="concept" is for proved rules, and does not go with precision or '
+                "max_conditions."
+            )
+        estimated = partial(estimated_rule, question, self)
         return Plan.row_by_row(estimated, Rule._columns, question.possible_answers)
