@@ -2,6 +2,7 @@
 
 from whytree._results.batch import Batch
 from whytree._results.claim import Claim, Promise
+from whytree._results.concept_fidelity import Fidelity
 from whytree._results.concept_path import ConceptPath
 from whytree._results.condition import Condition
 from whytree._results.counterfactual import Change, Counterfactual
@@ -23,6 +24,7 @@ __all__ = [
     "Counterfactual",
     "EstimatedRule",
     "Factor",
+    "Fidelity",
     "LionForestsRule",
     "Path",
     "PathSummary",

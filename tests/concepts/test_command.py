@@ -62,6 +62,18 @@ def test_fidelity_is_measured_on_rows_that_the_tree_did_not_see(folder):
     assert f"200 held-out rows: {expected.fidelity(X):.1%}" in result.stdout
 
 
+@pytest.mark.parametrize(
+    ("arguments", "printed"),
+    [
+        (["--target", "a", "--ignore", "y"], "R² on 40 held-out rows: "),
+        (["--target", "y", "--response", "probability", "--label", "high"], 'of "high"'),
+        (["--target", "y", "--decision-threshold", "0.9", "--class-weight", "low=3"], "cut-off"),
+    ],
+)
+def test_other_answers(arguments, printed):
+    assert printed in run(*arguments, "--max-splits", "1").stdout
+
+
 def test_a_saved_model_may_be_any_classifier(folder):
     model = make_pipeline(StandardScaler(), SVC()).fit(X, y)
     (folder / "model.pkl").write_bytes(pickle.dumps(model))
@@ -111,7 +123,7 @@ def test_flags_default_as_the_options_do():
         (["--target", "y", "--correlation", "spearman"], "need --concepts correlation"),
         (["--target", "y", "--no-once-per-path"], "only with --concepts"),
         (["--target", "y", "--ignore", "b", "--concepts", "groups.csv"], "unknown column 'b'"),
-        (["--target", "a"], "imitates classifiers"),
+        (["--target", "y", "--class-weight", "high"], "CLASS=WEIGHT"),
     ],
 )
 def test_a_mistake_ends_in_one_message(arguments, message):

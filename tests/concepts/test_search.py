@@ -9,9 +9,11 @@ from whytree._methods.concepts.candidates import Candidates, thresholds
 from whytree._methods.concepts.scores import change, differs
 from whytree._methods.concepts.search import Trial, best_test, prune_literals
 from whytree._methods.concepts.settings import Settings
+from whytree._methods.concepts.targets import Classes
 from whytree._results.concept_features import Feature
 from whytree._results.concept_splits import Literal, MofN
 
+CLASSES = Classes(0.05, 0.05)
 FLAGS = [Feature(name, i, (False, True)) for i, name in enumerate("abcd")]
 TRUTH_TABLE = np.array(list(product([0.0, 1.0], repeat=4)) * 40)
 
@@ -37,7 +39,7 @@ def as_test(candidates, trial):
 
 
 def over_flags(labels):
-    return Candidates(FLAGS, np.zeros(4), TRUTH_TABLE, labels.astype(int))
+    return Candidates(FLAGS, np.zeros(4), TRUTH_TABLE, *CLASSES.scoring(labels.astype(int)))
 
 
 def mixed_candidates():
@@ -46,7 +48,7 @@ def mixed_candidates():
     labels = (rows[:, 0] > 0) * 1 + (rows[:, 1] + (rows[:, 2] == 1) > rng.normal(size=300))
     rows[rng.random(300) < 0.2, 1] = np.nan
     features = [Feature("x", 0), Feature("y", 1, gaps=True), Feature("k", 2, (*"pqr", None))]
-    return Candidates(features, np.zeros(3), rows, labels), rows, labels
+    return Candidates(features, np.zeros(3), rows, *CLASSES.scoring(labels)), rows, labels
 
 
 def test_two_of_three_is_the_papers_formula_and_its_negation_the_rest():

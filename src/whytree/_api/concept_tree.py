@@ -1,23 +1,27 @@
 """The estimator that fits a concept tree to a model."""
 
+from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import fields
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, is_regressor
 from sklearn.exceptions import NotFittedError
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils import RegressorTags
 
 from whytree._errors import InputError, WhytreeError
 from whytree._methods.concepts.fitting import fit_tree
 from whytree._methods.concepts.grouping import Measure, resolve_concepts
-from whytree._methods.concepts.oracle import Oracle
+from whytree._methods.concepts.oracle import Oracle, gives_numbers, response_of
 from whytree._methods.concepts.settings import Settings
 from whytree._methods.concepts.training import Training
 from whytree._results.concept_features import encode
+from whytree._results.concept_fidelity import Fidelity
 from whytree._results.concept_path import ConceptPath, trace
-from whytree._results.concept_tree import SurrogateTree
+from whytree._results.concept_tree import Response, SurrogateTree
 from whytree._results.concepts import Concepts
 from whytree._space.tables import has_names, is_missing, row_values, select
 
@@ -30,7 +34,7 @@ class _NotFittedError(WhytreeError, NotFittedError):
 
 
 class ConceptTree(ClassifierMixin, BaseEstimator):
-    """A small tree of m-of-n tests that imitates any classifier.
+    """A small tree of m-of-n tests that imitates any model.
 
     The tree learns the model's answers on the training rows and on synthetic rows like them.
     With concepts, each test keeps to the columns of one concept. Without, this is TREPAN.
@@ -38,9 +42,19 @@ class ConceptTree(ClassifierMixin, BaseEstimator):
 
     Parameters
     ----------
-    model : classifier or callable
-        Fitted, with `predict`, or a function from a table like `X` to one label for each row.
+    model : estimator or callable
+        Fitted, with `predict`, or a function from a table like `X` to one answer for each row.
         It is never refitted, and `sklearn.clone` keeps it fitted.
+    response : {"auto", "class", "number", "probability"}, default "auto"
+        What to imitate. "auto" is the number of a regressor or of anything whose answers have
+        fractions, such as a survival model's risk score, and otherwise the class.
+    label : optional
+        The class for ``response="probability"``. By default the second of two.
+    decision_threshold : float, optional
+        For two classes, imitate the second wherever its probability is at least this.
+    class_weight : "balanced" or dict, optional
+        What an error on each of the model's classes costs. "balanced" makes all classes count
+        alike, so that the tree describes a rare answer too.
     concepts : dict, table or "correlation", optional
         A dict from each concept to its columns; a table whose first two columns are a column's
         name and its concept; or "correlation" to group correlated columns. A column that is
@@ -66,8 +80,8 @@ class ConceptTree(ClassifierMixin, BaseEstimator):
     correlation_threshold : float, default 0.9
         The least absolute correlation between any two columns of a concept.
     purity_epsilon, purity_delta : float, default 0.05
-        A node stays a leaf once it is shown, at level delta, that the model gives one answer on
-        all but epsilon of its region.
+        A node stays a leaf once it is shown, at level delta, that the model gives one class on
+        all but epsilon of its region, after class weights. Numbers do not use them.
     validation_fraction : float, optional
         Hold out this share of the rows, and keep the size of tree that does best on them.
     one_hot : dict, optional
@@ -83,6 +97,7 @@ class ConceptTree(ClassifierMixin, BaseEstimator):
     concepts_ : Concepts or None
         The concepts in use. Their `groups` are pairs of a name and its columns.
     classes_ : numpy.ndarray
+        Empty for a number.
     feature_names_in_ : numpy.ndarray
         The columns. An array's are called x0, x1, ...
     n_features_in_ : int
@@ -101,6 +116,10 @@ class ConceptTree(ClassifierMixin, BaseEstimator):
         self,
         model: Any,
         *,
+        response: Literal["auto", "class", "number", "probability"] = "auto",
+        label: Any = None,
+        decision_threshold: float | None = None,
+        class_weight: Literal["balanced"] | Mapping[Any, float] | None = None,
         concepts: Any = None,
         max_literals: int = 3,
         max_required: int | None = None,
@@ -118,6 +137,10 @@ class ConceptTree(ClassifierMixin, BaseEstimator):
         random_state: Any = 0,
     ) -> None:
         self.model = model
+        self.response = response
+        self.label = label
+        self.decision_threshold = decision_threshold
+        self.class_weight = class_weight
         self.concepts = concepts
         self.max_literals = max_literals
         self.max_required = max_required
@@ -142,7 +165,7 @@ class ConceptTree(ClassifierMixin, BaseEstimator):
         X : frame or 2-D array
             Rows as the model takes them, usually its training rows.
         y : ignored
-            The tree learns the model's labels, never the true ones.
+            The tree learns the model's answers, never the true ones.
 
         Returns
         -------
@@ -151,7 +174,8 @@ class ConceptTree(ClassifierMixin, BaseEstimator):
         """
         settings = Settings(**{field.name: getattr(self, field.name) for field in fields(Settings)})
         rng = _generator(self.random_state)
-        oracle = Oracle(self.model, X)
+        response = response_of(self.model, self.response, self.label, self.decision_threshold)
+        oracle = Oracle(self.model, X, response)
         training = Training(select(X, oracle.columns, "X"), self.one_hot)
         concepts = None
         if self.concepts is not None:
@@ -162,7 +186,10 @@ class ConceptTree(ClassifierMixin, BaseEstimator):
                 threshold=self.correlation_threshold,
                 measure=self.correlation,
             )
-        return self._adopt(fit_tree(oracle, training, concepts, settings, rng), oracle)
+        answers = oracle.ask(training.frame)
+        if self.response == "auto" and gives_numbers(self.model, answers):
+            oracle.response = Response("number")
+        return self._adopt(fit_tree(oracle, training, answers, concepts, settings, rng), oracle)
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the tree's answers. The model is not asked.
@@ -175,13 +202,33 @@ class ConceptTree(ClassifierMixin, BaseEstimator):
         Returns
         -------
         numpy.ndarray
-            One of the model's labels for each row.
+            One of the model's labels, or a number, for each row.
         """
         tree = self._fitted()
-        return self.classes_[tree.classify(encode(tree.features, select(X, tree.columns, "X")))]
+        answers = tree.predict(encode(tree.features, select(X, tree.columns, "X")))
+        return self.classes_[answers] if tree.classes else answers
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the tree's accuracy on true labels or, for a number, its R² on true values.
+
+        Parameters
+        ----------
+        X : frame or 2-D array
+        y : array-like
+        sample_weight : array-like, optional
+
+        Returns
+        -------
+        float
+        """
+        measure = accuracy_score if self._fitted().classes else r2_score
+        return float(measure(y, self.predict(X), sample_weight=sample_weight))
 
     def fidelity(self, X: Any) -> float:
         """Return the share of rows on which the tree gives the model's answer.
+
+        For a number, it is the share of the variance of the model's answers that the tree
+        explains (R²). `fidelity_report` says what the figure is worth.
 
         Parameters
         ----------
@@ -192,14 +239,28 @@ class ConceptTree(ClassifierMixin, BaseEstimator):
         -------
         float
         """
-        frame = select(X, self._fitted().columns, "X")
+        return self.fidelity_report(X).overall
+
+    def fidelity_report(self, X: Any) -> Fidelity:
+        """Return the fidelity beside that of a constant answer, and for each class.
+
+        Parameters
+        ----------
+        X : frame or 2-D array
+            Rows that the tree was not fitted on give honest figures.
+
+        Returns
+        -------
+        Fidelity
+        """
+        tree = self._fitted()
+        frame = select(X, tree.columns, "X")
         if self.model is None:
             raise InputError("This tree was loaded without its model. Pass model= to from_dict.")
         if frame.empty:
             raise InputError("X has no rows. Fidelity needs at least one.")
-        ours = self.predict(frame).astype(object)
-        theirs = (self._oracle or Oracle(self.model, X)).ask(frame)
-        return float(np.mean(ours == np.array(theirs, dtype=object)))
+        theirs = (self._oracle or Oracle(self.model, X, tree.response)).ask(frame)
+        return Fidelity._of(self.predict(frame).tolist(), theirs, tree.classes)
 
     def explain(self, row: Any) -> ConceptPath:
         """Return a row's path: the concepts on it, and which literals held.
@@ -226,7 +287,7 @@ class ConceptTree(ClassifierMixin, BaseEstimator):
                 shown[feature.name] = feature.categories[int(encoded[0, feature.position])]
         answer = None
         if self.model is not None:
-            oracle = self._oracle or Oracle(self.model, _example(tree, row, frame))
+            oracle = self._oracle or Oracle(self.model, _example(tree, row, frame), tree.response)
             answer = oracle.ask(oracle.one_row(row_values(row, oracle.columns)))[0]
         return trace(tree, encoded, shown, answer)
 
@@ -268,19 +329,22 @@ class ConceptTree(ClassifierMixin, BaseEstimator):
         Parameters
         ----------
         data : dict
-        model : classifier or callable, optional
+        model : estimator or callable, optional
             Needed for `fidelity`, and for `explain` to compare the tree's answer with it.
 
         Returns
         -------
         ConceptTree
-            Fitted, with the stored concepts and one-hot groups, and the other options at their
-            defaults.
+            Fitted, with the stored response, concepts and one-hot groups, and the other options
+            at their defaults.
         """
         tree = SurrogateTree.from_dict(data)
         concepts = {n: list(c) for n, c in tree.concepts.groups} if tree.concepts else None
         one_hot = {f.name: list(f.columns) for f in tree.features if f.one_hot} or None
-        return cls(model, concepts=concepts, one_hot=one_hot)._adopt(tree, None)
+        kind, label, threshold = tree.response
+        loaded = cls(model, concepts=concepts, one_hot=one_hot)
+        loaded.set_params(response=kind, label=label, decision_threshold=threshold)
+        return loaded._adopt(tree, None)
 
     def __str__(self) -> str:
         return str(self.tree_) if hasattr(self, "tree_") else repr(self)
@@ -296,6 +360,10 @@ class ConceptTree(ClassifierMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
+        regressor = isinstance(self.model, BaseEstimator) and is_regressor(self.model)
+        if self.response in ("number", "probability") or (self.response == "auto" and regressor):
+            tags.estimator_type, tags.classifier_tags = "regressor", None
+            tags.regressor_tags = RegressorTags()
         tags.target_tags.required = False
         tags.input_tags.allow_nan = tags.input_tags.categorical = tags.input_tags.string = True
         return tags
@@ -303,7 +371,7 @@ class ConceptTree(ClassifierMixin, BaseEstimator):
     def _adopt(self, tree: SurrogateTree, oracle: Oracle | None) -> Self:
         self.tree_, self.concepts_, self._oracle = tree, tree.concepts, oracle
         mixed = len({type(label) for label in tree.classes}) > 1
-        text = isinstance(tree.classes[0], str)
+        text = any(isinstance(label, str) for label in tree.classes)
         self.classes_ = np.array(tree.classes, dtype=object if mixed or text else None)
         self.feature_names_in_ = np.array(tree.columns, dtype=object)
         self.n_features_in_ = len(tree.columns)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
     from whytree._cli.inputs import Inputs
 
-_GROUPS, _TREE, _OUTPUT = "Concepts", "The tree", "Output"
+_ANSWERS, _GROUPS, _TREE, _OUTPUT = "What to imitate", "Concepts", "The tree", "Output"
 _HELD_OUT = 0.2
 _MOST_SCORED_ROWS = 10_000
 
@@ -46,6 +46,22 @@ class Grouping:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Answers:
+    """Which of the model's answers to imitate."""
+
+    response: Annotated[str, flag(_ANSWERS, "auto, class, number or probability.", "KIND")] = "auto"
+    label: Annotated[
+        str | None, flag(_ANSWERS, "The class whose probability is imitated.", "CLASS")
+    ] = None
+    decision_threshold: Annotated[
+        float | None, flag(_ANSWERS, "Answer the second class from this probability on.", "P")
+    ] = None
+    class_weight: Annotated[
+        list[str] | None, flag(_ANSWERS, "'balanced', or CLASS=WEIGHT. Repeat it.", "WEIGHT")
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Growth:
     """The options of `ConceptTree` that size the tree and its search."""
 
@@ -67,6 +83,7 @@ class Growth:
 @command
 def concepts(
     source: Source,
+    answers: Answers,
     grouping: Grouping,
     growth: Growth,
     rows: Annotated[
@@ -83,16 +100,16 @@ def concepts(
     _check_flags(grouping, plot, rows, as_json)
     from whytree._api.concept_tree import ConceptTree
     from whytree._cli.inputs import load
-    from whytree._display import words
+    from whytree._display.wordings.concept_fidelity import wording
 
     options = asdict(growth) | _grouping_options(grouping)
     inputs = load(source)
     numbers = [] if rows is None else inputs.row_numbers(rows)
     fitted, held = _split(inputs)
-    tree = ConceptTree(
-        _classifier(inputs.model, fitted, held), random_state=source.random_state, **options
-    ).fit(fitted)
-    score = f"Fidelity on {words.count(len(held), 'held-out row')}: {tree.fidelity(held):.1%}."
+    model = _estimator(inputs.model, fitted, held)
+    options |= _answer_options(answers, model)
+    tree = ConceptTree(model, random_state=source.random_state, **options).fit(fitted)
+    score = wording(tree.fidelity_report(held), "held-out row").text()
     text = json.dumps(tree.to_dict(), indent=2) if as_json else f"{tree}\n\n{score}"
     if numbers:
         frame = inputs.read(numbers)[0]
@@ -102,7 +119,8 @@ def concepts(
         say(f"Drew the tree in {plot}.")
     typer.echo(text)
     if as_json:
-        say(score)
+        for line in score.splitlines():
+            say(line)
 
 
 def _check_flags(grouping: Grouping, plot: Path | None, rows: str | None, as_json: bool) -> None:
@@ -124,6 +142,28 @@ def _grouping_options(grouping: Grouping) -> dict[str, Any]:
     return options | {"concepts": read_concepts(grouping.concepts), "one_hot": one_hot}
 
 
+def _answer_options(answers: Answers, model: Any) -> dict[str, Any]:
+    from whytree._methods.concepts.oracle import classes_of
+
+    labels = {str(label): label for label in classes_of(model)}
+    labels |= {f"{x:g}": x for x in labels.values() if isinstance(x, float)}
+    options = asdict(answers) | {
+        "label": answers.label and labels.get(answers.label, answers.label)
+    }
+    if answers.class_weight is None or answers.class_weight == ["balanced"]:
+        return options | {"class_weight": "balanced" if answers.class_weight else None}
+    weights = {}
+    for text in answers.class_weight:
+        name, _, number = text.rpartition("=")
+        try:
+            weights[labels.get(name, name)] = float(number)
+        except ValueError:
+            raise InputError(
+                f"--class-weight takes 'balanced' or CLASS=WEIGHT, not {text!r}."
+            ) from None
+    return options | {"class_weight": weights}
+
+
 def _split(inputs: "Inputs") -> tuple["pd.DataFrame", "pd.DataFrame"]:
     """Return the rows to fit on and those to score on: --background and DATA, or parts of DATA."""
     import numpy as np
@@ -140,8 +180,8 @@ def _split(inputs: "Inputs") -> tuple["pd.DataFrame", "pd.DataFrame"]:
     return fitted, held
 
 
-def _classifier(model: Any, *frames: "pd.DataFrame") -> Any:
-    """Return the model as one that predicts labels, once it has accepted these rows."""
+def _estimator(model: Any, *frames: "pd.DataFrame") -> Any:
+    """Return the model as one with scikit-learn's methods, once it has accepted these rows."""
     from whytree._methods.concepts.oracle import Oracle
     from whytree._models.registry import take_apart
 

@@ -9,13 +9,13 @@ import numpy as np
 
 from whytree._results.base import Result
 from whytree._results.concept_splits import MofN
-from whytree._results.concept_tree import SurrogateTree
+from whytree._results.concept_tree import Response, SurrogateTree
 from whytree._results.stored import stamp, storable
 
 if TYPE_CHECKING:
-    from whytree._display.wording import Wording
+    pass
 
-VERSION = 1
+VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,11 @@ class ConceptPath(Result):
         The share of the training rows that end in the same leaf.
     fidelity : float or None
         The share of those that the model gives `prediction`, or None if there are none.
+        None for a number.
+    error : float or None
+        For a number, the root mean square of their distances from `prediction`.
+    response : Response
+        Which of the model's answers the tree imitates.
     """
 
     _kind: ClassVar[str] = "concept_path"
@@ -65,6 +70,8 @@ class ConceptPath(Result):
     model_prediction: Any
     share: float
     fidelity: float | None
+    error: float | None
+    response: Response
     # Personal data, kept for display only.
     _values: tuple[tuple[str, Any], ...] = field(default=(), compare=False)
 
@@ -80,10 +87,12 @@ class ConceptPath(Result):
 
     @property
     def agrees(self) -> bool | None:
-        """Whether tree and model give this row the same answer. None without the model."""
-        return None if self.model_prediction is None else self.prediction == self.model_prediction
+        """Whether tree and model give this row the same class. None without model or classes."""
+        if self.model_prediction is None or self.response.kind != "class":
+            return None
+        return bool(self.prediction == self.model_prediction)
 
-    def _wording(self) -> "Wording":
+    def _wording(self) -> "PathWording":
         from whytree._display.wordings.concept_path import wording
 
         return wording(self)
@@ -94,8 +103,10 @@ class ConceptPath(Result):
             {"concept": s.concept, "test": s.test.to_dict(), "held": [*s.held], "passed": s.passed}
             for s in self.steps
         ]
+        numeric = self.response.kind != "class"  # which version 1 cannot hold
         return {
-            **stamp(self._kind, VERSION),
+            **stamp(self._kind, VERSION if numeric else 1),
+            **({"error": self.error} if numeric else {}),
             "prediction": storable(self.prediction),
             "model_prediction": storable(self.model_prediction),
             "share": self.share,
@@ -118,4 +129,7 @@ def trace(
     names = [literal.feature.name for step in steps for literal in step.test.literals]
     shown = tuple((name, values[name]) for name in dict.fromkeys(names))
     share = node.rows / tree.nodes[0].rows
-    return ConceptPath(tuple(steps), node.prediction, model_prediction, share, node.fidelity, shown)
+    figures = share, node.fidelity, node.error
+    return ConceptPath(
+        tuple(steps), node.prediction, model_prediction, *figures, tree.response, shown
+    )

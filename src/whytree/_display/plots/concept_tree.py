@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from whytree._display import concept_words, words
 from whytree._display.plots import style
 from whytree._display.plots.concept_cards import Bullet, Card, wrapped
-from whytree._display.plots.sheet import LEADING, PAD, Sheet, height, width
+from whytree._display.plots.sheet import LEADING, PAD, Sheet, fit, height, width
 from whytree._results.concept_splits import MofN
 from whytree._results.concept_tree import Node, SurrogateTree
 from whytree._results.concepts import Concepts
@@ -21,7 +21,8 @@ GAP_DOWN = 24.0
 # Arrows that lead right run this far below the top of a row.
 RAIL = (LEADING + PAD) / 2
 BAR = 56.0
-FIGURES = BAR + 112.0
+FIGURES = BAR + 124.0
+NARROWEST = 460.0
 SHAPES = "osD^vPX"
 
 Looks = dict[str, tuple[str, str]]
@@ -37,10 +38,7 @@ class _Row:
     tests: list[tuple[MofN, str | None]] = field(default_factory=list)
     cards: list[Card] = field(default_factory=list)
     top: float = 0.0
-
-    @property
-    def label(self) -> str:
-        return style.wrap(self.leaf.prediction, 22, lines=3)
+    label: str = ""
 
 
 def draw(tree: SurrogateTree, ax: Axes | None = None, concepts: Concepts | None = None) -> Axes:
@@ -51,22 +49,28 @@ def draw(tree: SurrogateTree, ax: Axes | None = None, concepts: Concepts | None 
     own = colouring == tree.concepts
     for row in rows:
         row.cards = [_card(test, name, colouring, looks, own) for test, name in row.tests]
+        answer = row.leaf.prediction
+        answer = answer if tree.classes else concept_words.answer(answer, tree.response)
+        row.label = style.wrap(answer, 22, lines=3)
     lefts = _column_edges(rows)
     labels = max(width("Prediction"), *(width(row.label, bold=True) for row in rows)) + 2 * PAD
-    wide = max(lefts[-1] + labels + FIGURES, width(concept_words.agreement(tree)))
-    legend, legend_end = _legend({} if own else looks, wide, top=2.9 * LEADING)
-    tall = _stack(rows, top=legend_end + 1.6 * LEADING)
+    wide = max(lefts[-1] + labels + FIGURES, NARROWEST)
+    agreement = fit(concept_words.agreement(tree), wide)
+    notes = "\n".join(fit(note, wide, style.SMALL) for note in concept_words.details(tree))
+    legend, legend_end = _legend({} if own else looks, wide, 1.9 * LEADING + height(agreement))
+    bottom = _stack(rows, top=legend_end + 1.6 * LEADING)
 
-    sheet = Sheet(ax, wide, tall)
+    sheet = Sheet(ax, wide, bottom + 2 * PAD + height(notes))
+    sheet.text(0, bottom + 2 * PAD, notes, style.SMALL, color=style.MUTED)
     sheet.text(0, 0, concept_words.headline(tree), style.TITLE, fontweight="bold")
-    sheet.text(0, 1.3 * LEADING, concept_words.agreement(tree), color=style.MUTED)
+    sheet.text(0, 1.3 * LEADING, agreement, color=style.MUTED)
     for x, y, name, label in legend:
         sheet.mark(x + 4, y + LEADING / 2, *looks[name])
         sheet.text(x + 13, y, label)
-    _draw_headings(sheet, lefts[-1], labels, rows[0].top - 1.2 * LEADING)
+    _draw_headings(sheet, lefts[-1], labels, rows[0].top - 1.2 * LEADING, tree)
     for row in rows:
         _draw_tests(sheet, row, lefts)
-        _draw_leaf(sheet, row, lefts[-1], labels, tree.nodes[0].rows)
+        _draw_leaf(sheet, row, lefts[-1], labels, tree)
     return sheet.ax
 
 
@@ -165,25 +169,31 @@ def _draw_tests(sheet: Sheet, row: _Row, lefts: list[float]) -> None:
         sheet.text(right + 6, rail - LEADING - 1, "yes", style.SMALL, color=style.MUTED)
 
 
-def _draw_headings(sheet: Sheet, left: float, labels: float, top: float) -> None:
+def _draw_headings(
+    sheet: Sheet, left: float, labels: float, top: float, tree: SurrogateTree
+) -> None:
     sheet.text(left + PAD, top, "Prediction", style.SMALL, color=style.MUTED)
     left += labels
     sheet.text(left + PAD, top, "Share of rows", style.SMALL, color=style.MUTED)
-    sheet.text(left + FIGURES - PAD, top, "Fidelity", style.SMALL, color=style.MUTED, ha="right")
+    heading = "Fidelity" if tree.classes else "Off by"
+    sheet.text(left + FIGURES - PAD, top, heading, style.SMALL, color=style.MUTED, ha="right")
 
 
-def _draw_leaf(sheet: Sheet, row: _Row, left: float, labels: float, total: int) -> None:
-    top, share, fidelity = row.top + PAD / 2, row.leaf.rows / total, row.leaf.fidelity
+def _draw_leaf(sheet: Sheet, row: _Row, left: float, labels: float, tree: SurrogateTree) -> None:
+    leaf, top, share = row.leaf, row.top + PAD / 2, row.leaf.rows / tree.nodes[0].rows
     sheet.box(left, row.top, labels + FIGURES, height(row.label) + PAD, style.FAINT)
     sheet.text(left + PAD, top, row.label, fontweight="bold")
     left += labels
-    if fidelity is None:
+    if not leaf.rows:
         sheet.text(left + PAD, top, "no training rows", color=style.MUTED)
         return
     sheet.box(left + PAD, top + 3.5, BAR, LEADING - 7, style.PAPER)
     sheet.box(left + PAD, top + 3.5, BAR * share, LEADING - 7, style.MUTED)
     sheet.text(left + PAD + BAR + 5, top, _percent(share))
-    sheet.text(left + FIGURES - PAD, top, _percent(fidelity), ha="right")
+    figure = _percent(leaf.agreeing / leaf.rows)
+    if leaf.error is not None:
+        figure = concept_words.error(leaf.error, tree.response)
+    sheet.text(left + FIGURES - PAD, top, figure, ha="right")
 
 
 def _percent(share: float) -> str:

@@ -42,6 +42,7 @@ class TreeWording(Wording):
     title: str
     lead: str
     branches: list[Branch]
+    notes: list[str]
 
     def text(self) -> str:
         """Write the whole tree."""
@@ -53,7 +54,7 @@ class TreeWording(Wording):
                 indent += INDENT
             if branch.leaf:
                 lines.append(f"{indent}predict {branch.leaf.prediction}  ({branch.leaf.support})")
-        return "\n".join(lines)
+        return "\n".join([*lines, "", *self.notes] if self.notes else lines)
 
     def draw(self, ax: "Axes | None") -> "Axes":
         """Draw the tree."""
@@ -66,13 +67,13 @@ def wording(tree: SurrogateTree) -> TreeWording:
     """Word a tree."""
     root = tree.nodes[0]
     ways_in: dict[int, tuple[str, str | None, MofN]] = {}
-    branches = [] if tree.n_splits else [Branch(0, "always", None, "", [], _leaf(root, root.rows))]
+    branches = [] if tree.n_splits else [Branch(0, "always", None, "", [], _leaf(root, tree))]
     for index, depth in tree.walk():
         node = tree.nodes[index]
         if depth:
             word, concept, test = ways_in[index]
             literals = [*map(concept_words.literal, test.literals)]
-            leaf = None if node.test else _leaf(node, root.rows)
+            leaf = None if node.test else _leaf(node, tree)
             quantifier = concept_words.quantifier(test)
             branches.append(Branch(depth - 1, word, concept, quantifier, literals, leaf))
         if node.test:
@@ -80,7 +81,8 @@ def wording(tree: SurrogateTree) -> TreeWording:
             concept = None if obvious or node.concept is None else words.name(node.concept)
             ways_in[node.children[0]] = "if", concept, node.test
             ways_in[node.children[1]] = "else", concept, node.test.negated()
-    return TreeWording(tree, concept_words.headline(tree), concept_words.agreement(tree), branches)
+    title, lead = concept_words.headline(tree), concept_words.agreement(tree)
+    return TreeWording(tree, title, lead, branches, concept_words.details(tree))
 
 
 def _condition(branch: Branch) -> str:
@@ -90,9 +92,10 @@ def _condition(branch: Branch) -> str:
     return text if branch.concept is None else f"[{branch.concept}] {text}"
 
 
-def _leaf(node: Node, total: int) -> Leaf:
-    support = "no training rows"
+def _leaf(node: Node, tree: SurrogateTree) -> Leaf:
+    support, share = "no training rows", words.percent(node.rows / tree.nodes[0].rows)
     if node.fidelity is not None:
-        share, fidelity = words.percent(node.rows / total), words.percent(node.fidelity)
-        support = f"{share} of rows, fidelity {fidelity}"
-    return Leaf(words.value(node.prediction), support)
+        support = f"{share} of rows, fidelity {words.percent(node.fidelity)}"
+    elif node.error is not None:
+        support = f"{share} of rows, off by {concept_words.error(node.error, tree.response)}"
+    return Leaf(concept_words.answer(node.prediction, tree.response), support)

@@ -22,12 +22,17 @@ class Candidates:
     """
 
     def __init__(
-        self, features: Sequence[Feature], medians: np.ndarray, rows: np.ndarray, labels: np.ndarray
+        self,
+        features: Sequence[Feature],
+        medians: np.ndarray,
+        rows: np.ndarray,
+        labels: np.ndarray,
+        gain: Gain,
     ) -> None:
         self.features = features
         order, self._classes = _by_class(labels)
         self.everything = _pack(order >= 0)
-        self.gain = Gain(self.count(self.everything[:, np.newaxis])[:, 0])
+        self.gain = gain
         parts = [
             _feature_literals(feature, rows[:, feature.position], labels, median, order)
             for feature, median in zip(features, medians, strict=True)

@@ -16,7 +16,12 @@ ROUNDING_LOSS = 0.002
 
 
 def polish(
-    test: MofN, rows: np.ndarray, labels: np.ndarray, domains: Sequence[Domain], medians: np.ndarray
+    test: MofN,
+    rows: np.ndarray,
+    labels: np.ndarray,
+    gain: Gain,
+    domains: Sequence[Domain],
+    medians: np.ndarray,
 ) -> MofN:
     """Refit each threshold in turn on all midpoints, of which the search saw only a sample."""
     literals = list(test.literals)
@@ -25,7 +30,7 @@ def polish(
             continue
         position = literal.feature.position
         others = tally(literals[:index] + literals[index + 1 :], rows)
-        sweep = _Sweep(literal, rows[:, position], labels, others - test.m)
+        sweep = _Sweep(literal, rows[:, position], labels, gain, others - test.m)
         cut = _shortest(sweep, sweep.best(), domains[position].whole)
         literals[index] = replace(literal, value=cut)
         if not literal.feature.gaps:
@@ -38,12 +43,17 @@ class _Sweep:
     """The gain of a test as one of its thresholds moves."""
 
     def __init__(
-        self, literal: Literal, values: np.ndarray, labels: np.ndarray, surplus: np.ndarray
+        self,
+        literal: Literal,
+        values: np.ndarray,
+        labels: np.ndarray,
+        gain: Gain,
+        surplus: np.ndarray,
     ) -> None:
         totals = np.bincount(labels)
         gaps, decisive = np.isnan(values), surplus == -1
         held = (surplus >= 0) | (decisive & gaps & literal.missing)
-        self.literal, self.gain = literal, Gain(totals)
+        self.literal, self.gain = literal, gain
         self.held = np.bincount(labels[held], minlength=len(totals))[:, np.newaxis]
         self.values, self.labels = values[decisive & ~gaps], labels[decisive & ~gaps]
         self.by_class = [np.sort(self.values[self.labels == k]) for k in range(len(totals))]

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from whytree._methods.concepts.candidates import Candidates
-from whytree._methods.concepts.scores import differs
 from whytree._methods.concepts.settings import Settings
 
 
@@ -74,9 +73,8 @@ def _extensions(
     def admitted_gains(after: np.ndarray) -> np.ndarray:
         if settings.significance is None:
             return candidates.gain(after)
-        return np.where(
-            differs(counts[:, m], after, settings.significance), candidates.gain(after), -1
-        )
+        changed = candidates.gain.differs(counts[:, m], after, settings.significance)
+        return np.where(changed, candidates.gain(after), -1)
 
     if len(literals) < settings.max_literals:
         eligible = np.flatnonzero(joinable & candidates.compatible(literals))

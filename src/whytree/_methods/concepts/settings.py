@@ -27,6 +27,7 @@ class Settings:
     purity_epsilon: float
     purity_delta: float
     validation_fraction: float | None
+    class_weight: object = None  # checked once the classes are known
 
     def __post_init__(self) -> None:
         for name, least in ("max_literals", 1), ("max_splits", 0), ("min_sample", 0):
