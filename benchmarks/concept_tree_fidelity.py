@@ -1,6 +1,6 @@
 """Compare concept trees with a CART surrogate of as many splits, on held-out rows.
 
-    python -m benchmarks.concept_tree_fidelity --data FOLDER
+    python -m benchmarks.concept_tree_fidelity --data FOLDER [--numbers]
 
 FOLDER holds index.csv, which lists the data sets by name, file, task and target.
 """
@@ -10,11 +10,11 @@ from pathlib import Path
 
 import pandas as pd
 from sklearn.compose import make_column_selector, make_column_transformer
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from threadpoolctl import threadpool_limits
 
 from whytree import ConceptTree
@@ -25,16 +25,23 @@ TREES = {
     "TREPAN": {},
     "TREPAN, 1 literal": {"max_literals": 1},
     "Correlation concepts": {"concepts": "correlation"},
-    "Correlation, may recur": {"concepts": "correlation", "once_per_path": False},
 }
+# For --numbers: regressors, survival forests' risk scores, and classifiers' probabilities.
+NUMBERS = [
+    *("airfoil", "auto_mpg", "boston_housing", "computer_hardware", "concrete", "wine_quality_red"),
+    *("gbsg2", "whas500"),
+    *("german_credit", "heart_statlog"),
+]
 
 
-def data_sets(folder):
-    index = pd.read_csv(folder / "index.csv").query("task in ('binary', 'multiclass')")
-    for entry in index.itertuples():
+def data_sets(folder, names):
+    index = pd.read_csv(folder / "index.csv")
+    chosen = index["name"].isin(names) if names else index["task"].isin(["binary", "multiclass"])
+    for entry in index[chosen].itertuples():
         X = pd.read_csv(folder / entry.file, keep_default_na=False, na_values=[""])
         X = X.sample(MOST_ROWS, random_state=0) if len(X) > MOST_ROWS else X
-        yield entry.name, X.drop(columns=entry.targets), X[entry.targets]
+        targets = entry.targets.split("|")
+        yield entry.name, entry.task, X.drop(columns=targets), X[targets].squeeze("columns")
 
 
 def encoded(estimator):
@@ -44,23 +51,35 @@ def encoded(estimator):
     return make_pipeline(columns, estimator)
 
 
-def fidelities(X, y, seed):
+def fitted_forest(task, X, y, seed):
+    if task == "survival":
+        from sksurv.ensemble import RandomSurvivalForest
+        from sksurv.util import Surv
+
+        forest = RandomSurvivalForest(min_samples_leaf=10, low_memory=True, random_state=seed)
+        return encoded(forest).fit(X, Surv.from_arrays(y["event"] == 1, y["time"]))
+    kind = RandomForestRegressor if task == "regression" else RandomForestClassifier
+    return encoded(kind(random_state=seed)).fit(X, y)
+
+
+def fidelities(task, X, y, seed, numbers):
     X_train, X_test, y_train, _ = train_test_split(X, y, test_size=0.2, random_state=seed)
-    forest = encoded(RandomForestClassifier(random_state=seed)).fit(X_train, y_train)
+    forest = fitted_forest(task, X_train, y_train, seed)
+    chances = numbers and task == "binary"
+    shared = {"max_splits": SPLITS, "response": "probability" if chances else "auto"}
     trees = {
-        name: ConceptTree(forest, max_splits=SPLITS, random_state=seed, **options).fit(X_train)
+        name: ConceptTree(forest, random_state=seed, **shared, **options).fit(X_train)
         for name, options in TREES.items()
     }
-    labels, wanted = forest.predict(X_train), forest.predict(X_test)
-    # Pruning often leaves TREPAN with fewer splits than it was allowed.
-    kept = max(trees["TREPAN"].tree_.n_splits, 1)
-    carts = [
-        encoded(DecisionTreeClassifier(max_leaf_nodes=n + 1, random_state=seed)).fit(
-            X_train, labels
-        )
-        for n in (kept, SPLITS)
-    ]
-    return [kept, *(100 * tree.score(X_test, wanted) for tree in [*carts, *trees.values()])]
+    given, wanted = (
+        forest.predict_proba(rows)[:, 1] if chances else forest.predict(rows)
+        for rows in (X_train, X_test)
+    )
+    kind = DecisionTreeRegressor if numbers else DecisionTreeClassifier
+    cart = encoded(kind(max_leaf_nodes=SPLITS + 1, random_state=seed)).fit(X_train, given)
+    scores = [100 * tree.score(X_test, wanted) for tree in [cart, *trees.values()]]
+    baseline = 100 * trees["TREPAN"].fidelity_report(X_test).baseline
+    return [baseline, *scores, trees["TREPAN"].tree_.n_splits]
 
 
 def print_row(name, cells):
@@ -70,14 +89,17 @@ def print_row(name, cells):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--data", type=Path, required=True, help="the folder of data sets")
-    parser.add_argument("--seeds", type=int, default=10, help="how many random splits to average")
+    parser.add_argument("--seeds", type=int, default=3, help="how many random splits to average")
+    parser.add_argument("--sets", nargs="+", help="names from index.csv")
+    parser.add_argument("--numbers", action="store_true", help="imitate numbers, and print R²")
     arguments = parser.parse_args()
-    print_row("Data", ["Splits kept", "CART, as many", f"CART, {SPLITS} splits", *TREES])
+    print_row("Data", ["Constant", "CART", *TREES, "TREPAN's splits"])
     print_row("---", ["--:"] * (len(TREES) + 3))
     means = []
+    names, seeds = arguments.sets or (NUMBERS if arguments.numbers else []), range(arguments.seeds)
     with threadpool_limits(1):
-        for name, X, y in data_sets(arguments.data):
-            runs = pd.DataFrame([fidelities(X, y, seed) for seed in range(arguments.seeds)])
+        for name, *data in data_sets(arguments.data, names):
+            runs = pd.DataFrame([fidelities(*data, seed, arguments.numbers) for seed in seeds])
             means.append(runs.mean())
             print_row(name, [f"{value:.1f}" for value in means[-1]])
     print_row("**Mean**", [f"**{value:.1f}**" for value in pd.DataFrame(means).mean()])

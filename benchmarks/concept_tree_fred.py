@@ -11,8 +11,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import KFold
+from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_limits
 
 from whytree import ConceptTree
@@ -23,6 +25,11 @@ PAPER = {
     "Expert concepts": ((63, 65), (69, 76), (71, 73)),
     "Correlation concepts": ((68, 71), (72, 75), (70, 71)),
     "TREPAN": ((75, 74), (68, 72), (67, 71)),
+}
+BASELINES = {
+    "The commonest answer": (0, DummyClassifier()),
+    "CART, 1 split": (1, DecisionTreeClassifier(max_depth=1, random_state=0)),
+    "CART, 5 splits": (1, DecisionTreeClassifier(max_leaf_nodes=6, random_state=0)),
 }
 TRANSFORMS = {
     1: lambda x: x,
@@ -58,18 +65,27 @@ def run_fold(X, y, groups, train, test, options):
     X_train, X_test, y_test = X.iloc[train], X.iloc[test], y.iloc[test]
     forest = RandomForestClassifier(200, random_state=0)
     _, forest_time = timed(forest.fit, X_train, y.iloc[train])
+    given, wanted = forest.predict(X_train), forest.predict(X_test)
+
+    def figures(method, literals, tree, seconds, longest):
+        return {
+            "method": method,
+            "literals": literals,
+            "accuracy": 100 * tree.score(X_test, y_test),
+            "fidelity": 100 * tree.score(X_test, wanted),
+            "longest": longest,
+            "time": seconds / forest_time,
+            "forest": 100 * forest.score(X_test, y_test),
+        }
+
+    for method, (literals, baseline) in BASELINES.items():
+        yield figures(method, literals, *timed(baseline.fit, X_train, given), literals)
     for method, concepts in zip(PAPER, (groups, "correlation", None), strict=True):
         for literals in LITERALS:
             tree = ConceptTree(forest, concepts=concepts, max_literals=literals, **options)
-            _, tree_time = timed(tree.fit, X_train)
-            yield {
-                "method": method,
-                "literals": literals,
-                "accuracy": 100 * tree.score(X_test, y_test),
-                "fidelity": 100 * tree.fidelity(X_test),
-                "time": tree_time / forest_time,
-                "forest": 100 * forest.score(X_test, y_test),
-            }
+            _, seconds = timed(tree.fit, X_train)
+            lengths = [len(node.test.literals) for node in tree.tree_.nodes if node.test]
+            yield figures(method, literals, tree, seconds, max(lengths, default=0))
 
 
 def spread(values):
@@ -78,13 +94,15 @@ def spread(values):
 
 def report(results):
     print(f"Forest accuracy: {spread(results['forest'])}\n")
-    print("| Tree | Literals | Accuracy | Paper | Fidelity | Paper | Slowest fit / forest's |")
-    print("|---|--:|--:|--:|--:|--:|--:|")
+    print("| Tree | Literals | Most used | Accuracy | Paper | Fidelity | Paper | Fit / forest's |")
+    print("|---|--:|--:|--:|--:|--:|--:|--:|")
     for (method, literals), cell in results.groupby(["method", "literals"], sort=False):
-        accuracy, fidelity = PAPER[method][LITERALS.index(literals)]
+        accuracy, fidelity = (
+            PAPER[method][LITERALS.index(literals)] if method in PAPER else ("", "")
+        )
         print(
-            f"| {method} | {literals} | {spread(cell['accuracy'])} | {accuracy} "
-            f"| {spread(cell['fidelity'])} | {fidelity} | {cell['time'].max():.2f} |"
+            f"| {method} | {literals} | {cell['longest'].max()} | {spread(cell['accuracy'])} "
+            f"| {accuracy} | {spread(cell['fidelity'])} | {fidelity} | {cell['time'].max():.2f} |"
         )
 
 

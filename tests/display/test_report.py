@@ -56,7 +56,7 @@ def test_regression_shows_a_way_to_each_end_of_the_range(path):
     assert [float(row[1]) for row in cells] == pytest.approx(model.predict(X.head(4)), rel=1e-3)
     assert [float(row[2]) for row in cells] == pytest.approx(list(SCORE.head(4)), rel=1e-3)
     assert "tolerance = 3" in front
-    assert "in outline" not in front
+    assert "in outline" in front
     claim = explainer.rule(X.iloc[0], tolerance=3).claim.promises[0]
     assert f"So that the predicted value is at least {claim.upper:g}" in pages[0]
     assert f"So that the predicted value is at most {claim.lower:g}" in pages[0]

@@ -69,6 +69,7 @@ def test_the_figures_count_the_held_out_rows_that_the_conditions_cover(model, fo
     assert (found.base_rate, found.actual_base_rate) == (flags.mean(), true.mean())
     assert min(found.precision, found.recall) > 0.85
     assert f"({found.matching} of {found.labelled})" in str(found)
+    assert "These are the background rows" in str(found)
 
 
 def test_the_search_never_sees_the_held_out_rows(model, explainer):
@@ -86,7 +87,7 @@ def test_the_search_never_sees_the_held_out_rows(model, explainer):
 def test_mistakes_are_found_with_their_direction(explainer):
     y = Y.mask(X.index < 100)
     found = explainer.segments(X, y=y, errors=True)
-    assert found.held_out == 700
+    assert (found.held_out, found.caveats) == (700, ())
     assert found[0].conditions[0].categories == ("o'clock",)
     assert found[0].direction == ("leave", "stay")
     assert 'predicts "stay" for a true "leave"' in str(found)

@@ -60,10 +60,12 @@ def probabilities(question: Question, frame: pd.DataFrame, answers: Sequence[Any
 
 
 def imitation(question: Question, frame: pd.DataFrame) -> Imitation | None:
-    """Fit a concept tree to one class output on the background, and score it on these rows."""
+    """Fit a concept tree to one class or value on the background, and score it on these rows."""
     context, ensemble = question.context, question.ensemble
-    if _one_classifier(question) is None:
-        return None
+    output = ensemble.outputs[question.outputs[0]]
+    classes = isinstance(output, ClassOutput)
+    if len(question.outputs) > 1 or getattr(output, "kind", "value") != "value":
+        return None  # a survival forest takes too long over the synthetic rows
 
     def predict(table: pd.DataFrame) -> list[Any]:
         answers = ensemble.live.answers(_model_input(ensemble.schema, table))[question.outputs[0]]
@@ -73,11 +75,13 @@ def imitation(question: Question, frame: pd.DataFrame) -> Imitation | None:
     sample = sample_rows(len(ensemble.points), _TREE_ROWS)
     tree = ConceptTree(
         predict,
+        response="class" if classes else "number",
+        purity_epsilon=0.005,  # so that a rare answer is not passed over
         concepts=context.concepts,
         one_hot=groups or None,
         random_state=context.random_state,
     ).fit(ensemble.schema.frame([values[sample] for values in ensemble.values]))
-    return Imitation(tree.tree_, tree.fidelity(frame))
+    return Imitation(tree.tree_, tree.fidelity_report(frame))
 
 
 def _one_classifier(question: Question) -> ClassOutput | None:

@@ -13,7 +13,7 @@ from whytree._results.concept_tree import Response, SurrogateTree
 from whytree._results.stored import stamp, storable
 
 if TYPE_CHECKING:
-    pass
+    from whytree._display.wording import Wording
 
 VERSION = 2
 
@@ -92,7 +92,7 @@ class ConceptPath(Result):
             return None
         return bool(self.prediction == self.model_prediction)
 
-    def _wording(self) -> "PathWording":
+    def _wording(self) -> "Wording":
         from whytree._display.wordings.concept_path import wording
 
         return wording(self)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from whytree._results.concept_fidelity import Fidelity
 from whytree._results.concept_tree import SurrogateTree
 from whytree._results.counterfactual import Counterfactual
 from whytree._results.path_summary import PathSummary
@@ -39,7 +40,7 @@ class Imitation(NamedTuple):
     """A concept tree, and its fidelity on the report's rows."""
 
     tree: SurrogateTree
-    fidelity: float
+    fidelity: Fidelity
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -38,6 +38,8 @@ class Segments(Result, Sequence[Segment]):
     actual_rate, actual_base_rate : float or None
         With `y`, the share of the segments' rows, and of all, whose true answer is the one
         described.
+    caveats : tuple of str
+        Sentences that limit the figures.
     """
 
     held_out: int
@@ -46,6 +48,7 @@ class Segments(Result, Sequence[Segment]):
     matching: int
     actual_rate: float | None = None
     actual_base_rate: float | None = None
+    caveats: tuple[str, ...] = ()
     _segments: tuple[Segment, ...]
     _subject: Subject
 
@@ -133,6 +136,7 @@ class Segments(Result, Sequence[Segment]):
             "matching": self.matching,
             "actual_rate": self.actual_rate,
             "actual_base_rate": self.actual_base_rate,
+            "caveats": [*self.caveats],
             "segments": [segment.to_dict() for segment in self],
         }
 
@@ -153,6 +157,7 @@ class Segments(Result, Sequence[Segment]):
             **{key: stored.get(key, int) for key in ("held_out", "labelled", "rows", "matching")},
             actual_rate=stored.get("actual_rate", *NUMBER, NONE),
             actual_base_rate=stored.get("actual_base_rate", *NUMBER, NONE),
+            caveats=stored.items("caveats", str),
             _segments=tuple(map(Segment.from_dict, stored.items("segments", dict))),
             _subject=Subject._load(stored.child("subject")),
         )

@@ -37,10 +37,13 @@ class SegmentsPanel(Panel):
 
 def wording(found: Segments) -> Panel:
     """Word all the segments, or say that there are none."""
+    caveats = [*map(words.name, found.caveats)]
     subject, held = found._subject, words.count(found.held_out, "held-out row")
     verb, base = _VERBS[subject.kind], words.percent(found.base_rate)
     if found.precision is None:
-        return Panel(title=f"Found no segment where {_clause(subject)}.", notes=[_why_none(found)])
+        return Panel(
+            title=f"Found no segment where {_clause(subject)}.", notes=[_why_none(found), *caveats]
+        )
     notes = [
         f"{'Together they hold' if len(found) > 1 else 'It holds'} {words.percent(found.recall)} "
         f"of all {_NOUNS[subject.kind]} ({found.matching:,} of {found.labelled:,}). "
@@ -59,7 +62,7 @@ def wording(found: Segments) -> Panel:
         title=f"{words.count(len(found), 'segment')} where {_clause(subject)}",
         lead=f"(base rate {base}):",
         parts=[_part(segment, number, len(found)) for number, segment in enumerate(found, start=1)],
-        notes=notes,
+        notes=[*notes, *caveats],
     )
 
 

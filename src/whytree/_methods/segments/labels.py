@@ -1,6 +1,7 @@
 """The labels that `Explainer.segments` describes: one of the model's answers, or its mistakes."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -48,7 +49,7 @@ def segments(
     _check_request(question, y, errors, tolerance)
     claim = _claim(question, prediction, errors)
     frame = select(X, context.ensemble.schema.names, "X")
-    rows, true = read_table(context, frame)[0], truths(question, y, X, len(frame))
+    rows, true = read_table(context, X)[0], truths(question, y, X, len(frame))
     if errors:  # a row whose true answer is not known is neither right nor wrong
         known = np.flatnonzero([answer is not None for answer in true])
         frame, rows, true = frame.iloc[known], rows.take(known), [true[i] for i in known]
@@ -61,7 +62,17 @@ def segments(
         columns = list(range(len(context.ensemble.columns)))
         labels = _mistakes(question, claim, rows, true, tolerance)
     table = columns_of(context, frame, rows, columns)
-    return find_segments(table, labels, *sizes, context.random_state)
+    found = find_segments(table, labels, *sizes, context.random_state)
+    return replace(found, caveats=caveats(context, rows))
+
+
+def caveats(context: Context, rows: Rows) -> tuple[str, ...]:
+    """Warn of rows that the model may know by heart."""
+    if not np.array_equal(rows.points, context.ensemble.points):
+        return ()
+    return (
+        "These are the background rows. If the model was trained on them, new rows may differ.",
+    )
 
 
 def tested_columns(context: Context) -> list[int]:
