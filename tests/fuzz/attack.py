@@ -66,11 +66,11 @@ def accepted_values(case, name):
     """The column's training values, and each stranger that its type holds and the model takes."""
     column, first = case.columns[name], case.background.head(1).reset_index(drop=True)
     values = column.values.drop_duplicates().tolist()
-    for stranger in column.strangers():
-        if holds(column, stranger) and predicts(
-            case, first.assign(**{name: column.typed([stranger])})
-        ):
-            values.append(column.typed([stranger]).tolist()[0])
+    for group in column.strangers():
+        held = [value for value in group if holds(column, value)]
+        rows = first.loc[[0] * len(held)].reset_index(drop=True)
+        if held and predicts(case, rows.assign(**{name: column.typed(held)})):
+            values += column.typed(held).tolist()
     return values
 
 

@@ -99,11 +99,12 @@ class Column:
         return stored_as(series, dtype)
 
     def strangers(self):
-        """Values that training may lack, and that the type or the model may reject."""
+        """Values that training may lack, in groups that a model takes or rejects as one."""
+        gaps = [[gap] for gap in SPELLINGS] if self.values.dtype == object else [[np.nan]]
         if not self.numeric:
-            return [CATEGORIES[self.kind][1], *SPELLINGS]
-        sizes = [0, 1, 1e-35, 127, 2**24 + 1, 1e30, 1e300, np.inf]
-        return [*sizes, *(-size for size in sizes[1:]), *SPELLINGS]
+            return [[CATEGORIES[self.kind][1]], *gaps]
+        sizes = [[1, 1e-35, 127, 2**24 + 1], [1e30], [1e300], [np.inf]]
+        return [[0], *([*group, *(-size for size in group)] for group in sizes), *gaps]
 
 
 def stored_as(series, dtype):

@@ -55,7 +55,7 @@ TREE = {
     "max_features": [1, 0.6],
     "max_leaf_nodes": [5, 40],
 }
-FOREST = {"n_estimators": [2, 6, 15], **SEEDED}
+FOREST = {"n_estimators": [2, 8, 20], **SEEDED}
 TREE_CLASSES = {**TREE, "class_weight": ["balanced"], "criterion": ["entropy"]}
 TREE_NUMBERS = {**TREE, "criterion": ["absolute_error", "poisson"]}
 ANY_CLASSES = CLASSES | targets("labels", "outputs")
@@ -63,7 +63,7 @@ ANY_NUMBERS = NUMBERS | targets("values")
 
 GB = {"max_depth": [1, 5], "subsample": [0.6], "init": ["zero"], "n_iter_no_change": [1]}
 HGB = {"max_bins": [4, 30], "early_stopping": YES, "interaction_cst": ["pairwise"]}
-HGB_SIZE = {"max_iter": [3, 12], "min_samples_leaf": [1, 5], "learning_rate": [0.1, 0.7], **SEEDED}
+HGB_SIZE = {"max_iter": [3, 20], "min_samples_leaf": [1, 5], "learning_rate": [0.1, 0.7], **SEEDED}
 
 XGB_SIZE = {"n_estimators": [2, 8, 20], "enable_categorical": YES, "n_jobs": [1], **SEEDED}
 XGB = {
@@ -128,7 +128,7 @@ LGBM_NUMBERS = targets(
 )
 
 CATBOOST_SIZE = {
-    "iterations": [3, 12],
+    "iterations": [4, 25],
     "depth": [2, 5],
     "one_hot_max_size": [255],
     "(fixed)": [{"verbose": 0, "thread_count": 1, "allow_writing_files": False}],

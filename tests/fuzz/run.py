@@ -15,8 +15,9 @@ from tests.fuzz.cases import draw_case
 from tests.fuzz.kinds import STATED_REFUSALS, pick
 from tests.fuzz.worker import Outcome
 
-ROWS = {"fast": 200, "balanced": 12, "shortest": 3}
-SLOW_CHECKS = 6  # rules per case that also go through `covers` and `verify`
+# The effort, the number of rows, and how often the claim is not the default one.
+ROUNDS = [("fast", 200, 0), *[("fast", 150, 1)] * 2, ("balanced", 10, 0.5), ("shortest", 2, 0.5)]
+SLOW_CHECKS = 4  # rules per case that also go through `covers` and `verify`
 TWO_CLASSES = ("binary", "words", "rare")
 
 
@@ -95,36 +96,39 @@ def values_in_proof(case, explainer):
 
 
 def draw_rules(rng, case, explainer, pools, probabilities):
-    """Explain mixtures of the pools' values. Return the different rules."""
+    """Explain mixtures of the pools' values. Return the different rules, the costliest first."""
     rules = {}
-    for effort, count in ROWS.items():
+    for effort, count, own_claim_share in ROUNDS:
         places = {name: rng.integers(len(pool.series), size=count) for name, pool in pools.items()}
-        rows = Inputs(case, pools, places)
-        claim = draw_claim(rng, case, rows, probabilities)
+        rows, claim = Inputs(case, pools, places), {}
+        if rng.random() < own_claim_share:
+            claim, meeting = draw_claim(rng, case, rows, probabilities)
+            rows = Inputs(case, pools, {name: at[meeting] for name, at in places.items()})
         for i, rule in enumerate(explainer.rules(rows.given, effort=effort, **claim)):
-            own = np.arange(count) == i
             if rule.status != "proved" or not rows.meeting(rule.conditions)[i]:
                 raise WrongAnswerError("rule misses its row", f"{rule}\n{shown(rows, [i])}")
-            attack(rows, rule, own, "false proof")
+            attack(rows, rule, np.arange(len(rows.frame)) == i, "false proof")
             rules[frozenset(rule.conditions), rule.claim.promises] = rule
     return [*rules.values()][::-1]
 
 
 def draw_claim(rng, case, rows, probabilities):
-    """The default claim, or another that all these rows meet."""
-    if rng.random() < 0.6:
-        return {}
-    if case.target in ("value", "count"):
-        return {
-            "tolerance": pick(rng, [0.05, 1]) * float(np.std(rows.predict(...), dtype=float)) + 1e-3
-        }
-    if case.target == "survival" and len(rows.frame) < ROWS["fast"]:
-        return {"survival_time": 10.0}
+    """Return options that ask for another claim, and the rows that meet it."""
+    everyone = np.arange(len(rows.frame))
+    if case.target == "survival":
+        return {"survival_time": pick(rng, [5.0, 12.5])}, everyone[:20]
     if case.target in TWO_CLASSES and probabilities:
-        shares = rows.predict_proba(...)[:, 1]
-        ends = pick(rng, [(float(shares.min()), None), (None, float(shares.max()))])
-        return {"between": ends, "label": case.model.classes_[1]}
-    return {}
+        answers, options = rows.predict_proba(everyone)[:, 1], {"label": case.model.classes_[1]}
+    elif case.target in ("value", "count"):
+        answers, options = rows.predict(everyone), {}
+    else:
+        return {}, everyone
+    limit = float(pick(rng, answers))  # so that some rows lie exactly on it
+    if not options and rng.random() < 0.3:
+        return {"tolerance": pick(rng, [0, abs(limit) / 100])}, everyone
+    if rng.random() < 0.5:
+        return {"between": (limit, None), **options}, everyone[answers >= limit]
+    return {"between": (None, limit), **options}, everyone[answers <= limit]
 
 
 def verify_shorter(rng, case, explainer, rule):
