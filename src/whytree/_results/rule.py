@@ -13,6 +13,7 @@ from whytree._results.base import Result
 from whytree._results.block import ColumnKind
 from whytree._results.claim import Claim, load_prediction, stored_prediction
 from whytree._results.condition import Condition, covered
+from whytree._results.sql_dialects import DialectName
 from whytree._results.stored import NUMBER, Fields, stamp
 from whytree._results.view import ColumnView
 
@@ -125,15 +126,22 @@ class Rule(Result):
             raise InputError(f"max_conditions must be 1 or more, not {max_conditions!r}.")
         return self._wording().text(max_conditions)
 
-    def to_sql(self) -> str:
-        """Return the conditions as a standard SQL expression, to put after WHERE.
+    def to_sql(self, *, dialect: DialectName | None = None) -> str:
+        """Return the conditions as an SQL expression, to put after WHERE.
+
+        Parameters
+        ----------
+        dialect : {"sqlite", "duckdb", "postgresql", "mysql", "bigquery", "spark"}, optional
+            The database that will run it. The expression then quotes as that database does,
+            takes NaN for missing, and compares numbers in float64 and text exactly. By default
+            it is plain standard SQL, which assumes all that of the table.
 
         Returns
         -------
         str
             True for just the rows that `covers` selects, and never NULL.
         """
-        return sql.where(self.conditions)
+        return sql.where(self.conditions, dialect)
 
     def to_dict(self, *, include_row: bool = False) -> dict[str, Any]:
         """Return the rule as a versioned dictionary that `json.dumps` can write.

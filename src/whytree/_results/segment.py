@@ -9,6 +9,7 @@ from whytree._results import sql
 from whytree._results.base import Result
 from whytree._results.claim import Claim
 from whytree._results.condition import Condition, covered
+from whytree._results.sql_dialects import DialectName
 from whytree._results.stored import NONE, NUMBER, SCALAR, Fields, stamp, storable
 from whytree._results.view import ColumnView
 
@@ -118,15 +119,20 @@ class Segment(Result):
         """
         return covered(self.conditions, X, self._n_inputs)
 
-    def to_sql(self) -> str:
+    def to_sql(self, *, dialect: DialectName | None = None) -> str:
         """Return the conditions as an SQL expression, to put after WHERE.
+
+        Parameters
+        ----------
+        dialect : str, optional
+            The database that will run it, as for `Rule.to_sql`.
 
         Returns
         -------
         str
             True for just the rows that `covers` selects, and never NULL.
         """
-        return sql.where(self.conditions)
+        return sql.where(self.conditions, dialect)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the segment as a versioned dictionary that `json.dumps` can write.

@@ -9,6 +9,7 @@ import pandas as pd
 
 from whytree._results.base import Result
 from whytree._results.segment import Segment, Subject
+from whytree._results.sql_dialects import DialectName
 from whytree._results.stored import NONE, NUMBER, Fields, stamp
 from whytree._space.tables import as_frame
 
@@ -93,15 +94,20 @@ class Segments(Result, Sequence[Segment]):
             return np.zeros(len(as_frame(X)), bool)
         return np.logical_or.reduce([segment.covers(X) for segment in self])
 
-    def to_sql(self) -> str:
+    def to_sql(self, *, dialect: DialectName | None = None) -> str:
         """Return an SQL expression for the rows in at least one segment, to put after WHERE.
+
+        Parameters
+        ----------
+        dialect : str, optional
+            The database that will run it, as for `Rule.to_sql`.
 
         Returns
         -------
         str
             True for just the rows that `covers` selects, and never NULL.
         """
-        either = " OR ".join(f"({segment.to_sql()})" for segment in self)
+        either = " OR ".join(f"({segment.to_sql(dialect=dialect)})" for segment in self)
         return f"({either})" if self else "1 = 0"
 
     def to_frame(self) -> pd.DataFrame:

@@ -1,0 +1,114 @@
+"""How each database must be asked, so that it compares values as `Rule.covers` does.
+
+A transpiler would not do: it carries the syntax across, but not NaN, float32 or letter case.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import partial
+from typing import Literal
+
+DialectName = Literal["sqlite", "duckdb", "postgresql", "mysql", "bigquery", "spark"]
+
+_ESCAPES = {"\\": r"\\", "\n": r"\n", "\r": r"\r"}
+
+
+def _doubling(mark: str, text: str) -> str:
+    return mark + text.replace(mark, 2 * mark) + mark
+
+
+def _escaping(mark: str, text: str) -> str:
+    # Spark would replace ${name} even between quotes.
+    escapes = {**_ESCAPES, mark: f"\\{mark}", "{": r"\u007b"}
+    return mark + text.translate(str.maketrans(escapes)) + mark
+
+
+def _mysql_string(text: str) -> str:
+    """Write UTF-8 bytes that depend on neither the connection's character set nor `sql_mode`."""
+    if text.isascii() and "\\" not in text:
+        return _doubling("'", text)
+    return f"X'{text.encode().hex()}'"
+
+
+def _with_exponent(number: float) -> str:
+    """Without an exponent, the database would read a decimal type."""
+    return repr(number) if "e" in repr(number) else f"{number!r}e0"
+
+
+def _by_arithmetic(number: float) -> str:
+    """Build a float from parts that are exact. SQLite reads some decimals one bit off."""
+    decimal = Decimal(repr(number)).normalize()
+    places = max(0, -int(decimal.as_tuple().exponent))
+    digits = int(decimal.scaleb(places))
+    if abs(digits) <= 2**53 and places <= 22:
+        return f"({digits} / 1e{places})" if places else str(digits)
+    fraction, exponent = math.frexp(number)
+    whole_steps, rest = divmod(abs(exponent - 53), 62)
+    factors = [f"{int(fraction * 2**53)} * 1.0", *[str(2**62)] * whole_steps, str(2**rest)]
+    return f"({(' * ' if exponent > 53 else ' / ').join(factors)})"
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """One database's spellings. In a template, {0} is a quoted column."""
+
+    name: Callable[[str], str] = partial(_doubling, '"')
+    string: Callable[[str], str] = partial(_doubling, "'")
+    number: Callable[[float], str] = repr
+    as_float: str = "{0}"  # as float64, and NULL for NaN
+    as_flag: str | None = None  # a dummy as a number, where `as_float` takes no boolean
+    as_text: str = "{0}"  # so that letter case and trailing spaces count
+    missing: str = "{0} IS NULL"  # for a column of any type
+
+
+STANDARD = Dialect()
+DIALECTS: dict[DialectName, Dialect] = {
+    "sqlite": Dialect(
+        name=partial(_doubling, "`"),  # in double quotes, a misspelt column would be a string
+        number=_by_arithmetic,
+        as_float="CAST(NULLIF({0}, '') AS REAL)",  # its shell imports an empty cell as ''
+        as_text="CAST({0} AS TEXT) COLLATE BINARY",
+    ),
+    "duckdb": Dialect(
+        number=_with_exponent,
+        as_float="NULLIF(CAST({0} AS DOUBLE), 'NaN')",
+        as_text="CAST({0} AS VARCHAR)",
+        missing="{0} IS NULL OR (typeof({0}) IN ('FLOAT', 'DOUBLE') "
+        "AND CAST({0} AS VARCHAR) IN ('nan', '-nan'))",
+    ),
+    "postgresql": Dialect(
+        as_float="NULLIF(CAST({0} AS DOUBLE PRECISION), 'NaN')",
+        as_flag="CASE CAST({0} AS TEXT) WHEN 'true' THEN 1 WHEN 'false' THEN 0 "
+        "ELSE CAST(CAST({0} AS TEXT) AS DOUBLE PRECISION) END",
+        as_text="CAST({0} AS TEXT)",
+        missing="{0} IS NULL OR (CAST({0} AS TEXT) = 'NaN' "
+        "AND CAST(pg_typeof({0}) AS TEXT) IN ('real', 'double precision', 'numeric'))",
+    ),
+    "mysql": Dialect(
+        name=partial(_doubling, "`"),
+        string=_mysql_string,
+        number=_with_exponent,
+        as_float="CAST({0} AS DOUBLE)",
+        as_text="CAST(CONVERT({0} USING utf8mb4) AS BINARY)",
+    ),
+    "bigquery": Dialect(
+        name=partial(_escaping, "`"),
+        string=partial(_escaping, "'"),
+        as_float="IF({0} = {0}, CAST({0} AS FLOAT64), NULL)",
+        as_flag="CASE CAST({0} AS STRING) WHEN 'true' THEN 1 WHEN 'false' THEN 0 "
+        "ELSE CAST(CAST({0} AS STRING) AS FLOAT64) END",
+        as_text="CAST({0} AS STRING)",
+        missing="{0} IS NULL OR {0} != {0}",
+    ),
+    "spark": Dialect(
+        name=partial(_doubling, "`"),
+        string=partial(_escaping, "'"),
+        number=_with_exponent,
+        as_float="NANVL(CAST({0} AS DOUBLE), NULL)",
+        as_text="CAST({0} AS STRING)",
+        missing="{0} IS NULL OR (typeof({0}) IN ('float', 'double') "
+        "AND CAST({0} AS STRING) = 'NaN')",
+    ),
+}
