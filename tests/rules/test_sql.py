@@ -19,7 +19,7 @@ from whytree._results.claim import Claim
 from whytree._space.columns import Dummy
 
 N = 300
-NAME = "it's \"a\" `b` \\ c"
+NAME = 'it\'s "a" `b` \\ c'
 WORDS = ["red", "Red", "red ", "it's", "a\\", "a\nb", "é", "e", "NaN", "nan", "${x}", "1", ""]
 FLOATS = [0.1, -0.1, 0.3, 0.1 + 0.2, 1.0, 0.0, 2.5, 1e-30, 1e30, np.nan, None]
 

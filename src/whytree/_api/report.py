@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from whytree._api import report_inputs as inputs
-from whytree._display.files import write_whole
 from whytree._display.report.document import document
+from whytree._files import write_whole
 from whytree._methods.context import Context, Row
 from whytree._methods.counterfactuals.method import CounterfactualMethod
 from whytree._methods.method import Method

@@ -21,7 +21,7 @@ def save_picture(plot: Callable[[], Any], path: Path) -> None:
     """Call a result's `plot`, and write its figure whole."""
     from matplotlib import pyplot
 
-    from whytree._display.files import write_whole
+    from whytree._files import write_whole
 
     # A command opens no window, and must work where there is no screen.
     pyplot.switch_backend("agg")

@@ -19,6 +19,9 @@ def _doubling(mark: str, text: str) -> str:
     return mark + text.replace(mark, 2 * mark) + mark
 
 
+_standard_name, _standard_string = partial(_doubling, '"'), partial(_doubling, "'")
+
+
 def _escaping(mark: str, text: str) -> str:
     # Spark would replace ${name} even between quotes.
     escapes = {**_ESCAPES, mark: f"\\{mark}", "{": r"\u007b"}
@@ -54,8 +57,8 @@ def _by_arithmetic(number: float) -> str:
 class Dialect:
     """One database's spellings. In a template, {0} is a quoted column."""
 
-    name: Callable[[str], str] = partial(_doubling, '"')
-    string: Callable[[str], str] = partial(_doubling, "'")
+    name: Callable[[str], str] = _standard_name
+    string: Callable[[str], str] = _standard_string
     number: Callable[[float], str] = repr
     as_float: str = "{0}"  # as float64, and NULL for NaN
     as_flag: str | None = None  # a dummy as a number, where `as_float` takes no boolean
