@@ -156,7 +156,6 @@ def test_many_float32_sums_of_large_numbers():
         (lgbm(linear_tree=True), None, 2, "linear_tree=False"),
         (lgbm(objective="multiclassova"), None, 3, "multiclassova"),
         (lgbm(pred_early_stop=True), None, 2, "pred_early_stop"),
-        (cat(cat_features=["c"], one_hot_max_size=2), "str", 2, "one_hot_max_size"),
         (cat("Regressor", loss_function="RMSEWithUncertainty"), None, 2, "RMSEWithUncertainty"),
         (CalibratedClassifierCV(forest(), cv=2), None, 2, "ensemble=False"),
         (CalibratedClassifierCV(forest(), cv=2, ensemble=False), None, 3, "two classes"),

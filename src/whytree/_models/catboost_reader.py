@@ -1,11 +1,10 @@
-"""CatBoost's models with numeric and one-hot splits, read from their JSON."""
+"""CatBoost's models, read from their JSON."""
 
 import json
-import math
 import tempfile
-from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import catboost
 import numpy as np
@@ -13,7 +12,9 @@ import pandas as pd
 
 from whytree._errors import InputError, UnsupportedModelError
 from whytree._models import links
-from whytree._models.categories import Codes
+from whytree._models.catboost_splits import Splits
+from whytree._models.categories import Codes, OnlyCodes
+from whytree._models.joint_splits import TooLargeError, unroll
 from whytree._models.known import check_keys
 from whytree._models.outputs import (
     Argmax,
@@ -24,7 +25,7 @@ from whytree._models.outputs import (
     Score,
     ValueOutput,
 )
-from whytree._models.reading import EstimatorInput, Feature, Reading, as_float32, join_trees
+from whytree._models.reading import EstimatorInput, Feature, Reading, as_float32
 from whytree._space.tables import plain
 
 _EXP_ERROR = 1e-12  # it has an exp of its own
@@ -36,15 +37,6 @@ _KEYS = (
     "borders feature_id feature_index feature_name flat_feature_index has_nans values "
     "nan_value_treatment leaf_values leaf_weights splits left right split value weight"
 )
-
-
-class _Split(NamedTuple):
-    """CatBoost's right child takes the numbers above a border, or one category's hash."""
-
-    place: int
-    level: float
-    is_hash: bool
-    missing_right: bool
 
 
 def as_estimator(model: Any) -> Any:
@@ -69,27 +61,37 @@ def read(model: Any, given: EstimatorInput) -> Reading:
     if model.get_text_feature_indices() or model.get_embedding_feature_indices():
         raise UnsupportedModelError("whytree does not read CatBoost's text or embedding features.")
     names = {place: given.distinct(place) for place in model.get_cat_feature_indices()}
-    stored = _export(model, names)
+    wanted = sorted({*map(_text, chain(*names.values(), given.also))})
+    stored = _export(model, wanted)
     info, (scale, bias) = stored["features_info"], stored["scale_and_bias"]
-    if info.get("ctrs"):
-        raise UnsupportedModelError(
-            "This CatBoost model splits on statistics of categories (CTRs), which can mix columns. "
-            "Fit it with one_hot_max_size above the number of categories (255 at most), or encode "
-            "them in a Pipeline."
-        )
     features = [*info.get("float_features", ()), *info.get("categorical_features", ())]
     trees = stored.get("oblivious_trees") or stored["trees"]
     check_keys("This CatBoost model", set().union(stored, info, *features, *trees), _KEYS)
     width = len(model.get_leaf_values()) // int(model.get_tree_leaf_counts().sum())
-    arrays = join_trees([_Flat(info, width).tree(tree) for tree in trees])
+    hashes = _hashes(model, info, wanted)
+    codes = {
+        place: {name: hashes[_text(name)] for name in (*own, *given.also)}
+        for place, own in names.items()
+    }
+    try:
+        splits = Splits(stored, {place: own.values() for place, own in codes.items()})
+        # Fingerprints of models without statistics count a set for each node.
+        arrays = unroll((splits.tree(tree, width) for tree in trees), bool(info.get("ctrs")))
+    except TooLargeError as error:
+        raise UnsupportedModelError(
+            f"This CatBoost model combines columns with so many categories that {error}. Pass a "
+            "background with fewer of them (proofs then cover only those), or fit the model with "
+            "max_ctr_complexity=1."
+        ) from None
     arrays["values"] *= scale
     return Reading(
         **arrays,
         first_slot=np.zeros(len(trees), np.int64),
         start=np.resize(np.array(bias, float), width),
-        features=_features(model, info, names, given.known),
+        features=_features(model, info, names, codes, splits.counted, given.known),
+        incomplete=sorted(splits.incomplete),
         outputs=_outputs(model, width),
-        library_sums=lambda data: model.predict(data, "RawFormulaVal").reshape(-1, width),
+        library_sums=lambda data: _raw_scores(model, data).reshape(-1, width),
     )
 
 
@@ -102,112 +104,69 @@ def state(model: Any) -> tuple[object, ...]:
     return *stored, model._object._get_tree_count(), model.get_scale_and_bias()
 
 
-def _export(model: Any, names: dict[int, list[Any]]) -> dict[str, Any]:
+def _raw_scores(model: Any, data: Any) -> np.ndarray:
+    return catboost.CatBoost.predict(model, data, "RawFormulaVal")  # a ranker's lacks the option
+
+
+def _text(name: object) -> str:
+    """Return the text that CatBoost hashes for a category."""
+    if isinstance(name, bytes):
+        return name.decode()
+    return str(int(name) if isinstance(name, bool) else name)
+
+
+def _export(model: Any, names: list[str]) -> dict[str, Any]:
     """The model holds only hashes, and writes their names only for the rows of a pool."""
-    pool, count = None, max(map(len, names.values()), default=0)
-    if count:
-        columns = {
-            name: np.resize(np.array(names[place] or [""], object), count)
-            if place in names
-            else 0.0
-            for place, name in enumerate(model.feature_names_)
-        }
-        try:
-            pool = catboost.Pool(pd.DataFrame(columns), cat_features=list(names))
-        except catboost.CatBoostError as error:
-            raise InputError(f"CatBoost does not take these categories: {error}") from error
+    pool, places = None, model.get_cat_feature_indices()
+    if names:
+        rows = -(-len(names) // len(places))
+        spread = dict(
+            zip(places, np.resize(np.array(names, object), (len(places), rows)), strict=True)
+        )
+        columns = {name: spread.get(i, 0.0) for i, name in enumerate(model.feature_names_)}
+        pool = catboost.Pool(pd.DataFrame(columns), cat_features=places)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "model.json"
-        model.save_model(str(path), format="json", pool=pool)
+        try:
+            model.save_model(str(path), format="json", pool=pool)
+        except catboost.CatBoostError as error:
+            raise UnsupportedModelError(
+                f"CatBoost cannot write this model out for whytree to read ({error}). That happens "
+                "if it was fitted on infinite values: replace those with large numbers."
+            ) from error
         return json.loads(path.read_bytes())
 
 
-class _Flat:
-    """One tree as node arrays, without the branches that their own ancestors rule out.
-
-    A symmetric tree repeats each split across its level, so it has many of those.
-    """
-
-    def __init__(self, info: dict[str, Any], width: int) -> None:
-        self.info, self.width = info, width
-        self.rows: list[list[Any]] = []
-        self.values: list[Any] = []
-        self.sets: dict[int, np.ndarray] = {}
-
-    def tree(self, stored: dict[str, Any]) -> dict[str, Any]:
-        """Return the fields that `join_trees` takes."""
-        if "leaf_values" in stored:
-            level = [{"value": v} for v in np.reshape(stored["leaf_values"], (-1, self.width))]
-            for split in stored["splits"] or ():  # split i sets bit i of the leaf's index
-                pairs = zip(level[::2], level[1::2], strict=True)
-                level = [{"split": split, "left": left, "right": right} for left, right in pairs]
-            stored = level[0]
-        self._add(stored, ())
-        names = ("left", "right", "feature", "threshold", "missing_left")
-        fields = dict(zip(names, map(np.array, zip(*self.rows, strict=True)), strict=True))
-        return {**fields, "values": np.reshape(self.values, (-1, self.width)), "sets": self.sets}
-
-    def _add(self, node: dict[str, Any], path: tuple[tuple[_Split, bool], ...]) -> int:
-        if "split" not in node:
-            self.rows.append([-1, -1, 0, 0.0, False])
-            self.values.append(np.reshape(node["value"], self.width))
-            return len(self.rows) - 1
-        split, index = self._split(node["split"]), len(self.rows)
-        if (side := _settled(split, path)) is not None:
-            return self._add(node["right" if side else "left"], path)
-        self.rows.append([0, 0, split.place, split.level, not split.missing_right])
-        self.values.append(np.zeros(self.width))
-        sides = [self._add(node[k], (*path, (split, k == "right"))) for k in ("left", "right")]
-        if split.is_hash:  # a reading sends a set's members left
-            self.sets[index], sides = np.array([split.level]), sides[::-1]
-        self.rows[index][:2] = sides
-        return index
-
-    def _split(self, stored: dict[str, Any]) -> _Split:
-        if stored["split_type"] == "OneHotFeature":
-            feature = self.info["categorical_features"][stored["cat_feature_index"]]
-            return _Split(feature["flat_feature_index"], stored["value"] % 2**32, True, True)
-        if stored["split_type"] != "FloatFeature":
-            check_keys("This CatBoost model", [stored["split_type"]], "")
-        feature = self.info["float_features"][stored["float_feature_index"]]
-        is_high = feature["nan_value_treatment"] == "AsTrue"
-        return _Split(feature["flat_feature_index"], _single(stored["border"]), False, is_high)
-
-
-def _single(border: float) -> float:
-    return float(np.float32(border))
-
-
-def _settled(split: _Split, path: Iterable[tuple[_Split, bool]]) -> bool | None:
-    """Say whether all that follows a path goes right at a split, or all left, or neither."""
-    for earlier, right in path:
-        if earlier.place == split.place:
-            if earlier.level == split.level:
-                return right
-            if split.is_hash and right:
-                return False
-            if not split.is_hash and right == (earlier.level > split.level):
-                return right
-    return None
+def _hashes(model: Any, info: dict[str, Any], names: list[str]) -> dict[str, int]:
+    """Return each name's hash. An export lists only one of the names that share a hash."""
+    found = {entry["value"]: entry["hash"] for entry in info.get("cat_features_hash") or ()}
+    if rest := [name for name in names if name not in found]:
+        if len(rest) == len(names):
+            raise LookupError(f"it gives no hash for the category {rest[0]!r}")
+        found |= _hashes(model, _export(model, rest)["features_info"], rest)
+    return found
 
 
 def _features(
-    model: Any, info: dict[str, Any], names: dict[int, list[Any]], known: bool
+    model: Any,
+    info: dict[str, Any],
+    names: dict[int, list[Any]],
+    codes: dict[int, dict[Any, int]],
+    counted: set[int],
+    known: bool,
 ) -> list[Feature]:
     features = [Feature(as_float32)] * len(model.feature_names_)
-    hashes = {entry["value"]: entry["hash"] for entry in info.get("cat_features_hash") or ()}
     for feature in info.get("categorical_features") or ():
         place = feature["flat_feature_index"]
-        codes = {name: hashes.get(str(name), math.nan) for name in names[place]}
-        if known and not {value % 2**32 for value in feature.get("values", ())} <= {
-            *codes.values()
-        }:
+        tested = {value % 2**32 for value in feature.get("values", ())}
+        if known and not tested <= {*codes[place].values()}:
             raise InputError(
                 f"The background lacks a category of {model.feature_names_[place]!r} that the "
                 "model tests, and CatBoost keeps no names. Pass a background with all of them."
             )
         # Two names can share a hash, so nothing is known of the names that were not tried.
-        features[place] = Feature(Codes(codes), tuple(codes), closed=True)
+        see = (OnlyCodes if place in counted else Codes)(codes[place])
+        features[place] = Feature(see, tuple(names[place]), closed=True)
     return features
 
 

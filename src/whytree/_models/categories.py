@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from whytree import _limits
+from whytree._errors import InputError, listing
 from whytree._models.reading import EstimatorInput, Feature, as_float64
 from whytree._space.tables import is_missing, plain
 
@@ -20,6 +21,25 @@ class Codes:
     def __call__(self, values: np.ndarray) -> np.ndarray:
         """Return each value's code."""
         return as_float64([self.codes.get(value, np.nan) for value in values.tolist()])
+
+
+class UnlistedError(InputError):
+    """The steps can hand the trees categories that the reader must be told of."""
+
+    def __init__(self, names: list[Any]) -> None:
+        super().__init__(f"The background lacks the categories {listing(names)}.")
+        self.names = names
+
+
+class OnlyCodes(Codes):
+    """Looks values up by name, for trees that were read for these names alone."""
+
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        """Return each value's code."""
+        others = [v for v in values.tolist() if v not in self.codes and not is_missing(v)]
+        if others:
+            raise UnlistedError([*map(plain, dict.fromkeys(others))])
+        return super().__call__(values)
 
 
 def by_name(names: Iterable[Any], closed: bool = False) -> Feature:

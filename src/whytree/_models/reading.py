@@ -45,6 +45,7 @@ class EstimatorInput:
     integers: bool = False  # it is an array of an integer type
     dtypes: tuple[Any, ...] | None = None  # of a frame's columns
     table: Callable[[], Any] | None = None  # None if there is no background yet
+    also: tuple[Any, ...] = ()  # categories that the steps make of values outside the background
 
     @property
     def known(self) -> bool:
@@ -106,6 +107,8 @@ class Reading:
     curves: Curves | None = None
     # Features that the library rounds to float32 in the background's type, but not as float64.
     rounded: Sequence[int] = ()
+    # Features with categories that the model knows, but that only a background could have named.
+    incomplete: Sequence[int] = ()
 
 
 def join_trees(trees: Sequence[dict[str, Any]]) -> dict[str, Any]:

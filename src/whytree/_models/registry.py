@@ -30,7 +30,7 @@ _READERS = {
         ("sksurv", "survival_forest", ("SurvivalTree", "ExtraSurvivalTree")),
         ("xgboost", "xgboost_reader", (*_both("XGB", "XGBRF"), "XGBRanker", "Booster")),
         ("lightgbm", "lightgbm_reader", (*_both("LGBM"), "LGBMRanker", "Booster")),
-        ("catboost", "catboost_reader", (*_both("CatBoost"), "CatBoost")),
+        ("catboost", "catboost_reader", (*_both("CatBoost"), "CatBoostRanker", "CatBoost")),
     ]
     for name in names
 }
