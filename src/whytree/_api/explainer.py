@@ -472,7 +472,7 @@ class Explainer:
         steps: Sequence[str] | None = None,
         guarantee: Guarantee = "sound",
         min_share: float = 0.0,
-        importances: Mapping[str, float] | Sequence[float] | None = None,
+        importances: Mapping[str, float] | Sequence[float] | Literal["contributions"] | None = None,
         tolerance: float | Sequence[float] | None = None,
         output: int | str | None = None,
         survival_time: float | None = None,
@@ -494,9 +494,10 @@ class Explainer:
             method does, and then checks the rule, which may turn out "refuted" or "unknown".
         min_share : float, default 0
             Keep the paths of at least this share of the trees.
-        importances : dict, Series or one number per input column, optional
+        importances : "contributions", dict, Series or one number per input column, optional
             Order the conditions by the size of these, such as mean absolute SHAP values. A column
-            left out counts as 0. By default, the forest's own importances.
+            left out counts as 0. "contributions" takes the mean size of the Shapley values that
+            `reason` uses. By default, the forest's own importances.
         tolerance : float or one per target, optional
             The allowed error of a numeric output. The default is that of `rule`.
         output, survival_time : optional

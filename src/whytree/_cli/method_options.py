@@ -108,7 +108,9 @@ def _column_values(texts: Iterable[str], context: Context) -> dict[str, Any]:
     return permitted
 
 
-def _column_numbers(texts: Iterable[str], context: Context) -> dict[str, float]:
+def _column_numbers(texts: Iterable[str], context: Context) -> dict[str, float] | str:
+    if list(texts) == ["contributions"]:
+        return "contributions"
     return {column.name: _number(text) for column, text in _assignments(texts, context)}
 
 

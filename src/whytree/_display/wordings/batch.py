@@ -7,6 +7,7 @@ from whytree._display import words
 from whytree._display.usage import summary
 from whytree._display.wording import Wording, tone_of
 from whytree._results.batch import Batch
+from whytree._results.reason import Reason
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -56,7 +57,9 @@ class BatchWording(Wording):
         return "\n\n".join(parts) or "No rows."
 
     def draw(self, ax: "Axes | None") -> "Axes":
-        """Draw how often the results use each column."""
-        from whytree._display.plots import batch
+        """Draw how often the results use each column or, for reasons, how much it counts."""
+        from whytree._display.plots import batch, reasons
 
+        if self.batch and isinstance(self.batch[0], Reason):
+            return reasons.draw(list(self.batch), ax)
         return batch.draw(self.batch, ax)

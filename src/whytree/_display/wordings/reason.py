@@ -214,9 +214,10 @@ def _usual(factor: Factor, peers: str) -> str:
 
 
 def _told_apart(value: Any, typical: Any) -> tuple[str, str]:
-    if value != typical and shown(value) == shown(typical):
+    own, usual = shown(value), shown(typical)
+    if own == usual and value != typical:
         return words.value(value), words.value(typical)
-    return shown(value), shown(typical)
+    return own, usual
 
 
 def _share(share: float, peers: str) -> str:

@@ -8,7 +8,19 @@ import pandas as pd
 
 from whytree._errors import InputError, listing
 from whytree._methods.context import Context, once_per_explainer
+from whytree._methods.questions import Question
+from whytree._methods.reasons.overall import mean_contributions
 from whytree._options import finite_number
+
+
+def importances_of(question: Question, given: Any) -> np.ndarray:
+    """Return, per raw column, the importances that the option names or holds."""
+    if given is None:
+        return forest_importances(question.context)
+    if isinstance(given, str) and given == "contributions":
+        time = getattr(question.ensemble.outputs[0], "time", None)
+        return mean_contributions(question.context, question.outputs, time)
+    return given_importances(question.context, given)
 
 
 @once_per_explainer
@@ -31,8 +43,8 @@ def given_importances(context: Context, given: Any) -> np.ndarray:
         given = given.tolist() if isinstance(given, np.ndarray) else given
         if not isinstance(given, list | tuple) or len(given) != len(names):
             raise InputError(
-                f"importances must map columns to numbers, or list {len(names)} numbers, one for "
-                "each input column. For SHAP values, take the mean size over the rows."
+                'importances must be "contributions", map columns to numbers, or list '
+                f"{len(names)} numbers, one for each input column."
             )
         given = dict(zip(names, given, strict=True))
     sizes = np.zeros(len(columns))

@@ -37,8 +37,8 @@ class LionForestsMethod(Method["LionForestsRule"]):
         float, Option("The least share of paths to keep.", Typed.NUMBER, share)
     ] = 0.0
     importances: Annotated[
-        Mapping[str, float] | Sequence[float] | None,
-        Option("Order the conditions by these.", Typed.COLUMN_NUMBERS),
+        Mapping[str, float] | Sequence[float] | Literal["contributions"] | None,
+        Option("Order the conditions by these, or by: contributions.", Typed.COLUMN_NUMBERS),
     ] = None
     tolerance: Tolerance = None
     output: Output = None

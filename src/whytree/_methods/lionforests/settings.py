@@ -7,7 +7,7 @@ import numpy as np
 
 from whytree._errors import InputError, UnsupportedModelError, listing
 from whytree._methods.context import Context
-from whytree._methods.lionforests.importances import forest_importances, given_importances
+from whytree._methods.lionforests.importances import importances_of
 from whytree._methods.lionforests.method import LionForestsMethod
 from whytree._methods.lionforests.reduction import CLASS_STEPS, NUMERIC_STEPS, SPREAD_STEPS
 from whytree._methods.lionforests.sufficiency import least_paths
@@ -44,13 +44,12 @@ class Settings:
             output=options.output,
             survival_time=options.survival_time,
         )
-        given = options.importances
         return cls(
             question,
             _steps(question, options.steps),
             options.guarantee,
             least_paths(options.min_share, len(ensemble.trees.roots)),
-            forest_importances(context) if given is None else given_importances(context, given),
+            importances_of(question, options.importances),
             options.time_limit,
         )
 
