@@ -15,7 +15,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import whytree
 from tests import brute
@@ -317,3 +317,14 @@ def test_a_fractional_budget_ends():
     until = prover.work + 0.5  # rounded down, the search would pause at once and for ever
     next(prover.reports(branch.search, target.goals, until), None)
     assert prover.work > until
+
+
+@pytest.mark.parametrize(("floor", "lower"), [(1, 0), (0, None), (-1, -1)])
+def test_a_default_claim_is_negative_only_where_the_output_can_be(floor, lower):
+    X = pd.DataFrame({"a": np.arange(100.0)})
+    model = DecisionTreeRegressor(max_depth=4).fit(X, np.where(X["a"] < 50, floor, X["a"] ** 2))
+    explainer = whytree.Explainer(model, X)
+    for effort in "fast", "balanced":
+        found = explainer.rule({"a": 3}, effort=effort).claim.promises[0].lower
+        assert (found and np.sign(found)) == lower
+    assert explainer.rule({"a": 3}, tolerance=10).claim.promises[0].lower == floor - 10

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -25,6 +25,7 @@ class Allowed:
     dtype: Any
     conditions: Sequence[Condition]
     realistic: bool  # keep to the background's range, whole numbers, categories and gaps
+    integers: bool = False  # keep to whole numbers in any case
 
     @cached_property
     def cells(self) -> np.ndarray:
@@ -63,8 +64,7 @@ class Allowed:
 
     def meeting(self, condition: Condition) -> "Allowed":
         """Return the values that meet one more condition."""
-        conditions = (*self.conditions, condition)
-        return Allowed(self.column, self.observed, self.dtype, conditions, self.realistic)
+        return replace(self, conditions=(*self.conditions, condition))
 
     def admits(self, value: Any) -> bool:
         """Say whether one value meets the conditions."""
@@ -125,7 +125,7 @@ class Allowed:
 
     @property
     def _whole(self) -> bool:
-        return self.realistic and self.observed.whole
+        return self.integers or (self.realistic and self.observed.whole)
 
     @cached_property
     def _listed(self) -> list[Any] | None:
@@ -163,11 +163,8 @@ class Allowed:
     def _short_number(self, low: float, high: float, near: float, slack: float) -> float:
         nearest, room = min(max(near, low), high), slack * self.observed.spread
         whole = _whole_within(nearest, low, high)
-        if (
-            self.observed.whole
-            and low <= whole <= high
-            and (self._whole or abs(whole - nearest) <= room)
-        ):
+        near_enough = self.observed.whole and abs(whole - nearest) <= room
+        if low <= whole <= high and (self._whole or near_enough):
             return whole
         if room == 0:
             return nearest
@@ -193,6 +190,7 @@ class Allowed:
         if any(condition._bounded for condition in self.conditions):  # a range of numeric codes
             line = Column("", 0, np.array([np.inf]), tuple(filter(_is_number, self.column.levels)))
             numbers = Allowed(line, self.observed, np.dtype(float), self.conditions, False)
+            numbers = replace(numbers, integers=self.integers)
             return numbers._numbers(0, 0.5, 0.5) if _is_number(usual) else []
         count = 2 + sum(len(condition.excluded) for condition in self.conditions)
         others = (usual + (i if _is_number(usual) else "'" * i) for i in range(1, count))

@@ -100,14 +100,7 @@ class Question:
             return Promise("probability", index, name, label, shown, lower, upper)
         tolerance = None
         if self.between is None:
-            tolerance = (
-                default_tolerance(self.context, index, output.time)
-                if self.tolerances is None
-                else self.tolerances[i]
-            )
-            lower, upper = (_limit(answer, side * tolerance) for side in (-1, 1))
-            if output.time is not None:
-                lower, upper = max(lower, 0.0), min(upper, 1.0)
+            lower, upper, tolerance = self._range(i, answer, output.time)
         return Promise(
             output.kind,
             index,
@@ -118,16 +111,43 @@ class Question:
             time=output.time,
         )
 
+    def _range(
+        self, i: int, answer: float, time: float | None
+    ) -> tuple[float | None, float, float]:
+        """Return the limits around a numeric answer, and the tolerance that they come from."""
+        index = self.outputs[i]
+        given = self.tolerances
+        tolerance = default_tolerance(self.context, index, time) if given is None else given[i]
+        lower, upper = (_limit(answer, side * tolerance) for side in (-1, 1))
+        if time is not None:
+            return max(lower, 0.0), min(upper, 1.0), tolerance
+        if given is None and lower < 0:
+            least = min(answer, _least_output(self.context, index))
+            if least >= 0:
+                # A limit that the output reaches leaves no room for rounding, so it is left out.
+                return 0.0 if least > 0 else None, upper, tolerance
+        return lower, upper, tolerance
+
 
 @once_per_explainer
 def default_tolerance(context: Context, index: int, time: float | None) -> float:
     """Return a quarter of the spread of an output over the background, to two digits."""
+    spread = np.std(_usual_outputs(context, index, time), dtype=np.float64)
+    return float(f"{_TOLERANCE_SHARE * spread:.2g}")
+
+
+@once_per_explainer
+def _least_output(context: Context, index: int) -> float:
+    return float(_usual_outputs(context, index, None).min())
+
+
+def _usual_outputs(context: Context, index: int, time: float | None) -> np.ndarray:
+    """Return a numeric output for a sample of the background."""
     ensemble = context.ensemble_at(time)
     output = ensemble.outputs[index]
     assert not isinstance(output, ClassOutput)
     points = ensemble.points[sample_rows(len(ensemble.points), _TOLERANCE_ROWS)]
-    spread = np.std(output.score.of(sums_of(ensemble.trees, points)), dtype=np.float64)
-    return float(f"{_TOLERANCE_SHARE * spread:.2g}")
+    return output.score.of(sums_of(ensemble.trees, points))
 
 
 def find_label(context: Context, output: ClassOutput, label: Any) -> Any:

@@ -8,9 +8,16 @@ from whytree._display import words
 from whytree._display.strips import NO_BACKGROUND
 from whytree._display.wording import Entry, Panel
 from whytree._display.wordings.claim import given
-from whytree._display.wordings.verdict import OBSERVED
 from whytree._results.counterfactual import Change, Counterfactual
 from whytree._results.view import ColumnView
+
+_DOMAINS = {
+    "observed": (
+        "Realistic values keep to the background's ranges, categories and whole numbers, "
+        "and to its own values where it has few."
+    ),
+    "any": "This covers all values that the model accepts and the columns' types can hold.",
+}
 
 
 class ChangeEntry(Entry):
@@ -93,20 +100,21 @@ def change(item: Change, views: Sequence[ColumnView] = ()) -> Entry:
 
 def status(result: Counterfactual) -> str:
     """Write the status, with the inputs for which it is proved."""
-    where = f" {OBSERVED}" if result.domain == "observed" else ""
-    if result.constrained:
-        where += " under the constraints"
-    where = where or " of all that the model accepts"
     cost = words.rounded(result.cost or 0, 3)
-    if result.status == "optimal":
-        return f"Optimal: it is proved that no input{where} costs less than {cost}."
     if result.status == "feasible":
         return f"Feasible, at a cost of {cost}. A cheaper change may exist."
     if result.status == "unknown":
         return "Unknown: the search ended with no change found, and no proof that there is none."
-    if result.away:
-        return f"Impossible: it is proved that for every input{where}, {result.goal}."
-    return f"Impossible: it is proved that there is no input{where} for which {result.goal}."
+    inputs = "realistic input" if result.domain == "observed" else "input"
+    if result.constrained:
+        inputs += " under the constraints"
+    if result.status == "optimal":
+        proof = f"Optimal: it is proved that no {inputs} costs less than {cost}."
+    elif result.away:
+        proof = f"Impossible: it is proved that for every {inputs}, {result.goal}."
+    else:
+        proof = f"Impossible: it is proved that there is no {inputs} for which {result.goal}."
+    return f"{proof} {_DOMAINS[result.domain]}"
 
 
 def _value(value: Any) -> str:

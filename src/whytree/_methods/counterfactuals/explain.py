@@ -13,7 +13,7 @@ from whytree._methods.claims import ModelClaim, answer_for, stale_model
 from whytree._methods.context import Context, Row, once_per_explainer
 from whytree._methods.counterfactuals.method import CounterfactualMethod
 from whytree._methods.counterfactuals.prices import Constraints, Prices
-from whytree._methods.counterfactuals.search import BUDGET, Hunt
+from whytree._methods.counterfactuals.search import BUDGET, ChangeSearch
 from whytree._methods.questions import Question
 from whytree._methods.written import written_claim
 from whytree._models.check import sample_rows
@@ -75,13 +75,13 @@ def counterfactual(request: Request, row: Row) -> Counterfactual:
     prices = Prices(claim.ensemble, constraints, row)
     if prices.empty:
         return blank
-    hunts, complete = _hunts(request, claim, prices)
-    if not hunts:
+    searches, complete = _searches(request, claim, prices)
+    if not searches:
         return blank if complete[0] else replace(blank, status="unknown")
     found = []
-    for i, hunt in enumerate(hunts):
-        assert hunt.point is not None
-        result = _confirmed(context, claim, prices, hunt.point, blank)
+    for i, search in enumerate(searches):
+        assert search.point is not None
+        result = _confirmed(context, claim, prices, search.point, blank)
         found.append(replace(result, status="optimal" if all(complete[: i + 1]) else "feasible"))
     found.sort(key=lambda result: result.cost or 0.0)  # a later search may beat an unfinished one
     sets = [{change.feature for change in result.changes} for result in found]
@@ -89,7 +89,9 @@ def counterfactual(request: Request, row: Row) -> Counterfactual:
     return replace(kept[0], alternatives=tuple(replace(r, status="feasible") for r in kept[1:]))
 
 
-def _hunts(request: Request, claim: ModelClaim, prices: Prices) -> tuple[list[Hunt], list[bool]]:
+def _searches(
+    request: Request, claim: ModelClaim, prices: Prices
+) -> tuple[list[ChangeSearch], list[bool]]:
     away = request.goal is None
     clauses = (
         claim.singles if away else [claim.ensemble.forest.goals([*map(opposite, claim.limits)])]
@@ -97,17 +99,17 @@ def _hunts(request: Request, claim: ModelClaim, prices: Prices) -> tuple[list[Hu
     examples = [_examples(request.plain.context, claim, clause) for clause in clauses]
     prover, taken = Prover(prices.trees, request.time_limit), np.zeros((0, len(prices.home)), bool)
     budget = BUDGET * max(len(prices.trees.roots), 100) if request.time_limit is None else math.inf
-    hunts, complete = list[Hunt](), []
-    while len(hunts) <= request.n_alternatives:
-        hunt = Hunt(
+    searches, complete = list[ChangeSearch](), []
+    while len(searches) <= request.n_alternatives:
+        search = ChangeSearch(
             prices, clauses, lambda p: claim.ask(prices.values(p))[0] != away, prover, taken
         )
-        complete.append(hunt.run(examples, budget))
-        if hunt.point is None:
+        complete.append(search.run(examples, budget))
+        if search.point is None:
             break
-        hunts.append(hunt)
-        taken = np.vstack([taken, hunt.point != prices.costs.own])
-    return hunts, complete
+        searches.append(search)
+        taken = np.vstack([taken, search.point != prices.costs.own])
+    return searches, complete
 
 
 def _examples(context: Context, claim: ModelClaim, clause: Goals) -> np.ndarray:

@@ -6,7 +6,7 @@ in standard deviations of the background, rounded up to a hundredth. Any other d
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -19,6 +19,7 @@ from whytree._engine.cheapest import Costs
 from whytree._errors import InputError
 from whytree._methods.allowed import Allowed
 from whytree._methods.context import Context, Row
+from whytree._methods.counterfactuals.domain import new_values
 from whytree._methods.counterfactuals.method import CounterfactualMethod
 from whytree._methods.written import check_condition, column_index, written_conditions
 from whytree._models.ensemble import Ensemble
@@ -98,6 +99,7 @@ class Options:
     cell: int  # of the old value
     may_stay: bool
     may_change: bool
+    may_go_missing: bool
     weight: float
 
     @cached_property
@@ -113,7 +115,7 @@ class Options:
                     nearest[cell] = allowed.value(cell, self.old, 0.0)
                 costs[: column.unseen_cell] = self._cost(np.append(nearest, column.levels))
             costs[~allowed.cells] = np.inf
-            if allowed.realistic and not any(c.missing for c in allowed.conditions):
+            if not self.may_go_missing:
                 costs[column.missing_cell :] = np.inf
         costs[self.cell] = 0.0 if self.may_stay else costs[self.cell]
         return costs
@@ -196,12 +198,18 @@ def _next_allowed(flags: np.ndarray, ranged: int) -> np.ndarray:
 
 def _options(ensemble: Ensemble, constraints: Constraints, row: Row, i: int) -> Options:
     column, old = ensemble.columns[i], row.values[i]
-    conditions, direction = constraints.permitted.get(i, []), constraints.direction.get(i)
-    may_stay = all(condition._admits(old) for condition in conditions)
+    permitted, direction = constraints.permitted.get(i, []), constraints.direction.get(i)
+    allowed = new_values(ensemble, i, permitted, constraints.realistic)
     may_change = i not in constraints.fixed and not (direction and not abs(old) < math.inf)
     if direction and may_change:
-        side = "lower" if direction > 0 else "upper"
-        conditions = [*conditions, replace(Condition(column.name), **{side: old})]
-    dtype = ensemble.schema.dtypes[column.position]
-    allowed = Allowed(column, ensemble.observed[i], dtype, conditions, constraints.realistic)
-    return Options(allowed, old, int(row.point[i]), may_stay, may_change, constraints.weights[i])
+        bounds = (old, None) if direction > 0 else (None, old)
+        allowed = allowed.meeting(Condition(column.name, *bounds))
+    return Options(
+        allowed,
+        old,
+        int(row.point[i]),
+        may_stay=all(condition._admits(old) for condition in permitted),
+        may_change=may_change,
+        may_go_missing=not constraints.realistic or any(c.missing for c in permitted),
+        weight=constraints.weights[i],
+    )

@@ -18,7 +18,7 @@ _EQUAL = 1e-9  # costs this close differ only by rounding
 
 
 @dataclass
-class Hunt:
+class ChangeSearch:
     """One search. A point counts if all goals of one of the clauses fail there."""
 
     prices: Prices

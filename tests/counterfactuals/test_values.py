@@ -1,0 +1,77 @@
+"""A changed row holds values that its columns really take, and that their types can store."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeClassifier
+
+import whytree
+
+
+@pytest.fixture(scope="module")
+def terms():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"a": rng.normal(size=300), "term": rng.choice([12, 36, 60], 300)})
+    return X, whytree.Explainer(DecisionTreeClassifier().fit(X, X["term"] == 60), X)
+
+
+@pytest.mark.parametrize(
+    ("options", "new"),
+    [
+        ({}, 36),
+        ({"decrease_only": "term"}, 36),
+        ({"permitted": {"term": (20, 60)}}, 36),
+        ({"permitted": {"term": (0, 30)}}, 12),
+        ({"permitted": {"term": [42, 60]}}, 42),  # the user's own values count
+        ({"permitted": {"term": (40, 45)}}, 45),
+        ({"domain": "any"}, 48),
+    ],
+)
+def test_a_column_with_few_values_keeps_to_them(terms, options, new):
+    X, explainer = terms
+    result = explainer.counterfactual({"a": 0.0, "term": 60}, **options)
+    assert (result.status, result.row["term"].item()) == ("optimal", new)
+    assert result.cost == pytest.approx(1 + (60 - new) / X["term"].std(ddof=0), abs=0.01)
+    assert ("its own values where it has few" in str(result)) == (result.domain == "observed")
+
+
+def test_a_row_may_keep_a_value_that_the_background_lacks(terms):
+    result = terms[1].counterfactual({"a": 0.0, "term": 50}, prediction=True)
+    assert (result.changes, result.row["term"].item()) == ((), 50)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("domain", ["observed", "any"])
+@pytest.mark.parametrize(
+    "dtype",
+    ["float[pyarrow]", "Float32", "float16", "uint8", "Int64", "int16[pyarrow]", "polars"],
+)
+def test_a_change_works_in_the_columns_own_type(dtype, domain):
+    rng = np.random.default_rng(1)
+    X = pd.DataFrame(rng.gamma(2, 20, (200, 2)).clip(0, 255), columns=["a", "b"])
+    y = X["a"] + X["b"] + rng.normal(0, 20, len(X)) > 80
+
+    def stored(frame):
+        return pl.from_pandas(frame).cast(pl.Float32) if dtype == "polars" else frame.astype(dtype)
+
+    X = stored(X.round() if "int" in dtype.lower() else X)
+    forest = RandomForestClassifier(8, random_state=0)
+    model = make_pipeline(StandardScaler(), forest).fit(X, y)
+    results = whytree.Explainer(model, X).counterfactuals(X.head(25), domain=domain)
+    rows = stored(pd.concat([result.row for result in results]))
+    assert (model.predict(rows) != model.predict(X.head(25))).all()
+
+
+@pytest.mark.parametrize(
+    ("dtype", "new"), [("int8", "impossible"), ("int16", 200), ("Int8", None), ("float64", None)]
+)
+def test_no_change_needs_a_value_that_the_type_lacks(dtype, new):
+    X = pd.DataFrame({"n": [*range(100), 299, np.nan] * 2})
+    model = DecisionTreeClassifier().fit(X, ~(X["n"] < 256))
+    explainer = whytree.Explainer(model, X.head(100).astype(dtype))
+    result = explainer.counterfactual({"n": 5}, domain="any")
+    assert (result.changes[0].new if result.changes else result.status) == new
