@@ -16,6 +16,7 @@ import whytree
 from tests.cli import loans
 from tests.cli.loans import MODEL, TABLE, refusal, succeed
 from whytree._batch import formats
+from whytree._batch.run import Run
 from whytree._batch.staging import Staging
 
 EXPLAIN = ("explain", "data.csv", *MODEL, "--part-rows", "20", "--id", "customer")
@@ -98,6 +99,72 @@ def test_a_full_disk_keeps_the_finished_parts(monkeypatch):
     assert list(whytree.read_rules("out.csv")) == loans.rules()
 
 
+def parts_written_by(monkeypatch, *flags):
+    written, write = [], Staging.write
+    with monkeypatch.context() as patch:
+        patch.setattr(Staging, "write", lambda *x: (written.append(x[1]), write(*x)))
+        succeed(*EXPLAIN, "--out", "out", "--n-jobs", 1, *flags)
+    assert list(whytree.read_rules("out")) == loans.rules()
+    return written
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda x: x[:-50], lambda x: b"", lambda x: x[:90] + bytes(20) + x[110:]]
+)
+def test_a_damaged_part_is_done_again(damage, monkeypatch):
+    fill_the_disk(monkeypatch)
+    (part,) = Path().glob("out.whytree-partial/run-*/part-*1.parquet")
+    part.write_bytes(damage(part.read_bytes()))
+    assert parts_written_by(monkeypatch, "--resume") == [1, 3, 4, 5]
+
+
+def test_parts_from_before_there_were_receipts_are_done_again(monkeypatch):
+    fill_the_disk(monkeypatch)
+    shutil.rmtree("out.whytree-partial/receipts")
+    assert parts_written_by(monkeypatch, "--resume") == [0, 1, 2, 3, 4, 5]
+
+
+def edit_during_the_run(monkeypatch, *, restore):
+    """Change rows of the second part for as long as the run's first pass reads them."""
+
+    def write_parts(*arguments, write_parts=Run.write_parts):
+        monkeypatch.setattr(Run, "write_parts", write_parts)
+        edited = TABLE.copy()
+        edited.loc[25:30, "age"] = 99
+        loans.save(edited)
+        write_parts(*arguments)
+        if restore:
+            loans.save()
+
+    monkeypatch.setattr(Run, "write_parts", write_parts)
+
+
+def test_rows_that_were_edited_and_restored_are_done_again_on_resuming(monkeypatch):
+    edit_during_the_run(monkeypatch, restore=False)
+    assert "Restore it and pass --resume" in refusal(*EXPLAIN, "--out", "out")
+    loans.save()
+    assert parts_written_by(monkeypatch, "--resume") == [1]
+
+
+def test_rows_that_were_edited_and_restored_are_done_again_within_the_run(monkeypatch):
+    edit_during_the_run(monkeypatch, restore=True)
+    assert parts_written_by(monkeypatch) == [0, 1, 2, 3, 4, 5, 1]
+
+
+def test_a_second_run_on_one_output_is_refused(monkeypatch, folder):
+    def write(staging, number, *rest, write=Staging.write):
+        write(staging, number, *rest)
+        if number == 2:
+            for flags in [(), ("--resume",), ("--overwrite",)]:
+                messages.append(refusal(*EXPLAIN, "--out", folder / "out", *flags))
+
+    messages = []
+    monkeypatch.setattr(Staging, "write", write)
+    assert parts_written_by(monkeypatch) == [0, 1, 2, 3, 4, 5]
+    assert ["Another run is writing" in message for message in messages] == [True] * 3
+    assert [*folder.glob("*out*")] == [folder / "out"]
+
+
 def test_resuming_refuses_any_change(monkeypatch):
     fill_the_disk(monkeypatch)
     resume = (*EXPLAIN, "--out", "out", "--resume")
@@ -115,13 +182,14 @@ def test_resuming_refuses_any_change(monkeypatch):
     [
         (lambda staging: loans.save(TABLE[::-1]), "changed while it was read"),
         (lambda staging: staging.parts()[0].unlink(), "were removed"),
+        (lambda staging: staging.parts()[0].write_bytes(b"PAR1"), "or damaged"),
         (lambda staging: shutil.rmtree(staging.work), "were removed"),
         (lambda staging: Path("out").mkdir(), "has appeared meanwhile"),
     ],
 )
 def test_meddling_during_a_run_publishes_nothing(meddle, message, monkeypatch):
-    def write(staging, number, table, write=Staging.write):
-        write(staging, number, table)
+    def write(staging, number, *rest, write=Staging.write):
+        write(staging, number, *rest)
         if number == 5:
             meddle(staging)
 

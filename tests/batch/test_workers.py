@@ -34,8 +34,8 @@ def client():
 
 
 def after_the_first_part(monkeypatch, action):
-    def write(staging, number, table, write=Staging.write):
-        write(staging, number, table)
+    def write(staging, number, *rest, write=Staging.write):
+        write(staging, number, *rest)
         if number == 0:
             action()
 

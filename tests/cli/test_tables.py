@@ -20,6 +20,9 @@ def csv(table=TABLE, **options):
     return table.to_csv(index=False, **options)
 
 
+WITH_COMMA = TABLE.rename(columns={"customer": "customer, by number"})
+
+
 def with_cell(row, column, value):
     table = TABLE.astype(object)
     table.loc[row, column] = value
@@ -39,6 +42,8 @@ def with_cell(row, column, value):
         pytest.param(csv(TABLE.replace({"New York": " new  YORK "})), id="categories"),
         pytest.param(CLEAN.replace("ü", "u\u0308"), id="decomposed accents"),
         pytest.param(csv(na_rep="NULL"), id="missing"),
+        pytest.param(csv(sep=";"), id="semicolons"),
+        pytest.param(csv(sep="\t"), id="tabs"),
     ],
 )
 def test_harmless_differences_change_nothing(text):
@@ -49,8 +54,8 @@ def test_harmless_differences_change_nothing(text):
 @pytest.mark.parametrize(
     ("content", "flags", "advice"),
     [
-        (csv(sep=";").encode(), ["--sep", ";"], "--sep ';'"),
-        (csv(sep="\t").encode(), ["--sep", "\\t"], "--sep '\\t'"),
+        (csv(WITH_COMMA, sep=";").encode(), ["--sep", ";"], "--sep ';'"),
+        (csv(WITH_COMMA, sep="\t").encode(), ["--sep", "\\t"], "--sep '\\t'"),
         (csv(decimal=",").encode(), ["--decimal", ","], "--decimal ','"),
         (f"Loans, 2024\n\n{CLEAN}".encode(), ["--skip-rows", "2"], "--skip-rows"),
         (CLEAN.encode("cp1252"), ["--encoding", "cp1252"], "--encoding"),
@@ -64,6 +69,40 @@ def test_a_message_names_the_flag_that_mends_the_file(content, flags, advice):
     assert advice in refusal("explain", "data.csv", *MODEL)
     assert advice in refusal("explain", "data.csv", "--target", "answer")
     assert printed("data.csv", *MODEL, *ROWS, *flags) == stored(loans.rules()[:20])
+
+
+@pytest.mark.parametrize("flags", [("--decimal", ","), ("--decimal", ",", "--sep", ";")])
+@pytest.mark.parametrize("names", [("data.csv", "other.csv"), ("other.csv", "data.csv")])
+def test_the_background_may_have_another_separator(names, flags):
+    Path("other.csv").write_bytes(csv(sep=";", decimal=",").encode())
+    found = printed(names[0], "--background", names[1], *MODEL, *ROWS, *flags)
+    assert found == stored(loans.rules()[:20])
+
+
+def test_a_workbook_gives_the_same_rules():
+    with pd.ExcelWriter("data.xlsx") as book:
+        pd.DataFrame().to_excel(book, sheet_name="empty")
+        TABLE.assign(day=pd.Timestamp("2024")).to_excel(book, sheet_name="loans", startrow=2)
+        pd.DataFrame({"note": ["by hand"]}).to_excel(book, sheet_name="notes")
+    assert printed("data.xlsx", *MODEL, *ROWS) == stored(loans.rules()[:20])
+    assert printed("data.xlsx", *MODEL, *ROWS, "--decimal", ",") == stored(loans.rules()[:20])
+
+
+@pytest.mark.parametrize(
+    ("cell", "sheets", "message"),
+    [
+        ("#DIV/0!", ["a"], "Row 5 (line 7) of a.xlsx: Column 'age' must hold numbers"),
+        ("=20+20", ["a"], "holds a formula without its value"),
+        (40, ["train", "test"], "'train', 'test' of a.xlsx have the same columns"),
+    ],
+)
+def test_a_doubtful_workbook_is_refused(cell, sheets, message):
+    table = TABLE.astype(object)
+    table.loc[5, "age"] = cell
+    with pd.ExcelWriter("a.xlsx") as book:
+        for sheet in sheets:
+            table.to_excel(book, sheet_name=sheet, index=False)
+    assert message in refusal("explain", "a.xlsx", *MODEL)
 
 
 def test_gzip_and_parquet_give_the_same_rules(folder):
@@ -90,7 +129,8 @@ def test_gzip_and_parquet_give_the_same_rules(folder):
         ("a.csv", CLEAN + '44,10,"New', "Line 122 of a.csv is not CSV"),
         ("a.csv.gz", CLEAN, "not a whole gzip file"),
         ("a.parquet", CLEAN, "Cannot read a.parquet as Parquet"),
-        ("a.xlsx", CLEAN, "reads CSV and Parquet"),
+        ("a.xls", CLEAN, "reads CSV and Parquet"),
+        ("a.xlsx", CLEAN, "Cannot read a.xlsx as an Excel workbook"),
     ],
     ids=lambda value: value[:20],
 )

@@ -130,7 +130,8 @@ LGBM_NUMBERS = targets(
 CATBOOST_SIZE = {
     "iterations": [4, 25],
     "depth": [2, 5],
-    "one_hot_max_size": [255],
+    "one_hot_max_size": [255, 2, 1],
+    "max_ctr_complexity": [1, 4],
     "(fixed)": [{"verbose": 0, "thread_count": 1, "allow_writing_files": False}],
 }
 CATBOOST = {"grow_policy": ["Depthwise", "Lossguide"], "nan_mode": ["Max"], "border_count": [3]}

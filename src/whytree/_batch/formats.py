@@ -4,7 +4,7 @@ import csv
 import gzip
 import json
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
@@ -12,7 +12,6 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from whytree._batch.fields import number_of
-from whytree._batch.job import JSON_COLUMNS
 from whytree._errors import InputError
 
 VERSION = 1
@@ -38,7 +37,7 @@ def write_parquet(path: Path, table: pa.Table) -> None:
     pyarrow.parquet.write_table(table, path, compression="zstd")
 
 
-def join(parts: list[Path], path: Path, ending: str) -> None:
+def join(parts: list[Path], path: Path, ending: str, json_columns: Container[str]) -> None:
     """Write Parquet parts as one file."""
     schema = pyarrow.parquet.read_schema(parts[0])
     if ending == ".parquet":
@@ -48,7 +47,7 @@ def join(parts: list[Path], path: Path, ending: str) -> None:
         return
     with open_text(path, "wt") as file:
         if ending.startswith(".jsonl"):
-            file.writelines(map(_json_line, _records(parts)))
+            file.writelines(_json_line(record, json_columns) for record in _records(parts))
         else:
             rows = csv.writer(file)
             rows.writerow(map(_inert, schema.names))
@@ -68,9 +67,9 @@ def _records(parts: Iterable[Path]) -> Iterator[dict[str, Any]]:
                 yield from batch.to_pylist()
 
 
-def _json_line(record: dict[str, Any]) -> str:
+def _json_line(record: dict[str, Any], json_columns: Container[str]) -> str:
     for name, value in record.items():
-        if name in JSON_COLUMNS and value is not None:
+        if name in json_columns and value is not None:
             record[name] = json.loads(value)
         elif isinstance(value, float) and not math.isfinite(value):
             record[name] = None

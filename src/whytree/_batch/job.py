@@ -17,7 +17,6 @@ from whytree._results.base import Result
 from whytree._results.batch import Batch
 from whytree._results.block import Block
 
-JSON_COLUMNS = ("conditions", "changes", "result")
 # The types are declared, so that they cannot change from one part of a table to the next.
 _TYPES = {"text": pa.string(), "json": pa.string(), "count": pa.int64(), "number": pa.float64()}
 
@@ -53,6 +52,10 @@ class Job:
             return _TYPES[kind]
         return pa.array(answers).type if len(set(map(type, answers))) == 1 else None
 
+    def json_columns(self) -> list[str]:
+        """List the columns of `records` whose text is JSON."""
+        return [*(name for name, kind in self.plan.columns.items() if kind == "json"), "result"]
+
     def schema(self) -> pa.Schema:
         """Return the schema of `records`."""
         own = {name: self.type_of(name) or pa.string() for name in self.plan.columns}
@@ -79,7 +82,7 @@ class Job:
         errors = [row for row in rows if isinstance(row, InputError)]
         if not errors:
             try:
-                blocks = self.plan.blocks(read_lists(self.context, lists))
+                blocks = self.plan.blocks(read_lists(self.context, lists, self.plan.probabilities))
                 return [found for block in blocks for found in self.plan.attempt(block)]
             except InputError as error:
                 errors = [error]

@@ -1,5 +1,6 @@
 """Stream a table through the workers, part by part, in bounded memory."""
 
+import hashlib
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ from whytree._batch.tables import Line, folded
 from whytree._batch.workers import Workers
 from whytree._errors import InputError
 
-_CHUNK_ROWS = 128
+_CHUNK_ROWS = 128, 1024  # the least and the most. Each chunk costs a call of the live model.
 _CHUNKS_PER_WORKER = 4
 
 
@@ -46,21 +47,38 @@ class Run:
     ) -> None:
         """Explain the rows of every part that is not there yet."""
         finished = self._finished(self._chunks(staging, workers.size(), advance), workers)
-        part: list[pa.Table] = []
+        part, read = list[pa.Table](), hashlib.sha256()
         for lines, records in finished:
             part.append(self._output(lines, records))
+            for line in lines:
+                read.update(_bytes_of(line))
             advance(len(lines))
             end = lines[-1].row + 1
             if end % self.part_rows == 0 or end == self.n_rows:
-                staging.write(lines[0].row // self.part_rows, pa.concat_tables(part))
-                part.clear()
+                staging.write(self._part_of(lines[0]), pa.concat_tables(part), read.hexdigest())
+                part, read = [], hashlib.sha256()
+
+    def drop_stale_parts(self, staging: Staging) -> None:
+        """Keep only the parts that are whole, and were made from the rows that the table holds."""
+        hashes = []
+        if staging.parts():
+            for _, lines in groupby(self.reader.table.lines(), self._part_of):
+                read = hashlib.sha256()
+                for line in lines:
+                    read.update(_bytes_of(line))
+                hashes.append(read.hexdigest())
+        staging.keep_only(hashes)
+
+    def _part_of(self, line: Line) -> int:
+        return line.row // self.part_rows
 
     def _chunks(
         self, staging: Staging, count: int, advance: Callable[[int], None]
     ) -> Iterator[tuple[list[Line], list[Any]]]:
-        size = max(1, min(_CHUNK_ROWS, self.n_rows // (count * _CHUNKS_PER_WORKER**2)))
+        most = min(max(_CHUNK_ROWS[0], self.job.plan.block_rows), _CHUNK_ROWS[1])
+        size = max(1, min(most, self.n_rows // (count * _CHUNKS_PER_WORKER**2)))
         total = 0
-        for number, part in groupby(self.reader.table.lines(), lambda x: x.row // self.part_rows):
+        for number, part in groupby(self.reader.table.lines(), self._part_of):
             done = staging.has(number)
             while lines := list(islice(part, size)):
                 rows, total = [*map(self._values, lines)], total + len(lines)
@@ -69,7 +87,7 @@ class Run:
                 else:
                     yield lines, rows
         if total != self.n_rows:
-            raise InputError(f"{self.reader.table.path} changed while it was read. Run again.")
+            raise InputError(f"{self.reader.table.path} changed while it was read.")
 
     def _values(self, line: Line) -> list[Any] | InputError:
         try:
@@ -101,3 +119,7 @@ class Run:
         ids = [[x.cells[i] if i < len(x.cells) else None for x in lines] for i in self.ids]
         columns = [[line.row for line in lines], *ids, *records.columns, [VERSION] * len(lines)]
         return pa.table(columns, schema=self.schema())
+
+
+def _bytes_of(line: Line) -> bytes:
+    return ascii(line.cells).encode()

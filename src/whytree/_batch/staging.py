@@ -4,8 +4,7 @@ import hashlib
 import json
 import os
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Container, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +12,10 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from whytree._batch import formats
+from whytree._batch.destination import MANIFEST, work_folder
 from whytree._errors import InputError
+from whytree._files import draft_of
 from whytree._results.stored import stamp
-
-MANIFEST = "_whytree.json"  # readers of Parquet folders skip names that start with an underscore
 
 
 def digest(files: Iterable[Path]) -> str:
@@ -28,43 +27,14 @@ def digest(files: Iterable[Path]) -> str:
     return whole.hexdigest()
 
 
-def check_destination(out: Path, inputs: Iterable[Path], *, overwrite: bool, resume: bool) -> None:
-    """Refuse, before any work, an output that cannot be written or would cost the user data."""
-    is_folder, place = formats.format_of(out) == formats.FOLDER, out.resolve()
-    if not place.parent.is_dir():
-        raise InputError(f"The folder {out.parent} does not exist.")
-    for path in inputs:
-        if place.is_relative_to(path.resolve()) or path.resolve().is_relative_to(place):
-            raise InputError(f"--out {out} would change the input {path}. Choose another path.")
-    if out.exists():
-        if not (_holds_only_output(out) if is_folder else out.is_file()):
-            raise InputError(f"{out} exists, and is not an output that whytree can replace.")
-        if not overwrite:
-            raise InputError(f"{out} exists. Pass --overwrite to replace it.")
-    if _work_folder(out).exists() and not (resume or overwrite):
-        raise InputError(
-            f"{_work_folder(out)} holds an unfinished run. Pass --resume to finish it, or "
-            "--overwrite to start again."
-        )
-
-
-def _work_folder(out: Path) -> Path:
-    place = out.resolve()
-    return place.with_name(f"{place.name}.whytree-partial")
-
-
-def _holds_only_output(folder: Path) -> bool:
-    if not folder.is_dir():
-        return False
-    others = [path for path in folder.iterdir() if not path.match("part-*.parquet")]
-    return others == [folder / MANIFEST] or not any(folder.iterdir())
-
-
 class Staging:
-    """The parts of one run. `identity` holds all that its result depends on."""
+    """The parts of one run. `identity` holds all that its result depends on.
+
+    Each part has a receipt, with hashes of the rows that it was made from and of its own bytes.
+    """
 
     def __init__(self, out: Path, identity: Mapping[str, Any], *, resume: bool) -> None:
-        self.out, self.work = out.resolve(), _work_folder(out)
+        self.out, self.work = out.resolve(), work_folder(out)
         text = json.dumps({**stamp("output", formats.VERSION), **identity}, indent=1)
         # Named after the run, so that two different runs can never mix their parts.
         self._parts = self.work / f"run-{hashlib.sha256(text.encode()).hexdigest()[:16]}"
@@ -73,7 +43,7 @@ class Staging:
         if not (resume and (self._parts / MANIFEST).exists()):
             self.discard()
             self._parts.mkdir(parents=True)
-            with self._draft_of(self._parts / MANIFEST) as draft:
+            with draft_of(self._parts / MANIFEST, self.work) as draft:
                 draft.write_text(text, encoding="utf-8")
 
     def parts(self) -> list[Path]:
@@ -84,10 +54,23 @@ class Staging:
         """Say whether a part is finished."""
         return self._part(number).exists()
 
-    def write(self, number: int, table: pa.Table) -> None:
-        """Store a part, whole or not at all."""
-        with self._draft_of(self._part(number)) as draft:
+    def write(self, number: int, table: pa.Table, rows: str) -> None:
+        """Store a part, whole or not at all. `rows` is a hash of the rows that it was made from."""
+        with draft_of(self._part(number), self.work) as draft:
             formats.write_parquet(draft, table)
+            self._receipt(number).parent.mkdir(exist_ok=True)
+            self._receipt(number).write_text(f"{rows} {digest([draft])}", "ascii")
+
+    def keep_only(self, rows: Sequence[str]) -> None:
+        """Remove the parts that are damaged, or were made from other rows than these hashes'."""
+        sound = {self._part(i) for i, hashed in enumerate(rows) if self._rows_behind(i) == hashed}
+        for part in set(self.parts()) - sound:
+            part.unlink()
+
+    def check_whole(self, n_parts: int) -> None:
+        """Make sure that all parts are there as they were written."""
+        if len(self.parts()) != n_parts or not all(map(self._rows_behind, range(n_parts))):
+            raise FileNotFoundError(f"Parts of {self.out} were removed or damaged meanwhile.")
 
     def column(self, name: str) -> Iterable[list[Any]]:
         """Read one column back, part by part."""
@@ -95,10 +78,8 @@ class Staging:
             with pyarrow.parquet.ParquetFile(part) as file:
                 yield file.read([name])[name].to_pylist()
 
-    def publish(self, n_parts: int, *, overwrite: bool) -> None:
+    def publish(self, json_columns: Container[str], *, overwrite: bool) -> None:
         """Make the output appear."""
-        if len(self.parts()) != n_parts:
-            raise FileNotFoundError(f"Parts of {self.out} were removed, perhaps by another run.")
         if self.out.exists() and not overwrite:
             raise FileExistsError(f"{self.out} has appeared meanwhile. Add --overwrite.")
         ending = formats.format_of(self.out)
@@ -107,8 +88,8 @@ class Staging:
                 self.out.rename(self.work / f"{os.getpid()}-replaced")
             self._parts.rename(self.out)
         else:
-            with self._draft_of(self.out) as draft:
-                formats.join(self.parts(), draft, ending)
+            with draft_of(self.out, self.work) as draft:
+                formats.join(self.parts(), draft, ending, json_columns)
         self.discard()
 
     def discard(self) -> None:
@@ -119,17 +100,16 @@ class Staging:
     def _part(self, number: int) -> Path:
         return self._parts / f"part-{number:08d}.parquet"
 
-    @contextmanager
-    def _draft_of(self, path: Path) -> Iterator[Path]:
-        """Lend a file that becomes `path` if it is written to the end, and else frees its space."""
-        draft = self.work / f"{os.getpid()}-{path.name}"
+    def _receipt(self, number: int) -> Path:
+        return self.work / "receipts" / f"{number:08d}.txt"
+
+    def _rows_behind(self, number: int) -> str | None:
+        """Return the hash of a part's rows, or None unless the part is as it was written."""
         try:
-            yield draft
-            with draft.open("r+b") as file:
-                os.fsync(file.fileno())
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+            rows, _, written = self._receipt(number).read_text("ascii", "replace").partition(" ")
+            return rows if written == digest([self._part(number)]) else None
+        except FileNotFoundError:
+            return None
 
     def _check_same(self, identity: dict[str, Any]) -> None:
         for manifest in self.work.glob(f"run-*/{MANIFEST}"):

@@ -17,7 +17,6 @@ import pyarrow as pa
 import pyarrow.dataset
 import pyarrow.parquet
 
-from whytree import _limits
 from whytree._errors import InputError, listing
 
 _PARQUET_BATCH = 1024
@@ -98,18 +97,6 @@ class Table:
         return sorted(line for _, line in kept), total
 
 
-def open_table(path: Path, dialect: Dialect) -> Table:
-    """Open a CSV file, perhaps gzipped, or a Parquet file or folder."""
-    if not path.is_file() and not path.is_dir():
-        cause = "is not a regular file. Save it first" if path.exists() else "does not exist"
-        raise InputError(f"{path} {cause}.")
-    if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".zip", ".json", ".jsonl"):
-        raise InputError(f"whytree reads CSV and Parquet tables. Save {path} as one of them.")
-    table = (ParquetTable if is_parquet(path) else CsvTable)(path, dialect)
-    _limits.check_limit(f"columns in {path}", len(table.header), _limits.COLUMNS)
-    return table
-
-
 def is_parquet(path: Path) -> bool:
     """Say whether a path names Parquet data."""
     return path.is_dir() or path.suffix.lower() in (".parquet", ".pq")
@@ -121,8 +108,8 @@ class CsvTable(Table):
     def __init__(self, path: Path, dialect: Dialect) -> None:
         self.path, self.dialect, self.files = path, dialect, [path]
         usual = "\t" if ".tsv" in path.suffixes else ","
-        self._sep = {None: usual, "\\t": "\t", "tab": "\t"}.get(dialect.sep, str(dialect.sep))
-        if len(self._sep) != 1 or self._sep in '"\r\n':
+        self.sep = {None: usual, "\\t": "\t", "tab": "\t"}.get(dialect.sep, str(dialect.sep))
+        if len(self.sep) != 1 or self.sep in '"\r\n':
             raise InputError(f"--sep must be one character, or 'tab', not {dialect.sep!r}.")
         try:
             "".encode(dialect.encoding)
@@ -144,7 +131,7 @@ class CsvTable(Table):
         text = "".join(self.header)
         if "\0" in text:
             return " If it was saved as UTF-16, pass --encoding utf-16-le or utf-16-be."
-        mark = max(sorted({",", ";", "\t", "|"} - {self._sep}), key=text.count)
+        mark = max(sorted({",", ";", "\t", "|"} - {self.sep}), key=text.count)
         if text.count(mark) >= len(self.header):
             return f" If {mark!r} separates its columns, pass --sep {mark!r}."
         return " If a title stands above the header, pass --skip-rows."
@@ -159,8 +146,8 @@ class CsvTable(Table):
             with opener(self.path, "rt", encoding=encoding, newline="") as file:
                 for _ in zip(range(skipped), file, strict=False):
                     pass
-                spaces = self._sep != "\t"
-                reader = csv.reader(file, delimiter=self._sep, skipinitialspace=spaces, strict=True)
+                spaces = self.sep != "\t"
+                reader = csv.reader(file, delimiter=self.sep, skipinitialspace=spaces, strict=True)
                 for cells in reader:
                     if any(map(str.strip, cells)):
                         yield line, cells

@@ -1,6 +1,7 @@
 """`whytree explain`: some rows on the screen, or every row into a file."""
 
 import json
+from contextlib import ExitStack
 from dataclasses import asdict
 from enum import StrEnum
 from pathlib import Path
@@ -52,31 +53,37 @@ def explain(
     import joblib
 
     from whytree._api.explainer import context_of
+    from whytree._batch.destination import reserved
     from whytree._batch.job import Job
-    from whytree._batch.staging import check_destination
     from whytree._cli.inputs import load
     from whytree._cli.method_options import python_options
     from whytree._cli.whole_table import write_table
 
-    if writing.out is not None:
-        paths = [path for path in (source.data, source.model, source.background) if path]
-        check_destination(writing.out, paths, overwrite=writing.overwrite, resume=writing.resume)
-    inputs = load(source, ids=writing.id or (), skip_bad=writing.on_error == OnError.record)
-    context = context_of(inputs.explainer(explaining))
-    tables = {
-        name: inputs.other_table(Path(path))
-        for name, path in given.items()
-        if OPTIONS[name].typed == Typed.TABLE
-    }
-    job = Job(context, METHODS[method](**python_options(given, context) | tables))
-    n_jobs = -1 if n_jobs is None else n_jobs
-    if writing.out is None:
-        _print_rows(inputs, job, rows, as_json, n_jobs)
-    else:
-        chosen = asdict(source) | asdict(explaining) | asdict(writing) | flags
-        chosen |= {name: joblib.hash(table.to_csv()) for name, table in tables.items()}
-        settings = {flag_name(name): x for name, x in chosen.items() if name not in _FREE_ON_RESUME}
-        write_table(inputs, job, writing.out, writing, n_jobs, settings | {"--method": method})
+    paths = [path for path in (source.data, source.model, source.background) if path]
+    paths += [Path(path) for name, path in given.items() if OPTIONS[name].typed == Typed.TABLE]
+    with ExitStack() as held:
+        if writing.out is not None:
+            held.enter_context(
+                reserved(writing.out, paths, overwrite=writing.overwrite, resume=writing.resume)
+            )
+        inputs = load(source, ids=writing.id or (), skip_bad=writing.on_error == OnError.record)
+        context = context_of(inputs.explainer(explaining))
+        tables = {
+            name: inputs.other_table(Path(path))
+            for name, path in given.items()
+            if OPTIONS[name].typed == Typed.TABLE
+        }
+        job = Job(context, METHODS[method](**python_options(given, context) | tables))
+        n_jobs = -1 if n_jobs is None else n_jobs
+        if writing.out is None:
+            _print_rows(inputs, job, rows, as_json, n_jobs)
+        else:
+            chosen = asdict(source) | asdict(explaining) | asdict(writing) | flags
+            chosen |= {name: joblib.hash(table.to_csv()) for name, table in tables.items()}
+            settings = {
+                flag_name(name): x for name, x in chosen.items() if name not in _FREE_ON_RESUME
+            }
+            write_table(inputs, job, writing.out, writing, n_jobs, settings | {"--method": method})
 
 
 def _given(flags: dict[str, Any], method: str) -> dict[str, Any]:

@@ -15,7 +15,8 @@ import pandas as pd
 from whytree._api.explainer import Explainer, context_of
 from whytree._batch.column_types import model_fields
 from whytree._batch.fields import Reader, row_error
-from whytree._batch.tables import Dialect, Line, Table, is_parquet, open_table
+from whytree._batch.opening import open_table, open_tables
+from whytree._batch.tables import Dialect, Line, Table, is_parquet
 from whytree._cli import training
 from whytree._cli.frame import say
 from whytree._cli.options import Explaining, Source
@@ -60,7 +61,8 @@ class Inputs:
 
     def other_table(self, path: Path) -> pd.DataFrame:
         """Read all of another file that has the model's columns."""
-        reader = Reader.of(open_table(path, self.features.table.dialect), self.features.fields)
+        _, table = open_tables([self.source.data, path], _dialect(self.source))
+        reader = Reader.of(table, self.features.fields)
         return reader.frame(list(reader.table.lines()))
 
     def row_numbers(self, text: str) -> list[int]:
@@ -130,7 +132,8 @@ def load(source: Source, *, ids: Sequence[str] = (), skip_bad: bool = False) -> 
     the training rows, where they would otherwise stop the command.
     """
     _check_flags(source)
-    table = open_table(source.data, _dialect(source))
+    paths = [path for path in (source.data, source.background) if path is not None]
+    table, *beside = open_tables(paths, _dialect(source))
     chosen = _chosen_columns(source, table, ids)
     sample, n_rows = _sample(table, BACKGROUND_ROWS, source.random_state)
     fitted: list[int] = []
@@ -145,8 +148,8 @@ def load(source: Source, *, ids: Sequence[str] = (), skip_bad: bool = False) -> 
         examples, _ = table.sample(size, source.random_state)
         model, features, targets, fitted = training.train(source, table, examples, chosen, skip_bad)
     reader = features
-    if source.background is not None:
-        reader = Reader.of(open_table(source.background, table.dialect), features.fields)
+    if beside:
+        reader = Reader.of(beside[0], features.fields)
         sample, _ = _sample(reader.table, training.ROWS, source.random_state)
     background = reader.frame(sample, skip_bad=skip_bad)
     if background.empty:

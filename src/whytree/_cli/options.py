@@ -31,7 +31,7 @@ class Source:
     data: Annotated[
         Path,
         typer.Argument(
-            metavar="DATA", help="A CSV file (or .csv.gz), or a Parquet file or folder."
+            metavar="DATA", help="A CSV (or .csv.gz) or .xlsx file, or a Parquet file or folder."
         ),
     ]
     model: Annotated[

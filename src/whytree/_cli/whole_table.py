@@ -3,7 +3,7 @@
 import math
 import sys
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,27 @@ from whytree._parallel import progress_bar, thread_count
 _FEWEST_ROWS_FOR_PROCESSES = 5000  # they take seconds to start
 
 
+class _Source:
+    """The input as it was when the run began."""
+
+    def __init__(self, path: Path, files: Sequence[Path]) -> None:
+        self._path, self._files = path, files
+        self._stamps, self.digest = self._stat(), digest(files)
+
+    def was_restored(self) -> bool:
+        """Say whether it was written to since the last call. Other contents are an error."""
+        earlier, self._stamps = self._stamps, self._stat()
+        if digest(self._files) != self.digest:
+            raise InputError(
+                f"{self._path} changed while it was read. Restore it and pass --resume, or start "
+                "again with --overwrite."
+            )
+        return earlier != self._stamps
+
+    def _stat(self) -> list[tuple[int, int]]:
+        return [(found.st_mtime_ns, found.st_ctime_ns) for found in map(Path.stat, self._files)]
+
+
 def write_table(
     inputs: Inputs, job: Job, out: Path, writing: Writing, n_jobs: int, settings: Mapping[str, Any]
 ) -> None:
@@ -32,21 +53,21 @@ def write_table(
     record = writing.on_error == OnError.record
     run = Run(job, inputs.features, inputs.n_rows, ids, record, writing.part_rows)
     run.schema()  # refuses a bad --id before anything is written
-    identity = _identity(inputs, job, settings)
+    source = _Source(table.path, table.files)
+    identity = _identity(inputs, job, source, settings)
     staging = Staging(out, identity, resume=writing.resume)
-    _introduce(inputs, staging, writing)
     try:
+        run.drop_stale_parts(staging)
+        _introduce(inputs, staging, writing)
         _compile(job, inputs)
         with (
             _workers(job, inputs.n_rows, writing.scheduler, n_jobs) as started,
             progress_bar(inputs.n_rows, sys.stderr.isatty()) as advance,
         ):
-            _write_parts(run, staging, started, advance)
-        if digest(table.files) != identity["the input"]:
-            staging.discard()
-            raise InputError(f"{table.path} changed while it was read. Run again.")
+            _write_parts(run, staging, started, advance, source)
+        staging.check_whole(math.ceil(inputs.n_rows / writing.part_rows))
         statuses = Counter(status for part in staging.column("status") for status in part)
-        staging.publish(math.ceil(inputs.n_rows / writing.part_rows), overwrite=writing.overwrite)
+        staging.publish(job.json_columns(), overwrite=writing.overwrite)
     except (OSError, KeyboardInterrupt) as error:
         kept = f"The finished parts are kept in {staging.work}, and --resume goes on from them."
         kept = kept if staging.parts() else "Nothing was written."
@@ -62,20 +83,37 @@ def write_table(
     say(f"Wrote {words.count(inputs.n_rows, 'row')} to {out}: {tally}.")
 
 
-def _write_parts(run: Run, staging: Staging, started: workers.Workers, advance: Any) -> None:
-    try:
-        run.write_parts(staging, started, advance)
-    except InputError:
-        staging.discard()  # the remedy changes the input or the options, so no part could be used
-        raise
+def _write_parts(
+    run: Run,
+    staging: Staging,
+    started: workers.Workers,
+    advance: Callable[[int], None],
+    source: _Source,
+) -> None:
+    """Write all parts. If the input was edited and restored meanwhile, redo the edited ones."""
+    while True:
+        try:
+            run.write_parts(staging, started, advance)
+        except InputError:
+            if not source.was_restored():
+                # The remedy changes the input or the options, so no part could be used.
+                staging.discard()
+                raise
+        else:
+            if not source.was_restored():
+                return
+        run.drop_stale_parts(staging)
+        run.reader.unseen.clear()
 
 
-def _identity(inputs: Inputs, job: Job, settings: Mapping[str, Any]) -> dict[str, Any]:
+def _identity(
+    inputs: Inputs, job: Job, source: _Source, settings: Mapping[str, Any]
+) -> dict[str, Any]:
     context = job.context
     return {
         "whytree's release": whytree.__version__,
         "the model": context.ensemble.fingerprint,
-        "the input": digest(inputs.features.table.files),
+        "the input": source.digest,
         "the background": digest(inputs.background_table.files),
         "the concepts": None if context.concepts is None else context.concepts.groups,
         **settings,

@@ -1,0 +1,100 @@
+"""An Excel workbook's table, with each cell as the text that a CSV file would hold."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from datetime import datetime, time
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import openpyxl
+import pyarrow as pa
+
+from whytree._batch.tables import Dialect, Line, Table
+from whytree._errors import InputError, listing
+
+_ROWS_SEARCHED_FOR_FORMULAS = 200
+
+
+class WorkbookTable(Table):
+    """The first visible sheet of an .xlsx file that holds anything."""
+
+    def __init__(self, path: Path, dialect: Dialect) -> None:
+        self.path, self.dialect, self.files = path, dialect, [path]
+        with self._opened() as book:
+            visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+            firsts = {sheet.title: next(self._records(sheet), None) for sheet in visible}
+        headers = {title: first[1] for title, first in firsts.items() if first is not None}
+        if not headers:
+            raise InputError(f"{path} is empty. It needs a header and rows.")
+        self._title, *self._others = headers
+        self.header = headers[self._title]
+        self.types = [pa.string()] * len(self.header)
+        if len(alike := [title for title in headers if headers[title] == self.header]) > 1:
+            raise InputError(
+                f"The sheets {listing(alike)} of {path} have the same columns. Save the one that "
+                "you mean as a file of its own, or hide the others."
+            )
+        self._check_formulas()
+
+    def lines(self) -> Iterator[Line]:
+        """Read the rows from the start."""
+        with self._opened() as book:
+            for row, (line, cells) in enumerate(islice(self._records(book[self._title]), 1, None)):
+                yield Line(row, line, cells + [""] * (len(self.header) - len(cells)))
+
+    def header_advice(self) -> str:
+        """Name what mends a misread header."""
+        advice = " If a title stands above the header, pass --skip-rows."
+        if self._others:
+            advice += f" Only its first sheet, {self._title!r}, is read."
+        return advice
+
+    def _records(self, sheet: Any) -> Iterator[tuple[int, list[str]]]:
+        sheet.reset_dimensions()  # some programs state a wrong size, which would cut the table
+        first = self.dialect.skip_rows + 1
+        for line, values in enumerate(sheet.iter_rows(min_row=first, values_only=True), first):
+            cells = [_text(value, self.dialect.decimal) for value in values]
+            while cells and not cells[-1].strip():
+                cells.pop()
+            if cells:
+                yield line, cells
+
+    def _check_formulas(self) -> None:
+        """Refuse formulas that no spreadsheet has computed, since they would read as missing."""
+        with self._opened() as values, self._opened(formulas=True) as formulas:
+            rows = (
+                book[self._title].iter_rows(max_row=_ROWS_SEARCHED_FOR_FORMULAS)
+                for book in (values, formulas)
+            )
+            for pair in zip(*rows, strict=True):
+                for result, cell in zip(*pair, strict=True):
+                    if cell.data_type == "f" and result.value is None and result.data_type == "n":
+                        raise InputError(
+                            f"Cell {cell.coordinate} of {self.path} holds a formula without its "
+                            "value. Open the file in a spreadsheet, and save it again."
+                        )
+
+    @contextmanager
+    def _opened(self, *, formulas: bool = False) -> Iterator[Any]:
+        try:
+            with warnings.catch_warnings(action="ignore"):  # about styles, which are not read
+                book = openpyxl.load_workbook(self.path, read_only=True, data_only=not formulas)
+            with closing(book):
+                yield book
+        except InputError:
+            raise
+        except Exception as error:  # a damaged file fails in zip, in XML or in openpyxl
+            raise InputError(
+                f"Cannot read {self.path} as an Excel workbook: {error}. Save it again, without a "
+                "password, as .xlsx or CSV."
+            ) from error
+
+
+def _text(value: object, decimal: str) -> str:
+    if isinstance(value, float):
+        return repr(value).replace(".", decimal)
+    if isinstance(value, datetime) and value.time() == time():
+        return value.date().isoformat()
+    return "" if value is None else str(value)
