@@ -3,15 +3,21 @@
 import json
 
 import joblib
+import lightgbm
+import numpy as np
 import pytest
 import skops.io
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.preprocessing import FunctionTransformer
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.feature_selection import SelectKBest
+from sklearn.model_selection import GridSearchCV, StratifiedKFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
 import whytree
 from tests.models.test_libraries import cat, encoded, forest, hgb, lgbm, xgb
 from tests.models.test_traps import predictions, table
-from whytree._models.files import load_model
+from whytree._models.files import _skops, load_model
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -46,6 +52,39 @@ def test_a_file_that_was_cut_short(tmp_path, name):
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 3])
     with pytest.raises(whytree.WhytreeError, match="cut short"):
         load_model(path)
+
+
+def test_a_rankers_file_keeps_its_best_iteration(tmp_path):
+    (X, y), query = table(classes=3), np.arange(120) // 10
+    model = xgb("Ranker", n_estimators=40, early_stopping_rounds=3)
+    model.fit(X, y, qid=query, eval_set=[(X, 2 - y)], eval_qid=[query], verbose=False)
+    model.save_model(tmp_path / "m.json")
+    assert model.best_iteration + 1 < model.get_booster().num_boosted_rounds()
+    assert predictions(load_model(tmp_path / "m.json"), X) == [*model.predict(X)]
+
+
+@pytest.mark.parametrize("scoring", ["roc_auc", {"a": "f1", "b": "neg_log_loss"}])
+def test_an_everyday_skops_file(tmp_path, scoring):
+    X, y = table("str")
+    steps = make_column_transformer(
+        (OneHotEncoder(), make_column_selector(dtype_exclude="number")), remainder="passthrough"
+    )
+    model = make_pipeline(steps, SelectKBest(k=4), forest())
+    grid = {"selectkbest__k": [3, 4]}
+    model = GridSearchCV(model, grid, scoring=scoring, cv=StratifiedKFold(2), refit="a").fit(X, y)
+    skops.io.dump(model, tmp_path / "m.skops")
+    assert predictions(_skops(tmp_path / "m.skops"), X) == [*model.predict(X)]
+
+
+def test_lightgbm_warnings_stay_out_of_the_output(tmp_path, capsys):
+    path, model, X = saved(tmp_path, "m.txt")
+    old_option = "[boosting: gbdt]\n[max_conflict_rate: 0]"
+    path.write_text(path.read_text().replace("[boosting: gbdt]", old_option))
+    lightgbm.train({"verbose": 0}, lightgbm.Dataset(X, X.a), 1)  # the level is global
+    capsys.readouterr()
+    assert predictions(load_model(path), X) == [*model.predict(X)]
+    printed = capsys.readouterr()
+    assert (printed.out, "max_conflict_rate" in printed.err) == ("", True)
 
 
 def test_a_loader_that_aborts(tmp_path):

@@ -19,8 +19,6 @@ from sklearn.model_selection import (
 )
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
-from sksurv.ensemble import ExtraSurvivalTrees, RandomSurvivalForest
-from sksurv.util import Surv
 
 import whytree
 from tests import brute
@@ -189,12 +187,13 @@ def test_probabilities(name):
 
 
 @pytest.mark.parametrize("low_memory", [False, True])
-@pytest.mark.parametrize("kind", [RandomSurvivalForest, ExtraSurvivalTrees])
+@pytest.mark.parametrize("kind", ["RandomSurvivalForest", "ExtraSurvivalTrees"])
 def test_survival(kind, low_memory):
+    forests, util = (pytest.importorskip(f"sksurv.{name}") for name in ("ensemble", "util"))
     rng = np.random.default_rng(0)
-    X = brute.small_table(rng, 80, kind is RandomSurvivalForest, None)
-    y = Surv.from_arrays(rng.random(len(X)) < 0.7, 1.0 + brute.noisy_classes(rng, X, 20))
-    model = kind(3, max_depth=2, low_memory=low_memory, random_state=0).fit(X, y)
+    X = brute.small_table(rng, 80, kind == "RandomSurvivalForest", None)
+    y = util.Surv.from_arrays(rng.random(len(X)) < 0.7, 1.0 + brute.noisy_classes(rng, X, 20))
+    model = getattr(forests, kind)(3, max_depth=2, low_memory=low_memory, random_state=0).fit(X, y)
     trees = [estimator.tree_ for estimator in model.estimators_]
     cuts = {
         name: [t for tree in trees for t in tree.threshold[tree.feature == i] if t < np.inf]

@@ -16,6 +16,7 @@ from whytree._engine.boxes import (
     loose_cells,
     rows_inside,
 )
+from whytree._methods.assumptions import assumptions_of
 from whytree._methods.bounds import only_value, short_end
 from whytree._methods.claims import Answer
 from whytree._methods.context import Context, Row, once_per_explainer
@@ -123,6 +124,7 @@ def model_fields(context: Context) -> dict[str, Any]:
     """Return the fields that all rules about a model share."""
     return {
         "caveats": context.caveats,
+        "_assumptions": assumptions_of(context),
         "fingerprint": context.ensemble.fingerprint,
         "n_inputs": len(context.ensemble.schema.names),
     }

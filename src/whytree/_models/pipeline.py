@@ -55,6 +55,8 @@ class Trace:
     sentinels: dict[int, list[Any]] = field(default_factory=lambda: defaultdict(list))
     numeric: set[int] = field(default_factory=set)  # input columns that are used as numbers
     listed: set[int] = field(default_factory=set)  # those in which an encoder rejects new values
+    # Those that reach a step which does not first turn None and pd.NA into NaN.
+    tells_gaps: set[int] = field(default_factory=set)
 
 
 def trace(steps: Sequence[Any], width: int) -> Trace:
@@ -160,7 +162,9 @@ def _points(source: Source, values: Sequence[Any]) -> Thresholds:
     return Thresholds(source, as_float64, np.union1d(numbers, [before(x) for x in numbers]))
 
 
-def _note_sentinel(step: Any, inputs: list[Source], found: Trace) -> None:
+def _note_missing(step: Any, inputs: list[Source], found: Trace) -> None:
+    if getattr(step, "strategy", None) not in ("mean", "median"):
+        found.tells_gaps.update(source.position for source in inputs if source.shape == "raw")
     if not is_missing(step.missing_values):
         found.stages.append([_points(source, [step.missing_values]) for source in inputs])
         for source in inputs:
@@ -169,12 +173,12 @@ def _note_sentinel(step: Any, inputs: list[Source], found: Trace) -> None:
 
 
 def _indicator(step: Any, inputs: list[Source], route: Route, found: Trace) -> list[Source]:
-    _note_sentinel(step, inputs, found)
+    _note_missing(step, inputs, found)
     return _outputs(step, route, [(inputs[i], "stepwise") for i in step.features_])
 
 
 def _imputer(step: Any, inputs: list[Source], route: Route, found: Trace) -> list[Source]:
-    _note_sentinel(step, inputs, found)
+    _note_missing(step, inputs, found)
     columns = [
         (source, "raw")
         for source, fill in zip(inputs, step.statistics_, strict=True)
@@ -199,6 +203,7 @@ def _encoder(step: Any, inputs: list[Source], route: Route, found: Trace) -> lis
     for source, categories in zip(inputs, step.categories_, strict=True):
         if source.shape == "raw":
             found.categories[source.position] += [plain(c) for c in categories if not is_missing(c)]
+            found.tells_gaps.add(source.position)
             if getattr(step, "handle_unknown", None) == "error":
                 found.listed.add(source.position)
     if isinstance(step, preprocessing.OneHotEncoder):

@@ -1,5 +1,6 @@
 """Send chosen values through the real preprocessing, many columns at a time."""
 
+import math
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -103,5 +104,7 @@ def _column_of(table: Any, place: int) -> np.ndarray:
     if isinstance(table, np.ndarray):
         return table[:, place]
     dense, held = np.zeros(table.shape[0]), slice(*table.indptr[place : place + 2])
-    dense[table.indices[held]] = table.data[held]
+    # XGBoost tells a stored 0, as an underflow leaves, from an absent entry. So keep them apart.
+    stored = table.data[held].astype(np.float64)
+    dense[table.indices[held]] = np.where(stored == 0, np.copysign(math.ulp(0), stored), stored)
     return dense

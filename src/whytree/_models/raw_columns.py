@@ -1,6 +1,7 @@
 """Decide what each raw column holds: numbers or which categories, and how missing is spelled."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import scipy.sparse
 
 from whytree import _limits
 from whytree._errors import UnsupportedModelError
+from whytree._models.categories import Codes
 from whytree._models.pipeline import Trace
 from whytree._models.reading import Feature, Reading
 from whytree._space.columns import SPELLINGS, Column, spelling_of
@@ -51,12 +53,12 @@ def draft_schema(
             example = (*series.dropna().iloc[:1], "")[:1]
             drafts.append((Column(str(name), position, unseen=example, spellings=("NaN",)), 0))
     drafts.sort(key=lambda draft: draft[0].position)
-    columns, known_counts = zip(*drafts, strict=True)
+    columns = tuple(replace(c, tells_gaps=c.position in found.tells_gaps) for c, _ in drafts)
     container = has_names(given), scipy.sparse.issparse(given)
     schema = Schema(
         tuple(frame.columns), tuple(dtypes), columns, *container, tuple(frame.dtypes), form
     )
-    return schema, list(known_counts)
+    return schema, [count for _, count in drafts]
 
 
 def _add_final_uses(found: Trace, features: Sequence[Feature], frame: pd.DataFrame) -> set[int]:
@@ -70,6 +72,8 @@ def _add_final_uses(found: Trace, features: Sequence[Feature], frame: pd.DataFra
         else:
             native.add(source.position)
             found.categories[source.position] += feature.levels
+            if isinstance(feature.see, Codes) and None in feature.see.codes:
+                found.tells_gaps.add(source.position)
             closed |= {source.position} if feature.closed else set()
     for position in sorted(native & found.numeric):
         raise UnsupportedModelError(

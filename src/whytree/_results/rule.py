@@ -9,6 +9,7 @@ import numpy as np
 
 from whytree._errors import InputError
 from whytree._results import sql
+from whytree._results.assumptions import Assumption, all_hold
 from whytree._results.base import Result
 from whytree._results.block import ColumnKind
 from whytree._results.claim import Claim, load_prediction, stored_prediction
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 
 Status = Literal["proved", "estimated", "refuted", "unknown"]
 
-VERSION = 1
+VERSION = 2  # it adds the assumptions. A rule without any is still written as version 1
 # The class that loads each method's rules, by module and name.
 _METHODS = {
     "rule": ("rule", "Rule"),
@@ -86,6 +87,7 @@ class Rule(Result):
     caveats: tuple[str, ...] = ()
     fingerprint: str
     n_inputs: int
+    _assumptions: tuple[Assumption, ...] = field(default=(), compare=False)
     _views: tuple[ColumnView, ...] = field(default=(), compare=False)  # one per condition, or none
 
     def __len__(self) -> int:
@@ -95,7 +97,11 @@ class Rule(Result):
         return True
 
     def covers(self, X: Any) -> np.ndarray:
-        """Say which rows meet all conditions.
+        """Say which rows meet all conditions, and are not left out by the proof.
+
+        Left out, in any of the model's columns that `X` has, are: a spelling of missing that the
+        background's type cannot hold and the model may read otherwise, a category that a caveat
+        calls unknown, and a one-hot group with several dummies set.
 
         Parameters
         ----------
@@ -106,7 +112,8 @@ class Rule(Result):
         -------
         ndarray of bool, one per row
         """
-        return covered(self.conditions, X, self.n_inputs)
+        inside = covered(self.conditions, X, self.n_inputs)
+        return inside & all_hold(self._assumptions, X) if self._assumptions else inside
 
     def to_text(self, *, max_conditions: int | None = None) -> str:
         """Write the rule in sentences, as `print` does.
@@ -155,8 +162,9 @@ class Rule(Result):
         -------
         dict
         """
+        assumptions = [assumption.stored() for assumption in self._assumptions]
         return {
-            **stamp("rule", VERSION),
+            **stamp("rule", VERSION if self._assumptions else 1),
             "method": self._method,
             "status": self.status,
             "prediction": stored_prediction(self.prediction),
@@ -170,6 +178,7 @@ class Rule(Result):
             "caveats": [*self.caveats],
             "fingerprint": self.fingerprint,
             "n_inputs": self.n_inputs,
+            **({"assumptions": assumptions} if assumptions else {}),
             **self._stored_extras(include_row),
             **({"row": [view._stored() for view in self._views]} if include_row else {}),
         }
@@ -198,6 +207,8 @@ class Rule(Result):
             raise stored.error("its row does not match its conditions")
         if not 0 <= stored.get("coverage", *NUMBER) <= 1:
             raise stored.error("its coverage is not a share")
+        n_inputs = stored.get("n_inputs", int)
+        assumptions = stored.children("assumptions") if data["version"] > 1 else []
         return cls(
             conditions=conditions,
             prediction=load_prediction(stored),
@@ -210,7 +221,8 @@ class Rule(Result):
             tie=stored.get("tie", bool),
             caveats=stored.items("caveats", str),
             fingerprint=stored.get("fingerprint", str),
-            n_inputs=stored.get("n_inputs", int),
+            n_inputs=n_inputs,
+            _assumptions=tuple(Assumption.load(fields, n_inputs) for fields in assumptions),
             _views=views,
             **cls._load_extras(stored),
         )

@@ -44,6 +44,7 @@ class Column:
     spellings: tuple[str, ...] = ()
     rejected: frozenset[int] = frozenset()  # cells for which the model raises an error
     closed: bool = False  # unseen categories are accepted, but cannot be enumerated
+    tells_gaps: bool = False  # a step or the model may read None or pd.NA otherwise than NaN
     dummies: tuple[Dummy, ...] = ()  # for a group, "unseen" is the row in which none is set
 
     @cached_property

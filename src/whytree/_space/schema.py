@@ -10,7 +10,7 @@ import pandas as pd
 import scipy.sparse
 
 from whytree._errors import InputError, listing
-from whytree._space.columns import Column, Dummy, spelling_of
+from whytree._space.columns import SPELLINGS, Column, Dummy, spelling_of
 from whytree._space.tables import as_number, as_numbers, is_missing, row_values, select
 
 NO_DUMMY = "(none)"  # the value of a one-hot group in which no column is set
@@ -62,9 +62,19 @@ class Schema:
             if column.numeric:
                 if abs(value) > HUGE:
                     return True
-            elif is_missing(value) and spelling_of(value) not in column.spellings:
+            elif is_missing(value) and spelling_of(value) not in self.proved_gaps(column):
                 return True
         return self.rounds(values)
+
+    def proved_gaps(self, column: Column) -> tuple[str, ...]:
+        """Return the spellings of missing for which a proof holds in a column."""
+        dtype = self.given_dtypes[column.position]
+        if not column.spellings or (pd.api.types.is_object_dtype(dtype) and column.tells_gaps):
+            return column.spellings
+        if not column.tells_gaps:
+            return tuple(SPELLINGS)
+        own = spelling_of(getattr(dtype, "na_value", np.nan))
+        return tuple(dict.fromkeys(["NaN", own])) if dtype.kind in "iuf" else (own,)
 
     def rounds(self, values: Sequence[Any]) -> bool:
         """Say whether a column of narrow floats cannot hold a row's number."""
@@ -80,9 +90,8 @@ class Schema:
         odd = {}
         for column in self.columns:
             item, at = items[column.position], column.position
-            if item is None or item is pd.NA or item != item:
-                own = getattr(self.given_dtypes[at], "na_value", np.nan)
-                if spelling_of(item) not in (*column.spellings, spelling_of(own)):
+            if is_missing(item):
+                if spelling_of(item) not in self.proved_gaps(column):
                     odd[at] = pd.Series([item], dtype=object)
             elif isinstance(item, np.float32 | np.float16) and item.dtype != self.dtypes[at]:
                 odd[at] = pd.Series([item])
