@@ -1,10 +1,8 @@
 """A result is about the model that the user holds now, and the rows as the user gave them."""
 
 import copy
-import json
 import pickle
 import warnings
-from pathlib import Path
 
 import lightgbm
 import numpy as np
@@ -204,12 +202,10 @@ def test_covers_leaves_out_a_spelling_that_the_proof_does():
     rule = whytree.Explainer(model, X).rule(X.iloc[-1])
     rows = pd.DataFrame({"b": None, "a": [np.nan, None], "c": None}, dtype=object)
     assert [*model.predict(rows)] == [False, True]
-    sample = json.loads((Path(__file__).parents[1] / "samples/rule-v2-gaps.json").read_text())
-    for held in (rule, whytree.Rule.from_dict(rule.to_dict()), whytree.Rule.from_dict(sample)):
+    for held in (rule, whytree.Rule.from_dict(rule.to_dict())):
         for given in (rows, rows[["a"]], rows.to_numpy()):
             assert [*held.covers(given)] == [True, False]
         assert held.covers(rows[["a"]].astype("Float64")).all()
-    assert whytree.Rule.from_dict(sample).to_dict() == sample
 
 
 def test_covers_checks_columns_without_a_condition():

@@ -148,7 +148,8 @@ class Column:
                 "background's column type does not allow. Fill it in, or add an imputer."
             )
         cause = "cannot be proved for" if self.closed else "does not accept"
+        remedy = " For CatBoost, add it to the background." if self.closed else ""
         return InputError(
             f"Column {self.name!r} holds {value!r:.60}, and the model {cause} a category that it "
-            "has not seen. Check the spelling."
+            f"has not seen. Check the spelling.{remedy}"
         )
