@@ -23,6 +23,11 @@ class UnsupportedModelError(WhytreeError, TypeError):
     """A model, or a step of its pipeline, that cannot be read exactly."""
 
 
+def class_name(thing: object) -> str:
+    """Name an object's class with its package, since several packages have an OrdinalEncoder."""
+    return f"{type(thing).__module__.partition('.')[0]}.{type(thing).__name__}"
+
+
 def listing(values: Iterable[object], most: int = 8) -> str:
     """Quote the first few values for an error message."""
     shown = [repr(value) for value in islice(values, most + 1)]

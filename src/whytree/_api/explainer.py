@@ -18,7 +18,7 @@ from whytree._methods.reasons.method import MAX_FACTORS, ReasonMethod
 from whytree._methods.rules.method import Effort, RuleMethod
 from whytree._methods.rules.verify import verify_written
 from whytree._methods.segments.labels import segments
-from whytree._models.importer import import_model
+from whytree._models.combined.importer import import_model
 from whytree._options import Limits, share, whole_number
 from whytree._results.base import Result
 from whytree._results.batch import Batch

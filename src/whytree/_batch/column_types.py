@@ -13,6 +13,7 @@ from whytree._batch.tables import Line, Table, folded
 from whytree._errors import InputError, UnsupportedModelError
 from whytree._models import pipeline
 from whytree._models.categories import Codes
+from whytree._models.combined.members import Part
 from whytree._models.registry import Parts, take_apart
 
 # Numbers as people write them: with either decimal mark, grouped, or with a sign for a unit.
@@ -35,7 +36,7 @@ def model_fields(
 ) -> list[Field]:
     """Return the fields that a model takes. One that knows no names takes the chosen columns."""
     try:
-        parts = take_apart(model)
+        parts = take_apart(Part((), None).holding(model).first_member.model)
         names = parts.names_among(map(str.strip, table.header))
         width, steps = parts.width, parts.steps
     except UnsupportedModelError:  # a concept tree mimics any classifier

@@ -1,6 +1,8 @@
 """A claim as the engine's goals, and as a test of the live model."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -13,25 +15,80 @@ from whytree._engine.route import judge, sums_of
 from whytree._errors import InputError, listing
 from whytree._methods.context import Context, Row, once_per_explainer, row_sums
 from whytree._methods.questions import Question
+from whytree._methods.shares import shared_goals
+from whytree._models.check_rows import sample_rows
+from whytree._models.combined.formulas import Ranges
+from whytree._models.combined.scores import Limit, MixedLimit, MixedScore
 from whytree._models.ensemble import Ensemble
-from whytree._models.outputs import ClassOutput, Output, Score, ValueOutput
+from whytree._models.outputs import ClassOutput, Output, Score, ValueOutput, opposite
 from whytree._results.claim import Claim, Promise
 from whytree._space.tables import plain
+
+_NEVER = Goal(-1, -1, math.inf, -math.inf)  # always in doubt
+_SAMPLE = 1000
 
 
 @dataclass(frozen=True, eq=False)
 class ModelClaim:
-    """A claim about one model. It holds where all its limits do."""
+    """A claim about one model. It holds where all its limits do.
+
+    Where several ensembles give the answer together, its `mixed` limits become one goal for each.
+    Those are enough for the claim but not needed for it, so where one fails the claim is in doubt.
+    """
 
     ensemble: Ensemble
     stated: Claim
-    limits: tuple[Goal, ...]
+    exact: tuple[Goal, ...]
+    mixed: tuple[MixedLimit, ...] = ()
+    sample: np.ndarray | None = None  # with mixed limits, the sums of some background rows
+    near: Ranges | None = None  # the sums around which their margin is shared
 
     @classmethod
     def of(cls, context: Context, stated: Claim) -> "ModelClaim":
         """Restate any claim, perhaps one made for another model, or refuse it."""
         few = len(stated.promises) == 1 and stated.promises[0].kind == "class"
         return _class_claim(context, stated) if few else _restated(context, stated)
+
+    def around(self, low: np.ndarray, high: np.ndarray) -> "ModelClaim":
+        """Return the claim with goals that hold for these ranges of sums, if there are such."""
+        return replace(self, near=(low, high)) if self.mixed else self
+
+    @cached_property
+    def shares(self) -> list[Goal] | None:
+        """Goals that imply the mixed limits, or None if none were found."""
+        if not self.mixed:
+            return []
+        assert self.sample is not None
+        return shared_goals(self.mixed, self.near, self.sample, self.ensemble.forest.allowance)
+
+    @cached_property
+    def limits(self) -> tuple[Goal, ...]:
+        """Goals that prove the claim where all hold, and refute it where one fails."""
+        shares = [_NEVER] if self.shares is None else self.shares
+        return (*self.exact, *(goal._replace(fails_below=-math.inf) for goal in shares))
+
+    @cached_property
+    def sufficient(self) -> "ModelClaim":
+        """A claim that implies this one, with no mixed limits. A failed proof of it ends sooner."""
+        shares = [_NEVER] if self.shares is None else self.shares
+        return (
+            ModelClaim(self.ensemble, self.stated, (*self.exact, *shares)) if self.mixed else self
+        )
+
+    @cached_property
+    def ways_out(self) -> list[Goals]:
+        """Sets of goals that break the claim where all fail. Mixed limits have more ways out."""
+        ways = ModelClaim(self.ensemble, self.stated, self.exact).singles
+        for limit in self.mixed:
+            broken = replace(self, exact=(), mixed=(limit.opposite(),), near=None)
+            if broken.shares is not None:
+                ways = [*ways, broken.way_in]
+        return ways
+
+    @cached_property
+    def way_in(self) -> Goals:
+        """Goals such that the claim holds where all of them fail."""
+        return self.ensemble.forest.goals([*map(opposite, self.sufficient.limits)])
 
     @cached_property
     def goals(self) -> Goals:
@@ -55,7 +112,8 @@ class ModelClaim:
 
     def judge(self, sums: np.ndarray) -> int:
         """Say whether the claim HOLDS or FAILS for one row's sums, or is DOUBTFUL."""
-        verdicts = {judge(self.goals, goal, sums) for goal in range(len(self.limits))}
+        verdicts = {limit.judge(sums, self.ensemble.forest.allowance) for limit in self.mixed}
+        verdicts |= {judge(self.goals, goal, sums) for goal in range(len(self.exact))}
         return FAILS if FAILS in verdicts else max(verdicts, default=HOLDS)
 
     def found(self, sums: np.ndarray) -> Any:
@@ -84,8 +142,16 @@ class ModelClaim:
 
 def _restated(context: Context, stated: Claim) -> ModelClaim:
     ensemble = context.ensemble_at(stated.promises[0].time)
-    limits = tuple(limit for promise in stated.promises for limit in _limits(ensemble, promise))
-    return ModelClaim(ensemble, stated, limits)
+    limits = [limit for promise in stated.promises for limit in _limits(ensemble, promise)]
+    exact = tuple(limit for limit in limits if isinstance(limit, Goal))
+    mixed = tuple(limit for limit in limits if not isinstance(limit, Goal))
+    return ModelClaim(ensemble, stated, exact, mixed, _sample_sums(context) if mixed else None)
+
+
+@once_per_explainer
+def _sample_sums(context: Context) -> np.ndarray:
+    ensemble = context.ensemble
+    return sums_of(ensemble.trees, ensemble.points[sample_rows(len(ensemble.points), _SAMPLE)])
 
 
 _class_claim = once_per_explainer(_restated)
@@ -105,8 +171,8 @@ def answer_for(question: Question, row: Row) -> Answer:
     ensemble = question.ensemble
     sums = row_sums(ensemble, row.point)
     answers = [_answer(ensemble.outputs[index], sums) for index in question.outputs]
-    claim = ModelClaim.of(question.context, question.claim(answers))
-    doubtful = claim.judge(sums) != HOLDS
+    claim = ModelClaim.of(question.context, question.claim(answers)).around(sums, sums)
+    doubtful = claim.sufficient.judge(sums) != HOLDS
     if not claim.steady and claim.judge(sums) == DOUBTFUL:
         raise InputError(
             f"The row's risk score, {answers[0]!r}, is on a limit of the claim, and its last "
@@ -123,8 +189,8 @@ def answer_for(question: Question, row: Row) -> Answer:
                 f"The row itself does not meet the claim that {claim.stated}: "
                 f"the model gives {found!r}. Choose limits that include it."
             )
-    level = any(min(p, m) >= 0 and sums[p] == sums[m] for p, m, *_ in claim.limits)
-    tie = question.is_about_classes and (level or doubtful)
+    level = any(min(p, m) >= 0 and sums[p] == sums[m] for p, m, *_ in claim.exact)
+    tie = question.is_about_classes and not claim.mixed and (level or doubtful)
     return Answer(one_or_all(answers), claim, tie, doubtful)
 
 
@@ -141,7 +207,8 @@ def claims_for(
     claims = {
         held: ModelClaim.of(question.context, question.claim([*held])) for held in set(answers)
     }
-    return by_output[0] if len(by_output) == 1 else answers, [claims[a] for a in answers], sums
+    each = [claims[held].around(own, own) for held, own in zip(answers, sums, strict=True)]
+    return by_output[0] if len(by_output) == 1 else answers, each, sums
 
 
 def clear(goals: Goals, sums: np.ndarray) -> np.ndarray:
@@ -182,7 +249,7 @@ def _keeps(promise: Promise, found: Any) -> bool:
     return (lower is None or lower <= found) and (upper is None or found <= upper)
 
 
-def _limits(ensemble: Ensemble, promise: Promise) -> list[Goal]:
+def _limits(ensemble: Ensemble, promise: Promise) -> Sequence[Limit]:
     if not 0 <= promise.output < len(ensemble.outputs):
         raise InputError(f"The rule is about output {promise.output}, which this model lacks.")
     output = ensemble.outputs[promise.output]
@@ -210,6 +277,6 @@ def _class_index(output: Output, promise: Promise) -> int:
     return output.classes.index(promise.label)
 
 
-def _range_limits(score: Score, promise: Promise) -> list[Goal]:
-    limits = [] if promise.lower is None else [score.at_least(promise.lower)]
+def _range_limits(score: Score | MixedScore, promise: Promise) -> Sequence[Limit]:
+    limits: list[Limit] = [] if promise.lower is None else [score.at_least(promise.lower)]
     return limits if promise.upper is None else [*limits, score.at_most(promise.upper)]

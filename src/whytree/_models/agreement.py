@@ -1,10 +1,13 @@
 """Say for which rows the live model contradicts our sums, beyond what rounding allows."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from whytree._engine.arrays import FAILS, HOLDS
 from whytree._engine.build import Goal
 from whytree._engine.route import judge
+from whytree._models.combined.scores import Limit, MixedScore
 from whytree._models.ensemble import Ensemble
 from whytree._models.outputs import ClassOutput, Identity, Score
 
@@ -38,18 +41,26 @@ def other_probabilities(
     differs = np.zeros(len(sums), bool)
     for output, table in zip(ensemble.outputs, tables, strict=True):
         for k, score in enumerate(getattr(output, "probabilities", ())):
-            differs |= _other_scores(ensemble, score, sums, table[:, k], exact)
+            differs |= _other_scores(ensemble, score, sums, table[:, k], exact, _NEAR)
     return differs
 
 
 def _other_scores(
-    ensemble: Ensemble, score: Score, sums: np.ndarray, live: np.ndarray, exact: int
+    ensemble: Ensemble,
+    score: Score | MixedScore,
+    sums: np.ndarray,
+    live: np.ndarray,
+    exact: int,
+    near: float = 0.0,
 ) -> np.ndarray:
     ours, forest = score.of(sums), ensemble.forest
+    if isinstance(score, MixedScore):
+        low, high = score.formula(score.around(sums, sums, forest.allowance))
+        return ~((low[:, 0] <= live) & (live <= high[:, 0]))
     if score.link == Identity():
         slots = [slot for slot in (score.plus, score.minus) if slot >= 0]
         return ~(np.abs(ours - live) <= forest.allowance[slots].sum() / forest.trees.divisor)
-    differs = ~np.isclose(ours, live, rtol=_NEAR, atol=0)
+    differs = ~np.isclose(ours, live, rtol=_NEAR, atol=near)
     spread = np.argsort(live)[np.linspace(0, len(live) - 1, exact).astype(np.intp)]
     for row in np.union1d(np.flatnonzero(differs), spread):
         if np.isfinite(level := float(live[row])):
@@ -58,6 +69,8 @@ def _other_scores(
     return differs
 
 
-def _judged(ensemble: Ensemble, limits: list[Goal], sums: np.ndarray) -> set[int]:
-    goals = ensemble.forest.goals(limits)
-    return {judge(goals, goal, sums) for goal in range(len(limits))}
+def _judged(ensemble: Ensemble, limits: Sequence[Limit], sums: np.ndarray) -> set[int]:
+    plain = [limit for limit in limits if isinstance(limit, Goal)]
+    goals, allowance = ensemble.forest.goals(plain), ensemble.forest.allowance
+    mixed = {limit.judge(sums, allowance) for limit in limits if not isinstance(limit, Goal)}
+    return mixed | {judge(goals, goal, sums) for goal in range(len(plain))}

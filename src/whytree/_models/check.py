@@ -45,11 +45,28 @@ def _compare(
     allowed = 0 if forest.replayable else forest.allowance / forest.trees.divisor
     if theirs.shape != ours.shape or not (np.abs(ours - theirs) <= allowed).all():
         raise _mismatch(ensemble, "raw scores")
-    if other_answers(ensemble, theirs, live.answers(data), exact).any():
-        raise _mismatch(ensemble, "predictions")
     scores = [score for output in live.outputs for score in getattr(output, "probabilities", ())]
     linked = any(score.link != Identity() for score in scores)  # else they are the raw scores
-    if linked and other_probabilities(ensemble, theirs, live.probabilities(data), exact).any():
+    _compare_answers(ensemble, data, theirs, exact, linked)
+
+
+def check_answers(ensemble: Ensemble) -> None:
+    """Refuse a model of several ensembles, each checked already, unless they are joined rightly."""
+    schema, rows = ensemble.schema, sample_rows(len(ensemble.points))
+    linked = any(getattr(output, "probabilities", ()) for output in ensemble.outputs)
+    background = [held[rows] for held in ensemble.values]
+    for values in chain([background], near_the_background(ensemble, np.random.default_rng(0))):
+        sums = sums_of(ensemble.trees, points_of(schema.columns, values))
+        _compare_answers(ensemble, schema.model_input(schema.frame(values)), sums, 0, linked)
+
+
+def _compare_answers(
+    ensemble: Ensemble, data: Any, sums: np.ndarray, exact: int, linked: bool
+) -> None:
+    live = ensemble.live
+    if other_answers(ensemble, sums, live.answers(data), exact).any():
+        raise _mismatch(ensemble, "predictions")
+    if linked and other_probabilities(ensemble, sums, live.probabilities(data), exact).any():
         raise _mismatch(ensemble, "probabilities")
 
 

@@ -37,6 +37,7 @@ TRUSTED = (
     "sklearn.metrics._scorer._CurveScorer",
     "sklearn.metrics._scorer._PassthroughScorer",
     "sklearn.tree._tree.Tree",
+    "sklearn.utils._bunch.Bunch",
     "sklearn.utils.validation.check_array",
     "sksurv.ensemble.forest.ExtraSurvivalTrees",
     "sksurv.ensemble.forest.RandomSurvivalForest",

@@ -1,6 +1,6 @@
 """From a user's model and background rows to a checked `Ensemble`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache, partial
@@ -40,7 +40,7 @@ from whytree._space.tables import as_frame, as_numbers, form_of, has_names, sele
 _MANY_INPUTS = 2**15
 
 
-def import_model(
+def import_ensemble(
     model: Any,
     background: Any,
     *,
@@ -65,7 +65,7 @@ def import_model(
                 f"The model takes {len(reading.features)} features, but the background gives it "
                 f"{len(found.sources)}. Pass the columns that it was fitted on."
             )
-        reading = replace(reading, outputs=_outputs(reading.outputs, threshold))
+        reading = replace(reading, outputs=with_threshold(reading.outputs, threshold))
         form = form_of(background, list(frame.columns))
         schema, known = draft_schema(frame, found, reading, groups, given, form)
         values = [held.copy() for held in schema.read_table(frame, "The background")]
@@ -76,7 +76,7 @@ def import_model(
         trees = nodes.over_cells(reading, depth, schema.columns, inputs)
         hashed = fingerprint(reading, schema, known, inputs)
     points = points_of(schema.columns, values)
-    again = partial(_fingerprint_now, model, schema, values, threshold)
+    again = partial(fingerprint_now, import_ensemble, model, schema, values, threshold)
     ensemble = Ensemble(
         schema=schema,
         forest=Forest.of(trees, reading.replayable, reading.leaf_terms),
@@ -95,7 +95,7 @@ def import_model(
         block_rows=prober.block_rows,
         by_position=parts.by_position,
     )
-    with _refusing_by_name():
+    with refusing_by_name():
         check_import(
             ensemble, lambda x: reading.library_sums(pipeline.follow(parts.route, x)), given
         )
@@ -103,19 +103,24 @@ def import_model(
     return ensemble
 
 
-def _fingerprint_now(
-    model: Any, schema: Schema, values: list[np.ndarray], threshold: float | None
+def fingerprint_now(
+    read: Callable[..., Ensemble],
+    model: Any,
+    schema: Schema,
+    values: list[np.ndarray],
+    threshold: float | None,
 ) -> str:
+    """Read a model again, on the same background."""
     frame = schema.frame(values)
     groups = {c.name: [dummy.name for dummy in c.dummies] for c in schema.columns if c.dummies}
     background = schema.model_input(frame) if schema.sparse else frame
-    return import_model(
+    return read(
         model, background, feature_names=schema.names, one_hot=groups, threshold=threshold
     ).fingerprint
 
 
 @contextmanager
-def _refusing_by_name() -> Iterator[None]:
+def refusing_by_name() -> Iterator[None]:
     """Turn a library's error on one of our own probes into a refusal."""
     try:
         yield
@@ -197,7 +202,8 @@ def _try_background(call: Any, frame: pd.DataFrame, found: pipeline.Trace) -> An
         raise InputError(f"The model does not accept the background: {cause}") from error
 
 
-def _outputs(outputs: tuple[Output, ...], threshold: float | None) -> tuple[Output, ...]:
+def with_threshold(outputs: tuple[Output, ...], threshold: float | None) -> tuple[Output, ...]:
+    """Return the outputs with the user's cut-off, if there is one."""
     if threshold is None:
         return outputs
     first = outputs[0]
@@ -213,7 +219,7 @@ def _owners(schema: Schema, found: pipeline.Trace) -> list[int]:
     return [owner[source.position] for source in found.sources]
 
 
-@_refusing_by_name()
+@refusing_by_name()
 def _find_cells(
     parts: Parts, reading: Reading, found: pipeline.Trace, prober: Prober, values: list[np.ndarray]
 ) -> tuple[Schema, list[cells.TreeInput]]:

@@ -2,12 +2,16 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 
 from whytree._engine.build import Goal
+from whytree._errors import UnsupportedModelError
 from whytree._space.floats import after
+
+if TYPE_CHECKING:
+    from whytree._models.combined.scores import Limit, MixedArgmax, MixedScore
 
 
 class Link(Protocol):
@@ -60,6 +64,24 @@ class Score(NamedTuple):
         return opposite(self.at_least(after(level)))
 
 
+def one_sum(score: "Score | MixedScore") -> Score:
+    """Return a score for a method that can follow only one sum of leaves."""
+    if not isinstance(score, Score):
+        raise UnsupportedModelError(
+            "This needs an answer that follows one sum of trees, and this model mixes several. "
+            "Use rule or verify, or explain one of its members."
+        )
+    return score
+
+
+def one_goal(limit: "Limit") -> Goal:
+    """Return a limit for a method that can follow only one sum of leaves."""
+    if not isinstance(limit, Goal):
+        one_sum(limit.score)
+    assert isinstance(limit, Goal)
+    return limit
+
+
 def opposite(limit: Goal) -> Goal:
     """Return the limit that holds where this one fails."""
     return Goal(limit.minus, limit.plus, after(-limit.fails_below), after(-limit.holds_from))
@@ -95,7 +117,7 @@ class Argmax:
 class Cut:
     """One of two classes when a score is at least a level. For "above", pass `after(level)`."""
 
-    score: Score
+    score: "Score | MixedScore"
     level: float
     index: int = 1
 
@@ -103,10 +125,12 @@ class Cut:
         """Return the class's index for each row of sums."""
         return ((self.score.of(sums) >= np.float64(self.level)) == self.index).astype(np.intp)
 
-    def limits(self, index: int) -> list[Goal]:
+    def limits(self, index: int) -> "list[Limit]":
         """Return the limits under which a class wins."""
         limit = self.score.at_least(self.level)
-        return [limit if index == self.index else opposite(limit)]
+        if index == self.index:
+            return [limit]
+        return [opposite(limit) if isinstance(limit, Goal) else limit.opposite()]
 
 
 @dataclass(frozen=True)
@@ -114,8 +138,9 @@ class ClassOutput:
     """One classification target."""
 
     classes: tuple[Any, ...]
-    decision: Argmax | Cut
-    probabilities: tuple[Score, ...] = ()  # per class; none if they are not functions of one score
+    decision: "Argmax | Cut | MixedArgmax"
+    # Per class; none if they do not follow the sums in a way that a claim can limit.
+    probabilities: "tuple[Score | MixedScore, ...]" = ()
     threshold: float | None = None  # the user's cut-off, which stands in for `predict`
 
     def with_threshold(self, threshold: float) -> "ClassOutput":
@@ -127,7 +152,7 @@ class ClassOutput:
 class ValueOutput:
     """One numeric target."""
 
-    score: Score
+    score: "Score | MixedScore"
     kind: Literal["value", "risk", "survival"] = "value"
     time: float | None = None  # of a survival probability
 

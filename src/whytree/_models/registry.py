@@ -90,9 +90,9 @@ def take_apart(model: Any) -> Parts:
     steps, around, estimator = list[Any](), list[Any](), model
     while True:
         known.check_options(estimator)
-        if type(estimator) is Pipeline:
-            steps += [step for _, step in estimator.steps[:-1] if step not in (None, "passthrough")]
-            estimator = estimator.steps[-1][1]
+        own, last = steps_and_last(estimator)
+        if last is not estimator:
+            steps, estimator = [*steps, *own], last
         elif (inner := wrappers.inside(estimator)) is not None:
             around, estimator = [*around, estimator], inner
         else:
@@ -109,6 +109,14 @@ def take_apart(model: Any) -> Parts:
         names, width = _inputs(steps[0])
     names = None if names is None else tuple(map(str, names))
     return Parts(model, tuple(steps), tuple(around), estimator, reader, names, width)
+
+
+def steps_and_last(model: Any) -> tuple[tuple[Any, ...], Any]:
+    """Return a pipeline's transformers and its last estimator. Anything else is its own last."""
+    if type(model) is not Pipeline:
+        return (), model
+    *steps, last = (step for _, step in model.steps)
+    return tuple(step for step in steps if step not in (None, "passthrough")), last
 
 
 def native_state(part: Any) -> Callable[[Any], object] | None:

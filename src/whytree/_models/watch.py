@@ -53,6 +53,12 @@ class Watch:
             )
 
 
+def _same(now: Any, held: Any) -> bool:
+    """A stacking model notes its members' widths afresh in every `predict`."""
+    counts = type(now) is type(held) is list and all(type(item) is int for item in now + held)
+    return now is held or (counts and now == held)
+
+
 class _Snapshot:
     def __init__(
         self, model: Any, native_state: Callable[[Any], Callable[[Any], object] | None]
@@ -69,7 +75,7 @@ class _Snapshot:
         now = [*chain.from_iterable(self.views)]
         return (
             len(now) == len(self.held)
-            and all(map(is_, now, self.held))
+            and (all(map(is_, now, self.held)) or all(map(_same, now, self.held)))
             and [query() for query in self.queries] == self.states
         )
 

@@ -12,7 +12,7 @@ from sklearn.frozen import FrozenEstimator
 from whytree._errors import UnsupportedModelError
 from whytree._models import links
 from whytree._models.known import release_of
-from whytree._models.outputs import ClassOutput, Cut, Link, Score
+from whytree._models.outputs import ClassOutput, Cut, Link, Score, one_sum
 from whytree._models.reading import Reading, check_fitted
 from whytree._space.floats import after
 
@@ -38,10 +38,22 @@ def inside(wrapper: Any) -> Any:
     return None
 
 
+def only_passes_on(wrapper: Any) -> bool:
+    """Say whether this is a wrapper that answers just as the model inside it does."""
+    changes = type(wrapper) is CalibratedClassifierCV or moves_cut_off(wrapper)
+    return not changes and inside(wrapper) is not None
+
+
+def moves_cut_off(wrapper: Any) -> bool:
+    """Say whether this is a wrapper with a threshold of its own."""
+    kinds = model_selection.FixedThresholdClassifier, model_selection.TunedThresholdClassifierCV
+    return type(wrapper) in kinds
+
+
 def around(wrapper: Any, reading: Reading) -> Reading:
     """Give a reading the wrapper's probabilities and its limit between the classes."""
     calibrated = type(wrapper) is CalibratedClassifierCV
-    if not calibrated and not type(wrapper).__name__.startswith(("Fixed", "Tuned")):
+    if not calibrated and not moves_cut_off(wrapper):
         return reading
     output = reading.outputs[0]
     if len(reading.outputs) > 1 or not isinstance(output, ClassOutput) or len(output.classes) != 2:
@@ -54,65 +66,91 @@ def around(wrapper: Any, reading: Reading) -> Reading:
     )
 
 
-def _response(model: Any, reading: Reading, methods: list[str], index: int) -> tuple[Score, bool]:
-    """Return the score that a wrapper takes for a class, and whether it is a probability."""
-    method, output = next(name for name in methods if hasattr(model, name)), reading.outputs[0]
+def _response(reading: Reading, method: str, index: int) -> Score:
+    """Return the score that a wrapper takes for a class."""
+    output = reading.outputs[0]
     assert isinstance(output, ClassOutput)
     if method == "predict_proba" and output.probabilities:
-        return output.probabilities[index], True
+        return one_sum(output.probabilities[index])
     if method == "decision_function" and reading.divisor == 1 and len(reading.start) == 1:
-        return Score(0) if index else Score(-1, 0), False
+        return Score(0) if index else Score(-1, 0)
     raise UnsupportedModelError(
         f"whytree cannot follow this model's {method} into a wrapper. Explain the model inside it."
     )
 
 
-def _cut(wrapper: Any, reading: Reading, output: ClassOutput) -> ClassOutput:
+def cut_off(wrapper: Any, classes: tuple[Any, ...]) -> tuple[int, str, float]:
+    """Return the class that a wrapper answers, on which method's result, and from what level."""
     tuned = type(wrapper) is model_selection.TunedThresholdClassifierCV
     label = wrapper._curve_scorer._get_pos_label() if tuned else wrapper.pos_label
-    index = 1 if label is None else output.classes.index(label)
-    auto = wrapper.response_method == "auto"
-    methods = ["predict_proba", "decision_function"] if auto else [wrapper.response_method]
-    score, is_share = _response(inside(wrapper), reading, methods, index)
+    method = wrapper.response_method
+    if method == "auto":
+        method = (
+            "predict_proba" if hasattr(inside(wrapper), "predict_proba") else "decision_function"
+        )
     level = wrapper.best_threshold_ if tuned else wrapper.threshold
-    level = 0.5 * is_share if isinstance(level, str) else float(level)
-    return replace(output, decision=Cut(score, level, index))
+    if isinstance(level, str):
+        level = 0.5 if method == "predict_proba" else 0.0
+    return 1 if label is None else classes.index(label), method, float(level)
+
+
+def _cut(wrapper: Any, reading: Reading, output: ClassOutput) -> ClassOutput:
+    index, method, level = cut_off(wrapper, output.classes)
+    return replace(output, decision=Cut(_response(reading, method, index), level, index))
 
 
 def _calibrated(wrapper: Any) -> Any:
     pairs = check_fitted(wrapper).calibrated_classifiers_
-    if len(pairs) > 1:
-        raise UnsupportedModelError(
-            f"This CalibratedClassifierCV averages {len(pairs)} calibrated models, which is no sum "
-            "of leaves. Fit it with ensemble=False, or around FrozenEstimator(model)."
-        )
+    if len(pairs) > 1 or not is_link(pairs[0]):
+        raise UnsupportedModelError("This calibration is no link of one ensemble's sums.")
     return pairs[0]
 
 
 def _calibrate(wrapper: Any, reading: Reading, output: ClassOutput) -> ClassOutput:
     pair = _calibrated(wrapper)
-    # From 1.10 on, scikit-learn calibrates the log-odds of the probability, and no raw score.
-    by_odds = release_of("sklearn") >= (1, 10)
-    methods = ["predict_proba"] if by_odds else ["decision_function", "predict_proba"]
-    score, is_share = _response(pair.estimator, reading, methods, 1)
-    fitted = pair.calibrators[0]
+    method = calibrated_method(pair.estimator)
+    score = _response(reading, method, 1)
+    curve = curve_of(pair, pair.calibrators[0], method == "predict_proba", reading.single)
+    second = score._replace(link=_Calibrated(score.link, curve))
+    return ClassOutput(output.classes, Cut(second, after(0.5)), links.both_classes(second))
+
+
+def is_link(pair: Any) -> bool:
+    """Say whether one fold's calibration is a rising function of one score, as a link must be."""
+    return len(pair.classes) == 2 and getattr(pair.calibrators[0], "a_", 0) <= 0
+
+
+def _by_odds() -> bool:
+    """From 1.10 on, scikit-learn calibrates the log-odds of the probability, and no raw score."""
+    return release_of("sklearn") >= (1, 10)
+
+
+def calibrated_method(model: Any) -> str:
+    """Name the method of a model whose result scikit-learn calibrates."""
+    raw = hasattr(model, "decision_function") and not (
+        _by_odds() and hasattr(model, "predict_proba")
+    )
+    return "decision_function" if raw else "predict_proba"
+
+
+def curve_of(pair: Any, fitted: Any, is_share: bool, single: bool) -> "_Sigmoid | _Isotonic":
+    """Return one class's calibration of a probability, or else of a raw score."""
     curve: _Sigmoid | _Isotonic | None = None
     if pair.method == "isotonic":
         curve = _Isotonic.of(fitted)
-    elif pair.method == "sigmoid" and fitted.a_ <= 0:
+    elif pair.method == "sigmoid":
         curve = _Sigmoid(-float(fitted.a_), -float(fitted.b_), False)
     elif pair.method == "temperature":
         curve = _Sigmoid(float(fitted.beta_) * (1 if is_share else 2), 0.0, is_share)
-    if by_odds and isinstance(curve, _Sigmoid):
-        least = float(np.finfo(np.float32 if reading.single else np.float64).eps)
+    if _by_odds() and is_share and isinstance(curve, _Sigmoid):
+        least = float(np.finfo(np.float32 if single else np.float64).eps)
         curve = _ClippedSigmoid(curve.slope, curve.shift, True, least)
     if curve is None:
         raise UnsupportedModelError(
             f"This {pair.method} calibration does not rise with the model's score. "
             "Calibrate on more rows, or explain the model inside it."
         )
-    second = score._replace(link=_Calibrated(score.link, curve))
-    return ClassOutput(output.classes, Cut(second, after(0.5)), links.both_classes(second))
+    return curve
 
 
 @dataclass(frozen=True)
@@ -124,7 +162,9 @@ class _Sigmoid:
     @property
     def error(self) -> float:
         """Enough for a model that hands on float32."""
-        return links.SINGLE * (2 + abs(self.shift) + self.slope * (30 if self.of_log_odds else 1))
+        return links.SINGLE * (
+            2 + abs(self.shift) + abs(self.slope) * (30 if self.of_log_odds else 1)
+        )
 
     def __call__(self, score: np.ndarray) -> np.ndarray:
         if self.of_log_odds:

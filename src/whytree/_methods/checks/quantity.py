@@ -17,7 +17,16 @@ from whytree._methods.reasons.scale import Scale, scale_of
 from whytree._models.check import sample_rows
 from whytree._models.ensemble import Ensemble
 from whytree._models.links import Exp, Logistic
-from whytree._models.outputs import Argmax, ClassOutput, Identity, Link, Output, Score, ValueOutput
+from whytree._models.outputs import (
+    Argmax,
+    ClassOutput,
+    Identity,
+    Link,
+    Output,
+    Score,
+    ValueOutput,
+    one_sum,
+)
 from whytree._results.claim import Promise
 
 LINK_ERROR = 1e-4  # more than any link's rounding: of a probability, or else relative
@@ -89,7 +98,9 @@ class Quantity:
             return "raw score" if self.subject.kind == "class" else "log-odds"
         link = self._score.link
         if isinstance(self.output, ClassOutput):
-            link = self.output.probabilities[-1].link  # the first of two classes has its mirror
+            link = one_sum(
+                self.output.probabilities[-1]
+            ).link  # the first of two classes has its mirror
         if isinstance(link, Identity):
             return "probability" if self.is_share else "output"
         if isinstance(link, Logistic) and link.scale == 1:
@@ -170,8 +181,8 @@ class Quantity:
     def _score(self) -> Score | None:
         output = self.output
         if not isinstance(output, ClassOutput):
-            return output.score
-        return output.probabilities[self.index] if output.probabilities else None
+            return one_sum(output.score)
+        return one_sum(output.probabilities[self.index]) if output.probabilities else None
 
     @property
     def _slots(self) -> tuple[int, ...]:

@@ -11,7 +11,7 @@ from whytree._engine.build import Goal
 from whytree._methods.checks.quantity import Quantity
 from whytree._methods.checks.twin import Difference, Twin
 from whytree._methods.examples import least_lead
-from whytree._models.outputs import ClassOutput, opposite
+from whytree._models.outputs import ClassOutput, one_goal, opposite
 from whytree._results.claim import Claim, Promise
 
 
@@ -139,7 +139,8 @@ class SameClass:
 
     @cached_property
     def _limits(self) -> list[list[Goal]]:
-        return [self._output.decision.limits(i) for i in range(len(self._output.classes))]
+        decision, classes = self._output.decision, range(len(self._output.classes))
+        return [[one_goal(limit) for limit in decision.limits(i)] for i in classes]
 
     @property
     def _output(self) -> ClassOutput:

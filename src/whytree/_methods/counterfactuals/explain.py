@@ -17,7 +17,6 @@ from whytree._methods.counterfactuals.search import BUDGET, ChangeSearch
 from whytree._methods.questions import Question
 from whytree._methods.written import written_claim
 from whytree._models.check import sample_rows
-from whytree._models.outputs import opposite
 from whytree._results.claim import Claim
 from whytree._results.counterfactual import Change, Counterfactual
 from whytree._space.tables import is_missing, plain
@@ -93,9 +92,7 @@ def _searches(
     request: Request, claim: ModelClaim, prices: Prices
 ) -> tuple[list[ChangeSearch], list[bool]]:
     away = request.goal is None
-    clauses = (
-        claim.singles if away else [claim.ensemble.forest.goals([*map(opposite, claim.limits)])]
-    )
+    clauses = claim.ways_out if away else [claim.way_in]
     examples = [_examples(request.plain.context, claim, clause) for clause in clauses]
     prover, taken = Prover(prices.trees, request.time_limit), np.zeros((0, len(prices.home)), bool)
     budget = BUDGET * max(len(prices.trees.roots), 100) if request.time_limit is None else math.inf
@@ -104,7 +101,7 @@ def _searches(
         search = ChangeSearch(
             prices, clauses, lambda p: claim.ask(prices.values(p))[0] != away, prover, taken
         )
-        complete.append(search.run(examples, budget))
+        complete.append(search.run(examples, budget) and not claim.mixed)
         if search.point is None:
             break
         searches.append(search)

@@ -10,7 +10,7 @@ import numpy as np
 
 from whytree._engine.arrays import MINUS, PLUS, ROOT
 from whytree._methods.claims import ModelClaim
-from whytree._models.outputs import ClassOutput, ValueOutput
+from whytree._models.outputs import ClassOutput, ValueOutput, one_sum
 from whytree._space.floats import after
 
 
@@ -155,7 +155,7 @@ def _farther(up: np.ndarray, down: np.ndarray) -> np.ndarray:
 
 def _slots(claim: ModelClaim) -> list[int]:
     outputs = (claim.ensemble.outputs[promise.output] for promise in claim.stated.promises)
-    return [output.score.plus for output in outputs if isinstance(output, ValueOutput)]
+    return [one_sum(o.score).plus for o in outputs if isinstance(o, ValueOutput)]
 
 
 def _claimed(claim: ModelClaim) -> list[tuple[ClassOutput, int]]:

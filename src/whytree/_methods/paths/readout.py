@@ -9,7 +9,7 @@ from whytree._errors import InputError
 from whytree._methods.context import Context
 from whytree._methods.questions import Question, find_label
 from whytree._models.ensemble import Ensemble
-from whytree._models.outputs import ClassOutput, Score
+from whytree._models.outputs import ClassOutput, Score, one_sum
 from whytree._results.path_summary import Quantity
 
 _NEVER = -1  # the slot of a label that no training row had
@@ -37,7 +37,9 @@ class Readout:
                     shown = context.class_names.get(own)
                     found.append((Quantity("probability", name, own, shown), slot))
             else:
-                found.append((Quantity(target.kind, name, time=target.time), target.score.plus))
+                found.append(
+                    (Quantity(target.kind, name, time=target.time), one_sum(target.score).plus)
+                )
         quantities, slots = zip(*found, strict=True)
         return cls(context, quantities, np.array(slots))
 
@@ -62,12 +64,12 @@ def is_mean_of_trees(ensemble: Ensemble) -> bool:
         for output in ensemble.outputs
         for score in (output.probabilities if isinstance(output, ClassOutput) else [output.score])
     ]
-    return ensemble.samples is not None and all(score == Score(score.plus) for score in scores)
+    return ensemble.samples is not None and all(s == Score(one_sum(s).plus) for s in scores)
 
 
 def _classes(context: Context, output: ClassOutput, label: Any) -> list[tuple[Any, int]]:
     """List the classes whose probabilities count, with their slots."""
-    slots = {c: score.plus for c, score in zip(output.classes, output.probabilities, strict=True)}
+    slots = {c: one_sum(s).plus for c, s in zip(output.classes, output.probabilities, strict=True)}
     if label is not None:
         label = find_label(context, output, label)
         return [(label, slots[label])]

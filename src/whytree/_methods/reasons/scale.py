@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from whytree._models.links import Exp
-from whytree._models.outputs import ClassOutput, Cut, Identity, Link, Output, Score
+from whytree._models.outputs import Argmax, ClassOutput, Cut, Identity, Link, Output, Score, one_sum
 from whytree._results.reason import Unit
 
 _LEAST_STEP = 0.01  # of the largest contribution: a slope over less would be mostly rounding
@@ -50,13 +50,15 @@ def scale_of(output: Output, slots: int, index: int = 1) -> Scale:
     only differences mean anything, so it is the class's lead over the mean of its rivals.
     """
     if not isinstance(output, ClassOutput):
-        return Scale(_weights(output.score, slots), output.score.link)
-    if output.probabilities and isinstance(output.probabilities[index].link, Identity):
-        return Scale(_weights(output.probabilities[index], slots))
+        return Scale(_weights(one_sum(output.score), slots), one_sum(output.score).link)
+    if output.probabilities and isinstance(one_sum(output.probabilities[index]).link, Identity):
+        return Scale(_weights(one_sum(output.probabilities[index]), slots))
     decision = output.decision
     if isinstance(decision, Cut):
-        weights = _weights(decision.score, slots)
+        weights = _weights(one_sum(decision.score), slots)
         return Scale(weights if index == decision.index else -weights)
+    if not isinstance(decision, Argmax):
+        return Scale(_weights(one_sum(decision.lead(index, 1 - index)), slots))
     weights = np.zeros(slots)
     weights[list(decision.slots)] = -1 / (len(decision.slots) - 1)
     weights[decision.slots[index]] = 1

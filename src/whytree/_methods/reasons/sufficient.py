@@ -16,6 +16,7 @@ from whytree._engine.prover import Prover
 from whytree._engine.route import sums_of
 from whytree._methods.claims import Answer, ModelClaim
 from whytree._methods.context import Context
+from whytree._methods.deciding import decide
 from whytree._methods.rows import Rows
 from whytree._models.ensemble import Ensemble
 from whytree._results.claim import Claim
@@ -82,7 +83,7 @@ def proved_claims(
     for (row, claim), sums in zip(claims.items(), sums_of(trees, corners[[*claims]]), strict=True):
         prover.point[:] = corners[row]
         possible = claim.judge(sums) != FAILS
-        if possible and prover.prove(claim.singles, boxes[row], budget) == "proved":
+        if possible and decide(claim, prover, boxes[row], budget, None) == "proved":
             proved[row] = claim.stated
     return proved
 

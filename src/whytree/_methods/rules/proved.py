@@ -112,7 +112,7 @@ def _search_together(
 
 def _search_alone(question: Question, options: RuleMethod, row: Row, found: _Found, i: int) -> None:
     context, answer = question.context, answer_for(question, row)
-    claim, stages = answer.claim, _stages(context, options.by)
+    claim, stages = answer.claim.sufficient, _stages(context, options.by)
     found.predictions[i], found.claims[i], found.ties[i] = (
         answer.prediction,
         claim.stated,
@@ -131,6 +131,8 @@ def _search_alone(question: Question, options: RuleMethod, row: Row, found: _Fou
         box, columns, found.minimal[i], found.lower_bounds[i] = balanced.search_row(
             claim, row.point, stages, options.effort == "shortest", options.time_limit
         )
+    if answer.claim.mixed:  # what breaks a member's share need not change the answer
+        found.minimal[i], found.lower_bounds[i] = False, 0
     found.boxes[i], found.columns[i, : len(columns)] = box, columns
 
 

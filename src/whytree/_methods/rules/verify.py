@@ -13,6 +13,7 @@ from whytree._engine.route import sums_of
 from whytree._errors import InputError
 from whytree._methods.claims import ModelClaim, stale_model
 from whytree._methods.context import Context, once_per_explainer, row_sums
+from whytree._methods.deciding import decide
 from whytree._methods.examples import (
     Climb,
     Found,
@@ -121,7 +122,7 @@ def _search(
     def holds(point: np.ndarray) -> bool:
         return claim.ask(region.values(point))[0]
 
-    outcome = prover.prove(claim.singles, region.box, budget, holds if claim.steady else None)
+    outcome = decide(claim, prover, region.box, budget, holds if claim.steady else None)
     return outcome, region.settle(prover.point) if outcome == "refuted" else None
 
 

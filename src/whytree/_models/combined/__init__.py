@@ -1,0 +1,1 @@
+"""Several ensembles under one answer: calibration over folds, voting and stacking."""

@@ -1,0 +1,179 @@
+"""How members' responses make up the answer, in interval arithmetic.
+
+A *response* is one number that a member gives, such as its probability of a class. Given a range
+for each, a formula returns a range that holds whatever the library computes, rounding included.
+Arrays have a row for each case. With no `error`, and ranges that are points, it is just the value.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+Ranges = tuple[np.ndarray, np.ndarray]
+Function = Callable[[np.ndarray], np.ndarray]
+
+ERROR = 2e-6  # of one step, relative: a library may work in float32
+FAR = 1e150  # the end of a range that is open
+_LEAST = 1e-300
+
+
+class Formula(Protocol):
+    """Some numbers that depend on the responses. Its `repr` goes into the fingerprint."""
+
+    @property
+    def width(self) -> int:
+        """How many numbers."""
+
+    def __call__(self, responses: Ranges, error: float = ERROR) -> Ranges:
+        """Return the least and the greatest value of each."""
+
+
+@dataclass(frozen=True)
+class Responses:
+    """Some of the responses themselves."""
+
+    slots: tuple[int, ...]
+
+    @property
+    def width(self) -> int:
+        """See `Formula`."""
+        return len(self.slots)
+
+    def __call__(self, responses: Ranges, error: float = ERROR) -> Ranges:
+        """See `Formula`."""
+        return responses[0][:, self.slots], responses[1][:, self.slots]
+
+
+@dataclass(frozen=True)
+class Linear:
+    """Weighted sums of the parts' numbers, plus constants."""
+
+    parts: tuple[Formula, ...]
+    weights: tuple[tuple[float, ...], ...]  # a row for each result
+    constants: tuple[float, ...]
+
+    @classmethod
+    def of(cls, parts: list[Formula], weights: np.ndarray, constants: object = 0.0) -> "Linear":
+        """Take the weights as a matrix."""
+        rows = np.atleast_2d(np.asarray(weights, np.float64))
+        added = np.broadcast_to(np.asarray(constants, np.float64).ravel(), len(rows))
+        return cls(tuple(parts), tuple(map(tuple, rows.tolist())), tuple(added.tolist()))
+
+    @property
+    def width(self) -> int:
+        """See `Formula`."""
+        return len(self.weights)
+
+    def __call__(self, responses: Ranges, error: float = ERROR) -> Ranges:
+        """See `Formula`."""
+        lows, highs = zip(*(part(responses, error) for part in self.parts), strict=True)
+        low, high = np.hstack(lows), np.hstack(highs)
+        error *= 1 + low.shape[1] / 8  # each term is rounded
+        low, high = low - error * np.abs(low), high + error * np.abs(high)
+        weights, constants = np.array(self.weights).T, np.array(self.constants)
+        up, down, room = np.maximum(weights, 0), np.minimum(weights, 0), error * np.abs(constants)
+        return low @ up + high @ down + constants - room, high @ up + low @ down + constants + room
+
+
+@dataclass(frozen=True)
+class Curves:
+    """For each of a part's numbers, a function that only rises or only falls."""
+
+    part: Formula
+    # By number: the forms that the library's function may take, of which the first is likeliest.
+    functions: tuple[tuple[Function, ...], ...]
+    error: float  # absolute
+
+    @property
+    def width(self) -> int:
+        """See `Formula`."""
+        return self.part.width
+
+    def __call__(self, responses: Ranges, error: float = ERROR) -> Ranges:
+        """See `Formula`."""
+        low, high = self.part(responses, error)
+        ends = [
+            [function(end) for function in (forms if error else forms[:1]) for end in pair]
+            for forms, *pair in zip(self.functions, low.T, high.T, strict=True)
+        ]
+        room = self.error if error else 0.0
+        return np.min(ends, axis=1).T - room, np.max(ends, axis=1).T + room
+
+
+@dataclass(frozen=True)
+class Shares:
+    """Each of a part's numbers as a share of their sum. With `softmax`, their exponentials'."""
+
+    part: Formula
+    softmax: bool
+
+    @property
+    def width(self) -> int:
+        """See `Formula`."""
+        return self.part.width
+
+    def __call__(self, responses: Ranges, error: float = ERROR) -> Ranges:
+        """See `Formula`."""
+        low, high = self.part(responses, error)
+        if not self.softmax:  # where all are 0, they get equal shares
+            low, high = np.log(np.maximum(low, _LEAST)), np.log(np.maximum(high, _LEAST))
+        low, high = low - error * np.abs(low), high + error * np.abs(high)
+        return _share(low, high) - error, _share(high, low) + error
+
+
+@dataclass(frozen=True)
+class Winner:
+    """A vote: 1 for the greatest of a part's numbers, and 0 for the others."""
+
+    part: Formula
+
+    @property
+    def width(self) -> int:
+        """See `Formula`."""
+        return self.part.width
+
+    def __call__(self, responses: Ranges, error: float = ERROR) -> Ranges:
+        """See `Formula`."""
+        low, high = self.part(responses, error)
+        if not error:
+            return (np.eye(self.width)[low.argmax(axis=1)],) * 2
+        surely, perhaps = (_leads(low, high) > 0).all(axis=2), (_leads(high, low) >= 0).all(axis=2)
+        return np.asarray(surely, np.float64), np.asarray(perhaps, np.float64)
+
+
+def weighted(formula: Formula, weights: np.ndarray, constants: object = 0.0) -> Linear:
+    """Return weighted sums of a formula's numbers."""
+    return Linear.of([formula], weights, constants)
+
+
+def mean(parts: list[Formula], weights: np.ndarray) -> Linear:
+    """Return the weighted mean of formulas of the same width."""
+    return Linear.of(parts, np.kron(weights / weights.sum(), np.eye(parts[0].width)))
+
+
+def as_matrix(formula: Formula, n_slots: int) -> np.ndarray | None:
+    """Return a formula's weights on the responses and, last, its constants, if it is linear."""
+    if isinstance(formula, Responses):
+        return np.eye(n_slots + 1)[list(formula.slots)]
+    if not isinstance(formula, Linear):
+        return None
+    parts = [as_matrix(part, n_slots) for part in formula.parts]
+    known = [part for part in parts if part is not None]
+    if len(known) < len(parts):
+        return None
+    matrix = np.array(formula.weights) @ np.vstack(known)
+    matrix[:, -1] += formula.constants
+    return matrix
+
+
+def _leads(own: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Return how far each number is ahead of each other. It is infinitely ahead of itself."""
+    leads = own[:, :, None] - others[:, None, :]
+    return np.where(np.eye(own.shape[1], dtype=bool), np.inf, leads)
+
+
+def _share(own: np.ndarray, others: np.ndarray) -> np.ndarray:
+    with np.errstate(over="ignore"):
+        return 1 / (1 + np.exp(-_leads(own, others)).sum(axis=2))

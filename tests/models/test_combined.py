@@ -1,0 +1,203 @@
+"""Several ensembles under one answer, against brute force with the real `predict`."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from lightgbm import LGBMClassifier, LGBMRegressor
+from sklearn import ensemble
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
+from sklearn.model_selection import FixedThresholdClassifier
+from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
+from xgboost import XGBClassifier, XGBRegressor
+
+import whytree
+from tests import brute
+from whytree._models.combined import formulas
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+LIGHT = {"n_estimators": 4, "num_leaves": 4, "min_child_samples": 3, "verbose": -1}
+LIGHT |= {"learning_rate": 0.5, "min_data_in_bin": 1}
+EXTREME = {"n_estimators": 3, "max_depth": 2, "learning_rate": 0.7, "min_child_weight": 0}
+
+
+def forest(kind=ensemble.RandomForestClassifier, seed=0):
+    return kind(3, max_depth=3, random_state=seed)
+
+
+def voters():
+    members = forest(), LGBMClassifier(**LIGHT), XGBClassifier(**EXTREME)
+    return [(str(i), member) for i, member in enumerate(members)]
+
+
+def valuers(objective="regression"):
+    members = forest(ensemble.RandomForestRegressor), XGBRegressor(**EXTREME)
+    return [*zip("fx", members, strict=True), ("l", LGBMRegressor(objective=objective, **LIGHT))]
+
+
+def encoded(model, numbers="passthrough", ordinal=False):
+    encoder = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
+    if ordinal:
+        encoder = OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1)
+    return make_pipeline(make_column_transformer((encoder, ["c"]), remainder=numbers), model)
+
+
+def calibrated(model, method="sigmoid"):
+    return CalibratedClassifierCV(model, method=method, cv=2)
+
+
+# Each model, and its number of classes.
+MODELS = {
+    "folds with their own steps": (
+        calibrated(encoded(LGBMClassifier(**LIGHT), StandardScaler())),
+        2,
+    ),
+    "isotonic folds": (encoded(calibrated(XGBClassifier(**EXTREME), "isotonic")), 2),
+    "folds of three classes": (encoded(calibrated(forest(), "isotonic")), 3),
+    "sigmoid folds of three classes": (encoded(calibrated(LGBMClassifier(**LIGHT))), 3),
+    "temperature": (encoded(calibrated(XGBClassifier(**EXTREME), "temperature")), 3),
+    "a cut-off on folds": (
+        FixedThresholdClassifier(encoded(calibrated(forest())), threshold=0.6, pos_label=0),
+        2,
+    ),
+    "soft": (encoded(ensemble.VotingClassifier(voters(), voting="soft", weights=[2, 1, 1])), 2),
+    "soft, three classes": (encoded(ensemble.VotingClassifier(voters(), voting="soft")), 3),
+    "soft forests with their own encoders": (
+        ensemble.VotingClassifier(
+            [("a", encoded(forest())), ("b", encoded(forest(seed=1), ordinal=True))], voting="soft"
+        ),
+        2,
+    ),
+    "hard": (encoded(ensemble.VotingClassifier(voters())), 2),
+    "hard with ties": (encoded(ensemble.VotingClassifier(voters()[1:])), 3),
+    "calibrated voting": (
+        encoded(calibrated(ensemble.VotingClassifier(voters(), voting="soft"))),
+        2,
+    ),
+    "stacked": (encoded(ensemble.StackingClassifier(voters(), cv=2)), 2),
+    "stacked ridge": (encoded(ensemble.StackingClassifier(voters(), RidgeClassifier(), cv=2)), 3),
+    "averaged": (encoded(ensemble.VotingRegressor(valuers())), 0),
+    "averaged with a link": (encoded(ensemble.VotingRegressor(valuers("gamma"))), 0),
+    "stacked numbers": (encoded(ensemble.StackingRegressor(valuers(), cv=2)), 0),
+}
+
+
+def fitted(name):
+    rng = np.random.default_rng(len(name))
+    X, (model, classes) = brute.small_table(rng, rows=120), MODELS[name]
+    y = brute.noisy_classes(rng, X, classes) if classes else 20 + brute.noisy_score(rng, X)
+    return rng, X, model.fit(X, y), brute.axes_of(X, cuts={"b": [-1e-9, 1e-9]}), classes
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_rules_verdicts_and_changes(name):
+    rng, X, model, axes, classes = fitted(name)
+    explainer = whytree.Explainer(model, X)
+    rules = explainer.rules(X[:12], effort="fast")
+    assert np.allclose([rule.prediction for rule in rules], model.predict(X[:12]))
+    assert min(map(len, rules)) < 3 or max(rule.coverage for rule in rules) > 0.05
+    for rule in [*rules[:4], explainer.rule(X.iloc[4])]:
+        brute.assert_rule_is_true(model, rule, axes, X)
+        assert explainer.verify(rule).status == "proved"
+
+    def claim(rng):
+        if classes:
+            return {"prediction": rng.integers(classes)}
+        return {"between": (rng.choice(model.predict(X)) - 0.01, None)}
+
+    brute.check_verdicts(explainer, model, X, axes, rng, claim, 5)
+    goal = {} if classes else {"between": (np.quantile(model.predict(X), 0.8), None)}
+    change = explainer.counterfactual(X.iloc[int(model.predict(X).argmin())], **goal)
+    assert model.predict(change.row)[0] > model.predict(X).min()
+
+
+@pytest.mark.parametrize("name", ["folds with their own steps", "soft, three classes"])
+def test_probabilities(name):
+    rng, X, model, axes, classes = fitted(name)
+    explainer = pickle.loads(pickle.dumps(whytree.Explainer(model, X)))
+    own = model.predict_proba(X[:1])[0, 0]
+    limits = max(own - 0.2, 0), min(own + 0.1, 1)
+    brute.assert_rule_is_true(model, explainer.rule(X.iloc[0], between=limits, label=0), axes, X)
+    brute.check_verdicts(
+        explainer, model, X, axes, rng, lambda _: {"between": (0.3, None), "label": 0}, 5
+    )
+    if classes == 2:
+        for rule in whytree.Explainer(model, X, decision_threshold=0.3).rules(X[:3]):
+            brute.assert_rule_is_true(model, rule, axes, X)
+
+
+@pytest.mark.parametrize("numbers", [False, True])
+def test_one_model_for_each_target(numbers):
+    rng = np.random.default_rng(0)
+    X = brute.small_table(rng)
+    y = np.column_stack([brute.noisy_classes(rng, X, count) for count in (2, 3)])
+    wrapper = (
+        MultiOutputRegressor(XGBRegressor(**EXTREME))
+        if numbers
+        else MultiOutputClassifier(LGBMClassifier(**LIGHT))
+    )
+    model = encoded(wrapper).fit(X, y)
+    brute.check_rules(whytree.Explainer(model, X), model, X, brute.axes_of(X), range(2))
+
+
+@pytest.mark.parametrize("unknown", ["ignore", "error"])
+def test_a_code_that_is_a_number_to_one_member_and_a_category_to_another(unknown):
+    rng = np.random.default_rng(0)
+    X = brute.small_table(rng, text=None, gaps=False)
+    encoder = make_column_transformer(
+        (OneHotEncoder(handle_unknown=unknown), ["c"]), remainder="passthrough"
+    )
+    members = [("a", make_pipeline(encoder, forest())), ("b", LGBMClassifier(**LIGHT))]
+    model = ensemble.VotingClassifier(members, voting="soft").fit(X, brute.noisy_classes(rng, X))
+    axes = brute.axes_of(X, missing=False) | ({"c": [0.0, 1.0, 2.0]} if unknown == "error" else {})
+    for rule in whytree.Explainer(model, X).rules(X[:5]):
+        brute.assert_rule_is_true(model, rule, axes, X)
+
+
+def test_a_wrong_formula_is_noticed(monkeypatch):
+    _, X, model, *_ = fitted("soft")
+    monkeypatch.setattr("whytree._models.combined.members._votes", lambda _: np.ones(3))
+    with pytest.raises(whytree.WhytreeError, match="gives other"):
+        whytree.Explainer(model, X)
+
+
+def test_a_changed_weight_is_noticed():
+    _, X, model, *_ = fitted("soft")
+    explainer = whytree.Explainer(model, X)
+    model[-1].weights, before = [1, 1, 5], model[-1].weights
+    with pytest.raises(whytree.WhytreeError, match="changed"):
+        explainer.rule(X.iloc[0])
+    model[-1].weights = before
+
+
+@pytest.mark.parametrize(
+    ("model", "named"),
+    [
+        (ensemble.StackingClassifier(voters(), forest(), cv=2), "sklearn.RandomForestClassifier"),
+        (ensemble.StackingClassifier(voters(), cv=2, passthrough=True), "passthrough=True"),
+        (ensemble.VotingClassifier([*voters(), ("l", LogisticRegression())]), "LogisticRegression"),
+    ],
+)
+def test_what_is_refused_is_named(model, named):
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 2)), columns=["a", "b"])
+    with pytest.raises(whytree.WhytreeError, match=named):
+        whytree.Explainer(model.fit(X, (X.a > 0) * 1), X)
+
+
+def test_a_formulas_range_holds_its_value_everywhere_inside():
+    rng = np.random.default_rng(0)
+    three = formulas.Responses((0, 1, 2))
+    parts = [formulas.Shares(three, True), formulas.Shares(three, False), formulas.Winner(three)]
+    formula = formulas.Linear.of(parts, rng.normal(size=(2, 9)), [1, -1])
+    low = rng.integers(0, 4, (2000, 3)) / 2
+    high = low + rng.integers(0, 2, low.shape) * rng.random(low.shape)
+    inside = low + (high - low) * rng.integers(0, 3, low.shape) / 2
+    (least, most), value = formula((low, high)), formula((inside, inside), 0.0)[0]
+    assert (least <= value).all()
+    assert (value <= most).all()
