@@ -6,6 +6,12 @@ from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 from whytree._api.report import Contents, write_report
+from whytree._errors import MisuseError
+from whytree._methods.checks.compare import compare
+from whytree._methods.checks.influence import influence
+from whytree._methods.checks.monotone import Monotone
+from whytree._methods.checks.policy import Policy, check
+from whytree._methods.checks.stability import stability
 from whytree._methods.context import Context
 from whytree._methods.counterfactuals.method import CounterfactualMethod
 from whytree._methods.lionforests.label_rules import label_rules
@@ -22,14 +28,19 @@ from whytree._models.combined.importer import import_model
 from whytree._options import Limits, share, whole_number
 from whytree._results.base import Result
 from whytree._results.batch import Batch
+from whytree._results.check_results import CheckResults
+from whytree._results.comparison import Comparison
 from whytree._results.condition import Condition
 from whytree._results.counterfactual import Counterfactual
+from whytree._results.influence import Influence
 from whytree._results.lionforests_rule import Guarantee, LionForestsRule
+from whytree._results.pair_verdict import PairVerdict
 from whytree._results.path_summary import PathSummary
 from whytree._results.reason import Reason
 from whytree._results.rule import Rule
 from whytree._results.segment import Segment
 from whytree._results.segments import Segments
+from whytree._results.stability import Stability
 from whytree._results.verdict import Verdict
 
 R = TypeVar("R", bound=Result)
@@ -318,6 +329,189 @@ class Explainer:
         options = {"between": between, "tolerance": tolerance, "output": output, "label": label}
         options["survival_time"] = survival_time
         return verify_written(self._context, rule, prediction, options, domain, time_limit)
+
+    def verify_monotone(
+        self,
+        column: str,
+        direction: Literal["increasing", "decreasing"],
+        *,
+        where: Mapping[str, Any] | Sequence[Condition] | None = None,
+        tolerance: float = 0,
+        output: int | str | None = None,
+        label: Any = None,
+        survival_time: float | None = None,
+        domain: Literal["any", "observed"] = "any",
+        time_limit: float | None = None,
+    ) -> PairVerdict:
+        """Prove that the output only rises, or only falls, with a column; or find two rows.
+
+        Parameters
+        ----------
+        column : str
+            It holds numbers, or ordered categories. Missing values have no order, and are left out.
+        direction : {"increasing", "decreasing"}
+            Of a numeric output, or of a class's probability. Staying level is allowed.
+        where : dict or sequence of Condition, optional
+            Conditions, as for `verify`, that both rows of a pair meet.
+        tolerance : float, default 0
+            How far the output may move the wrong way between any two values, in its own units:
+            0.01 is one percentage point of a probability.
+        output, survival_time : optional
+            As for `rule`.
+        label : optional
+            The class whose probability is meant. By default the second of two.
+        domain, time_limit : optional
+            As for `verify`.
+
+        Returns
+        -------
+        PairVerdict
+        """
+        return Monotone.of(
+            self._context,
+            column,
+            direction,
+            where=where,
+            tolerance=tolerance,
+            output=output,
+            label=label,
+            survival_time=survival_time,
+            domain=domain,
+            time_limit=time_limit,
+        ).verdict()
+
+    def influence(
+        self,
+        columns: str | Sequence[str],
+        X: Any = None,
+        *,
+        tolerance: float | None = None,
+        output: int | str | None = None,
+        label: Any = None,
+        survival_time: float | None = None,
+        domain: Literal["any", "observed"] = "any",
+        time_limit: float | None = None,
+    ) -> Influence:
+        """Find what some columns can do to the answer, with all other columns held.
+
+        This is their direct use. Other columns can stand in for them.
+
+        Parameters
+        ----------
+        columns : str or list of str
+        X : DataFrame or 2-D array, optional
+            The rows for `flips`. By default, the background.
+        tolerance : float, optional
+            A row flips if a numeric output can move by more than this; the default is as for
+            `rule`. For a classifier, it asks the same of a probability, in place of the class.
+        output, survival_time : optional
+            As for `rule`.
+        label : optional
+            The class whose score the effect is measured on. By default the second of two, and of
+            more the one with the largest effect.
+        domain : {"any", "observed"}, default "any"
+            As for `verify`. With "any", the columns may also go missing or take unseen categories.
+        time_limit : float, optional
+            Seconds after which the bracket so far is returned, and rows left over are undecided.
+
+        Returns
+        -------
+        Influence
+        """
+        return influence(
+            self._context,
+            columns,
+            X,
+            tolerance=tolerance,
+            output=output,
+            label=label,
+            survival_time=survival_time,
+            domain=domain,
+            time_limit=time_limit,
+        )
+
+    def stability(
+        self,
+        row: Any,
+        *,
+        columns: str | Sequence[str] | None = None,
+        distance: Literal["share", "absolute"] = "share",
+        between: Limits | None = None,
+        tolerance: float | Sequence[float] | None = None,
+        output: int | str | None = None,
+        label: Any = None,
+        survival_time: float | None = None,
+        time_limit: float | None = None,
+    ) -> Stability:
+        """Prove how far a row's numbers can all move before its answer does.
+
+        Parameters
+        ----------
+        row : Series, dict, one-row frame or 1-D array
+        columns : str or list of str, optional
+            The numeric columns that may move. By default, all of them.
+        distance : {"share", "absolute"}, default "share"
+            Whether each number moves by a share of itself, or all by one amount in their own units.
+        between, tolerance, output, label, survival_time : optional
+            What counts as the same answer, as for `rule`.
+        time_limit : float, optional
+            Seconds after which the radius proved so far is returned.
+
+        Returns
+        -------
+        Stability
+        """
+        options = {"between": between, "tolerance": tolerance, "output": output, "label": label}
+        options["survival_time"] = survival_time
+        return stability(self._context, row, columns, distance, options, time_limit)
+
+    def compare(
+        self,
+        newer: "Explainer",
+        X: Any,
+        *,
+        tolerance: float | None = None,
+        output: int | str | None = None,
+        survival_time: float | None = None,
+    ) -> Comparison:
+        """Find the rows to which another model gives another answer, and what moved.
+
+        Parameters
+        ----------
+        newer : Explainer
+            Of a model for the same task, from any library and on any columns.
+        X : DataFrame or 2-D array
+            Rows with both models' columns.
+        tolerance : float, optional
+            A number has changed if it moves by more than this. The default is as for `rule`.
+        output, survival_time : optional
+            As for `rule`.
+
+        Returns
+        -------
+        Comparison
+        """
+        if not isinstance(newer, Explainer):
+            raise MisuseError("compare takes an Explainer. Pass Explainer(new_model, background).")
+        options: dict[str, Any] = {"output": output, "survival_time": survival_time}
+        return compare(self._context, newer._context, X, tolerance=tolerance, **options)
+
+    def check(self, policy: Policy, *, time_limit: float | None = None) -> CheckResults:
+        """Prove or refute every check of a policy, or some stored rules.
+
+        Parameters
+        ----------
+        policy : str, path, dict, Rule, or Batch or list of Rule
+            A TOML file of checks or its contents as a dictionary; or rules, perhaps made for
+            another model, or a JSON file of them.
+        time_limit : float, optional
+            Seconds for each check that sets none of its own. It replaces the budget of work.
+
+        Returns
+        -------
+        CheckResults
+        """
+        return check(self._context, policy, time_limit)
 
     def segments(
         self,

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 import whytree
+from whytree._cli.check import check
 from whytree._cli.concepts import concepts
 from whytree._cli.demo import demo
 from whytree._cli.explain import explain
@@ -16,7 +17,7 @@ from whytree._cli.segments import segments
 _INTERRUPTED = 130
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for _command in (demo, explain, report, segments, concepts):
+for _command in (demo, explain, report, check, segments, concepts):
     app.command()(_command)
 
 

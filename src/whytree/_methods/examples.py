@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -19,6 +19,8 @@ from whytree._results.edit import Edit
 from whytree._space.tables import is_missing, plain
 
 _STARTS = 3
+_NUMBERS_AT_ONCE = 2**20
+_ROWS_AT_ONCE = 256
 _PROGRESS = 1e-12  # relative; a smaller gain is rounding
 
 
@@ -30,6 +32,15 @@ def deadline_of(time_limit: float | None) -> float:
 def seconds_left(deadline: float) -> float:
     """Return the time until a deadline, which is negative once it has passed."""
     return deadline - time.monotonic()
+
+
+def row_blocks(count: int, trees: Trees, column: int, deadline: float) -> Iterator[slice]:
+    """Yield blocks of rows whose moves in a column take little memory, until time is up."""
+    numbers = int(np.diff(trees.layout.first_cell)[column]) * len(trees.start)
+    size = min(_ROWS_AT_ONCE, _NUMBERS_AT_ONCE // numbers + 1)
+    for start in range(0, count, size):
+        if seconds_left(deadline) > 0:
+            yield slice(start, start + size)
 
 
 def least_lead(limits: Sequence[Goal], sums: np.ndarray) -> np.ndarray:
@@ -123,20 +134,30 @@ def near_real_row(
     """
     margins = climb.margin(sums_of(climb.trees, starts))
     least = misses + (margins >= 0)
-    found: list[tuple[int, Found]] = []
     order = np.lexsort((margins, least))[:_STARTS]
+    best: tuple[float, int, np.ndarray | None] = (math.inf, order[0], witness)
+
+    def offer(i: int, point: np.ndarray) -> None:
+        nonlocal best
+        point = climb.simplify(point, starts[i])
+        count = misses[i] + (point != starts[i]).sum()
+        if count < best[0] and breaks(point):
+            best = count, i, point
+
     for i in order:
-        if found and min(count for count, _ in found) <= least[i]:
-            break
-        point, margin = (starts[i], margins[i]) if margins[i] < 0 else climb.descend(starts[i])
-        if margin >= 0 and witness is None:
-            continue
-        point = climb.simplify(point if margin < 0 or witness is None else witness, starts[i])
-        if breaks(point):
-            found.append((misses[i] + (point != starts[i]).sum(), Found(int(rows[i]), point)))
-    if found:
-        return min(found, key=lambda item: item[0])[1]
-    return None if witness is None else Found(int(rows[order[0]]), witness)
+        if least[i] < best[0]:
+            point, margin = climb.descend(starts[i]) if margins[i] >= 0 else (starts[i], -1)
+            if margin < 0:
+                offer(i, point)
+            elif witness is not None:
+                offer(i, witness)
+    count, i, point = best
+    if point is not None and count > least.min():  # another row may already have some changes
+        moved = np.where(point != starts[i], point, starts)
+        counts = misses + (moved != starts).sum(axis=1)
+        i = np.lexsort((counts, climb.margin(sums_of(climb.trees, moved)) >= 0))[0]
+        offer(i, moved[i])
+    return None if best[2] is None else Found(int(rows[best[1]]), best[2])
 
 
 def edited_row(

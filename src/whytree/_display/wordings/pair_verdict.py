@@ -54,7 +54,7 @@ def outcome(result: PairVerdict) -> list[Note]:
     if result.pair is None:
         return [verdict.UNKNOWN]
     about = result.subject
-    notes = [example("Refuted: ", result.pair, about, result._class_names)]
+    notes = [example(verdict.REFUTED, result.pair, about, result._class_names)]
     if result.rows_tried:
         tried = f"{words.count(result.rows_tried, 'background row')} tried"
         share = words.percent(result.share) if result.rows_broken else "none"

@@ -13,6 +13,7 @@ from whytree._results.verdict import Verdict
 from whytree._space.tables import is_missing, row_values
 
 OBSERVED = "within the background's ranges and categories"
+REFUTED = "Refuted: "
 UNKNOWN = "Unknown: the search ended with neither a proof nor a counterexample."
 
 
@@ -33,7 +34,7 @@ def outcome(verdict: Verdict) -> Note:
         return proved(verdict.domain, "input", "that meets these conditions")
     if verdict.status == "unknown":
         return UNKNOWN
-    found = f"Refuted: the model gives {given(verdict.claim, verdict.prediction)} for"
+    found = f"{REFUTED}the model gives {given(verdict.claim, verdict.prediction)} for"
     beyond = "" if verdict.realistic else f" (not {OBSERVED})"
     return after_changes(f"{found} {source(verdict.source_row)}", verdict.changes, beyond)
 

@@ -17,7 +17,7 @@ from whytree._methods.checks.quantity import Quantity
 from whytree._methods.checks.statements import NoFall
 from whytree._methods.checks.twin import Twin
 from whytree._methods.context import Context
-from whytree._methods.examples import Found, edit_of, edited_row, likely_value, seconds_left
+from whytree._methods.examples import Found, edit_of, edited_row, likely_value, row_blocks
 from whytree._methods.scope import Domain, Scope
 from whytree._methods.written import column_index, written_conditions
 from whytree._options import check_choice, finite_number
@@ -27,8 +27,6 @@ from whytree._space.floats import after, before
 
 Direction = Literal["increasing", "decreasing"]
 
-_NUMBERS_AT_ONCE = 2**20
-_ROWS_AT_ONCE = 256
 _ROUNDING = 1e-12  # relative, of the sums that guide the search
 
 
@@ -80,7 +78,8 @@ class Monotone:
         """Look for a fall in the real rows, and then among all inputs."""
         scope, ensemble = self.scope, self.scope.region.ensemble
         search = PairSearch(Twin(scope.region, [self.column]), self.statement, scope.deadline)
-        falls = self._real_falls()
+        usual = self._realistic()
+        falls = usual._real_falls()
         broken = falls > self.statement.tolerance
         blank = PairVerdict(
             status="refuted",
@@ -97,14 +96,21 @@ class Monotone:
         )
         if broken.any():
             row = int(scope.real_rows[falls.argmax()])
-            refuted = self._refuted(blank, search, Found(row, ensemble.points[row]))
+            refuted = usual._refuted(blank, search, Found(row, ensemble.points[row]))
             if refuted is not None:
                 return refuted
         status = search.run([*self._parts()], scope.budget)
         if search.witness is None:
             return replace(blank, status=status, rows_broken=0)
-        refuted = self._refuted(blank, search, search.for_people(search.witness, scope.realistic))
+        found = search.for_people(search.witness, scope.realistic)
+        refuted = usual._refuted(blank, search, found)
+        refuted = self._refuted(blank, search, found) if refuted is None else refuted
         return replace(blank, status="unknown") if refuted is None else refuted
+
+    def _realistic(self) -> "Monotone":
+        """Return the statement about the steps within the background's range, if there are any."""
+        cells = self.scope.realistic.columns[self.column].cells
+        return replace(self, steps=[step for step in self.steps if cells[step.cell]] or self.steps)
 
     def _parts(self) -> Iterator[Part]:
         """Yield neighbouring steps. Falls within a tolerance add up, so it takes all pairs."""
@@ -130,12 +136,9 @@ class Monotone:
         """Return each real row's largest fall along the steps, as far as time allows."""
         ensemble, rows = self.scope.region.ensemble, self.scope.real_rows
         trees, cells = ensemble.trees, [step.cell for step in self.steps]
-        numbers = ensemble.columns[self.column].size * len(trees.start)
-        size, falls = min(_ROWS_AT_ONCE, _NUMBERS_AT_ONCE // numbers + 1), [np.empty(0)]
-        for start in range(0, len(rows), size):
-            if seconds_left(self.scope.deadline) < 0:
-                break
-            points = ensemble.points[rows[start : start + size]]
+        falls = [np.empty(0)]
+        for block in row_blocks(len(rows), trees, self.column, self.scope.deadline):
+            points = ensemble.points[rows[block]]
             sums = sums_after_moves(trees, points, [self.column])[:, cells]
             curves = self.statement.quantity.values(sums.reshape(-1, sums.shape[2]))
             curves = curves.reshape(len(points), -1)

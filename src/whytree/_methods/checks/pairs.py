@@ -13,10 +13,20 @@ from whytree._engine.prover import Outcome, Prover
 from whytree._engine.route import sums_of
 from whytree._methods.checks.statements import Statement
 from whytree._methods.checks.twin import Cells, Difference, Twin
-from whytree._methods.examples import Climb, Found, near_real_row, seconds_left
+from whytree._methods.examples import (
+    Climb,
+    Found,
+    edit_of,
+    edited_row,
+    likely_value,
+    near_real_row,
+    seconds_left,
+)
 from whytree._methods.regions import Region
 from whytree._models.check import sample_rows
 from whytree._models.ensemble import Ensemble
+from whytree._results.pair_verdict import Pair
+from whytree._space.tables import plain
 
 _FIRST_BUDGET = 2_000_000  # work for each part, until all have been tried
 _CANDIDATES = 256
@@ -45,6 +55,41 @@ def frame_of(ensemble: Ensemble, rows: Sequence[Sequence[Any]]) -> Any:
     """Write rows of raw values as a frame, in the types that proofs assume."""
     columns = [np.fromiter(held, object, len(rows)) for held in zip(*rows, strict=True)]
     return ensemble.schema.frame(columns)
+
+
+def real_starts(
+    twin: Twin, region: Region, point: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the rows, starts and misses for `near_real_row`, with this point's two values."""
+    ensemble = region.ensemble
+    rows = sample_rows(len(ensemble.points), 16 * _CANDIDATES)
+    misses = region.misses(rows)
+    nearest = misses.argsort(kind="stable")[:_CANDIDATES]
+    starts = np.tile(point, (len(nearest), 1))
+    others = np.setdiff1d(np.arange(len(region.columns)), twin.columns)
+    starts[:, others] = region.nearest(ensemble.points[rows[nearest]])[:, others]
+    return rows[nearest], starts, misses[nearest]
+
+
+def pair_of(twin: Twin, found: Found, statement: Statement) -> Pair:
+    """Write a point of the twin as two rows, the one that is nearer the real row first."""
+    region, points = twin.region, twin.split(found.point)
+    own = region.ensemble.points[found.row]
+    if (points[1] == own).sum() > (points[0] == own).sum():
+        points = points[::-1]
+    values, edits = edited_row(region, Found(found.row, points[0]))
+    moved = list(values)
+    differing = [i for i in twin.columns if points[0, i] != points[1, i]]
+    for i in differing:
+        moved[i] = likely_value(region.columns[i], points[1, i], values[i])
+    answers = statement.answers(as_input(region.ensemble, [values, moved]), points)
+    return Pair(
+        source_row=found.row,
+        changes=tuple(edit for i, edit in edits.items() if i not in differing),
+        moves=tuple(edit_of(region.columns[i], values[i], moved[i]) for i in differing),
+        predictions=(plain(answers[0]), plain(answers[1])),
+        _rows=frame_of(region.ensemble, [values, moved]),
+    )
 
 
 @dataclass(eq=False)
@@ -98,20 +143,11 @@ class PairSearch:
 
     def for_people(self, witness: Witness, realistic: Region) -> Found:
         """Return a pair like the witness, as near to a background row as is easy to find."""
-        twin, ensemble = self.twin, self.twin.region.ensemble
-        pair = twin.split(witness.point)
-        point = twin.join(pair)
-        held = Part(*(twin.only(cells[twin.columns]) for cells in pair))
-        rows = sample_rows(len(ensemble.points), 16 * _CANDIDATES)
-        misses = twin.region.misses(rows)
-        nearest = misses.argsort(kind="stable")[:_CANDIDATES]
-        rows, misses = rows[nearest], misses[nearest]
+        twin, point = self.twin, witness.point
 
         def search(region: Region, known: np.ndarray | None) -> Found | None:
-            starts = np.tile(point, (len(rows), 1))
-            others = np.setdiff1d(np.arange(len(region.columns)), twin.columns)
-            starts[:, others] = region.nearest(ensemble.points[rows])[:, others]
-            return near_real_row(self.climb(held, region), rows, starts, misses, self.breaks, known)
+            climb = self.climb(Part(*twin.held(point)), region)
+            return near_real_row(climb, *real_starts(twin, region, point), self.breaks, known)
 
         found = (None if realistic.empty else search(realistic, None)) or search(twin.region, point)
         assert found is not None

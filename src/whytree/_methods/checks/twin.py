@@ -94,6 +94,10 @@ class Twin:
         """Flag one cell in each of the columns that may differ."""
         return [np.arange(len(flags)) == cell for flags, cell in zip(self.free, cells, strict=True)]
 
+    def held(self, point: np.ndarray) -> tuple[Cells, Cells]:
+        """Flag a point's own cells, for the first input and for the second."""
+        return self.only(point[self.columns]), self.only(point[self.copies])
+
     def box(self, first: Cells, second: Cells) -> np.ndarray:
         """Return the region's box, with these cells for the two inputs."""
         box = np.zeros(self.trees.layout.entry[-1], np.int64)

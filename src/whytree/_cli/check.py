@@ -1,0 +1,81 @@
+"""`whytree check`: prove a policy, or stored rules, for a model's release."""
+
+import inspect
+import json
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from whytree._cli.frame import command, say
+from whytree._cli.options import Explaining, Source, flag
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from whytree._results.check_results import Check
+
+# 1 and 2 are every command's errors.
+_EXIT_CODES = {"proved": 0, "refuted": 3, "unknown": 4}
+_READING: tuple[str, ...] = ("trust_pickle", "feature_names", "ignore")
+_READING += ("sep", "decimal", "encoding", "skip_rows", "missing")
+_FLAGS = [inspect.signature(Source).parameters[name] for name in _READING]
+
+
+@command
+def check(
+    policy: Annotated[
+        Path,
+        typer.Argument(
+            metavar="POLICY", help="A .toml file of checks, or rules that whytree stored."
+        ),
+    ],
+    model: Annotated[Path, flag("The model", "The model's file, as for explain.", "FILE")],
+    background: Annotated[
+        Path, flag("Reading the table", "Typical rows: a CSV or Parquet file.", "FILE")
+    ],
+    reading: Annotated[dict[str, Any], _FLAGS],
+    explaining: Explaining,
+    time_limit: Annotated[
+        float | None,
+        typer.Option(metavar="SECONDS", help="For each check that sets none of its own.", min=0),
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, not sentences.")] = False,
+) -> None:
+    """Prove a policy for a model. Exits with 3 if a check is refuted, and else 4 if unknown."""
+    from whytree._batch.reading import read_rules
+    from whytree._cli.inputs import load
+    from whytree._methods.checks.policy import read_policy
+
+    stored = policy.is_dir() or {".parquet", ".jsonl", ".csv"} & set(
+        map(str.lower, policy.suffixes)
+    )
+    rules = read_rules(policy) if stored else None
+    if rules is None:
+        read_policy(policy)  # so that a slip in it is reported before the model is loaded
+    inputs = load(Source(data=background, model=model, background=background, **reading))
+    if len(inputs.background) < inputs.n_rows:
+        say(f"The background is a sample of {len(inputs.background):,} of {inputs.n_rows:,} rows.")
+    results = inputs.explainer(explaining).check(
+        policy if rules is None else rules, time_limit=time_limit
+    )
+    numbered = tuple(_numbered(one, inputs.background.index) for one in results.checks)
+    results = replace(results, checks=numbered)
+    typer.echo(json.dumps(results.to_dict(), indent=2) if as_json else str(results))
+    raise typer.Exit(_EXIT_CODES[results.status])
+
+
+def _numbered(one: "Check", rows: "pd.Index") -> "Check":
+    """Name a counterexample's row by its number in the file, and not in the sample."""
+    from whytree._results.verdict import Verdict
+
+    found = one.verdict
+    if isinstance(found, Verdict):
+        if found.source_row is not None:
+            found = replace(found, source_row=int(rows[found.source_row]))
+    elif found.pair is not None:
+        found = replace(
+            found, pair=replace(found.pair, source_row=int(rows[found.pair.source_row]))
+        )
+    return one._replace(verdict=found)

@@ -1,0 +1,120 @@
+"""What a newer model does differently on the rows of a table."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from whytree._engine.route import sums_of
+from whytree._errors import InputError, listing
+from whytree._methods.checks.quantity import Quantity
+from whytree._methods.context import Context
+from whytree._methods.questions import default_tolerance
+from whytree._methods.reasons.shapley import contributions
+from whytree._methods.rows import Rows, read_table
+from whytree._models.check import sample_rows
+from whytree._models.outputs import ClassOutput
+from whytree._options import finite_number
+from whytree._results.claim import Promise
+from whytree._results.comparison import Comparison
+
+_ROWS = 2000  # whose contributions are compared, and which are the reference for both models
+
+
+def compare(
+    older: Context,
+    newer: Context,
+    X: Any,
+    *,
+    tolerance: float | None,
+    output: int | str | None,
+    survival_time: float | None,
+) -> Comparison:
+    """See `Explainer.compare`."""
+    old, new = (Quantity.of(context, output, None, survival_time)[0] for context in (older, newer))
+    about, classifier = old.subject, isinstance(old.output, ClassOutput)
+    if classifier != isinstance(new.output, ClassOutput) or (
+        not classifier and about.kind != new.subject.kind
+    ):
+        raise InputError("The two models do not predict the same kind of thing.")
+    (old_rows, index), (new_rows, _) = (_read(older, X, "older"), _read(newer, X, "newer"))
+    before, after = _answers(old, old_rows), _answers(new, new_rows)
+    if classifier:
+        if tolerance is not None:
+            raise InputError("tolerance is for numeric outputs. Classes are compared as they are.")
+        same = _same_classes(old, new)
+        about = Promise("class", about.output, about.output_name)
+        after = np.array([same[label] for label in after.tolist()], object)
+        changed = np.asarray(before != after, bool)
+        back = {own: other for other, own in same.items()}
+        olds = Quantity.of(older, output, None, None)
+        pairs = [(q, Quantity.of(newer, output, back[q.subject.label], None)[0]) for q in olds]
+    else:
+        if tolerance is None:
+            tolerance = default_tolerance(older, about.output, about.time)
+        tolerance = finite_number("tolerance", tolerance, 0)
+        changed, pairs = np.abs(after - before) > tolerance, [(old, new)]
+    alike = old.unit == new.unit != "raw score"
+    shifts = [
+        _shifts(_contributions(a, old_rows, alike), _contributions(b, new_rows, alike))
+        for a, b in pairs
+    ]
+    mean = pd.concat(shifts, axis=1).mean(axis=1).sort_values(ascending=False, kind="stable")
+    return Comparison(
+        changed=changed,
+        before=before,
+        after=after,
+        index=index,
+        subject=about,
+        tolerance=tolerance,
+        unit=old.unit if alike else "standard deviations of each model's score",
+        fingerprints=(older.ensemble.fingerprint, newer.ensemble.fingerprint),
+        _shifts=tuple(zip(mean.index, mean.tolist(), strict=True)),
+        _class_names=older.class_names,
+    )
+
+
+def _read(context: Context, X: Any, which: str) -> tuple[Rows, pd.Index]:
+    try:
+        rows, index = read_table(context, X)
+    except InputError as error:
+        raise InputError(f"For the {which} model: {error}") from error
+    if not len(rows):
+        raise InputError("The table has no rows to compare the models on.")
+    return rows, index
+
+
+def _answers(quantity: Quantity, rows: Rows) -> np.ndarray:
+    schema = quantity.ensemble.schema
+    data = schema.model_input(schema.frame(rows.values))
+    return quantity.ensemble.live.answers(data)[quantity.subject.output]
+
+
+def _same_classes(old: Quantity, new: Quantity) -> dict[Any, Any]:
+    """Map the newer model's classes to the older's, by their names or else by their labels."""
+    assert isinstance(old.output, ClassOutput)
+    assert isinstance(new.output, ClassOutput)
+    olds, news = old.output.classes, new.output.classes
+    by_name = {old.context.class_names.get(label, label): label for label in olds}
+    names = [new.context.class_names.get(label, label) for label in news]
+    if len(by_name) == len(olds) == len(news) and set(names) == set(by_name):
+        return {label: by_name[name] for label, name in zip(news, names, strict=True)}
+    if set(olds) == set(news):
+        return {label: olds[olds.index(label)] for label in news}
+    raise InputError(
+        f"The older model's classes are {listing(olds)}, and the newer's are {listing(news)}. "
+        "If they mean the same, give both explainers the same class_names."
+    )
+
+
+def _contributions(quantity: Quantity, rows: Rows, as_they_are: bool) -> pd.DataFrame:
+    trees, points = quantity.ensemble.trees, rows.points[sample_rows(len(rows), _ROWS)]
+    values = contributions(trees, quantity.scale.weights, points, points)
+    if not as_they_are:
+        values = values / (quantity.scale.of(sums_of(trees, points)).std() or 1.0)
+    return pd.DataFrame(values, columns=[column.name for column in quantity.ensemble.columns])
+
+
+def _shifts(before: pd.DataFrame, after: pd.DataFrame) -> pd.Series:
+    """Return each column's mean absolute change. One that a model lacks contributes 0 to it."""
+    return after.sub(before, fill_value=0.0).abs().mean()

@@ -1,0 +1,222 @@
+"""What some columns can do to the model's answer, with all others held."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from whytree._engine.moves import sums_after_moves
+from whytree._engine.route import sums_of
+from whytree._errors import InputError
+from whytree._methods.checks.flips import flips_of
+from whytree._methods.checks.largest import Bracket, narrow, parts_of
+from whytree._methods.checks.pairs import PairSearch, Part, Witness, pair_of, real_starts
+from whytree._methods.checks.quantity import Quantity
+from whytree._methods.checks.statements import NoFall, SameClass, Statement
+from whytree._methods.checks.twin import Twin
+from whytree._methods.context import Context
+from whytree._methods.examples import Found, near_real_row, row_blocks
+from whytree._methods.questions import default_tolerance
+from whytree._methods.rows import Rows, read_table
+from whytree._methods.scope import Domain, Scope, columns_named
+from whytree._methods.written import written_conditions
+from whytree._models.outputs import ClassOutput
+from whytree._options import finite_number
+from whytree._results.influence import Influence
+from whytree._results.pair_verdict import Pair, PairVerdict
+
+_BUDGET_SHARE = 0.5  # of a proof's: the last few percent of a bracket take the longest
+_STARTS = 5
+
+
+def influence(
+    context: Context,
+    names: str | Sequence[str],
+    X: Any,
+    *,
+    tolerance: float | None,
+    output: int | str | None,
+    label: Any,
+    survival_time: float | None,
+    domain: Domain,
+    time_limit: float | None,
+) -> Influence:
+    """See `Explainer.influence`."""
+    columns = columns_named(context, names)
+    quantities = Quantity.of(context, output, label, survival_time)
+    about = quantities[0].subject
+    if tolerance is None and not isinstance(quantities[0].output, ClassOutput):
+        tolerance = default_tolerance(context, about.output, about.time)
+    statement = _unchanged(quantities, tolerance)
+    scope = Scope.of(context, about.time, (), domain, time_limit)
+    ensemble = scope.region.ensemble
+    if X is None:
+        rows, index = Rows(ensemble.values, ensemble.points), pd.RangeIndex(len(ensemble.points))
+    else:
+        rows, index = read_table(context, X, probabilities=statement.subject.kind == "probability")
+    twin = Twin(scope.region, columns)
+    brackets = [Bracket.of(twin, q, p, scope.deadline) for q in quantities for p in parts_of(twin)]
+    effects = _start_from_real_rows(scope, twin, quantities, brackets)
+    flips = flips_of(scope, statement, columns, rows)
+    narrow(twin, brackets, _BUDGET_SHARE * scope.budget, scope.deadline)
+    best = max(brackets, key=lambda bracket: bracket.fall, default=None)
+    quantity = quantities[0] if best is None else best.quantity
+    pair, largest = (None, 0.0) if best is None else _example(scope, twin, best)
+    ceilings = [
+        bracket.ceiling + twin.allowance(bracket.quantity.scale.weights)
+        for bracket in brackets
+        if len(bracket.difference.trees.roots)
+    ]
+    return Influence(
+        columns=tuple(ensemble.columns[i].name for i in columns),
+        flips=flips.found | flips.undecided,
+        undecided=flips.undecided,
+        index=index,
+        answer=statement.subject,
+        tolerance=statement.tolerance,
+        subject=quantity.subject,
+        unit=quantity.unit,
+        largest=largest,
+        bound=max(largest, max(ceilings, default=0.0) / ensemble.trees.divisor),
+        pair=pair,
+        domain=domain,
+        caveats=scope.caveats,
+        fingerprint=ensemble.fingerprint,
+        _effects=effects,
+        _class_names=context.class_names,
+    )
+
+
+def verify_no_influence(
+    context: Context,
+    names: str | Sequence[str],
+    *,
+    where: Any = None,
+    tolerance: float | None = None,
+    output: int | str | None = None,
+    label: Any = None,
+    survival_time: float | None = None,
+    domain: Domain = "any",
+    time_limit: float | None = None,
+) -> PairVerdict:
+    """Prove that these columns alone change no class, or move no number beyond a tolerance."""
+    columns = columns_named(context, names)
+    statement = _unchanged(Quantity.of(context, output, label, survival_time), tolerance)
+    conditions = [] if where is None else written_conditions(context, where)
+    scope = Scope.of(context, statement.subject.time, conditions, domain, time_limit)
+    ensemble, twin = scope.region.ensemble, Twin(scope.region, columns)
+    rows = Rows(ensemble.values, ensemble.points).take(scope.real_rows)
+    flips = flips_of(scope, statement, columns, rows)
+    verdict = PairVerdict(
+        status="refuted",
+        columns=tuple(ensemble.columns[i].name for i in columns),
+        direction=None,
+        subject=statement.subject,
+        tolerance=statement.tolerance,
+        conditions=scope.conditions,
+        domain=domain,
+        rows_tried=int((~flips.undecided).sum()),
+        rows_broken=int(flips.found.sum()),
+        caveats=scope.caveats,
+        fingerprint=ensemble.fingerprint,
+        _class_names=context.class_names,
+    )
+    search = PairSearch(twin, statement, scope.deadline)
+    if flips.found.any():
+        places = np.flatnonzero(flips.found)
+        seen = [ensemble.observed[i].counts[flips.points[places, i]] for i in columns]
+        place = places[np.min(seen, axis=0).argmax()]  # a change to common values says the most
+        point = twin.join(np.array([rows.points[place], flips.points[place]]))
+        found = Found(int(scope.real_rows[place]), point)
+    else:
+        status = search.run(parts_of(twin), scope.budget)
+        if search.witness is None:
+            return replace(verdict, status=status)
+        found = search.for_people(search.witness, scope.realistic)
+    pair = pair_of(twin, found, statement)
+    if isinstance(statement, SameClass):
+        return replace(verdict, pair=pair)
+    first, second = pair.predictions
+    inputs = twin.split(found.point)
+    falling = twin.join(
+        inputs[np.argsort(-statement.quantity.values(sums_of(ensemble.trees, inputs)))]
+    )
+    worst = search.worst_fall(Witness(falling, Part(twin.free, twin.free)))
+    return replace(verdict, pair=pair, worst=max(worst, abs(first - second)))
+
+
+def _unchanged(quantities: Sequence[Quantity], tolerance: float | None) -> Statement:
+    """Return the statement that the answer stays. Taken both ways, "no fall" says that."""
+    quantity = quantities[0]
+    if isinstance(quantity.output, ClassOutput):
+        if tolerance is None:
+            return SameClass(quantity)
+        if not quantity.output.probabilities:
+            raise InputError(
+                "tolerance needs a probability that follows one sum of leaves, and this model's do "
+                "not (a softmax mixes all classes). Leave it out, to ask about the class."
+            )
+        if len(quantities) > 1:
+            raise InputError("With more than two classes, tolerance needs a label.")
+    return NoFall(quantity, finite_number("tolerance", 0 if tolerance is None else tolerance, 0))
+
+
+def _start_from_real_rows(
+    scope: Scope, twin: Twin, quantities: Sequence[Quantity], brackets: Sequence[Bracket]
+) -> tuple[float, ...]:
+    """Climb from the rows on which the columns do the most, and return each row's effect."""
+    ensemble, effects = scope.region.ensemble, np.zeros(len(scope.real_rows))
+    points = scope.region.nearest(ensemble.points[scope.real_rows])
+    for quantity in quantities:
+        highs, lows = _extremes(scope, quantity, twin.columns, points)
+        scores = [quantity.scale.of(sums_of(ensemble.trees, side)) for side in (highs, lows)]
+        effects = np.maximum(effects, scores[0] - scores[1])
+        for bracket in (b for b in brackets if b.quantity is quantity):
+            starts = np.hstack([highs, lows[:, twin.columns]])
+            for column, flags in zip(
+                [*twin.columns, *twin.copies],
+                [*bracket.part.first, *bracket.part.second],
+                strict=True,
+            ):
+                starts[~flags[starts[:, column]], column] = flags.argmax()
+            if len(bracket.difference.trees.roots):
+                for row in sums_of(bracket.difference.trees, starts)[:, 0].argsort()[:_STARTS]:
+                    bracket.offer(starts[row])
+    return tuple(effects.tolist())
+
+
+def _extremes(
+    scope: Scope, quantity: Quantity, columns: Sequence[int], points: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Move each column of each point, in turn, to its highest score and to its lowest."""
+    trees, highs, lows = scope.region.ensemble.trees, points.copy(), points.copy()
+    for i in columns:
+        cells = scope.region.columns[i].listed_cells
+        for block in row_blocks(len(points), trees, i, scope.deadline):
+            for side, pick in ((highs, np.argmax), (lows, np.argmin)):
+                scores = (
+                    sums_after_moves(trees, side[block], [i])[:, cells] @ quantity.scale.weights
+                )
+                side[block, i] = cells[pick(scores, axis=1)]
+    return highs, lows
+
+
+def _example(scope: Scope, twin: Twin, best: Bracket) -> tuple[Pair | None, float]:
+    """Return the pair with the largest effect, as near to a real row as that allows."""
+    if best.point is None:
+        return None, 0.0
+    quantity, limit = best.quantity, best.difference.grain / 2 - best.fall
+    held = twin.cells(*twin.held(best.point))
+    climb = replace(best.climb, cells=held, margin=lambda sums: sums[:, 0] - limit)
+    found = near_real_row(
+        climb,
+        *real_starts(twin, scope.region, best.point),
+        lambda point: sums_of(best.difference.trees, point[None])[0, 0] < limit,
+        best.point,
+    )
+    assert found is not None
+    high, low = quantity.scale.of(sums_of(scope.region.ensemble.trees, twin.split(found.point)))
+    shown = SameClass(quantity) if quantity.subject.kind == "class" else NoFall(quantity, 0.0)
+    return pair_of(twin, found, shown), max(float(high - low), 0.0)

@@ -1,0 +1,229 @@
+"""A policy: checks that a model must pass, read from a TOML file."""
+
+import json
+import os
+import tomllib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from difflib import get_close_matches
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from whytree import _limits
+from whytree._errors import InputError, WhytreeError, listing
+from whytree._methods.checks.influence import verify_no_influence
+from whytree._methods.checks.monotone import Monotone
+from whytree._methods.context import Context
+from whytree._methods.rules.verify import verify_written
+from whytree._methods.written import column_index, written_conditions
+from whytree._options import finite_number, seconds
+from whytree._results.batch import Batch
+from whytree._results.check_results import Check, CheckResults
+from whytree._results.condition import Condition
+from whytree._results.pair_verdict import PairVerdict
+from whytree._results.rule import Rule
+from whytree._results.stored import Fields
+from whytree._results.verdict import Verdict
+
+Policy = str | os.PathLike[str] | Mapping[str, Any] | Rule | Sequence[Rule]
+
+_FILE_BYTES = 64 * 2**20
+_SUBJECT = ("tolerance", "output", "label", "survival_time")
+_ALWAYS = ("name", "domain", "time_limit")
+# The key that makes each kind of check, and the further keys that it takes.
+_KINDS = {
+    "prediction": ("if", *_SUBJECT),
+    "between": ("if", *_SUBJECT),
+    "monotone": ("if", *_SUBJECT),
+    "no_influence": ("if", *_SUBJECT),
+    "rules": (),
+}
+_BOUNDS = ("min", "max", "above", "below")
+
+
+class _Planned(NamedTuple):
+    """A check that has not been run. `run` takes the keyword `time_limit`."""
+
+    name: str
+    run: Callable[..., Verdict | PairVerdict]
+    time_limit: float | None = None
+
+
+def check(context: Context, policy: Policy, time_limit: float | None) -> CheckResults:
+    """See `Explainer.check`. A fault in any check is reported before the first is searched."""
+    time_limit = seconds("time_limit", time_limit)
+    planned = [*_planned(context, policy)]
+    if not planned:
+        raise InputError("There is nothing to check. A policy needs at least one [[check]].")
+    for one in planned:
+        with _in_check(one.name):
+            one.run(time_limit=0)
+    checks = [
+        Check(name, run(time_limit=time_limit if own is None else own))
+        for name, run, own in planned
+    ]
+    return CheckResults(checks=tuple(checks), fingerprint=context.ensemble.fingerprint)
+
+
+@contextmanager
+def _in_check(name: str) -> Iterator[None]:
+    try:
+        yield
+    except WhytreeError as error:
+        raise InputError(f"In the check {name!r}: {error}") from error
+
+
+def _planned(context: Context, policy: Policy) -> Iterator[_Planned]:
+    folder = Path()
+    if isinstance(policy, str | os.PathLike):
+        folder, policy = Path(policy).parent, read_policy(Path(policy))
+    if not isinstance(policy, Mapping) or "format" in policy:
+        for name, rule in _rules(policy):
+            yield _Planned(name, partial(verify_written, context, rule, None, {}, "any"))
+        return
+    _refuse_unknown(policy, ["check"], "A policy")
+    tables = policy.get("check", [])
+    if not isinstance(tables, list) or not all(isinstance(table, Mapping) for table in tables):
+        raise InputError("Start each check of a policy with [[check]], in double brackets.")
+    for number, table in enumerate(tables, 1):
+        name = str(table.get("name", f"Check {number}"))
+        with _in_check(name):
+            limit = seconds("time_limit", table.get("time_limit"))
+            parts = _parts(context, table, folder)
+        for part, run in parts:
+            yield _Planned(name if len(parts) == 1 else f"{name} ({part})", run, limit)
+
+
+def _parts(
+    context: Context, table: Mapping[str, Any], folder: Path
+) -> list[tuple[str, Callable[..., Verdict | PairVerdict]]]:
+    """Return the searches that one [[check]] stands for, each with what tells it from the rest."""
+    _refuse_unknown(table, [*_ALWAYS, *_KINDS, "if", *_SUBJECT], "A check")
+    kinds = [kind for kind in _KINDS if kind in table]
+    if len(kinds) != 1:
+        found = f", not {listing(kinds)}" if kinds else ""
+        raise InputError(f"A check needs exactly one of {listing(_KINDS)}{found}.")
+    kind, value, domain = kinds[0], table[kinds[0]], table.get("domain", "any")
+    _refuse_unknown(table, [*_ALWAYS, kind, *_KINDS[kind]], f"A check of {kind}")
+    options = {key: table[key] for key in _SUBJECT if key in table}
+    where = _conditions(context, table.get("if", {}))
+    if kind == "rules":
+        if not isinstance(value, str):
+            raise InputError("rules is the path of a JSON file with a stored rule, or a batch.")
+        stored = _rules(read_policy(folder / value))
+        if not stored:
+            raise InputError(f"{folder / value} holds no rule.")
+        return [(n, partial(verify_written, context, r, None, {}, domain)) for n, r in stored]
+    if kind == "no_influence":
+        return [
+            (
+                "",
+                partial(verify_no_influence, context, value, where=where, domain=domain, **options),
+            )
+        ]
+    if kind == "monotone":
+        if not isinstance(value, Mapping) or not value:
+            raise InputError('monotone maps columns to directions, as { income = "decreasing" }.')
+        options |= {"where": where, "domain": domain}
+        return [(name, partial(_monotone, context, name, value[name], **options)) for name in value]
+    if kind == "between":
+        if isinstance(value, Mapping):
+            _refuse_unknown(value, ["min", "max"], "between")
+            value = [value.get("min"), value.get("max")]
+        options["between"] = value
+    return [("", partial(verify_written, context, where, table.get("prediction"), options, domain))]
+
+
+def _monotone(context: Context, column: str, direction: Any, **options: Any) -> PairVerdict:
+    return Monotone.of(context, column, direction, **options).verdict()
+
+
+def _conditions(context: Context, table: Any) -> list[Condition]:
+    if not isinstance(table, Mapping):
+        raise InputError('"if" maps columns to values, as { age = { min = 18 }, job = ["clerk"] }.')
+    conditions = [_condition(context, name, spec) for name, spec in table.items()]
+    for condition in conditions:  # a misspelled category must not make a check pass
+        column = context.ensemble.columns[column_index(context, condition.feature)]
+        named = [*(condition.categories or ()), *condition.excluded]
+        unknown = [] if column.numeric else [x for x in named if x not in column.levels]
+        if unknown and column.levels:
+            raise InputError(
+                f"The model never saw {listing(unknown)} in {column.name!r}. "
+                f"It knows {listing(column.levels)}."
+            )
+    return conditions
+
+
+def _condition(context: Context, name: str, spec: Any) -> Condition:
+    if not isinstance(spec, Mapping):
+        values = spec if isinstance(spec, list) else [spec]
+        if not all(isinstance(value, str | int | float | None) for value in values):
+            raise InputError(
+                f"For {name!r}, list texts, numbers or true and false, not {spec!r:.60}."
+            )
+        return written_conditions(context, {name: values})[0]
+    _refuse_unknown(spec, [*_BOUNDS, "not", "missing"], f"The condition on {name!r}")
+    for twins in ({"min", "above"}, {"max", "below"}):
+        if twins <= spec.keys():
+            raise InputError(f"The condition on {name!r} has both {listing(sorted(twins))}.")
+    if not isinstance(spec.get("missing", False), bool):
+        raise InputError(f"In the condition on {name!r}, missing must be true or false.")
+    bounds = {key: finite_number(f"{key} of {name!r}", spec[key]) for key in _BOUNDS if key in spec}
+    listed = _condition(context, name, spec.get("not", []))
+    if spec.keys() <= {"missing"} and spec.get("missing"):
+        return replace(listed, missing=True)
+    return replace(
+        listed,
+        categories=None,
+        excluded=listed.categories or (),
+        lower=bounds.get("min", bounds.get("above")),
+        upper=bounds.get("max", bounds.get("below")),
+        lower_inclusive="above" not in spec,
+        upper_inclusive="below" not in spec,
+        missing=spec.get("missing", False),
+    )
+
+
+def _rules(stored: Any) -> list[tuple[str, Rule]]:
+    """Name the rules of a stored or a live rule, batch or list."""
+    if isinstance(stored, Mapping) and stored.get("format") == "whytree.batch":
+        fields = Fields(stored, "stored batch")
+        labels, found = fields.get("index", list), fields.get("results", list)
+        if len(labels) != len(found):
+            raise fields.error("its index does not match its results")
+        return [
+            (f"row {label}", Rule.from_dict(one)) for label, one in zip(labels, found, strict=True)
+        ]
+    if isinstance(stored, Mapping | Rule):
+        return [("The rule", stored if isinstance(stored, Rule) else Rule.from_dict(dict(stored)))]
+    if not isinstance(stored, Sequence | Batch) or not all(isinstance(x, Rule) for x in stored):
+        raise InputError(f"Expected the path of a policy, a policy or rules, not {stored!r:.60}.")
+    if isinstance(stored, Batch):
+        return [(f"row {label}", rule) for label, rule in zip(stored.index, stored, strict=True)]
+    return [(f"Rule {number}", rule) for number, rule in enumerate(stored, 1)]
+
+
+def read_policy(path: Path) -> Any:
+    """Parse a policy, or stored rules if the name ends in .json."""
+    kind = "JSON" if path.suffix.lower() == ".json" else "TOML"
+    try:
+        _limits.check_limit(f"bytes in {path}", path.stat().st_size, _FILE_BYTES)
+        data = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    try:
+        text = data.decode(json.detect_encoding(data))  # Windows' editors mark their encoding
+        return json.loads(text) if kind == "JSON" else tomllib.loads(text)
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not text in UTF-8. Save it in that encoding.") from error
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not valid {kind}: {error}") from error
+
+
+def _refuse_unknown(table: Mapping[str, Any], known: Sequence[str], owner: str) -> None:
+    for key in (key for key in table if key not in known):
+        close = get_close_matches(str(key), known, 1)
+        advice = f"Did you mean {close[0]!r}?" if close else f"It takes {listing(known, 20)}."
+        raise InputError(f"{owner} has no key {key!r}. {advice}")

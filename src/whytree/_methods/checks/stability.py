@@ -1,0 +1,224 @@
+"""How far a row's numbers can all move before the model's answer does."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, Literal
+
+import numpy as np
+
+from whytree._engine.boxes import point_box
+from whytree._engine.prover import Prover
+from whytree._errors import InputError, listing
+from whytree._methods.bounds import short_end
+from whytree._methods.claims import Answer, answer_for, stale_model
+from whytree._methods.conditions import rule_fields
+from whytree._methods.context import Context, Row
+from whytree._methods.examples import Climb, edit_of, least_lead, seconds_left
+from whytree._methods.questions import Question
+from whytree._methods.regions import put_cells
+from whytree._methods.rows import read_row
+from whytree._methods.scope import Scope, columns_named
+from whytree._options import check_choice
+from whytree._results.condition import Condition
+from whytree._results.rule import Rule
+from whytree._results.stability import Stability
+from whytree._space.tables import plain
+
+Distance = Literal["share", "absolute"]
+
+_FIRST_BUDGET = 5_000_000
+_BUDGET_SHARE = 0.5
+_OVERSHOOT = 0.002  # a counterexample's number may go this much further, to be a short decimal
+
+
+def stability(
+    context: Context,
+    given: Any,
+    names: str | Sequence[str] | None,
+    distance: Distance,
+    options: Mapping[str, Any],
+    time_limit: float | None,
+) -> Stability:
+    """See `Explainer.stability`. `options` are those of `Question`."""
+    check_choice("distance", distance, ("share", "absolute"))
+    question, columns = Question.of(context, **options), context.ensemble.columns
+    if names is None:
+        chosen = [i for i, column in enumerate(columns) if column.numeric]
+    else:
+        chosen = columns_named(context, names)
+    if others := [columns[i].name for i in chosen if not columns[i].numeric]:
+        raise InputError(f"Only numbers can move by a distance, and {listing(others)} holds none.")
+    if not chosen:
+        raise InputError("The model has no numeric column, so nothing can move by a distance.")
+    row = read_row(context, given, probabilities=question.between is not None)
+    answer = answer_for(question, row)
+    scope = Scope.of(context, answer.claim.stated.promises[0].time, (), "any", time_limit)
+    units = {i: abs(row.values[i]) if distance == "share" else 1.0 for i in chosen}
+    units = {i: unit for i, unit in units.items() if unit > 0 and math.isfinite(row.values[i])}
+    ball = Ball(scope, answer, row, units)
+    proved, broken, witness = ball.search()
+    result = Stability(
+        radius=ball.radius(proved),
+        exact=broken == proved + 1,
+        distance=distance,
+        columns=tuple(columns[i].name for i in units),
+        held=tuple(columns[i].name for i in chosen if i not in units),
+        rule=ball.rule(proved),
+    )
+    return result if witness is None else ball.with_counterexample(result, broken, witness)
+
+
+@dataclass(frozen=True, eq=False)
+class Ball:
+    """The inputs around a row. Its size is how many of `levels`, the cells' distances, it takes."""
+
+    scope: Scope
+    answer: Answer
+    row: Row
+    units: dict[int, float]  # per column that moves, the change that counts as a distance of 1
+
+    @cached_property
+    def distances(self) -> np.ndarray:
+        """Over all columns' cells, the distance of each one's nearest value."""
+        ensemble = self.answer.claim.ensemble
+        first_cell = ensemble.layout.first_cell
+        distances = np.full(first_cell[-1], np.inf)
+        for i, unit in self.units.items():
+            column, value = ensemble.columns[i], self.row.values[i]
+            with np.errstate(over="ignore"):
+                gaps = np.maximum(column.lowers - value, value - column.uppers)
+                gaps = np.concatenate([gaps, np.abs(np.array(column.levels, float) - value)])
+                least = math.ulp(value) / 2  # from a level into the interval around it
+                distances[first_cell[i] :][: len(gaps)] = np.maximum(
+                    np.maximum(gaps, least) / unit, math.ulp(0)
+                )
+        distances[~self.scope.region.cells] = np.inf
+        distances[first_cell[:-1] + self.row.point] = 0.0
+        return distances
+
+    @cached_property
+    def levels(self) -> np.ndarray:
+        """The distances at which the ball takes in more cells, from 0 to infinity."""
+        return np.union1d(self.distances, [math.inf])
+
+    def search(self) -> tuple[int, int, np.ndarray | None]:
+        """Return the largest proved size, the least size that is known to break, and its point.
+
+        Sizes near the truth take the most work, so one that is not decided at once is put off.
+        """
+        claim, scope = self.answer.claim, self.scope
+        prover = Prover(claim.ensemble.trees, seconds_left(scope.deadline))
+        budget, share = _BUDGET_SHARE * scope.budget, _FIRST_BUDGET
+        proved, witness = 0, None
+        broken = hard = len(self.levels) - 1
+        holds = (lambda point: claim.ask(self._values(point))[0]) if claim.steady else None
+        while proved + 1 < broken and not prover.spent(budget):
+            if proved + 1 >= hard:
+                hard, share = broken, 8 * share
+            size = (proved + hard) // 2
+            prover.point[:] = self.row.point if witness is None else witness
+            outcome = prover.prove(
+                claim.singles, self._box(size), min(share, budget - prover.work), holds
+            )
+            if outcome == "proved":
+                proved = size
+            elif outcome == "refuted":
+                witness = prover.point.copy()
+                broken = hard = int(self.levels.searchsorted(self._distance(witness)))
+            else:
+                hard = size
+                prover.spend(share // 64)  # a doubt that nothing can settle ends a proof early
+        return proved, broken, witness
+
+    def radius(self, size: int) -> float:
+        """Return a distance just short of the next level, even once it is added to a value."""
+        rounding = [4 * math.ulp(self.row.values[i]) / unit for i, unit in self.units.items()]
+        return max(float(self.levels[size + 1]) * (1 - 1e-12) - max(rounding, default=0.0), 0.0)
+
+    def rule(self, size: int) -> Rule:
+        """Return the proved box as a rule, whose bounds hold the whole ball."""
+        context, cells, radius = self.scope.context, self._cells(size), self.radius(size)
+        first_cell = context.ensemble.layout.first_cell
+        flags = np.split(cells, first_cell[1:-1])
+        kept = [
+            i
+            for i, column in enumerate(context.ensemble.columns)
+            if (flags[i] != column.accepted).any()
+        ]
+        fields = rule_fields(context, self.answer, self.row, self._box(size), kept)
+        fields["conditions"] = tuple(
+            self._range(i, flags[i], radius, condition) if i in self.units else condition
+            for i, condition in zip(kept, fields["conditions"], strict=True)
+        )
+        return Rule(status="proved", **fields)
+
+    def with_counterexample(self, result: Stability, size: int, witness: np.ndarray) -> Stability:
+        """Add the input that breaks the claim, with no more changes than it needs."""
+        claim, scope = self.answer.claim, self.scope
+        climb = Climb(
+            claim.ensemble.trees,
+            self._cells(size),
+            partial(least_lead, claim.limits),
+            scope.deadline,
+        )
+        for point in (climb.simplify(witness, self.row.point), witness):
+            values = self._values(point)
+            holds, prediction = claim.ask(values)
+            if not holds:
+                break
+        else:
+            raise stale_model()
+        changed = np.flatnonzero(point != self.row.point).tolist()
+        changed.sort(key=lambda i: -abs(values[i] - self.row.values[i]) / self.units[i])
+        return replace(
+            result,
+            limit=float(self.levels[size]),
+            changes=tuple(
+                edit_of(scope.region.columns[i], self.row.values[i], values[i]) for i in changed
+            ),
+            prediction=prediction,
+            _row=claim.ensemble.schema.row_frame(values),
+        )
+
+    def _cells(self, size: int) -> np.ndarray:
+        return self.distances <= self.levels[size]
+
+    def _box(self, size: int) -> np.ndarray:
+        layout, cells = self.answer.claim.ensemble.layout, self._cells(size)
+        box = point_box(layout, self.row.point)
+        for i in self.units:
+            put_cells(layout, box, i, cells[layout.first_cell[i] : layout.first_cell[i + 1]])
+        return box
+
+    def _distance(self, point: np.ndarray) -> float:
+        return float(
+            self.distances[self.answer.claim.ensemble.layout.first_cell[:-1] + point].max()
+        )
+
+    def _values(self, point: np.ndarray) -> list[Any]:
+        values, first_cell = list(self.row.values), self.answer.claim.ensemble.layout.first_cell
+        for i in np.flatnonzero(point != self.row.point).tolist():
+            allowed = self.scope.region.columns[i]
+            room = _OVERSHOOT * self.distances[first_cell[i] + point[i]] * self.units[i]
+            values[i] = plain(allowed.value(point[i], values[i], room / allowed.observed.spread))
+        return values
+
+    def _range(self, i: int, flags: np.ndarray, radius: float, usual: Condition) -> Condition:
+        """Return a moving column's condition, with short decimals that lie outside the ball."""
+        allowed, value = self.scope.region.columns[i], self.row.values[i]
+        column, reach = allowed.column, radius * self.units[i]
+        intervals = np.flatnonzero(flags[: len(column.uppers)])
+        if not len(intervals):
+            return usual
+        lower = short_end(allowed.observed, float(column.lowers[intervals[0]]), -1, value - reach)
+        upper = short_end(allowed.observed, float(column.uppers[intervals[-1]]), 1, value + reach)
+        levels = zip(column.levels, flags[len(column.uppers) :], strict=False)
+        return replace(
+            usual,
+            categories=None,
+            lower=None if math.isinf(lower) else lower,
+            upper=None if math.isinf(upper) else upper,
+            excluded=tuple(x for x, inside in levels if not inside and lower <= x <= upper),
+        )

@@ -1,0 +1,99 @@
+"""The outcome of checking a model against a policy."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, NoReturn
+
+import pandas as pd
+
+from whytree._errors import MisuseError
+from whytree._results.base import Result
+from whytree._results.pair_verdict import PairVerdict
+from whytree._results.stored import stamp
+from whytree._results.verdict import Verdict
+
+if TYPE_CHECKING:
+    from whytree._display.wording import Wording
+
+VERSION = 1
+
+
+class Check(NamedTuple):
+    """One check of a policy: its name, and what came of it."""
+
+    name: str
+    verdict: Verdict | PairVerdict
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class CheckResults(Result):
+    """A verdict for each check of a policy. It has no truth value: test `passed`.
+
+    Attributes
+    ----------
+    checks : tuple of Check
+        In the policy's order. Indexing and iterating give these too.
+    fingerprint : str
+        A hash of the model that was checked.
+    """
+
+    checks: tuple[Check, ...]
+    fingerprint: str
+
+    def __bool__(self) -> NoReturn:
+        raise MisuseError("The results of a policy have no truth value. Test results.passed.")
+
+    def __len__(self) -> int:
+        return len(self.checks)
+
+    def __getitem__(self, position: int) -> Check:
+        return self.checks[position]
+
+    @property
+    def status(self) -> Literal["proved", "refuted", "unknown"]:
+        """The worst of the checks' statuses, where "refuted" is worse than "unknown"."""
+        statuses = {check.verdict.status for check in self.checks}
+        return (
+            "refuted"
+            if "refuted" in statuses
+            else "proved"
+            if statuses == {"proved"}
+            else "unknown"
+        )
+
+    @property
+    def passed(self) -> bool:
+        """True only if every check is proved."""
+        return self.status == "proved"
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return each check's name and status.
+
+        Returns
+        -------
+        pandas.DataFrame
+        """
+        rows = [(name, verdict.status) for name, verdict in self.checks]
+        return pd.DataFrame(rows, columns=["name", "status"])
+
+    def _wording(self) -> "Wording":
+        from whytree._display.wordings.check_results import wording
+
+        return wording(self)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the results as a versioned dictionary that `json.dumps` can write.
+
+        Returns
+        -------
+        dict
+        """
+        return {
+            **stamp("check_results", VERSION),
+            "passed": self.passed,
+            "status": self.status,
+            "checks": [
+                {"name": name, "status": verdict.status, "verdict": verdict.to_dict()}
+                for name, verdict in self.checks
+            ],
+            "fingerprint": self.fingerprint,
+        }
