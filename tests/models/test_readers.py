@@ -152,6 +152,13 @@ def test_one_hot_of_dates_and_boolean_categories(convert):
     assert all((answers[rule.covers(X)] == rule.prediction).all() for rule in rules)
 
 
+def test_an_encoder_on_polars_text_beside_numbers():
+    X, y = table("str")
+    X = pl.from_pandas(X.assign(b=X.b > 0))
+    model = make_pipeline(OneHotEncoder(handle_unknown="ignore"), forest()).fit(X, y)
+    assert predictions(model, X) == [*model.predict(X)]
+
+
 def test_a_column_that_is_scaled_and_strictly_encoded():
     X, y = table()
     X = X.astype({"c": int})

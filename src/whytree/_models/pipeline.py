@@ -55,6 +55,7 @@ class Trace:
     sentinels: dict[int, list[Any]] = field(default_factory=lambda: defaultdict(list))
     numeric: set[int] = field(default_factory=set)  # input columns that are used as numbers
     listed: set[int] = field(default_factory=set)  # those in which an encoder rejects new values
+    objects: set[int] = field(default_factory=set)  # those that an encoder takes only as objects
     # Those that reach a step which does not first turn None and pd.NA into NaN.
     tells_gaps: set[int] = field(default_factory=set)
 
@@ -204,6 +205,8 @@ def _encoder(step: Any, inputs: list[Source], route: Route, found: Trace) -> lis
         if source.shape == "raw":
             found.categories[source.position] += [plain(c) for c in categories if not is_missing(c)]
             found.tells_gaps.add(source.position)
+            if categories.dtype == object and not source.route:
+                found.objects.add(source.position)
             if getattr(step, "handle_unknown", None) == "error":
                 found.listed.add(source.position)
     if isinstance(step, preprocessing.OneHotEncoder):

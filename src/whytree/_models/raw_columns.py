@@ -49,6 +49,10 @@ def draft_schema(
         elif position in used:
             known = found.categories[position] + found.sentinels[position]
             drafts.append(_categorical(series, position, known, position in closed))
+            # An encoder makes one array of a Polars or Arrow frame, in which numbers beside text
+            # are objects. It takes pandas columns one by one, so the probes must be objects too.
+            if position in found.objects and series.dtype.kind in "biuf" and has_names(given):
+                dtypes[position] = np.dtype(object)
         else:
             example = (*series.dropna().iloc[:1], "")[:1]
             drafts.append((Column(str(name), position, unseen=example, spellings=("NaN",)), 0))
