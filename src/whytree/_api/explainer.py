@@ -229,9 +229,10 @@ class Explainer:
             inputs drawn from the background. Its status is "estimated". If no rule can be shown
             to reach the level, the proved rule comes back and says so.
         confidence : float, optional
-            With `precision`, how sure the bound must be. The default is 0.95.
+            How sure an estimated rule's bound must be. The default is 0.95.
         max_conditions : int, optional
-            With `precision`, the most conditions that an estimated rule may have.
+            The most conditions of an estimated rule. Without `precision`, the result is the most
+            precise estimated rule of that size, with its bound and the base rate.
         between : (lower, upper), optional
             Claim instead that a probability or a numeric output stays in this range, limits
             included. None leaves a side open.
@@ -248,8 +249,8 @@ class Explainer:
         by : {"column", "concept"}, default "column"
             What the rule should have few of.
         time_limit : float, optional
-            Seconds after which the best proved rule so far is returned. Only this option can
-            make a rule depend on the machine.
+            Seconds after which the best rule so far is returned. Only this option can make a
+            rule depend on the machine.
 
         Returns
         -------
@@ -612,7 +613,8 @@ class Explainer:
             How many further answers to look for.
         domain : {"observed", "any"}, default "observed"
             "observed" keeps new values to the background's ranges and categories, whole where
-            it has only whole numbers, and never missing.
+            it has only whole numbers, among its own where it has few, and never missing. "any"
+            allows all that the model accepts and the column's type can hold.
         time_limit : float, optional
             Seconds to search for, in place of the default budget of work.
 

@@ -1,5 +1,6 @@
 """The estimated rule for one row: search on some draws, and certify on others."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -35,15 +36,9 @@ def estimated_rule(question: Question, options: RuleMethod, row: Row) -> Rule:
     searched = pools.search.meets(answer.claim, deadline.share(1 / 3))
     good = pools.certify.meets(answer.claim, deadline.share(1 / 2))
     tally = Tally.of(bins, searched, bins.home(row.point))
-    longest, risk = options.max_conditions or len(tally.home), 1 - confidence
-    if len(tally.home) == 0:  # no tree has a split
-        candidates = [tally.home]
-    elif options.precision is None:
-        candidates = [most_precise(tally, longest, len(context.ensemble.points), deadline)]
-    else:
-        risk /= len(MARGINS)  # each candidate has its share, tested or not
-        candidates = widest(tally, options.precision, longest, risk, len(good), deadline)
-    for masks in candidates:
+    # Each candidate that may be tested has its share of the risk.
+    risk = (1 - confidence) / (1 if options.precision is None else len(MARGINS))
+    for masks in _candidates(context, options, tally, risk, len(good), deadline):
         box, columns = bins.box(context, masks)
         for i in columns:  # wording may narrow the box, and it is the words that are certified
             condition_of(context, row, box, i)
@@ -64,6 +59,26 @@ def estimated_rule(question: Question, options: RuleMethod, row: Row) -> Rule:
     note = _unreached(options, hurried=min(len(searched), len(good)) < len(bins.table))
     rule = proved_rule(question, replace(options, time_limit=deadline.left), row)
     return replace(rule, caveats=(note, *rule.caveats))
+
+
+def _candidates(
+    context: Context,
+    options: RuleMethod,
+    tally: Tally,
+    risk: float,
+    n_certify: int,
+    deadline: Deadline,
+) -> Iterator[np.ndarray]:
+    """Yield the widest rules that may reach the precision and, in a spare try, the most precise."""
+    longest, wide = options.max_conditions or len(tally.home), []
+    if len(tally.home) == 0:  # no tree has a split
+        yield tally.home
+        return
+    if options.precision is not None:
+        wide = widest(tally, options.precision, longest, risk, n_certify, deadline.share(1 / 2))
+    yield from wide
+    if len(wide) < len(MARGINS):
+        yield most_precise(tally, longest, len(context.ensemble.points), deadline)
 
 
 def _lower_bound(agreeing: int, rows: int, risk: float) -> float:
