@@ -62,14 +62,14 @@ def fitted_forest(task, X, y, seed):
     return encoded(kind(random_state=seed)).fit(X, y)
 
 
-def fidelities(task, X, y, seed, numbers):
+def fidelities(task, X, y, seed, numbers, variants):
     X_train, X_test, y_train, _ = train_test_split(X, y, test_size=0.2, random_state=seed)
     forest = fitted_forest(task, X_train, y_train, seed)
     chances = numbers and task == "binary"
     shared = {"max_splits": SPLITS, "response": "probability" if chances else "auto"}
     trees = {
         name: ConceptTree(forest, random_state=seed, **shared, **options).fit(X_train)
-        for name, options in TREES.items()
+        for name, options in variants.items()
     }
     given, wanted = (
         forest.predict_proba(rows)[:, 1] if chances else forest.predict(rows)
@@ -92,14 +92,18 @@ def main():
     parser.add_argument("--seeds", type=int, default=3, help="how many random splits to average")
     parser.add_argument("--sets", nargs="+", help="names from index.csv")
     parser.add_argument("--numbers", action="store_true", help="imitate numbers, and print R²")
+    parser.add_argument("--all-trees", action="store_true", help="add two restricted trees")
     arguments = parser.parse_args()
-    print_row("Data", ["Constant", "CART", *TREES, "TREPAN's splits"])
-    print_row("---", ["--:"] * (len(TREES) + 3))
+    trees = TREES if arguments.all_trees else {"TREPAN": {}}
+    print_row("Data", ["Constant", "CART", *trees, "TREPAN's splits"])
+    print_row("---", ["--:"] * (len(trees) + 3))
     means = []
     names, seeds = arguments.sets or (NUMBERS if arguments.numbers else []), range(arguments.seeds)
     with threadpool_limits(1):
         for name, *data in data_sets(arguments.data, names):
-            runs = pd.DataFrame([fidelities(*data, seed, arguments.numbers) for seed in seeds])
+            runs = pd.DataFrame(
+                [fidelities(*data, seed, arguments.numbers, trees) for seed in seeds]
+            )
             means.append(runs.mean())
             print_row(name, [f"{value:.1f}" for value in means[-1]])
     print_row("**Mean**", [f"**{value:.1f}**" for value in pd.DataFrame(means).mean()])

@@ -192,3 +192,18 @@ def test_no_view_calls_a_refuted_rule_proved():
     for shown in (drawn, batch[i]._repr_html_(), batch.to_frame()["rule"].iloc[i]):
         assert "Refuted" in shown
         assert "Proved" not in shown
+
+
+def test_the_number_of_medoids_is_an_option():
+    X = np.random.default_rng(0).random((200, 3))
+    model = RandomForestClassifier(30, random_state=0).fit(X, X[:, 0] > 0.5)
+    explainer = whytree.Explainer(model, X)
+
+    def kept(**options):
+        rule = explainer.lionforests_rule([0.9, 0.5, 0.5], steps=["clustering"], **options)
+        return rule.n_paths, rule.n_paths_before
+
+    assert kept(n_medoids=5) == kept()
+    assert kept(n_medoids=1)[0] == kept()[1] > kept(n_medoids=10**12)[0]  # one cluster drops none
+    with pytest.raises(whytree.WhytreeError, match="n_medoids goes only"):
+        explainer.lionforests_rule(X[0], steps=["random"], n_medoids=3)

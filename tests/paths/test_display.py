@@ -3,6 +3,7 @@
 import io
 import json
 import pickle
+import re
 
 import numpy as np
 import pandas as pd
@@ -58,7 +59,7 @@ def test_text_of_a_known_path():
         "  age is at least 27          1.000",
         "",
         "This row: age = 30.",
-        "Fidelity 1 (1 is exact), complexity 2 splits.",
+        "Gap to the forest 0, complexity 2 splits.",
     ]
     assert "gives 1.000 when age is from 27 to 35." in summary.to_text(short=True)
 
@@ -116,3 +117,13 @@ def test_the_survival_plot_draws_the_curves():
     np.testing.assert_array_equal(lines["Forest"], summary.curves.forest)
     with pytest.raises(whytree.WhytreeError, match="survival forest"):
         summary_of("binary").plot_survival()
+
+
+def test_the_gap_is_printed_in_the_outputs_units():
+    X = np.random.default_rng(0).random((200, 2))
+    model = RandomForestRegressor(20, max_depth=3, random_state=0).fit(X, 2e5 * (1 + X.sum(axis=1)))
+    summary = whytree.Explainer(model, X).path_summary(X[0], n_paths=1, tree_share=1.0)
+    gap = abs(summary.prediction - model.predict(X[:1])[0])
+    printed = re.search(r"Gap to the forest ([\d,]+) \(([\d.]+)%\)", str(summary))
+    assert float(printed[1].replace(",", "")) == round(gap) == round(1 - summary.fidelity)
+    assert float(printed[2]) == pytest.approx(100 * gap / summary.model_prediction, rel=0.05)

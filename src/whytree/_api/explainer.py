@@ -668,6 +668,7 @@ class Explainer:
         steps: Sequence[str] | None = None,
         guarantee: Guarantee = "sound",
         min_share: float = 0.0,
+        n_medoids: int | None = None,
         importances: Mapping[str, float] | Sequence[float] | Literal["contributions"] | None = None,
         tolerance: float | Sequence[float] | None = None,
         output: int | str | None = None,
@@ -690,6 +691,9 @@ class Explainer:
             method does, and then checks the rule, which may turn out "refuted" or "unknown".
         min_share : float, default 0
             Keep the paths of at least this share of the trees.
+        n_medoids : int, optional
+            How many clusters the step "clustering" makes. By default as in the authors' code:
+            7 for 100 trees, and 35 for 500.
         importances : "contributions", dict, Series or one number per input column, optional
             Order the conditions by the size of these, such as mean absolute SHAP values. A column
             left out counts as 0. "contributions" takes the mean size of the Shapley values that
@@ -709,6 +713,7 @@ class Explainer:
             steps=steps,
             guarantee=guarantee,
             min_share=min_share,
+            n_medoids=n_medoids,
             importances=importances,
             tolerance=tolerance,
             output=output,

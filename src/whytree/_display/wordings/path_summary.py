@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 SHOWN = 4  # quantities
 _MOMENTS = 100  # at which a curve is drawn
+_EXACT = 1e-12  # a smaller relative gap is rounding
 ROOT = "at the root"
 NOTICE = "The paths describe this row only. Nothing is proved for other rows."
 
@@ -164,9 +165,15 @@ def path_name(number: int, path: Path) -> str:
 
 
 def measures(summary: PathSummary) -> str:
-    """Write fidelity, complexity and dissimilarity."""
+    """Write the gap to the forest in the prediction's units, complexity and dissimilarity."""
+    gap = math.dist(numbers(summary.prediction), numbers(summary.model_prediction))
+    size = math.hypot(*numbers(summary.model_prediction))
+    shown = words.rounded(gap, 2) if gap > _EXACT * size else "0"
+    if shown != "0" and size and summary.quantities[0].kind in ("value", "risk"):
+        shown += f" ({words.percent(gap / size)})"
+    over = "" if len(summary.quantities) == 1 else f" over all {len(summary.quantities)} numbers"
     parts = [
-        f"Fidelity {words.rounded(summary.fidelity)} (1 is exact)",
+        f"Gap to the forest{over} {shown}",
         f"complexity {words.count(summary.complexity, 'split')}",
     ]
     if summary.dissimilarity is not None:

@@ -29,7 +29,7 @@ def lionforests_rule(
     context, answer = settings.question.context, _answer(settings, row, labels)
     paths, sound = Paths.of(context, row), settings.guarantee == "sound"
     start = start_of(answer.claim, paths.leaves, sound, settings.least)
-    reduction = Reduction(context, row, answer.claim, paths, start)
+    reduction = Reduction(context, row, answer.claim, paths, start, settings.n_medoids)
     kept = reduction.run(settings.steps)
     tested = paths.tested[kept]
     box = intersection(context, row, kept, tested.any(axis=0))

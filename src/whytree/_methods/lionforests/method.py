@@ -14,7 +14,7 @@ from whytree._methods.method import (
     Tolerance,
     Typed,
 )
-from whytree._options import share
+from whytree._options import share, whole_number
 
 if TYPE_CHECKING:
     from whytree._methods.context import Context
@@ -36,6 +36,10 @@ class LionForestsMethod(Method["LionForestsRule"]):
     min_share: Annotated[
         float, Option("The least share of paths to keep.", Typed.NUMBER, share)
     ] = 0.0
+    n_medoids: Annotated[
+        int | None,
+        Option("How many clusters of paths.", Typed.COUNT, partial(whole_number, least=1)),
+    ] = None
     importances: Annotated[
         Mapping[str, float] | Sequence[float] | Literal["contributions"] | None,
         Option("Order the conditions by these, or by: contributions.", Typed.COLUMN_NUMBERS),

@@ -29,6 +29,7 @@ class Reduction:
     claim: ModelClaim
     paths: Paths
     start: Start
+    n_medoids: int | None = None
 
     def run(self, steps: Sequence[str]) -> np.ndarray:
         """Return the trees whose paths are kept."""
@@ -51,7 +52,8 @@ class Reduction:
 
     def _cluster_stages(self, members: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         distances = clustering.path_distances(self.context, self.row, self.paths, members)
-        count = clustering.medoid_count(len(self.paths.leaves), self.start.test.quorum)
+        usual = clustering.medoid_count(len(self.paths.leaves), self.start.test.quorum)
+        count = min(self.n_medoids or usual, len(members))
         labels = clustering.k_medoids(distances, count, rng.permutation(len(members)))
         return clustering.cluster_stages(labels)
 

@@ -23,6 +23,7 @@ class Settings:
     steps: tuple[str, ...]
     guarantee: Guarantee
     least: int  # paths to keep
+    n_medoids: int | None
     importances: np.ndarray  # per raw column
     time_limit: float | None
 
@@ -44,11 +45,15 @@ class Settings:
             output=options.output,
             survival_time=options.survival_time,
         )
+        steps = _steps(question, options.steps)
+        if options.n_medoids is not None and "clustering" not in steps:
+            raise InputError('n_medoids goes only with the step "clustering", for a classifier.')
         return cls(
             question,
-            _steps(question, options.steps),
+            steps,
             options.guarantee,
             least_paths(options.min_share, len(ensemble.trees.roots)),
+            options.n_medoids,
             importances_of(question, options.importances),
             options.time_limit,
         )
