@@ -134,6 +134,7 @@ class Explainer:
         *,
         max_factors: int = MAX_FACTORS,
         reference: Any = None,
+        noun: str = "rows",
         by: By = "column",
         tolerance: float | None = None,
         output: int | str | None = None,
@@ -152,6 +153,8 @@ class Explainer:
         reference : DataFrame or 2-D array, optional
             The rows to compare with. By default the background: for a class, its rows that get
             another answer. A column's typical value is their median or commonest category.
+        noun : str, default "rows"
+            What the sentences call the rows, in the plural: "applicants", "houses".
         by : {"column", "concept"}, default "column"
             What a factor is.
         tolerance : float, optional
@@ -171,6 +174,7 @@ class Explainer:
         method = ReasonMethod(
             max_factors=max_factors,
             reference=reference,
+            noun=noun,
             by=by,
             tolerance=tolerance,
             output=output,

@@ -27,7 +27,10 @@ def percent(share: float) -> str:
 
 def name(text: Any) -> str:
     """Write a user's text so that it cannot break a line or steer a terminal."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text))
+    text = str(text)
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def value(item: Any) -> str:

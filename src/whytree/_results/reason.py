@@ -95,6 +95,8 @@ class Reason(Result):
         if its link is curved; or, under a log link, the ratios that multiply it.
     reference : {"other answers", "background", "given"}
         The rows that the row is compared with.
+    noun : str
+        What the sentences call them.
     reference_rows, used_rows : int
         How many they are, and how many of them the contributions rest on. See `exact`.
     reference_prediction : float or None
@@ -124,6 +126,7 @@ class Reason(Result):
     by: Literal["column", "concept"]
     unit: Unit
     reference: Peers
+    noun: str
     reference_rows: int
     used_rows: int
     reference_prediction: float | None = None

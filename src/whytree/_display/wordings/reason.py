@@ -65,6 +65,11 @@ def wording(reason: Reason) -> ReasonPanel:
             f"The model is so large that the factors rest on a sample of {reason.used_rows:,} of "
             f"the {reason.reference_rows:,} {peers}."
         )
+    title = (
+        _number_title(reason, numbers, peers)
+        if reason.label is None
+        else _class_title(reason, peers)
+    )
     return ReasonPanel(
         reason=reason,
         standings=standings,
@@ -73,7 +78,7 @@ def wording(reason: Reason) -> ReasonPanel:
         if reason.label is None
         else f"Push towards {class_name(reason, reason.label)}",
         statements=[*statements, NO_ADVICE],
-        title=_title(reason, numbers, peers),
+        title=title,
         lead=_lead(reason),
         status="proved" if reason._proved else "",
         entries=entries,
@@ -125,28 +130,34 @@ def class_name(reason: Reason, label: Any) -> str:
 
 
 def _peers(reason: Reason) -> str:
-    if reason.reference != "other answers":
-        return "reference rows" if reason.reference == "given" else "background rows"
-    if reason.other_label is None:
-        return "rows with another answer" if reason.label == reason.prediction else "other rows"
-    return f"{class_name(reason, reason.other_label)} rows"
+    noun = words.name(reason.noun)
+    if reason.reference == "given":
+        return f"reference {noun}"
+    if reason.reference == "background":
+        return "background rows" if noun == "rows" else noun
+    if reason.other_label is not None:
+        return f"{class_name(reason, reason.other_label)} {noun}"
+    return f"{noun} with another answer" if reason.label == reason.prediction else f"other {noun}"
 
 
-def _title(reason: Reason, numbers: _Numbers, peers: str) -> str:
-    promise, usual = numbers.promise, reason.reference_prediction
-    name = words.name(promise.output_name) if promise.output_name else ""
-    if promise.kind != "class":
-        own, average = numbers.output(reason.prediction), numbers.output(usual)
-        if promise.time is not None:
-            own = f"a {own} chance of surviving to time {words.number(promise.time)}"
-        elif promise.kind == "risk":
-            own = f"a risk score of {own}"
-        elif name:
-            own = f"{own} for {name}"
-        average += " on average" if reason.unit == "amount" else " typically"
-        return f"The model predicts {own}, against {average} for the {peers}."
+def _number_title(reason: Reason, numbers: _Numbers, peers: str) -> str:
+    promise, own = numbers.promise, numbers.output(reason.prediction)
+    if promise.time is not None:
+        answer = f"puts the chance of surviving to time {words.number(promise.time)} at {own}"
+    elif promise.kind == "risk":
+        answer = f"gives a risk score of {own}"
+    else:
+        target = f" for {words.name(promise.output_name)}" if promise.output_name else ""
+        answer = f"predicts {own}{target}"
+    usual = numbers.output(reason.reference_prediction)
+    usual = f"an average of {usual}" if reason.unit == "amount" else f"a typical {usual}"
+    return f"The model {answer}, against {usual} for all {peers}."
+
+
+def _class_title(reason: Reason, peers: str) -> str:
+    name, usual = reason.claim.promises[0].output_name, reason.reference_prediction
     answer = f"The model predicts {class_name(reason, reason.prediction)}"
-    answer += f" for {name}" if name else ""
+    answer += f" for {words.name(name)}" if name else ""
     if reason.probability is None or usual is None:
         return f"{answer}."
     chance = _chance(reason, reason.probability)
@@ -201,8 +212,6 @@ def _usual(factor: Factor, peers: str) -> str:
     """Even the typical value counts, against the part of the reference that has another."""
     if factor.same == 1:
         return f"like all {peers}"
-    if factor.value is None:
-        return f"which is common, but {_share(1 - factor.same, peers)} have a value"
     lower, higher = factor.lower, factor.higher
     if lower and higher:
         more = words.percent(higher)
@@ -210,7 +219,7 @@ def _usual(factor: Factor, peers: str) -> str:
     if lower or higher:
         side = "less" if lower else "more"
         return f"the typical value, but {_share(lower or higher or 0, peers)} have {side}"
-    return f"the commonest value, but {_share(1 - factor.same, peers)} have another"
+    return f"the commonest case, like {_share(factor.same, peers)}"
 
 
 def _told_apart(value: Any, typical: Any) -> tuple[str, str]:
@@ -230,12 +239,17 @@ def _statements(reason: Reason, numbers: _Numbers) -> list[str]:
     statements = [_decisive(reason, numbers)] if reason.decisive else []
     if reason._proved is not None:
         statements.append(_sufficient(reason, reason._proved.promises[0], numbers))
+    if not statements and reason.factors and reason.label in (None, reason.prediction):
+        change = "move the prediction much" if reason.label is None else "change the answer"
+        statements.append(f"Typical values for these alone would not {change}.")
     return statements
 
 
 def _decisive(reason: Reason, numbers: _Numbers) -> str:
     one = len(reason.decisive) == 1 and reason.by == "column"
-    names = words.series([*map(words.name, reason.decisive)])
+    names = words.series(
+        [*map(words.name if reason.by == "column" else words.value, reason.decisive)]
+    )
     start = f"With {'a typical value' if one else 'typical values'} for {names},"
     if reason.label is None:
         return f"{start} the model would predict {numbers.output(reason.decisive_prediction)}."
@@ -252,11 +266,12 @@ def _sufficient(reason: Reason, promise: Promise, numbers: _Numbers) -> str:
         holds = f"the answer stays {class_name(reason, reason.prediction)}"
     else:
         lower, upper = _outwards(numbers, promise.lower, -1), _outwards(numbers, promise.upper, 1)
-        holds = f"the prediction stays within {lower} to {upper}"
-    where = "anywhere between this row's value and the typical one"
+        holds = f"the prediction stays between {lower} and {upper}"
+    where = "anywhere from its actual value to the typical one"
     if not reason.factors:
-        return f"Proved: {holds} with every column {where}."
-    proof = f"Proved: {holds} with every other column {where}."
+        return f"Proved: with every column {where}, {holds}."
+    kept = "this value" if len(reason.factors) == 1 and reason.by == "column" else "these values"
+    proof = f"Proved: with {kept}, and every other column {where}, {holds}."
     if reason.status == "bounded":
         return proof
     these = "This factor is" if len(reason.factors) == 1 else "These factors are"

@@ -151,6 +151,7 @@ class Reasons(Block[Reason]):
             status=self._status(row),
             by=request.options.by,
             reference=request.peers,
+            noun=request.options.noun,
             reference_rows=len(comparison.reference.points),
             used_rows=len(comparison.shapley.rows),
             reference_prediction=comparison.prediction,

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
+from whytree._errors import InputError
 from whytree._methods.method import (
     By,
     Label,
@@ -24,6 +25,12 @@ if TYPE_CHECKING:
 MAX_FACTORS = 4
 
 
+def _noun(name: str, value: object) -> str:
+    if not isinstance(value, str) or not value.strip():
+        raise InputError(f'{name} must be a word in the plural, such as "houses", not {value!r}.')
+    return value
+
+
 @dataclass(frozen=True, kw_only=True)
 class ReasonMethod(Method["Reason"]):
     """See `Explainer.reason`."""
@@ -34,6 +41,7 @@ class ReasonMethod(Method["Reason"]):
         int, Option("The most factors to name.", Typed.COUNT, partial(whole_number, least=1))
     ] = MAX_FACTORS
     reference: Annotated[object, Option("A table of the rows to compare with.", Typed.TABLE)] = None
+    noun: Annotated[str, Option("What to call the rows, as in applicants.", check=_noun)] = "rows"
     by: By = "column"
     tolerance: Tolerance = None
     output: Output = None

@@ -21,6 +21,8 @@ from whytree._results.reason import Peers
 _LOOSER = (2, 4)  # times the default tolerance
 _BLOCK_ROWS = 1024
 _BLOCK_NODES = 2 * 10**8  # rows times nodes: about a second's work
+_DEEP_NODES = 1000  # per tree. Such trees are likely to be walked for each row, which is slow
+_DEEP_BLOCK_ROWS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,7 +111,10 @@ class Request:
     @property
     def block_rows(self) -> int:
         """How many rows to explain at a time."""
-        return min(max(_BLOCK_NODES // len(self.question.ensemble.trees.nodes), 1), _BLOCK_ROWS)
+        trees = self.question.ensemble.trees
+        if len(trees.nodes) > _DEEP_NODES * len(trees.roots):
+            return _DEEP_BLOCK_ROWS
+        return min(1 + _BLOCK_NODES // len(trees.nodes), _BLOCK_ROWS)
 
     def side_of(self, prediction: Any) -> int:
         """Return the place of the class that a row's factors speak for, or 0 for a number."""

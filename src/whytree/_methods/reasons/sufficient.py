@@ -15,6 +15,7 @@ from whytree._engine.jit import int64, kernel
 from whytree._engine.prover import Prover
 from whytree._engine.route import sums_of
 from whytree._methods.claims import Answer, ModelClaim
+from whytree._methods.conditions import model_fields
 from whytree._methods.context import Context
 from whytree._methods.deciding import decide
 from whytree._methods.rows import Rows
@@ -123,9 +124,7 @@ def rule_between(
         claim=claim,
         coverage=_coverage(ensemble, box, kept, conditions),
         tie=answer.tie,
-        caveats=context.caveats,
-        fingerprint=ensemble.fingerprint,
-        n_inputs=len(ensemble.schema.names),
+        **model_fields(context),
         _views=tuple(context.view(i, own.values[i]) for i in kept),
     )
 

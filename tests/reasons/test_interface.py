@@ -1,0 +1,190 @@
+"""What users see of reasons: sentences, tables, files, pictures and errors."""
+
+import json
+import pickle
+import re
+from pathlib import Path
+
+import matplotlib
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestClassifier
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+
+import whytree
+from tests.cli import loans
+from tests.display import awkward
+from tests.reasons.test_shapley import by_definition
+from whytree._methods.reasons import shapley
+
+SAMPLE = Path(__file__).parents[1] / "samples" / "reason-v1.json"
+X = loans.X
+
+
+def refusal():
+    """One tree that refuses on a high debt together with a rented home."""
+    rows = pd.DataFrame({"debt": [5.0, 10, 20, 40, 50] * 2, "rents": [0.0] * 5 + [1.0] * 5})
+    model = DecisionTreeClassifier(random_state=0).fit(rows, (rows.debt > 30) & (rows.rents > 0))
+    explainer = whytree.Explainer(model, rows, class_names=["approved", "refused"])
+    return explainer.reason({"debt": 45, "rents": 1}, noun="applicants")
+
+
+def test_the_sentences_and_the_stored_form():
+    reason = refusal()
+    assert str(reason).splitlines()[1:5] == [
+        '  1. debt is 45, higher than 88% of "approved" applicants (typically 10)',
+        '  2. rents is 1, like 38% of "approved" applicants (typically 0)',
+        "With a typical value for debt, that probability would fall to 0% and the model would "
+        'predict "approved".',
+        "These factors are enough. Proved: with these values, and every other column anywhere "
+        'from its actual value to the typical one, the answer stays "refused".',
+    ]
+    assert "not advice" in str(reason)
+    assert reason.contributions.to_dict() == {"debt": 0.5625, "rents": 0.4375}
+    stored, sample = reason.to_dict(include_row=True), json.loads(SAMPLE.read_text())
+    assert {key: stored[key] for key in sample if key != "sufficient"}.items() <= sample.items()
+    assert whytree.Rule.from_dict(sample["sufficient"]).conditions == reason.sufficient.conditions
+    assert pickle.loads(pickle.dumps(reason)) == reason
+
+
+def test_a_row_gets_the_same_reason_alone_in_a_table_and_on_threads():
+    explainer = loans.explainer()
+    reasons = explainer.reasons(X, max_factors=2)
+    assert reasons == explainer.reasons(X, max_factors=2, n_jobs=2)
+    frame = reasons.to_frame()
+    assert "factor_3" not in frame
+    for i in range(0, len(X), 17):
+        reason = explainer.reason(X.iloc[i], max_factors=2)
+        assert reason == reasons[i]
+        assert frame["text"][i] == reason._wording().one_line()
+        first = reason.factors[0]
+        assert frame.loc[i, ["factor_1", "contribution_1"]].tolist() == [
+            first.feature,
+            first.contribution,
+        ]
+
+
+@pytest.mark.parametrize("loss", ["squared_error", "gamma"])
+def test_a_price_breakdown_adds_up_as_printed(loss):
+    rows = pd.DataFrame(np.random.default_rng(0).random((200, 4)), columns=[*"abcd"])
+    prices = 1e5 * np.exp(rows @ [1, -0.5, 0.3, 0.2])
+    model = HistGradientBoostingRegressor(loss=loss, max_iter=20).fit(rows, prices)
+    for reason in whytree.Explainer(model, rows).reasons(rows[:5], max_factors=2):
+        text = str(reason).replace(",", "")
+        price, usual = map(float, re.findall(r"\d{5,}", text)[:2])
+        parts = np.array(re.findall(r": ([+-][\d.]*\d)", text), float)
+        assert len(parts) == 3
+        if loss == "gamma":
+            assert usual * np.prod(1 + parts / 100) == pytest.approx(price, rel=0.01)
+        else:
+            assert usual + parts.sum() == price
+        if reason.sufficient:
+            lower, upper = map(float, re.findall(r"between (\d+) and (\d+)", text)[0])
+            promise = reason.sufficient.claim.promises[0]
+            assert lower <= promise.lower < promise.upper <= upper
+
+
+def test_a_number_without_a_statement_gets_a_wider_range_unless_the_tolerance_is_given():
+    rows = pd.DataFrame(np.random.default_rng(0).random((400, 6))).rename(columns=str)
+    model = HistGradientBoostingRegressor(max_depth=1).fit(rows, rows @ 0.9 ** np.arange(6))
+    explainer = whytree.Explainer(model, rows)
+    rows = 0.35 + 0.3 * rows[:60]  # so near the middle that no one column moves the sum much
+    reasons = explainer.reasons(rows, max_factors=1)
+    at = [reason.status for reason in reasons].index("bounded")
+    usual = reasons[at].claim.promises[0].tolerance
+    assert reasons[at].sufficient.claim.promises[0].tolerance > usual
+    assert explainer.verify(reasons[at].sufficient).status == "proved"
+    assert "enough" not in str(reasons[at])
+    reason = explainer.reason(rows.iloc[at], max_factors=1, tolerance=usual)
+    assert reason.status == "neither"
+    assert "alone would not" in str(reason)
+
+
+def test_a_one_hot_group_is_one_factor_even_with_no_dummy_set():
+    rows = pd.DataFrame({"job_a": [1.0, 0, 0, 0, 0], "job_b": [0, 1.0, 0, 0, 0]})
+    model = DecisionTreeClassifier().fit(rows, [1, 1, 0, 0, 0])
+    reasons = whytree.Explainer(model, rows, one_hot={"job": list(rows)}).reasons(rows)
+    assert reasons[0].decisive_row.to_numpy().tolist() == [[0, 0]]
+    assert reasons[2].sufficient.covers(rows).tolist() == [False, False, True, True, True]
+
+
+def test_a_sample_of_the_reference_is_declared(monkeypatch):
+    for name, value in {"_TALLY_WORK": 0, "_WALK_WORK": 0, "_LEAST_SAMPLE": 10}.items():
+        monkeypatch.setattr(shapley, name, value)
+    reason = loans.explainer().reason(X.iloc[0], reference=X)
+    assert not reason.exact
+    assert "a sample of 10 of the 120 reference rows" in str(reason)
+    assert reason.contributions.sum() == pytest.approx(reason.score - reason.base)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"reference": X[:0]}, "reference has no rows"),
+        ({"reference": X.drop(columns="age")}, "reference: .*lacks the column 'age'"),
+        ({"reference": X.assign(age="old")}, "reference: .*'age'"),
+        ({"max_factors": 0}, "max_factors must be"),
+        ({"by": "concept"}, "given concepts"),
+        ({"label": "maybe"}, "no class 'maybe'"),
+        ({"tolerance": 1}, "numeric outputs"),
+        ({"noun": ""}, "noun must be"),
+    ],
+)
+def test_bad_options(options, message):
+    with pytest.raises(whytree.WhytreeError, match=message):
+        loans.explainer().reason(X.iloc[0], **options)
+
+
+def test_what_the_model_or_the_background_cannot_give():
+    approved = X[loans.model.predict(X) == "approve"]
+    with pytest.raises(whytree.WhytreeError, match="'approve' for every background row"):
+        whytree.Explainer(loans.model, approved).reason(approved.iloc[0])
+    two = whytree.Explainer(DecisionTreeRegressor().fit(np.eye(2), np.eye(2)), np.eye(2))
+    with pytest.raises(whytree.WhytreeError, match="about one target"):
+        two.reason([0, 1])
+    with pytest.raises(whytree.WhytreeError, match="predicts a number"):
+        two.reason([0, 1], output=0, label=1)
+
+
+def test_the_command_and_dask_give_plain_columns(tmp_path, monkeypatch):
+    import dask.dataframe
+
+    monkeypatch.chdir(tmp_path)
+    loans.save()
+    loans.TABLE[:30].to_csv("peers.csv", index=False)
+    flags = ("--method", "reason", "--reference", "peers.csv", "--out", "reasons.parquet")
+    loans.succeed("explain", "data.csv", *loans.MODEL, *flags)
+    expected = loans.explainer().reasons(X, reference=X[:30]).to_frame()
+    written = pd.read_parquet("reasons.parquet")
+    lazy = whytree.explain_dask(
+        loans.explainer(), dask.dataframe.from_pandas(X, 2), method="reason", reference=X[:30]
+    )
+    for found in (written, lazy.compute(scheduler="sync")):
+        for column in ("factor_1", "factor_2", "text"):
+            assert found[column].fillna("").tolist() == expected[column].fillna("").tolist()
+    assert written["value_1"].dropna().tolist() == [*map(str, expected["value_1"].dropna())]
+
+
+def test_pictures_and_html_keep_names_as_text():
+    matplotlib.use("agg")
+    model, rows, _ = awkward.classifier()
+    reasons = whytree.Explainer(model, rows).reasons(rows[:30])
+    assert "<img" not in reasons[0]._repr_html_() + reasons._repr_html_()
+    for result in (reasons[0], reasons):
+        ax = result.plot()
+        ax.figure.canvas.draw()
+        assert any("$x^$" in text.get_text() for text in ax.texts)
+        matplotlib.pyplot.close(ax.figure)
+
+
+def test_lionforests_can_order_by_contributions():
+    rng = np.random.default_rng(1)
+    rows = np.column_stack([rng.random((30, 2)), rng.integers(0, 2, 30)])
+    model = RandomForestClassifier(9, random_state=0).fit(rows, rows @ [0.3, 1, 0.6] > 1)
+    values = [
+        by_definition(lambda x: model.predict_proba(x)[:, 0], r, rows, [0, 1, 2]) for r in rows
+    ]
+    explainer, sizes = whytree.Explainer(model, rows), np.abs(values).mean(axis=0)
+    rule = explainer.lionforests_rule(rows[0], steps=[], importances="contributions")
+    assert [c.position for c in rule.conditions] == np.argsort(-sizes).tolist()
