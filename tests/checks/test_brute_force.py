@@ -15,6 +15,7 @@ from sksurv.util import Surv
 
 import whytree
 from tests import brute
+from tests.models import test_combined as combined
 from tests.models import test_libraries as libraries
 from tests.rules import test_soundness as pipelines
 from whytree._methods.checks import twin
@@ -27,6 +28,7 @@ NAMES = [
     *("xgb missing", "lgbm ordered", "lgbm zeros", "lgbm forest", "lgbm sqrt", "cat", "cat nested"),
     *("forest outputs", "fixed first", "sigmoid xgb", "isotonic", "sentinel", "bins"),
 ]
+COMBINED = ["isotonic folds", "soft, three classes", "stacked", "averaged with a link"]
 
 
 class Case:
@@ -77,6 +79,8 @@ class Case:
 def case_of(name):
     if name in pipelines.PIPELINES:
         _, X, model, axes = pipelines.fitted(name, 0)
+    elif name in combined.MODELS:
+        _, X, model, axes, _ = combined.fitted(name)
     else:
         _, X, _, model, axes = libraries.fitted(name)
     if name.startswith("cat"):  # CatBoost takes the least float32 for a missing value
@@ -191,14 +195,14 @@ def true_effect(case, columns, unit):
     return np.ptp(scores, axis=tuple(list(case.axes).index(name) for name in columns)).max()
 
 
-def check_influence(case, columns):
+def check_influence(case, columns, exact=True):
     found = case.explainer.influence(columns, case.X[:12], **case.output, **case.label)
     for flips, (_, row) in zip(found.flips, case.X[:12].iterrows(), strict=True):
         answers, own = case.answer(case.variants(row, columns)), case.answer(case.variants(row, ()))
         changed = answers != own if case.classifier else abs(answers - own) > found.tolerance
         assert flips == changed.any()
     assert not found.undecided.any()
-    assert found.largest == pytest.approx(found.bound, rel=1e-3, abs=1e-9)
+    assert not exact or found.largest == pytest.approx(found.bound, rel=1e-3, abs=1e-9)
     if found.example is not None:
         assert differing(found.example) <= set(columns)
         assert case.number(found.example) == pytest.approx(found.pair.predictions)
@@ -230,6 +234,25 @@ def test_influence(name):
             where = brute.random_conditions(rng, case.axes)
             where.pop(columns[0], None)
             check_no_influence(case, columns, where)
+
+
+@pytest.mark.parametrize("name", COMBINED)
+def test_several_ensembles_under_one_answer(name):
+    case, rng = case_of(name), np.random.default_rng(2)
+    for direction in ("increasing", "decreasing"):
+        check_monotone(case, "a", direction)
+        check_monotone(case, "b", direction, where={"a": [1.0], "c": ["red"]})
+    check_influence(case, ["c"], exact=False)
+    check_no_influence(case, ["c"], {"a": [float(rng.integers(4))], "b": (0, 0.3)})
+    test_stability(name, "share")
+
+
+def test_calibrated_folds_of_a_monotone_model_are_proved():
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 3)), columns=["a", "b", "c"])
+    model = combined.calibrated(CONSTRAINED["lgbm"]()).fit(X, X.a - X.b + X.c**2 > 1)
+    explainer = whytree.Explainer(model, X)
+    assert explainer.verify_monotone("b", "decreasing").status == "proved"
+    assert explainer.verify_monotone("b", "increasing").status == "refuted"
 
 
 def test_trees_too_large_to_overlay_are_taken_apart(monkeypatch):

@@ -1,7 +1,6 @@
 """Counterexamples for people: a real row, with as few changes as a greedy search finds."""
 
 import math
-import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -13,7 +12,9 @@ from whytree._engine.build import Goal
 from whytree._engine.moves import sums_after_moves
 from whytree._engine.route import sums_of
 from whytree._methods.allowed import Allowed
+from whytree._methods.deadline import Deadline
 from whytree._methods.regions import Region
+from whytree._models.combined.scores import Limit
 from whytree._models.outputs import Score
 from whytree._results.edit import Edit
 from whytree._space.tables import is_missing, plain
@@ -24,30 +25,24 @@ _ROWS_AT_ONCE = 256
 _PROGRESS = 1e-12  # relative; a smaller gain is rounding
 
 
-def deadline_of(time_limit: float | None) -> float:
-    """Return the reading of the clock at which a time limit that starts now ends."""
-    return math.inf if time_limit is None else time.monotonic() + time_limit
-
-
-def seconds_left(deadline: float) -> float:
-    """Return the time until a deadline, which is negative once it has passed."""
-    return deadline - time.monotonic()
-
-
-def row_blocks(count: int, trees: Trees, column: int, deadline: float) -> Iterator[slice]:
+def row_blocks(count: int, trees: Trees, column: int, deadline: Deadline) -> Iterator[slice]:
     """Yield blocks of rows whose moves in a column take little memory, until time is up."""
     numbers = int(np.diff(trees.layout.first_cell)[column]) * len(trees.start)
     size = min(_ROWS_AT_ONCE, _NUMBERS_AT_ONCE // numbers + 1)
     for start in range(0, count, size):
-        if seconds_left(deadline) > 0:
+        if not deadline.passed:
             yield slice(start, start + size)
 
 
-def least_lead(limits: Sequence[Goal], sums: np.ndarray) -> np.ndarray:
+def least_lead(limits: Sequence[Limit], sums: np.ndarray) -> np.ndarray:
     """Return, for rows of sums, how far the nearest of some limits is from failing."""
     least = np.full(len(sums), np.inf)
-    for plus, minus, _, fails_below in limits:
-        np.minimum(least, Score(plus, minus).of(sums) - fails_below, out=least)
+    for limit in limits:
+        if isinstance(limit, Goal):
+            lead = Score(limit.plus, limit.minus).of(sums) - limit.fails_below
+        else:
+            lead = limit.score.of(sums) - limit.level
+        np.minimum(least, lead, out=least)
     return least
 
 
@@ -61,13 +56,13 @@ class Climb:
     trees: Trees
     cells: np.ndarray  # over all columns' cells, whether a point may move there
     margin: Callable[[np.ndarray], np.ndarray]  # from rows of sums
-    deadline: float
+    deadline: Deadline
 
     def descend(self, point: np.ndarray, enough: float = 0.0) -> tuple[np.ndarray, float]:
         """Make the best move until the margin is under `enough`, or no move helps."""
         point, first_cell = point.copy(), self.trees.layout.first_cell
         margin = float(self.margin(sums_of(self.trees, point[None]))[0])
-        while margin >= enough and seconds_left(self.deadline) > 0:
+        while margin >= enough and not self.deadline.passed:
             margins = self._margins(point)
             best = margins.argmin()
             column = first_cell.searchsorted(best, side="right") - 1
@@ -81,7 +76,7 @@ class Climb:
         """Put columns back to `home`, then move the rest towards it, keeping the margin under 0."""
         point, layout = point.copy(), self.trees.layout
         changed = np.flatnonzero(point != home).tolist()
-        while changed and seconds_left(self.deadline) > 0:
+        while changed and not self.deadline.passed:
             margins = self._margins(point)
             undone = margins[layout.first_cell[changed] + home[changed]]
             if undone.min() < 0:

@@ -11,7 +11,7 @@ import pandas as pd
 
 from whytree._errors import InputError, listing
 from whytree._methods.context import Context
-from whytree._methods.examples import deadline_of
+from whytree._methods.deadline import Deadline
 from whytree._methods.regions import Region, region_of
 from whytree._methods.written import check_condition, column_index
 from whytree._options import check_choice, seconds
@@ -19,7 +19,7 @@ from whytree._results.condition import Condition
 
 Domain = Literal["any", "observed"]
 
-BUDGET = 1_000_000_000  # work: about ten seconds
+_BUDGET = 150_000_000  # work: a few seconds, or about ten on the largest trees of a difference
 _REAL_ROWS = 2000
 
 
@@ -33,7 +33,7 @@ class Scope:
     domain: Domain
     region: Region
     caveats: tuple[str, ...]
-    deadline: float
+    deadline: Deadline
 
     @classmethod
     def of(
@@ -46,7 +46,7 @@ class Scope:
     ) -> "Scope":
         """Refuse conditions that do not fit the model, or that no input meets."""
         check_choice("domain", domain, ("any", "observed"))
-        deadline, caveats = deadline_of(seconds("time_limit", time_limit)), [*context.caveats]
+        deadline, caveats = Deadline.after(seconds("time_limit", time_limit)), [*context.caveats]
         for condition in conditions:
             column = context.ensemble.columns[column_index(context, condition.feature)]
             caveats += check_condition(column, condition)
@@ -61,7 +61,7 @@ class Scope:
     @property
     def budget(self) -> float:
         """The work that a search may take. A time limit stands in for it."""
-        return BUDGET if self.deadline == math.inf else math.inf
+        return _BUDGET if self.deadline.left is None else math.inf
 
     @cached_property
     def realistic(self) -> Region:

@@ -12,7 +12,8 @@ from whytree._engine.prover import Prover
 from whytree._methods.checks.statements import Statement
 from whytree._methods.claims import ModelClaim
 from whytree._methods.context import row_sums
-from whytree._methods.examples import likely_value, seconds_left
+from whytree._methods.deciding import decide
+from whytree._methods.examples import likely_value
 from whytree._methods.rows import Rows
 from whytree._methods.scope import Scope
 from whytree._space.tables import plain
@@ -32,7 +33,7 @@ def flips_of(scope: Scope, statement: Statement, columns: Sequence[int], rows: R
     flags = [
         a.cells if i in columns else np.ones_like(a.cells) for i, a in enumerate(region.columns)
     ]
-    prover = Prover(skipping(ensemble.trees, flags), seconds_left(scope.deadline))
+    prover = Prover(skipping(ensemble.trees, flags), scope.deadline.left)
     entry = ensemble.layout.entry
     free = np.concatenate([np.arange(entry[i], entry[i + 1]) for i in columns])
 
@@ -70,7 +71,7 @@ def flips_of(scope: Scope, statement: Statement, columns: Sequence[int], rows: R
         claim = ModelClaim.of(scope.context, statement.around(plain(answers[place])))
         box = point_box(ensemble.layout, point)
         box[free], prover.point[:] = region.box[free], point
-        outcome = prover.prove(claim.singles, box, scope.budget, partial(holds, place))
+        outcome = decide(claim, prover, box, scope.budget, partial(holds, place))
         found[place], proved[place] = outcome == "refuted", outcome == "proved"
         if found[place]:
             points[place] = settled(prover.point)

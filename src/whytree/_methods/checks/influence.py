@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from whytree._engine.moves import sums_after_moves
 from whytree._engine.route import sums_of
 from whytree._errors import InputError
+from whytree._methods.checks.brackets import parts_of
+from whytree._methods.checks.effect import largest_effect
 from whytree._methods.checks.flips import flips_of
-from whytree._methods.checks.largest import Bracket, narrow, parts_of
-from whytree._methods.checks.pairs import PairSearch, Part, Witness, pair_of, real_starts
+from whytree._methods.checks.pairs import PairSearch, Part, Witness, pair_of
 from whytree._methods.checks.quantity import Quantity
 from whytree._methods.checks.statements import NoFall, SameClass, Statement
 from whytree._methods.checks.twin import Twin
 from whytree._methods.context import Context
-from whytree._methods.examples import Found, near_real_row, row_blocks
+from whytree._methods.examples import Found
 from whytree._methods.questions import default_tolerance
 from whytree._methods.rows import Rows, read_table
 from whytree._methods.scope import Domain, Scope, columns_named
@@ -25,10 +25,7 @@ from whytree._methods.written import written_conditions
 from whytree._models.outputs import ClassOutput
 from whytree._options import finite_number
 from whytree._results.influence import Influence
-from whytree._results.pair_verdict import Pair, PairVerdict
-
-_BUDGET_SHARE = 0.5  # of a proof's: the last few percent of a bracket take the longest
-_STARTS = 5
+from whytree._results.pair_verdict import PairVerdict
 
 
 def influence(
@@ -56,19 +53,9 @@ def influence(
         rows, index = Rows(ensemble.values, ensemble.points), pd.RangeIndex(len(ensemble.points))
     else:
         rows, index = read_table(context, X, probabilities=statement.subject.kind == "probability")
-    twin = Twin(scope.region, columns)
-    brackets = [Bracket.of(twin, q, p, scope.deadline) for q in quantities for p in parts_of(twin)]
-    effects = _start_from_real_rows(scope, twin, quantities, brackets)
-    flips = flips_of(scope, statement, columns, rows)
-    narrow(twin, brackets, _BUDGET_SHARE * scope.budget, scope.deadline)
-    best = max(brackets, key=lambda bracket: bracket.fall, default=None)
-    quantity = quantities[0] if best is None else best.quantity
-    pair, largest = (None, 0.0) if best is None else _example(scope, twin, best)
-    ceilings = [
-        bracket.ceiling + twin.allowance(bracket.quantity.scale.weights)
-        for bracket in brackets
-        if len(bracket.difference.trees.roots)
-    ]
+    # The flips get most of any time limit, and the largest effect what is left.
+    flips = flips_of(replace(scope, deadline=scope.deadline.share(0.8)), statement, columns, rows)
+    effect = largest_effect(scope, Twin(scope.region, columns), quantities)
     return Influence(
         columns=tuple(ensemble.columns[i].name for i in columns),
         flips=flips.found | flips.undecided,
@@ -76,15 +63,15 @@ def influence(
         index=index,
         answer=statement.subject,
         tolerance=statement.tolerance,
-        subject=quantity.subject,
-        unit=quantity.unit,
-        largest=largest,
-        bound=max(largest, max(ceilings, default=0.0) / ensemble.trees.divisor),
-        pair=pair,
+        subject=effect.subject,
+        unit=effect.unit,
+        largest=effect.largest,
+        bound=effect.bound,
+        pair=effect.pair,
         domain=domain,
         caveats=scope.caveats,
         fingerprint=ensemble.fingerprint,
-        _effects=effects,
+        _effects=effect.on_rows,
         _class_names=context.class_names,
     )
 
@@ -161,62 +148,3 @@ def _unchanged(quantities: Sequence[Quantity], tolerance: float | None) -> State
         if len(quantities) > 1:
             raise InputError("With more than two classes, tolerance needs a label.")
     return NoFall(quantity, finite_number("tolerance", 0 if tolerance is None else tolerance, 0))
-
-
-def _start_from_real_rows(
-    scope: Scope, twin: Twin, quantities: Sequence[Quantity], brackets: Sequence[Bracket]
-) -> tuple[float, ...]:
-    """Climb from the rows on which the columns do the most, and return each row's effect."""
-    ensemble, effects = scope.region.ensemble, np.zeros(len(scope.real_rows))
-    points = scope.region.nearest(ensemble.points[scope.real_rows])
-    for quantity in quantities:
-        highs, lows = _extremes(scope, quantity, twin.columns, points)
-        scores = [quantity.scale.of(sums_of(ensemble.trees, side)) for side in (highs, lows)]
-        effects = np.maximum(effects, scores[0] - scores[1])
-        for bracket in (b for b in brackets if b.quantity is quantity):
-            starts = np.hstack([highs, lows[:, twin.columns]])
-            for column, flags in zip(
-                [*twin.columns, *twin.copies],
-                [*bracket.part.first, *bracket.part.second],
-                strict=True,
-            ):
-                starts[~flags[starts[:, column]], column] = flags.argmax()
-            if len(bracket.difference.trees.roots):
-                for row in sums_of(bracket.difference.trees, starts)[:, 0].argsort()[:_STARTS]:
-                    bracket.offer(starts[row])
-    return tuple(effects.tolist())
-
-
-def _extremes(
-    scope: Scope, quantity: Quantity, columns: Sequence[int], points: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Move each column of each point, in turn, to its highest score and to its lowest."""
-    trees, highs, lows = scope.region.ensemble.trees, points.copy(), points.copy()
-    for i in columns:
-        cells = scope.region.columns[i].listed_cells
-        for block in row_blocks(len(points), trees, i, scope.deadline):
-            for side, pick in ((highs, np.argmax), (lows, np.argmin)):
-                scores = (
-                    sums_after_moves(trees, side[block], [i])[:, cells] @ quantity.scale.weights
-                )
-                side[block, i] = cells[pick(scores, axis=1)]
-    return highs, lows
-
-
-def _example(scope: Scope, twin: Twin, best: Bracket) -> tuple[Pair | None, float]:
-    """Return the pair with the largest effect, as near to a real row as that allows."""
-    if best.point is None:
-        return None, 0.0
-    quantity, limit = best.quantity, best.difference.grain / 2 - best.fall
-    held = twin.cells(*twin.held(best.point))
-    climb = replace(best.climb, cells=held, margin=lambda sums: sums[:, 0] - limit)
-    found = near_real_row(
-        climb,
-        *real_starts(twin, scope.region, best.point),
-        lambda point: sums_of(best.difference.trees, point[None])[0, 0] < limit,
-        best.point,
-    )
-    assert found is not None
-    high, low = quantity.scale.of(sums_of(scope.region.ensemble.trees, twin.split(found.point)))
-    shown = SameClass(quantity) if quantity.subject.kind == "class" else NoFall(quantity, 0.0)
-    return pair_of(twin, found, shown), max(float(high - low), 0.0)

@@ -13,6 +13,7 @@ from whytree._engine.prover import Outcome, Prover
 from whytree._engine.route import sums_of
 from whytree._methods.checks.statements import Statement
 from whytree._methods.checks.twin import Cells, Difference, Twin
+from whytree._methods.deadline import Deadline
 from whytree._methods.examples import (
     Climb,
     Found,
@@ -20,7 +21,6 @@ from whytree._methods.examples import (
     edited_row,
     likely_value,
     near_real_row,
-    seconds_left,
 )
 from whytree._methods.regions import Region
 from whytree._models.check import sample_rows
@@ -98,7 +98,7 @@ class PairSearch:
 
     twin: Twin
     statement: Statement
-    deadline: float
+    deadline: Deadline
     work: int = 0
     witness: Witness | None = None
 
@@ -108,7 +108,7 @@ class PairSearch:
         while parts:
             undecided = []
             for part in parts:
-                if self.work >= budget or seconds_left(self.deadline) < 0:
+                if self.work >= budget or self.deadline.passed:
                     return "unknown"
                 alone = len(parts) == 1
                 outcome = self._decide(part, min(math.inf if alone else share, budget - self.work))
@@ -204,6 +204,6 @@ class PairSearch:
         return outcome
 
     def _prover(self, trees: Trees) -> Prover:
-        prover, typical = Prover(trees, seconds_left(self.deadline)), self.twin.region.typical
+        prover, typical = Prover(trees, self.deadline.left), self.twin.region.typical
         prover.point[:] = self.twin.join(np.array([typical, typical]))
         return prover

@@ -8,13 +8,17 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
+from whytree._engine.arrays import LEAF
+from whytree._engine.build import Goal
 from whytree._engine.route import sums_of
 from whytree._errors import InputError, listing
+from whytree._methods.checks.directions import directions
 from whytree._methods.claims import stale_model
 from whytree._methods.context import Context, once_per_explainer
 from whytree._methods.questions import Question, find_label
 from whytree._methods.reasons.scale import Scale, scale_of
 from whytree._models.check import sample_rows
+from whytree._models.combined.scores import MixedScore
 from whytree._models.ensemble import Ensemble
 from whytree._models.links import Exp, Logistic
 from whytree._models.outputs import (
@@ -54,12 +58,16 @@ class Quantity:
         if not isinstance(target, ClassOutput):
             if label is not None:
                 raise InputError("label picks a class, and this model predicts a number.")
-            return [cls(context, ensemble, Promise(target.kind, place, name, time=target.time))]
+            return [
+                _kind(target)(
+                    context, ensemble, Promise(target.kind, place, name, time=target.time)
+                )
+            ]
         labels = target.classes[1:] if len(target.classes) == 2 else target.classes
         followed = bool(target.probabilities) or _is_softmax(context, place)
         about = Promise("probability" if followed else "class", place, name)
         return [
-            cls(
+            _kind(target)(
                 context,
                 ensemble,
                 replace(about, label=one, label_name=context.class_names.get(one)),
@@ -98,9 +106,7 @@ class Quantity:
             return "raw score" if self.subject.kind == "class" else "log-odds"
         link = self._score.link
         if isinstance(self.output, ClassOutput):
-            link = one_sum(
-                self.output.probabilities[-1]
-            ).link  # the first of two classes has its mirror
+            link = one_sum(self.output.probabilities[-1]).link  # the first has its mirror
         if isinstance(link, Identity):
             return "probability" if self.is_share else "output"
         if isinstance(link, Logistic) and link.scale == 1:
@@ -174,7 +180,7 @@ class Quantity:
 
     def _largest_leaves(self) -> float:
         trees = self.ensemble.trees
-        leaves = np.where(trees.nodes[:, :1] < 0, np.abs(trees.values), 0)
+        leaves = np.where(trees.nodes[:, :1] == LEAF, np.abs(trees.values), 0)
         return float(np.maximum.reduceat(leaves, trees.roots).sum())
 
     @property
@@ -193,6 +199,83 @@ class Quantity:
     def _leads_over_rivals(self) -> list[Score]:
         own = self._slots[self.index]
         return [Score(own, rival) for rival in self._slots if rival != own]
+
+
+class MixedQuantity(Quantity):
+    """A formula of several ensembles' sums. No additive score stands behind it."""
+
+    @cached_property
+    def scale(self) -> Scale:
+        """The additive score that follows the formula best over the background."""
+        trees, points = self.ensemble.trees, self.ensemble.points
+        return Scale(self._formula.slopes(sums_of(trees, points[sample_rows(len(points))])))
+
+    @property
+    def unit(self) -> str:
+        """See `Quantity`."""
+        return "raw score"
+
+    @cached_property
+    def leads(self) -> list[np.ndarray]:
+        """Each sum, signed as it acts. One that can act either way must not move at all."""
+        slots = len(self.ensemble.trees.start)
+        rises, falls = directions(self._formula.formula, slots)
+        return [*np.eye(slots)[rises[0]], *-np.eye(slots)[falls[0]]]
+
+    def values(self, sums: np.ndarray) -> np.ndarray:
+        """See `Quantity`."""
+        return self._formula.of(sums)
+
+    def range_of(self, sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """See `Quantity`."""
+        return self._range(sums, sums)
+
+    def slack(self, tolerance: float) -> float:
+        """See `Quantity`."""
+        return 0.0
+
+    @cached_property
+    def spread(self) -> float:
+        """More than the quantity can differ between any two inputs."""
+        trees = self.ensemble.trees
+        slots = trees.first_slot[:, None] + np.arange(trees.values.shape[1])
+        leaves = np.where(trees.nodes[:, :1] == LEAF, trees.values, np.nan)
+        low, high = (
+            trees.start + np.bincount(slots.ravel(), ends.ravel(), len(trees.start))
+            for ends in (
+                np.fmin.reduceat(leaves, trees.roots),
+                np.fmax.reduceat(leaves, trees.roots),
+            )
+        )
+        least, most = self._range(low[None], high[None])
+        return min(float(most[0] - least[0]), 1.0 if self.is_share else math.inf)
+
+    def _range(self, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        responses = self._formula.around(low, high, self.ensemble.forest.allowance)
+        least, most = self._formula.formula(responses)
+        return least[:, 0], most[:, 0]
+
+    @cached_property
+    def _formula(self) -> MixedScore:
+        found = _score_of(self.output, self.index)
+        assert isinstance(found, MixedScore)
+        return found
+
+
+def _kind(output: Output) -> type[Quantity]:
+    return MixedQuantity if isinstance(_score_of(output, 0), MixedScore) else Quantity
+
+
+def _score_of(output: Output, index: int) -> Score | MixedScore | None:
+    """Return a number's score or a class's: its probability, or else what decides for it."""
+    if not isinstance(output, ClassOutput):
+        return output.score
+    if output.probabilities:
+        return output.probabilities[index]
+    if isinstance(output.decision, Argmax):
+        return None
+    limit = output.decision.limits(index)[0]
+    return None if isinstance(limit, Goal) else limit.score
 
 
 @once_per_explainer

@@ -15,7 +15,8 @@ from whytree._methods.bounds import short_end
 from whytree._methods.claims import Answer, answer_for, stale_model
 from whytree._methods.conditions import rule_fields
 from whytree._methods.context import Context, Row
-from whytree._methods.examples import Climb, edit_of, least_lead, seconds_left
+from whytree._methods.deciding import decide
+from whytree._methods.examples import Climb, edit_of, least_lead
 from whytree._methods.questions import Question
 from whytree._methods.regions import put_cells
 from whytree._methods.rows import read_row
@@ -29,7 +30,6 @@ from whytree._space.tables import plain
 Distance = Literal["share", "absolute"]
 
 _FIRST_BUDGET = 5_000_000
-_BUDGET_SHARE = 0.5
 _OVERSHOOT = 0.002  # a counterexample's number may go this much further, to be a short decimal
 
 
@@ -109,8 +109,8 @@ class Ball:
         Sizes near the truth take the most work, so one that is not decided at once is put off.
         """
         claim, scope = self.answer.claim, self.scope
-        prover = Prover(claim.ensemble.trees, seconds_left(scope.deadline))
-        budget, share = _BUDGET_SHARE * scope.budget, _FIRST_BUDGET
+        prover = Prover(claim.ensemble.trees, scope.deadline.left)
+        budget, share = scope.budget, _FIRST_BUDGET
         proved, witness = 0, None
         broken = hard = len(self.levels) - 1
         holds = (lambda point: claim.ask(self._values(point))[0]) if claim.steady else None
@@ -119,8 +119,8 @@ class Ball:
                 hard, share = broken, 8 * share
             size = (proved + hard) // 2
             prover.point[:] = self.row.point if witness is None else witness
-            outcome = prover.prove(
-                claim.singles, self._box(size), min(share, budget - prover.work), holds
+            outcome = decide(
+                claim, prover, self._box(size), min(share, budget - prover.work), holds
             )
             if outcome == "proved":
                 proved = size
@@ -160,7 +160,7 @@ class Ball:
         climb = Climb(
             claim.ensemble.trees,
             self._cells(size),
-            partial(least_lead, claim.limits),
+            partial(least_lead, (*claim.exact, *claim.mixed)),
             scope.deadline,
         )
         for point in (climb.simplify(witness, self.row.point), witness):

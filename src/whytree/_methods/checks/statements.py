@@ -1,16 +1,19 @@
 """What can be asked of a pair of inputs: that a number does not fall, or that the class stays."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any, ClassVar
 
 import numpy as np
 
+from whytree._engine.arrays import HOLDS
 from whytree._engine.build import Goal
-from whytree._methods.checks.quantity import Quantity
+from whytree._methods.checks.quantity import MixedQuantity, Quantity
 from whytree._methods.checks.twin import Difference, Twin
 from whytree._methods.examples import least_lead
+from whytree._models.combined.scores import Limit
 from whytree._models.outputs import ClassOutput, one_goal, opposite
 from whytree._results.claim import Claim, Promise
 
@@ -80,7 +83,6 @@ class SameClass:
 
     quantity: Quantity
     tolerance: ClassVar[None] = None
-    decisive: ClassVar[bool] = True
 
     @property
     def subject(self) -> Promise:
@@ -89,6 +91,11 @@ class SameClass:
         return Promise(
             "class", subject.output, subject.output_name, threshold=self._output.threshold
         )
+
+    @property
+    def decisive(self) -> bool:
+        """Whether `clauses` tell all. For a formula of several sums there are none."""
+        return not isinstance(self.quantity, MixedQuantity)
 
     def answers(self, data: Any, points: np.ndarray) -> np.ndarray:
         """Ask the live model for the rows' classes."""
@@ -111,20 +118,32 @@ class SameClass:
         return np.min(margins, axis=0, initial=np.inf)
 
     def surely_holds(self, sums: np.ndarray) -> bool:
-        """Say whether the trees settle it. Near a limit they do not, and only there is it asked."""
-        return False
+        """Say whether the trees settle it. On one sum, `clauses` have done that already."""
+        allowance = self.quantity.ensemble.forest.allowance
+        return any(
+            all(
+                not isinstance(limit, Goal) and limit.judge(one, allowance) == HOLDS
+                for limit in limits
+                for one in sums
+            )
+            for limits in self._limits
+        )
 
     def bounds(self, twin: Twin, box: np.ndarray) -> Iterator[tuple[Difference, float]]:
         """Yield the sum that is 0 where both inputs get the same from every tree."""
         slots = np.zeros(twin.slots + 1, bool)  # the last stands for slot -1
-        slots[[slot for limits in self._limits for limit in limits for slot in limit[:2]]] = True
+        for limit in chain.from_iterable(self._limits):
+            slots[[*limit[:2]] if isinstance(limit, Goal) else slice(None)] = True
         yield twin.agreement(box, slots[:-1]), 0.0
 
     def clauses(self, slots: int) -> list[list[Goal]]:
         """For each class but the last, and each rival: the first lacks it, or the second leads."""
+        if not self.decisive:
+            return [[]]
+        goals = [[*map(one_goal, limits)] for limits in self._limits[:-1]]
         return [
             [*(self._on_twin(opposite(own), 0) for own in limits), self._on_twin(limit, slots)]
-            for limits in self._limits[:-1]
+            for limits in goals
             for limit in limits
         ]
 
@@ -138,9 +157,8 @@ class SameClass:
         return Goal(plus, minus, holds_from + allowance, fails_below - allowance)
 
     @cached_property
-    def _limits(self) -> list[list[Goal]]:
-        decision, classes = self._output.decision, range(len(self._output.classes))
-        return [[one_goal(limit) for limit in decision.limits(i)] for i in classes]
+    def _limits(self) -> list[Sequence[Limit]]:
+        return [self._output.decision.limits(i) for i in range(len(self._output.classes))]
 
     @property
     def _output(self) -> ClassOutput:

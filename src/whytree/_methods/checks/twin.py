@@ -113,6 +113,13 @@ class Twin:
             cells[self.trees.layout.first_cell[column] :][: len(flags)] = flags
         return cells
 
+    def into(self, points: np.ndarray, first: Cells, second: Cells) -> np.ndarray:
+        """Move points onto these cells."""
+        points = points.copy()
+        for column, flags in zip([*self.columns, *self.copies], [*first, *second], strict=True):
+            points[~flags[points[:, column]], column] = flags.argmax()
+        return points
+
     def join(self, pair: np.ndarray) -> np.ndarray:
         """Return the point for two inputs' points."""
         return np.concatenate([pair[0], pair[1][self.columns]]).astype(np.int32)

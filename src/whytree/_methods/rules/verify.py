@@ -20,11 +20,10 @@ from whytree._methods.examples import (
     edited_row,
     least_lead,
     near_real_row,
-    seconds_left,
 )
 from whytree._methods.questions import Question
 from whytree._methods.regions import Region
-from whytree._methods.scope import BUDGET, Domain, Scope
+from whytree._methods.scope import Domain, Scope
 from whytree._methods.written import (
     column_index,
     written_claim,
@@ -41,6 +40,7 @@ from whytree._results.verdict import Verdict
 _CANDIDATES = 32
 _ROWS = 20_000
 _WALKS = 10_000_000
+BUDGET = 1_000_000_000  # work: about ten seconds
 _REALISTIC_BUDGET = 20_000_000
 
 
@@ -116,7 +116,7 @@ def verify(
 def _search(
     scope: Scope, claim: ModelClaim, region: Region, budget: float
 ) -> tuple[Outcome, np.ndarray | None]:
-    prover = Prover(region.trees, seconds_left(scope.deadline))
+    prover = Prover(region.trees, scope.deadline.left)
     prover.point[:] = region.typical
 
     def holds(point: np.ndarray) -> bool:
@@ -128,7 +128,7 @@ def _search(
 
 def _for_people(scope: Scope, claim: ModelClaim, witness: np.ndarray) -> tuple[Region, Found]:
     """Start from the real rows that come nearest, and keep to realistic values if those will do."""
-    ensemble, margin = claim.ensemble, partial(least_lead, claim.limits)
+    ensemble, margin = claim.ensemble, partial(least_lead, (*claim.exact, *claim.mixed))
     rows, sums = _sample(scope.context, scope.time)
     misses = scope.region.misses(rows)
     nearest = np.lexsort((margin(sums), misses))[:_CANDIDATES]

@@ -13,7 +13,8 @@ from whytree._engine.route import sums_of
 from whytree._methods.checks.pairs import Part
 from whytree._methods.checks.quantity import Quantity
 from whytree._methods.checks.twin import Difference, Twin
-from whytree._methods.examples import Climb, seconds_left
+from whytree._methods.deadline import Deadline
+from whytree._methods.examples import Climb
 
 _FEW = 4  # with no more distinct values than this, each pair of them gets its own trees
 _QUICK = 5_000_000  # work that is always spent to make the bracket exact
@@ -34,7 +35,7 @@ class Bracket:
     point: np.ndarray | None = None
 
     @classmethod
-    def of(cls, twin: Twin, quantity: Quantity, part: Part, deadline: float) -> "Bracket":
+    def of(cls, twin: Twin, quantity: Quantity, part: Part, deadline: Deadline) -> "Bracket":
         """Start from the sum of each tree's largest fall."""
         difference = twin.rise(twin.box(*part), quantity.scale.weights)
         climb = Climb(difference.trees, twin.cells(*part), lambda sums: sums[:, 0], deadline)
@@ -42,11 +43,10 @@ class Bracket:
 
     def offer(self, point: np.ndarray) -> None:
         """Climb from a point, and keep the end if it is the best so far."""
-        if len(self.difference.trees.roots):
-            point = self.climb.descend(point, -math.inf)[0]
-            fall = -float(sums_of(self.difference.trees, point[None])[0, 0])
-            if fall > self.fall:
-                self.point, self.fall = point, fall
+        point = self.climb.descend(point, -math.inf)[0]
+        fall = -float(sums_of(self.difference.trees, point[None])[0, 0])
+        if fall > self.fall:
+            self.point, self.fall = point, fall
 
 
 def parts_of(twin: Twin) -> list[Part]:
@@ -58,17 +58,17 @@ def parts_of(twin: Twin) -> list[Part]:
     return [Part(a, b) for first, second in pairs for a, b in ((first, second), (second, first))]
 
 
-def narrow(twin: Twin, brackets: Sequence[Bracket], budget: float, deadline: float) -> None:
+def narrow(twin: Twin, brackets: Sequence[Bracket], budget: float, deadline: Deadline) -> None:
     """Lower the highest ceiling, or raise the largest fall, until they meet or the budget ends."""
     work, quick = 0, True
-    while brackets and work < budget and seconds_left(deadline) > 0:
+    while brackets and work < budget and not deadline.passed:
         top, found = max(brackets, key=lambda b: b.ceiling), max(b.fall for b in brackets)
         gap = top.ceiling - found
         if gap <= 0 or (work > _QUICK and gap <= _CLOSE * found):
             return
         exact = quick or gap <= _CLOSE * found
         level = found if exact else top.ceiling - _STRIDE * gap
-        prover = Prover(top.difference.forest.trees, seconds_left(deadline))
+        prover = Prover(top.difference.forest.trees, deadline.left)
         if top.point is not None:
             prover.point[:] = top.point
         allowed = min(_QUICK, budget - work) if exact else budget - work
