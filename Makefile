@@ -5,13 +5,37 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 # The pins are for Python 3.11, on which CI runs. Other versions take what pip finds for them.
 PINS := $(shell $(PYTHON) -c 'import sys; print("-c constraints.txt" * (sys.version_info[:2] == (3, 11)))')
 
-.PHONY: demo test lint wheel-check
+# A second environment has the newest releases of the models' libraries.
+NEWEST_PYTHON ?= $(shell .ci/find-python 3.13)
+NEWEST_PINS := -c constraints-newest.txt
+NEWEST_TESTS := tests/models tests/rules/test_soundness.py tests/rules/test_cases.py
+NEWEST_FUZZ := --seconds 30 --seed 1
+XGBOOST := $(if $(filter Linux,$(shell uname)),xgboost-cpu,xgboost)
+
+FUZZ := --seconds 60 --seed 0
+CHECKED_TESTS := tests/rules/test_soundness.py $(wildcard tests/*/test_brute_force.py)
+
+.PHONY: demo test test-newest fuzz bounds-check lint wheel-check
 
 demo: .venv/demo.stamp
 	$(BIN)/whytree demo --report whytree-report.html
 
 test: .venv/dev.stamp
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q -n 2 --dist loadfile
+
+test-newest: .venv-newest/stamp
+	OMP_NUM_THREADS=1 .venv-newest/bin/python -m pytest -q -p no:cacheprovider $(NEWEST_TESTS)
+	OMP_NUM_THREADS=1 .venv-newest/bin/python -m tests.fuzz $(NEWEST_FUZZ)
+
+fuzz: .venv/dev.stamp
+	OMP_NUM_THREADS=1 $(BIN)/python -m tests.fuzz $(FUZZ)
+
+# Every index in a kernel is checked. Numba's cache does not tell such kernels from the usual ones.
+bounds-check: export NUMBA_BOUNDSCHECK := 1
+bounds-check: export NUMBA_CACHE_DIR := $(CURDIR)/.venv/checked-kernels
+bounds-check: .venv/dev.stamp
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q tests/engine/test_room.py $(CHECKED_TESTS)
+	OMP_NUM_THREADS=1 $(BIN)/python -m tests.fuzz $(FUZZ)
 
 lint: .venv/dev.stamp
 	$(BIN)/ruff check .
@@ -32,3 +56,9 @@ $(BIN)/python:
 .venv/dev.stamp: pyproject.toml constraints.txt | $(BIN)/python
 	$(PIP) $(PINS) -e '.[all,dev]'
 	touch $@ .venv/demo.stamp
+
+.venv-newest/stamp: pyproject.toml constraints-newest.txt
+	$(or $(NEWEST_PYTHON),$(error Python 3.13 was not found. Name it with NEWEST_PYTHON=)) -m venv .venv-newest
+	.venv-newest/bin/python -m pip install --quiet --disable-pip-version-check $(NEWEST_PINS) \
+		-e . catboost 'dask[dataframe]' lightgbm polars pytest $(XGBOOST)
+	touch $@

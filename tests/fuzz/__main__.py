@@ -27,10 +27,12 @@ def main(arguments=None):
 
     replay = flags.case is not None
     numbers = [flags.case] if replay else itertools.count(flags.seed * CASES_PER_SEED)
-    deadline = math.inf if flags.rules else time.monotonic() + flags.seconds
+    deadline = math.inf
     only = f" --only {flags.only}" if flags.only else ""
     tally, failures = Counter(), defaultdict(list)
     for number, outcome in outcomes(numbers, flags.only):
+        if not tally and not flags.rules:  # the first case may have had to compile the kernels
+            deadline = time.monotonic() + flags.seconds
         tally.update(
             models=bool(outcome.case),
             rules=outcome.rules,
