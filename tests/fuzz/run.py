@@ -84,13 +84,16 @@ def check(rng, case, outcome):
 
 
 def values_in_proof(case, explainer):
-    """Per column, what the model accepts, but for the categories that a rule says it leaves out."""
+    """Per column, what the model accepts, but for what a rule or the docs say is left out."""
     rule = explainer.rule(case.given(case.background.head(1)), effort="fast")
     left_out = " ".join(caveat for caveat in rule.caveats if "unknown categories" in caveat)
     accepted = {name: accepted_values(case, name) for name in case.columns}
-    for name in accepted:
+    for name, column in case.background.items():
+        is_boolean = pd.api.types.infer_dtype(column.astype(object)) == "boolean"
+        if case.container == "polars" and is_boolean and not column.hasnans:  # a stated limit
+            accepted[name] = [x for x in accepted[name] if not pd.isna(x)]
         if name in left_out:
-            known = case.background[name].dropna().unique().tolist()
+            known = column.dropna().unique().tolist()
             accepted[name] = [x for x in accepted[name] if pd.isna(x) or x in known]
     return accepted
 
