@@ -12,6 +12,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import whytree
 from tests import brute
+from tests.models import test_combined
 from tests.models.test_libraries import encoded, fitted
 from whytree._engine.route import sums_of
 from whytree._engine.row_sets import sums_by_column
@@ -98,6 +99,16 @@ def test_every_task(name, options):
     for row, rule in enumerate(rules):
         check_facts(rule, model, X, row)
         assert brute.keeps(model, draws[rule.covers(draws)], rule.claim).mean() > 0.79
+
+
+@pytest.mark.parametrize("name", ["isotonic folds", "hard with ties", "averaged with a link"])
+def test_several_ensembles_under_one_answer(name):
+    _, X, model, _, _ = test_combined.fitted(name)
+    rules = whytree.Explainer(model, X).rules(X.head(6), max_conditions=1)
+    for row, rule in enumerate(rules):
+        check_facts(rule, model, X, row)
+        assert rule.exception is not None or rule.background_precision == 1
+    assert any(rule.exception is not None for rule in rules)
 
 
 def test_a_planted_rule_is_found():

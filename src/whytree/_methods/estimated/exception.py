@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 
 from whytree._engine import nearer
+from whytree._engine.arrays import FAILS
 from whytree._engine.prover import Prover
 from whytree._methods.claims import ModelClaim
 from whytree._methods.context import Row, row_sums
+from whytree._methods.deciding import decide
 from whytree._methods.regions import Region
 from whytree._results.condition import Condition
 from whytree._space.tables import is_missing, plain
@@ -32,7 +34,7 @@ def exception_fields(
         region = Region.of(ensemble, conditions, False)
         prover = Prover(region.trees)
         prover.point[:] = row.point
-        if prover.prove(claim.singles, region.box, _BUDGET) != "refuted":
+        if decide(claim, prover, region.box, _BUDGET, None) != "refuted":
             return {}
         point = np.array(region.settle(prover.point), np.int32)
     if not _move_home(claim, point, row.point):
@@ -52,6 +54,8 @@ def exception_fields(
 
 def _move_home(claim: ModelClaim, point: np.ndarray, home: np.ndarray) -> bool:
     """Put back all columns that can be. False if rounding leaves the failure in doubt."""
+    if claim.mixed:
+        return _move_home_slowly(claim, point, home)
     trees = claim.ensemble.trees
     sums = np.empty(len(trees.start))
     for goals in claim.singles:
@@ -59,3 +63,18 @@ def _move_home(claim: ModelClaim, point: np.ndarray, home: np.ndarray) -> bool:
             nearer.revert(trees, goals, point, home, np.ones(len(point)), sums)
             return True
     return False
+
+
+def _move_home_slowly(claim: ModelClaim, point: np.ndarray, home: np.ndarray) -> bool:
+    """Do the same where several ensembles give the answer, so that no one goal fails."""
+
+    def fails() -> bool:
+        return claim.judge(row_sums(claim.ensemble, point)) == FAILS
+
+    if not fails():
+        return False
+    for column in np.flatnonzero(point != home):
+        cell, point[column] = point[column], home[column]
+        if not fails():
+            point[column] = cell
+    return True
