@@ -75,3 +75,16 @@ def test_no_change_needs_a_value_that_the_type_lacks(dtype, new):
     explainer = whytree.Explainer(model, X.head(100).astype(dtype))
     result = explainer.counterfactual({"n": 5}, domain="any")
     assert (result.changes[0].new if result.changes else result.status) == new
+
+
+def test_with_no_time_the_first_guess_is_all(terms):
+    X = terms[0].assign(b=np.arange(300.0))
+    model = RandomForestClassifier(10, random_state=0).fit(X, X["a"] + X["b"] / 100 > 2)
+    explainer, row = whytree.Explainer(model, X), {"a": 0.0, "term": 36, "b": 150}
+    hurried, patient = (
+        explainer.counterfactual(row, n_alternatives=2, time_limit=limit) for limit in (0, 3600)
+    )
+    assert (hurried.status, hurried.alternatives) == ("feasible", ())
+    assert model.predict(hurried.row)[0] != hurried.original_prediction
+    assert patient.alternatives
+    assert patient == explainer.counterfactual(row, n_alternatives=2)

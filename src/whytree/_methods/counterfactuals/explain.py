@@ -1,6 +1,7 @@
 """The counterfactual for one row: its goal, the searches, and the live model's confirmation."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,6 +15,7 @@ from whytree._methods.context import Context, Row, once_per_explainer
 from whytree._methods.counterfactuals.method import CounterfactualMethod
 from whytree._methods.counterfactuals.prices import Constraints, Prices
 from whytree._methods.counterfactuals.search import BUDGET, ChangeSearch
+from whytree._methods.deadline import Deadline
 from whytree._methods.questions import Question
 from whytree._methods.written import written_claim
 from whytree._models.check import sample_rows
@@ -58,6 +60,7 @@ class Request:
 
 def counterfactual(request: Request, row: Row) -> Counterfactual:
     """Find the cheapest change, and then others that change different columns."""
+    deadline = Deadline.after(request.time_limit)
     context, constraints = request.plain.context, request.constraints
     answer, away = answer_for(request.plain, row), request.goal is None
     claim = answer.claim if request.goal is None else ModelClaim.of(context, request.goal)
@@ -74,14 +77,14 @@ def counterfactual(request: Request, row: Row) -> Counterfactual:
     prices = Prices(claim.ensemble, constraints, row)
     if prices.empty:
         return blank
-    searches, complete = _searches(request, claim, prices)
-    if not searches:
-        return blank if complete[0] else replace(blank, status="unknown")
-    found = []
-    for i, search in enumerate(searches):
-        assert search.point is not None
-        result = _confirmed(context, claim, prices, search.point, blank)
-        found.append(replace(result, status="optimal" if all(complete[: i + 1]) else "feasible"))
+    found, proved = list[Counterfactual](), True
+    for point, complete in _searches(request, claim, prices, deadline):
+        proved = proved and complete
+        if point is not None:
+            result = _confirmed(context, claim, prices, point, blank)
+            found.append(replace(result, status="optimal" if proved else "feasible"))
+    if not found:
+        return blank if proved else replace(blank, status="unknown")
     found.sort(key=lambda result: result.cost or 0.0)  # a later search may beat an unfinished one
     sets = [{change.feature for change in result.changes} for result in found]
     kept = [r for i, r in enumerate(found) if not any(other <= sets[i] for other in sets[:i])]
@@ -89,24 +92,23 @@ def counterfactual(request: Request, row: Row) -> Counterfactual:
 
 
 def _searches(
-    request: Request, claim: ModelClaim, prices: Prices
-) -> tuple[list[ChangeSearch], list[bool]]:
+    request: Request, claim: ModelClaim, prices: Prices, deadline: Deadline
+) -> Iterator[tuple[np.ndarray | None, bool]]:
+    """Yield each search's cheapest point, if it finds one, and whether it was complete."""
     away = request.goal is None
     clauses = claim.ways_out if away else [claim.way_in]
     examples = [_examples(request.plain.context, claim, clause) for clause in clauses]
-    prover, taken = Prover(prices.trees, request.time_limit), np.zeros((0, len(prices.home)), bool)
+    prover, taken = Prover(prices.trees), np.zeros((0, len(prices.home)), bool)
     budget = BUDGET * max(len(prices.trees.roots), 100) if request.time_limit is None else math.inf
-    searches, complete = list[ChangeSearch](), []
-    while len(searches) <= request.n_alternatives:
+    for to_come in range(request.n_alternatives, -1, -1):
         search = ChangeSearch(
             prices, clauses, lambda p: claim.ask(prices.values(p))[0] != away, prover, taken
         )
-        complete.append(search.run(examples, budget) and not claim.mixed)
-        if search.point is None:
-            break
-        searches.append(search)
+        complete = search.run(examples, budget, deadline, 0.5 if to_come else 1.0)
+        yield search.point, complete and not claim.mixed
+        if search.point is None or deadline.passed:
+            return
         taken = np.vstack([taken, search.point != prices.costs.own])
-    return searches, complete
 
 
 def _examples(context: Context, claim: ModelClaim, clause: Goals) -> np.ndarray:

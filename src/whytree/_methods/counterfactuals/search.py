@@ -1,8 +1,9 @@
 """Find the cheapest point: good guesses first, then branch and bound to beat or confirm them."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from whytree._engine.arrays import Goals
 from whytree._engine.boxes import add_cells, clear_column
 from whytree._engine.prover import Prover
 from whytree._methods.counterfactuals.prices import Prices
+from whytree._methods.deadline import Deadline
 
 BUDGET = 50_000  # work per tree
 _GUESSES = 6
@@ -29,15 +31,23 @@ class ChangeSearch:
     point: np.ndarray | None = None
     cost: float = math.inf
 
-    def run(self, examples: Sequence[np.ndarray], budget: float) -> bool:
-        """Search, starting from rows that fail each clause. Say whether the search was complete."""
-        end = self.prover.work + budget
-        for clause, points in zip(self.clauses, examples, strict=True):
-            self._guess(clause, points)
+    def run(
+        self, examples: Sequence[np.ndarray], budget: float, deadline: Deadline, share: float
+    ) -> bool:
+        """Search, starting from rows that fail each clause. Say whether the search was complete.
+
+        Once it has a point, it takes only a share of the time, and leaves the rest to others.
+        """
+        end, self.prover.deadline = self.prover.work + budget, deadline.at
+        for clause, point in self._guesses(examples):
+            self._polish(clause, point)
+            if self.prover.late:
+                break
         clauses = [
             c for c in self.clauses if self.point is not None or self._may_fail(c, budget / 2)
         ]
         if self.point is not None:
+            self.prover.deadline = deadline.share(share).at
             for clause in clauses:
                 self._improve(
                     clause, self._changed_only(), self.prover.work + budget / 8 / len(clauses)
@@ -51,13 +61,17 @@ class ChangeSearch:
         ]
         return all(finished)
 
-    def _guess(self, clause: Goals, points: np.ndarray) -> None:
+    def _guesses(self, examples: Sequence[np.ndarray]) -> Iterator[tuple[Goals, np.ndarray]]:
+        """Yield the cheapest few examples that still fail their clause within the constraints."""
         prices, sums = self.prices, np.empty(len(self.prices.trees.start))
-        points = np.where(np.isfinite(prices.of(points)), prices.settle(points), prices.home)
-        nearest = np.argsort(prices.of(points).sum(axis=1), kind="stable")[: 8 * _GUESSES]
-        usable = (p for p in points[nearest] if nearer.excess(prices.trees, clause, p, sums) >= 0)
-        for _, point in zip(range(max(1, _GUESSES // len(self.clauses))), usable, strict=False):
-            self._polish(clause, point)
+        for clause, rows in zip(self.clauses, examples, strict=True):
+            points = np.where(np.isfinite(prices.of(rows)), prices.settle(rows), prices.home)
+            nearest = np.argsort(prices.of(points).sum(axis=1), kind="stable")[: 8 * _GUESSES]
+            usable = (
+                p for p in points[nearest] if nearer.excess(prices.trees, clause, p, sums) >= 0
+            )
+            for point in islice(usable, max(1, _GUESSES // len(self.clauses))):
+                yield clause, point
 
     def _polish(self, clause: Goals, point: np.ndarray) -> None:
         prices, sums = self.prices, np.empty(len(self.prices.trees.start))
