@@ -203,3 +203,30 @@ def test_the_command(tmp_path, model, found):
     assert drawn.stdout.strip() == found.to_sql()
     assert (tmp_path / "segments.svg").exists()
     assert "--labels" in run(*given, "--errors").stderr
+
+
+def test_changed_rows_may_depend_on_a_column_that_only_the_newer_model_takes(model, explainer):
+    wider = X.assign(grade=np.arange(len(X)) % 10)
+    answers = np.where((wider.grade >= 7) & (wider.team == "lab"), "leave", model.predict(X))
+    newer = LGBMClassifier(**SMALL | {"num_leaves": 20}).fit(wider, answers)
+    comparison = explainer.compare(Explainer(newer, wider), wider)
+    found, changed = comparison.segments, model.predict(X) != newer.predict(wider)
+    assert set(map(str, found[0].conditions)) >= {"grade is at least 7", 'team is "lab"'}
+    assert found[0].direction == ("stay", "leave")
+    assert (
+        found.precision == changed[held_out(changed)][found.covers(wider)[held_out(changed)]].mean()
+    )
+    assert '"stay" becomes "leave"' in str(comparison)
+    assert Segments.from_dict(json.loads(json.dumps(comparison.to_dict()))["segments"]) == found
+    assert len(explainer.compare(explainer, X.head(1)).segments) == 0
+
+
+def test_changed_numbers_in_an_array():
+    rows = X[["years", "pay"]].to_numpy(float)
+    older, newer = (
+        Explainer(LGBMRegressor(**SMALL).fit(rows, X.years - drop * (X.years > 24)), rows)
+        for drop in (0, 20)
+    )
+    (segment,) = older.compare(newer, rows, tolerance=5).segments
+    assert (str(segment.conditions[0]), segment.direction) == ("x0 is at least 25", "lower")
+    np.testing.assert_array_equal(segment.covers(rows), X.years > 24)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from whytree._results.base import Result
 from whytree._results.claim import Claim, Promise
+from whytree._results.segments import Segments
 from whytree._results.stored import stamp, storable
 from whytree._space.tables import plain
 
@@ -25,6 +26,8 @@ class Comparison(Result):
     ----------
     changed : ndarray of bool
         For each row, whether its class differs, or its number by more than `tolerance`.
+    segments : Segments
+        A few rules that describe the changed rows, each with its commonest direction.
     before, after : ndarray
         The two live models' answers. Classes are spelled as the older model spells them.
     index : pandas.Index
@@ -40,6 +43,7 @@ class Comparison(Result):
     """
 
     changed: np.ndarray
+    segments: Segments
     before: np.ndarray
     after: np.ndarray
     index: pd.Index
@@ -100,6 +104,7 @@ class Comparison(Result):
             "changed": np.flatnonzero(self.changed).tolist(),
             "before": [storable(plain(answer)) for answer in self.before[self.changed]],
             "after": [storable(plain(answer)) for answer in self.after[self.changed]],
+            "segments": self.segments.to_dict(),
             "subject": Claim((self.subject,))._stored()[0],
             "tolerance": self.tolerance,
             "shifts": dict(self._shifts),

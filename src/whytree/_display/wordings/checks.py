@@ -11,6 +11,7 @@ from whytree._display.wording import Entry, Listing, Note, Panel
 from whytree._display.wordings import verdict
 from whytree._display.wordings.claim import answer, given, label
 from whytree._display.wordings.pair_verdict import amount, example, names, subject
+from whytree._display.wordings.segments import where
 from whytree._results.comparison import Comparison
 from whytree._results.influence import Influence
 from whytree._results.stability import Stability
@@ -157,6 +158,7 @@ def comparison(result: Comparison) -> Panel:
     notes: list[Note] = []
     if count:
         notes.append(Listing("By direction:", [f"{n:,} {way}" for way, n in ways.most_common()]))
+        notes.append(where(result.segments))
     moved = [
         f"{words.name(n)}: {words.rounded(x, 3)}" for n, x in result._shifts[:_MOST_SHIFTS] if x
     ]

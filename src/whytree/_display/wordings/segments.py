@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from whytree._display import words
-from whytree._display.wording import Panel
+from whytree._display.wording import Listing, Note, Panel
 from whytree._display.wordings.rule import entries
 from whytree._results.segment import Segment, Subject
 from whytree._results.segments import Segments
@@ -76,6 +76,21 @@ def segment_wording(segment: Segment) -> Panel:
         entries=entries(segment.conditions, segment._views, marked=False),
         notes=[*_remarks(segment), f"{_COUNTED} Nothing here is proved."],
     )
+
+
+def where(found: Segments) -> Note:
+    """Word the segments briefly, as a part of another result."""
+    kind = found._subject.kind
+    if not found:
+        return f"No short rule picks out the {_NOUNS[kind]} better than chance."
+    lines = [
+        " ".join(
+            [f"{'; '.join(map(str, s.conditions))}: {_share(s)} {_VERBS[kind]}.", *_remarks(s)]
+        )
+        for s in found
+    ]
+    recall = words.percent(found.recall)
+    return Listing(f"On held-out rows, {recall} of the {_NOUNS[kind]} lie where:", lines)
 
 
 def _part(segment: Segment, number: int, count: int) -> Panel:

@@ -12,11 +12,15 @@ from whytree._methods.context import Context
 from whytree._methods.questions import default_tolerance
 from whytree._methods.reasons.shapley import contributions
 from whytree._methods.rows import Rows, read_table
+from whytree._methods.segments.changes import Side, changed_segments
+from whytree._methods.segments.labels import directions
 from whytree._models.check import sample_rows
 from whytree._models.outputs import ClassOutput
 from whytree._options import finite_number
 from whytree._results.claim import Promise
 from whytree._results.comparison import Comparison
+from whytree._results.segment import Subject
+from whytree._space.tables import plain
 
 _ROWS = 2000  # whose contributions are compared, and which are the reference for both models
 
@@ -39,6 +43,7 @@ def compare(
         raise InputError("The two models do not predict the same kind of thing.")
     (old_rows, index), (new_rows, _) = (_read(older, X, "older"), _read(newer, X, "newer"))
     before, after = _answers(old, old_rows), _answers(new, new_rows)
+    same: dict[Any, Any] = {}
     if classifier:
         if tolerance is not None:
             raise InputError("tolerance is for numeric outputs. Classes are compared as they are.")
@@ -60,7 +65,24 @@ def compare(
         for a, b in pairs
     ]
     mean = pd.concat(shifts, axis=1).mean(axis=1).sort_values(ascending=False, kind="stable")
+
+    def differ(old_points: np.ndarray, new_points: np.ndarray) -> np.ndarray:
+        first, second = _replayed(old, old_points), _replayed(new, new_points)
+        if tolerance is not None:
+            return np.abs(second - first) > tolerance
+        return np.array([a != same[b] for a, b in zip(first, second, strict=True)])
+
+    names = tuple(older.class_names.items())
+    segments = changed_segments(
+        [Side(older, old_rows), Side(newer, new_rows)],
+        X,
+        Subject("change", None, tolerance, about.output_name, names),
+        changed,
+        directions([*map(plain, before)], [*map(plain, after)], classifier),
+        differ,
+    )
     return Comparison(
+        segments=segments,
         changed=changed,
         before=before,
         after=after,
@@ -88,6 +110,14 @@ def _answers(quantity: Quantity, rows: Rows) -> np.ndarray:
     schema = quantity.ensemble.schema
     data = schema.model_input(schema.frame(rows.values))
     return quantity.ensemble.live.answers(data)[quantity.subject.output]
+
+
+def _replayed(quantity: Quantity, points: np.ndarray) -> np.ndarray:
+    """Return the answers of the explainer's copy of the trees, which is quicker than the model."""
+    output, sums = quantity.output, sums_of(quantity.ensemble.trees, points)
+    if isinstance(output, ClassOutput):
+        return np.array(output.classes, object)[output.decision.of(sums)]
+    return output.score.of(sums)
 
 
 def _same_classes(old: Quantity, new: Quantity) -> dict[Any, Any]:
