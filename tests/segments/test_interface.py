@@ -90,7 +90,7 @@ def test_mistakes_are_found_with_their_direction(explainer):
     assert (found.held_out, found.caveats) == (700, ())
     assert found[0].conditions[0].categories == ("o'clock",)
     assert found[0].direction == ("leave", "stay")
-    assert 'predicts "stay" for a true "leave"' in str(found)
+    assert 'predicts "stay" and the truth is "leave"' in str(found)
     assert explainer.segments(X, y=y, errors=True, prediction="leave").labelled < found.labelled / 2
     with pytest.raises(WhytreeError, match="either prediction or between"):
         explainer.verify(found[0])

@@ -136,7 +136,7 @@ def _directions(segment: Segment) -> list[str]:
     else:
         names = dict(subject.class_names)
         old, new = (words.value(names.get(label, label)) for label in segment.direction)
-        mistake, change = f"the model predicts {new} for a true {old}", f"{old} becomes {new}"
+        mistake, change = f"the model predicts {new} and the truth is {old}", f"{old} becomes {new}"
     how = mistake if subject.kind == "mistake" else change
     return [f"In {share} of its {_NOUNS[subject.kind]}, {how}."]
 
@@ -146,6 +146,8 @@ def _why_none(found: Segments) -> str:
     if found.labelled == 0:
         trained = " Use rows that the model was not trained on." if kind == "mistake" else ""
         return f"There are no {_NOUNS[kind]} in this table.{trained}"
+    if found.labelled == found.held_out:
+        return f"Of {rows}, all {_VERBS[kind]}, so there is nothing to tell apart."
     return (
         f"Of {rows}, {found.labelled:,} {_VERBS[kind]} ({words.percent(found.base_rate)}), and no "
         "short rule picks them out better than chance. More rows may show one."
