@@ -41,13 +41,13 @@ def test_links(page):
             assert anchor in [re.sub(r"[^\w -]", "", t.lower()).replace(" ", "-") for t in titles]
 
 
-def test_the_readme_shows_the_demos_rule():
-    from whytree import Explainer
-    from whytree._cli.demo import wine_forest
+def test_the_readme_shows_the_demos_reason_and_rule():
+    from whytree._cli.demo import lender
 
-    model, X_train, X_test, _ = wine_forest()
-    rule = Explainer(model, X_train, output_names=["wine"]).rule(X_test.iloc[0])
-    assert str(rule) in PAGES[0].read_text("utf-8")
+    explainer, _, _, refused, _ = lender()
+    readme = " ".join(PAGES[0].read_text("utf-8").split())
+    for result in (explainer.reason(refused, noun="applicants"), explainer.rule(refused)):
+        assert " ".join(str(result).split()) in readme
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Draw rule.png beside this file: the first rule that `whytree demo` prints."""
+"""Draw the pictures beside this file, from the model and the applicant of `whytree demo`."""
 
 import io
 from pathlib import Path
@@ -6,21 +6,24 @@ from pathlib import Path
 import matplotlib
 from PIL import Image
 
-import whytree
-from whytree._cli.demo import wine_forest
+from whytree._cli.demo import lender
 
 
 def main() -> None:
-    """Print the rule and draw it."""
+    """Draw a reason, a batch of them and a rule."""
     matplotlib.use("agg")
-    model, X_train, X_test, _ = wine_forest()
-    rule = whytree.Explainer(model, X_train, output_names=["wine"]).rule(X_test.iloc[0])
-    print(rule)
-    picture = io.BytesIO()
-    rule.plot().figure.savefig(picture, dpi=180)
-    # A palette keeps the file small.
-    small = Image.open(picture).convert("RGB").quantize(128, Image.Quantize.MAXCOVERAGE)
-    small.save(Path(__file__).with_name("rule.png"), optimize=True)
+    explainer, applicants, _, refused, _ = lender()
+    results = {
+        "reason": explainer.reason(refused, noun="applicants"),
+        "reasons": explainer.reasons(applicants),
+        "rule": explainer.rule(refused),
+    }
+    for name, result in results.items():
+        picture = io.BytesIO()
+        result.plot().figure.savefig(picture, dpi=150)
+        # A palette keeps the file small.
+        small = Image.open(picture).convert("RGB").quantize(128, Image.Quantize.MAXCOVERAGE)
+        small.save(Path(__file__).with_name(f"{name}.png"), optimize=True)
 
 
 if __name__ == "__main__":

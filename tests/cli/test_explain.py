@@ -141,7 +141,8 @@ def test_help_loads_nothing_heavy():
 
 
 def test_the_demo_explains_real_predictions():
-    text = succeed("demo", "--report", "wines.html").stdout
-    assert "Three Italian wines" in Path("wines.html").read_text(encoding="utf-8")
-    assert text.count("Proved for every input") == 3
+    text = succeed("demo", "--report", "loans.html").stdout
+    assert "Simulated loan decisions" in Path("loans.html").read_text(encoding="utf-8")
+    assert text.count("Mainly because:") == 2
+    assert "Proved for every input" in text
     assert "What would change that answer?" in text

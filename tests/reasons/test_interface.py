@@ -37,7 +37,7 @@ def test_the_sentences_and_the_stored_form():
         '  2. rents is 1, like 38% of "approved" applicants (typically 0)',
         "With a typical value for debt, that probability would fall to 0% and the model would "
         'predict "approved".',
-        "These factors are enough. Proved: with these values, and every other column anywhere "
+        "These factors are enough. Proved: with them unchanged, and every other column anywhere "
         'from its actual value to the typical one, the answer stays "refused".',
     ]
     assert "not advice" in str(reason)

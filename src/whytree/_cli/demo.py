@@ -1,13 +1,30 @@
-"""`whytree demo`: a forest and its explanations, on data that ships with scikit-learn."""
+"""`whytree demo`: a boosted model of simulated loans, and its explanations."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
 
 from whytree._cli.frame import command
 
-_CULTIVARS = ("Barolo", "Grignolino", "Barbera")  # the wines of Forina et al., in the set's order
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from whytree._api.explainer import Explainer
+
+_TREES, _ROWS, _HELD_OUT = 400, 12_000, 2000
+_CUT_OFF = 0.3
+_REPORT_ROWS = 30
+
+
+class Lender(NamedTuple):
+    """The demo's explainer, its held-out applicants, and one of those for each answer."""
+
+    explainer: "Explainer"
+    applicants: "pd.DataFrame"
+    defaults: "pd.Series"
+    refused: "pd.Series"
+    approved: "pd.Series"
 
 
 @command
@@ -16,44 +33,85 @@ def demo(
         Path | None, typer.Option(metavar="FILE", help="Also write, or replace, an HTML report.")
     ] = None,
 ) -> None:
-    """Train a forest on a small real data set, and explain some of its predictions."""
-    from whytree._api.explainer import Explainer
+    """Train a boosted model on simulated loans, and explain some of its decisions."""
     from whytree._api.report_inputs import destination
 
     if report is not None:
         destination(report)
-    model, X_train, X_test, y_test = wine_forest()
+    explainer, applicants, defaults, refused, approved = lender()
     about = (
-        f"A random forest of {len(model.estimators_)} trees tells three Italian wines apart by "
-        f"{X_train.shape[1]} chemical measurements.\nIt learned from {len(X_train)} wines, and is "
-        f"right about {model.score(X_test, y_test):.0%} of {len(X_test)} others."
+        f"{_TREES} boosted trees learned the risk of default from {_ROWS - _HELD_OUT:,} simulated "
+        f"loans of {applicants.shape[1]} columns.\n"
+        f"The lender refuses from a risk of {_CUT_OFF:.0%} up."
     )
     typer.echo(about)
-    explainer = Explainer(model, X_train, output_names=["wine"])
-    wines = y_test.drop_duplicates().index
-    for wine in wines:
-        _section(f"Why this answer for wine {wine}?", explainer.rule(X_test.loc[wine]))
-    row = X_test.loc[wines[-1]]
-    _section("The same in fewer conditions?", explainer.rule(row, precision=0.95))
-    _section("What would change that answer?", explainer.counterfactual(row))
+    _section("Why was this applicant refused?", explainer.reason(refused, noun="applicants"))
+    _section("What is enough for a refusal, whatever else holds?", explainer.rule(refused))
+    _section("The same in fewer conditions?", explainer.rule(refused, max_conditions=2))
+    changeable = ["amount", "months", "card use %"]
+    fixed = [column for column in applicants if column not in changeable]
+    _section("What would change that answer?", explainer.counterfactual(refused, fixed=fixed))
+    _section("Why was another approved?", explainer.reason(approved, noun="applicants"))
     if report is not None:
-        explainer.report(X_test, report, y=y_test, title="Three Italian wines", description=about)
-        typer.echo(f"\nOpen {report} in a browser for all {len(X_test)} wines, with pictures.")
-    typer.echo("\nNow try a table of your own: whytree explain DATA.csv --target COLUMN --rows 0,5")
+        X, y = applicants[:_REPORT_ROWS], defaults[:_REPORT_ROWS]
+        explainer.report(X, report, y=y, title="Simulated loan decisions", description=about)
+        typer.echo(f"\nOpen {report} in a browser for {len(X)} applicants, with pictures.")
+    typer.echo(
+        "\nNow try a table of your own:\n"
+        "  whytree explain DATA.csv --target COLUMN --method reason --rows 0,5"
+    )
 
 
-def wine_forest() -> tuple[Any, Any, Any, Any]:
-    """Return the demo's forest, its training rows, and the test rows with their answers."""
-    from sklearn.datasets import load_wine
-    from sklearn.ensemble import RandomForestClassifier
-    from sklearn.model_selection import train_test_split
+def lender() -> Lender:
+    """Fit the demo's model."""
+    from sklearn.ensemble import HistGradientBoostingClassifier
 
-    X, codes = load_wine(return_X_y=True, as_frame=True)
-    X = X.rename(columns={"od280/od315_of_diluted_wines": "OD280/OD315"})
-    X = X.rename(columns=lambda name: name.replace("_", " "))
-    y = codes.map(dict(enumerate(_CULTIVARS)))
-    X_train, X_test, y_train, y_test = train_test_split(X, y, stratify=y, random_state=0)
-    return RandomForestClassifier(random_state=0).fit(X_train, y_train), X_train, X_test, y_test
+    from whytree._api.explainer import Explainer
+
+    X, y = _loans()
+    train, applicants = X[_HELD_OUT:], X[:_HELD_OUT]
+    model = HistGradientBoostingClassifier(
+        learning_rate=0.02, max_iter=_TREES, max_depth=4, early_stopping=False, random_state=0
+    ).fit(train, y[_HELD_OUT:])
+    names = ["approved", "refused"]
+    explainer = Explainer(model, train, decision_threshold=_CUT_OFF, class_names=names)
+    risk = model.predict_proba(applicants)[:, 1]
+    refused, approved = applicants[risk > 0.7].iloc[0], applicants[risk < 0.05].iloc[0]
+    return Lender(explainer, applicants, y[:_HELD_OUT], refused, approved)
+
+
+def _loans() -> tuple["pd.DataFrame", "pd.Series"]:
+    """Simulate applications, and whether each loan defaulted."""
+    import numpy as np
+    import pandas as pd
+
+    rng, n = np.random.default_rng(0), _ROWS
+    X = pd.DataFrame(
+        {
+            "age": rng.integers(19, 75, n),
+            "income": rng.lognormal(10.7, 0.4, n).round(-2),
+            "amount": rng.lognormal(9, 0.6, n).round(-2),
+            "months": rng.choice([12, 24, 36, 60], n, p=[0.15, 0.25, 0.35, 0.25]),
+            "card use %": (100 * rng.beta(1.5, 3, n)).round(),
+            "late payments": rng.poisson(0.4, n),
+            "recent inquiries": rng.poisson(1.2, n),
+            "open accounts": rng.poisson(5, n),
+            "years in job": rng.exponential(6, n).round(),
+            "savings": rng.lognormal(8, 1.2, n).round(-2),
+            "housing": pd.Categorical(
+                rng.choice(["owns", "rents", "family"], n, p=[0.5, 0.4, 0.1])
+            ),
+            "purpose": pd.Categorical(rng.choice(["car", "education", "home", "business"], n)),
+        }
+    )
+    burden = 3 * X["amount"] / X["income"] + 0.025 * X["card use %"] + 0.01 * X["months"]
+    record = X["late payments"] + 0.25 * X["recent inquiries"]
+    footing = (
+        0.08 * X["years in job"] + 0.2 * np.log1p(X["savings"]) + 0.5 * (X["housing"] == "owns")
+    )
+    y = burden + record - footing + rng.logistic(size=n) > 2.5
+    X.loc[rng.random(n) < 0.05, "years in job"] = np.nan
+    return X, y
 
 
 def _section(question: str, result: object) -> None:

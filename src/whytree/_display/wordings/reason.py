@@ -270,12 +270,13 @@ def _sufficient(reason: Reason, promise: Promise, numbers: _Numbers) -> str:
     where = "anywhere from its actual value to the typical one"
     if not reason.factors:
         return f"Proved: with every column {where}, {holds}."
-    kept = "this value" if len(reason.factors) == 1 and reason.by == "column" else "these values"
-    proof = f"Proved: with {kept}, and every other column {where}, {holds}."
+    these, verb, them = ("these factors", "are", "them")
+    if len(reason.factors) == 1:
+        these, verb, them = ("this factor", "is", "it")
+    proof = f"unchanged, and every other column {where}, {holds}."
     if reason.status == "bounded":
-        return proof
-    these = "This factor is" if len(reason.factors) == 1 else "These factors are"
-    return f"{these} enough. {proof}"
+        return f"Proved: with {these} {proof}"
+    return f"{these.capitalize()} {verb} enough. Proved: with {them} {proof}"
 
 
 def _outwards(numbers: _Numbers, limit: float, side: int) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from whytree._methods.claims import Answer, ModelClaim, answer_for, claims_for, clear
+from whytree._methods.questions import Question
 from whytree._methods.reasons.decisive import Decisive, decisive_rows
 from whytree._methods.reasons.request import Comparison, Request
 from whytree._methods.reasons.scale import shown_probability
@@ -24,13 +25,7 @@ class Reasons(Block[Reason]):
 
     def __init__(self, request: Request, rows: Rows) -> None:
         self.request, self.rows = request, rows
-        predictions, claims, self.sums = claims_for(request.question, rows.points)
-        self.answers = [
-            Answer(prediction, claim, False, False)
-            if clear(claim.goals, self.sums[row : row + 1])[0]
-            else answer_for(request.question, rows.row(row))
-            for row, (prediction, claim) in enumerate(zip(predictions, claims, strict=True))
-        ]
+        self.answers, self.sums = _answers(request.question, rows)
         self.sides = np.array([request.side_of(answer.prediction) for answer in self.answers])
         self.comparisons = {side: request.comparison(side) for side in set(self.sides.tolist())}
         self._contribute()
@@ -185,6 +180,19 @@ class Reasons(Block[Reason]):
     def _value(rows: Rows, row: int, column: int) -> Any:
         value = plain(rows.values[column].item(row))
         return None if is_missing(value) else value
+
+
+def _answers(question: Question, rows: Rows) -> tuple[list[Answer], np.ndarray]:
+    """Return each row's answer and its sums. Only a row on a limit is looked at alone."""
+    predictions, claims, sums = claims_for(question, rows.points)
+    answers = [Answer(*pair, False, False) for pair in zip(predictions, claims, strict=True)]
+    alike: dict[ModelClaim, list[int]] = {}
+    for row, claim in enumerate(claims):
+        alike.setdefault(claim, []).append(row)
+    for claim, members in alike.items():
+        for row in np.array(members)[~clear(claim.goals, sums[members])]:
+            answers[row] = answer_for(question, rows.row(row))
+    return answers, sums
 
 
 def _joined(parts: Sequence[Rows]) -> Rows:
