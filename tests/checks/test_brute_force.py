@@ -27,6 +27,7 @@ NAMES = [
     *("gb three", "hgb", "hgb poisson", "xgb", "xgb partitions", "xgb labels", "xgb vectors"),
     *("xgb missing", "lgbm ordered", "lgbm zeros", "lgbm forest", "lgbm sqrt", "cat", "cat nested"),
     *("forest outputs", "fixed first", "sigmoid xgb", "isotonic", "sentinel", "bins"),
+    "cat statistics",
 ]
 COMBINED = ["isotonic folds", "soft, three classes", "stacked", "averaged with a link"]
 

@@ -40,13 +40,19 @@ def lightgbm_on_codes():
     return lightgbm(FRAME.drop(columns="city"), ["grade"])
 
 
-def catboost():
+def catboost(one_hot_max_size=9):
     from catboost import CatBoostClassifier
 
     quiet = {"verbose": False, "allow_writing_files": False, "thread_count": 1}
-    model = CatBoostClassifier(5, 0.5, 4, one_hot_max_size=9, **quiet)
+    model = CatBoostClassifier(
+        5, 0.5, 4, one_hot_max_size=one_hot_max_size, max_ctr_complexity=3, **quiet
+    )
     model.fit(FRAME, ANSWERS, cat_features=["city", "grade"]).save_model("model.cbm")
     return "model.cbm", model.predict(FRAME)
+
+
+def catboost_on_statistics():
+    return catboost(1)
 
 
 def histogram():
@@ -58,7 +64,9 @@ def histogram():
     return "model.skops", model.predict(TYPED)
 
 
-@pytest.mark.parametrize("save", [xgboost, lightgbm, lightgbm_on_codes, catboost, histogram])
+@pytest.mark.parametrize(
+    "save", [xgboost, lightgbm, lightgbm_on_codes, catboost, catboost_on_statistics, histogram]
+)
 def test_rules_and_concept_trees(save):
     path, predictions = save()
     assert set(predictions) == {0, 1}

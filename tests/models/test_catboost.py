@@ -6,15 +6,20 @@ import catboost
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.compose import make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OrdinalEncoder
 
 import whytree
 from tests import brute
+from tests.models import test_libraries
 from whytree import _limits
 from whytree._engine.arrays import COLUMN, LEAF
 from whytree._engine.reach import mark_leaves
 from whytree._engine.route import sums_of
+from whytree._models.combined.importer import import_model
 from whytree._models.ensemble import points_of
-from whytree._models.importer import import_model
 
 TEXT = ["c", "d", "e", "f"]
 
@@ -108,6 +113,29 @@ def test_all_kinds_of_element_are_met(tmp_path):
     assert met == {"cat_feature_value", "cat_feature_exact_value", "float_feature"}
 
 
+def test_the_model_of_the_other_brute_force_tests_combines_columns(tmp_path):
+    assert max(map(len, combinations(test_libraries.fitted("cat statistics")[3], tmp_path))) > 1
+
+
+def test_counterfactuals_change_the_fewest_categories():
+    model, X, axes = fitted("binary")
+    rows, statuses = X.dropna().head(12), set()
+    for i, (own, found) in enumerate(
+        zip(
+            model.predict(rows),
+            whytree.Explainer(model, X).counterfactuals(rows, fixed=["a", "c", "d"]),
+            strict=True,
+        )
+    ):
+        row = rows.iloc[i]
+        frame = brute.grid(axes | {name: [row[name]] for name in "acd"}, X)
+        changes = (frame != row).sum(axis=1)[model.predict(frame) != own]
+        assert found.status == ("optimal" if len(changes) else "impossible")
+        assert not len(changes) or len(found.changes) == changes.min()
+        statuses.add(found.status)
+    assert statuses == {"optimal", "impossible"}
+
+
 @pytest.mark.parametrize("name", ["binary", "classes", "value", "ranker", "depthwise"])
 def test_rules_and_verdicts(name):
     model, X, axes = fitted(name)
@@ -129,6 +157,22 @@ def test_a_category_dtype_names_what_the_rows_lack():
     )
 
 
+def test_proofs_cover_the_backgrounds_names_and_say_so():
+    model, X, _ = fitted("binary")
+    background = X[X["c"] != "c1"].replace({"d": {"d0": "new to the model"}})
+    axes = axes_of(background)
+    with pytest.warns(UserWarning, match="fitted on, in 'c', 'd'\\. "):
+        explainer = whytree.Explainer(model, background)
+    frame = brute.grid(axes, background)
+    assert [rule.prediction for rule in explainer.rules(frame, effort="fast")] == [
+        *model.predict(frame)
+    ]
+    brute.check_rules(explainer, model, background, axes, range(1))
+    assert "c, d, e, f" in explainer.rule(background.iloc[0]).caveats[0]
+    with pytest.raises(whytree.WhytreeError, match=r"'c1'.*background"):
+        explainer.rule(X[X["c"] == "c1"].head(1).assign(d="d1"))
+
+
 @pytest.mark.parametrize("one_hot_max_size", [1, 9])
 def test_names_that_are_numbers_flags_or_share_a_hash(one_hot_max_size):
     X, score = table()
@@ -136,6 +180,24 @@ def test_names_that_are_numbers_flags_or_share_a_hash(one_hot_max_size):
     X["d"], X["f"] = X["d"].str[1].astype(int) - 2, X["f"] == "f1"
     model = make("Regressor", one_hot_max_size=one_hot_max_size).fit(X, score)
     assert_same_scores(model, X, X)
+
+
+@pytest.mark.filterwarnings("error")
+def test_steps_may_make_categories_that_the_background_lacks():
+    X, score = table()
+    X.loc[X["c"] == "c0", "c"] = np.nan
+    steps = make_column_transformer(
+        (SimpleImputer(strategy="constant", fill_value="gap"), ["c"]),
+        (OrdinalEncoder(dtype=int, handle_unknown="use_encoded_value", unknown_value=-1), ["d"]),
+        remainder="passthrough",
+        verbose_feature_names_out=False,
+    ).set_output(transform="pandas")
+    model = make_pipeline(steps, make("Regressor")).fit(X, score)
+    background = X[X["c"].notna() & (X["d"] != "d2")]
+    axes = axes_of(X)
+    axes |= {"c": [*axes["c"], np.nan], "d": [*axes["d"], "never seen"]}
+    frame = brute.grid(axes, X)
+    assert_same_scores(model, background, frame, model.predict(frame))
 
 
 def test_a_file_has_the_same_fingerprint(tmp_path):

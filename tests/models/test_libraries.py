@@ -82,6 +82,7 @@ CODES = OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1)
 ORDERED = pd.CategoricalDtype(brute.COLOURS, ordered=True)
 RF = {"boosting_type": "rf", "subsample": 0.7, "subsample_freq": 1}
 # The model, its target, and the type of column c.
+COMBINING = {"one_hot_max_size": 1, "max_ctr_complexity": 3, "model_size_reg": 0, "iterations": 9}
 MODELS = {
     "gb": (gb(), "words", None),
     "gb exponential": (gb(loss="exponential"), "binary", None),
@@ -112,6 +113,7 @@ MODELS = {
     "lgbm codes": (encoded(lgbm(categorical_feature=[2]), CODES), "binary", "str"),
     "cat": (cat(cat_features=["c"]), "words", "str"),
     "cat nested": (cat(cat_features=["c"], grow_policy="Lossguide"), "from one", "category"),
+    "cat statistics": (cat(cat_features=["c"], **COMBINING), "three", "str"),
     "cat high gaps": (cat(nan_mode="Max"), "binary", None),
     "cat labels": (cat(loss_function="MultiLogloss"), "labels", None),
     "cat poisson": (cat("Regressor", loss_function="Poisson", learning_rate=0.1), "count", None),

@@ -106,6 +106,7 @@ def test_pipelines(seed, name):
 
 CLASSIFIERS = ["gb three", "hgb", "xgb", "xgb partitions", "xgb missing", "xgb sparse"]
 CLASSIFIERS += ["lgbm zeros", "lgbm codes", "lgbm ordered", "cat", "cat nested", "fixed"]
+CLASSIFIERS += ["cat statistics"]
 
 
 @pytest.mark.parametrize("name", CLASSIFIERS)

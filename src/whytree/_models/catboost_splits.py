@@ -79,7 +79,8 @@ class Splits:
         # several inputs unroll into less where the others have already narrowed them.
         levels = [(self._split(split), 2**i) for i, split in enumerate(stored["splits"] or ())]
         top = None
-        for split, skip in sorted(levels, key=lambda level: -len(level[0].axes)):
+        levels.sort(key=lambda level: (-len(level[0].axes), level[0].outcomes.size))
+        for split, skip in levels:
             top = Fork(split, top, top, skip)
         return Tree(top, np.reshape(stored["leaf_values"], (-1, width)))
 

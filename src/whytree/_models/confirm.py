@@ -14,7 +14,7 @@ import pandas as pd
 import scipy.sparse
 
 from whytree._engine.route import sums_of
-from whytree._errors import InputError
+from whytree._errors import InputError, listing
 from whytree._models.agreement import other_answers, other_probabilities
 from whytree._models.ensemble import Ensemble
 from whytree._space.schema import HUGE, Schema
@@ -85,6 +85,18 @@ def warn_of_order(ensemble: Ensemble, table: Any) -> None:
                 "other answers for this frame. Put them in the training data's order.",
                 stacklevel=2,
             )
+
+
+def warn_of_categories(ensemble: Ensemble, incomplete: Sequence[int]) -> None:
+    """Warn that proofs leave out some of the model's own categories in these of its inputs."""
+    columns = [ensemble.columns[ensemble.feature_columns[place]] for place in incomplete]
+    if names := [column.name for column in columns if column.closed]:
+        warnings.warn(
+            f"The background lacks categories that the model was fitted on, in {listing(names)}. "
+            "The model keeps no names, so proofs leave those out as unknown. To cover them, pass "
+            "a background that holds them, or a category dtype that lists them.",
+            stacklevel=2,
+        )
 
 
 def _faults(

@@ -17,9 +17,10 @@ from whytree import _limits
 from whytree._engine.build import Forest
 from whytree._errors import InputError, UnsupportedModelError, WhytreeError
 from whytree._models import cells, nodes, pipeline
+from whytree._models.categories import UnlistedError
 from whytree._models.check import check_import
 from whytree._models.check_rows import sample_rows
-from whytree._models.confirm import warn_of_order
+from whytree._models.confirm import warn_of_categories, warn_of_order
 from whytree._models.cuts import cut_columns
 from whytree._models.ensemble import Ensemble, points_of
 from whytree._models.fingerprint import fingerprint
@@ -49,6 +50,22 @@ def import_ensemble(
     threshold: float | None = None,
 ) -> Ensemble:
     """Read a model, cut the raw columns by its splits, and check the result against it."""
+    also: tuple[Any, ...] = ()
+    while True:
+        try:
+            return _import(model, background, feature_names, one_hot, threshold, also)
+        except UnlistedError as error:  # such as an imputer's constant that no background row needs
+            also = (*also, *error.names)
+
+
+def _import(
+    model: Any,
+    background: Any,
+    feature_names: Sequence[str] | None,
+    one_hot: Any,
+    threshold: float | None,
+    also: tuple[Any, ...],
+) -> Ensemble:
     parts = take_apart(model)
     for part in (parts.library_object, *parts.wrappers, *parts.steps):
         warn_if_untested(type(part).__module__.partition(".")[0])
@@ -58,7 +75,7 @@ def import_ensemble(
     given = _sample(background, frame, parts)
     with on_one_thread():
         features = _try_background(lambda: pipeline.follow(parts.route, given), frame, found)
-        reading = parts.read(_estimator_input(parts, frame, features))
+        reading = parts.read(replace(_estimator_input(parts, frame, features), also=also))
         reading, reader_nodes, depth = nodes.in_preorder(reading)
         if len(found.sources) != len(reading.features):
             raise InputError(
@@ -100,6 +117,7 @@ def import_ensemble(
             ensemble, lambda x: reading.library_sums(pipeline.follow(parts.route, x)), given
         )
     warn_of_order(ensemble, background)
+    warn_of_categories(ensemble, reading.incomplete)
     return ensemble
 
 
