@@ -36,7 +36,12 @@ def test_purity_is_wilsons_lower_bound(epsilon, delta):
             test = stats.binomtest(size - wrong, size, alternative="greater")
             bound = test.proportion_ci(1 - delta, "wilson").low
             answers = (np.arange(size) < wrong).astype(int)
-            assert Classes(epsilon, delta).is_pure(answers) == (bound >= 1 - epsilon)
+            assert Classes(epsilon, delta).is_pure(answers, 0) == (bound >= 1 - epsilon)
+
+
+def test_synthetic_rows_cannot_outvote_real_ones_on_purity():
+    answers = (np.arange(1000) < 10).astype(int)
+    assert [Classes(0.05, 0.05).is_pure(answers, real) for real in (100, 300)] == [False, True]
 
 
 def test_both_purity_options_stop_splits():

@@ -107,7 +107,9 @@ class Grower:
 
     def _may_split(self, region: Region) -> bool:
         within_reach = len(region.constraints) < self.settings.max_splits
-        return within_reach and region.loss > 0 and not self.target.is_pure(region.answers)
+        if not within_reach or region.loss == 0:
+            return False
+        return not self.target.is_pure(region.answers, region.real)
 
     def _split(self, region: Region) -> bool:
         found = self._find_test(region)

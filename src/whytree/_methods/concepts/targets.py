@@ -32,20 +32,26 @@ class Classes:
         """Return what each row costs under a prediction."""
         return np.where(answers == prediction, 0.0, self._weights(answers)[answers])
 
-    def is_pure(self, answers: np.ndarray) -> bool:
+    def is_pure(self, answers: np.ndarray, real: int) -> bool:
         """Say whether, at level delta, one class covers at least 1 - epsilon of the region.
 
-        This is the score test of a proportion, which Wilson's interval inverts.
+        This is the score test of a proportion, which Wilson's interval inverts. Synthetic rows
+        can be purer than the first `real` ones, so those must not contradict it.
         """
-        totals = self._totals(answers)
-        surplus = self.epsilon - (1 - totals.max() / totals.sum())
+        label = self.predict(answers)
         error = math.sqrt(self.epsilon * (1 - self.epsilon) / len(answers))
-        return bool(surplus >= -ndtri(self.delta) * error)
+        shown = self.epsilon - self._share_wrong(answers, label) >= -ndtri(self.delta) * error
+        return bool(
+            shown and (not real or self._share_wrong(answers[:real], label) <= self.epsilon)
+        )
 
     def scoring(self, answers: np.ndarray) -> tuple[np.ndarray, Gain]:
         """Return labels from 0 up for the search to count, and the score of a split of them."""
         present, labels, totals = np.unique(answers, return_inverse=True, return_counts=True)
         return labels, InformationGain(totals, self._weights(answers)[present])
+
+    def _share_wrong(self, answers: np.ndarray, label: float) -> float:
+        return self.losses(answers, label).sum() / self._totals(answers).sum()
 
     def _weights(self, answers: np.ndarray) -> np.ndarray:
         return np.array([self.weights.get(code, 1.0) for code in range(answers.max(initial=0) + 1)])
@@ -66,7 +72,7 @@ class Numbers:
         """Return the squared errors."""
         return (answers - prediction) ** 2
 
-    def is_pure(self, answers: np.ndarray) -> bool:
+    def is_pure(self, answers: np.ndarray, real: int) -> bool:
         """Say whether all the numbers are equal."""
         return bool(answers.min() == answers.max())
 
