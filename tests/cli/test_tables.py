@@ -82,8 +82,9 @@ def test_the_background_may_have_another_separator(names, flags):
 def test_a_workbook_gives_the_same_rules():
     with pd.ExcelWriter("data.xlsx") as book:
         pd.DataFrame().to_excel(book, sheet_name="empty")
+        pd.DataFrame({"Read me": ["loans"]}).to_excel(book, sheet_name="cover", index=False)
         TABLE.assign(day=pd.Timestamp("2024")).to_excel(book, sheet_name="loans", startrow=2)
-        pd.DataFrame({"note": ["by hand"]}).to_excel(book, sheet_name="notes")
+        pd.DataFrame({"note": ["by hand"]}).to_excel(book, sheet_name="notes", index=True)
     assert printed("data.xlsx", *MODEL, *ROWS) == stored(loans.rules()[:20])
     assert printed("data.xlsx", *MODEL, *ROWS, "--decimal", ",") == stored(loans.rules()[:20])
 

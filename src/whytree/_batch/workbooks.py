@@ -18,7 +18,7 @@ _ROWS_SEARCHED_FOR_FORMULAS = 200
 
 
 class WorkbookTable(Table):
-    """The first visible sheet of an .xlsx file that holds anything."""
+    """The first visible sheet of an .xlsx file. Those of one column, such as notes, come last."""
 
     def __init__(self, path: Path, dialect: Dialect) -> None:
         self.path, self.dialect, self.files = path, dialect, [path]
@@ -28,7 +28,7 @@ class WorkbookTable(Table):
         headers = {title: first[1] for title, first in firsts.items() if first is not None}
         if not headers:
             raise InputError(f"{path} is empty. It needs a header and rows.")
-        self._title, *self._others = headers
+        self._title, *self._others = sorted(headers, key=lambda title: len(headers[title]) == 1)
         self.header = headers[self._title]
         self.types = [pa.string()] * len(self.header)
         if len(alike := [title for title in headers if headers[title] == self.header]) > 1:
@@ -48,7 +48,7 @@ class WorkbookTable(Table):
         """Name what mends a misread header."""
         advice = " If a title stands above the header, pass --skip-rows."
         if self._others:
-            advice += f" Only its first sheet, {self._title!r}, is read."
+            advice += f" Only the sheet {self._title!r} is read. Hide it to read the next."
         return advice
 
     def _records(self, sheet: Any) -> Iterator[tuple[int, list[str]]]:
