@@ -60,6 +60,22 @@ class Trace:
     tells_gaps: set[int] = field(default_factory=set)
 
 
+class OpaqueStepError(UnsupportedModelError):
+    """A step that cannot be followed. The importer makes derived columns of its outputs."""
+
+    step: Any
+    inputs: list[Source]
+    route: Route  # to the table that it takes
+
+
+class OwnStep:
+    """A step of whytree's own, which knows where its outputs come from."""
+
+    def sources(self, inputs: list[Source], found: Trace) -> list[Source]:
+        """Return the source of each output."""
+        raise NotImplementedError
+
+
 def trace(steps: Sequence[Any], width: int) -> Trace:
     """Follow `width` input columns through the steps."""
     found = Trace()
@@ -79,16 +95,23 @@ def _follow_step(step: Any, inputs: list[Source], route: Route, found: Trace) ->
         return inputs
     if step == "drop":
         return []
-    handler = _HANDLERS.get(type(step))
-    if handler is None:
-        raise _refusal(step)
-    check_options(step)
-    return handler(step, inputs, route, found)
+    if isinstance(step, OwnStep):
+        return step.sources(inputs, found)
+    try:
+        handler = _HANDLERS.get(type(step))
+        if handler is None:
+            raise _refusal(step)
+        check_options(step)
+        return handler(step, inputs, route, found)
+    except OpaqueStepError as error:
+        if not hasattr(error, "step"):  # else it is about a step inside this one
+            error.step, error.inputs, error.route = step, inputs, route
+        raise
 
 
 def _refusal(step: Any) -> UnsupportedModelError:
     cause = _CAUSES.get(type(step), "it may mix columns, so no rule in raw columns can be proved")
-    return UnsupportedModelError(
+    return OpaqueStepError(
         f"whytree cannot see through the step {type(step).__name__}: {cause}. Explain the final "
         "estimator on the transformed data: Explainer(pipeline[-1], pipeline[:-1].transform(X))."
     )
