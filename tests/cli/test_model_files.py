@@ -1,6 +1,7 @@
 """Each library's own file, with native categories, gives that library's predictions."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -98,3 +99,25 @@ def test_parquet_keeps_the_narrow_types_that_a_scaler_rounds_in():
     grid.to_parquet("grid.parquet")
     rules = printed("grid.parquet", *loans.MODEL, "--rows", "0-539", "--effort", "fast")
     assert [rule["prediction"] for rule in rules] == model.predict(grid).tolist()
+
+
+def test_a_file_whose_ending_says_nothing_and_that_is_old():
+    file, answers = lightgbm()
+    text = Path(file).read_text().replace("end of trees\n\nfeature_", "\nfeature ")
+    Path("old.model").write_text(text)
+    loans.save(FRAME)
+    arguments = "data.csv", "--model", "old.model", "--rows", "0-9"
+    assert "--model-format" in loans.refusal("explain", *arguments)
+    rules = printed(*arguments, "--model-format", "lightgbm")
+    assert [rule["prediction"] for rule in rules] == answers[:10].tolist()
+
+
+def test_several_ensembles_in_a_file():
+    import skops.io
+    from sklearn.calibration import CalibratedClassifierCV
+
+    model = CalibratedClassifierCV(loans.fit(), cv=2).fit(X, y)
+    loans.save()
+    skops.io.dump(model, "model.skops")
+    rules = printed("data.csv", "--model", "model.skops", "--rows", "0-9", "--effort", "fast")
+    assert [rule["prediction"] for rule in rules] == model.predict(X[:10]).tolist()

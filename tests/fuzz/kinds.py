@@ -5,6 +5,10 @@ from importlib.util import find_spec
 from pkgutil import resolve_name
 
 import numpy as np
+from sklearn import ensemble
+from sklearn.base import clone, is_classifier
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 SHARE_OF_OPTIONS = 0.3
 
@@ -40,6 +44,27 @@ class Kind:
         return resolve_name(self.path)(*inner, **options)
 
 
+def beside_a_forest(model):
+    """Return two members: the model, and a forest behind the same steps."""
+    kind = (
+        ensemble.RandomForestClassifier if is_classifier(model) else ensemble.RandomForestRegressor
+    )
+    forest = kind(3, max_depth=4, random_state=0)
+    if isinstance(model, Pipeline):
+        forest = make_pipeline(*(clone(step) for _, step in model.steps[:-1]), forest)
+    return [("model", model), ("forest", forest)]
+
+
+def voting(model, **options):
+    kind = ensemble.VotingClassifier if is_classifier(model) else ensemble.VotingRegressor
+    return kind(beside_a_forest(model), **options)
+
+
+def stacking(model, **options):
+    kind = ensemble.StackingClassifier if is_classifier(model) else ensemble.StackingRegressor
+    return kind(beside_a_forest(model), **options)
+
+
 def targets(*plain, **with_options):
     return {name: {} for name in plain} | with_options
 
@@ -61,6 +86,7 @@ TREE_NUMBERS = {**TREE, "criterion": ["absolute_error", "poisson"]}
 ANY_CLASSES = CLASSES | targets("labels", "outputs")
 ANY_NUMBERS = NUMBERS | targets("values")
 
+BAGS = {"max_features": [0.6], "max_samples": [0.2], "bootstrap_features": YES}
 GB = {"max_depth": [1, 5], "subsample": [0.6], "init": ["zero"], "n_iter_no_change": [1]}
 HGB = {"max_bins": [4, 30], "early_stopping": YES, "interaction_cst": ["pairwise"]}
 HGB_SIZE = {"max_iter": [3, 20], "min_samples_leaf": [1, 5], "learning_rate": [0.1, 0.7], **SEEDED}
@@ -171,6 +197,23 @@ MODELS = [
         NATIVE,
     ),
     Kind("sksurv.ensemble.RandomSurvivalForest", TREE, FOREST, targets("survival")),
+    Kind(
+        "sksurv.ensemble.GradientBoostingSurvivalAnalysis",
+        {"dropout_rate": [0.2], "loss": ["squared"]},
+        FOREST,
+        targets("survival"),
+    ),
+    Kind("sklearn.ensemble.AdaBoostClassifier", {"learning_rate": [0.3]}, FOREST, CLASSES),
+    Kind("sklearn.ensemble.AdaBoostRegressor", {}, FOREST | {"n_estimators": [2, 5]}, NUMBERS),
+    Kind("sklearn.ensemble.BaggingClassifier", BAGS, FOREST, CLASSES),
+    Kind("sklearn.ensemble.BaggingRegressor", BAGS, FOREST, NUMBERS),
+    Kind(
+        "sklearn.ensemble.IsolationForest",
+        {"max_features": [0.6], "contamination": [0.2]},
+        FOREST,
+        targets("binary"),
+    ),
+    Kind("imblearn.ensemble.BalancedRandomForestClassifier", TREE, FOREST, CLASSES),
     Kind("xgboost.XGBClassifier", XGB, XGB_SIZE, XGB_CLASSES),
     Kind("xgboost.XGBRegressor", XGB, XGB_SIZE, XGB_NUMBERS),
     Kind("xgboost.XGBRFClassifier", {"max_depth": [3]}, XGB_SIZE, targets("binary", "classes")),
@@ -188,8 +231,26 @@ WRAPPERS = [
     Kind(
         "sklearn.calibration.CalibratedClassifierCV",
         {"method": ["isotonic", "temperature"]},
-        {"ensemble": NO, "cv": [2]},
-        TWO_CLASSES,
+        {"ensemble": YES + NO, "cv": [2]},
+        CLASSES,
+    ),
+    Kind(
+        "tests.fuzz.kinds:voting",
+        {"weights": [[1, 2], [0.3, 0.7]]},
+        targets=NUMBERS | {name: {"voting": ["soft"]} for name in CLASSES},
+    ),
+    Kind("tests.fuzz.kinds:stacking", {}, {"cv": [2]}, CLASSES | NUMBERS),
+    Kind("sklearn.multioutput.MultiOutputClassifier", targets=targets("labels", "outputs")),
+    Kind("sklearn.multioutput.MultiOutputRegressor", targets=targets("values")),
+    Kind(
+        "sklearn.compose.TransformedTargetRegressor",
+        always={
+            "(way)": [
+                {"func": np.log1p, "inverse_func": np.expm1},
+                {"transformer": StandardScaler()},
+            ]
+        },
+        targets=targets("count"),
     ),
     Kind(
         "sklearn.model_selection.FixedThresholdClassifier",
@@ -266,7 +327,6 @@ TABLE_STEPS = [
 
 # Refusals that docs/models.md and docs/proofs.md state. Any other is a failure.
 STATED_REFUSALS = [
-    "calibration does not rise",
     "how the pipeline's scalers round",
     "The background lacks a category",
 ]

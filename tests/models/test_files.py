@@ -121,7 +121,7 @@ def test_code_runs_only_on_trust(tmp_path):
 
 
 def test_names_that_are_no_model_file(tmp_path):
-    with pytest.raises(whytree.WhytreeError, match="no known kind"):
+    with pytest.raises(whytree.WhytreeError, match="--model-format"):
         load_model(tmp_path / "m.csv")
     with pytest.raises(whytree.WhytreeError, match="There is no model file"):
         load_model(tmp_path / "m.json")

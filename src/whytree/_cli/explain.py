@@ -24,7 +24,15 @@ if TYPE_CHECKING:
 MethodName = StrEnum("MethodName", list(METHODS))  # type: ignore[misc]
 
 # What a resumed run may change: files are compared by their contents, not their paths.
-_FREE_ON_RESUME = {"data", "model", "trust_pickle", "background", "concepts", "one_hot"}
+_FREE_ON_RESUME = {
+    "data",
+    "model",
+    "model_format",
+    "trust_pickle",
+    "background",
+    "concepts",
+    "one_hot",
+}
 _FREE_ON_RESUME |= {"out", "overwrite", "resume", "scheduler"}
 
 

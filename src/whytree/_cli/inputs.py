@@ -140,7 +140,10 @@ def load(source: Source, *, ids: Sequence[str] = (), skip_bad: bool = False) -> 
     if source.model is not None:
         from whytree._models.files import load_model
 
-        model, targets = load_model(source.model, trust_pickle=source.trust_pickle), None
+        model, targets = (
+            load_model(source.model, trust_pickle=source.trust_pickle, kind=source.model_format),
+            None,
+        )
         features = Reader.of(table, model_fields(model, table, sample, chosen))
         _check_chosen(source, features, chosen)
     else:

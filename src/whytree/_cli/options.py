@@ -37,6 +37,10 @@ class Source:
     model: Annotated[
         Path | None, flag(_MODEL, "An XGBoost, LightGBM, CatBoost or skops file.", "FILE")
     ] = None
+    model_format: Annotated[
+        str | None,
+        flag(_MODEL, "xgboost, lightgbm, catboost, skops or joblib, whatever the ending.", "KIND"),
+    ] = None
     trust_pickle: Annotated[
         bool,
         flag(

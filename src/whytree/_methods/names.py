@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
+from sklearn.ensemble import IsolationForest
 
 from whytree._errors import InputError, listing
 from whytree._methods.concepts.grouping import resolve_concepts
@@ -16,7 +17,7 @@ from whytree._space.tables import plain
 def class_names_of(ensemble: Ensemble, names: Any) -> dict[Any, str]:
     """Return the names by class."""
     if names is None:
-        return {}
+        return {-1: "anomaly", 1: "normal"} if type(ensemble.estimator) is IsolationForest else {}
     outputs = [output for output in ensemble.outputs if isinstance(output, ClassOutput)]
     classes = list(dict.fromkeys(label for output in outputs for label in output.classes))
     if not classes:

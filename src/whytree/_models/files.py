@@ -14,6 +14,7 @@ import numpy as np
 
 from whytree import _limits
 from whytree._errors import InputError, UnsupportedModelError, WhytreeError, listing
+from whytree._options import check_choice
 
 _KINDS = {
     **dict.fromkeys((".json", ".ubj"), "xgboost"),
@@ -51,14 +52,17 @@ TRUSTED = (
 )
 # The public names of these modules only score or split data, and searches and selectors keep them.
 _TRUSTED_MODULES = ("sklearn.metrics", "sklearn.model_selection", "sklearn.feature_selection")
+_FORMATS = tuple(dict.fromkeys(_KINDS.values()))
+_SAY_WHICH = f"Say which with --model-format: {', '.join(_FORMATS)}."
 _REFUSED = 3  # the exit code of a trial that ended in a whytree error
 
 
-def load_model(path: Path, *, trust_pickle: bool = False) -> Any:
+def load_model(path: Path, *, trust_pickle: bool = False, kind: str | None = None) -> Any:
     """Return the model in a file, with scikit-learn's `predict`."""
-    kind = _KINDS.get(path.suffix.lower())
+    kind = kind or _KINDS.get(path.suffix.lower())
     if kind is None:
-        raise InputError(f"{path} is no known kind of model file. Use one of {listing(_KINDS, 9)}.")
+        raise InputError(f"The ending of {path} does not tell which model it holds. {_SAY_WHICH}")
+    check_choice("--model-format", kind, _FORMATS)
     if not path.is_file():
         raise InputError(f"There is no model file {path}.")
     _limits.check_limit("bytes in the model file", path.stat().st_size, _limits.MODEL_FILE_BYTES)
@@ -94,7 +98,10 @@ def _load(kind: str, path: Path) -> Any:
 
 
 def _damaged(path: Path, kind: str, cause: str) -> InputError:
-    return InputError(f"{path} is cut short, or is no {kind} model: {cause}")
+    return InputError(
+        f"{path} is cut short, or is no {kind} model: {cause.rstrip('.')}. "
+        f"Is it of another kind? {_SAY_WHICH}"
+    )
 
 
 def _xgboost(path: Path) -> Any:
@@ -115,7 +122,8 @@ def _lightgbm(path: Path) -> Any:
 
     text = path.read_text("utf-8")
     # Its loader takes a file that ends early for a smaller model, or one without category names.
-    if "\nend of trees" not in text or ("\nparameters:" in text) != ("\nend of parameters" in text):
+    whole_trees = "\nend of trees" in text or "\nfeature importances:" in text  # in old files
+    if not whole_trees or ("\nparameters:" in text) != ("\nend of parameters" in text):
         raise _damaged(path, "lightgbm", "its end is missing")
     return lightgbm.Booster(model_str=text)
 

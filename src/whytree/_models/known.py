@@ -29,6 +29,12 @@ _BOOSTING = _GROWTH + "learning_rate loss n_iter_no_change tol validation_fracti
 # search or a selector has no entry: its options only choose the model or the columns that are read.
 _OPTIONS = {
     "(Decision|Extra)Tree.+|RandomForest.+": _FOREST + "categorical_features",
+    "GradientBoostingSurvivalAnalysis": _BOOSTING + "dropout_rate subsample",
+    "AdaBoost.+": "algorithm learning_rate loss n_estimators",
+    "Bagging.+|IsolationForest": _FOREST + "bootstrap_features contamination",
+    "(Voting|Stacking|MultiOutput).+": "cv estimators final_estimator flatten_transform "
+    "passthrough stack_method voting weights",
+    "TransformedTargetRegressor": "check_inverse func inverse_func regressor transformer",
     ".*Survival.+": _FOREST + "low_memory",
     "GradientBoosting.+": _BOOSTING + "alpha init subsample",
     "HistGradientBoosting.+": _BOOSTING + "categorical_features early_stopping interaction_cst "

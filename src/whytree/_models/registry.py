@@ -8,7 +8,7 @@ from typing import Any
 
 from sklearn.pipeline import Pipeline
 
-from whytree._errors import InputError, UnsupportedModelError
+from whytree._errors import InputError, UnsupportedModelError, class_name
 from whytree._models import known, wrappers
 from whytree._models.boosters import Behind, NativeClassifier, NativeRegressor
 from whytree._models.pipeline import Route
@@ -26,6 +26,10 @@ _READERS = {
         ("sklearn", "sklearn_forest", _both("DecisionTree", "ExtraTree")),
         ("sklearn", "sklearn_forest", _both("RandomForest", "ExtraTrees")),
         ("sklearn", "sklearn_boosting", _both("GradientBoosting", "HistGradientBoosting")),
+        ("sklearn", "sklearn_meta", (*_both("AdaBoost", "Bagging"), "IsolationForest")),
+        ("imblearn", "sklearn_forest", ("BalancedRandomForestClassifier",)),
+        ("imblearn", "sklearn_meta", ("BalancedBaggingClassifier", "RUSBoostClassifier")),
+        ("sksurv", "sklearn_boosting", ("GradientBoostingSurvivalAnalysis",)),
         ("sksurv", "survival_forest", ("RandomSurvivalForest", "ExtraSurvivalTrees")),
         ("sksurv", "survival_forest", ("SurvivalTree", "ExtraSurvivalTree")),
         ("xgboost", "xgboost_reader", (*_both("XGB", "XGBRF"), "XGBRanker", "Booster")),
@@ -146,9 +150,8 @@ def _reader_name(estimator: Any) -> str:
     name = _READERS.get((kind.__module__.partition(".")[0], kind.__name__))
     if name is None:
         raise UnsupportedModelError(
-            f"whytree cannot prove rules for a {kind.__name__}. It reads scikit-learn's decision "
-            "trees, random forests, extra trees and gradient boosting, scikit-survival's forests, "
-            "XGBoost, LightGBM and CatBoost. For any other classifier, ConceptTree gives an "
-            "approximate picture."
+            f"whytree cannot prove rules for a {class_name(_unwrapped(estimator))}. It reads the "
+            "tree models of scikit-learn, scikit-survival, imbalanced-learn, XGBoost, LightGBM and "
+            "CatBoost, but no subclass. For an approximate picture: ConceptTree(model).fit(X)."
         )
     return name

@@ -1,12 +1,13 @@
-"""scikit-learn's GradientBoosting and HistGradientBoosting."""
+"""scikit-learn's GradientBoosting and HistGradientBoosting, and scikit-survival's boosting."""
 
 from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
 from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.utils import check_array
 
-from whytree._errors import UnsupportedModelError
+from whytree._errors import UnsupportedModelError, class_name
 from whytree._models import categories, links
 from whytree._models.known import check_keys
 from whytree._models.outputs import (
@@ -46,16 +47,20 @@ def read(model: Any, given: EstimatorInput) -> Reading:
 def _read_plain(model: Any) -> Reading:
     init = model.init_
     is_prior = type(init) is DummyClassifier and init.strategy != "stratified"
-    if not (is_prior or type(init) is DummyRegressor or isinstance(init, str)):
+    is_zero = isinstance(init, str) or class_name(init) == "sksurv.DummySurvivalEstimator"
+    if not (is_prior or type(init) is DummyRegressor or is_zero):
         raise UnsupportedModelError(
             f"This model starts from a {type(init).__name__} (init=), which is no tree. "
             "Fit it with the default init."
         )
     trees = [estimator.tree_ for estimator in model.estimators_.ravel()]
     width = model.estimators_.shape[1]
+    rates = model.learning_rate * getattr(model, "_scale", np.ones(len(trees)))  # after dropout
     return Reading(
         **node_arrays(trees),
-        values=model.learning_rate * np.concatenate([tree.value[:, 0] for tree in trees]),
+        values=np.concatenate(
+            [rate * tree.value[:, 0] for rate, tree in zip(rates, trees, strict=False)]
+        ),
         first_slot=np.arange(len(trees)) % width,
         start=model._raw_predict_init(np.zeros((1, model.n_features_in_), np.float32))[0],
         features=features_of(model),
@@ -65,7 +70,15 @@ def _read_plain(model: Any) -> Reading:
 
 
 def _raw(model: Any, data: Any) -> np.ndarray:
+    if _predicts_time(model):
+        return model._raw_predict(
+            check_array(data, accept_sparse="csr", dtype=np.float32, order="C")
+        )
     return model.decision_function(data) if is_classifier(model) else model.predict(data)
+
+
+def _predicts_time(model: Any) -> bool:
+    return model.loss in ("squared", "ipcwls")
 
 
 def _read_histogram(model: Any) -> Reading:
@@ -106,6 +119,10 @@ def _histogram_tree(tree: Any, order: np.ndarray) -> dict[str, Any]:
 
 def _output(model: Any, level: float) -> Output:
     """`level` is the least raw score that gives the second of two classes."""
+    if model.loss == "coxph":
+        return ValueOutput(Score(0), "risk")
+    if _predicts_time(model):
+        return ValueOutput(Score(0, -1, links.Exp()))
     link = type(model._loss.link).__name__
     if not is_classifier(model) and link in _VALUE_LINKS:
         return ValueOutput(Score(0, -1, _VALUE_LINKS[link]))

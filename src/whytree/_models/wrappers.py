@@ -1,4 +1,4 @@
-"""scikit-learn's wrappers. They leave the trees alone, and at most move a limit."""
+"""scikit-learn's wrappers. They leave the trees alone, and at most move a limit or add a link."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -7,10 +7,11 @@ import numpy as np
 from scipy.special import expit, logit
 from sklearn import model_selection
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.frozen import FrozenEstimator
 
 from whytree._errors import UnsupportedModelError
-from whytree._models import links
+from whytree._models import links, target
 from whytree._models.known import release_of
 from whytree._models.outputs import ClassOutput, Cut, Link, Score, one_sum
 from whytree._models.reading import Reading, check_fitted
@@ -29,6 +30,8 @@ def inside(wrapper: Any) -> Any:
         return getattr(wrapper, "estimator_", wrapper.estimator)
     if kind is model_selection.TunedThresholdClassifierCV:
         return check_fitted(wrapper).estimator_
+    if kind is TransformedTargetRegressor:
+        return check_fitted(wrapper).regressor_
     if kind is CalibratedClassifierCV:
         return _calibrated(wrapper).estimator
     if kind.__name__ in _SEARCHES and kind.__module__.startswith("sklearn."):
@@ -40,7 +43,10 @@ def inside(wrapper: Any) -> Any:
 
 def only_passes_on(wrapper: Any) -> bool:
     """Say whether this is a wrapper that answers just as the model inside it does."""
-    changes = type(wrapper) is CalibratedClassifierCV or moves_cut_off(wrapper)
+    changes = type(wrapper) in (
+        CalibratedClassifierCV,
+        TransformedTargetRegressor,
+    ) or moves_cut_off(wrapper)
     return not changes and inside(wrapper) is not None
 
 
@@ -52,6 +58,8 @@ def moves_cut_off(wrapper: Any) -> bool:
 
 def around(wrapper: Any, reading: Reading) -> Reading:
     """Give a reading the wrapper's probabilities and its limit between the classes."""
+    if type(wrapper) is TransformedTargetRegressor:
+        return replace(reading, outputs=target.linked(wrapper, reading))
     calibrated = type(wrapper) is CalibratedClassifierCV
     if not calibrated and not moves_cut_off(wrapper):
         return reading

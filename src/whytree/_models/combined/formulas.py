@@ -85,6 +85,7 @@ class Curves:
     # By number: the forms that the library's function may take, of which the first is likeliest.
     functions: tuple[tuple[Function, ...], ...]
     error: float  # absolute
+    relative_error: float = 0.0
 
     @property
     def width(self) -> int:
@@ -98,8 +99,11 @@ class Curves:
             [function(end) for function in (forms if error else forms[:1]) for end in pair]
             for forms, *pair in zip(self.functions, low.T, high.T, strict=True)
         ]
-        room = self.error if error else 0.0
-        return np.min(ends, axis=1).T - room, np.max(ends, axis=1).T + room
+        low, high = np.min(ends, axis=1).T.clip(-FAR, FAR), np.max(ends, axis=1).T.clip(-FAR, FAR)
+        if not error:
+            return low, high
+        below, above = (self.error + self.relative_error * np.abs(end) for end in (low, high))
+        return low - below, high + above
 
 
 @dataclass(frozen=True)
@@ -141,6 +145,26 @@ class Winner:
             return (np.eye(self.width)[low.argmax(axis=1)],) * 2
         surely, perhaps = (_leads(low, high) > 0).all(axis=2), (_leads(high, low) >= 0).all(axis=2)
         return np.asarray(surely, np.float64), np.asarray(perhaps, np.float64)
+
+
+@dataclass(frozen=True)
+class Median:
+    """The least of a part's numbers up to which lies half of the weight."""
+
+    part: Formula
+    weights: tuple[float, ...]
+    width: int = 1
+
+    def __call__(self, responses: Ranges, error: float = ERROR) -> Ranges:
+        """See `Formula`."""
+        low, high = self.part(responses, error)
+        return self._reaching(low, 0.5 - error), self._reaching(high, 0.5 + error)
+
+    def _reaching(self, values: np.ndarray, share: float) -> np.ndarray:
+        order = values.argsort(axis=1)
+        weight = np.cumsum(np.array(self.weights)[order], axis=1)
+        place = (weight >= share * weight[:, -1:]).argmax(axis=1)[:, None]
+        return np.take_along_axis(values, np.take_along_axis(order, place, 1), 1)
 
 
 def weighted(formula: Formula, weights: np.ndarray, constants: object = 0.0) -> Linear:

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import expit
 from sklearn import ensemble, linear_model
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
 from sklearn.pipeline import Pipeline
 
@@ -29,6 +30,7 @@ from whytree._models.ensemble import Ensemble
 from whytree._models.outputs import Argmax, ClassOutput, Cut, Link, Score, ValueOutput
 from whytree._models.reading import check_fitted
 from whytree._models.registry import steps_and_last
+from whytree._models.target import WayBack
 
 VOTING = (ensemble.VotingClassifier, ensemble.VotingRegressor)
 STACKING = (ensemble.StackingClassifier, ensemble.StackingRegressor)
@@ -63,7 +65,7 @@ class Part:
 
     @property
     def inner(self) -> "Part":
-        """The model inside a wrapper that moves its cut-off."""
+        """The model inside a wrapper that moves its cut-off or transforms its target."""
         return self.holding(wrappers.inside(self.estimator))
 
     @property
@@ -77,7 +79,7 @@ class Part:
                 or not wrappers.is_link(first)
                 or self.holding(first.estimator).combined
             )
-        if wrappers.moves_cut_off(self.estimator):
+        if wrappers.moves_cut_off(self.estimator) or kind is TransformedTargetRegressor:
             return self.inner.combined
         return kind in (*VOTING, *STACKING, *SIDE_BY_SIDE)
 
@@ -94,9 +96,8 @@ class Part:
             return self
         if type(self.estimator) is CalibratedClassifierCV:
             return self.holding(self.estimator.calibrated_classifiers_[0].estimator).first_member
-        return (
-            self.inner if wrappers.moves_cut_off(self.estimator) else self.members()[0]
-        ).first_member
+        several = type(self.estimator) in (*VOTING, *STACKING, *SIDE_BY_SIDE)
+        return (self.members()[0] if several else self.inner).first_member
 
     def members(self) -> list["Part"]:
         """The fitted members of a voting, stacking or multi-output model."""
@@ -133,6 +134,10 @@ class Members:
             return mean([*map(self.value, part.members())], _votes(part))
         if type(part.estimator) in STACKING:
             return self._stacked(part)
+        if type(part.estimator) is TransformedTargetRegressor and part.combined:
+            back = WayBack.of(part.estimator, single=True)
+            offset = abs(float(back(np.zeros(1))[0]))
+            return Curves(self.value(part.inner), ((back,),), back.error * offset, back.error)
         member, output = self._member(part)
         if not isinstance(output, ValueOutput) or output.kind != "value":
             raise _refusal(part, "predict")

@@ -23,6 +23,8 @@ class Mixed:
 
     def responses(self, sums: np.ndarray) -> np.ndarray:
         """Return the responses for rows of sums."""
+        if all(isinstance(link, Identity) for link in self.links):
+            return sums
         return np.column_stack([link(raw) for link, raw in zip(self.links, sums.T, strict=True)])
 
     def values(self, sums: np.ndarray) -> np.ndarray:
