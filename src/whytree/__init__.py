@@ -8,6 +8,7 @@ from whytree._errors import WhytreeError
 if TYPE_CHECKING:
     from whytree import exceptions as exceptions
     from whytree import results as results
+    from whytree._api.compiling import compile_kernels
     from whytree._api.concept_tree import ConceptTree
     from whytree._api.explainer import Explainer
     from whytree._batch.dask import explain_dask
@@ -38,6 +39,7 @@ __all__ = [
     "Segments",
     "Verdict",
     "WhytreeError",
+    "compile_kernels",
     "explain_dask",
     "read_rules",
 ]
@@ -56,6 +58,7 @@ _MODULES = {
     "Rule": "_results.rule",
     "Segments": "_results.segments",
     "Verdict": "_results.verdict",
+    "compile_kernels": "_api.compiling",
     "explain_dask": "_batch.dask",
     "read_rules": "_batch.reading",
 }

@@ -8,6 +8,7 @@ import typer
 
 import whytree
 from whytree._cli.check import check
+from whytree._cli.compile import compile
 from whytree._cli.concepts import concepts
 from whytree._cli.demo import demo
 from whytree._cli.explain import explain
@@ -17,7 +18,7 @@ from whytree._cli.segments import segments
 _INTERRUPTED = 130
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for _command in (demo, explain, report, check, segments, concepts):
+for _command in (demo, explain, report, check, segments, concepts, compile):
     app.command()(_command)
 
 
