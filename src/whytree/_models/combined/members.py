@@ -20,6 +20,7 @@ from whytree._models.combined.formulas import (
     Curves,
     Formula,
     Linear,
+    Median,
     Responses,
     Shares,
     Winner,
@@ -80,7 +81,7 @@ class Part:
                 or self.holding(first.estimator).combined
             )
         if wrappers.moves_cut_off(self.estimator) or kind is TransformedTargetRegressor:
-            return self.inner.combined
+            return self.inner.combined or type(self.inner.estimator) is ensemble.AdaBoostRegressor
         return kind in (*VOTING, *STACKING, *SIDE_BY_SIDE)
 
     @property
@@ -112,7 +113,7 @@ class Members:
     read: Callable[[Any], Ensemble]
     ensembles: list[Ensemble] = field(default_factory=list)
     responses: list[tuple[int, Score]] = field(default_factory=list)  # by slot, with their member
-    _places: dict[Part, int] = field(default_factory=dict)
+    _places: dict[tuple[int, ...], int] = field(default_factory=dict)
     _folds: dict[int, Any] = field(default_factory=dict)  # each as a model of its own
 
     @property
@@ -141,6 +142,11 @@ class Members:
         member, output = self._member(part)
         if not isinstance(output, ValueOutput) or output.kind != "value":
             raise _refusal(part, "predict")
+        formula = getattr(output.score, "formula", None)
+        if isinstance(formula, Median):  # of AdaBoost's trees, each of which has a slot
+            return replace(
+                formula, part=self._slots(member, [*map(Score, range(formula.part.width))])
+            )
         return self._slots(member, [output.score])
 
     def probabilities(self, part: Part) -> Formula:
@@ -261,10 +267,11 @@ class Members:
     def _member(self, part: Part) -> tuple[int, Any]:
         if part.combined:
             raise _refusal(part, "answer")
-        if part not in self._places:
-            self._places[part] = len(self.ensembles)
+        key = tuple(map(id, (*part.steps, part.estimator)))
+        if key not in self._places:
+            self._places[key] = len(self.ensembles)
             self.ensembles.append(self.read(part.model))
-        member = self._places[part]
+        member = self._places[key]
         output, *others = self.ensembles[member].outputs
         if others:
             raise _refusal(part, "outputs")
