@@ -109,6 +109,18 @@ def test_a_one_hot_group_is_one_factor_even_with_no_dummy_set():
     assert reasons[2].sufficient.covers(rows).tolist() == [False, False, True, True, True]
 
 
+@pytest.mark.parametrize("value", [np.inf, -np.inf])
+def test_an_infinite_value_can_be_stored(value):
+    rows = pd.DataFrame({"ratio": np.arange(100.0)})
+    explainer = whytree.Explainer(
+        HistGradientBoostingRegressor(max_iter=3).fit(rows, rows.ratio), rows
+    )
+    reason = explainer.reason([value])
+    assert reason.sufficient.covers(np.array([[value]])).all()
+    assert explainer.verify(reason.sufficient).status == "proved"
+    assert json.loads(json.dumps(reason.to_dict()))["factors"][0]["value"] == repr(value)
+
+
 def test_a_sample_of_the_reference_is_declared(monkeypatch):
     for name, value in {"_TALLY_WORK": 0, "_WALK_WORK": 0, "_LEAST_SAMPLE": 10}.items():
         monkeypatch.setattr(shapley, name, value)

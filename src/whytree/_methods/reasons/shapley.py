@@ -42,14 +42,16 @@ class Shapley:
         players = np.ascontiguousarray(players, np.int64)
         extents, worth = _leaf_worth(trees, weights)
         leaves = int(np.diff(extents).sum()) // 2 + 1
-        rows = _sample(len(reference), _TALLY_WORK // leaves)
-        walked = _sample(len(reference), _WALK_WORK // max(len(extents), 1))
-        if trees.depth <= MAX_DEPTH and len(rows) >= len(walked):
-            tally = _tally(trees, extents, Descent.of(trees, reference[rows], players), room)
-            if tally is not None:
-                return cls(trees, extents, worth, players, rows, None, tally)
-        cells = np.ascontiguousarray(reference[walked].T, np.int32)
-        return cls(trees, extents, worth, players, walked, cells, None)
+        tallied, walked = _TALLY_WORK // leaves, _WALK_WORK // max(len(extents), 1)
+        # If the walk would need a sample anyway, a tally of that sample is the faster of the two.
+        sizes = {min(most, len(reference)) for most in (max(tallied, walked), walked)}
+        for rows in (_sample(len(reference), size) for size in sorted(sizes, reverse=True)):
+            if trees.depth <= MAX_DEPTH:
+                tally = _tally(trees, extents, Descent.of(trees, reference[rows], players), room)
+                if tally is not None:
+                    return cls(trees, extents, worth, players, rows, None, tally)
+        cells = np.ascontiguousarray(reference[rows].T, np.int32)
+        return cls(trees, extents, worth, players, rows, cells, None)
 
     def values(self, points: np.ndarray) -> np.ndarray:
         """Return (rows, players). A row sums to its score less the mean score of `rows`."""

@@ -4,6 +4,7 @@ The second row has the factors' own values, and typical values everywhere else.
 """
 
 import math
+import sys
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -136,8 +137,10 @@ def _admitting(column: Column, values: list[Any]) -> dict[str, Any]:
     if not (column.numeric and values):
         return {"categories": tuple(dict.fromkeys(values))}
     low, high = min(values), max(values)
-    if low == high and math.isinf(low):
-        return {"categories": (low,)}
+    if low == math.inf:  # JSON has no infinity, so start at the last finite number of its cell
+        low = max(float(column.lowers[-1]), sys.float_info.max)
+    if high == -math.inf:
+        high = min(float(column.uppers[0]), -sys.float_info.max)
     return {"lower": None if low == -math.inf else low, "upper": None if high == math.inf else high}
 
 

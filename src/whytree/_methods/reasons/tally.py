@@ -15,6 +15,7 @@ from whytree._engine.jit import count_bits, inline, int64, kernel, lowest_bit, s
 from whytree._engine.records import by_address
 
 MAX_DEPTH = 62  # a pattern is one word
+_SCATTER = 0x2545F4914F6CDD1D  # an odd multiplier, to hash patterns with
 
 # What is kept for each level of the path: its node, its numbers of groups and of players so far,
 # and the bit of the player that the node above tests.
@@ -42,7 +43,7 @@ class Descent(NamedTuple):
     origins: np.ndarray  # (depth + 1, groups) twice the group above, plus 1 if it went left
     sizes: np.ndarray  # (depth + 1, groups)
     patterns: np.ndarray  # (depth + 1, groups)
-    by_origin: np.ndarray  # scratch
+    scratch: np.ndarray  # (2 * rows)
 
     @classmethod
     def of(cls, trees: Trees, points: np.ndarray, player_of: np.ndarray) -> "Descent":
@@ -79,15 +80,15 @@ def _split(trees: Trees, rows: Descent, node: int, level: int) -> None:
     column, cut, mask = trees.nodes[node, COLUMN], trees.nodes[node, CUT], trees.nodes[node, MASK]
     ranged, below, groups = trees.layout.ranged[column], level + 1, 0
     for origin in range(2 * rows.levels[level, _GROUPS]):
-        rows.by_origin[origin] = -1
+        rows.scratch[origin] = -1
     cells, above, here = rows.cells[column], rows.group_of[level], rows.group_of[below]
     sizes = rows.sizes[below]
     for row in range(len(cells)):
         origin = 2 * above[row] + int64(goes_left(trees, cut, mask, ranged, cells[row]))
-        group = int64(rows.by_origin[origin])
+        group = int64(rows.scratch[origin])
         if group < 0:
             group, groups = groups, groups + 1
-            rows.by_origin[origin], rows.origins[below, group], sizes[group] = group, origin, 0
+            rows.scratch[origin], rows.origins[below, group], sizes[group] = group, origin, 0
         here[row] = group
         sizes[group] += 1
     bit, players = 0, rows.levels[level, _PLAYERS]
@@ -116,6 +117,24 @@ def _visit(trees: Trees, rows: Descent, node: int, level: int) -> int:
     return level
 
 
+@inline
+def _add_patterns(reference: Descent, level: int, tally: Tally, used: int) -> int:
+    """Append a leaf's patterns. Groups that failed other tests of the same players are merged."""
+    groups, places = reference.levels[level, _GROUPS], reference.scratch
+    for slot in range(2 * groups):
+        places[slot] = -1
+    for group in range(groups):
+        pattern = reference.patterns[level, group]
+        slot = ((pattern * _SCATTER >> 32) & 0xFFFFFFFF) * 2 * groups >> 32
+        while places[slot] >= 0 and tally.patterns[places[slot]] != pattern:
+            slot = (slot + 1) % (2 * groups)
+        if places[slot] < 0:
+            places[slot], tally.patterns[used], tally.counts[used] = used, pattern, 0
+            used += 1
+        tally.counts[places[slot]] += reference.sizes[level, group]
+    return used
+
+
 @kernel
 def count_patterns(
     trees: Trees, root: int, end: int, reference: Descent, tally: Tally, used: int
@@ -125,14 +144,10 @@ def count_patterns(
     for node in range(root, end):
         level = _visit(trees, reference, node, level)
         if trees.nodes[node, COLUMN] == LEAF:
-            groups = reference.levels[level, _GROUPS]
-            if used + groups > len(tally.patterns):
+            if used + reference.levels[level, _GROUPS] > len(tally.patterns):
                 return -1
-            tally.spans[node, 0], tally.spans[node, 1] = used, used + groups
-            for group in range(groups):
-                tally.patterns[used + group] = reference.patterns[level, group]
-                tally.counts[used + group] = reference.sizes[level, group]
-            used += groups
+            tally.spans[node, 0] = used
+            tally.spans[node, 1] = used = _add_patterns(reference, level, tally, used)
     return used
 
 
