@@ -17,6 +17,7 @@ from tests.cli import loans
 from tests.cli.loans import MODEL, X, refusal, stored, succeed
 from whytree._batch import workers
 from whytree._batch.staging import Staging
+from whytree._methods.context import Context
 from whytree._cli import whole_table
 
 EXPLAIN = ("explain", "data.csv", *MODEL, "--out", "out", "--part-rows", "10")
@@ -110,12 +111,12 @@ def test_explain_dask_checks_at_once_and_works_later():
 def test_the_explainer_is_unpickled_once_for_all_partitions(monkeypatch):
     loaded = []
 
-    def restore(explainer, state):
-        loaded.append(explainer)
-        vars(explainer).update(state)
+    def restore(context, state):
+        loaded.append(context)
+        vars(context).update(state)
 
     lazy = whytree.explain_dask(loans.explainer(), dask.dataframe.from_pandas(X, npartitions=6))
-    monkeypatch.setattr(whytree.Explainer, "__setstate__", restore, raising=False)
+    monkeypatch.setattr(Context, "__setstate__", restore, raising=False)
     assert len(lazy.compute(scheduler="threads")) == len(X)
     assert len(loaded) == 1
 
