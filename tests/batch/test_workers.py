@@ -17,8 +17,8 @@ from tests.cli import loans
 from tests.cli.loans import MODEL, X, refusal, stored, succeed
 from whytree._batch import workers
 from whytree._batch.staging import Staging
-from whytree._methods.context import Context
 from whytree._cli import whole_table
+from whytree._methods.context import Context
 
 EXPLAIN = ("explain", "data.csv", *MODEL, "--out", "out", "--part-rows", "10")
 
