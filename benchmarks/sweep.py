@@ -62,6 +62,8 @@ def choices(case: Case, rule: whytree.Rule) -> list[np.ndarray]:
             ends = [end for c in own for end in (c.lower, c.upper) if end is not None]
             values += [*np.linspace(column.min(), column.max(), 50), -1e30, 1e30, *ends * 20]
             values += [*np.linspace(ends[0], ends[-1], 20)] if ends else []
+        elif rule.caveats:  # the proof is for known categories alone
+            values.pop()
         else:
             values += ["never seen", *(value for c in own for value in c.categories or ())]
         pool = pd.DataFrame({name: pd.Series(values, dtype=object)})

@@ -3,8 +3,8 @@
 from whytree._errors import InputError
 
 NODES = 200_000_000
-UNROLLED_NODES = 10_000_000  # of trees whose splits combine columns
-COMBINATIONS = 10_000_000  # of the values of the columns in one such split
+UNROLLED_NODES = 10_000_000  # added to trees whose splits combine columns
+COMBINATIONS = 50_000_000  # of the values of the columns in one such split
 ALL_COMBINATIONS = 500_000_000  # in all of them
 COLUMNS = 100_000
 CATEGORIES = 100_000

@@ -215,6 +215,12 @@ def test_too_many_combinations_are_refused(limit, monkeypatch):
         whytree.Explainer(model, X)
 
 
+def test_trees_without_combinations_need_no_room(monkeypatch):
+    model, X, axes = fitted("depthwise")
+    monkeypatch.setattr(_limits, "UNROLLED_NODES", 0)
+    assert_same_scores(model, X, brute.grid(axes, X))
+
+
 def test_a_model_that_cannot_be_exported_is_refused():
     X = pd.DataFrame({"a": [-np.inf, 0, 1] * 20})
     model = make("Regressor", cat_features=[]).fit(X, [0, 1, 2] * 20)

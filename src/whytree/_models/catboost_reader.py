@@ -76,7 +76,7 @@ def read(model: Any, given: EstimatorInput) -> Reading:
     try:
         splits = Splits(stored, {place: own.values() for place, own in codes.items()})
         # Fingerprints of models without statistics count a set for each node.
-        arrays = unroll((splits.tree(tree, width) for tree in trees), bool(info.get("ctrs")))
+        arrays = unroll([splits.tree(tree, width) for tree in trees], bool(info.get("ctrs")))
     except TooLargeError as error:
         raise UnsupportedModelError(
             f"This CatBoost model combines columns with so many categories that {error}. Pass a "

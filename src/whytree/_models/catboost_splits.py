@@ -59,7 +59,9 @@ class Splits:
         self.all_met: dict[frozenset[int], bool] = {}  # whether these inputs' names meet all counts
         self.counted = set[int]().union(*map(self._counted, statistics))
         sizes = [self._size(statistic) for statistic, _ in self.statistics.values()]
-        if max(sizes, default=0) > _limits.COMBINATIONS or sum(sizes) > _limits.ALL_COMBINATIONS:
+        if (size := max(sizes, default=0)) > _limits.COMBINATIONS:
+            raise TooLargeError(f"one split tells {size:,} combinations apart")
+        if sum(sizes) > _limits.ALL_COMBINATIONS:
             raise TooLargeError(f"its splits tell {sum(sizes):,} combinations apart")
 
     @property
@@ -153,7 +155,7 @@ class Splits:
         above = _values(statistic, rows, counts["counter_denominator"]) > np.float32(border)
         outcomes = above[at].reshape([*map(len, terms)])
         order = np.argsort(outcomes.shape, kind="stable")  # the widest axis then takes one test
-        return Split([axes[k] for k in order], outcomes.transpose(order))
+        return Split([axes[k] for k in order], outcomes.transpose(order).copy())
 
     def _element(self, stored: Stored) -> tuple[Axis, np.ndarray]:
         """Return an element of a combination, and what each of its positions adds to the hash."""

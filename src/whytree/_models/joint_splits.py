@@ -4,7 +4,7 @@ Each way down keeps the cells that are still possible in each input. So nothing 
 way has settled, and categories that a split treats alike stay together.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -19,6 +19,7 @@ _TEST, _BACK, _VALUE = range(3)
 _LEAF = np.array([[-1, 0, 0]], np.int32)
 
 _KEPT_STEPS = 50_000
+_HEAD_START = 0.1
 
 _Cells = dict[int, np.ndarray]  # by input, flags for the cells that are still possible
 
@@ -70,11 +71,16 @@ class Tree(NamedTuple):
     values: np.ndarray
 
 
-def unroll(trees: Iterable[Tree], share_sets: bool) -> dict[str, Any]:
+def unroll(trees: Sequence[Tree], share_sets: bool) -> dict[str, Any]:
     """Return the trees as fields of a `Reading`. Unless sets are shared, each node has its own."""
     work, parts, values = _Unrolling(), [], []
-    for tree in trees:
-        parts.append(work.tree(tree.top))
+    added = 0  # nodes beyond the trees' own
+    for done, tree in enumerate(trees):
+        # The first trees get little more than their share, so that a refusal comes early.
+        share = min(1, _HEAD_START + done / len(trees))
+        own = 2 * len(tree.values)
+        parts.append(work.tree(tree.top, own + int(share * _limits.UNROLLED_NODES) - added))
+        added += len(parts[-1]) - own
         values.append(tree.values[parts[-1][:, _VALUE]])
     nodes = np.concatenate(parts)
     test, inner = nodes[:, _TEST], nodes[:, _TEST] >= 0
@@ -85,8 +91,8 @@ def unroll(trees: Iterable[Tree], share_sets: bool) -> dict[str, Any]:
         sets, numbers = np.unique(sets, return_inverse=True)
     category_set = np.full(len(nodes), -1)
     category_set[has_set] = numbers if share_sets else np.arange(len(sets))
-    own = np.arange(len(nodes))
-    first, second = own - nodes[:, _BACK], own - 1
+    second = np.arange(len(nodes)) - 1
+    first = second + 1 - nodes[:, _BACK]
     return {
         "left": np.where(inner, np.where(has_set, second, first), -1),
         "right": np.where(has_set, first, second),
@@ -121,13 +127,12 @@ class _Unrolling:
         self.numbers: dict[tuple[int, bytes], int] = {}
         self.subtrees: dict[tuple[object, ...], np.ndarray] = {}
         self.steps: dict[tuple[object, ...], _Step] = {}  # trees repeat each other's splits
-        self.room = _limits.UNROLLED_NODES
+        self.room = 0
 
-    def tree(self, top: Fork | None) -> np.ndarray:
-        """Return one tree's nodes."""
-        sizes = top.sizes if top else {}
+    def tree(self, top: Fork | None, room: int) -> np.ndarray:
+        """Return one tree's nodes, if there is room for them."""
+        self.room, sizes = room, top.sizes if top else {}
         nodes = self._below(top, {place: np.ones(size, bool) for place, size in sizes.items()})
-        self.room -= len(nodes)
         self.subtrees.clear()
         if len(self.steps) > _KEPT_STEPS:
             self.steps.clear()
@@ -155,7 +160,7 @@ class _Unrolling:
         first = self._below(fork, cells | {axis.place: cells[axis.place] & ~flags})
         second = self._below(fork, cells | {axis.place: cells[axis.place] & flags})
         if len(first) + len(second) >= self.room:
-            raise TooLargeError(f"its trees unroll into over {_limits.UNROLLED_NODES:,} nodes")
+            raise TooLargeError(f"its trees would grow by over {_limits.UNROLLED_NODES:,} nodes")
         node = np.array([[self._number(axis, flags), len(second) + 1, 0]], np.int32)
         return np.concatenate([first, second, node])
 
@@ -171,8 +176,8 @@ def _next_step(split: Split, cells: _Cells) -> _Step:
     """Return the outcome if it is settled, or else divide the first axis that still matters."""
     possible = [np.bincount(axis.positions[cells[axis.place]]).nonzero()[0] for axis in split.axes]
     part = split.outcomes
-    for k, positions in enumerate(possible):
-        part = part.take(positions, k)
+    for k in sorted(range(part.ndim), key=lambda k: len(possible[k]) / max(part.shape[k], 1)):
+        part = part.take(possible[k], k)
     if np.count_nonzero(part) in (0, part.size):
         return bool(part.any())
     k = 0
