@@ -122,7 +122,15 @@ class Schema:
         self, values: Sequence[Any], cast: bool = True, own: Mapping[int, pd.Series] | None = None
     ) -> pd.DataFrame:
         """Write one row as a frame."""
+        if cast and not own and self._plain_labels is not None:  # pandas is slow column by column
+            return pd.DataFrame(np.array([values], np.float64), columns=self._plain_labels.copy())
         return self.frame([np.fromiter([value], object, 1) for value in values], cast, own)
+
+    @cached_property
+    def _plain_labels(self) -> pd.Index | None:
+        """The columns' names, if all hold float64 numbers."""
+        plain = all(c.numeric and self.dtypes[c.position] == np.float64 for c in self.columns)
+        return pd.Index(self.names) if plain else None
 
     def model_input(self, frame: pd.DataFrame) -> Any:
         """Return a frame in the form that the model was fitted on."""

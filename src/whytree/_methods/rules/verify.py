@@ -96,7 +96,7 @@ def verify(
         values, edits = edited_row(region, found)
         fields = {
             "prediction": _confirm(claim, values),
-            "realistic": region is scope.realistic,
+            "realistic": not edits or region is scope.realistic,
             "source_row": found.row,
             "changes": tuple(edits.values()),
             "_row": ensemble.schema.row_frame(values, cast=not ensemble.schema.is_unusual(values)),
@@ -145,6 +145,9 @@ def _for_people(scope: Scope, claim: ModelClaim, witness: np.ndarray) -> tuple[R
         starts = region.nearest(ensemble.points[rows])
         return near_real_row(climb, rows, starts, misses, breaks, known)
 
+    row, point = int(rows[0]), ensemble.points[rows[0]]
+    if not misses[0] and claim.judge(row_sums(ensemble, point)) == FAILS:
+        return scope.region, Found(row, point)
     realistic = scope.realistic
     if not realistic.empty:
         found = search(realistic, witness if realistic is scope.region else None)

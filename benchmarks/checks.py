@@ -1,0 +1,164 @@
+"""The checks of a whole model on the deployed-size cases, and beside Veritas."""
+
+import time
+from statistics import median
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from lightgbm import LGBMClassifier
+from sklearn.base import clone
+
+import whytree
+from benchmarks.deployed import Deployed, fit, parser, per_row, split
+
+# Each case's two-valued column, and a numeric one.
+COLUMNS = {"Loans": ("application_type", "annual_income"), "Census": ("sex", "age")}
+PARTS = ("monotone", "influence", "stability", "verify", "veritas")
+LIMIT = 10.0
+
+
+def timed(call: Any, *args: Any, **options: Any) -> tuple[Any, float]:
+    start = time.process_time()
+    return call(*args, **options), time.process_time() - start
+
+
+def directions(case: Deployed) -> dict[str, int]:
+    """Return the way in which each numeric column goes with the target."""
+    numbers = case.train.select_dtypes("number").reset_index(drop=True)
+    numbers = numbers.loc[:, numbers.nunique() > 1]
+    return {name: -1 if r < 0 else 1 for name, r in numbers.corrwith(pd.Series(case.y_train)).items()}
+
+
+def monotone(name: str, case: Deployed) -> None:
+    signs = directions(case)
+    constraints = [signs.get(column, 0) for column in case.train]
+    constrained = clone(case.model).set_params(
+        monotone_constraints=constraints if name == "Loans" else tuple(constraints)
+    )
+    for kind, model in (("free", case.model), ("monotone", constrained.fit(case.train, case.y_train))):
+        explainer = whytree.Explainer(model, case.train, decision_threshold=case.cut_off)
+        ways = {column: "increasing" if sign > 0 else "decreasing" for column, sign in signs.items()}
+        for direction in ("increasing", "decreasing"):  # to compile
+            explainer.verify_monotone(COLUMNS[name][1], direction)
+        runs = [timed(explainer.verify_monotone, *pair) for pair in ways.items()]
+        statuses = pd.Series([verdict.status for verdict, _ in runs]).value_counts().to_dict()
+        seconds = [taken for _, taken in runs]
+        print(f"{name}, {kind}: {statuses}, median {median(seconds):.2f} s, most {max(seconds):.2f} s")
+
+
+def influence(name: str, case: Deployed) -> None:
+    explainer, few = case.explainer(), case.test.head(2)
+    explainer.influence(COLUMNS[name][0], few, time_limit=1)
+    for column in COLUMNS[name]:
+        found, seconds = timed(explainer.influence, column, few)
+        print(f"{name}, {column}: from {found.largest:.3f} to {found.bound:.3f} in {seconds:.1f} s")
+        if column == COLUMNS[name][0]:
+            found, longer = timed(explainer.influence, column, case.train)
+            share = (longer - seconds) / len(case.train) / case.shap_seconds()
+            print(f"{name}, {column}: {found.flips.sum()} flips, {share:.2f} S a row")
+
+
+def stability(name: str, case: Deployed) -> None:
+    explainer = case.explainer()
+    explainer.stability(case.adverse.iloc[0])
+    for kind, rows in (("adverse", case.adverse), ("first", case.test.head(len(case.adverse)))):
+        runs = [timed(explainer.stability, row) for _, row in rows.iterrows()]
+        seconds = [taken for _, taken in runs]
+        print(
+            f"{name}, {kind} rows: {sum(found.exact for found, _ in runs)} of {len(runs)} exact, "
+            f"median radius {median(found.radius for found, _ in runs):.1%}, "
+            f"median {median(seconds):.2f} s, most {max(seconds):.2f} s"
+        )
+
+
+def easy_claims(case: Deployed) -> dict[str, list[tuple[Any, Any]]]:
+    """Return minimal rules, which are true, and each without its first condition, which is not."""
+    rules = [rule for rule in case.explainer().rules(case.test.head(30)) if rule.minimal]
+    return {
+        status: [(rule.conditions[skip:], rule.prediction) for rule in rules]
+        for skip, status in enumerate(("proved", "refuted"))
+    }
+
+
+def verify(case: Deployed) -> None:
+    explainer, row = case.explainer(), case.test.head(1)
+    for status, claims in easy_claims(case).items():
+
+        def run(claims: Any = claims, status: str = status) -> None:
+            assert all(explainer.verify(c, prediction=p).status == status for c, p in claims)
+
+        print(f"Small, verify, {status}: {1000 * per_row(run, len(claims), 4):.2f} ms")
+    live = per_row(lambda: [case.model.predict_proba(row) for _ in range(20)], 20)
+    print(f"Small, one live predict: {1000 * live:.2f} ms")
+
+
+def veritas_verify(case: Deployed) -> None:
+    """Veritas knows no missing values, and its counterexample is a box that nothing confirms."""
+    import veritas
+
+    model = clone(case.model).set_params(enable_categorical=False)
+    trees = veritas.get_addtree(model.fit(case.train.to_numpy(), case.y_train), silent=True)
+    signed = {0: trees, 1: trees.negate_leaf_values()}
+
+    def decide(conditions: Any, prediction: int) -> str:
+        config = veritas.Config(veritas.HeuristicType.MAX_OUTPUT)
+        config.ignore_state_when_worse_than = config.stop_when_atleast_bound_better_than = 0.0
+        box = {c.position: veritas.Interval(*c._span) for c in conditions}
+        search = config.get_search(signed[prediction], box)
+        while search.steps(100) == veritas.StopReason.NONE:
+            pass
+        found = search.num_solutions() and search.get_solution(0).output > 0
+        return "refuted" if found else "proved"
+
+    for status, claims in easy_claims(case).items():
+        seconds = per_row(lambda claims=claims: [decide(*claim) for claim in claims], len(claims), 4)
+        same = sum(decide(*claim) == status for claim in claims)
+        print(f"Small, Veritas, {status}: {1000 * seconds:.2f} ms, {same} of {len(claims)} agree")
+
+
+def veritas_influence(train: pd.DataFrame, y: Any) -> None:
+    """Veritas takes no categories, so both get a default LightGBM on Census with those as codes."""
+    import veritas
+
+    X = train.apply(lambda column: column.cat.codes if column.dtype == "category" else column)
+    X = X.astype(float)
+    model = LGBMClassifier(n_jobs=1, verbose=-1).fit(X, y)
+    explainer, trees = whytree.Explainer(model, X), veritas.get_addtree(model, silent=True)
+    explainer.influence("sex", X.head(2), time_limit=1)
+    for column in COLUMNS["Census"]:
+        found, seconds = timed(explainer.influence, column, X.head(2))
+        print(f"Codes, {column}: from {found.largest:.3f} to {found.bound:.3f} in {seconds:.1f} s")
+        shared = veritas.FeatMap([*X.columns])
+        for other in X.columns.drop(column):
+            shared.use_same_id_for(shared.get_index(other, 0), shared.get_index(other, 1))
+        difference = shared.transform(trees, 0).concat_negated(shared.transform(trees, 1))
+        search = veritas.Config(veritas.HeuristicType.MAX_OUTPUT).get_search(difference)
+        start, reason = time.process_time(), veritas.StopReason.NONE
+        while reason == veritas.StopReason.NONE and time.process_time() - start < LIMIT:
+            reason = search.steps(100)
+        bounds = search.current_bounds()
+        low = bounds.atleast if search.num_solutions() else np.nan
+        seconds = time.process_time() - start
+        print(f"Codes, {column}, Veritas: from {low:.3f} to {bounds.top_of_open:.3f} in {seconds:.1f} s")
+
+
+def main() -> None:
+    options = parser(__doc__)
+    options.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS[:-1])
+    given = options.parse_args()
+    for name in (name for name in given.sets if name in COLUMNS):
+        chosen = [part for part in (monotone, influence, stability) if part.__name__ in given.parts]
+        case = fit(name, given.data) if chosen else None
+        for part in chosen:
+            part(name, case)
+    if "Small" in given.sets and "verify" in given.parts:
+        verify(fit("Small", given.data))
+    if "veritas" in given.parts:
+        veritas_verify(fit("Small", given.data))
+        train, _, y, _ = split("Census", given.data)
+        veritas_influence(train, y)
+
+
+if __name__ == "__main__":
+    main()
