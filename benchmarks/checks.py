@@ -27,7 +27,9 @@ def directions(case: Deployed) -> dict[str, int]:
     """Return the way in which each numeric column goes with the target."""
     numbers = case.train.select_dtypes("number").reset_index(drop=True)
     numbers = numbers.loc[:, numbers.nunique() > 1]
-    return {name: -1 if r < 0 else 1 for name, r in numbers.corrwith(pd.Series(case.y_train)).items()}
+    return {
+        name: -1 if r < 0 else 1 for name, r in numbers.corrwith(pd.Series(case.y_train)).items()
+    }
 
 
 def monotone(name: str, case: Deployed) -> None:
@@ -36,15 +38,22 @@ def monotone(name: str, case: Deployed) -> None:
     constrained = clone(case.model).set_params(
         monotone_constraints=constraints if name == "Loans" else tuple(constraints)
     )
-    for kind, model in (("free", case.model), ("monotone", constrained.fit(case.train, case.y_train))):
+    for kind, model in (
+        ("free", case.model),
+        ("monotone", constrained.fit(case.train, case.y_train)),
+    ):
         explainer = whytree.Explainer(model, case.train, decision_threshold=case.cut_off)
-        ways = {column: "increasing" if sign > 0 else "decreasing" for column, sign in signs.items()}
+        ways = {
+            column: "increasing" if sign > 0 else "decreasing" for column, sign in signs.items()
+        }
         for direction in ("increasing", "decreasing"):  # to compile
             explainer.verify_monotone(COLUMNS[name][1], direction)
         runs = [timed(explainer.verify_monotone, *pair) for pair in ways.items()]
         statuses = pd.Series([verdict.status for verdict, _ in runs]).value_counts().to_dict()
         seconds = [taken for _, taken in runs]
-        print(f"{name}, {kind}: {statuses}, median {median(seconds):.2f} s, most {max(seconds):.2f} s")
+        print(
+            f"{name}, {kind}: {statuses}, median {median(seconds):.2f} s, most {max(seconds):.2f} s"
+        )
 
 
 def influence(name: str, case: Deployed) -> None:
@@ -99,6 +108,12 @@ def veritas_verify(case: Deployed) -> None:
 
     model = clone(case.model).set_params(enable_categorical=False)
     trees = veritas.get_addtree(model.fit(case.train.to_numpy(), case.y_train), silent=True)
+    rows = np.ascontiguousarray(case.train.to_numpy(), np.float32)
+    # Veritas 0.3.1 misreads the base score of this release of XGBoost.
+    shift = np.median(
+        model.predict(rows, output_margin=True) - trees.eval(rows.astype(float)).ravel()
+    )
+    trees.set_base_score(0, trees.get_base_score(0) + shift)
     signed = {0: trees, 1: trees.negate_leaf_values()}
 
     def decide(conditions: Any, prediction: int) -> str:
@@ -112,7 +127,9 @@ def veritas_verify(case: Deployed) -> None:
         return "refuted" if found else "proved"
 
     for status, claims in easy_claims(case).items():
-        seconds = per_row(lambda claims=claims: [decide(*claim) for claim in claims], len(claims), 4)
+        seconds = per_row(
+            lambda claims=claims: [decide(*claim) for claim in claims], len(claims), 4
+        )
         same = sum(decide(*claim) == status for claim in claims)
         print(f"Small, Veritas, {status}: {1000 * seconds:.2f} ms, {same} of {len(claims)} agree")
 
@@ -140,7 +157,9 @@ def veritas_influence(train: pd.DataFrame, y: Any) -> None:
         bounds = search.current_bounds()
         low = bounds.atleast if search.num_solutions() else np.nan
         seconds = time.process_time() - start
-        print(f"Codes, {column}, Veritas: from {low:.3f} to {bounds.top_of_open:.3f} in {seconds:.1f} s")
+        print(
+            f"Codes, {column}, Veritas: from {low:.3f} to {bounds.top_of_open:.3f} in {seconds:.1f} s"
+        )
 
 
 def main() -> None:

@@ -1,6 +1,9 @@
-"""Draw the pictures beside this file, from the model and the applicant of `whytree demo`."""
+"""Draw the pictures beside this file, from `whytree demo` and from the validation example."""
 
+import contextlib
 import io
+import re
+import tempfile
 from pathlib import Path
 
 import matplotlib
@@ -9,14 +12,24 @@ from PIL import Image
 from whytree._cli.demo import lender
 
 
+def refuted_direction():
+    """Run the validation example as far as its policy."""
+    page, names = Path(__file__).parents[1] / "example-validation.md", {}
+    examples = re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        exec("".join(examples[:2]), names)
+    return names["results"][1].verdict
+
+
 def main() -> None:
-    """Draw a reason, a batch of them and a rule."""
+    """Draw a reason, a batch of them, a rule and a curve that goes the wrong way."""
     matplotlib.use("agg")
     explainer, applicants, _, refused, _ = lender()
     results = {
         "reason": explainer.reason(refused, noun="applicants"),
         "reasons": explainer.reasons(applicants),
         "rule": explainer.rule(refused),
+        "monotone": refuted_direction(),
     }
     for name, result in results.items():
         picture = io.BytesIO()

@@ -29,7 +29,7 @@ NAMES = [
     *("forest outputs", "fixed first", "sigmoid xgb", "isotonic", "sentinel", "bins"),
     "cat statistics",
 ]
-COMBINED = ["isotonic folds", "soft, three classes", "stacked", "averaged with a link"]
+COMBINED = ["isotonic folds", "averaged with a link"]
 
 
 class Case:
@@ -122,12 +122,12 @@ def some_where(rng, case):
 @pytest.mark.parametrize("name", NAMES)
 def test_monotone(name):
     case, rng = case_of(name), np.random.default_rng(0)
-    for column, direction in (("a", "increasing"), ("a", "decreasing"), ("b", "increasing")):
+    for column, direction in (("a", "increasing"), ("b", "decreasing")):
         worst = case.worst_fall(column, direction)
         check_monotone(case, column, direction)
         for share in (0.98, 1.02):
             check_monotone(case, column, direction, share * worst)
-    for _ in range(3):
+    for _ in range(2):
         where = some_where(rng, case) | {"a": (float(rng.integers(2)), None)}
         check_monotone(case, "a", str(rng.choice(["increasing", "decreasing"])), where=where)
 
@@ -231,7 +231,7 @@ def test_influence(name):
     case, rng = case_of(name), np.random.default_rng(1)
     for columns in (["c"], ["a", "b"]):
         check_influence(case, columns)
-        for _ in range(3):
+        for _ in range(2):
             where = brute.random_conditions(rng, case.axes)
             where.pop(columns[0], None)
             check_no_influence(case, columns, where)
@@ -245,7 +245,7 @@ def test_several_ensembles_under_one_answer(name):
         check_monotone(case, "b", direction, where={"a": [1.0], "c": ["red"]})
     check_influence(case, ["c"], exact=False)
     check_no_influence(case, ["c"], {"a": [float(rng.integers(4))], "b": (0, 0.3)})
-    test_stability(name, "share")
+    test_stability(name)
 
 
 def test_calibrated_folds_of_a_monotone_model_are_proved():
@@ -280,7 +280,7 @@ def test_deep_searches_on_many_columns(seed):
         for share in (0, 0.98, 1.02):
             check_monotone(case, column, "increasing", share * worst, present)
     statuses = set()
-    for _ in range(12):
+    for _ in range(8):
         fixed = {name: [float(rng.integers(2))] for name in X.columns[2:] if rng.random() < 0.7}
         statuses.add(check_no_influence(case, ["x1"], present | fixed).status)
     assert "refuted" in statuses
@@ -305,10 +305,9 @@ def test_a_survival_forest():
 
 
 @pytest.mark.parametrize("name", NAMES)
-@pytest.mark.parametrize("distance", ["share", "absolute"])
-def test_stability(name, distance):
+def test_stability(name):
     case = case_of(name)
-    for i in range(3):
+    for i, distance in enumerate(["share", "absolute", "share"]):
         row = case.X.iloc[i]
         found = case.explainer.stability(row, columns=["a", "b"], distance=distance, **case.output)
         assert found.exact

@@ -66,13 +66,14 @@ def effects(
 ) -> Axes:
     """Draw how far the columns move real rows, beside the most that they can move any."""
     ax, end = _framed(panel, ax), bound or 1.0
-    ax.hist(sizes, 40, range=(0, end), color=style.tint(style.BLUE, 0.6), label="real rows")
+    ax.hist(sizes, 40, range=(0, end), color=style.tint(style.BLUE, 0.6), label="background rows")
     ax.axvline(largest, color=style.RED, label=f"largest found: {words.rounded(largest, 3)}")
     ax.axvline(bound, color=style.GREEN, ls="--", label="proved ceiling")
     ax.set_xlim(0, (1 + _MARGIN) * end)
     ax.set_xlabel(style.wrap(f"effect, in {unit}", 80, 1), **style.font())
     ax.set_ylabel("rows", **style.font())
-    ax.legend(frameon=False, fontsize=style.SMALL, loc="upper center")
+    ax.margins(y=0.15)
+    ax.legend(frameon=False, fontsize=style.SMALL, ncols=3, loc="upper left")
     return ax
 
 

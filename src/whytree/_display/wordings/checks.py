@@ -51,7 +51,11 @@ class Shifts(Panel):
         shifts = self.result.shifts.head(_MOST_BARS)
         meaning = f"mean change of the contribution, in {_unit(self.result.unit)}"
         return bars(
-            Panel(title=self.title, notes=self.notes[:-1]), [*shifts.index], [*shifts], meaning, ax
+            Panel(title=self.title, notes=self.notes[:-1][:1]),
+            [*shifts.index],
+            [*shifts],
+            meaning,
+            ax,
         )
 
 

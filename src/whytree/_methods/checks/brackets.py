@@ -19,7 +19,8 @@ from whytree._methods.examples import Climb
 _FEW = 4  # with no more distinct values than this, each pair of them gets its own trees
 _QUICK = 5_000_000  # work that is always spent to make the bracket exact
 _CLOSE = 0.01  # after that, a bracket this narrow will do
-_STRIDE = 0.35  # the share of the bracket that one proof tries to cut off
+_CACHED_NODES = 200_000  # on trees this large, work takes about twice as long
+_STRIDE = 0.2  # the share of the bracket that one proof tries to cut off
 
 
 @dataclass(eq=False)
@@ -60,7 +61,7 @@ def parts_of(twin: Twin) -> list[Part]:
 
 def narrow(twin: Twin, brackets: Sequence[Bracket], budget: float, deadline: Deadline) -> None:
     """Lower the highest ceiling, or raise the largest fall, until they meet or the budget ends."""
-    work, quick = 0, True
+    work, quick = 0.0, True
     while brackets and work < budget and not deadline.passed:
         top, found = max(brackets, key=lambda b: b.ceiling), max(b.fall for b in brackets)
         gap = top.ceiling - found
@@ -71,9 +72,10 @@ def narrow(twin: Twin, brackets: Sequence[Bracket], budget: float, deadline: Dea
         prover = Prover(top.difference.forest.trees, deadline.left)
         if top.point is not None:
             prover.point[:] = top.point
-        allowed = min(_QUICK, budget - work) if exact else budget - work
+        slowness = 1 + len(top.difference.trees.nodes) / _CACHED_NODES
+        allowed = (min(_QUICK, budget - work) if exact else budget - work) / slowness
         outcome = prover.prove([top.difference.at_least(-level)], twin.box(*top.part), allowed)
-        work += prover.work
+        work += slowness * prover.work
         if outcome == "proved":
             top.ceiling = level
         elif outcome == "refuted":

@@ -1,0 +1,263 @@
+"""Policies, comparisons, counterexamples for people, errors, and how the results show and store."""
+
+import json
+import pickle
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from lightgbm import LGBMClassifier, LGBMRegressor
+from matplotlib import pyplot
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+
+import whytree
+from tests import brute
+from tests.cli import loans
+from tests.models import test_libraries as libraries
+from whytree.exceptions import InputError
+
+SAMPLES = Path(__file__).parents[1] / "samples"
+JOB = "job <b>$x$"
+X = brute.grid(
+    {"age": [20.0, 40.0, 70.0], "debt": [0.0, 10.0, 30.0], JOB: [0.0, 1.0], "shoe": [1.0, 2.0]},
+    pd.DataFrame(columns=["age", "debt", JOB, "shoe"], dtype=float),
+)
+y = (X.debt > 20) | ((X.age == 40) & (X.debt > 5) & (X[JOB] == 1))
+model = DecisionTreeClassifier(random_state=0).fit(X, y)
+POLICY = """
+[[check]]
+name = "No debt"
+if = { debt = { max = 0 } }
+prediction = "approve"
+
+[[check]]
+name = "Rising"
+monotone = { debt = "increasing", age = "increasing" }
+
+[[check]]
+no_influence = ["shoe"]
+"""
+
+
+@cache
+def explainer():
+    return whytree.Explainer(model, X, class_names=["approve", "refuse"])
+
+
+def statuses(results):
+    return [check.verdict.status for check in results]
+
+
+def results():
+    newer = DecisionTreeClassifier(random_state=0).fit(X, X.debt > 20)
+    return {
+        "verdict": explainer().verify({"debt": (6, 7), "age": [41]}, prediction="approve"),
+        "pair-verdict": explainer().verify_monotone("age", "increasing"),
+        "influence": explainer().influence(JOB),
+        "stability": explainer().stability({"age": 40, "debt": 10, JOB: 1, "shoe": 1}),
+        "comparison": explainer().compare(whytree.Explainer(newer, X), X),
+        "check-results": explainer().check({"check": [{"name": JOB, "no_influence": [JOB]}]}),
+    }
+
+
+def holds(stored, sample):
+    """Whether a stored result has all that the sample has. It may have gained fields."""
+    if isinstance(sample, dict):
+        return all(key in stored and holds(stored[key], sample[key]) for key in sample)
+    if isinstance(sample, list):
+        return len(stored) == len(sample) and all(map(holds, stored, sample))
+    return stored == (pytest.approx(sample) if isinstance(sample, float) else sample)
+
+
+def test_results_print_draw_and_store():
+    for name, result in results().items():
+        stored = json.loads(json.dumps(result.to_dict(), allow_nan=False))
+        assert holds(stored, json.loads((SAMPLES / f"{name}-v1.json").read_text())), name
+        assert str(pickle.loads(pickle.dumps(result))) == str(result)
+        assert "<b>$x$" not in result._repr_html_()
+        result.plot().figure.canvas.draw()
+        pyplot.close("all")
+        with pytest.raises(AttributeError):
+            result.fingerprint = ""
+    with pytest.raises(ValueError, match="read-only"):
+        explainer().influence(JOB).flips[0] = True
+
+
+def test_a_counterexample_is_a_real_row_with_few_changes():
+    verdict = explainer().verify({"debt": (6, 15)}, prediction="approve")
+    assert verdict.changes == ()
+    assert verdict.counterexample.iloc[0].equals(X.iloc[verdict.source_row])
+    verdict = whytree.Explainer(model, X[~y]).verify({"debt": (6, 15)}, prediction=False)
+    (change,) = verdict.changes
+    expected = X[~y].iloc[verdict.source_row].to_dict() | {change.feature: change.new}
+    assert verdict.counterexample.iloc[0].to_dict() == expected
+    assert model.predict(verdict.counterexample)[0]
+    assert "shoe" not in str(verdict)
+
+
+def test_ordered_categories_and_those_with_no_order():
+    _, table, _, ordered, _ = libraries.fitted("lgbm ordered")
+    found = whytree.Explainer(ordered, table)
+    verdicts = [found.verify_monotone("c", way, label=1) for way in ("increasing", "decreasing")]
+    refuted = next(verdict for verdict in verdicts if verdict.status == "refuted")
+    assert refuted.counterexample["c"].is_monotonic_increasing
+    refuted.plot().figure.canvas.draw()
+    pyplot.close("all")
+    with pytest.raises(InputError, match="label"):
+        found.verify_monotone("a", "increasing")
+    with pytest.raises(InputError, match="no order"):
+        loans.explainer().verify_monotone("city", "increasing")
+
+
+def test_one_against_all_is_not_taken_for_a_softmax():
+    rivals = libraries.cat(loss_function="MultiClassOneVsAll", iterations=20, learning_rate=1)
+    found = whytree.Explainer(rivals.fit(X, X.debt // 10), X)
+    with pytest.raises(InputError, match="no probability"):
+        found.verify_monotone("debt", "increasing", label=1)
+    assert found.influence("debt").flips.all()
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda e: e.verify_monotone("agee", "increasing"), "no column 'agee'"),
+        (lambda e: e.verify_monotone("age", "up"), "direction must be"),
+        (lambda e: e.verify_monotone("age", "increasing", tolerance=-1), "at least 0"),
+        (lambda e: e.verify_monotone("age", "increasing", where={"age": [None]}), "no values"),
+        (lambda e: e.influence([]), "at least one"),
+        (lambda e: e.influence("age", X[["age"]]), "lacks the column"),
+        (lambda e: e.stability(X.iloc[0], distance="far"), "distance must be"),
+        (lambda e: e.compare(model, X), "takes an Explainer"),
+        (lambda e: e.compare(e, X[:0]), "no rows"),
+        (lambda e: e.compare(e, X, tolerance=1), "numeric outputs"),
+        (lambda e: bool(e.verify_monotone("age", "increasing")), "no truth value"),
+        (lambda e: bool(e.check(e.rule(X.iloc[0]))), "no truth value"),
+    ],
+)
+def test_bad_calls(call, message):
+    with pytest.raises(whytree.WhytreeError, match=message):
+        call(explainer())
+
+
+def test_no_time_is_no_proof():
+    assert explainer().verify_monotone("debt", "increasing", time_limit=0).status == "unknown"
+    influence = explainer().influence("debt", time_limit=0)
+    assert influence.flips.all()
+    assert influence.undecided.all()
+    assert influence.largest <= 1 <= influence.bound
+    stability = explainer().stability(X.iloc[-1], time_limit=0)
+    assert not stability.exact
+    assert stability.radius <= explainer().stability(X.iloc[-1]).radius
+    checked = explainer().check({"check": [{"no_influence": ["age"]}]}, time_limit=0)
+    assert (checked.status, checked.passed) == ("unknown", False)
+
+
+def test_compare_across_libraries_labels_and_columns():
+    words = np.where(X.debt > 5, "refuse", "approve")
+    newer = LGBMClassifier(n_estimators=9, min_child_samples=2, verbose=-1).fit(X[["debt"]], words)
+    comparison = explainer().compare(whytree.Explainer(newer, X[["debt"]]), X.set_axis(X.index + 7))
+    expected = model.predict(X) != (newer.predict(X[["debt"]]) == "refuse")
+    assert comparison.changed.tolist() == expected.tolist()
+    assert set(comparison.directions[expected]) == {"approve -> refuse"}
+    assert comparison.to_frame().index[0] == 7
+    assert (comparison.shifts.index[0], comparison.shifts["shoe"]) == ("debt", 0)
+    with pytest.raises(InputError, match="same class_names"):
+        whytree.Explainer(model, X).compare(whytree.Explainer(newer, X[["debt"]]), X)
+
+
+def test_compare_numbers():
+    old, new = (DecisionTreeRegressor().fit(X, X.age + k * X.debt) for k in (0, 1))
+    comparison = whytree.Explainer(old, X).compare(whytree.Explainer(new, X), X, tolerance=10)
+    assert comparison.directions.tolist() == np.where(X.debt > 10, "up", "").tolist()
+    assert comparison.shifts["debt"] == pytest.approx((X.debt - X.debt.mean()).abs().mean())
+    assert comparison.shifts["age"] == pytest.approx(0, abs=1e-9)
+    with pytest.raises(InputError, match="same kind"):
+        explainer().compare(whytree.Explainer(new, X), X)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_policy_file(tmp_path, encoding):
+    (tmp_path / "policy.toml").write_bytes(POLICY.replace("\n", "\r\n").encode(encoding))
+    checked = explainer().check(tmp_path / "policy.toml")
+    assert statuses(checked) == ["proved", "proved", "refuted", "proved"]
+    assert [c.name for c in checked] == ["No debt", "Rising (debt)", "Rising (age)", "Check 3"]
+    assert not checked.passed
+    assert [line.split()[0].lower() for line in str(checked).splitlines()[:4]] == statuses(checked)
+
+
+@pytest.mark.parametrize(
+    ("spec", "admitted"),
+    [
+        ({"min": 1, "max": 2}, [1, 2]),
+        ({"above": 0, "below": 2}, [1]),
+        ({"min": 2, "missing": True}, [2, np.nan]),
+        ({"missing": True}, [np.nan]),
+        ({"not": [1]}, [0, 2]),
+        ([0, np.nan], [0, np.nan]),
+        (2, [2]),
+    ],
+)
+def test_conditions_of_a_policy(spec, admitted):
+    (check,) = explainer().check({"check": [{"if": {"age": spec}, "between": [0, 1]}]})
+    rows = pd.DataFrame({"age": [0, 1, 2, np.nan]})
+    np.testing.assert_array_equal(rows.age[brute.meets(check.verdict.conditions, rows)], admitted)
+
+
+def test_no_influence_on_a_number():
+    number = LGBMRegressor(n_estimators=1, learning_rate=1, min_child_samples=1, verbose=-1)
+    found = whytree.Explainer(number.fit(X, X.age + X.shoe), X)
+    checks = [{"no_influence": "shoe", "tolerance": limit} for limit in (0, 0.9, 1.1)]
+    checked = found.check({"check": checks})
+    assert statuses(checked) == ["refuted", "refuted", "proved"]
+    assert checked[0].verdict.worst == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "nothing to check"),
+        ("[[check]\n", r"not valid TOML.*line 1"),
+        ("[check]\nprediction = 1", "double brackets"),
+        ("[[checks]]\nprediction = 1", "no key 'checks'. Did you mean 'check'"),
+        ("[[check]]\nname = 'x'\nmonotonic = 1", "check 'x'.*no key 'monotonic'"),
+        ("[[check]]\nname = 'x'", "exactly one of"),
+        ("[[check]]\nprediction = 'refuse'\nno_influence = ['age']", "exactly one of"),
+        ("[[check]]\nprediction = 'maybe'", "no class 'maybe'"),
+        ("[[check]]\nno_influence = ['sex']", "no column 'sex'"),
+        ("[[check]]\nmonotone = 'age'", "maps columns to directions"),
+        ("[[check]]\nmonotone = { age = 'up' }", "direction must be"),
+        ("[[check]]\nprediction = 'refuse'\nif = { age = { mini = 1 } }", "no key 'mini'"),
+        ("[[check]]\nprediction = 'refuse'\nif = { age = { min = '1' } }", "finite number"),
+        ("[[check]]\nprediction = 'refuse'\nif = { age = 2020-01-01 }", "list texts"),
+        ("[[check]]\nprediction = 'refuse'\nif = { city = ['Zurich'] }", "never saw 'Zurich'"),
+        ("[[check]]\nprediction = 'refuse'\nif = { city = [] }", "No value"),
+        ("[[check]]\nrules = 'absent.json'", "Cannot read"),
+    ],
+)
+def test_a_faulty_policy(tmp_path, text, message):
+    (tmp_path / "policy.toml").write_text(text)
+    with pytest.raises(InputError, match=message):
+        loans.explainer().check(tmp_path / "policy.toml")
+
+
+def test_the_command(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    loans.save()
+    flags = (*loans.MODEL, "--background", "data.csv")
+    Path("rules.json").write_text(json.dumps(loans.explainer().rules(loans.X[:2]).to_dict()))
+    Path("good.toml").write_text("[[check]]\nrules = 'rules.json'")
+    Path("bad.toml").write_text("[[check]]\nno_influence = ['city']")
+    assert loans.succeed("check", "good.toml", *flags).stdout.count("PROVED") == 2
+    assert loans.run("check", "good.toml", *flags, "--time-limit", 0).exit_code == 4
+    refuted = loans.run("check", "bad.toml", *flags, "--json")
+    pair = json.loads(refuted.stdout)["checks"][0]["verdict"]["pair"]
+    assert refuted.exit_code == 3
+    assert pair["rows"][0]["age"] == loans.X.age[pair["source_row"]]
+    assert "Cannot read" in loans.refusal("check", "absent.toml", *flags)
+    loans.X[:3].to_csv("few.csv", index=False)
+    loans.succeed("explain", "few.csv", *flags, "--out", "rules.jsonl", "--n-jobs", 1)
+    assert loans.succeed("check", "rules.jsonl", *flags).stdout.count("PROVED") == 3
+    loans.save(model=loans.fit(answers=loans.y[::-1]))
+    assert loans.run("check", "rules.json", *flags).exit_code == 3
