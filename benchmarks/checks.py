@@ -108,18 +108,16 @@ def veritas_verify(case: Deployed) -> None:
 
     model = clone(case.model).set_params(enable_categorical=False)
     trees = veritas.get_addtree(model.fit(case.train.to_numpy(), case.y_train), silent=True)
-    rows = np.ascontiguousarray(case.train.to_numpy(), np.float32)
-    # Veritas 0.3.1 misreads the base score of this release of XGBoost.
-    shift = np.median(
-        model.predict(rows, output_margin=True) - trees.eval(rows.astype(float)).ravel()
-    )
-    trees.set_base_score(0, trees.get_base_score(0) + shift)
     signed = {0: trees, 1: trees.negate_leaf_values()}
+
+    def interval(condition: Any) -> Any:
+        low, high = np.float32(condition._span)  # XGBoost casts its input, and Veritas does not
+        return veritas.Interval(low, np.nextafter(high, np.float32(np.inf)))
 
     def decide(conditions: Any, prediction: int) -> str:
         config = veritas.Config(veritas.HeuristicType.MAX_OUTPUT)
         config.ignore_state_when_worse_than = config.stop_when_atleast_bound_better_than = 0.0
-        box = {c.position: veritas.Interval(*c._span) for c in conditions}
+        box = {c.position: interval(c) for c in conditions}
         search = config.get_search(signed[prediction], box)
         while search.steps(100) == veritas.StopReason.NONE:
             pass
@@ -157,9 +155,8 @@ def veritas_influence(train: pd.DataFrame, y: Any) -> None:
         bounds = search.current_bounds()
         low = bounds.atleast if search.num_solutions() else np.nan
         seconds = time.process_time() - start
-        print(
-            f"Codes, {column}, Veritas: from {low:.3f} to {bounds.top_of_open:.3f} in {seconds:.1f} s"
-        )
+        high = bounds.top_of_open
+        print(f"Codes, {column}, Veritas: from {low:.3f} to {high:.3f} in {seconds:.1f} s")
 
 
 def main() -> None:

@@ -62,6 +62,11 @@ class Allowed:
         running = self.observed.counts[self.listed_cells].cumsum()
         return int(self.listed_cells[running.searchsorted(running[-1] / 2)])
 
+    @cached_property
+    def usual(self) -> "Allowed":
+        """Those of the values that are realistic."""
+        return Allowed(self.column, self.observed, self.dtype, self.conditions, True)
+
     def meeting(self, condition: Condition) -> "Allowed":
         """Return the values that meet one more condition."""
         return replace(self, conditions=(*self.conditions, condition))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -171,7 +171,7 @@ def edited_row(
 
 def likely_value(allowed: Allowed, cell: int, near: Any, slack: float = 0.05) -> Any:
     """Return an allowed value in a cell, like the background's if the cell has such a one."""
-    realistic = allowed if allowed.realistic else replace(allowed, realistic=True)
+    realistic = allowed if allowed.realistic else allowed.usual
     number = allowed.column.numeric and math.isfinite(near)
     source = realistic if realistic.cells[cell] else allowed
     return plain(source.value(cell, near if number else None, slack))

@@ -20,7 +20,7 @@ _FEW = 4  # with no more distinct values than this, each pair of them gets its o
 _QUICK = 5_000_000  # work that is always spent to make the bracket exact
 _CLOSE = 0.01  # after that, a bracket this narrow will do
 _CACHED_NODES = 200_000  # on trees this large, work takes about twice as long
-_STRIDE = 0.2  # the share of the bracket that one proof tries to cut off
+_STRIDE = 0.35  # the share of the bracket that one proof tries to cut off
 
 
 @dataclass(eq=False)

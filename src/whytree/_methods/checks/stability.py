@@ -30,6 +30,7 @@ from whytree._space.tables import plain
 Distance = Literal["share", "absolute"]
 
 _FIRST_BUDGET = 5_000_000
+_LARGEST_BUDGET = 10**12
 _OVERSHOOT = 0.002  # a counterexample's number may go this much further, to be a short decimal
 
 
@@ -116,7 +117,7 @@ class Ball:
         holds = (lambda point: claim.ask(self._values(point))[0]) if claim.steady else None
         while proved + 1 < broken and not prover.spent(budget):
             if proved + 1 >= hard:
-                hard, share = broken, 8 * share
+                hard, share = broken, min(8 * share, _LARGEST_BUDGET)
             size = (proved + hard) // 2
             prover.point[:] = self.row.point if witness is None else witness
             outcome = decide(
