@@ -203,6 +203,7 @@ def test_the_command(tmp_path, model, found):
     assert drawn.stdout.strip() == found.to_sql()
     assert (tmp_path / "segments.svg").exists()
     assert "--labels" in run(*given, "--errors").stderr
+    assert "which --labels needs" in run(*given, "--errors", "--labels", "gone").stderr
 
 
 def test_changed_rows_may_depend_on_a_column_that_only_the_newer_model_takes(model, explainer):

@@ -125,16 +125,19 @@ class Inputs:
         return frame.drop(index=refused)
 
 
-def load(source: Source, *, ids: Sequence[str] = (), skip_bad: bool = False) -> Inputs:
+def load(
+    source: Source, *, ids: Sequence[str] = (), labels: Sequence[str] = (), skip_bad: bool = False
+) -> Inputs:
     """Open the table, load or train the model, and choose the background.
 
-    The `ids` columns are kept from the model. `skip_bad` keeps bad rows out of the background and
-    the training rows, where they would otherwise stop the command.
+    The `ids` and `labels` columns are kept from the model. `skip_bad` keeps bad rows out of the
+    background and the training rows, where they would otherwise stop the command.
     """
     _check_flags(source)
     paths = [path for path in (source.data, source.background) if path is not None]
     table, *beside = open_tables(paths, _dialect(source))
-    chosen = _chosen_columns(source, table, ids)
+    aside = [*table.positions(ids, "--id"), *table.positions(labels, "--labels")]
+    chosen = _chosen_columns(source, table, aside)
     sample, n_rows = _sample(table, BACKGROUND_ROWS, source.random_state)
     fitted: list[int] = []
     if source.model is not None:
@@ -226,12 +229,12 @@ def _dialect(source: Source) -> Dialect:
     return dialect
 
 
-def _chosen_columns(source: Source, table: Table, ids: Sequence[str]) -> list[int]:
+def _chosen_columns(source: Source, table: Table, aside: Sequence[int]) -> list[int]:
     if source.feature_names:
         if source.ignore:
             raise InputError("Give --feature-names or --ignore, not both.")
         return table.positions(source.feature_names, "--feature-names")
-    left_out = {*table.positions(source.ignore or (), "--ignore"), *table.positions(ids, "--id")}
+    left_out = {*table.positions(source.ignore or (), "--ignore"), *aside}
     return [position for position in range(len(table.header)) if position not in left_out]
 
 

@@ -68,7 +68,7 @@ def report(
         raise InputError(f"{contents.out} exists. Pass --overwrite to replace it.")
     if contents.labels and source.model is None:
         raise InputError("--labels goes only with --model. A trained forest has its own.")
-    inputs = load(source, ids=[*filter(None, [contents.id]), *(contents.labels or ())])
+    inputs = load(source, ids=[*filter(None, [contents.id])], labels=contents.labels or ())
     first = list(range(min(inputs.n_rows, _DEFAULT_ROWS)))
     numbers = first if contents.rows is None else inputs.row_numbers(contents.rows)
     explainer = inputs.explainer(explaining)

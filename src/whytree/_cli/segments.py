@@ -68,7 +68,7 @@ def segments(
     from whytree._cli.inputs import load
     from whytree._cli.method_options import python_options
 
-    inputs = load(source, ids=request.labels or ())
+    inputs = load(source, labels=request.labels or ())
     explainer = inputs.explainer(explaining)
     context = context_of(explainer)
     numbers = _row_numbers(inputs, request.errors)
