@@ -80,7 +80,6 @@ def wording(reason: Reason) -> ReasonPanel:
         statements=[*statements, NO_ADVICE],
         title=title,
         lead=_lead(reason),
-        status="proved" if reason._proved else "",
         entries=entries,
         numbered=True,
         notes=[*notes, *statements, NO_ADVICE],
