@@ -7,7 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
-from whytree._engine.jit import _digest, allocating_kernel, kernel, step
+from whytree._engine import jit
+from whytree._engine.jit import allocating_kernel, kernel, step
+from whytree._engine.tuning import _digest
 from whytree._engine.records import by_address
 
 IMPORTS = "from whytree._engine.jit import kernel, step\n"
@@ -60,20 +62,25 @@ class Outer(NamedTuple):
     out: np.ndarray
 
 
-@step
 def last(inner, row):
     return inner.table[row, -1] if inner.flag else 0
 
 
-def fill(outer):
-    for row in range(len(outer.out)):
-        outer.out[row] = outer.factor * last(outer.inner, row)
 
 
 @pytest.mark.parametrize("compiled", [kernel, allocating_kernel])
-def test_tuples_pass_by_address(compiled):
+@pytest.mark.parametrize("tuned", [True, False])
+def test_tuples_pass_by_address(compiled, tuned, monkeypatch):
+    if not tuned:
+        monkeypatch.setattr(jit, "tuning", None)
+    part = step(last)
+
+    def fill(outer):
+        for row in range(len(outer.out)):
+            outer.out[row] = outer.factor * part(outer.inner, row)
+
     function = compiled(fill)
-    function._cache.disable()  # both are the same function to the cache
+    function._cache.disable()  # all cases are the same function to the cache
     for table in (np.arange(6).reshape(2, 3), np.arange(12, dtype=np.int32).reshape(2, 6)[:, ::2]):
         outer = Outer(0.5, Inner(table, True), np.zeros(2))
         references = sys.getrefcount(table)

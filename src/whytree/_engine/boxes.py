@@ -3,20 +3,26 @@
 import numpy as np
 
 from whytree._engine.arrays import COLUMN, CUT, EMPTY, MASK, Background, Layout, Trees
-from whytree._engine.jit import brief_kernel, inline, kernel, lowest_bit
+from whytree._engine.jit import brief_kernel, index, inline, kernel, lowest_bit
 
 
 @inline
 def reaches(trees: Trees, box: np.ndarray, node: int) -> tuple[bool, bool]:
     """Say whether some cell of the box goes left at a node, and whether some goes right."""
-    column, cut, mask = trees.nodes[node, COLUMN], trees.nodes[node, CUT], trees.nodes[node, MASK]
-    at = trees.layout.entry[column]
+    column, cut = index(trees.nodes[node, COLUMN]), trees.nodes[node, CUT]
+    at, mask = index(trees.layout.entry[column]), index(trees.nodes[node, MASK])
     left, right = box[at + 2] & trees.masks[mask], box[at + 2] & ~trees.masks[mask]
     for word in range(at + 3, trees.layout.entry[column + 1]):
         mask += 1
         left |= box[word] & trees.masks[mask]
         right |= box[word] & ~trees.masks[mask]
     return (box[at] <= cut) | (left != 0), (box[at + 1] > cut) | (right != 0)
+
+
+@inline
+def entry_of(layout: Layout, column: int) -> tuple[int, int]:
+    """Return where a column's entry starts and ends in a box."""
+    return index(layout.entry[column]), index(layout.entry[column + 1])
 
 
 @inline
@@ -55,7 +61,7 @@ def cell_count(layout: Layout, column: int) -> int:
 @inline
 def has_cell(layout: Layout, box: np.ndarray, column: int, cell: int) -> bool:
     """Say whether the box holds a cell."""
-    at, bit = layout.entry[column], cell - layout.ranged[column]
+    at, bit = index(layout.entry[column]), cell - layout.ranged[column]
     if bit < 0:
         return (box[at] <= cell) & (cell <= box[at + 1])
     return (box[at + 2 + (bit >> 6)] >> (bit & 63)) & 1 != 0

@@ -30,14 +30,17 @@ from whytree._engine.regret import (
     SPLIT_MASK,
     Regrets,
     bound_of,
-    look_ahead,
+    add_regrets,
 )
+from whytree._engine.settle import settle
 from whytree._engine.route import child, floor_of, judge, leaf_of, point_sums, replay_holds
 
 # Why the search returned. After REFUTED or ASK, `regrets.point` is the point concerned.
 # ASK: the point stands for a box of single leaves that only the live model can judge.
 PROVED, REFUTED, ASK, PAUSED, NO_ROOM = range(5)
 GOING = -1
+
+_TURNS_PER_POINT = 3  # trying a point takes a third of a turn, and nearby boxes have similar points
 
 
 @by_address
@@ -46,6 +49,7 @@ class Stack(NamedTuple):
 
     boxes: np.ndarray  # (capacity, box + 1) each followed by its length of the leaves' trail
     height: np.ndarray  # (1)
+    turns: np.ndarray  # (1) boxes left unproved since the search began
     sums: np.ndarray  # scratch
     nodes: np.ndarray  # scratch
 
@@ -54,7 +58,7 @@ class Stack(NamedTuple):
         """Make a stack with some room."""
         boxes = np.empty((64, trees.layout.entry[-1] + 1), np.int64)
         nodes = np.empty(trees.depth + 3, np.int64)
-        return cls(boxes, np.zeros(1, np.int64), np.empty(len(trees.start)), nodes)
+        return cls(boxes, np.zeros(1, np.int64), np.zeros(1, np.int64), np.empty(len(trees.start)), nodes)
 
 
 @kernel
@@ -82,6 +86,10 @@ def _expand(trees: Trees, goals: Goals, leaves: Leaves, regrets: Regrets, stack:
     proved, shrank = tighten(trees, goals, leaves, regrets, box, stack.nodes)
     if proved:
         stack.height[0] -= 1
+        return GOING
+    stack.turns[0] += 1
+    if regrets.merit[0] > 0 and stack.turns[0] % _TURNS_PER_POINT != 1:
+        divide(trees, regrets.split, stack)
         return GOING
     outcome = try_point(trees, goals, leaves, regrets.point, box, stack.sums)
     if outcome == FAILS:
@@ -127,7 +135,8 @@ def tighten(
         if bound >= goals.proved_from[goal]:
             return True, False
         gap = goals.proved_from[goal] - bound
-        proved, narrowed = look_ahead(trees.layout, goals, goal, leaves, box, regrets, gap)
+        add_regrets(trees.layout, goals, goal, leaves, box, regrets, gap)
+        proved, narrowed = settle(trees.layout, box, regrets, gap)
         if proved:
             return True, False
         if bound >= goals.hopeless_below[goal] and not narrowed:

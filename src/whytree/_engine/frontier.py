@@ -1,24 +1,49 @@
 """The bound on a growing box: the sum, over trees, of the worst leaf that the box reaches.
 
-Each column keeps a list of the subtrees that it alone shuts off and that hide a worse leaf.
-Growing a column looks only at that list, so a step costs about as much as it uncovers.
-A step is a *trial* until it is committed or rolled back.
+A subtree is *blocked* by a column if the box reaches its parent, but that column's condition keeps
+the box out of it. Each column lists its blocked subtrees that hold a worse leaf. Growing a column
+looks only at that list. A step is a *trial* until it is committed or rolled back.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from whytree._engine.arrays import COLUMN, GOAL, LEAF, RIGHT, ROOT, Goals, Trees
+from whytree._engine.arrays import (
+    COLUMN,
+    CUT,
+    GOAL,
+    LEAF,
+    MASK,
+    MINUS,
+    PLUS,
+    RIGHT,
+    ROOT,
+    Goals,
+    Trees,
+)
 from whytree._engine.boxes import copy_span, reaches
-from whytree._engine.jit import inline, int64, kernel, step
+from whytree._engine.jit import choose, index, inline, step
 from whytree._engine.records import by_address
 from whytree._engine.route import floor_of, replay_holds
 
-# Fields of a shut subtree.
-_UNIT, _PARENT, _NODE, _FLOOR, _NEXT = range(5)
-# Counters: shut subtrees with and without the trial's, units it changed, and "out of room".
-_TOP, _KEPT, _CHANGED, OVERFLOW = range(4)
+# A blocked subtree carries its parent's test, so that a list is read without touching the trees.
+# `bits` are the loose cells that enter it, with all of a column's words laid over each other.
+_BLOCKED = np.dtype(
+    [
+        ("floor", np.int64),
+        ("bits", np.int64),
+        ("unit", np.uint32),
+        ("node", np.uint32),
+        ("parent", np.uint32),
+        ("cut", np.int32),
+    ]
+)
+# Fields of a column's list, which is a stretch of `Frontier.blocked`.
+_FIRST, _LENGTH, _ROOM = range(3)
+# Counters: room given to lists, subtrees and units that the trial met, and "out of room".
+_USED, _MET, _CHANGED, OVERFLOW = range(4)
+_LEAST_ROOM = 16
 
 
 @by_address
@@ -28,39 +53,36 @@ class Frontier(NamedTuple):
     box: np.ndarray  # with the trial
     settled: np.ndarray  # without it
     worst: np.ndarray  # (units) with the trial
-    undo: np.ndarray  # (units, 2) the units that the trial changed, and their former worst
+    undo: np.ndarray  # (units + 1, 2) the units that the trial changed, and their former worst
     noted: np.ndarray  # (units) whether a unit is in `undo`
     total: np.ndarray  # (goals) the bound without the trial
     spent: np.ndarray  # (goals) what the trial takes from it
     weight: np.ndarray  # (goals) what a unit of margin is worth
-    shut: np.ndarray  # (capacity, 5)
-    head: np.ndarray  # (columns) first of the column's shut subtrees, or -1
+    blocked: np.ndarray
+    lists: np.ndarray  # (columns, 3)
+    met: np.ndarray  # blocked subtrees that the trial met, which are in no list yet
+    opened: np.ndarray  # scratch: the places in `blocked` that a column's growth may open
     counters: np.ndarray
     stack: np.ndarray
 
     @classmethod
-    def around(cls, trees: Trees, goals: Goals, box: np.ndarray, capacity: int) -> "Frontier":
-        """Bound a box, with room for `capacity` shut subtrees."""
-        frontier = cls.empty(trees, goals, capacity)
-        frontier.box[:] = box
-        restart(trees, goals, frontier)
-        return frontier
-
-    @classmethod
     def empty(cls, trees: Trees, goals: Goals, capacity: int) -> "Frontier":
-        """Make room for a box and `capacity` shut subtrees."""
-        n_units, n_goals = len(goals.units), len(goals.slots)
+        """Make room for a box and about `capacity` blocked subtrees."""
+        n_units, n_goals, n_columns = len(goals.units), len(goals.slots), len(trees.layout.ranged)
+        room = 4 * capacity + _LEAST_ROOM * n_columns
         return cls(
             np.empty(trees.layout.entry[-1], np.int64),
             np.empty(trees.layout.entry[-1], np.int64),
-            np.full(n_units, 2**62),
-            np.empty((n_units, 2), np.int64),
+            np.empty(n_units, np.int64),
+            np.empty((n_units + 1, 2), np.int64),
             np.zeros(n_units, np.bool_),
             np.zeros(n_goals, np.int64),
             np.zeros(n_goals, np.int64),
             np.empty(n_goals),
-            np.empty((capacity, 5), np.int64),
-            np.full(len(trees.layout.ranged), -1),
+            np.empty(room, _BLOCKED),
+            np.zeros((n_columns, 3), np.uint32),
+            np.empty(capacity, _BLOCKED),
+            np.empty(room, np.uint32),
             np.zeros(4, np.int64),
             np.empty(trees.depth + 3, np.int64),
         )
@@ -71,20 +93,18 @@ class Frontier(NamedTuple):
         return bool(self.counters[OVERFLOW])
 
 
-@kernel
+@step
 def restart(trees: Trees, goals: Goals, front: Frontier) -> None:
     """Bound `front.box` afresh. No step may be on trial."""
     copy_span(front.box, 0, len(front.box), front.settled, 0)
-    front.counters[_TOP] = front.counters[_KEPT] = 0
-    for column in range(len(front.head)):
-        front.head[column] = -1
+    for column in range(len(front.lists)):
+        front.lists[column, _LENGTH] = 0
     for goal in range(len(front.total)):
         front.total[goal] = 0
     for unit in range(len(goals.units)):
-        front.worst[unit] = 2**62
-        front.worst[unit] = _explore(trees, goals, front, unit, goals.units[unit, ROOT])
+        front.worst[unit] = _explore(trees, goals, front, unit, goals.units[unit, ROOT], 2**62)
         front.total[goals.units[unit, GOAL]] += front.worst[unit]
-    _link_new(trees, front)
+    _list_met(trees, front)
     weigh_goals(goals, front)
 
 
@@ -96,61 +116,88 @@ def weigh_goals(goals: Goals, front: Frontier) -> None:
 
 
 @inline
-def _explore(trees: Trees, goals: Goals, front: Frontier, unit: int, start: int) -> int:
-    """Return the unit's worst leaf once the subtree at `start` counts, noting what stays shut."""
-    worst, top = front.worst[unit], 1
-    front.stack[0] = start
+def _explore(trees: Trees, goals: Goals, front: Frontier, unit: int, start: int, worst: int) -> int:
+    """Return the unit's worst leaf once the subtree at `start` counts, noting what is blocked."""
+    plus, minus = index(goals.units[unit, PLUS]), index(goals.units[unit, MINUS])
+    floors, count, last = trees.floors, front.counters[_MET], len(front.met) - 1
+    front.stack[0], top = start, 1
     while top > 0:
         top -= 1
-        node = front.stack[top]
-        floor = floor_of(trees, goals, unit, node)
-        while floor < worst:
-            if trees.nodes[node, COLUMN] == LEAF:
-                worst = floor
-                break
+        node = index(front.stack[top])
+        floor = floors[node, plus] + floors[node, minus]
+        while floor < worst and trees.nodes[node, COLUMN] != LEAF:
             left, right = reaches(trees, front.box, node)
-            near, far = node + 1, int64(trees.nodes[node, RIGHT])
-            floor, far_floor = floor_of(trees, goals, unit, near), floor_of(trees, goals, unit, far)
-            if not left or (right and far_floor < floor):
-                near, far, floor, far_floor = far, near, far_floor, floor
-            if left and right:
-                front.stack[top] = far
-                top += 1
-            elif far_floor < worst:
-                _shut_off(front, unit, node, far, far_floor)
-            node = near
+            other = index(trees.nodes[node, RIGHT])
+            left_floor = floors[node + 1, plus] + floors[node + 1, minus]
+            right_floor = floors[other, plus] + floors[other, minus]
+            go_left = left & ((not right) | (left_floor <= right_floor))
+            far = choose(go_left, other, node + 1)
+            far_floor = choose(go_left, right_floor, left_floor)
+            # The far side is written down twice and counted at most once, which needs no branch.
+            met = front.met[index(count)]
+            met.floor, met.unit, met.node, met.parent = far_floor, unit, far, node
+            count = min(count + ((far_floor < worst) & (left != right)), last)
+            front.stack[index(top)] = far
+            top += (far_floor < worst) & left & right
+            node = index(choose(go_left, node + 1, other))
+            floor = choose(go_left, left_floor, right_floor)
+        worst = min(worst, floor)
+    front.counters[_MET] = count
     return worst
 
 
-@inline
-def _shut_off(front: Frontier, unit: int, parent: int, node: int, floor: int) -> None:
-    top = front.counters[_TOP]
-    if top == len(front.shut):
+@step
+def _list_met(trees: Trees, front: Frontier) -> None:
+    """Put the subtrees that the trial met on their columns' lists."""
+    if front.counters[_MET] == len(front.met) - 1:
         front.counters[OVERFLOW] = 1
-        return
-    front.shut[top, _UNIT], front.shut[top, _PARENT] = unit, parent
-    front.shut[top, _NODE], front.shut[top, _FLOOR] = node, floor
-    front.counters[_TOP] = top + 1
+    for i in range(front.counters[_MET]):
+        met = front.met[i]
+        if met.floor < front.worst[met.unit]:
+            column, mask = index(trees.nodes[met.parent, COLUMN]), trees.nodes[met.parent, MASK]
+            length = index(front.lists[column, _LENGTH])
+            if length < front.lists[column, _ROOM] or _make_room(front, column):
+                flip, bits = choose(met.node == met.parent + 1, 0, -1), 0
+                for word in range(trees.layout.entry[column + 1] - trees.layout.entry[column] - 2):
+                    bits |= trees.masks[index(mask + word)] ^ flip
+                met.bits, met.cut = bits, trees.nodes[met.parent, CUT]
+                front.blocked[front.lists[column, _FIRST] + length] = met
+                front.lists[column, _LENGTH] = length + 1
+    front.counters[_MET] = 0
 
 
 @step
-def _link_new(trees: Trees, front: Frontier) -> None:
-    kept = front.counters[_KEPT]
-    for item in range(kept, front.counters[_TOP]):
-        if front.shut[item, _FLOOR] < front.worst[front.shut[item, _UNIT]]:
-            column = trees.nodes[front.shut[item, _PARENT], COLUMN]
-            for field in range(_NEXT):
-                front.shut[kept, field] = front.shut[item, field]
-            front.shut[kept, _NEXT], front.head[column] = front.head[column], kept
-            kept += 1
-    front.counters[_TOP] = front.counters[_KEPT] = kept
+def _make_room(front: Frontier, column: int) -> bool:
+    """Move a full list to a stretch of twice its length."""
+    first, length = front.counters[_USED], index(front.lists[column, _LENGTH])
+    room = max(2 * length, _LEAST_ROOM)
+    if first + room > len(front.blocked):
+        front.counters[OVERFLOW] = 1
+        return False
+    for i in range(length):
+        front.blocked[first + i] = front.blocked[front.lists[column, _FIRST] + i]
+    front.lists[column, _FIRST], front.lists[column, _ROOM] = first, room
+    front.counters[_USED] = first + room
+    return True
 
 
 @inline
-def _is_open(trees: Trees, front: Frontier, item: int) -> bool:
-    parent = front.shut[item, _PARENT]
-    left, right = reaches(trees, front.box, parent)
-    return left if front.shut[item, _NODE] == parent + 1 else right
+def _extent(trees: Trees, box: np.ndarray, column: int) -> tuple[int, int, int, bool]:
+    """Return a column's range, its words laid over each other, and whether there is only one."""
+    at, end, bits = trees.layout.entry[column], trees.layout.entry[column + 1], 0
+    for word in range(at + 2, end):
+        bits |= box[word]
+    return box[at], box[at + 1], bits, end == at + 3
+
+
+@inline
+def _is_open(trees: Trees, front: Frontier, place: int, extent: tuple[int, int, int, bool]) -> bool:
+    item, (low, high, bits, exact) = front.blocked[place], extent
+    is_left = item.node == item.parent + 1
+    if not exact and item.bits & bits:
+        left, right = reaches(trees, front.box, item.parent)
+        return left if is_left else right
+    return (choose(is_left, item.cut - low, high - item.cut - 1) >= 0) | (item.bits & bits != 0)
 
 
 @step
@@ -159,29 +206,29 @@ def grow(trees: Trees, goals: Goals, front: Frontier, column: int, give_up: bool
 
     With `give_up`, return False as soon as a goal is beyond hope.
     """
-    item = front.head[column]
-    while item >= 0:
-        unit = front.shut[item, _UNIT]
-        before = front.worst[unit]
-        if front.shut[item, _FLOOR] < before and _is_open(trees, front, item):
-            after = _explore(trees, goals, front, unit, front.shut[item, _NODE])
-            if after < before:
-                goal = goals.units[unit, GOAL]
-                _change(front, unit, after)
-                front.spent[goal] += before - after
-                if give_up and front.total[goal] - front.spent[goal] < goals.hopeless_below[goal]:
-                    return False
-        item = front.shut[item, _NEXT]
+    first, extent, count = index(front.lists[column, _FIRST]), _extent(trees, front.box, column), 0
+    for i in range(index(front.lists[column, _LENGTH])):
+        front.opened[index(count)] = first + i
+        count += _is_open(trees, front, first + i, extent)
+    for i in range(count):
+        item = front.blocked[front.opened[i]]
+        unit, before = index(item.unit), front.worst[item.unit]
+        if item.floor < before:
+            after = _explore(trees, goals, front, unit, item.node, before)
+            goal = index(goals.units[unit, GOAL])
+            _change(front, unit, after)
+            front.spent[goal] += before - after
+            if give_up and front.total[goal] - front.spent[goal] < goals.hopeless_below[goal]:
+                return False
     return True
 
 
 @inline
 def _change(front: Frontier, unit: int, worst: int) -> None:
-    if not front.noted[unit]:
-        count = front.counters[_CHANGED]
-        front.undo[count, 0], front.undo[count, 1] = unit, front.worst[unit]
-        front.noted[unit], front.counters[_CHANGED] = True, count + 1
-    front.worst[unit] = worst
+    count = index(front.counters[_CHANGED])
+    front.undo[count, 0], front.undo[count, 1] = unit, front.worst[unit]
+    front.counters[_CHANGED] = count + (not front.noted[unit])
+    front.worst[unit], front.noted[unit] = worst, True
 
 
 @inline
@@ -193,7 +240,7 @@ def cost(front: Frontier) -> float:
     return largest
 
 
-@kernel
+@step
 def is_proved(trees: Trees, goals: Goals, front: Frontier) -> bool:
     """Say whether the bound proves every goal on the box, trial included."""
     for goal in range(len(front.total)):
@@ -208,19 +255,31 @@ def is_proved(trees: Trees, goals: Goals, front: Frontier) -> bool:
 
 
 @step
+def relax(trees: Trees, goals: Goals, front: Frontier, share: float) -> None:
+    """Overwrite the goals' levels, so that each bound may fall by a share of the most it could."""
+    for goal in range(len(front.total)):
+        lowest = 0
+        for unit in range(goals.first_unit[goal], goals.first_unit[goal + 1]):
+            lowest += floor_of(trees, goals, unit, goals.units[unit, ROOT])
+        level = front.total[goal] - int(share * (front.total[goal] - lowest))
+        goals.proved_from[goal] = goals.hopeless_below[goal] = min(goals.proved_from[goal], level)
+
+
+@step
 def commit(trees: Trees, front: Frontier, columns: np.ndarray) -> None:
     """Keep the trial, in which these columns grew."""
     entry = trees.layout.entry
     for column in columns:
         copy_span(front.box, entry[column], entry[column + 1], front.settled, entry[column])
-        item, front.head[column] = front.head[column], -1
-        while item >= 0:
-            following = front.shut[item, _NEXT]
-            worse = front.shut[item, _FLOOR] < front.worst[front.shut[item, _UNIT]]
-            if worse and not _is_open(trees, front, item):
-                front.shut[item, _NEXT], front.head[column] = front.head[column], item
-            item = following
-    _link_new(trees, front)
+        first, extent = index(front.lists[column, _FIRST]), _extent(trees, front.box, column)
+        kept = 0
+        for i in range(index(front.lists[column, _LENGTH])):
+            item = front.blocked[first + i]
+            stays = not _is_open(trees, front, first + i, extent)
+            front.blocked[first + index(kept)] = item
+            kept += stays & (item.floor < front.worst[item.unit])
+        front.lists[column, _LENGTH] = kept
+    _list_met(trees, front)
     for goal in range(len(front.total)):
         front.total[goal] -= front.spent[goal]
     _end_trial(front)
@@ -233,15 +292,15 @@ def roll_back(trees: Trees, front: Frontier, columns: np.ndarray) -> None:
     for column in columns:
         copy_span(front.settled, entry[column], entry[column + 1], front.box, entry[column])
     for i in range(front.counters[_CHANGED]):
-        front.worst[front.undo[i, 0]] = front.undo[i, 1]
-    front.counters[_TOP] = front.counters[_KEPT]
+        front.worst[index(front.undo[i, 0])] = front.undo[i, 1]
+    front.counters[_MET] = 0
     _end_trial(front)
 
 
 @inline
 def _end_trial(front: Frontier) -> None:
     for i in range(front.counters[_CHANGED]):
-        front.noted[front.undo[i, 0]] = False
+        front.noted[index(front.undo[i, 0])] = False
     front.counters[_CHANGED] = 0
     for goal in range(len(front.spent)):
         front.spent[goal] = 0

@@ -24,7 +24,8 @@ from whytree._engine.frontier import (
     roll_back,
     weigh_goals,
 )
-from whytree._engine.jit import boolean, brief_kernel, inline, kernel, step
+from whytree._engine.jit import brief_kernel, inline, step
+from whytree._engine.records import by_address
 
 # Fields of a move. WHERE is DOWN or UP for an end of a range, or else the one cell to add.
 MOVE_COLUMN, WHERE, STRIDE = range(3)
@@ -52,6 +53,24 @@ class Groups(NamedTuple):
         return [self.columns[first:end].tolist() for first, end in pairwise(self.first)]
 
 
+@by_address
+class Scratch(NamedTuple):
+    """Room for widening."""
+
+    moves: np.ndarray
+    worth: np.ndarray  # (moves)
+    held: np.ndarray  # (columns) the background rows that meet a column's condition
+    column: np.ndarray  # (1)
+
+    @classmethod
+    def empty(cls, layout: Layout) -> "Scratch":
+        """Make room for all the moves that a box can have."""
+        n_columns = len(layout.ordered)
+        most = layout.first_cell[-1] - layout.ordered.sum() + 2 * n_columns
+        moves, held = np.empty((most, 3), np.int64), np.empty(n_columns, np.int64)
+        return cls(moves, np.empty(most), held, np.empty(1, np.int64))
+
+
 @step
 def _try_freeing(
     trees: Trees, goals: Goals, front: Frontier, whole: np.ndarray, columns: np.ndarray, stop: bool
@@ -65,22 +84,29 @@ def _try_freeing(
     return hopeful
 
 
-@kernel
+@step
 def drop(
-    trees: Trees, goals: Goals, front: Frontier, whole: np.ndarray, groups: Groups, loss: np.ndarray
+    trees: Trees,
+    goals: Goals,
+    front: Frontier,
+    whole: np.ndarray,
+    starts: np.ndarray,
+    members: np.ndarray,
+    loss: np.ndarray,
 ) -> None:
     """Free the group that costs the least margin until none can go. `loss` is scratch.
 
     A group's last known cost stands in for its present one until it comes first.
     """
-    for group in range(len(loss)):
+    n_groups = len(starts) - 1
+    for group in range(n_groups):
         loss[group] = 0.0
-    while len(loss) > 0:
-        group, runner_up = _two_least(loss)
+    while n_groups > 0:
+        group, runner_up = _two_least(loss, n_groups)
         if loss[group] == np.inf:
             break
-        columns = groups.columns[groups.first[group] : groups.first[group + 1]]
-        hopeful = _try_freeing(trees, goals, front, whole, columns, boolean(True))
+        columns = members[starts[group] : starts[group + 1]]
+        hopeful = _try_freeing(trees, goals, front, whole, columns, True)
         loss[group] = cost(front) if hopeful else np.inf
         if hopeful and loss[group] <= runner_up:
             loss[group] = np.inf
@@ -91,28 +117,34 @@ def drop(
 
 
 @inline
-def _two_least(loss: np.ndarray) -> tuple[int, float]:
-    best, runner_up = 0, np.inf
-    for i in range(1, len(loss)):
-        if loss[i] < loss[best]:
-            best, runner_up = i, loss[best]
-        else:
-            runner_up = min(runner_up, loss[i])
+def _two_least(loss: np.ndarray, count: int) -> tuple[int, float]:
+    best, least, runner_up = 0, np.inf, np.inf
+    for i in range(count):
+        if loss[i] < least:
+            best, least, runner_up = i, loss[i], least
+        elif loss[i] < runner_up:
+            runner_up = loss[i]
     return best, runner_up
 
 
-@kernel
+@step
 def measure(
-    trees: Trees, goals: Goals, front: Frontier, whole: np.ndarray, groups: Groups, loss: np.ndarray
+    trees: Trees,
+    goals: Goals,
+    front: Frontier,
+    whole: np.ndarray,
+    starts: np.ndarray,
+    members: np.ndarray,
+    loss: np.ndarray,
 ) -> None:
     """Fill `loss` with what freeing each group would cost, or -1 where it is free already."""
-    for group in range(len(loss)):
-        columns = groups.columns[groups.first[group] : groups.first[group + 1]]
+    for group in range(len(starts) - 1):
+        columns = members[starts[group] : starts[group + 1]]
         loss[group], free = -1.0, True
         for column in columns:
             free &= is_free(trees.layout, front.box, whole, column)
         if not free:
-            _try_freeing(trees, goals, front, whole, columns, boolean(False))
+            _try_freeing(trees, goals, front, whole, columns, False)
             loss[group] = cost(front)
             roll_back(trees, front, columns)
 
@@ -142,29 +174,31 @@ def list_moves(
 
 @brief_kernel
 def cells_of_move(
-    layout: Layout, background: Background, box: np.ndarray, move: np.ndarray
+    layout: Layout, background: Background, box: np.ndarray, limit: np.ndarray, move: np.ndarray
 ) -> tuple[int, int]:
-    """Return the first and last cell that a move adds. The first is the greater if it adds none."""
+    """Return the first and last cell of `limit` that a move adds, or an empty range."""
     column, where = move[MOVE_COLUMN], move[WHERE]
     if where >= 0:
-        return (1, 0) if has_cell(layout, box, column, where) else (where, where)
+        new = has_cell(layout, limit, column, where) and not has_cell(layout, box, column, where)
+        return (where, where) if new else (1, 0)
     low, high = ordered_span(layout, box, column)
-    start = layout.first_cell[column]
-    below = background.below[start : start + layout.ordered[column] + 1]
+    lowest, highest = ordered_span(layout, limit, column)
+    start, end = layout.first_cell[column], layout.first_cell[column] + layout.ordered[column] + 1
+    below = background.below
     if where == UP:
-        reach = _count_at_most(below, below[high + 1] + move[STRIDE]) - 2
-        return high + 1, min(max(reach, high + 1), len(below) - 2)
-    reach = _count_at_most(below, below[low] - move[STRIDE] - 1)
-    return max(min(reach, low - 1), 0), low - 1
+        reach = _count_at_most(below, start, end, below[start + high + 1] + move[STRIDE]) - 2
+        return high + 1, min(max(reach, high + 1), highest)
+    reach = _count_at_most(below, start, end, below[start + low] - move[STRIDE] - 1)
+    return max(min(reach, low - 1), lowest), low - 1
 
 
 @inline
-def _count_at_most(rising: np.ndarray, value: int) -> int:
-    low, high = 0, len(rising)
+def _count_at_most(rising: np.ndarray, start: int, end: int, value: int) -> int:
+    low, high = start, end
     while low < high:
         middle = (low + high) >> 1
         low, high = (middle + 1, high) if rising[middle] <= value else (low, middle)
-    return low
+    return low - start
 
 
 @inline
@@ -173,7 +207,7 @@ def _mass(layout: Layout, background: Background, column: int, first: int, last:
     return background.below[start + last + 1] - background.below[start + first]
 
 
-@kernel
+@brief_kernel
 def column_mass(layout: Layout, background: Background, box: np.ndarray, column: int) -> int:
     """Count the background rows that meet one column's condition."""
     at = layout.entry[column]
@@ -184,31 +218,30 @@ def column_mass(layout: Layout, background: Background, box: np.ndarray, column:
     return mass
 
 
-@kernel
+@step
 def widen(
     trees: Trees,
     goals: Goals,
     front: Frontier,
     background: Background,
-    moves: np.ndarray,
-    worth: np.ndarray,
-    held: np.ndarray,
+    whole: np.ndarray,
+    limit: np.ndarray,
+    scratch: Scratch,
 ) -> None:
-    """Make the moves that gain the most background per margin spent."""
+    """Make the moves inside `limit` that gain the most background per margin spent."""
+    moves, worth, held = scratch.moves, scratch.worth, scratch.held
+    count = list_moves(trees.layout, background, front.box, whole, moves)
     weigh_goals(goals, front)
-    for i in range(len(moves)):
-        held[moves[i, MOVE_COLUMN]], worth[i] = -1, np.inf
-    for move in moves:
-        if held[move[MOVE_COLUMN]] < 0:
-            held[move[MOVE_COLUMN]] = column_mass(
-                trees.layout, background, front.box, move[MOVE_COLUMN]
-            )
+    for i in range(count):
+        column, worth[i] = moves[i, MOVE_COLUMN], np.inf
+        if i == 0 or column != moves[i - 1, MOVE_COLUMN]:
+            held[column] = column_mass(trees.layout, background, front.box, column)
     bar = np.inf
     while bar > 0:
         best = 0.0
-        for i in range(len(moves)):
+        for i in range(count):
             while worth[i] >= bar:
-                worth[i] = _try_move(trees, goals, front, background, moves[i], held, bar)
+                worth[i] = _try_move(trees, goals, front, background, limit, moves[i], held, bar)
             best = max(best, worth[i])
         bar = best * _SWEEP_RATIO
 
@@ -219,18 +252,19 @@ def _try_move(
     goals: Goals,
     front: Frontier,
     background: Background,
+    limit: np.ndarray,
     move: np.ndarray,
     held: np.ndarray,
     bar: float,
 ) -> float:
     """Make a move if it is worth `bar`. Return its worth: 0 if it is over, inf to try it again."""
     column, columns = move[MOVE_COLUMN], move[MOVE_COLUMN : MOVE_COLUMN + 1]
-    first, last = cells_of_move(trees.layout, background, front.box, move)
+    first, last = cells_of_move(trees.layout, background, front.box, limit, move)
     if first > last:
         return 0.0
     mass = _mass(trees.layout, background, column, first, last)
     add_cells(trees.layout, front.box, column, first, last)
-    if grow(trees, goals, front, column, boolean(True)):
+    if grow(trees, goals, front, column, True):
         price = cost(front)
         worth = math.log1p((mass + 0.1) / (held[column] + 1)) / price if price > 0 else np.inf
         if worth < bar:

@@ -1,42 +1,39 @@
 """How kernels are compiled. Never with fastmath: proofs rest on exact rounding and on NaN."""
 
-import hashlib
-import inspect
-import sys
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
-from numbers import Number
 from typing import Any, TypeVar
 
 import numpy as np
-from llvmlite.binding import Linkage
-from numba import config, types
-from numba.core.caching import FunctionCache
-from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import Compiler
-from numba.core.registry import CPUDispatcher
-from numba.extending import _Intrinsic, intrinsic
+from numba import njit, types
+from numba.extending import intrinsic
 
-from whytree._engine import records  # noqa: F401  (a change to it must reach the digest)
+from whytree._engine import records  # noqa: F401  (a change to it must reach every kernel's digest)
+
+try:
+    from whytree._engine import tuning
+except ImportError:  # a Numba whose insides have moved. Plain `njit` only compiles for longer
+    tuning = None  # type: ignore[assignment]
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-# Casts for kernels. Without them Numba compiles a callee again for each width and each constant.
+# Casts for kernels.
 int64: Any = np.int64
 uint64: Any = np.uint64  # as an index, it spares the test for a negative one
 boolean: Any = np.bool_
 
-_WIDER = {types.int32: types.int64}
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def allocating_kernel(function: F, **options: bool) -> F:
     """Compile a function that creates arrays."""
-    compiled = _compiled(function, Compiler, {"nogil": True} | options)
-    if not config.DISABLE_JIT:
-        with suppress(RuntimeError, OSError):  # no writable folder or no source: never cache
-            compiled._cache = _Cache(function)
-    return compiled
+    compiled = njit(**_OPTIONS, **{"nogil": True} | options)(function)
+    with suppress(RuntimeError, OSError):  # no writable folder, so compile in every process
+        if tuning:
+            tuning.cache_by_digest(compiled)
+        else:
+            compiled.enable_caching()
+    return tuning.with_plain_calls(compiled) if tuning else compiled
 
 
 def kernel(function: F) -> F:
@@ -51,7 +48,11 @@ def brief_kernel(function: F) -> F:
 
 def step(function: F, **options: bool) -> F:
     """Compile a part of a kernel. Python cannot call it, which makes it quick to compile."""
-    return _compiled(function, _StepCompiler, {"_nrt": False, "no_cpython_wrapper": True} | options)
+    options = {"_nrt": False, "no_cpython_wrapper": True} | options
+    if not tuning:
+        return njit(**_OPTIONS, **options)(function)
+    compiled = njit(**_OPTIONS, **options, pipeline_class=tuning.StepCompiler)(function)
+    return tuning.with_plain_calls(compiled)
 
 
 def inline(function: F) -> F:
@@ -59,68 +60,29 @@ def inline(function: F) -> F:
     return step(function, forceinline=True)
 
 
-def _compiled(function: Any, compiler: type, options: dict[str, bool]) -> Any:
-    if config.DISABLE_JIT:
-        return function
-    common = {"nopython": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    return _Dispatcher(function, {}, common | options, pipeline_class=compiler)
+@intrinsic
+def index(context: Any, number: Any) -> Any:
+    """Return a number from 0 to 2**32 - 1 as it is, in a way that shows it is not negative.
+
+    That spares an array the test for an index that counts from its end.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.and_(args[0], context.get_constant(types.int64, 2**32 - 1))
+
+    return types.int64(types.int64), generate
 
 
-class _Dispatcher(CPUDispatcher):
-    def get_call_template(self, args: Any, kws: Any) -> Any:
-        """Compile a callee once, and not again for each constant and each width of integer."""
-        plain = map(types.unliteral, args)
-        return super().get_call_template([_WIDER.get(kind, kind) for kind in plain], kws)
+@intrinsic
+def choose(context: Any, condition: Any, yes: Any, no: Any) -> Any:
+    """Return `yes if condition else no` without a branch, for a condition that is hard to guess."""
 
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        chosen = builder.select(*args)
+        chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return chosen
 
-class _StepLibrary(JITCodeLibrary):
-    def _optimize_final_module(self) -> None:
-        """Leave optimising and machine code to the kernel, which links in a copy of the step."""
-        self._shared_module = self._final_module.clone()
-        for function in self._shared_module.functions:
-            if not function.is_declaration and function.linkage == Linkage.external:
-                function.linkage = Linkage.linkonce_odr
-        for function in self._final_module.functions:
-            if not function.is_declaration:
-                function.linkage = Linkage.available_externally
-
-
-class _StepCompiler(Compiler):
-    def define_pipelines(self) -> Any:
-        self.state.library = _StepLibrary(self.state.targetctx.codegen(), "step")
-        return super().define_pipelines()
-
-
-class _Cache(FunctionCache):
-    def __init__(self, function: Any) -> None:
-        super().__init__(function)
-        self.digest = _digest(function.__module__)
-
-    def _index_key(self, sig: Any, codegen: Any) -> Any:
-        """Numba looks only at the kernel's own file, and would miss a change to what it calls."""
-        return super()._index_key(sig, codegen), self.digest
-
-
-@cache
-def _digest(name: str) -> str:
-    """Hash a module's source with the numbers, kernels and tuple classes that it imports."""
-    module, package = sys.modules[name], name.partition(".")[0]
-    parts, imported = [inspect.getsource(module)], set()
-    for key, value in vars(module).items():
-        if isinstance(value, Number):
-            parts.append(f"{key}={value!r}")
-        elif inspect.ismodule(value):
-            imported.add(value.__name__)
-        elif getattr(value, "__module__", None) == __name__ or _is_compiled(value):
-            imported.add(value.__module__)
-    others = [other for other in imported - {name} if other.partition(".")[0] == package]
-    return hashlib.sha256("\0".join([*parts, *map(_digest, sorted(others))]).encode()).hexdigest()
-
-
-def _is_compiled(value: Any) -> bool:
-    if isinstance(value, type):
-        return issubclass(value, tuple)
-    return isinstance(value, CPUDispatcher | _Intrinsic)
+    return types.int64(types.boolean, types.int64, types.int64), generate
 
 
 @intrinsic

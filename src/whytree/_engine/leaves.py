@@ -20,8 +20,8 @@ from whytree._engine.arrays import (
     Layout,
     Trees,
 )
-from whytree._engine.boxes import copy_span, narrow, reaches
-from whytree._engine.jit import inline, int64, kernel, step
+from whytree._engine.boxes import copy_span, entry_of, narrow, reaches
+from whytree._engine.jit import index, inline, int64, kernel, step
 from whytree._engine.records import by_address
 from whytree._engine.route import floor_of
 
@@ -171,15 +171,15 @@ def _sort(rows: np.ndarray, first: int, end: int) -> None:
 
 @inline
 def _is_reached(layout: Layout, leaves: Leaves, leaf: int, box: np.ndarray) -> bool:
-    pool, i = leaves.pool, leaves.rows[leaf, START]
+    pool, i = leaves.pool, index(leaves.rows[leaf, START])
     while i < leaves.rows[leaf, END]:
-        at, end = layout.entry[pool[i]], layout.entry[pool[i] + 1]
+        at, end = entry_of(layout, index(pool[i]))
         shared = pool[i + 3] & box[at + 2]
         for word in range(3, end - at):
             shared |= pool[i + 1 + word] & box[at + word]
         if (max(pool[i + 1], box[at]) > min(pool[i + 2], box[at + 1])) & (shared == 0):
             return False
-        i += 1 + end - at
+        i = index(i + 1 + end - at)
     return True
 
 

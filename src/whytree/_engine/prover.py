@@ -32,7 +32,7 @@ def each_goal(goals: Goals) -> list[Goals]:
 class Prover:
     """The search state for one row. Work is counted in leaves and nodes looked at."""
 
-    refuted: Goals  # the goals that fail at the last counterexample
+    refuted: Goals  # the goals that fail at the last counterexample, or were left undecided
 
     def __init__(self, trees: Trees, time_limit: float | None = None) -> None:
         self.trees = trees
@@ -73,11 +73,10 @@ class Prover:
                 return "unknown"
             self.begin(clause, box)
             found = self._finish(clause, self.work + budget, holds)
+            if found != "proved":
+                self.refuted, outcome = clause, found
             if found == "refuted":
-                self.refuted = clause
-                return found
-            if found == "unknown":
-                outcome = found
+                break
         return outcome
 
     def begin(self, goals: Goals, box: np.ndarray) -> None:
@@ -87,7 +86,7 @@ class Prover:
         while not gather(self.trees, goals, top, self.leaves):
             self.leaves = Leaves.empty(self.trees, 4 * len(self.leaves.rows))
             top[:-1], self.leaves.counters[WORK] = box, work
-        self.stack.height[0] = 1
+        self.stack.height[0], self.stack.turns[0] = 1, 0
 
     def reports(
         self, kernel: Callable[..., int], goals: Goals, until: float, *extra: Any

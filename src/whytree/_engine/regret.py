@@ -1,24 +1,29 @@
 """Look one step ahead, at how far the bound would rise if a column were fixed to a cell.
 
-That rise is the cell's *regret*. Cells whose regret closes the gap to the goal are proved and
-leave the box. The regrets of the others say where to split and where a counterexample may be.
+That rise is the cell's *regret*. Regrets of different columns cannot be added, since they may count
+the same rise of the same tree. So each rise is also divided among its columns, into *shares*, and
+those can: the bound plus the shares of a point's cells is still at most the point's sum.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from whytree._engine.arrays import EMPTY, Goals, Layout
-from whytree._engine.boxes import set_range
-from whytree._engine.jit import count_bits, inline, lowest_bit, step
+from whytree._engine.boxes import entry_of, has_cell
+from whytree._engine.jit import choose, count_bits, index, inline, lowest_bit, step
 from whytree._engine.leaves import END, NEXT, SCORE, START, WORK, Leaves, next_reached
 from whytree._engine.records import by_address
 
 _LOOKAHEAD = 12  # leaves per tree. Stopping early only makes regrets smaller, which is safe
 
-# Fields of a column's totals.
-_ACTIVE, _DOWN, _LOOSE, _REQUIREMENT = range(4)
+# Fields of a cell's steps. A ranged cell holds the regret that is added to the cells up to it, the
+# regret added to those above it, and how the share changes after it. A loose cell holds what is
+# added to its own regret and to its own share.
+UP_TO, ABOVE, SHARE = range(3)
+OWN = UP_TO
+# Fields of a column's totals: regret and share of the box's lowest cell and of each loose cell.
+ACTIVE, LOWEST, LOWEST_SHARE, LOOSE, LOOSE_SHARE, LEAST_SHARE, _REQUIREMENT, _MISSES = range(8)
 # Fields of a split, whose mask follows. The left side is the more promising unless FLIPPED.
 SPLIT_COLUMN, SPLIT_CUT, FLIPPED, SPLIT_MASK = range(4)
 
@@ -27,11 +32,9 @@ SPLIT_COLUMN, SPLIT_CUT, FLIPPED, SPLIT_MASK = range(4)
 class Regrets(NamedTuple):
     """Scratch space, all zeros between uses, and the findings of the last use."""
 
-    # (cells, 2) for a ranged cell, what is added to cells up to it and to cells above it;
-    # for another cell, in field 0, what is added to it alone
-    steps: np.ndarray
+    steps: np.ndarray  # (cells, 3)
     marks: np.ndarray  # one bit per cell that has steps
-    totals: np.ndarray  # (columns, 4)
+    totals: np.ndarray  # (columns, 8)
     active: np.ndarray  # the columns that have regrets
     open: np.ndarray  # the columns in which the present tree's leaves leave cells uncovered
     covered: np.ndarray  # a box of the cells that those leaves cover
@@ -44,9 +47,9 @@ class Regrets(NamedTuple):
         """Make the scratch space."""
         columns, cells = len(layout.ranged), int(layout.first_cell[-1])
         return cls(
-            np.zeros((cells, 2), np.int64),
+            np.zeros((cells, 3), np.int64),
             np.zeros(cells // 64 + 1, np.int64),
-            np.zeros((columns, 4), np.int64),
+            np.zeros((columns, 8), np.int64),
             np.zeros(columns + 1, np.int64),
             np.zeros(columns, np.int64),
             np.zeros(layout.entry[-1], np.int64),
@@ -67,7 +70,7 @@ def bound_of(layout: Layout, goals: Goals, goal: int, leaves: Leaves, box: np.nd
 
 
 @step
-def look_ahead(
+def add_regrets(
     layout: Layout,
     goals: Goals,
     goal: int,
@@ -75,20 +78,11 @@ def look_ahead(
     box: np.ndarray,
     regrets: Regrets,
     gap: int,
-) -> tuple[bool, bool]:
-    """Shrink the box and propose a split, right after `bound_of` fell `gap` short of the goal.
-
-    Returns whether the whole box is proved, and whether it shrank.
-    """
-    for unit in range(goals.first_unit[goal], goals.first_unit[goal + 1]):
+) -> None:
+    """Work out regrets and shares, right after `bound_of` fell `gap` short of the goal."""
+    for unit in range(index(goals.first_unit[goal]), goals.first_unit[goal + 1]):
         _add_unit(layout, leaves, unit, box, regrets, gap)
-    proved = shrank = False
-    for i in range(1, regrets.active[0] + 1):
-        emptied, narrowed = _settle_column(layout, regrets.active[i], box, regrets, gap)
-        proved, shrank = proved | emptied, shrank | narrowed
     leaves.counters[WORK] += 8 * regrets.active[0]
-    regrets.active[0] = 0
-    return proved, shrank
 
 
 @inline
@@ -108,8 +102,7 @@ def _add_unit(
         leaf = next_reached(layout, leaves, leaf, box)
         score = leaves.rows[leaf if leaf >= 0 else unit, SCORE]
         if score > level:
-            for i in range(n_open):
-                _charge(layout, regrets.open[i], box, regrets, score - level)
+            _share_out(layout, box, regrets, n_open, score - level)
             level = score
         if leaf < 0 or level - worst >= gap:
             break
@@ -117,19 +110,38 @@ def _add_unit(
 
 
 @inline
+def _share_out(layout: Layout, box: np.ndarray, regrets: Regrets, n_open: int, rise: int) -> None:
+    """Charge a rise to the open columns.
+
+    Any division into shares is valid. One is of most use where the worst point known would pay it.
+    """
+    n_missing = 0
+    for i in range(n_open):
+        column = index(regrets.open[i])
+        misses = not has_cell(layout, regrets.covered, column, regrets.point[column])
+        regrets.totals[column, _MISSES] = misses
+        n_missing += misses
+    share = rise if n_open == 1 else rise // (n_missing if n_missing > 0 else n_open)
+    for i in range(n_open):
+        column = index(regrets.open[i])
+        pays = (regrets.totals[column, _MISSES] != 0) | (n_missing == 0)
+        _charge(layout, column, box, regrets, rise, choose(pays, share, 0))
+
+
+@inline
 def _open_columns(
     layout: Layout, leaves: Leaves, leaf: int, box: np.ndarray, regrets: Regrets
 ) -> int:
-    i, n_open = leaves.rows[leaf, START], 0
+    i, n_open = index(leaves.rows[leaf, START]), 0
     while i < leaves.rows[leaf, END]:
-        column = leaves.pool[i]
-        at, end = layout.entry[column], layout.entry[column + 1]
+        column = index(leaves.pool[i])
+        at, end = entry_of(layout, column)
         regrets.covered[at], regrets.covered[at + 1] = EMPTY, -1
         for word in range(at + 2, end):
             regrets.covered[word] = 0
         regrets.open[n_open] = column
         n_open += _extend(leaves.pool, i + 1, at, end, box, regrets.covered)
-        i += 1 + end - at
+        i = index(i + 1 + end - at)
     return n_open
 
 
@@ -140,17 +152,17 @@ def _cover(
     """Add a leaf's cells to the covered ones, and return how many columns stay open."""
     for k in range(n_open):
         regrets.totals[regrets.open[k], _REQUIREMENT] = -1
-    i = leaves.rows[leaf, START]
+    i = index(leaves.rows[leaf, START])
     while i < leaves.rows[leaf, END]:
-        column = leaves.pool[i]
+        column = index(leaves.pool[i])
         regrets.totals[column, _REQUIREMENT] = i
-        i += 1 + layout.entry[column + 1] - layout.entry[column]
+        i = index(i + 1 + layout.entry[column + 1] - layout.entry[column])
     still_open = 0
     for k in range(n_open):
-        column = regrets.open[k]
+        column = index(regrets.open[k])
         i = regrets.totals[column, _REQUIREMENT]
         if i >= 0:
-            at, end = layout.entry[column], layout.entry[column + 1]
+            at, end = entry_of(layout, column)
             regrets.open[still_open] = column
             still_open += _extend(leaves.pool, i + 1, at, end, box, regrets.covered)
     return still_open
@@ -164,182 +176,45 @@ def _extend(pool: np.ndarray, i: int, at: int, end: int, box: np.ndarray, cov: n
         cov[at], cov[at + 1] = min(cov[at], low), max(cov[at + 1], high)
     uncovered = 0
     for word in range(at + 2, end):
-        cov[word] |= pool[i + word - at]
+        cov[word] |= pool[index(i + word - at)]
         uncovered |= box[word] & ~cov[word]
     return (uncovered != 0) | (cov[at] > box[at]) | (cov[at + 1] < box[at + 1])
 
 
 @inline
-def _charge(layout: Layout, column: int, box: np.ndarray, regrets: Regrets, rise: int) -> None:
-    at, first, covered = layout.entry[column], layout.first_cell[column], regrets.covered
-    if not regrets.totals[column, _ACTIVE]:
-        regrets.totals[column, _ACTIVE] = 1
+def _charge(
+    layout: Layout, column: int, box: np.ndarray, regrets: Regrets, rise: int, share: int
+) -> None:
+    """Add to the regret and the share of a column's uncovered cells."""
+    at, first, covered = index(layout.entry[column]), layout.first_cell[column], regrets.covered
+    if not regrets.totals[column, ACTIVE]:
+        regrets.totals[column, ACTIVE] = 1
         regrets.active[0] += 1
         regrets.active[regrets.active[0]] = column
     if covered[at] > box[at]:
-        _add_step(regrets, first + min(covered[at] - 1, box[at + 1]), 0, rise)
-        regrets.totals[column, _DOWN] += rise
+        _add_step(regrets, index(first + min(covered[at] - 1, box[at + 1])), UP_TO, rise, -share)
+        regrets.totals[column, LOWEST] += rise
+        regrets.totals[column, LOWEST_SHARE] += share
     if 0 <= covered[at + 1] < box[at + 1]:
-        _add_step(regrets, first + covered[at + 1], 1, rise)
+        _add_step(regrets, index(first + covered[at + 1]), ABOVE, rise, share)
     # Where most bits are uncovered, it is quicker to charge all and refund the rest.
     excess = 0
     for word in range(at + 2, layout.entry[column + 1]):
         excess += count_bits(box[word] & ~covered[word]) - count_bits(box[word] & covered[word])
-    if excess > 0:
-        regrets.totals[column, _LOOSE] += rise
+    regrets.totals[column, LOOSE] += choose(excess > 0, rise, 0)
+    regrets.totals[column, LOOSE_SHARE] += choose(excess > 0, share, 0)
+    flip, sign = choose(excess > 0, 0, -1), choose(excess > 0, -1, 1)
     for word in range(at + 2, layout.entry[column + 1]):
-        bits = box[word] & (covered[word] if excess > 0 else ~covered[word])
+        bits = box[word] & (covered[word] ^ flip)
         while bits != 0:
-            cell = first + layout.ranged[column] + 64 * (word - at - 2) + lowest_bit(bits)
-            regrets.steps[cell, 0] += -rise if excess > 0 else rise
+            cell = index(first + layout.ranged[column] + 64 * (word - at - 2) + lowest_bit(bits))
+            regrets.steps[cell, OWN] += sign * rise
+            regrets.steps[cell, SHARE] += sign * share
             bits &= bits - 1
 
 
 @inline
-def _add_step(regrets: Regrets, cell: int, side: int, rise: int) -> None:
+def _add_step(regrets: Regrets, cell: int, side: int, rise: int, share: int) -> None:
     regrets.steps[cell, side] += rise
+    regrets.steps[cell, SHARE] += share
     regrets.marks[cell >> 6] |= 1 << (cell & 63)
-
-
-@inline
-def _next_mark(marks: np.ndarray, cell: int, last: int) -> int:
-    """Return the first marked cell from `cell` on, or `last` if none comes before it."""
-    bits = marks[cell >> 6] >> (cell & 63)
-    while bits == 0:
-        cell = (cell | 63) + 1
-        if cell > last:
-            return last
-        bits = marks[cell >> 6]
-    return min(cell + lowest_bit(bits), last)
-
-
-@step
-def _settle_column(
-    layout: Layout, column: int, box: np.ndarray, regrets: Regrets, gap: int
-) -> tuple[bool, bool]:
-    """Remove a column's proved cells, weigh its best split, and clear its regrets."""
-    at = layout.entry[column]
-    low, high = box[at], box[at + 1]
-    least, cell = _trim_range(layout, column, box, regrets, gap)
-    cut, down, up = _best_cut(layout, column, low, high, box, regrets)
-    loose_least, loose_cell, second, removed = _trim_loose(layout, column, box, regrets, gap)
-    if loose_cell >= 0:
-        regrets.point[column] = loose_cell if loose_least < least else cell
-    elif cell >= 0:
-        regrets.point[column] = cell
-    slack = 0.002 * gap  # so that a split that helps one side still beats none
-    merit = math.sqrt((down + slack) * (up + slack)) / gap if cut >= 0 else 0.0
-    if cell >= 0 and loose_cell >= 0:
-        # A cut gains little on the side that keeps the missing values, so they are set apart first.
-        merit = max(merit, math.sqrt((least + slack) * (loose_least + slack)) / gap)
-        _propose(layout, column, regrets, merit, EMPTY - 1, loose_least < least)
-    elif cut >= 0:
-        _propose(layout, column, regrets, merit, cut, up < down)
-    elif second < gap:
-        merit = math.sqrt((loose_least + slack) * (second + slack)) / gap
-        if _propose(layout, column, regrets, merit, -1, False):
-            _mask_least(layout, column, box, regrets, loose_least)
-    _clear_loose(layout, column, box, regrets)
-    return cell < 0 and loose_cell < 0, removed or box[at] != low or box[at + 1] != high
-
-
-@inline
-def _trim_range(
-    layout: Layout, column: int, box: np.ndarray, regrets: Regrets, gap: int
-) -> tuple[int, int]:
-    """Cut proved cells off both ends. Return the least regret and its cell, or `gap` and -1."""
-    at, first = layout.entry[column], layout.first_cell[column]
-    start, regret = box[at], regrets.totals[column, _DOWN]
-    low, high, least, cell = EMPTY, -1, gap, -1
-    while start <= box[at + 1]:
-        end = _next_mark(regrets.marks, first + start, first + box[at + 1]) - first
-        if regret < gap:
-            low, high = min(low, start), end
-        if regret < least:
-            least, cell = regret, (start + end) >> 1
-        regret += regrets.steps[first + end, 1] - regrets.steps[first + end, 0]
-        start = end + 1
-    set_range(box, at, low, high)
-    return least, cell
-
-
-@inline
-def _best_cut(
-    layout: Layout, column: int, start: int, last: int, box: np.ndarray, regrets: Regrets
-) -> tuple[int, int, int]:
-    """Return the cut that raises both sides' bounds the most, and by how much; clear the steps."""
-    at, first = layout.entry[column], layout.first_cell[column]
-    down, up = regrets.totals[column, _DOWN], 0
-    best, best_cut, best_down, best_up = 0.0, -1, 0, 0
-    while start <= last:
-        cut = _next_mark(regrets.marks, first + start, first + last) - first
-        up += regrets.steps[first + cut, 1]
-        product = (down + 1.0) * (up + 1.0)
-        if product > best and box[at] <= cut < box[at + 1]:
-            best, best_cut, best_down, best_up = product, cut, down, up
-        down -= regrets.steps[first + cut, 0]
-        regrets.steps[first + cut, 0] = regrets.steps[first + cut, 1] = 0
-        regrets.marks[(first + cut) >> 6] &= ~(1 << ((first + cut) & 63))
-        start = cut + 1
-    return best_cut, best_down, best_up
-
-
-@inline
-def _trim_loose(
-    layout: Layout, column: int, box: np.ndarray, regrets: Regrets, gap: int
-) -> tuple[int, int, int, bool]:
-    """Remove proved bits. Return the least regret, its cell, the next higher, and if any went."""
-    at, first = layout.entry[column], layout.first_cell[column]
-    least, best, second, removed = gap, -1, gap, False
-    for word in range(at + 2, layout.entry[column + 1]):
-        bits = box[word]
-        while bits != 0:
-            cell = layout.ranged[column] + 64 * (word - at - 2) + lowest_bit(bits)
-            regret = regrets.totals[column, _LOOSE] + regrets.steps[first + cell, 0]
-            if regret >= gap:
-                box[word] ^= bits & -bits
-                regrets.steps[first + cell, 0], removed = 0, True
-            elif regret < least:
-                least, best, second = regret, cell, least
-            elif least < regret < second:
-                second = regret
-            bits &= bits - 1
-    return least, best, second, removed
-
-
-@inline
-def _propose(
-    layout: Layout, column: int, regrets: Regrets, merit: float, cut: int, flipped: bool
-) -> bool:
-    if merit <= regrets.merit[0]:
-        return False
-    regrets.merit[0] = merit
-    split = regrets.split
-    split[SPLIT_COLUMN], split[SPLIT_CUT], split[FLIPPED] = column, cut, flipped
-    for word in range(layout.entry[column + 1] - layout.entry[column] - 2):
-        split[SPLIT_MASK + word] = 0
-    return True
-
-
-@inline
-def _mask_least(layout: Layout, column: int, box: np.ndarray, regrets: Regrets, least: int) -> None:
-    at, first = layout.entry[column], layout.first_cell[column] + layout.ranged[column]
-    for word in range(layout.entry[column + 1] - at - 2):
-        bits = box[at + 2 + word]
-        while bits != 0:
-            own = regrets.steps[first + 64 * word + lowest_bit(bits), 0]
-            if regrets.totals[column, _LOOSE] + own == least:
-                regrets.split[SPLIT_MASK + word] |= bits & -bits
-            bits &= bits - 1
-
-
-@inline
-def _clear_loose(layout: Layout, column: int, box: np.ndarray, regrets: Regrets) -> None:
-    at, first = layout.entry[column], layout.first_cell[column] + layout.ranged[column]
-    for word in range(layout.entry[column + 1] - at - 2):
-        bits = box[at + 2 + word]
-        while bits != 0:
-            regrets.steps[first + 64 * word + lowest_bit(bits), 0] = 0
-            bits &= bits - 1
-    for field in (_ACTIVE, _DOWN, _LOOSE):
-        regrets.totals[column, field] = 0

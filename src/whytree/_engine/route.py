@@ -18,7 +18,7 @@ from whytree._engine.arrays import (
     Trees,
 )
 from whytree._engine.boxes import narrow, reaches
-from whytree._engine.jit import brief_kernel, inline, int64, kernel, step, uint64
+from whytree._engine.jit import brief_kernel, index, inline, int64, kernel, step, uint64
 
 _ROWS_AT_ONCE = 128  # their cells stay in the processor's nearest cache
 _WALKS_PER_CALL = 2**22  # so that Ctrl-C is heard
@@ -27,7 +27,7 @@ _WALKS_PER_CALL = 2**22  # so that Ctrl-C is heard
 @inline
 def child(trees: Trees, node: int, point: np.ndarray) -> int:
     """Return the child that a point enters."""
-    column = trees.nodes[node, COLUMN]
+    column = index(trees.nodes[node, COLUMN])
     bit = point[column] - trees.layout.ranged[column]
     if bit < 0:
         left = point[column] <= trees.nodes[node, CUT]
@@ -40,7 +40,7 @@ def child(trees: Trees, node: int, point: np.ndarray) -> int:
 def leaf_of(trees: Trees, node: int, point: np.ndarray) -> int:
     """Return the leaf below a node that a point reaches."""
     while trees.nodes[node, COLUMN] != LEAF:
-        node = child(trees, node, point)
+        node = index(child(trees, node, point))
     return node
 
 

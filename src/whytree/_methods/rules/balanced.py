@@ -1,29 +1,40 @@
 """Drop and widen by branch and bound, within budgets of work."""
 
 import math
-from functools import partial
+from collections import deque
 from typing import NamedTuple
 
 import numpy as np
 
-from whytree._engine.boxes import add_cells, clear_column, narrow_to_exclude, ordered_span
-from whytree._engine.frontier import Frontier
-from whytree._engine.greedy import MOVE_COLUMN, STRIDE, Groups, cells_of_move, column_mass
-from whytree._engine.prover import Prover
+from whytree._engine.arrays import Trees
+from whytree._engine.boxes import add_cells, clear_column, narrow_to_exclude
+from whytree._engine.neighbours import clamp
+from whytree._engine.greedy import (
+    MOVE_COLUMN,
+    STRIDE,
+    Groups,
+    Scratch,
+    cells_of_move,
+    column_mass,
+    list_moves,
+)
 from whytree._methods.claims import ModelClaim
-from whytree._methods.rules import fast, shortest
-from whytree._methods.rules.search import Search
+from whytree._methods.rules import shortest
+from whytree._methods.rules.search import FEWEST_TREES, Search
 
-# Budgets, in work per tree.
-QUERY = 1000
-DROPPING = 400  # for each condition that the bound leaves, counting at least _FEW
-WIDENING = 6000
-SLABS = 1500
-
+# Budgets of work. A condition that is very hard to prove away would leave no margin for widening.
+_QUERY = 32  # for one drop, times the trees and the root of their mean size
+_DROPPING = 0.4  # in queries, for each condition that the bound leaves, counting at least _FEW
 _FEW = 10
-_FIRST_LOAN = 0.05  # of the way from the bound down to the model's worst case
-_SETBACKS = 2
-_REPAIRS = 4
+_WIDENING = 800_000  # or _WIDENING_QUERIES, if that is more
+_WIDENING_QUERIES = 4
+_ATTEMPT = 1 / 3  # of what is left for widening, for one wider box
+_SLAB = 0.1  # of the budget for widening, for one slab
+
+_FIRST_RELAXATION = 0.05
+_SETBACKS = 2  # wider boxes that are not proved as they come, and likewise slabs left undecided
+# Such a box loses the cells that cost its worst point these shares of its margin, in turn.
+_TRIMS = (0.5, 0.25, 0.06, 0.01, 0.0, 0.0, 0.0, 0.0)
 
 
 class Found(NamedTuple):
@@ -46,85 +57,93 @@ def search_row(
 
     With `fewest`, look for the fewest groups of the first stage that any proved rule has.
     """
-    own, prover = fast.own_box(claim, point), Prover(claim.ensemble.trees, time_limit)
-    search, lower_bound = Search(claim, point, own, own, prover), 0
+    search, lower_bound = Search(claim, point, time_limit), 0
     for groups in stages:
-        drop(search, groups)
+        _drop(search, groups)
         if fewest and groups is stages[0]:
-            budget = search.budget(shortest.BUDGET) if time_limit is None else math.inf
-            lower_bound = shortest.shorten(search, groups, budget)
-    widen(search)
-    kept = search.kept()
-    counted = [group for group in stages[0].lists() if kept.intersection(group)]
+            lower_bound = shortest.shorten(search, groups, limited=time_limit is None)
+    _widen(search)
+    columns = search.bound.ranked(search.box)
+    kept = set(columns)
+    counted = [group for group in stages[0].lists() if not kept.isdisjoint(group)]
     minimal = all(search.is_needed(group, kept) for group in counted)
     if search.witnesses:
         lower_bound = max(lower_bound, 1)
-    return Found(search.box, fast.ranked(claim, search.box), minimal, lower_bound)
+    return Found(search.box, columns, minimal, lower_bound)
 
 
-def drop(search: Search, groups: Groups) -> None:
+def _query_budget(trees: Trees) -> float:
+    n_trees = len(trees.roots)
+    return _QUERY * max(n_trees, FEWEST_TREES) * math.sqrt(len(trees.nodes) / n_trees)
+
+
+def _drop(search: Search, groups: Groups) -> None:
     """Free what the bound allows, and then prove more groups away, the cheapest first."""
-    claim, prover = search.claim, search.prover
-
-    def by_bound(front: Frontier) -> tuple[np.ndarray, np.ndarray]:
-        fast.drop(claim, front, groups)
-        return front.box, fast.losses(claim, front, groups)
-
-    search.box, loss = fast.on_frontier(claim, search.box, by_bound)
+    prover, budget = search.prover, _query_budget(search.prover.trees)
+    search.box, loss = search.bound.drop(search.box, groups)
     kept, members = search.kept(), groups.lists()
-    end = prover.work + search.budget(DROPPING * max(len(kept), _FEW))
-    for group in np.argsort(loss, kind="stable"):
-        if loss[group] < 0 or search.is_needed(members[group], kept):
+    end = prover.work + budget * _DROPPING * max(len(kept), _FEW)
+    for group in np.argsort(loss, kind="stable")[np.count_nonzero(loss < 0) :].tolist():
+        if search.is_needed(members[group], kept):
             continue
-        if prover.spent(end):
-            break
         wider = search.freeing(members[group], search.box)
-        outcome = search.prove(wider, search.budget(QUERY))
+        outcome = "unknown" if prover.spent(end) else search.prove(wider, budget)
+        if outcome == "unknown":
+            break  # the later groups cost more, and are harder still
         if outcome == "proved":
             search.box, kept = wider, kept.difference(members[group])
-        elif outcome == "refuted":
-            search.note_witness()
-
-
-def widen(search: Search) -> None:
-    """Widen all conditions at once while that can be proved, and then one slab at a time."""
-    claim, prover = search.claim, search.prover
-    search.box = fast.on_frontier(claim, search.box, partial(fast.widen, claim))
-    end, loan, setbacks = prover.work + search.budget(WIDENING), _FIRST_LOAN, 0
-    while not prover.spent(end) and setbacks < _SETBACKS and loan < 1:
-        # The bound is too gloomy, but it still knows which moves are cheap.
-        wider = fast.on_frontier(claim, search.box, partial(fast.widen, claim, loan=loan))
-        if np.array_equal(wider, search.box) or _adopt(search, wider, end):
-            loan *= 2
         else:
-            loan, setbacks = loan / 4, setbacks + 1
-    _add_slabs(search, min(end, prover.work + search.budget(SLABS)))
+            search.note_witness()
+            search.narrow_limit()
+            search.note_neighbours()
 
 
-def _adopt(search: Search, wider: np.ndarray, end: int) -> bool:
-    """Prove a wider box, cutting off counterexamples. Say whether it was proved as it came."""
-    for repairs in range(_REPAIRS + 1):
-        outcome = search.prove(wider, (end - search.prover.work) / 2)
+def _widen(search: Search) -> None:
+    """Widen all conditions at once while that can be proved, and then one slab at a time."""
+    prover, bound = search.prover, search.bound
+    budget = max(_WIDENING, _WIDENING_QUERIES * _query_budget(prover.trees))
+    search.box = bound.widen(search.box, search.limit)
+    end, relaxation, setbacks = prover.work + budget, _FIRST_RELAXATION, 0
+    while not prover.spent(end) and setbacks < _SETBACKS and relaxation < 1:
+        # The bound lies below the true worst case, but it still tells which moves are cheap.
+        wider = bound.widen(search.box, search.limit, relaxation)
+        if _same(wider, search.box) or _adopt(search, wider, end):
+            relaxation *= 2
+        else:
+            relaxation, setbacks = relaxation / 4, setbacks + 1
+    _add_slabs(search, end, budget * _SLAB)
+
+
+def _adopt(search: Search, wider: np.ndarray, end: float) -> bool:
+    """Prove a wider box, narrowing it where that fails. Say whether it was proved as it came.
+
+    The first repair gives up as little as it can. Later ones trim all columns, and ever harder.
+    """
+    prover, tried, outcome = search.prover, search.box, "unknown"
+    for attempt, share in enumerate(_TRIMS):
+        if not _same(wider, tried):
+            tried = wider.copy()
+            outcome = search.prove(wider, (end - prover.work) * _ATTEMPT)
         if outcome == "proved":
             search.box = wider
-            return repairs == 0
-        if outcome == "unknown":
+            return attempt == 0
+        if prover.spent(end):
             break
-        wider = _without_counterexample(search, wider)
+        if outcome == "refuted" and attempt == 0:
+            wider = _without_counterexample(search, wider)
+        else:
+            search.trim(wider, share)
     return False
 
 
 def _without_counterexample(search: Search, wider: np.ndarray) -> np.ndarray:
     """Pull back the one condition that loses the least background by it."""
-    layout, background = search.prover.trees.layout, search.claim.ensemble.background
+    layout, background = search.claim.ensemble.layout, search.claim.ensemble.background
     point = search.prover.point
     home = point.copy()
-    for i in search.outside(search.box):
-        low, high = ordered_span(layout, search.box, i)
-        ordered = point[i] < layout.ordered[i] and low <= high
-        home[i] = min(max(point[i], low), high) if ordered else search.point[i]
+    clamp(layout, search.box, search.point, home)
     search.sharpen(home)
-    best, best_share = search.box, -1.0
+    best, best_share = search.box.copy(), -1.0
     for i in np.flatnonzero(point != home).tolist():
         box = wider.copy()
         narrow_to_exclude(layout, box, i, int(point[i]), int(home[i]))
@@ -134,23 +153,33 @@ def _without_counterexample(search: Search, wider: np.ndarray) -> np.ndarray:
     return best
 
 
-def _add_slabs(search: Search, end: int) -> None:
-    layout, background = search.prover.trees.layout, search.claim.ensemble.background
-    moves = list(fast.moves_of(search.claim, search.box))
-    while moves and not search.prover.spent(end):
-        move = moves.pop(0)
-        column, (first, last) = (
-            move[MOVE_COLUMN],
-            cells_of_move(layout, background, search.box, move),
-        )
+def _add_slabs(search: Search, end: float, budget: float) -> None:
+    ensemble, setbacks = search.claim.ensemble, 0
+    layout, background = ensemble.layout, ensemble.background
+    room = Scratch.empty(layout).moves
+    moves = deque(room[: list_moves(layout, background, search.box, search.limit, room)])
+    while moves and setbacks < _SETBACKS and not search.prover.spent(end):
+        move = moves.popleft()
+        column = move[MOVE_COLUMN]
+        first, last = cells_of_move(layout, background, search.box, search.limit, move)
         if first > last:
             continue
         slab = search.box.copy()
         clear_column(layout, slab, column)
         add_cells(layout, slab, column, first, last)
-        if search.prove(slab, search.budget(QUERY) // 4) == "proved":
+        outcome = search.prove(slab, budget)
+        if outcome == "proved":
             add_cells(layout, search.box, column, first, last)
             moves.append(move)
-        elif first < last:
+            continue
+        if outcome == "refuted":
+            search.narrow_limit()
+        else:
+            setbacks += 1
+        if first < last:
             move[STRIDE] = min(move[STRIDE], column_mass(layout, background, slab, column)) // 2
             moves.append(move)
+
+
+def _same(box: np.ndarray, other: np.ndarray) -> bool:
+    return box.tobytes() == other.tobytes()

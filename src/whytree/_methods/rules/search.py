@@ -1,43 +1,46 @@
 """One row's search by branch and bound: the proved box so far, and the counterexamples met."""
 
-import math
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 
 import numpy as np
 
 from whytree._engine import nearer
-from whytree._engine.boxes import holds_cell, is_free
+from whytree._engine.boxes import holds_cell
+from whytree._engine.neighbours import Neighbours, rule_out
 from whytree._engine.prover import Outcome, Prover
 from whytree._methods.claims import ModelClaim
+from whytree._methods.rules.fast import Bound
 
-_USUAL_TREES = 100
-_USUAL_NODES = 1000  # per tree
+FEWEST_TREES = 100  # budgets count at least this many
 _QUERY_OVERHEAD = 4000  # work that takes about as long as setting up a query
 
 
-@dataclass
 class Search:
     """The box is proved at all times."""
 
-    claim: ModelClaim
-    point: np.ndarray
-    own: np.ndarray  # the row's own box
-    box: np.ndarray
-    prover: Prover
-    # For each counterexample so far, the columns in which it lies outside the row's own box.
-    witnesses: list[frozenset[int]] = field(default_factory=list)
+    def __init__(self, claim: ModelClaim, point: np.ndarray, time_limit: float | None) -> None:
+        ensemble = claim.ensemble
+        self.claim, self.point = claim, point
+        self.prover = Prover(ensemble.trees, time_limit)
+        self.bound = Bound(ensemble, claim.goals)
+        self.own = self.bound.own_box(point)
+        self.box = self.own.copy()
+        # The cells that no counterexample has ruled out, for as long as the box only grows.
+        self.limit = ensemble.whole.copy()
+        # For each counterexample so far, the columns in which it lies outside the row's own box.
+        self.witnesses: list[frozenset[int]] = []
+        self._near = Neighbours.empty(ensemble.trees)
+        self._sums = np.empty(len(ensemble.trees.start))
 
-    def budget(self, per_tree: int) -> int:
-        """Scale a budget to the model. Few trees get as much as a usual number, large ones more."""
-        trees = self.prover.trees
-        growth = math.sqrt(max(1, len(trees.nodes) / len(trees.roots) / _USUAL_NODES))
-        return int(per_tree * max(len(trees.roots), _USUAL_TREES) * growth)
+    def replace_box(self, box: np.ndarray) -> None:
+        """Go on from a proved box that need not contain the present one."""
+        self.box, self.limit = box, self.claim.ensemble.whole.copy()
 
     def kept(self) -> set[int]:
         """Return the columns that have a condition."""
-        layout, whole = self.prover.trees.layout, self.claim.ensemble.whole
-        return {i for i in range(len(self.point)) if not is_free(layout, self.box, whole, i)}
+        ensemble = self.claim.ensemble
+        differs = np.logical_or.reduceat(self.box != ensemble.whole, ensemble.layout.entry[:-1])
+        return set(np.flatnonzero(differs).tolist())
 
     def freeing(self, columns: Iterable[int], box: np.ndarray) -> np.ndarray:
         """Return a box without these columns' conditions."""
@@ -55,23 +58,44 @@ class Search:
 
     def sharpen(self, home: np.ndarray) -> None:
         """Move the last counterexample as close to `home` as is easy."""
-        prover, trees = self.prover, self.prover.trees
-        ones, sums = np.ones(len(home)), np.empty(len(trees.start))
-        tried = nearer.revert(trees, prover.refuted, prover.point, home, ones, sums)
-        nearer.approach(trees, prover.refuted, prover.point, home, sums)
+        prover, trees, ones = self.prover, self.prover.trees, np.ones(len(home))
+        tried = nearer.revert(trees, prover.refuted, prover.point, home, ones, self._sums)
+        nearer.approach(trees, prover.refuted, prover.point, home, self._sums)
         prover.spend(4 * tried * len(trees.roots))
 
-    def outside(self, box: np.ndarray) -> list[int]:
-        """List the columns in which the last counterexample lies outside a box around the row."""
-        layout, found = self.prover.trees.layout, self.prover.point
-        moved = np.flatnonzero(found != self.point).tolist()
-        return [i for i in moved if not holds_cell(layout, box, i, int(found[i]))]
+    def trim(self, wider: np.ndarray, share: float) -> None:
+        """Move the prover's last point into the box, and narrow a wider box by its neighbours.
+
+        The cells that go are those that would cost the point this share of its margin.
+        """
+        prover, trees, goals = self.prover, self.prover.trees, self.prover.refuted
+        work = rule_out(trees, goals, prover.point, self.point, self.box, wider, share, self._near)
+        prover.spend(work)
+
+    def narrow_limit(self) -> None:
+        """Rule out the cells at which a neighbour of the last counterexample fails."""
+        self.trim(self.limit, 1.0)
 
     def note_witness(self) -> None:
         """Keep the last counterexample."""
-        self.witnesses.append(frozenset(self.outside(self.own)))
+        self.witnesses.append(self._moved())
+
+    def note_neighbours(self) -> None:
+        """Keep the counterexamples that `narrow_limit` has just come upon."""
+        prover, trees, moved = self.prover, self.prover.trees, self._moved()
+        for column in np.flatnonzero(self._near.failing >= 0).tolist():
+            neighbour = prover.point.copy()
+            neighbour[column] = self._near.failing[column]
+            prover.spend(4 * len(trees.roots))
+            if nearer.excess(trees, prover.refuted, neighbour, self._sums) >= 0:
+                self.witnesses.append(moved | {column})
 
     def is_needed(self, group: Iterable[int], kept: set[int]) -> bool:
         """Say whether a counterexample agrees with the row on all kept columns but this group's."""
-        others = kept.difference(group)
-        return any(others.isdisjoint(witness) for witness in self.witnesses)
+        return any(map(kept.difference(group).isdisjoint, self.witnesses))
+
+    def _moved(self) -> frozenset[int]:
+        """Return the columns in which the prover's point lies outside the row's own box."""
+        layout, found = self.prover.trees.layout, self.prover.point
+        moved = np.flatnonzero(found != self.point).tolist()
+        return frozenset(i for i in moved if not holds_cell(layout, self.own, i, int(found[i])))

@@ -4,12 +4,14 @@ Every counterexample names some columns of which a rule must keep one. So the se
 that meet all known counterexamples, smallest first. Each is proved, or yields a new one.
 """
 
+import math
 from dataclasses import dataclass, field
 
 from whytree._engine.greedy import Groups
-from whytree._methods.rules.search import Search
+from whytree._methods.rules.search import FEWEST_TREES, Search
 
-BUDGET = 3_000_000  # work per tree
+BUDGET = 3_000_000  # work per tree, and more for trees above the usual size
+_USUAL_NODES = 1000
 _DEEPEST = 200  # levels of recursion, far more than any budget reaches
 _QUERIES = 10  # one proof may take this part of what is left
 
@@ -69,7 +71,7 @@ class _HittingSets:
         box = self.search.freeing(free, self.search.own)
         outcome = self.search.prove(box, (self.until - self.search.prover.work) / _QUERIES)
         if outcome == "proved":
-            self.search.box = box
+            self.search.replace_box(box)
         elif outcome == "refuted":
             self.search.sharpen(self.search.point)
             self.search.note_witness()
@@ -79,8 +81,11 @@ class _HittingSets:
         return outcome == "proved"
 
 
-def shorten(search: Search, groups: Groups, budget: float) -> int:
+def shorten(search: Search, groups: Groups, limited: bool) -> int:
     """Make the search's box as short as the budget allows. Return a lower bound on its length."""
+    trees = search.prover.trees
+    growth = math.sqrt(max(1, len(trees.nodes) / len(trees.roots) / _USUAL_NODES))
+    budget = BUDGET * max(len(trees.roots), FEWEST_TREES) * growth if limited else math.inf
     sets = _HittingSets(search, groups.lists(), search.prover.work + budget)
     sets.note_witnesses()
     kept, lower_bound = search.kept(), 0

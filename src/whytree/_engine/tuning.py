@@ -1,0 +1,94 @@
+"""Changes to the way in which Numba compiles and caches. Only this module leans on its insides.
+
+Each overrides one method. If Numba stops calling that, kernels compile as they would without it.
+"""
+
+import hashlib
+import inspect
+import sys
+from functools import cache
+from numbers import Number
+from typing import Any
+
+from llvmlite.binding import Linkage
+from numba import types
+from numba.core.caching import FunctionCache
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
+from numba.core.registry import CPUDispatcher
+from numba.extending import _Intrinsic
+
+_WIDER = {types.int32: types.int64}
+
+
+def with_plain_calls(compiled: Any) -> Any:
+    """Compile a callee once, and not again for each constant and each width of integer."""
+    if hasattr(compiled, "get_call_template"):
+        template_for = compiled.get_call_template
+
+        def plain_template(args: Any, keywords: Any) -> Any:
+            plain = [_WIDER.get(kind, kind) for kind in map(types.unliteral, args)]
+            return template_for(plain, keywords)
+
+        compiled.get_call_template = plain_template
+    return compiled
+
+
+class StepCompiler(Compiler):
+    """Leaves optimising and machine code to the kernel, which links in a copy of the step."""
+
+    def define_pipelines(self) -> Any:
+        """Return the usual passes, which now fill a library of ours."""
+        library = _StepLibrary(self.state.targetctx.codegen(), "step")
+        if hasattr(library, "_final_module") and hasattr(library, "_shared_module"):
+            self.state.library = library
+        return super().define_pipelines()
+
+
+class _StepLibrary(JITCodeLibrary):
+    def _optimize_final_module(self) -> None:
+        self._shared_module = self._final_module.clone()
+        for function in self._shared_module.functions:
+            if not function.is_declaration and function.linkage == Linkage.external:
+                function.linkage = Linkage.linkonce_odr
+        for function in self._final_module.functions:
+            if not function.is_declaration:
+                function.linkage = Linkage.available_externally
+
+
+def cache_by_digest(compiled: Any) -> None:
+    """Cache a kernel. Numba looks only at its own file, and would miss a change to its callees."""
+    compiled._cache = _Cache(compiled.__wrapped__)
+
+
+class _Cache(FunctionCache):
+    def __init__(self, function: Any) -> None:
+        super().__init__(function)
+        self.digest = _digest(function.__module__)
+
+    def _index_key(self, sig: Any, codegen: Any) -> Any:
+        return super()._index_key(sig, codegen), self.digest
+
+
+@cache
+def _digest(name: str) -> str:
+    """Hash a module's source with the numbers, kernels and tuple classes that it imports."""
+    module, package = sys.modules[name], name.partition(".")[0]
+    parts, imported = [inspect.getsource(module)], set()
+    for key, value in vars(module).items():
+        if isinstance(value, Number):
+            parts.append(f"{key}={value!r}")
+        elif inspect.ismodule(value):
+            imported.add(value.__name__)
+        elif _shapes_kernels(value):
+            imported.add(value.__module__)
+    others = [other for other in imported - {name} if other.partition(".")[0] == package]
+    return hashlib.sha256("\0".join([*parts, *map(_digest, sorted(others))]).encode()).hexdigest()
+
+
+def _shapes_kernels(value: Any) -> bool:
+    if isinstance(value, type):
+        return issubclass(value, tuple)
+    if inspect.isfunction(value):
+        return value.__module__ == "whytree._engine.jit"
+    return isinstance(value, CPUDispatcher | _Intrinsic)
