@@ -9,8 +9,8 @@ import pytest
 
 from whytree._engine import jit
 from whytree._engine.jit import allocating_kernel, kernel, step
-from whytree._engine.tuning import _digest
 from whytree._engine.records import by_address
+from whytree._engine.tuning import _digest
 
 IMPORTS = "from whytree._engine.jit import kernel, step\n"
 SOURCES = {
@@ -64,8 +64,6 @@ class Outer(NamedTuple):
 
 def last(inner, row):
     return inner.table[row, -1] if inner.flag else 0
-
-
 
 
 @pytest.mark.parametrize("compiled", [kernel, allocating_kernel])

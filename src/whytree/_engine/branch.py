@@ -29,11 +29,11 @@ from whytree._engine.regret import (
     SPLIT_CUT,
     SPLIT_MASK,
     Regrets,
-    bound_of,
     add_regrets,
+    bound_of,
 )
-from whytree._engine.settle import settle
 from whytree._engine.route import child, floor_of, judge, leaf_of, point_sums, replay_holds
+from whytree._engine.settle import settle
 
 # Why the search returned. After REFUTED or ASK, `regrets.point` is the point concerned.
 # ASK: the point stands for a box of single leaves that only the live model can judge.
@@ -58,7 +58,9 @@ class Stack(NamedTuple):
         """Make a stack with some room."""
         boxes = np.empty((64, trees.layout.entry[-1] + 1), np.int64)
         nodes = np.empty(trees.depth + 3, np.int64)
-        return cls(boxes, np.zeros(1, np.int64), np.zeros(1, np.int64), np.empty(len(trees.start)), nodes)
+        return cls(
+            boxes, np.zeros(1, np.int64), np.zeros(1, np.int64), np.empty(len(trees.start)), nodes
+        )
 
 
 @kernel

@@ -11,7 +11,23 @@ import numpy as np
 from whytree._engine.arrays import EMPTY, Layout
 from whytree._engine.boxes import set_range
 from whytree._engine.jit import inline, lowest_bit, step
-from whytree._engine.regret import (ABOVE, ACTIVE, FLIPPED, LEAST_SHARE, LOOSE, LOOSE_SHARE, LOWEST, LOWEST_SHARE, OWN, SHARE, SPLIT_COLUMN, SPLIT_CUT, SPLIT_MASK, UP_TO, Regrets)
+from whytree._engine.regret import (
+    ABOVE,
+    ACTIVE,
+    FLIPPED,
+    LEAST_SHARE,
+    LOOSE,
+    LOOSE_SHARE,
+    LOWEST,
+    LOWEST_SHARE,
+    OWN,
+    SHARE,
+    SPLIT_COLUMN,
+    SPLIT_CUT,
+    SPLIT_MASK,
+    UP_TO,
+    Regrets,
+)
 
 
 @step
@@ -71,7 +87,9 @@ def _settle_column(
     low, high = box[at], box[at + 1]
     least, cell = _trim_range(layout, column, box, regrets, gap, share_gap)
     cut, down, up = _best_cut(layout, column, low, high, box, regrets)
-    loose_least, loose_cell, second, removed = _trim_loose(layout, column, box, regrets, gap, share_gap)
+    loose_least, loose_cell, second, removed = _trim_loose(
+        layout, column, box, regrets, gap, share_gap
+    )
     if loose_cell >= 0:
         regrets.point[column] = loose_cell if loose_least < least else cell
     elif cell >= 0:

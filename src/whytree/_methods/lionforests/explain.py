@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from whytree._engine.frontier import is_proved
 from whytree._methods.claims import Answer, answer_for
 from whytree._methods.conditions import rule_fields
 from whytree._methods.context import Row
@@ -16,7 +15,7 @@ from whytree._methods.lionforests.records import category_choices, path_ranges
 from whytree._methods.lionforests.reduction import Reduction
 from whytree._methods.lionforests.settings import Settings
 from whytree._methods.lionforests.sufficiency import local_error, start_of
-from whytree._methods.rules.fast import on_frontier
+from whytree._methods.rules.fast import Bound
 from whytree._methods.rules.verify import BUDGET, verify
 from whytree._results.condition import Condition
 from whytree._results.lionforests_rule import LionForestsRule
@@ -74,7 +73,7 @@ def _status(
     claim = answer.claim
     if answer.doubtful and all_kept:  # the row's own leaves, for which the live model answered
         return {"status": "proved"}
-    if on_frontier(claim, box, lambda f: is_proved(claim.ensemble.trees, claim.goals, f)):
+    if Bound(claim.ensemble, claim.goals).proves(box):
         return {"status": "proved"}
     budget = BUDGET if settings.time_limit is None else np.inf
     context = settings.question.context

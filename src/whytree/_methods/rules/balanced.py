@@ -8,7 +8,6 @@ import numpy as np
 
 from whytree._engine.arrays import Trees
 from whytree._engine.boxes import add_cells, clear_column, narrow_to_exclude
-from whytree._engine.neighbours import clamp
 from whytree._engine.greedy import (
     MOVE_COLUMN,
     STRIDE,
@@ -18,6 +17,7 @@ from whytree._engine.greedy import (
     column_mass,
     list_moves,
 )
+from whytree._engine.neighbours import clamp
 from whytree._methods.claims import ModelClaim
 from whytree._methods.rules import shortest
 from whytree._methods.rules.search import FEWEST_TREES, Search
