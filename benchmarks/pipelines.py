@@ -1,4 +1,4 @@
-"""Models as practitioners build them: are they read, how fast, and do their rules hold?"""
+"""Models as practitioners build them: whether they are read, how fast, and if rules hold."""
 
 import sys
 import time

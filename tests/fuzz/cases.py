@@ -77,7 +77,8 @@ def aborts(kind, case):
     if case.container != "polars" or not kind.path.startswith(("lightgbm", "catboost")):
         return False
     encoded = "ColumnTransformer" in str(case)
-    return not encoded and not all(column.numeric for column in case.columns.values())
+    plain = all(column.numeric for column in case.columns.values()) and "float16" not in str(case)
+    return not encoded and not plain
 
 
 def choose(rng, table, only):

@@ -118,7 +118,7 @@ def draw_rules(rng, case, explainer, pools, probabilities):
 def draw_claim(rng, case, rows, probabilities):
     """Return options that ask for another claim, and the rows that meet it."""
     everyone = np.arange(len(rows.frame))
-    if case.target == "survival":
+    if case.target == "survival" and "Boosting" not in str(case):
         return {"survival_time": pick(rng, [5.0, 12.5])}, everyone[:20]
     if case.target in TWO_CLASSES and probabilities:
         answers, options = rows.predict_proba(everyone)[:, 1], {"label": case.model.classes_[1]}

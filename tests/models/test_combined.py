@@ -18,6 +18,7 @@ from xgboost import XGBClassifier, XGBRegressor
 
 import whytree
 from tests import brute
+from tests.reasons.test_brute_force import check_statements
 from whytree._models.combined import formulas
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -112,6 +113,9 @@ def test_rules_verdicts_and_changes(name):
         return {"between": (rng.choice(model.predict(X)) - 0.01, None)}
 
     brute.check_verdicts(explainer, model, X, axes, rng, claim, 5)
+    reason = explainer.reason(X.iloc[0])
+    assert reason.contributions.sum() == pytest.approx(reason.score - reason.base)
+    check_statements(reason, model, X[:1], axes, X)
     goal = {} if classes else {"between": (np.quantile(model.predict(X), 0.8), None)}
     change = explainer.counterfactual(X.iloc[int(model.predict(X).argmin())], **goal)
     assert model.predict(change.row)[0] > model.predict(X).min()

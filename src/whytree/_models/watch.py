@@ -6,6 +6,8 @@ from itertools import chain
 from operator import is_
 from typing import Any
 
+import numpy as np
+
 from whytree._errors import InputError, WhytreeError
 from whytree._models.live import on_one_thread
 
@@ -54,9 +56,12 @@ class Watch:
 
 
 def _same(now: Any, held: Any) -> bool:
-    """A stacking model notes its members' widths afresh in every `predict`."""
-    counts = type(now) is type(held) is list and all(type(item) is int for item in now + held)
-    return now is held or (counts and now == held)
+    """Some models note their columns' names or their members' widths afresh in every `predict`."""
+    if now is held or type(now) is not type(held):
+        return now is held
+    if isinstance(now, np.ndarray) and now.dtype == object and now.ndim == 1:
+        now, held = now.tolist(), held.tolist()
+    return type(now) is list and all(type(x) in (int, str) for x in now + held) and now == held
 
 
 class _Snapshot:

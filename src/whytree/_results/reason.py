@@ -99,6 +99,9 @@ class Reason(Result):
         What the sentences call them.
     reference_rows, used_rows : int
         How many they are, and how many of them the contributions rest on. See `exact`.
+    additive : bool
+        False where several ensembles answer together. `score` is then a weighted sum of theirs,
+        which the answer follows only roughly. The statements hold all the same.
     reference_prediction : float or None
         The numeric output at `base`, or the reference's mean of `probability`.
     probability, decisive_probability : float or None
@@ -129,6 +132,7 @@ class Reason(Result):
     noun: str
     reference_rows: int
     used_rows: int
+    additive: bool = True
     reference_prediction: float | None = None
     probability: float | None = None
     decisive_probability: float | None = None

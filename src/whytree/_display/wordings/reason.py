@@ -60,6 +60,8 @@ def wording(reason: Reason) -> ReasonPanel:
     if reason.unit != "score" and 0 < len(entries) < len(reason._names):
         notes.append(f"All other {reason.by}s together: {sizes[-1]}.")
     statements = _statements(reason, numbers)
+    if not reason.additive:
+        statements.append("The model combines several, so the factors are those of their blend.")
     if not reason.exact:
         statements.append(
             f"The model is so large that the factors rest on a sample of {reason.used_rows:,} of "

@@ -97,7 +97,7 @@ class Quantity:
     @cached_property
     def scale(self) -> Scale:
         """The additive score on which effects are measured, the same as for reasons."""
-        return scale_of(self.output, len(self.ensemble.trees.start), self.index)
+        return scale_of(self.output, self.ensemble, self.index)
 
     @property
     def unit(self) -> str:
@@ -122,8 +122,7 @@ class Quantity:
     def leads(self) -> list[np.ndarray]:
         """The slots' weights in the quantity's score or, under a softmax, in each rival's lag."""
         scores = [self._score] if self._score else self._leads_over_rivals()
-        slots = len(self.ensemble.trees.start)
-        return [scale_of(ValueOutput(score), slots).weights for score in scores]
+        return [scale_of(ValueOutput(score), self.ensemble).weights for score in scores]
 
     def values(self, sums: np.ndarray) -> np.ndarray:
         """Return the quantity for each row of sums."""
@@ -203,12 +202,6 @@ class Quantity:
 
 class MixedQuantity(Quantity):
     """A formula of several ensembles' sums. No additive score stands behind it."""
-
-    @cached_property
-    def scale(self) -> Scale:
-        """The additive score that follows the formula best over the background."""
-        trees, points = self.ensemble.trees, self.ensemble.points
-        return Scale(self._formula.slopes(sums_of(trees, points[sample_rows(len(points))])))
 
     @property
     def unit(self) -> str:

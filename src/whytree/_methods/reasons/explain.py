@@ -148,6 +148,7 @@ class Reasons(Block[Reason]):
             reference=request.peers,
             noun=request.options.noun,
             reference_rows=len(comparison.reference.points),
+            additive=comparison.scale.additive,
             used_rows=len(comparison.shapley.rows),
             reference_prediction=comparison.prediction,
             fingerprint=request.question.ensemble.fingerprint,

@@ -25,6 +25,6 @@ def mean_contributions(
     for output in (ensemble.outputs[index] for index in outputs):
         classes = len(output.classes) if isinstance(output, ClassOutput) else 1
         for side in range(classes if classes > 2 else 1):  # two classes mirror each other
-            weights = scale_of(output, len(ensemble.trees.start), side).weights
+            weights = scale_of(output, ensemble, side).weights
             sizes += np.abs(contributions(ensemble.trees, weights, points, points)).mean(axis=0)
     return sizes

@@ -43,7 +43,7 @@ class Comparison:
         """Prepare for an output and, if it has classes, for the one at `side`."""
         ensemble = context.ensemble_at(time)
         trees, output, reference = ensemble.trees, ensemble.outputs[index], Reference.of(rows)
-        scale = scale_of(output, len(trees.start), side)
+        scale = scale_of(output, ensemble, side)
         # An explainer keeps a comparison for each class, so many classes share the room.
         sides = sum(len(getattr(each, "classes", [None])) for each in ensemble.outputs)
         room = min(ROOM, 4 * ROOM // sides)
@@ -54,7 +54,8 @@ class Comparison:
         sums = sums_of(trees, rows.points[shapley.rows])
         base, prediction = float(scale.of(sums).mean()), None
         if not isinstance(output, ClassOutput):
-            prediction = float(scale.link(np.array([base]))[0])
+            at_base = scale.link(np.array([base])) if scale.additive else output.score.of(sums)
+            prediction = float(at_base.mean())
         elif output.probabilities:
             shown = output.probabilities[shown_probability(output, side)[0]]
             prediction = float(shown.of(sums).mean())

@@ -5,8 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from whytree._engine.route import sums_of
+from whytree._models.check_rows import sample_rows
+from whytree._models.combined.formulas import weighted
+from whytree._models.combined.scores import MixedArgmax, MixedScore
+from whytree._models.ensemble import Ensemble
 from whytree._models.links import Exp
-from whytree._models.outputs import Argmax, ClassOutput, Cut, Identity, Link, Output, Score, one_sum
+from whytree._models.outputs import Argmax, ClassOutput, Cut, Identity, Link, Output, Score
 from whytree._results.reason import Unit
 
 _LEAST_STEP = 0.01  # of the largest contribution: a slope over less would be mostly rounding
@@ -17,6 +22,7 @@ class Scale(NamedTuple):
 
     weights: np.ndarray
     link: Link = Identity()
+    additive: bool = True  # the answer follows this score alone
 
     def of(self, sums: np.ndarray) -> np.ndarray:
         """Return the score for each row of sums. A matrix product would round by the block."""
@@ -26,6 +32,8 @@ class Scale(NamedTuple):
     @property
     def unit(self) -> Unit:
         """How a contribution is told in a numeric output's terms."""
+        if not self.additive:
+            return "approximate amount"
         if isinstance(self.link, Exp):
             return "ratio"
         return "amount" if isinstance(self.link, Identity) else "approximate amount"
@@ -34,7 +42,7 @@ class Scale(NamedTuple):
         """Return contributions in `unit`. A curved link counts as straight from base to score."""
         if self.unit == "ratio":
             return np.exp(contributions).tolist()
-        if self.unit == "amount" or not contributions:
+        if isinstance(self.link, Identity) or not contributions:
             return contributions
         step = score - base
         if abs(step) < _LEAST_STEP * abs(contributions[0]):
@@ -43,26 +51,45 @@ class Scale(NamedTuple):
         return [slope * contribution for contribution in contributions]
 
 
-def scale_of(output: Output, slots: int, index: int = 1) -> Scale:
+def scale_of(output: Output, ensemble: Ensemble, index: int = 1) -> Scale:
     """Return the score of a numeric output, or the one that rises towards the class at `index`.
 
     That is the class's averaged probability, or else the score that is cut in two. Under a softmax
-    only differences mean anything, so it is the class's lead over the mean of its rivals.
+    only differences mean anything, so it is the class's lead over the mean of its rivals. Where
+    several ensembles answer together, each one's sum counts by its mean effect in the background.
     """
+    slots = len(ensemble.trees.start)
+    score, sign = _deciding_score(output, index)
+    if isinstance(score, MixedScore):
+        sample = sums_of(ensemble.trees, ensemble.points[sample_rows(len(ensemble.points))])
+        return Scale(sign * score.slopes(sample), additive=False)
+    if score is not None:
+        link = Identity() if isinstance(output, ClassOutput) else score.link
+        return Scale(sign * _weights(score, slots), link)
+    assert isinstance(output, ClassOutput)
+    assert isinstance(output.decision, Argmax)
+    weights = np.zeros(slots)
+    weights[list(output.decision.slots)] = -1 / (len(output.decision.slots) - 1)
+    weights[output.decision.slots[index]] = 1
+    return Scale(weights)
+
+
+def _deciding_score(output: Output, index: int) -> tuple[Score | MixedScore | None, int]:
+    """Return the one score that speaks for a class or against it, if there is such a score."""
     if not isinstance(output, ClassOutput):
-        return Scale(_weights(one_sum(output.score), slots), one_sum(output.score).link)
-    if output.probabilities and isinstance(one_sum(output.probabilities[index]).link, Identity):
-        return Scale(_weights(one_sum(output.probabilities[index]), slots))
+        return output.score, 1
+    chance = output.probabilities[index] if output.probabilities else None
+    if isinstance(chance, MixedScore) or (chance is not None and chance.link == Identity()):
+        return chance, 1
     decision = output.decision
     if isinstance(decision, Cut):
-        weights = _weights(one_sum(decision.score), slots)
-        return Scale(weights if index == decision.index else -weights)
-    if not isinstance(decision, Argmax):
-        return Scale(_weights(one_sum(decision.lead(index, 1 - index)), slots))
-    weights = np.zeros(slots)
-    weights[list(decision.slots)] = -1 / (len(decision.slots) - 1)
-    weights[decision.slots[index]] = 1
-    return Scale(weights)
+        return decision.score, 1 if index == decision.index else -1
+    if isinstance(decision, MixedArgmax):
+        votes = np.eye(len(output.classes))
+        return MixedScore(
+            weighted(decision.formula, votes[index] - votes.mean(0)), decision.links
+        ), 1
+    return None, 1
 
 
 def shown_probability(output: ClassOutput, index: int) -> tuple[int, float | None]:
