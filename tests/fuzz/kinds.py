@@ -330,4 +330,5 @@ STATED_REFUSALS = [
     "follows one sum of trees",
     "how the pipeline's scalers round",
     "The background lacks a category",
+    "CatBoost cannot write this model out",
 ]
