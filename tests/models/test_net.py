@@ -20,7 +20,7 @@ from tests import brute
 from tests.models.test_libraries import encoded, forest, lgbm, xgb
 from tests.models.test_traps import table
 from whytree._models import check_rows, known, lightgbm_reader, sklearn_forest
-from whytree._models.importer import import_model
+from whytree._models.combined.importer import import_model
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
