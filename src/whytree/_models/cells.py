@@ -55,7 +55,12 @@ def accepts(call: Callable[[Any], Any], prober: Prober, cells: Sequence[tuple[in
         column = prober.schema.columns[i]
         values.setdefault(i, []).append(column.loose_values[cell - len(column.uppers)])
     arrays = {i: np.fromiter(held, object, len(held)) for i, held in values.items()}
-    frame = prober.frame(arrays, max(map(len, arrays.values())))
+    return takes(call, prober, arrays)
+
+
+def takes(call: Callable[[Any], Any], prober: Prober, values: Mapping[int, np.ndarray]) -> bool:
+    """Say whether a call takes these values in some columns without raising."""
+    frame = prober.frame(values, max(map(len, values.values())))
     try:
         call(prober.schema.model_input(frame))
     except Exception:  # libraries refuse with errors of their own classes

@@ -60,7 +60,7 @@ def at_leaves(ensemble: Ensemble, rng: np.random.Generator) -> Iterator[Values]:
 def _usable(column: Column, spelling: int) -> np.ndarray:
     flags, intervals = column.accepted.copy(), len(column.uppers)
     if intervals:
-        flags[:intervals] = (column.lowers < _LARGEST) & (column.uppers > -_LARGEST)
+        flags[:intervals] &= (column.lowers < _LARGEST) & (column.uppers > -_LARGEST)
     gaps = column.missing_cell + np.flatnonzero(flags[column.missing_cell :])
     flags[np.delete(gaps, spelling % len(gaps)) if len(gaps) else gaps] = False
     return flags
@@ -88,7 +88,7 @@ def _at_thresholds(ensemble: Ensemble, rows: np.ndarray, rng: np.random.Generato
         if length > 1 and len(column.uppers) > 1:
             cut = node[CUT] if node[CUT] >= 0 else rng.integers(len(column.uppers))
             value = column.uppers[cut] if i % 2 else np.nextafter(column.uppers[cut], np.inf)
-            if abs(value) < _LARGEST:
+            if abs(value) < _LARGEST and column.accepted[column.interval_of(value)]:
                 values[node[COLUMN]][i] = value
     return values
 

@@ -1,40 +1,51 @@
-"""Find the exact floats at which raw columns cross the model's thresholds.
+"""Cut the numeric columns into intervals in which the model does one thing, or raises an error."""
 
-Inverting a scaler by formula misses most of them by a few bits, so the real steps are bisected.
-"""
-
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from whytree._models.pipeline import Route, Thresholds
+from whytree._models.cells import takes
+from whytree._models.crossings import HUGE, Crossings, piece_ends
 from whytree._models.probe import Prober
+from whytree._models.reading import as_float32
+from whytree._models.steps.sources import Limit, Thresholds, Trace
 from whytree._space.columns import Column
-from whytree._space.floats import Brackets
+from whytree._space.floats import before
 
-_ROWS = 2048  # a call costs about as much for this many rows as for one, so fill them
-_PROBES = 100_000
+Pieces = dict[int, np.ndarray]  # for each numeric input column, the last float of each piece
+_OVERFLOW = np.array([-np.inf, np.finfo(np.float32).max])
 
 
 def cut_columns(
-    prober: Prober, jumps: Sequence[Sequence[Thresholds]], splits: Sequence[Thresholds]
+    prober: Prober,
+    found: Trace,
+    breaks: Sequence[Thresholds],
+    splits: Sequence[Thresholds],
+    predict: Callable[[Any], Any],
 ) -> tuple[Column, ...]:
-    """Cut the numeric columns at the steps' jumps, stage by stage, and then at the splits."""
-    columns = prober.schema.columns
-    index = {column.position: i for i, column in enumerate(columns) if column.numeric}
-    uppers = {i: np.array([np.inf]) for i in index.values()}
-    for stage in jumps:
-        _cut(prober, stage, index, uppers)
-    points = {i: _single_floats(found) for i, found in uppers.items()}
-    _cut(prober, splits, index, uppers)
-    return tuple(
-        replace(column, uppers=np.setdiff1d(uppers[i], points[i]), levels=tuple(points[i].tolist()))
-        if column.numeric
-        else column
-        for i, column in enumerate(columns)
-    )
+    """Cut at the steps' limits and jumps, stage by stage, and then at the splits.
+
+    From here on, the prober keeps to the numbers that the model takes.
+    """
+    search = Crossings(prober, found)
+    uppers = {position: np.array([np.inf]) for position in search.index}
+    for stage in found.stages:
+        uppers = _keep_to(search, [one for one in stage if isinstance(one, Limit)], uppers)
+        uppers = search.cuts([one for one in stage if isinstance(one, Thresholds)], uppers)
+    uppers, refused = _cut_at_overflow(search, uppers, predict)
+    uppers = search.cuts(breaks, uppers)
+    final, columns = search.cuts(splits, uppers), list(prober.schema.columns)
+    for position, i in search.index.items():
+        points = _single_floats(uppers[position])
+        points = points[~_within(points, refused[position])]
+        ends = np.setdiff1d(final[position], points)
+        rejected = frozenset(np.flatnonzero(_within(ends, refused[position])).tolist())
+        columns[i] = replace(
+            columns[i], uppers=ends, levels=tuple(points.tolist()), rejected=rejected
+        )
+    return tuple(columns)
 
 
 def _single_floats(uppers: np.ndarray) -> np.ndarray:
@@ -42,63 +53,57 @@ def _single_floats(uppers: np.ndarray) -> np.ndarray:
     return uppers[1:-1][np.nextafter(uppers[:-2], np.inf) == uppers[1:-1]]
 
 
-def _cut(
-    prober: Prober,
-    sought: Sequence[Thresholds],
-    index: dict[int, int],
-    uppers: dict[int, np.ndarray],
-) -> None:
-    by_route: dict[Route, list[tuple[int, Thresholds]]] = defaultdict(list)
-    for thresholds in sought:
-        if (
-            thresholds.source.position in index
-            and thresholds.source.shape != "stepwise"
-            and len(thresholds.levels)
-        ):
-            by_route[thresholds.source.route].append(
-                (index[thresholds.source.position], thresholds)
-            )
-    found = [
-        cuts for route, jobs in by_route.items() for cuts in _search(prober, route, jobs, uppers)
-    ]
-    for column, cuts in found:
-        uppers[column] = np.union1d(uppers[column], cuts)
+def _within(values: np.ndarray, ranges: np.ndarray) -> np.ndarray:
+    return ((ranges[0] <= values[:, None]) & (values[:, None] <= ranges[1])).any(axis=1)
 
 
-def _search(
-    prober: Prober, route: Route, jobs: list[tuple[int, Thresholds]], uppers: dict[int, np.ndarray]
-) -> list[tuple[int, np.ndarray]]:
-    ends = [_piece_ends(uppers[column]) for column, _ in jobs]
-    seen = _see(prober, route, jobs, ends)
-    searches = [_brackets(g.levels, *pair) for (_, g), *pair in zip(jobs, ends, seen, strict=True)]
-    sizes = [len(search.levels) for search in searches]
-    count = max(1, min(_ROWS // max(*sizes, 1), _PROBES // max(sum(sizes), 1)))
-    while not all(search.done for search in searches):
-        seen = _see(prober, route, jobs, [search.probes(count) for search in searches])
-        for search, values in zip(searches, seen, strict=True):
-            search.update(values)
-    return [(column, search.found) for (column, _), search in zip(jobs, searches, strict=True)]
+def _plain(uppers: Pieces, finer: Pieces) -> Pieces:
+    """Leave out the new cuts that only set huge numbers apart, as for any other model."""
+    return {at: np.union1d(uppers[at], cuts[abs(cuts) < HUGE]) for at, cuts in finer.items()}
 
 
-def _piece_ends(uppers: np.ndarray) -> np.ndarray:
-    return np.concatenate([[-np.inf], np.nextafter(uppers[:-1], np.inf), uppers])
+def _keep_to(search: Crossings, limits: list[Limit], uppers: Pieces) -> Pieces:
+    """Narrow the probes to the numbers that a step takes."""
+    limits = [limit for limit in limits if search.varies(limit.source)]
+    sought = [Thresholds(x.source, x.see, np.array([before(x.low), x.high])) for x in limits]
+    finer = search.cuts(sought, uppers)
+    for limit, ends in zip(limits, search.at_ends([x.source for x in limits], finer), strict=True):
+        seen, position = limit.see(ends[1]), limit.source.position
+        taken = ((limit.low <= seen) & (seen <= limit.high)) | (limit.takes_nan & np.isnan(seen))
+        _narrow(search, position, finer[position], taken)
+        if np.count_nonzero(np.diff(taken, prepend=False, append=False)) != 2:
+            raise search.found.giving_up(position, "the numbers that it takes are not one range")
+    return _plain(uppers, finer)
 
 
-def _brackets(levels: np.ndarray, ends: np.ndarray, seen: np.ndarray) -> Brackets:
-    """Pair each piece of the column with the levels that are crossed inside it."""
-    (starts, stops), (first, last) = ends.reshape(2, -1), seen.reshape(2, -1)
-    piece, level = np.nonzero((first[:, None] <= levels) & (levels < last[:, None]))
-    return Brackets(levels[level], starts[piece], stops[piece])
+def _narrow(search: Crossings, position: int, uppers: np.ndarray, taken: np.ndarray) -> None:
+    ends, limits, i = piece_ends(uppers)[:, taken], search.prober.limits, search.index[position]
+    low, high = limits.get(i, (-np.inf, np.inf))
+    if taken.any() and not taken.all():
+        limits[i] = max(low, ends[0, 0]), min(high, ends[1, -1])
 
 
-def _see(
-    prober: Prober, route: Route, jobs: list[tuple[int, Thresholds]], probes: list[np.ndarray]
-) -> list[np.ndarray]:
-    pairs = list(zip(jobs, probes, strict=True))
-    if route:
-        found = prober.measure(route, [(column, x) for (column, _), x in pairs])
-        arrived = [one.at(job.source.place) for (_, job), one in zip(jobs, found, strict=True)]
-    else:
-        dtypes = prober.schema.dtypes
-        arrived = [x.astype(dtypes[thresholds.source.position]) for (_, thresholds), x in pairs]
-    return [thresholds.see(values) for (_, thresholds), values in zip(jobs, arrived, strict=True)]
+def _cut_at_overflow(
+    search: Crossings, uppers: Pieces, predict: Callable[[Any], Any]
+) -> tuple[Pieces, dict[int, np.ndarray]]:
+    """Also return the ends of the pieces for which the model raises an error.
+
+    Where a curve gives NaN or an infinity, that depends on what follows it, so the model is asked.
+    """
+    curves = [source for source in search.found.curves if search.varies(source)]
+    sought = [Thresholds(source, as_float32, _OVERFLOW) for source in curves]
+    uppers = _plain(uppers, search.cuts(sought, uppers))
+    doubtful = {position: np.zeros(len(pieces), bool) for position, pieces in uppers.items()}
+    for source, seen in zip(curves, search.at_ends(curves, uppers), strict=True):
+        doubtful[source.position] |= ~np.isfinite(as_float32(seen)).any(axis=0)
+    refused = {}
+    for position, i in search.index.items():
+        ends = piece_ends(uppers[position])
+        low, high = search.prober.limits.get(i, (-np.inf, np.inf))
+        taken = (ends[1] >= low) & (ends[0] <= high)
+        for piece in np.flatnonzero(doubtful[position] & taken):
+            tried = np.unique(ends[:, piece].clip(-HUGE, HUGE))
+            taken[piece] = any(takes(predict, search.prober, {i: np.array([x])}) for x in tried)
+        _narrow(search, position, uppers[position], taken)
+        refused[position] = ends[:, ~taken]
+    return uppers, refused

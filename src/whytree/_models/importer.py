@@ -246,7 +246,7 @@ def _find_cells(
         source, feature = found.sources[place], reading.features[place]
         breaks.append(pipeline.Thresholds(source, as_float64, np.array(feature.breaks)))
         splits.append(pipeline.Thresholds(source, feature.see, np.unique(reading.threshold[at])))
-    columns = cut_columns(prober, [*found.stages, breaks], splits)
+    columns = cut_columns(prober, found, breaks, splits, parts.live.predict)
     prober, points = prober.over(columns), points_of(columns, values)
     met = [
         np.bincount(cell, minlength=c.size) > 0 for c, cell in zip(columns, points.T, strict=True)

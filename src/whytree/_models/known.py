@@ -17,6 +17,9 @@ TESTED = {
     "xgboost": (3, 4),
     "lightgbm": (4, 7),
     "catboost": (1, 2),
+    "category_encoders": (2, 13),
+    "feature_engine": (1, 9),
+    "skrub": (0, 11),
 }
 _GROWTH = (
     "ccp_alpha class_weight criterion max_depth max_features max_leaf_nodes min_impurity_decrease "
@@ -41,6 +44,8 @@ _OPTIONS = {
     "l2_regularization max_bins max_iter quantile scoring",
     ".+Scaler|Binarizer": "clip feature_range quantile_range threshold unit_variance "
     "with_centering with_mean with_scaling with_std",
+    "PowerTransformer": "method standardize",
+    "QuantileTransformer": "ignore_implicit_zeros n_quantiles output_distribution subsample",
     "KBinsDiscretizer": "dtype encode n_bins quantile_method strategy subsample",
     ".+Encoder": "categories cv drop dtype encoded_missing_value feature_name_combiner "
     "handle_unknown max_categories min_frequency shuffle smooth sparse_output target_type "

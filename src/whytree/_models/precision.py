@@ -13,7 +13,7 @@ import pandas as pd
 
 from whytree._errors import UnsupportedModelError
 from whytree._models.check_rows import sample_rows
-from whytree._models.pipeline import Route, Trace
+from whytree._models.pipeline import Route, Trace, follow
 from whytree._space.schema import Schema
 from whytree._space.tables import as_frame, has_names
 
@@ -22,21 +22,37 @@ def with_real_precision(
     schema: Schema, found: Trace, frame: pd.DataFrame, values: list[np.ndarray], given: Any
 ) -> Schema:
     """Return the schema under which every scaler computes as it does for `given`."""
+    for column in schema.columns:
+        if (
+            column.position in found.need_float64
+            and column.numeric
+            and schema.dtypes[column.position].itemsize < 8
+        ):
+            raise _refusal(found, column.position)
     sources = [
         *found.sources,
         *(thresholds.source for stage in found.stages for thresholds in stage),
     ]
-    routes = list(dict.fromkeys(source.route for source in sources if source.shape == "rising"))
+    routes = list(dict.fromkeys(source.route for source in sources if source.shape == "monotone"))
     if not routes:
         return schema
     real = [_precisions(route, given) for route in routes]
+    curves = _curve_types(found, given)
     rows = sample_rows(len(frame))
     sample = [held[rows] for held in values]
     for candidate in _candidates(schema, frame):
         data = candidate.model_input(candidate.frame(sample))
-        if [_precisions(route, data) for route in routes] == real:
+        same = [_precisions(route, data) for route in routes] == real
+        pairs = zip(curves, _curve_types(found, data), strict=True)
+        if same and all(size in (0, probed) for size, probed in pairs):
             return candidate
-    raise UnsupportedModelError(
+    raise _refusal(found, next(iter(found.suspects), -1))
+
+
+def _refusal(found: Trace, position: int) -> UnsupportedModelError:
+    if position in found.suspects:
+        return found.giving_up(position, "it rounds narrow number types in a way of its own")
+    return UnsupportedModelError(
         "whytree cannot follow how the pipeline's scalers round this mix of column types. Cast the "
         "numeric columns to float64, both to predict and to explain."
     )
@@ -49,6 +65,17 @@ def _candidates(schema: Schema, frame: pd.DataFrame) -> Iterator[Schema]:
     for positions, dtype in ((small, np.float32), (numeric, np.float64)):
         dtypes = dict(enumerate(schema.dtypes)) | dict.fromkeys(positions, np.dtype(dtype))
         yield replace(schema, dtypes=tuple(dtypes.values()))
+
+
+def _curve_types(found: Trace, data: Any) -> list[int]:
+    """Return the size of each curve's floats. NumPy takes the logarithm of int16 in float32."""
+    tables = {route: follow(route, data) for route in {source.route for source in found.curves}}
+    types = [
+        as_frame(table).dtypes.iloc[source.place] if has_names(table) else table.dtype
+        for source in found.curves
+        for table in [tables[source.route]]
+    ]
+    return [dtype.itemsize if dtype.kind == "f" else 0 for dtype in types]
 
 
 def _precisions(route: Route, data: Any) -> list[set[int]]:

@@ -1,5 +1,6 @@
 """Send chosen values through the real preprocessing, many columns at a time."""
 
+import copy
 import math
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
@@ -45,10 +46,14 @@ class Prober:
 
     def __init__(self, schema: Schema, filler: Sequence[Any], block_rows: int) -> None:
         self.schema, self.filler, self.block_rows = schema, filler, block_rows
+        # For some columns, the least and greatest number that the model takes. Probes keep to them.
+        self.limits: dict[int, tuple[float, float]] = {}
 
     def over(self, columns: tuple[Column, ...]) -> "Prober":
         """Return this prober for the same columns with other cells."""
-        return Prober(replace(self.schema, columns=columns), self.filler, self.block_rows)
+        prober = copy.copy(self)
+        prober.schema = replace(self.schema, columns=columns)
+        return prober
 
     def frame(self, values: Mapping[int, np.ndarray], rows: int) -> pd.DataFrame:
         """Return rows that begin with these values, and otherwise repeat an ordinary row."""
@@ -58,7 +63,7 @@ class Prober:
             filled.fill(self.filler[i])
             if i in values:
                 filled[: len(values[i])] = values[i]
-            columns.append(filled)
+            columns.append(filled.clip(*self.limits[i]) if i in self.limits else filled)
         return self.schema.frame(columns)
 
     def measure(self, route: Route, requests: Sequence[tuple[int, np.ndarray]]) -> list[Measured]:

@@ -48,7 +48,12 @@ def draft_schema(
                 dtypes[position] = np.dtype(np.float32)
         elif position in used:
             known = found.categories[position] + found.sentinels[position]
-            drafts.append(_categorical(series, position, known, position in closed))
+            only = position in closed
+            if position in found.closed and not only and series.dtype == "category":
+                known = series.cat.categories.tolist()  # a step may know them only as text
+            drafts.append(
+                _categorical(series, position, known, only, only or position in found.closed)
+            )
             # An encoder makes one array of a Polars or Arrow frame, in which numbers beside text
             # are objects. It takes pandas columns one by one, so the probes must be objects too.
             if position in found.objects and series.dtype.kind in "biuf" and has_names(given):
@@ -96,7 +101,7 @@ def _is_numeric(series: pd.Series, position: int, found: Trace) -> bool:
 
 
 def _categorical(
-    series: pd.Series, position: int, known: list[Any], closed: bool
+    series: pd.Series, position: int, known: list[Any], only_known: bool, closed: bool
 ) -> tuple[Column, int]:
     name, dtype = str(series.name), series.dtype
     spellings: tuple[str, ...]
@@ -109,7 +114,7 @@ def _categorical(
     if flags:  # encoders hand these on as floats too
         known = [bool(value) if value in (0, 1) else value for value in known]
     own = dict.fromkeys(known)
-    levels = tuple(own | dict.fromkeys(() if closed else map(plain, series.dropna().unique())))
+    levels = tuple(own | dict.fromkeys(() if only_known else map(plain, series.dropna().unique())))
     _limits.check_limit(f"categories in column {name!r}", len(levels), _limits.CATEGORIES)
     if pd.api.types.is_object_dtype(dtype):
         spellings = tuple(SPELLINGS)

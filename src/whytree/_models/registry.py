@@ -6,12 +6,10 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
-from sklearn.pipeline import Pipeline
-
 from whytree._errors import InputError, UnsupportedModelError, class_name
 from whytree._models import known, wrappers
 from whytree._models.boosters import Behind, NativeClassifier, NativeRegressor
-from whytree._models.pipeline import Route
+from whytree._models.pipeline import Route, predicting_steps
 from whytree._models.reading import EstimatorInput, Reading, check_fitted
 
 
@@ -117,9 +115,7 @@ def take_apart(model: Any) -> Parts:
 
 def steps_and_last(model: Any) -> tuple[tuple[Any, ...], Any]:
     """Return a pipeline's transformers and its last estimator. Anything else is its own last."""
-    if type(model) is not Pipeline:
-        return (), model
-    *steps, last = (step for _, step in model.steps)
+    *steps, last = predicting_steps(model) or [model]
     return tuple(step for step in steps if step not in (None, "passthrough")), last
 
 

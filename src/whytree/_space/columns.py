@@ -112,7 +112,7 @@ class Column:
         except (TypeError, ValueError):
             raise InputError(f"Column {self.name!r} cannot hold {value!r:.60}.") from None
         if cell is None and self.numeric:
-            return self.interval_of(value)
+            cell = self.interval_of(value)
         if cell is None:
             cell = self.unseen_cell if self.unseen else -1
         if cell < 0 or cell in self.rejected:
@@ -127,7 +127,8 @@ class Column:
         """Return the cell of each value."""
         if self.numeric:
             cells = self.uppers.searchsorted(values)
-            rest = np.flatnonzero(np.isnan(values) | np.isin(values, self.levels))
+            refused = ~self.accepted.take(cells, mode="clip")
+            rest = np.flatnonzero(np.isnan(values) | np.isin(values, self.levels) | refused)
         else:
             codes, distinct = pd.factorize(values)
             cells = np.array([*map(self.cell_of, distinct), 0])[codes]
@@ -147,8 +148,13 @@ class Column:
                 f"Column {self.name!r} is missing ({spelling_of(value)}), which the model or the "
                 "background's column type does not allow. Fill it in, or add an imputer."
             )
+        if self.numeric:
+            return InputError(
+                f"Column {self.name!r} holds {value!r}, for which the model raises an error. A "
+                "step such as a logarithm takes only some numbers."
+            )
         cause = "cannot be proved for" if self.closed else "does not accept"
-        remedy = " For CatBoost, add it to the background." if self.closed else ""
+        remedy = " For CatBoost or skrub, add it to the background." if self.closed else ""
         return InputError(
             f"Column {self.name!r} holds {value!r:.60}, and the model {cause} a category that it "
             f"has not seen. Check the spelling.{remedy}"

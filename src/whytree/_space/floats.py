@@ -59,9 +59,9 @@ class Brackets:
     def update(self, values: np.ndarray) -> None:
         """Take in the function's values at the last probes."""
         within = values.reshape(self._ranks.shape) <= self.levels[:, None]
-        self.low = np.where(within, self._ranks, self.low[:, None]).max(axis=1)
         self.high = np.where(within, self.high[:, None], self._ranks).min(axis=1)
-        self.high = np.maximum(self.high, self.low)  # so that it ends even if the function falls
+        within &= self._ranks < self.high[:, None]  # so it ends at a crossing even if it falls
+        self.low = np.where(within, self._ranks, self.low[:, None]).max(axis=1)
 
 
 def first_reaching(function: Callable[[np.ndarray], np.ndarray], level: float) -> float:

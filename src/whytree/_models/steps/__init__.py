@@ -1,0 +1,1 @@
+"""What each library's preprocessing steps do to a column."""

@@ -1,0 +1,60 @@
+"""skrub's TableVectorizer, which cleans and encodes each column alone."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from whytree._errors import class_name
+from whytree._models.steps.sources import (
+    Handler,
+    Route,
+    Shape,
+    Source,
+    Trace,
+    inputs_by_name,
+    opaque,
+    outputs,
+    use_as_numbers,
+)
+from whytree._space.tables import is_missing, plain
+
+_NEUTRAL = {"skrub.DropUninformative", "skrub.PassThrough", "skrub.Drop"}
+_SCALERS = {f"sklearn.{kind}Scaler" for kind in ("Standard", "MinMax", "MaxAbs", "Robust")}
+_FOR_NUMBERS = {"skrub.ToFloat", *_SCALERS}
+_CLEANERS = {"skrub.CleanNullStrings", "skrub.CleanCategories", "skrub.ToStr"}
+_ENCODERS = {
+    *("sklearn.OneHotEncoder", "sklearn.OrdinalEncoder", "sklearn.TargetEncoder"),
+    *("skrub.StringEncoder", "skrub.MinHashEncoder"),
+}
+
+
+def _vectorizer(step: Any, inputs: list[Source], route: Route, found: Trace) -> list[Source]:
+    named = inputs_by_name(step, inputs)
+    owners = [step.output_to_input_[name] for name in step.all_outputs_]
+    shapes = {name: _shape(step, name, named[name], found) for name in dict.fromkeys(owners)}
+    return outputs(step, route, [(named[name], shapes[name]) for name in owners])
+
+
+def _shape(step: Any, name: str, source: Source, found: Trace) -> Shape:
+    # A dictionary at the end holds the casts of the outputs to float32.
+    parts = [part for part in step.all_processing_steps_[name] if not isinstance(part, Mapping)]
+    kinds = {class_name(part) for part in parts} - _NEUTRAL
+    if kinds and kinds <= _FOR_NUMBERS:
+        use_as_numbers([source], found)
+        return "monotone"
+    if kinds & _CLEANERS and kinds <= {*_CLEANERS, *_ENCODERS, "skrub.ToCategorical"}:
+        if source.shape != "raw":
+            return "stepwise" if source.shape == "stepwise" else _refuse(step, name)
+        # Cleaning makes some new names missing, and text encoders give each its own numbers.
+        found.closed.add(source.position)
+        found.tells_gaps.add(source.position)
+        known = [value for part in parts for value in getattr(part, "categories_", [[]])[0]]
+        found.categories[source.position] += [plain(v) for v in known if not is_missing(v)]
+        return "stepwise" if kinds & _ENCODERS else "raw"
+    return _refuse(step, name)
+
+
+def _refuse(step: Any, name: str) -> Shape:
+    raise opaque(step, f"it parses {name!r} or encodes it in a way that whytree does not know")
+
+
+HANDLERS: dict[str, Handler] = {"TableVectorizer": _vectorizer}
