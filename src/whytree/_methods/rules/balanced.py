@@ -27,7 +27,7 @@ _QUERY = 32  # for one drop, times the trees and the root of their mean size
 _DROPPING = 0.4  # in queries, for each condition that the bound leaves, counting at least _FEW
 _FEW = 10
 _WIDENING = 800_000  # or _WIDENING_QUERIES, if that is more
-_WIDENING_QUERIES = 4
+_WIDENING_QUERIES = 3
 _ATTEMPT = 1 / 3  # of what is left for widening, for one wider box
 _SLAB = 0.1  # of the budget for widening, for one slab
 
