@@ -5,21 +5,26 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from catboost import CatBoostClassifier
 from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn import ensemble
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
+from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier, XGBRegressor
 
 import whytree
 from tests import brute
 from tests.reasons.test_brute_force import check_statements
+from whytree._engine.route import sums_of
 from whytree._models.combined import formulas
+from whytree._models.combined.importer import import_model
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -205,3 +210,49 @@ def test_a_formulas_range_holds_its_value_everywhere_inside():
     (least, most), value = formula((low, high)), formula((inside, inside), 0.0)[0]
     assert (least <= value).all()
     assert (value <= most).all()
+
+
+def three_classes():
+    X = pd.DataFrame(np.random.default_rng(1).integers(0, 4, (200, 3)) / 1.0, columns=[*"abc"])
+    return X, ((X.a + X.b) // 2.5).astype(int)
+
+
+def test_adaboosts_probabilities_under_a_top_that_gives_none():
+    X, y = three_classes()
+    members = [("a", ensemble.AdaBoostClassifier(n_estimators=5, random_state=0)), ("f", forest())]
+    model = ensemble.StackingClassifier(members, RidgeClassifier(alpha=0.001), cv=2).fit(X, y)
+    read = import_model(model, X)
+    found = read.outputs[0].decision.values(sums_of(read.trees, read.points))
+    assert np.allclose(found, model.decision_function(X))
+
+
+def test_probabilities_that_are_no_softmax_are_refused_though_the_classes_agree():
+    X, y = three_classes()
+    member = CatBoostClassifier(
+        5, loss_function="MultiClassOneVsAll", verbose=0, allow_writing_files=False, thread_count=1
+    )
+    soft = ensemble.VotingClassifier([("c", member)], voting="soft")
+    with pytest.raises(whytree.WhytreeError, match="cannot follow the predict_proba"):
+        whytree.Explainer(ensemble.VotingClassifier([("s", soft)]).fit(X, y), X)
+
+
+@pytest.mark.parametrize("reader", [0, 1])
+def test_a_spelling_of_missing_that_any_member_tells_apart_is_outside_the_proof(reader):
+    X = pd.DataFrame({"c": pd.Series(["a", "b", None] * 20, dtype="string"), "x": np.arange(60.0)})
+    X["c"] = X.c.astype(pd.StringDtype(na_value=np.nan))
+    blind = make_pipeline(make_column_transformer(("passthrough", ["x"])), forest())
+    members = [("blind", blind)]
+    members.insert(reader, ("sees", encoded(forest())))
+    model = ensemble.VotingClassifier(members, voting="soft").fit(X, X.c.isna() * 1)
+    rule = whytree.Explainer(model, X).rule(X.iloc[2], effort="fast")
+    assert rule.covers(X[2:3]).all()
+    assert not rule.covers(X[2:3].assign(c=np.array([None], object))).any()
+
+
+def test_a_tie_that_only_the_librarys_rounding_breaks_is_a_flip():
+    X = pd.DataFrame({"x": np.repeat([0.0, 1.0], 10)})
+    labels = [(np.arange(10) < np.c_[[a, b]]).ravel() * 1 for a, b in ((0, 3), (5, 4), (10, 8))]
+    trees = [FrozenEstimator(DecisionTreeClassifier().fit(X, y)) for y in labels]
+    model = ensemble.VotingClassifier([*zip("abc", trees, strict=True)], voting="soft")
+    assert model.fit(X, X.x.astype(int)).predict(X)[[0, -1]].tolist() == [0, 1]
+    assert whytree.Explainer(model, X).influence("x").flips.all()

@@ -42,5 +42,5 @@ def _short_upper(observed: Observed, end: float, held: float) -> float:
     if least <= 0 < end < _TINY:
         return 0.0
     if -_TINY < end < 0 and least < -_TINY:  # a tenth of the room, rather than "-2e-35"
-        end = -(10.0 ** math.floor(math.log10(-least / 10)))
+        end = min(end, -(10.0 ** math.floor(math.log10(-least / 10))))
     return shortest_decimal(least, end, end)

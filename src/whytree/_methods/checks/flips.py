@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from whytree._engine.boxes import point_box
+from whytree._engine.boxes import holds_cell, point_box
 from whytree._engine.build import skipping
 from whytree._engine.prover import Prover
+from whytree._engine.route import keep_paths
 from whytree._methods.checks.statements import Statement
 from whytree._methods.claims import ModelClaim
 from whytree._methods.context import row_sums
@@ -16,6 +17,7 @@ from whytree._methods.deciding import decide
 from whytree._methods.examples import likely_value
 from whytree._methods.rows import Rows
 from whytree._methods.scope import Scope
+from whytree._models.ensemble import Ensemble
 from whytree._space.tables import plain
 
 
@@ -59,9 +61,8 @@ def flips_of(scope: Scope, statement: Statement, columns: Sequence[int], rows: R
 
     def holds(place: int, point: np.ndarray) -> bool:
         point = settled(point)
-        if np.array_equal(row_sums(ensemble, point), row_sums(ensemble, rows.points[place])):
-            return True
-        return not changes(np.array([place]), point[None])[0]
+        alike = _surely_alike(ensemble, rows.points[place], point)
+        return alike or not changes(np.array([place]), point[None])[0]
 
     points, (found, proved) = rows.points.copy(), np.zeros((2, len(rows)), bool)
     answers = ask(rows.values, rows.points) if len(rows) else np.empty(0)
@@ -78,3 +79,13 @@ def flips_of(scope: Scope, statement: Statement, columns: Sequence[int], rows: R
     if found.any():
         found[found] = changes(np.flatnonzero(found), points[found])
     return Flips(found, ~(found | proved), points)
+
+
+def _surely_alike(ensemble: Ensemble, point: np.ndarray, other: np.ndarray) -> bool:
+    """Equal sums show that the answers are equal only where they are the library's, bit for bit."""
+    if ensemble.forest.replayable:
+        return np.array_equal(row_sums(ensemble, point), row_sums(ensemble, other))
+    same_leaves = ensemble.whole.copy()
+    keep_paths(ensemble.trees, point, ensemble.trees.roots, same_leaves)
+    moved = np.flatnonzero(point != other).tolist()
+    return all(holds_cell(ensemble.layout, same_leaves, i, int(other[i])) for i in moved)

@@ -79,6 +79,7 @@ def import_model(
         values=values,
         points=points,
         observed=tuple(map(Observed.of, schema.columns, values, points.T)),
+        feature_columns=np.concatenate([member.feature_columns for member in members]),
         samples=None,
         curves=None,
         watch=Watch(model, hashed, again, native_state),

@@ -13,8 +13,10 @@ from sklearn.compose import TransformedTargetRegressor
 from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
 from sklearn.pipeline import Pipeline
 
+from whytree._engine.route import sums_of
 from whytree._errors import UnsupportedModelError, class_name
 from whytree._models import known, wrappers
+from whytree._models.check_rows import sample_rows
 from whytree._models.combined.formulas import (
     ERROR,
     Curves,
@@ -27,7 +29,9 @@ from whytree._models.combined.formulas import (
     mean,
     weighted,
 )
+from whytree._models.combined.scores import Mixed
 from whytree._models.ensemble import Ensemble
+from whytree._models.live import on_one_thread
 from whytree._models.outputs import Argmax, ClassOutput, Cut, Link, Score, ValueOutput
 from whytree._models.reading import check_fitted
 from whytree._models.registry import steps_and_last
@@ -36,6 +40,7 @@ from whytree._models.target import WayBack
 VOTING = (ensemble.VotingClassifier, ensemble.VotingRegressor)
 STACKING = (ensemble.StackingClassifier, ensemble.StackingRegressor)
 SIDE_BY_SIDE = (MultiOutputClassifier, MultiOutputRegressor)
+_NEAR = 1e-5
 _LINEAR = (
     *(linear_model.LogisticRegression, linear_model.LogisticRegressionCV),
     *(linear_model.RidgeClassifier, linear_model.RidgeClassifierCV, linear_model.LinearRegression),
@@ -172,7 +177,7 @@ class Members:
             return self._stacked(part)
         member, _ = self._member(part)
         slots = range(len(self.ensembles[member].trees.start))
-        return self._slots(member, [*map(Score, slots)])
+        return self._checked(part, self._slots(member, [*map(Score, slots)]), "decision_function")
 
     def standings(self, part: Part) -> Formula:
         """Return a number for each class, of which the greatest is the classifier's answer."""
@@ -249,7 +254,10 @@ class Members:
             own = output.probabilities
             return self._slots(member, [*own[1:]] if len(own) == 2 else [*own])
         if isinstance(output, ClassOutput) and isinstance(output.decision, Argmax):
-            return Shares(self._slots(member, [*map(Score, output.decision.slots)]), True)
+            raw = self._slots(member, [*map(Score, output.decision.slots)])
+            if isinstance(part.estimator, ensemble.AdaBoostClassifier):
+                raw = weighted(raw, np.eye(raw.width) / (raw.width - 1))
+            return self._checked(part, Shares(raw, True), "predict_proba")
         raise _refusal(part, "predict_proba")
 
     def _own_standings(self, part: Part) -> Formula:
@@ -263,6 +271,20 @@ class Members:
         if len(decision.slots) == 2:
             return _both_sides(self._slots(member, [Score(*decision.slots[::-1])]), 0.0)
         return self._slots(member, [*map(Score, decision.slots)])
+
+    def _checked(self, part: Part, formula: Formula, method: str) -> Formula:
+        """Hold a member to a method that its reader did not check. Classes alone may hide a gap."""
+        member, _ = self._member(part)
+        own = self.ensembles[member]
+        rows = sample_rows(len(own.points))
+        data = own.schema.model_input(own.schema.frame([held[rows] for held in own.values]))
+        with on_one_thread():
+            theirs = np.reshape(getattr(part.model, method)(data), (len(rows), -1))
+        sums = sums_of(own.trees, own.points[rows]) @ self.weights()[member]
+        ours = Mixed(formula, self.links).values(sums)
+        if ours.shape != theirs.shape or not np.allclose(ours, theirs, rtol=_NEAR, atol=_NEAR):
+            raise _refusal(part, method)
+        return formula
 
     def _member(self, part: Part) -> tuple[int, Any]:
         if part.combined:

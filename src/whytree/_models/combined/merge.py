@@ -25,6 +25,7 @@ def merged_schema(members: Sequence[Ensemble]) -> Schema:
     columns, dtypes = [], list(schemas[0].dtypes)
     for parts in zip(*(schema.columns for schema in schemas), strict=True):
         column = _with_rejected(_merged_column(parts), parts)
+        column = replace(column, tells_gaps=any(part.tells_gaps for part in parts))
         pairs = zip(schemas, parts, strict=True)
         own = [s.dtypes[column.position] for s, part in pairs if part.numeric == column.numeric]
         dtypes[column.position] = min(own, key=lambda t: t.itemsize) if column.numeric else own[0]
@@ -90,19 +91,25 @@ def _merged_column(parts: Sequence[Column]) -> Column:
     everywhere = not numeric and all(part.unseen for part in parts)
     if everywhere and not others:
         raise UnsupportedModelError(f"The members disagree on the categories of {first.name!r}.")
+    # Numbers that are no category to one member may still be told apart by another.
+    open_ended = bool(numeric) and all(map(_takes_unseen, named))
     return Column(
         first.name,
         first.position,
         levels=levels,
         unseen=(others[0],) if everywhere else (),
         spellings=max((part.spellings for part in named), key=len),
-        closed=any(part.closed for part in parts),
+        closed=open_ended or any(part.closed for part in parts),
     )
 
 
 def _takes_any_number(column: Column) -> bool:
     coded = all(isinstance(level, int | float) for level in column.levels)
-    return coded and bool(column.unseen) and column.unseen_cell not in column.rejected
+    return coded and _takes_unseen(column)
+
+
+def _takes_unseen(column: Column) -> bool:
+    return bool(column.unseen) and column.unseen_cell not in column.rejected
 
 
 def _with_rejected(column: Column, parts: Sequence[Column]) -> Column:
