@@ -136,6 +136,8 @@ def draw_groups(rng, numbers, categories, only):
         remainder=pick(rng, ["passthrough", "passthrough", "drop"]),
         sparse_threshold=pick(rng, [0, 0.3, 1]),
     )
+    if rng.random() < 0.1:
+        joined.set_params(transformer_weights={joined.transformers[0][0]: pick(rng, [0.3, -2.0])})
     return joined.set_output(transform="pandas") if rng.random() < 0.2 else joined
 
 

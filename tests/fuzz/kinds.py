@@ -276,6 +276,7 @@ NUMBER_IMPUTERS = [
             "keep_empty_features": YES,
         },
     ),
+    Kind("feature_engine.imputation.MeanMedianImputer"),
 ]
 NUMBER_STEPS = [
     Kind("sklearn.preprocessing.StandardScaler", {"with_mean": NO, "with_std": NO}),
@@ -287,6 +288,24 @@ NUMBER_STEPS = [
         "sklearn.preprocessing.KBinsDiscretizer",
         {"encode": ["ordinal", "onehot-dense"], "strategy": ["uniform"], "n_bins": [3, 12]},
     ),
+    Kind(
+        "sklearn.preprocessing.FunctionTransformer",
+        always={"func": [np.log1p, np.log, np.sqrt, np.cbrt, np.arcsinh, np.abs, np.floor]},
+    ),
+    Kind("sklearn.preprocessing.PowerTransformer", {"method": ["box-cox"], "standardize": NO}),
+    Kind(
+        "sklearn.preprocessing.QuantileTransformer",
+        always={"n_quantiles": [5, 50], "output_distribution": ["uniform", "normal"]},
+    ),
+    Kind(
+        "feature_engine.outliers.Winsorizer",
+        {"tail": ["both", "left"], "add_indicators": YES, "missing_values": ["ignore"]},
+        {"fold": [0.5, 2]},
+    ),
+    Kind("feature_engine.discretisation.EqualFrequencyDiscretiser", {"q": [3]}),
+    Kind("feature_engine.transformation.LogCpTransformer"),
+    Kind("feature_engine.transformation.YeoJohnsonTransformer"),
+    Kind("skrub.TableVectorizer"),
     Kind("sklearn.impute.MissingIndicator", always={"features": ["all"]}),
 ]
 CATEGORY_IMPUTERS = [
@@ -295,7 +314,9 @@ CATEGORY_IMPUTERS = [
         {"missing_values": [None], "add_indicator": YES},
         {"strategy": ["most_frequent", "constant"]},
     ),
+    Kind("feature_engine.imputation.CategoricalImputer", {"imputation_method": ["frequent"]}),
 ]
+GAPS = {"handle_unknown": ["error", "return_nan"], "handle_missing": ["return_nan"]}
 INFREQUENT = {"min_frequency": [8], "max_categories": [3]}
 CATEGORY_STEPS = [
     Kind(
@@ -315,6 +336,13 @@ CATEGORY_STEPS = [
         },
     ),
     Kind("sklearn.preprocessing.TargetEncoder", {"smooth": [0.0]}, {"cv": [2], "shuffle": NO}),
+    *(
+        Kind(f"category_encoders.{name}Encoder", GAPS)
+        for name in ("Ordinal", "WOE", "Target", "Count", "CatBoost", "Binary")
+    ),
+    Kind("feature_engine.encoding.MeanEncoder", {"unseen": ["raise", "encode"]}),
+    Kind("feature_engine.encoding.OneHotEncoder", {"top_categories": [2]}),
+    Kind("skrub.TableVectorizer"),
 ]
 # Steps for the whole table, after the groups are joined.
 TABLE_STEPS = [

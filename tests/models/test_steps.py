@@ -1,8 +1,10 @@
 """Steps on one column: rules in raw units, against the whole pipeline's own predict."""
 
 import re
+from functools import partial
 from pkgutil import resolve_name
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -14,12 +16,15 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, PowerTransformer, QuantileTransformer
 from sklearn.tree import DecisionTreeClassifier
+from typer.testing import CliRunner
 
 from tests import brute
 from whytree import Explainer
+from whytree._cli.main import app
 from whytree._models.importer import import_ensemble
 from whytree._models.steps.rounding import falls_near
-from whytree.exceptions import InputError
+from whytree._models.steps.vouched import vouched_steps
+from whytree.exceptions import InputError, UnsupportedModelError
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -45,9 +50,9 @@ def engine(path, **options):
     return made(f"feature_engine.{path}", **options)
 
 
-def assert_cells_are_right(model, X):
+def assert_cells_are_right(model, X, columnwise=None):
     """The model gives one answer in each cell, and raises just in the rejected ones."""
-    ensemble = import_ensemble(model, X)
+    ensemble = import_ensemble(model, X, vouched=vouched_steps(model, columnwise))
     for column in (column for column in ensemble.columns if column.numeric):
         cuts = column.uppers[abs(column.uppers) < 1e20]
         near = (cuts[:, None] + np.spacing(cuts)[:, None] * np.arange(-40, 41)).ravel()
@@ -264,3 +269,83 @@ def test_samplers_are_left_out():
     )
     axes = brute.axes_of(X, cuts={"a": np.arange(0, 3, 0.2)})
     brute.check_rules(Explainer(model, X), model, X, axes)
+
+
+def own(function, trees):
+    return Pipeline([("own", FunctionTransformer(function)), ("trees", trees)])
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda X: np.log(X + 0.5),
+        lambda X: X.assign(a=-X.a, capped=X.b.clip(1, 3))[["capped", "a", "b"]],
+        lambda X: np.sqrt(6 - X.to_numpy()),
+    ],
+)
+def test_a_step_that_the_user_vouches_for(function):
+    X, y = positive_table()
+    model = own(function, forest()).fit(X, y)
+    assert_cells_are_right(model, X, ["own"])
+    explainer = Explainer(model, X, columnwise=["own"])
+    rule = explainer.rule(X.iloc[0], tolerance=1.0)
+    assert {condition.feature for condition in rule.conditions} <= {"a", "b"}
+    brute.assert_rule_is_true(model, rule, {name: [*np.arange(-2.05, 8, 0.15)] for name in X}, X)
+    model[-1].n_jobs = 1  # so it is read again
+    assert "your word" in str(rule)
+    assert "your word" in str(explainer.verify(rule))
+
+
+def test_a_vouched_step_on_names_inside_several_models():
+    rng = np.random.default_rng(1)
+    X = brute.small_table(rng)
+    encode = ColumnTransformer(
+        [("own", FunctionTransformer(lambda X: X.map(str).map(len)), ["c"])],
+        remainder="passthrough",
+    )
+    model = make_pipeline(encode, DecisionTreeClassifier(max_depth=3, random_state=0))
+    model = made("sklearn.calibration.CalibratedClassifierCV", estimator=model, cv=2)
+    model.fit(X, brute.noisy_classes(rng, X))
+    rule = Explainer(model, X, columnwise=["own"]).rule(X.iloc[0])
+    assert len(rule.caveats) == 2
+    brute.assert_rule_is_true(model, rule, brute.axes_of(X, unseen=False), X)
+
+
+@pytest.mark.parametrize(
+    ("function", "finding"),
+    [
+        (lambda X: X.assign(ratio=X.a / X.b), "output 2 depends on 'a', 'b'"),
+        (lambda X: X - X.mean(), "depends on the other rows"),
+        (lambda X: (X - 20) ** 2, "turns round where 'a' is about"),
+        (lambda X: X.assign(b=X.b.where(X.a < 99, 0)), "'a' also changes"),
+        (lambda X: np.arcsin(X / 9), "several ranges"),
+    ],
+)
+def test_a_word_that_probes_refute(function, finding):
+    X, y = positive_table()
+    with pytest.raises(UnsupportedModelError, match=finding):
+        Explainer(own(function, forest()).fit(X, y), X, columnwise=["own"])
+
+
+@pytest.mark.parametrize(("names", "message"), [("own", "a list"), (["mine"], "steps are..'own'")])
+def test_names_that_are_no_steps(names, message):
+    X, y = positive_table()
+    with pytest.raises(InputError, match=message):
+        Explainer(own(np.log, forest()).fit(X, y), X, columnwise=names)
+
+
+@pytest.mark.parametrize("name", ["WOE", "rare labels, WoE", "vectorizer"])
+def test_from_the_command(name, tmp_path):
+    rng = np.random.default_rng(1)
+    X = brute.small_table(rng)
+    steps = [*ENCODERS[name](), FunctionTransformer(partial(np.multiply, -2.0))]
+    model = make_pipeline(*steps, DecisionTreeClassifier(max_depth=3, random_state=0))
+    joblib.dump(model.fit(X, pd.Series(brute.noisy_classes(rng, X))), tmp_path / "m.joblib")
+    X.to_csv(tmp_path / "X.csv", index=False)
+    flags = ["--model", tmp_path / "m.joblib", "--trust-pickle", "--out", tmp_path / "out.csv"]
+    flags += ["--columnwise", "functiontransformer"]
+    result = CliRunner().invoke(app, ["explain", *map(str, [tmp_path / "X.csv", *flags])])
+    assert result.exit_code == 0, result.output
+    found = pd.read_csv(tmp_path / "out.csv")
+    assert (found["status"] == "proved").all()
+    assert found["prediction"].tolist() == model.predict(X).tolist()

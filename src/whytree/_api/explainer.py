@@ -25,6 +25,7 @@ from whytree._methods.rules.method import Effort, RuleMethod
 from whytree._methods.rules.verify import verify_written
 from whytree._methods.segments.labels import segments
 from whytree._models.combined.importer import import_model
+from whytree._models.steps.vouched import vouched_steps
 from whytree._options import Limits, share, whole_number
 from whytree._results.base import Result
 from whytree._results.batch import Batch
@@ -68,6 +69,10 @@ class Explainer:
     one_hot : dict, optional
         For a table that was encoded beforehand: each group's name and its dummy columns, of
         which at most one is set in a row. Rules treat a group as one column.
+    columnwise : list of str, optional
+        Names of pipeline steps of your own. You vouch that each works on one column at a time,
+        and keeps or reverses the order of its numbers. whytree probes that, then speaks of the
+        raw columns in front of the step, and prints the assumption with every proof.
     feature_names : list of str, optional
         Names for an array's columns. The default is x0, x1, ...
     class_names : list or dict, optional
@@ -96,6 +101,7 @@ class Explainer:
         decision_threshold: float | None = None,
         concepts: Any = None,
         one_hot: Mapping[str, Sequence[str]] | None = None,
+        columnwise: Sequence[str] | None = None,
         feature_names: Sequence[str] | None = None,
         class_names: Sequence[str] | Mapping[Any, str] | None = None,
         output_names: Sequence[str] | None = None,
@@ -106,7 +112,12 @@ class Explainer:
             threshold = share("decision_threshold", threshold)
         random_state = whole_number("random_state", random_state)
         ensemble = import_model(
-            model, background, feature_names=feature_names, one_hot=one_hot, threshold=threshold
+            model,
+            background,
+            feature_names=feature_names,
+            one_hot=one_hot,
+            threshold=threshold,
+            vouched=vouched_steps(model, columnwise),
         )
         self._unchecked = Context(
             ensemble,

@@ -99,6 +99,7 @@ class Inputs:
             "decision_threshold": flags.decision_threshold,
             "concepts": read_concepts(flags.concepts),
             "one_hot": None if flags.one_hot is None else read_json_object(flags.one_hot),
+            "columnwise": None if flags.columnwise is None else flags.columnwise.split(","),
             "class_names": None if flags.class_names is None else flags.class_names.split(","),
             "output_names": outputs,
             "random_state": self.source.random_state,

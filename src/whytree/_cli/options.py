@@ -91,6 +91,10 @@ class Explaining:
     one_hot: Annotated[
         Path | None, flag(_EXPLAINER, "A JSON object from group to dummy columns.", "FILE")
     ] = None
+    columnwise: Annotated[
+        str | None,
+        flag(_EXPLAINER, "Steps that you vouch work on one column at a time, in order.", "A,B"),
+    ] = None
     class_names: Annotated[
         str | None, flag(_EXPLAINER, "Names for the classes, in the model's order.", "A,B")
     ] = None

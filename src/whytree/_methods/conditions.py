@@ -221,6 +221,11 @@ def _range(
             (-math.inf, math.inf),
         )
     low, high = float(column.lowers[run[0]]), float(column.uppers[run[1]])
+    # A bound is needless where the model takes nothing beyond it.
+    if column.rejected and not column.accepted[: run[0]].any():
+        low = -math.inf
+    if column.rejected and not column.accepted[run[1] + 1 : len(column.uppers)].any():
+        high = math.inf
     if low in column.levels and column.cell_of(low) not in present:
         low = after(low)
     if after(high) in column.levels and column.cell_of(after(high)) in present:

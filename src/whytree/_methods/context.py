@@ -62,6 +62,11 @@ class Context:
             caveats.append(f"It leaves out unknown categories in: {', '.join(closed)}.")
         if groups:
             caveats.append(f"At most one dummy column is set in each of: {', '.join(groups)}.")
+        if self.ensemble.columnwise:
+            caveats.append(
+                "It takes your word that these steps work on one column at a time and keep or "
+                f"reverse its order: {', '.join(self.ensemble.columnwise)}."
+            )
         return tuple(caveats)
 
     @cached_property

@@ -40,6 +40,7 @@ class Ensemble:
     watch: Watch  # whether the user's model is still the one that was read
     block_rows: int  # the most rows to send through the live model at once
     by_position: bool  # the model ignores a frame's column names
+    columnwise: tuple[str, ...] = ()  # the steps that the user vouched for
     _at_time: dict[float, "Ensemble"] = field(default_factory=dict, init=False)
 
     @property

@@ -32,6 +32,7 @@ from whytree._models.probe import Prober, rows_per_call
 from whytree._models.raw_columns import draft_schema
 from whytree._models.reading import EstimatorInput, Reading, as_float64
 from whytree._models.registry import Parts, native_state, take_apart
+from whytree._models.steps.sources import Vouched
 from whytree._models.watch import Watch
 from whytree._space.observed import Observed
 from whytree._space.schema import Schema, one_hot_groups
@@ -48,12 +49,13 @@ def import_ensemble(
     feature_names: Sequence[str] | None = None,
     one_hot: Any = None,
     threshold: float | None = None,
+    vouched: Sequence[Vouched] = (),
 ) -> Ensemble:
     """Read a model, cut the raw columns by its splits, and check the result against it."""
     also: tuple[Any, ...] = ()
     while True:
         try:
-            return _import(model, background, feature_names, one_hot, threshold, also)
+            return _import(model, background, feature_names, one_hot, threshold, vouched, also)
         except UnlistedError as error:  # such as an imputer's constant that no background row needs
             also = (*also, *error.names)
 
@@ -64,6 +66,7 @@ def _import(
     feature_names: Sequence[str] | None,
     one_hot: Any,
     threshold: float | None,
+    vouched: Sequence[Vouched],
     also: tuple[Any, ...],
 ) -> Ensemble:
     parts = take_apart(model)
@@ -71,9 +74,9 @@ def _import(
         warn_if_untested(type(part).__module__.partition(".")[0])
     frame = _background_frame(parts, background, feature_names)
     groups = one_hot_groups({} if one_hot is None else one_hot, list(frame.columns))
-    found = _trace(parts, frame)
     given = _sample(background, frame, parts)
     with on_one_thread():
+        found = _trace(parts, frame, given, vouched)
         features = _try_background(lambda: pipeline.follow(parts.route, given), frame, found)
         reading = parts.read(replace(_estimator_input(parts, frame, features), also=also))
         reading, reader_nodes, depth = nodes.in_preorder(reading)
@@ -93,7 +96,8 @@ def _import(
         trees = nodes.over_cells(reading, depth, schema.columns, inputs)
         hashed = fingerprint(reading, schema, known, inputs)
     points = points_of(schema.columns, values)
-    again = partial(fingerprint_now, import_ensemble, model, schema, values, threshold)
+    read = partial(import_ensemble, vouched=vouched)
+    again = partial(fingerprint_now, read, model, schema, values, threshold)
     ensemble = Ensemble(
         schema=schema,
         forest=Forest.of(trees, reading.replayable, reading.leaf_terms),
@@ -111,6 +115,7 @@ def _import(
         watch=Watch(model, hashed, again, native_state),
         block_rows=prober.block_rows,
         by_position=parts.by_position,
+        columnwise=tuple(dict.fromkeys(one.name for one in vouched)),
     )
     with refusing_by_name():
         check_import(
@@ -183,9 +188,14 @@ def _background_frame(parts: Parts, background: Any, names: Sequence[str] | None
     return frame.reset_index(drop=True)
 
 
-def _trace(parts: Parts, frame: pd.DataFrame) -> pipeline.Trace:
+def _trace(
+    parts: Parts, frame: pd.DataFrame, given: Any, vouched: Sequence[Vouched]
+) -> pipeline.Trace:
+    def sample(route: pipeline.Route) -> Any:
+        return _try_background(lambda: pipeline.follow(route, given), frame, pipeline.Trace())
+
     try:
-        return pipeline.trace(parts.steps, frame.shape[1])
+        return pipeline.trace(parts.steps, frame.shape[1], vouched, sample)
     except (AttributeError, NotFittedError) as error:
         for step in parts.steps:
             try:

@@ -3,7 +3,7 @@
 Only known steps that work on one column at a time are accepted. Probing cannot show that.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -22,11 +22,13 @@ from whytree._models.steps.sources import (
     Source,
     Thresholds,
     Trace,
+    Vouched,
     follow,
     opaque,
     outputs,
     use_as_numbers,
 )
+from whytree._models.steps.vouched import vouched_sources
 
 __all__ = [
     "OpaqueStepError",
@@ -49,9 +51,14 @@ class OwnStep:
         raise NotImplementedError
 
 
-def trace(steps: Sequence[Any], width: int) -> Trace:
-    """Follow `width` input columns through the steps."""
-    found = Trace()
+def trace(
+    steps: Sequence[Any],
+    width: int,
+    vouched: Sequence[Vouched] = (),
+    sample: Callable[[Route], Any] = Trace.sample,
+) -> Trace:
+    """Follow `width` input columns through the steps. Vouched ones are probed with a sample."""
+    found = Trace(vouched, sample)
     found.sources = _chain(steps, [Source(i, "raw", (), i) for i in range(width)], (), found)
     return found
 
@@ -72,6 +79,9 @@ def _follow_step(step: Any, inputs: list[Source], route: Route, found: Trace) ->
         return []
     if isinstance(step, OwnStep):
         return step.sources(inputs, found)
+    for vouched in found.vouched:
+        if vouched.step is step:
+            return vouched_sources(vouched, inputs, route, found)
     try:
         handler = _handler(step)
         if handler is None:

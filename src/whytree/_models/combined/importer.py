@@ -28,6 +28,7 @@ from whytree._models.outputs import (
     one_sum,
 )
 from whytree._models.registry import native_state
+from whytree._models.steps.sources import Vouched
 from whytree._models.watch import Watch
 from whytree._space.floats import after
 from whytree._space.observed import Observed
@@ -41,6 +42,7 @@ def import_model(
     feature_names: Sequence[str] | None = None,
     one_hot: Any = None,
     threshold: float | None = None,
+    vouched: Sequence[Vouched] = (),
 ) -> Ensemble:
     """Read a model of one ensemble or of several, and check the result against it."""
     read = partial(
@@ -48,6 +50,7 @@ def import_model(
         background=background,
         feature_names=feature_names,
         one_hot=one_hot,
+        vouched=vouched,
     )
     whole = Part((), None).holding(model)
     if not whole.combined:
@@ -68,7 +71,14 @@ def import_model(
         outputs,
     ]
     hashed = f"v{fingerprint.VERSION}:{hashlib.sha256(repr(parts).encode()).hexdigest()}"
-    again = partial(importer.fingerprint_now, import_model, model, schema, values, threshold)
+    again = partial(
+        importer.fingerprint_now,
+        partial(import_model, vouched=vouched),
+        model,
+        schema,
+        values,
+        threshold,
+    )
     ensemble = replace(
         members[0],
         schema=schema,

@@ -56,6 +56,19 @@ class Limit(NamedTuple):
     see: Callable[[np.ndarray], np.ndarray] = as_float64
 
 
+class Vouched(NamedTuple):
+    """A step, under the name that the user gave in `columnwise`."""
+
+    name: str
+    step: Any
+
+    def refusal(self, finding: str) -> UnsupportedModelError:
+        """Return the error for a step that does not do what the user said."""
+        return UnsupportedModelError(
+            f"columnwise names the step {self.name!r}, but {finding}. Leave it out of columnwise."
+        )
+
+
 class OpaqueStepError(UnsupportedModelError):
     """A step that cannot be followed. The importer makes derived columns of its outputs."""
 
@@ -68,6 +81,8 @@ class OpaqueStepError(UnsupportedModelError):
 class Trace:
     """What the steps do with each input column."""
 
+    vouched: Sequence[Vouched] = ()
+    sample: Callable[[Route], Any] = lambda route: None  # some rows of an intermediate table
     sources: list[Source] = field(default_factory=list)  # of the final estimator's inputs
     # In the order of the steps. A step's limits come before anything that is measured behind it.
     stages: list[Sequence[Thresholds | Limit]] = field(default_factory=list)
