@@ -20,18 +20,21 @@ def main(arguments=None):
     length = parser.add_mutually_exclusive_group()
     length.add_argument("--seconds", type=float, default=60, help="stop after this long (60)")
     length.add_argument("--rules", type=int, help="stop after this many different rules")
+    length.add_argument("--cases", type=int, help="stop after this many cases")
     length.add_argument("--case", type=int, help="replay one case")
     parser.add_argument("--seed", type=int, default=0, help="which series of cases (0)")
     parser.add_argument("--only", default="", help="favour the classes whose path holds this text")
     flags = parser.parse_args(arguments)
 
     replay = flags.case is not None
-    numbers = [flags.case] if replay else itertools.count(flags.seed * CASES_PER_SEED)
+    series = itertools.islice(itertools.count(flags.seed * CASES_PER_SEED), flags.cases)
+    numbers = [flags.case] if replay else series
+    timed = flags.rules is flags.cases is None
     deadline = math.inf
     only = f" --only {flags.only}" if flags.only else ""
     tally, failures = Counter(), defaultdict(list)
     for number, outcome in outcomes(numbers, flags.only):
-        if not tally and not flags.rules:  # the first case may have had to compile the kernels
+        if timed and not tally:  # the first case may have had to compile the kernels
             deadline = time.monotonic() + flags.seconds
         tally.update(
             models=bool(outcome.case),

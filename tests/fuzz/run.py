@@ -16,7 +16,9 @@ from tests.fuzz.kinds import STATED_REFUSALS, pick
 from tests.fuzz.worker import Outcome
 
 # The effort, the number of rows, and how often the claim is not the default one.
-ROUNDS = [("fast", 200, 0), *[("fast", 150, 1)] * 2, ("balanced", 10, 0.5), ("shortest", 2, 0.5)]
+ROUNDS = [("fast", 60, 0), *[("fast", 40, 1)] * 2, ("balanced", 10, 0.5), ("shortest", 2, 0.5)]
+# Fitting and reading a model cost the most, so a fast round grows while it finds new rules.
+TRIES, NEW_SHARE, GROWTH = 3, 0.4, 2.5
 SLOW_CHECKS = 4  # rules per case that also go through `covers` and `verify`
 TWO_CLASSES = ("binary", "words", "rare")
 
@@ -102,17 +104,28 @@ def draw_rules(rng, case, explainer, pools, probabilities):
     """Explain mixtures of the pools' values. Return the different rules, the costliest first."""
     rules = {}
     for effort, count, own_claim_share in ROUNDS:
-        places = {name: rng.integers(len(pool.series), size=count) for name, pool in pools.items()}
-        rows, claim = Inputs(case, pools, places), {}
-        if rng.random() < own_claim_share:
-            claim, meeting = draw_claim(rng, case, rows, probabilities)
-            rows = Inputs(case, pools, {name: at[meeting] for name, at in places.items()})
-        for i, rule in enumerate(explainer.rules(rows.given, effort=effort, **claim)):
-            if rule.status != "proved" or not rows.meeting(rule.conditions)[i]:
-                raise WrongAnswerError("rule misses its row", f"{rule}\n{shown(rows, [i])}")
-            attack(rows, rule, np.arange(len(rows.frame)) == i, "false proof")
-            rules[frozenset(rule.conditions), rule.claim.promises] = rule
+        for repeat in range(TRIES if effort == "fast" else 1):
+            size, before = int(count * GROWTH**repeat), len(rules)
+            places = {name: rng.integers(len(x.series), size=size) for name, x in pools.items()}
+            rows, claim = Inputs(case, pools, places), {}
+            if rng.random() < own_claim_share:
+                claim, meeting = draw_claim(rng, case, rows, probabilities)
+                rows = Inputs(case, pools, {name: at[meeting] for name, at in places.items()})
+            rules |= rules_of(rows, explainer, effort=effort, **claim)
+            if len(rules) - before < NEW_SHARE * len(rows.frame):
+                break
     return [*rules.values()][::-1]
+
+
+def rules_of(rows, explainer, **options):
+    """Explain rows, and hold each rule to its own row."""
+    rules = {}
+    for i, rule in enumerate(explainer.rules(rows.given, **options)):
+        if rule.status != "proved" or not rows.meeting(rule.conditions)[i]:
+            raise WrongAnswerError("rule misses its row", f"{rule}\n{shown(rows, [i])}")
+        attack(rows, rule, np.arange(len(rows.frame)) == i, "false proof")
+        rules[frozenset(rule.conditions), rule.claim.promises] = rule
+    return rules
 
 
 def draw_claim(rng, case, rows, probabilities):
