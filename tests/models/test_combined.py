@@ -256,3 +256,16 @@ def test_a_tie_that_only_the_librarys_rounding_breaks_is_a_flip():
     model = ensemble.VotingClassifier([*zip("abc", trees, strict=True)], voting="soft")
     assert model.fit(X, X.x.astype(int)).predict(X)[[0, -1]].tolist() == [0, 1]
     assert whytree.Explainer(model, X).influence("x").flips.all()
+
+
+def test_a_category_that_only_one_member_can_name_is_outside_the_proof():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"c": rng.choice([*"abz"], 200), "x": rng.normal(size=200)})
+    nameless = CatBoostClassifier(
+        10, cat_features=("c",), verbose=0, allow_writing_files=False, thread_count=1
+    )
+    model = ensemble.VotingClassifier([("c", nameless), ("f", encoded(forest()))], voting="soft")
+    model.fit(X, ((X.c == "z") | (X.x > 0)) * 1)
+    background = X[X.c != "z"]
+    rule = whytree.Explainer(model, background).rule(background[background.x < -0.5].iloc[0])
+    assert set(model.predict(X)[rule.covers(X)]) == {rule.prediction}

@@ -77,7 +77,9 @@ def influence(result: Influence) -> Panel:
         notes.append(f"The search ended too soon for {undecided:,} more, which count as flips.")
     where = f" {verdict.OBSERVED}" if result.domain == "observed" else ""
     if result.bound == 0:
-        notes.append(f"Proved: it has no effect at all on any input{where}.")
+        notes.append(
+            f"Proved: it has no effect at all on {subject(result.subject)}, for any input{where}."
+        )
     else:
         notes.append(
             f"The largest effect found is {words.rounded(result.largest, 3)}, in {_scale(result)}. "

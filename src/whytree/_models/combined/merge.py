@@ -80,13 +80,16 @@ def _merged_column(parts: Sequence[Column]) -> Column:
     first = parts[0]
     if first.dummies:
         return replace(first, rejected=frozenset())
-    levels = tuple(dict.fromkeys(level for part in parts for level in part.levels))
     numeric = [part for part in parts if part.numeric]
+    named = [part for part in parts if not part.numeric]
+    # A category is inside the proof only if every member has a cell for it.
+    listed = [set(part.levels) for part in named if not part.unseen]
+    met = dict.fromkeys(level for part in parts for level in part.levels)
+    levels = tuple(level for level in met if all(level in own for own in listed))
     if numeric and all(part.numeric or _takes_any_number(part) for part in parts):
         uppers = np.unique(np.concatenate([part.uppers for part in numeric]))
         numbers = tuple(sorted(map(float, levels)))
         return Column(first.name, first.position, uppers, numbers, spellings=("NaN",))
-    named = [part for part in parts if not part.numeric]
     others = [part.unseen[0] for part in named if part.unseen and part.unseen[0] not in levels]
     everywhere = not numeric and all(part.unseen for part in parts)
     if everywhere and not others:
