@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
+import pandas as pd
+
 from whytree._api.report import Contents, write_report
 from whytree._errors import MisuseError
 from whytree._methods.checks.compare import compare
@@ -21,10 +23,11 @@ from whytree._methods.names import class_names_of, concepts_of, output_names_of
 from whytree._methods.paths.method import N_DIMENSIONS, N_PATHS, TREE_SHARES, PathsMethod
 from whytree._methods.plan import explain_row, explain_table
 from whytree._methods.reasons.method import MAX_FACTORS, ReasonMethod
+from whytree._methods.rows import model_frame
 from whytree._methods.rules.method import Effort, RuleMethod
 from whytree._methods.rules.verify import verify_written
 from whytree._methods.segments.labels import segments
-from whytree._models.combined.importer import import_model
+from whytree._models.derived.importer import import_model
 from whytree._models.steps.vouched import vouched_steps
 from whytree._options import Limits, share, whole_number
 from whytree._results.base import Result
@@ -138,6 +141,21 @@ class Explainer:
             f"<Explainer for a {type(ensemble.estimator).__name__}: {len(ensemble.trees.roots):,} "
             f"trees, {len(ensemble.columns):,} columns, {len(ensemble.points):,} background rows>"
         )
+
+    def with_derived(self, X: Any) -> pd.DataFrame:
+        """Return the model's raw columns, and after them those that its steps derive.
+
+        A stored rule, or a rule's SQL, needs this table if it has conditions on derived columns.
+
+        Parameters
+        ----------
+        X : DataFrame or 2-D array
+
+        Returns
+        -------
+        pandas.DataFrame
+        """
+        return model_frame(self._context, X, "X")
 
     def reason(
         self,

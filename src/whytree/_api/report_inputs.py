@@ -11,6 +11,7 @@ from whytree._api.concept_tree import ConceptTree
 from whytree._errors import InputError
 from whytree._methods.context import Context
 from whytree._methods.questions import Question
+from whytree._methods.rows import model_frame
 from whytree._models.check import sample_rows
 from whytree._models.outputs import ClassOutput
 from whytree._results.review import Imitation
@@ -35,7 +36,7 @@ def destination(path: Any) -> Path:
 
 def rows(context: Context, X: Any, id_column: Any) -> tuple[pd.DataFrame, str, list[Any]]:
     """Return the model's columns, what the rows are called, and each row's label."""
-    frame = select(X, context.ensemble.schema.names, "X")
+    frame = model_frame(context, X, "X")
     if frame.empty:
         raise InputError("X has no rows. A report needs at least one.")
     if len(frame) > MOST_ROWS:

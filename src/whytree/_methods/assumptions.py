@@ -3,6 +3,7 @@
 from typing import Any
 
 from whytree._methods.context import Context, once_per_explainer
+from whytree._methods.derived.raw import feeding
 from whytree._results.assumptions import Assumption
 from whytree._space.columns import SPELLINGS
 
@@ -12,7 +13,7 @@ def assumptions_of(context: Context) -> tuple[Assumption, ...]:
     """Return one assumption for each one-hot group, and for each set of columns limited alike."""
     ensemble, found = context.ensemble, []
     alike: dict[tuple[Any, ...], dict[str, int]] = {}
-    for i in sorted(set(ensemble.feature_columns.tolist())):
+    for i in sorted(set(ensemble.feature_columns.tolist()) | feeding(context)):
         column = ensemble.columns[i]
         if column.dummies:
             _, names, positions = zip(*column.dummies, strict=True)

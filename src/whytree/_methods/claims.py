@@ -20,6 +20,7 @@ from whytree._models.check_rows import sample_rows
 from whytree._models.combined.formulas import Ranges
 from whytree._models.combined.scores import Limit, MixedLimit, MixedScore
 from whytree._models.ensemble import Ensemble
+from whytree._models.live import Live
 from whytree._models.outputs import ClassOutput, Output, Score, ValueOutput, opposite
 from whytree._results.claim import Claim, Promise
 from whytree._space.tables import plain
@@ -128,8 +129,12 @@ class ModelClaim:
 
     def ask(self, values: list[Any]) -> tuple[bool, Any]:
         """Ask the live model whether the claim holds for one row, and for its answer."""
-        schema, live = self.ensemble.schema, self.ensemble.live
-        data, promises = schema.model_input(schema.row_frame(values)), self.stated.promises
+        schema = self.ensemble.schema
+        return self.ask_about(self.ensemble.live, schema.model_input(schema.row_frame(values)))
+
+    def ask_about(self, live: Live, data: Any) -> tuple[bool, Any]:
+        """Do the same for a row in a model's own form."""
+        promises = self.stated.promises
         if promises[0].kind == "probability":
             tables = live.probabilities(data)
             found = [tables[p.output][0, _class_index(live.outputs[p.output], p)] for p in promises]

@@ -125,6 +125,7 @@ def model_fields(context: Context) -> dict[str, Any]:
     return {
         "caveats": context.caveats,
         "_assumptions": assumptions_of(context),
+        "_front": context.ensemble.front,
         "fingerprint": context.ensemble.fingerprint,
         "n_inputs": len(context.ensemble.schema.names),
     }
@@ -164,6 +165,7 @@ def _condition(
         position=None if column.dummies else column.position,
         dummies=column.dummies,
         concept=context.concept_of(i),
+        derived_by=column.derived_by,
         **fields,
     )
     return condition, ends

@@ -67,7 +67,7 @@ class Context:
                 "It takes your word that these steps work on one column at a time and keep or "
                 f"reverse its order: {', '.join(self.ensemble.columnwise)}."
             )
-        return tuple(caveats)
+        return (*caveats, *(self.ensemble.front.caveats if self.ensemble.front else ()))
 
     @cached_property
     def distributions(self) -> dict[str, Distribution]:

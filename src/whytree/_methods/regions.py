@@ -29,8 +29,11 @@ class Region:
     def of(cls, ensemble: Ensemble, conditions: Sequence[Condition], realistic: bool) -> "Region":
         """Collect conditions, whose features must be the ensemble's columns."""
         dtypes = ensemble.schema.dtypes
+        # Realistic raw values may give derived ones that the background does not show.
         columns = [
-            Allowed(column, observed, dtypes[column.position], (), realistic)
+            Allowed(
+                column, observed, dtypes[column.position], (), realistic and not column.derived_by
+            )
             for column, observed in zip(ensemble.columns, ensemble.observed, strict=True)
         ]
         cells = [allowed.cells for allowed in columns]

@@ -10,8 +10,9 @@ import pandas as pd
 from whytree._errors import InputError
 from whytree._methods.context import Context, Row
 from whytree._models.confirm import confirm_row, confirm_table
+from whytree._models.derived.front import Front
 from whytree._models.ensemble import Ensemble, points_of
-from whytree._space.tables import plain, select
+from whytree._space.tables import has_names, plain, row_values, select
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +49,10 @@ def read_row(context: Context, row: Any, probabilities: bool = False) -> Row:
 
     With `probabilities`, its types must leave those unchanged too, and not only its class.
     """
+    if (front := context.ensemble.front) is not None:
+        rows, table = _derived(context, _one_row(front, row))
+        _confirm(context, table, rows, probabilities)
+        return rows.row(0)
     found = _row(context, row)
     confirm_row(context.ensemble, row, found.values, found.point, probabilities)
     return found
@@ -55,7 +60,9 @@ def read_row(context: Context, row: Any, probabilities: bool = False) -> Row:
 
 def read_table(context: Context, table: Any, probabilities: bool = False) -> tuple[Rows, pd.Index]:
     """Check a user's table against the model. Return its rows and their labels."""
-    frame = select(table, context.ensemble.schema.names)
+    ensemble, frame = context.ensemble, model_frame(context, table)
+    if ensemble.front is not None:
+        ensemble, table = ensemble.as_whole, frame
     try:
         rows = _rows(context, frame)
     except InputError:
@@ -65,9 +72,7 @@ def read_table(context: Context, table: Any, probabilities: bool = False) -> tup
             except InputError as error:
                 raise row_error(label, error) from error
         raise
-    for at, cause in confirm_table(
-        context.ensemble, table, rows.values, rows.points, probabilities
-    ):
+    for at, cause in confirm_table(ensemble, table, rows.values, rows.points, probabilities):
         raise row_error(frame.index.tolist()[at], cause)
     return rows, frame.index
 
@@ -76,15 +81,56 @@ def read_lists(
     context: Context, lists: Sequence[Sequence[Any]], probabilities: bool = False
 ) -> Rows:
     """Check rows that were parsed from a file, and so have no types of their own."""
-    rows = _rows(context, pd.DataFrame(lists, columns=context.ensemble.schema.names, dtype=object))
-    for _, cause in confirm_table(context.ensemble, None, rows.values, rows.points, probabilities):
-        raise cause
+    frame = pd.DataFrame(lists, columns=context.ensemble.given_names, dtype=object)
+    front = context.ensemble.front
+    rows, table = (
+        (_rows(context, frame), None) if front is None else _derived(context, front.typed(frame))
+    )
+    _confirm(context, table, rows, probabilities)
     return rows
+
+
+def model_frame(context: Context, table: Any, what: str = "The table") -> pd.DataFrame:
+    """Return the model's columns of a user's table, with any derived ones after them."""
+    front, frame = context.ensemble.front, select(table, context.ensemble.given_names, what)
+    if front is None:
+        return frame
+    try:
+        return front.widen(frame)
+    except InputError:
+        while len(frame) > 1:  # halve it down to the first row at fault
+            first, rest = frame.iloc[: len(frame) // 2], frame.iloc[len(frame) // 2 :]
+            try:
+                front.widen(first)
+                frame = rest
+            except InputError as cause:
+                frame, error = first, cause
+        raise row_error(frame.index.tolist()[0], error) from error
 
 
 def row_error(label: object, error: InputError) -> InputError:
     """Return an error that names the row at fault."""
     return InputError(f"Row {label!r}: {error}")
+
+
+def _one_row(front: Front, row: Any) -> pd.DataFrame:
+    """Return a row as a frame: in its own types if it is one, and else in the background's."""
+    values = np.fromiter(row_values(row, front.names), object, len(front.names))
+    if has_names(row):
+        return select(row, front.names)
+    return front.typed(pd.DataFrame(values[None], columns=front.names, dtype=object))
+
+
+def _derived(context: Context, frame: pd.DataFrame) -> tuple[Rows, pd.DataFrame]:
+    assert context.ensemble.front is not None
+    table = context.ensemble.front.widen(frame)
+    return _rows(context, table), table
+
+
+def _confirm(context: Context, table: Any, rows: Rows, probabilities: bool) -> None:
+    ensemble = context.ensemble if context.ensemble.front is None else context.ensemble.as_whole
+    for _, cause in confirm_table(ensemble, table, rows.values, rows.points, probabilities):
+        raise cause
 
 
 def _row(context: Context, row: Any) -> Row:

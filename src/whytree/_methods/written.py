@@ -67,6 +67,7 @@ def blank_condition(context: Context, i: int) -> Condition:
         position=None if column.dummies else column.position,
         dummies=column.dummies,
         concept=context.concept_of(i),
+        derived_by=column.derived_by,
     )
 
 

@@ -11,6 +11,7 @@ from whytree._engine.arrays import Background, Layout, Trees
 from whytree._engine.boxes import box_of
 from whytree._engine.build import Forest
 from whytree._errors import InputError
+from whytree._models.derived.front import Front, Whole
 from whytree._models.live import Live
 from whytree._models.outputs import Output, Score, ValueOutput
 from whytree._models.reading import Curves
@@ -41,6 +42,9 @@ class Ensemble:
     block_rows: int  # the most rows to send through the live model at once
     by_position: bool  # the model ignores a frame's column names
     columnwise: tuple[str, ...] = ()  # the steps that the user vouched for
+    # With derived columns, `live` takes them beside the raw ones, and `whole_model` is the user's.
+    front: Front | None = None
+    whole_model: Whole | None = None
     _at_time: dict[float, "Ensemble"] = field(default_factory=dict, init=False)
 
     @property
@@ -62,6 +66,16 @@ class Ensemble:
     def outputs(self) -> tuple[Output, ...]:
         """The model's targets."""
         return self.live.outputs
+
+    @property
+    def given_names(self) -> tuple[str, ...]:
+        """The input columns that users give."""
+        return self.schema.names if self.front is None else self.front.names
+
+    @property
+    def as_whole(self) -> "Ensemble":
+        """The same trees, with the user's whole pipeline as the live model."""
+        return replace(self, live=Live(self.whole_model, self.outputs))
 
     @cached_property
     def whole(self) -> np.ndarray:

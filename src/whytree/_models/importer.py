@@ -72,7 +72,7 @@ def _import(
     parts = take_apart(model)
     for part in (parts.library_object, *parts.wrappers, *parts.steps):
         warn_if_untested(type(part).__module__.partition(".")[0])
-    frame = _background_frame(parts, background, feature_names)
+    frame = background_frame(parts, background, feature_names)
     groups = one_hot_groups({} if one_hot is None else one_hot, list(frame.columns))
     given = _sample(background, frame, parts)
     with on_one_thread():
@@ -165,7 +165,8 @@ def _estimator_input(parts: Parts, frame: pd.DataFrame, features: Any) -> Estima
     return EstimatorInput(scipy.sparse.issparse(features), features.dtype.kind in "iu", table=table)
 
 
-def _background_frame(parts: Parts, background: Any, names: Sequence[str] | None) -> pd.DataFrame:
+def background_frame(parts: Parts, background: Any, names: Sequence[str] | None) -> pd.DataFrame:
+    """Return the background's columns that the model takes, in its order."""
     categories = not parts.steps and getattr(parts.reader, "READS_CATEGORIES", False)
     frame = as_frame(background, "The background", categories)
     if 0 in frame.shape:

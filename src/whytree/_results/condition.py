@@ -2,20 +2,20 @@
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
 
-from whytree._errors import InputError
+from whytree._errors import InputError, listing
 from whytree._results.block import compact_json
 from whytree._results.stored import NONE, NUMBER, SCALAR, Fields, storable
 from whytree._space.columns import SPELLINGS, Dummy, spelling_of
 from whytree._space.floats import after, before
-from whytree._space.tables import as_frame, as_numbers, has_names, is_missing, select
+from whytree._space.tables import as_frame, as_numbers, column_names, has_names, is_missing, select
 
 
 class Span(NamedTuple):
@@ -55,6 +55,8 @@ class Condition:
         For a one-hot group, each dummy's category, column name and place.
     concept : str or None
         The column's concept, if the explainer has concepts.
+    derived_by : str or None
+        The step that computes the column, if it is derived and not raw.
     """
 
     feature: str
@@ -69,6 +71,7 @@ class Condition:
     position: int | None = None
     dummies: tuple[Dummy, ...] = ()
     concept: str | None = None
+    derived_by: str | None = None
 
     def __post_init__(self) -> None:
         if self.categories is not None and (self._bounded or self.excluded):
@@ -155,6 +158,7 @@ class Condition:
             "position": self.position,
             "dummies": [dummy._asdict() for dummy in self.dummies],
             "concept": self.concept,
+            **({"derived_by": self.derived_by} if self.derived_by else {}),
         }
 
     @classmethod
@@ -181,7 +185,15 @@ class Condition:
                 for dummy in fields.children("dummies")
             ),
             fields.get("concept", str, NONE),
+            fields.get("derived_by", str) if "derived_by" in fields.data else None,
         )
+
+
+class Deriver(Protocol):
+    """The steps of a live model, which compute its derived columns."""
+
+    def covers(self, table: Any, test: Callable[[Any], np.ndarray]) -> np.ndarray:
+        """Apply a test to raw rows with their derived columns."""
 
 
 def covered(conditions: Sequence[Condition], table: Any, n_inputs: int) -> np.ndarray:
@@ -197,6 +209,12 @@ def _own_columns(conditions: Sequence[Condition], table: Any, n_inputs: int) -> 
     places = {d.name: d.position for c in conditions for d in c.dummies}
     named = places | {c.feature: c.position for c in conditions if not c.dummies}
     if has_names(table):
+        present = column_names(table)
+        if absent := [c for c in conditions if c.derived_by and c.feature not in present]:
+            raise InputError(
+                f"The table lacks {listing(c.feature for c in absent)}, derived by "
+                f"{absent[0].derived_by}. Pass explainer.with_derived(X)."
+            )
         return select(table, list(named))
     frame = as_frame(table)
     if frame.shape[1] != n_inputs or not set(named.values()) <= set(range(n_inputs)):

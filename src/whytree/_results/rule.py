@@ -13,7 +13,7 @@ from whytree._results.assumptions import Assumption, all_hold
 from whytree._results.base import Result
 from whytree._results.block import ColumnKind
 from whytree._results.claim import Claim, load_prediction, stored_prediction
-from whytree._results.condition import Condition, covered
+from whytree._results.condition import Condition, Deriver, covered
 from whytree._results.sql_dialects import DialectName
 from whytree._results.stored import NUMBER, Fields, stamp
 from whytree._results.view import ColumnView
@@ -88,6 +88,7 @@ class Rule(Result):
     fingerprint: str
     n_inputs: int
     _assumptions: tuple[Assumption, ...] = field(default=(), compare=False)
+    _front: Deriver | None = field(default=None, compare=False)  # derives columns for `covers`
     _views: tuple[ColumnView, ...] = field(default=(), compare=False)  # one per condition, or none
 
     def __len__(self) -> int:
@@ -107,11 +108,16 @@ class Rule(Result):
         ----------
         X : DataFrame or 2-D array
             A frame needs only the rule's columns. An array needs all, in the model's order.
+            Derived columns are computed from all the raw ones. A loaded rule cannot do that, and
+            takes `Explainer.with_derived`.
 
         Returns
         -------
         ndarray of bool, one per row
         """
+        return self._covers(X) if self._front is None else self._front.covers(X, self._covers)
+
+    def _covers(self, X: Any) -> np.ndarray:
         inside = covered(self.conditions, X, self.n_inputs)
         return inside & all_hold(self._assumptions, X) if self._assumptions else inside
 

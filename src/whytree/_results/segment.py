@@ -1,6 +1,7 @@
 """One rule for the rows with some label, and what that label is."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from whytree._results import sql
 from whytree._results.base import Result
 from whytree._results.claim import Claim
-from whytree._results.condition import Condition, covered
+from whytree._results.condition import Condition, Deriver, covered
 from whytree._results.sql_dialects import DialectName
 from whytree._results.stored import NONE, NUMBER, SCALAR, Fields, stamp, storable
 from whytree._results.view import ColumnView
@@ -93,6 +94,7 @@ class Segment(Result):
     direction_share: float | None = None
     _subject: Subject
     _n_inputs: int
+    _front: Deriver | None = field(default=None, compare=False)  # derives columns for `covers`
     _views: tuple[ColumnView, ...] = field(default=(), compare=False)
 
     @property
@@ -117,7 +119,8 @@ class Segment(Result):
         -------
         ndarray of bool, one per row
         """
-        return covered(self.conditions, X, self._n_inputs)
+        test = partial(covered, self.conditions, n_inputs=self._n_inputs)
+        return test(X) if self._front is None else self._front.covers(X, test)
 
     def to_sql(self, *, dialect: DialectName | None = None) -> str:
         """Return the conditions as an SQL expression, to put after WHERE.

@@ -1,6 +1,7 @@
 """Conditions as an SQL expression that is never NULL."""
 
 from collections.abc import Sequence
+from operator import add
 
 from whytree._errors import InputError
 from whytree._options import check_choice
@@ -9,13 +10,16 @@ from whytree._results.sql_dialects import DIALECTS, STANDARD, Dialect, DialectNa
 from whytree._results.stored import storable
 
 _EXACT_INTEGERS = 2**53
+_DERIVED = " /* a derived column, which the table must have */"
 
 
 def where(conditions: Sequence[Condition], dialect: DialectName | None = None) -> str:
     """Return the expression that is true for just the rows that meet all conditions."""
     check_choice("dialect", dialect, (None, *DIALECTS))
     sql = STANDARD if dialect is None else DIALECTS[dialect]
-    return " AND ".join(f"({_condition(condition, sql)})" for condition in conditions) or "1 = 1"
+    tests = [f"({_condition(condition, sql)})" for condition in conditions]
+    notes = [_DERIVED if condition.derived_by else "" for condition in conditions]
+    return " AND ".join(map(add, tests, notes)) or "1 = 1"
 
 
 def _condition(condition: Condition, sql: Dialect) -> str:

@@ -46,6 +46,7 @@ class Column:
     closed: bool = False  # unseen categories are accepted, but cannot be enumerated
     tells_gaps: bool = False  # a step or the model may read None or pd.NA otherwise than NaN
     dummies: tuple[Dummy, ...] = ()  # for a group, "unseen" is the row in which none is set
+    derived_by: str | None = None  # the step that computes it, if users do not give it
 
     @cached_property
     def numeric(self) -> bool:

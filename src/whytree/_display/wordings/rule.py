@@ -126,4 +126,7 @@ def remarks(rule: Rule) -> list[str]:
         lines.append(f"For this row the model gives {given(rule.claim, rule.prediction)}.")
     if rule.tie:
         lines.append("This row is a tie, which the model breaks in favour of this answer.")
-    return [*lines, *map(words.name, rule.caveats)]
+    lines += map(words.name, rule.caveats)
+    if any(condition.derived_by for condition in rule.conditions):
+        lines.append("Once stored, or as SQL, it needs its derived columns in the table.")
+    return lines

@@ -14,6 +14,7 @@ from whytree._methods.checks.pairs import PairSearch, Part, pair_of, real_starts
 from whytree._methods.checks.quantity import MixedQuantity, Quantity
 from whytree._methods.checks.statements import NoFall, SameClass, Statement
 from whytree._methods.checks.twin import Twin
+from whytree._methods.derived.pairs import whole_pair
 from whytree._methods.examples import Found, near_real_row, row_blocks
 from whytree._methods.scope import Scope
 from whytree._results.claim import Promise
@@ -58,6 +59,21 @@ def largest_effect(scope: Scope, twin: Twin, quantities: Sequence[Quantity]) -> 
     ceilings = [b.ceiling + twin.allowance(b.quantity.scale.weights) for b in brackets]
     bound = max(largest, max(ceilings, default=0.0) / trees.divisor)
     return Effect(quantity.subject, quantity.unit, largest, bound, pair, tuple(on_rows.tolist()))
+
+
+def in_real_rows(
+    scope: Scope, twin: Twin, quantities: Sequence[Quantity], effect: Effect
+) -> Effect:
+    """Keep the bound, but show the effect in a real row, whose derived values are its own."""
+    found = [(quantity, *_on_real_rows(scope, twin, quantity)) for quantity in quantities]
+    quantity, starts, effects = max(found, key=lambda one: one[2].max())
+    row, statement = effects.argmax(), _shown(quantity)
+    free = pair_of(twin, Found(int(scope.real_rows[row]), starts[row]), statement)
+    fields = {"source_row": free.source_row, "changes": free.changes, "moves": free.moves}
+    values = scope.region.ensemble.schema.read_table(free._rows)
+    pair = whole_pair(statement, values, **fields) if effects[row] > 0 else None
+    largest = 0.0 if pair is None else float(effects[row])
+    return effect._replace(subject=quantity.subject, largest=largest, pair=pair)
 
 
 def _on_formula(scope: Scope, twin: Twin, quantity: MixedQuantity) -> Effect:

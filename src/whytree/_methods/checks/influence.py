@@ -10,13 +10,15 @@ import pandas as pd
 from whytree._engine.route import sums_of
 from whytree._errors import InputError
 from whytree._methods.checks.brackets import parts_of
-from whytree._methods.checks.effect import largest_effect
+from whytree._methods.checks.effect import in_real_rows, largest_effect
 from whytree._methods.checks.flips import flips_of
 from whytree._methods.checks.pairs import PairSearch, Part, Witness, pair_of
 from whytree._methods.checks.quantity import Quantity
 from whytree._methods.checks.statements import NoFall, SameClass, Statement
 from whytree._methods.checks.twin import Twin
 from whytree._methods.context import Context
+from whytree._methods.derived.pairs import by_trial, confirmed
+from whytree._methods.derived.raw import feeding, refuse_derived, refuse_feeding
 from whytree._methods.examples import Found
 from whytree._methods.questions import default_tolerance
 from whytree._methods.rows import Rows, read_table
@@ -42,6 +44,7 @@ def influence(
 ) -> Influence:
     """See `Explainer.influence`."""
     columns = columns_named(context, names)
+    refuse_feeding(context, columns, "Influence")
     quantities = Quantity.of(context, output, label, survival_time)
     about = quantities[0].subject
     if tolerance is None and not isinstance(quantities[0].output, ClassOutput):
@@ -56,6 +59,8 @@ def influence(
     # The flips get most of any time limit, and the largest effect what is left.
     flips = flips_of(replace(scope, deadline=scope.deadline.share(0.8)), statement, columns, rows)
     effect = largest_effect(scope, Twin(scope.region, columns), quantities)
+    if ensemble.front is not None:
+        effect = in_real_rows(scope, Twin(scope.region, columns), quantities, effect)
     return Influence(
         columns=tuple(ensemble.columns[i].name for i in columns),
         flips=flips.found | flips.undecided,
@@ -90,12 +95,11 @@ def verify_no_influence(
 ) -> PairVerdict:
     """Prove that these columns alone change no class, or move no number beyond a tolerance."""
     columns = columns_named(context, names)
+    refuse_derived(context, columns)
     statement = _unchanged(Quantity.of(context, output, label, survival_time), tolerance)
     conditions = [] if where is None else written_conditions(context, where)
     scope = Scope.of(context, statement.subject.time, conditions, domain, time_limit)
-    ensemble, twin = scope.region.ensemble, Twin(scope.region, columns)
-    rows = Rows(ensemble.values, ensemble.points).take(scope.real_rows)
-    flips = flips_of(scope, statement, columns, rows)
+    ensemble = scope.region.ensemble
     verdict = PairVerdict(
         status="refuted",
         columns=tuple(ensemble.columns[i].name for i in columns),
@@ -104,12 +108,25 @@ def verify_no_influence(
         tolerance=statement.tolerance,
         conditions=scope.conditions,
         domain=domain,
-        rows_tried=int((~flips.undecided).sum()),
-        rows_broken=int(flips.found.sum()),
+        rows_tried=0,
+        rows_broken=0,
         caveats=scope.caveats,
         fingerprint=ensemble.fingerprint,
         _class_names=context.class_names,
     )
+    if not feeding(context).isdisjoint(columns):
+        return by_trial(scope, statement, columns, verdict)
+    return confirmed(scope, statement, _among_cells(scope, statement, columns, verdict))
+
+
+def _among_cells(
+    scope: Scope, statement: Statement, columns: list[int], verdict: PairVerdict
+) -> PairVerdict:
+    ensemble, twin = scope.region.ensemble, Twin(scope.region, columns)
+    rows = Rows(ensemble.values, ensemble.points).take(scope.real_rows)
+    flips = flips_of(scope, statement, columns, rows)
+    tried, broken = int((~flips.undecided).sum()), int(flips.found.sum())
+    verdict = replace(verdict, rows_tried=tried, rows_broken=broken)
     search = PairSearch(twin, statement, scope.deadline)
     if flips.found.any():
         places = np.flatnonzero(flips.found)

@@ -17,6 +17,8 @@ from whytree._methods.checks.quantity import Quantity
 from whytree._methods.checks.statements import NoFall
 from whytree._methods.checks.twin import Twin
 from whytree._methods.context import Context
+from whytree._methods.derived.pairs import by_trial, confirmed
+from whytree._methods.derived.raw import feeding, refuse_derived
 from whytree._methods.examples import Found, edit_of, edited_row, likely_value, row_blocks
 from whytree._methods.scope import Domain, Scope
 from whytree._methods.written import column_index, written_conditions
@@ -64,6 +66,7 @@ class Monotone:
     ) -> "Monotone":
         """Check the options of `Explainer.verify_monotone`."""
         i = column_index(context, column)
+        refuse_derived(context, [i])
         check_choice("direction", direction, ("increasing", "decreasing"))
         quantity = Quantity.one(context, output, label, survival_time)
         statement = NoFall(quantity, finite_number("tolerance", tolerance, 0))
@@ -77,10 +80,6 @@ class Monotone:
     def verdict(self) -> PairVerdict:
         """Look for a fall in the real rows, and then among all inputs."""
         scope, ensemble = self.scope, self.scope.region.ensemble
-        search = PairSearch(Twin(scope.region, [self.column]), self.statement, scope.deadline)
-        usual = self._realistic()
-        falls = usual._real_falls()
-        broken = falls > self.statement.tolerance
         blank = PairVerdict(
             status="refuted",
             columns=(ensemble.columns[self.column].name,),
@@ -89,11 +88,22 @@ class Monotone:
             tolerance=self.statement.tolerance,
             conditions=scope.conditions,
             domain=scope.domain,
-            rows_tried=len(falls),
-            rows_broken=int(broken.sum()),
+            rows_tried=0,
+            rows_broken=0,
             caveats=(*scope.caveats, *self._left_out()),
             fingerprint=ensemble.fingerprint,
         )
+        if self.column in feeding(scope.context):
+            return by_trial(scope, self.statement, [self.column], blank)
+        return confirmed(scope, self.statement, self._among_cells(blank))
+
+    def _among_cells(self, blank: PairVerdict) -> PairVerdict:
+        scope, ensemble = self.scope, self.scope.region.ensemble
+        search = PairSearch(Twin(scope.region, [self.column]), self.statement, scope.deadline)
+        usual = self._realistic()
+        falls = usual._real_falls()
+        broken = falls > self.statement.tolerance
+        blank = replace(blank, rows_tried=len(falls), rows_broken=int(broken.sum()))
         if broken.any():
             row = int(scope.real_rows[falls.argmax()])
             refuted = usual._refuted(blank, search, Found(row, ensemble.points[row]))

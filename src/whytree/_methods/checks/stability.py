@@ -16,6 +16,7 @@ from whytree._methods.claims import Answer, answer_for, stale_model
 from whytree._methods.conditions import rule_fields
 from whytree._methods.context import Context, Row
 from whytree._methods.deciding import decide
+from whytree._methods.derived.raw import ask_whole, refuse_feeding
 from whytree._methods.examples import Climb, edit_of, least_lead
 from whytree._methods.questions import Question
 from whytree._methods.regions import put_cells
@@ -46,13 +47,14 @@ def stability(
     check_choice("distance", distance, ("share", "absolute"))
     question, columns = Question.of(context, **options), context.ensemble.columns
     if names is None:
-        chosen = [i for i, column in enumerate(columns) if column.numeric]
+        chosen = [i for i, column in enumerate(columns) if column.numeric and not column.derived_by]
     else:
         chosen = columns_named(context, names)
     if others := [columns[i].name for i in chosen if not columns[i].numeric]:
         raise InputError(f"Only numbers can move by a distance, and {listing(others)} holds none.")
     if not chosen:
         raise InputError("The model has no numeric column, so nothing can move by a distance.")
+    refuse_feeding(context, chosen, "Stability")
     row = read_row(context, given, probabilities=question.between is not None)
     answer = answer_for(question, row)
     scope = Scope.of(context, answer.claim.stated.promises[0].time, (), "any", time_limit)
@@ -171,6 +173,11 @@ class Ball:
                 break
         else:
             raise stale_model()
+        frame = claim.ensemble.schema.row_frame(values)
+        if claim.ensemble.front is not None:
+            kept, prediction, frame = ask_whole(claim, values)
+            if kept is not False:
+                return replace(result, exact=False)
         changed = np.flatnonzero(point != self.row.point).tolist()
         changed.sort(key=lambda i: -abs(values[i] - self.row.values[i]) / self.units[i])
         return replace(
@@ -180,7 +187,7 @@ class Ball:
                 edit_of(scope.region.columns[i], self.row.values[i], values[i]) for i in changed
             ),
             prediction=prediction,
-            _row=claim.ensemble.schema.row_frame(values),
+            _row=frame,
         )
 
     def _cells(self, size: int) -> np.ndarray:

@@ -16,6 +16,7 @@ from whytree._methods.counterfactuals.method import CounterfactualMethod
 from whytree._methods.counterfactuals.prices import Constraints, Prices
 from whytree._methods.counterfactuals.search import BUDGET, ChangeSearch
 from whytree._methods.deadline import Deadline
+from whytree._methods.derived import counterfactuals as derived
 from whytree._methods.questions import Question
 from whytree._methods.written import written_claim
 from whytree._models.check import sample_rows
@@ -60,7 +61,19 @@ class Request:
 
 def counterfactual(request: Request, row: Row) -> Counterfactual:
     """Find the cheapest change, and then others that change different columns."""
-    deadline = Deadline.after(request.time_limit)
+    deadline, context = Deadline.after(request.time_limit), request.plain.context
+    if context.ensemble.front is None:
+        return _among_cells(request, row, deadline)
+
+    def exactly(constraints: Constraints) -> Counterfactual:
+        return _among_cells(replace(request, constraints=constraints), row, deadline.share(0.5))
+
+    return derived.counterfactual(
+        context, request.constraints, row, request.n_alternatives, deadline, exactly
+    )
+
+
+def _among_cells(request: Request, row: Row, deadline: Deadline) -> Counterfactual:
     context, constraints = request.plain.context, request.constraints
     answer, away = answer_for(request.plain, row), request.goal is None
     claim = answer.claim if request.goal is None else ModelClaim.of(context, request.goal)

@@ -21,6 +21,7 @@ from whytree._methods.allowed import Allowed
 from whytree._methods.context import Context, Row
 from whytree._methods.counterfactuals.domain import new_values
 from whytree._methods.counterfactuals.method import CounterfactualMethod
+from whytree._methods.derived.raw import refuse_derived
 from whytree._methods.written import check_condition, column_index, written_conditions
 from whytree._models.ensemble import Ensemble
 from whytree._options import finite_number
@@ -66,6 +67,7 @@ class Constraints:
         direction = dict.fromkeys(up, 1) | dict.fromkeys(down, -1)
         still = frozenset(_indices(context, options.fixed) | (up & down))
         weights, realistic = _weights(context, options.weights), options.domain == "observed"
+        refuse_derived(context, [*still, *ranges, *direction, *np.flatnonzero(weights != 1)])
         return cls(still, ranges, direction, weights, options.max_changes, realistic)
 
     @property
@@ -131,6 +133,13 @@ class Options:
         short = self.allowed.value(cell, self.old, max(float(slack), 0.0))
         return short if self._cost(np.array(short)) <= self.costs[cell] else nearest
 
+    def price(self, values: np.ndarray) -> np.ndarray:
+        """Return what it costs to change to each of some values."""
+        if self.allowed.column.numeric and self.old == self.old:
+            numbers = values.astype(float)
+            return np.where(np.isnan(numbers), 2 * self.weight, self._cost(numbers))
+        return np.full(len(values), 2 * self.weight)
+
     def _distance(self, numbers: np.ndarray) -> np.ndarray:
         with np.errstate(all="ignore"):
             steps = np.abs(numbers - self.old) / self.allowed.observed.spread * _STEPS
@@ -146,7 +155,7 @@ class Prices:
     """All columns' options for one row, in the form that the kernels take."""
 
     def __init__(self, ensemble: Ensemble, constraints: Constraints, row: Row) -> None:
-        self.options = [_options(ensemble, constraints, row, i) for i in range(len(row.values))]
+        self.options = [options_of(ensemble, constraints, row, i) for i in range(len(row.values))]
         flags = [np.isfinite(options.costs) for options in self.options]
         self.empty = not all(map(np.any, flags))
         self.box, self.trees = box_of(ensemble.layout, flags), skipping(ensemble.trees, flags)
@@ -196,7 +205,8 @@ def _next_allowed(flags: np.ndarray, ranged: int) -> np.ndarray:
     return cells
 
 
-def _options(ensemble: Ensemble, constraints: Constraints, row: Row, i: int) -> Options:
+def options_of(ensemble: Ensemble, constraints: Constraints, row: Row, i: int) -> Options:
+    """Return what the constraints leave to one column of a row."""
     column, old = ensemble.columns[i], row.values[i]
     permitted, direction = constraints.permitted.get(i, []), constraints.direction.get(i)
     allowed = new_values(ensemble, i, permitted, constraints.realistic)

@@ -11,7 +11,9 @@ from whytree._engine.arrays import FAILS
 from whytree._engine.prover import Prover
 from whytree._methods.claims import ModelClaim
 from whytree._methods.context import Row, row_sums
+from whytree._methods.deadline import NEVER
 from whytree._methods.deciding import decide
+from whytree._methods.derived.counterexamples import near_row
 from whytree._methods.regions import Region
 from whytree._results.condition import Condition
 from whytree._space.tables import is_missing, plain
@@ -27,6 +29,8 @@ def exception_fields(
 ) -> dict[str, Any]:
     """Start from the nearest of these failing draws, or ask the prover if there are none."""
     ensemble = claim.ensemble
+    if ensemble.front is not None:
+        return _raw_exception(claim, row, conditions)
     region = None
     if len(failures):
         point = failures[(failures != row.point).sum(axis=1).argmin()].copy()
@@ -49,6 +53,18 @@ def exception_fields(
         "exception_prediction": claim.found(row_sums(ensemble, point)),
         "_changes": tuple((name, None if is_missing(value) else value) for name, value in shown),
         "_exception": partial(ensemble.schema.row_frame, values),
+    }
+
+
+def _raw_exception(claim: ModelClaim, row: Row, conditions: Sequence[Condition]) -> dict[str, Any]:
+    """With derived columns a draw is no raw row, so search for one."""
+    found = near_row(claim, Region.of(claim.ensemble, conditions, True), row.values, NEVER)
+    if found is None:
+        return {}
+    return {
+        "exception_prediction": found.prediction,
+        "_changes": tuple((edit.feature, edit.new) for edit in found.changes),
+        "_exception": found.frame.copy,
     }
 
 

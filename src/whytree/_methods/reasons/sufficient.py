@@ -115,6 +115,7 @@ def rule_between(
             position=None if column.dummies else column.position,
             dummies=column.dummies,
             concept=context.concept_of(i),
+            derived_by=column.derived_by,
             **_admitting(column, present),
         )
         conditions.append(condition)

@@ -72,6 +72,8 @@ def proved_rules(question: Question, options: RuleMethod, rows: Rows) -> RuleBlo
         left = _search_together(question, options, rows, found)
     for position in left:
         _search_alone(question, options, rows.row(position), found, position)
+    if ensemble.front is not None:  # the inputs that show a condition to be needed may not exist
+        found.minimal[:], found.lower_bounds[:] = False, 0
     conditions = conditions_of(context, rows, found.boxes, found.columns)
     return RuleBlock(
         {"status": "proved", "by": options.by, **model_fields(context)},

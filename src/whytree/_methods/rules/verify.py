@@ -14,6 +14,7 @@ from whytree._errors import InputError
 from whytree._methods.claims import ModelClaim, stale_model
 from whytree._methods.context import Context, once_per_explainer, row_sums
 from whytree._methods.deciding import decide
+from whytree._methods.derived.counterexamples import from_background
 from whytree._methods.examples import (
     Climb,
     Found,
@@ -91,7 +92,10 @@ def verify(
     indices = [column_index(context, condition.feature) for condition in scope.conditions]
     fields: dict[str, Any] = {}
     values: list[Any] = [None] * len(ensemble.columns)
-    if witness is not None:
+    if witness is not None and ensemble.front is not None:
+        fields, values = _raw_counterexample(scope, claim, witness) or (fields, values)
+        status = "refuted" if fields else "unknown"
+    elif witness is not None:
         region, found = _for_people(scope, claim, witness)
         values, edits = edited_row(region, found)
         fields = {
@@ -124,6 +128,19 @@ def _search(
 
     outcome = decide(claim, prover, region.box, budget, holds if claim.steady else None)
     return outcome, region.settle(prover.point) if outcome == "refuted" else None
+
+
+def _raw_counterexample(
+    scope: Scope, claim: ModelClaim, witness: np.ndarray
+) -> tuple[dict[str, Any], list[Any]] | None:
+    """With derived columns, the witness may not exist. Return the fields of a row that does."""
+    for region in dict.fromkeys([scope.realistic, scope.region]):
+        example = scope.region.values(witness)
+        if not region.empty and (found := from_background(claim, region, example, scope.deadline)):
+            row, (values, frame, prediction, changes) = found
+            fields = {"prediction": prediction, "realistic": region is scope.realistic}
+            return fields | {"source_row": row, "changes": changes, "_row": frame}, values
+    return None
 
 
 def _for_people(scope: Scope, claim: ModelClaim, witness: np.ndarray) -> tuple[Region, Found]:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from whytree._methods.context import Context
+from whytree._methods.derived.raw import feeding, raw_columns
 from whytree._methods.rows import Rows
 from whytree._methods.segments.explain import Columns, Labels, find_segments
 from whytree._methods.segments.labels import drawn_points, tested_columns
@@ -44,7 +45,7 @@ def changed_segments(
         return column.name if has_names(X) else column.position, column.numeric, column.dummies
 
     keys = [[*map(key, side.context.ensemble.columns)] for side in sides]
-    tested = [tested_columns(side.context) for side in sides]
+    tested = [_raw_tested(side.context) for side in sides]
     owners = {k: (sides[n], i) for n in (1, 0) for i, k in enumerate(keys[n])}  # the older wins
     used = dict.fromkeys(own[i] for own, some in zip(keys, tested, strict=True) for i in some)
     places, chosen = {k: place for place, k in enumerate(used)}, [owners[k] for k in used]
@@ -57,7 +58,7 @@ def changed_segments(
             )
         )
 
-    frame = pd.concat([select(X, side.context.ensemble.schema.names) for side in sides], axis=1)
+    frame = pd.concat([select(X, side.context.ensemble.given_names) for side in sides], axis=1)
     table = Columns(
         frame.loc[:, ~frame.columns.duplicated()],
         [blank_condition(side.context, i) for side, i in chosen],
@@ -66,6 +67,14 @@ def changed_segments(
     )
     # If the models read an input in two ways, a drawn row would give it two different values.
     inputs = [name for c in table.blanks for name in [d.name for d in c.dummies] or [c.feature]]
-    drawn = of_drawn if len(set(inputs)) == len(inputs) else None
+    derives = any(side.context.ensemble.front is not None for side in sides)
+    drawn = of_drawn if len(set(inputs)) == len(inputs) and not derives else None
     labels = Labels(subject, changed, drawn, ways)
     return find_segments(table, labels, _MAX_RULES, _MAX_CONDITIONS, sides[0].context.random_state)
+
+
+def _raw_tested(context: Context) -> list[int]:
+    """Two models may derive other things under one name, so only raw columns are shared."""
+    return sorted(
+        set(tested_columns(context)).intersection(raw_columns(context.ensemble)) | feeding(context)
+    )

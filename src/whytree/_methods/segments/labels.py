@@ -14,16 +14,16 @@ from whytree._methods.claims import ModelClaim
 from whytree._methods.context import Context
 from whytree._methods.estimated.draws import Pool
 from whytree._methods.questions import Question
-from whytree._methods.rows import Rows, read_table
+from whytree._methods.rows import Rows, model_frame, read_table
 from whytree._methods.segments.explain import Columns, Labels, find_segments
 from whytree._methods.truths import truths
 from whytree._methods.written import blank_condition, written_claim
+from whytree._models.derived.front import Front
 from whytree._models.outputs import ClassOutput, ValueOutput
 from whytree._options import check_choice, finite_number, whole_number
 from whytree._results.claim import Claim, Promise
 from whytree._results.segment import Direction, Subject
 from whytree._results.segments import Segments
-from whytree._space.tables import select
 
 _WORST = 0.1  # by default, this share of a number's predictions count as mistakes
 
@@ -48,7 +48,7 @@ def segments(
     question = Question.of(context, **options)
     _check_request(question, y, errors, tolerance)
     claim = _claim(question, prediction, errors)
-    frame = select(X, context.ensemble.schema.names, "X")
+    frame = model_frame(context, X, "X")
     rows, true = read_table(context, X)[0], truths(question, y, X, len(frame))
     if errors:  # a row whose true answer is not known is neither right nor wrong
         known = np.flatnonzero([answer is not None for answer in true])
@@ -63,7 +63,15 @@ def segments(
         labels = _mistakes(question, claim, rows, true, tolerance)
     table = columns_of(context, frame, rows, columns)
     found = find_segments(table, labels, *sizes, context.random_state)
-    return replace(found, caveats=caveats(context, rows))
+    return _with_front(replace(found, caveats=caveats(context, rows)), context.ensemble.front)
+
+
+def _with_front(found: Segments, front: Front | None) -> Segments:
+    """Let the segments of a model with derived columns say so, and cover raw rows."""
+    if front is None:
+        return found
+    own = tuple(replace(segment, _front=front) for segment in found)
+    return replace(found, _segments=own, caveats=(*found.caveats, *front.derivations))
 
 
 def caveats(context: Context, rows: Rows) -> tuple[str, ...]:

@@ -1,0 +1,181 @@
+"""A local search among raw rows, in batches that pass through the user's own steps."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from whytree._methods.allowed import Allowed
+from whytree._methods.deadline import Deadline
+from whytree._methods.derived.raw import as_columns, refreshed
+from whytree._methods.rows import Rows
+from whytree._models.ensemble import Ensemble
+from whytree._space.tables import is_missing, plain
+
+_QUANTILES = 64
+_GRID = 200  # round numbers on each side of a row's own
+_CATEGORIES = 64
+_MOVES = 32  # tried at once in one column ...
+_BATCH = 4096  # ... and in all
+_STEPS = 8
+_STARTS = 3
+
+
+def spread_over(items: np.ndarray, count: int) -> np.ndarray:
+    """Pick some items evenly, with the first and the last."""
+    return items[np.unique(np.linspace(0, len(items) - 1, min(count, len(items))).astype(np.intp))]
+
+
+def choices(allowed: Allowed, seen: np.ndarray, near: Any, also: Sequence[Any] = ()) -> np.ndarray:
+    """Return allowed values worth trying in a column whose background is `seen`."""
+    column, observed = allowed.column, allowed.observed
+    listed = [*also, *(value for one in allowed.conditions for value in one.categories or ())]
+    if not column.numeric:
+        common = pd.Series(seen, dtype=object).value_counts().index[:_CATEGORIES]
+        known = dict.fromkeys([*listed, *common, *column.levels[:_CATEGORIES]])
+        found = np.fromiter((plain(value) for value in known if not is_missing(value)), object)
+        taken = [x in column.levels or bool(column.unseen) for x in found]
+        found = found[np.array(taken, bool)]
+        cells = [
+            column.levels.index(x) if x in column.levels else column.unseen_cell for x in found
+        ]
+        return found[allowed.cells[cells] & np.array([*map(allowed.admits, found)], bool)]
+    if not len(allowed.intervals):
+        return np.array([allowed.value(cell) for cell in allowed.listed_cells], float)
+    near = float(near) if math.isfinite(near) else observed.median
+    whole = observed.whole or allowed.integers
+    digits = -math.floor(math.log10(observed.spread / 5))
+    digits = min(digits, 0) if whole else digits
+    grid = np.round(near + np.arange(-_GRID, _GRID + 1) * 10.0**-digits, digits)
+    ends = [allowed.value(cell, near, 0.01) for cell in spread_over(allowed.intervals, _MOVES)]
+    usual = spread_over(np.sort(seen[np.isfinite(seen)]), _QUANTILES)
+    numbers = np.unique(np.concatenate([grid, np.round(usual, digits), ends, listed]))
+    numbers = numbers[np.isfinite(numbers)]
+    if allowed.dtype.itemsize < 8:
+        numbers = np.unique(numbers.astype(allowed.dtype)).astype(float)
+    lows, highs = (end[allowed.intervals] for end in allowed.ends)
+    numbers = numbers[(lows[0] <= numbers) & (numbers <= highs[-1])]
+    numbers = numbers[allowed.cells[column.uppers.searchsorted(numbers)]]
+    return numbers[np.array([*map(allowed.admits, numbers.tolist())], bool)]
+
+
+class Menu(NamedTuple):
+    """The values that a raw column may take, and their costs. Only the row's own is free."""
+
+    values: np.ndarray
+    costs: np.ndarray
+
+    @classmethod
+    def of(cls, new: np.ndarray, costs: np.ndarray, old: Any, may_stay: bool) -> "Menu":
+        """Add the row's own value to new ones."""
+        other = np.array([is_missing(old) or value != old for value in new.tolist()], bool)
+        own = np.fromiter([old] * may_stay, new.dtype)
+        return cls(np.concatenate([own, new[other]]), np.append(np.zeros(len(own)), costs[other]))
+
+    def place(self, value: Any) -> int:
+        """Return the nearest number, the same category, or else the cheapest value."""
+        if is_missing(value):
+            return int(self.costs.argmin())
+        if self.values.dtype != object:
+            return int(np.nan_to_num(np.abs(self.values - value), nan=np.inf).argmin())
+        places = [i for i, own in enumerate(self.values) if not is_missing(own) and own == value]
+        return places[0] if places else int(self.costs.argmin())
+
+
+@dataclass(frozen=True, eq=False)
+class RawSearch:
+    """Looks for cheap changes to a row that make a margin negative.
+
+    A state has a place in each menu. What it finds has to be confirmed by the whole pipeline.
+    """
+
+    ensemble: Ensemble
+    home: Sequence[Any]  # the row, in all columns
+    menus: Mapping[int, Menu]  # for the raw columns that may change
+    margin: Callable[[Rows], np.ndarray]
+    deadline: Deadline
+
+    def run(self, examples: Sequence[Sequence[Any]] = ()) -> Iterator[list[Any]]:
+        """Yield rows in all columns, the cheapest first. `examples` are rows to borrow from."""
+        if not all(len(menu.values) for menu in self.menus.values()):
+            return
+        start = np.array([menu.costs.argmin() for menu in self.menus.values()], np.intp)
+        borrowed = [[menu.place(row[i]) for i, menu in self.menus.items()] for row in examples]
+        states = np.array([start, *borrowed], np.intp).reshape(len(borrowed) + 1, len(start))
+        margins = self._margins(states)
+        reached = states[:1]
+        if margins[0] >= 0:
+            near = self._cheapest(states[margins < 0])[:_STARTS]
+            reached = np.vstack([self._descend(start, margins[0]), near])
+        found = np.vstack([*map(self._simplify, reached), reached])
+        places, rows = self._rows(self._cheapest(np.unique(found, axis=0)))
+        yield from (rows.row(position).values for position in range(len(places)))
+
+    def _descend(self, state: np.ndarray, margin: float) -> np.ndarray:
+        """Make the move that gains most for its cost, until some get there. Return those."""
+        for _ in range(_STEPS):
+            if self.deadline.passed or not self.menus:
+                break
+            columns, states = self._moves(state, lambda menu, _: np.arange(len(menu.costs)))
+            margins, costs = self._margins(states), self._costs(states)
+            there = np.flatnonzero(margins < 0)
+            if len(there):  # the cheapest move in each of a few columns
+                there = there[costs[there].argsort(kind="stable")]
+                first = np.sort(np.unique(columns[there], return_index=True)[1])
+                return states[there[first[:_STARTS]]]
+            better = np.flatnonzero(margins < margin)
+            if not len(better):
+                break
+            extra = np.maximum(costs[better] - self._costs(state[None]), 1e-3)
+            best = better[((min(margin, 1e300) - margins[better]) / np.sqrt(extra)).argmax()]
+            state, margin = states[best], margins[best]
+        return np.empty((0, len(state)), np.intp)
+
+    def _simplify(self, state: np.ndarray) -> np.ndarray:
+        """Take changes back, or make them smaller, while the margin stays negative."""
+        while not self.deadline.passed and self.menus:
+            _, states = self._moves(state, _cheaper)
+            states = states[self._margins(states) < 0]
+            if not len(states):
+                break
+            state = self._cheapest(states)[0]
+        return state
+
+    def _moves(
+        self, state: np.ndarray, places: Callable[[Menu, int], np.ndarray]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return states that differ in one column each, and which."""
+        count = min(_MOVES, max(2, _BATCH // len(state)))
+        pairs = zip(self.menus.values(), state.tolist(), strict=True)
+        tried = [spread_over(places(menu, own), count) for menu, own in pairs]
+        columns = np.repeat(np.arange(len(state)), [*map(len, tried)])
+        states = np.tile(state, (len(columns), 1))
+        states[np.arange(len(columns)), columns] = np.concatenate(tried)
+        return columns, states
+
+    def _rows(self, states: np.ndarray) -> tuple[np.ndarray, Rows]:
+        values = [np.repeat(own, len(states)) for own in as_columns(self.ensemble, [self.home])]
+        for (i, menu), places in zip(self.menus.items(), states.T, strict=True):
+            values[i] = menu.values[places]
+        return refreshed(self.ensemble, values)
+
+    def _margins(self, states: np.ndarray) -> np.ndarray:
+        margins, (places, rows) = np.full(len(states), np.inf), self._rows(states)
+        if len(places):
+            margins[places] = self.margin(rows)
+        return margins
+
+    def _costs(self, states: np.ndarray) -> np.ndarray:
+        pairs = zip(self.menus.values(), states.T, strict=True)
+        return sum((menu.costs[places] for menu, places in pairs), np.zeros(len(states)))
+
+    def _cheapest(self, states: np.ndarray) -> np.ndarray:
+        return states[self._costs(states).argsort(kind="stable")]
+
+
+def _cheaper(menu: Menu, own: int) -> np.ndarray:
+    order = menu.costs.argsort(kind="stable")
+    return order[menu.costs[order] < menu.costs[own]]

@@ -1,0 +1,1 @@
+"""Steps that whytree cannot see through. Their outputs become columns beside the raw ones."""

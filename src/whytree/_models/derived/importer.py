@@ -1,0 +1,190 @@
+"""From any model that ends in trees to a checked `Ensemble`, with derived columns if need be."""
+
+import hashlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from itertools import chain, count
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.pipeline import Pipeline
+
+from whytree import _limits
+from whytree._errors import InputError, UnsupportedModelError, class_name
+from whytree._models import fingerprint
+from whytree._models.boosters import Behind
+from whytree._models.check_rows import sample_rows
+from whytree._models.combined import importer as combined
+from whytree._models.combined.members import Part
+from whytree._models.confirm import confirm_table
+from whytree._models.derived import trials
+from whytree._models.derived.forms import Form, read
+from whytree._models.derived.front import Entry, Front, StandIn, Whole
+from whytree._models.derived.swap import name_of, swapped
+from whytree._models.ensemble import Ensemble
+from whytree._models.importer import background_frame
+from whytree._models.live import on_one_thread
+from whytree._models.pipeline import OpaqueStepError, follow
+from whytree._models.registry import Parts, native_state, take_apart
+from whytree._models.watch import Watch
+from whytree._space.tables import has_names
+
+
+def import_model(
+    model: Any, background: Any, *, feature_names: Sequence[str] | None = None, **options: Any
+) -> Ensemble:
+    """Read a model, and check the result against it. See `combined.import_model` for options."""
+    with suppress(OpaqueStepError):
+        return combined.import_model(model, background, feature_names=feature_names, **options)
+    parts = take_apart(Part((), None).holding(model).first_member.model)
+    frame = background_frame(parts, background, feature_names)
+    live = parts.live if isinstance(parts.live, Behind) else model
+    form = _working_form(live, frame, _forms(parts, background, frame))
+    return _import(model, live, form, frame, options)
+
+
+def _import(
+    model: Any, live: Any, form: Form, frame: pd.DataFrame, options: dict[str, Any]
+) -> Ensemble:
+    """Put a stand-in for each opaque step as it is met, until the model can be read."""
+    front, table, back = Front(tuple(frame.columns), tuple(frame.dtypes), form), frame, model
+    while True:
+        entry = Entry(tuple(table.columns), len(front.names), form)
+        try:
+            ensemble = combined.import_model(
+                Pipeline([("0", entry), ("1", back)]), table, **options
+            )
+            break
+        except OpaqueStepError as error:
+            if any(one.step is error.step for one in front.stand_ins):  # it could not be replaced
+                raise
+            with on_one_thread():
+                stand_in, derived = _stand_in(error, name_of(model, error.step), table)
+        _limits.check_limit("columns", table.shape[1] + derived.shape[1], _limits.COLUMNS)
+        table, back = pd.concat([table, derived], axis=1), swapped(back, stand_in.step, stand_in)
+        front = replace(
+            front,
+            derived=(*front.derived, *derived.columns),
+            stand_ins=(*front.stand_ins, stand_in),
+        )
+    columns = tuple(replace(c, derived_by=front.steps.get(c.name)) for c in ensemble.columns)
+    hashed = _fingerprint(ensemble.fingerprint, front)
+    sample = table.iloc[sample_rows(len(table))]
+    again = partial(_fingerprint_now, partial(_import, model, live, form, frame, options), sample)
+    ensemble = replace(
+        ensemble,
+        schema=replace(ensemble.schema, columns=columns),
+        fingerprint=hashed,
+        front=front,
+        whole_model=Whole(live, front),
+    )
+    _check(ensemble, sample)
+    return replace(ensemble, watch=Watch(model, hashed, again, native_state))
+
+
+def _forms(parts: Parts, background: Any, frame: pd.DataFrame) -> Iterator[Form]:
+    """Yield the forms in which the model may take its rows, since a user's step need not say."""
+    named, given = Form("pandas", tuple(frame.columns)), Form.of(background)
+    if given.kind == "sparse":
+        yield given
+    if parts.names is None and (parts.width is not None or not has_names(background)):
+        yield Form("array")
+    if given.kind == "pandas" and parts.names is None:
+        yield given  # whose labels need not be text
+    yield named
+    if given.kind == "foreign":
+        yield replace(given, labels=named.labels)
+    yield Form("array")
+
+
+def _working_form(live: Any, frame: pd.DataFrame, forms: Iterator[Form]) -> Form:
+    sample, errors = frame.iloc[sample_rows(len(frame))].reset_index(drop=True), []
+    for form in forms:
+        try:
+            with on_one_thread():
+                live.predict(form.write(sample))
+        except Exception as error:  # libraries refuse with errors of their own classes
+            errors.append(error)
+        else:
+            return form
+    raise _not_accepted(errors[0]) from errors[0]
+
+
+def _not_accepted(error: Exception) -> InputError:
+    cause = str(error).strip().partition("\n")[0]
+    return InputError(f"The model does not accept the background: {cause}")
+
+
+def _stand_in(
+    found: OpaqueStepError, name: str, table: pd.DataFrame
+) -> tuple[StandIn, pd.DataFrame]:
+    """Return a step's stand-in, and the background's values in its derived columns."""
+    step, inputs = found.step, tuple(source.position for source in found.inputs)
+    kind = class_name(step)
+    label = f"the {kind}" if name == type(step).__name__.lower() else f"the {kind} in {name!r}"
+    try:
+        X = follow(found.route, table)
+        form, given = Form.of(X), read(X).copy()
+        result = step.transform(X)
+    except Exception as error:  # steps refuse with errors of their own classes
+        raise _not_accepted(error) from error
+    own, outputs = Form.of(result), read(result)
+    trials.check_rows_apart(step, label, form, given, outputs)
+    handed_on = trials.handed_on(step, form, given, outputs, own)
+    places = [place for place in outputs.columns if place not in handed_on]
+    wanted = own.labels or _names_out(step, [table.columns[i] for i in inputs], outputs.shape[1])
+    taken = dict.fromkeys(table.columns)
+    for place in places:
+        first = str(wanted[place]) if wanted and wanted[place] not in (None, place) else None
+        numbered = name if len(places) == 1 else f"{name}_{place}"
+        second = numbered if first is None else f"{name}__{first}"
+        choices = chain([first or second, second], (f"{second}_{i}" for i in count(2)))
+        taken[next(choice for choice in choices if choice not in taken)] = None
+    derived = outputs[places].set_axis([*taken][table.shape[1] :], axis="columns")
+    positions = dict(zip(places, count(table.shape[1])))
+    return StandIn(step, label, found.route, inputs, own, handed_on, positions), derived
+
+
+def _names_out(step: Any, inputs: list[str], width: int) -> tuple[str, ...]:
+    """Ask a step to name its outputs after our columns, or else after those it was fitted on."""
+    for given in ([inputs] if len(set(inputs)) == len(inputs) else [], []):
+        with suppress(Exception):  # many steps cannot
+            if len(names := step.get_feature_names_out(*given)) == width:
+                return tuple(names)
+    return ()
+
+
+def _check(ensemble: Ensemble, sample: pd.DataFrame) -> None:
+    """Refuse the model unless the whole of it agrees with its two halves."""
+    rows = sample.index.to_numpy()
+    values, points = [held[rows] for held in ensemble.values], ensemble.points[rows]
+    for _, error in confirm_table(ensemble.as_whole, sample, values, points, True):
+        raise UnsupportedModelError(
+            "whytree's copy of this pipeline, with derived columns, gives other answers than the "
+            "pipeline itself, so it will prove nothing."
+        ) from error
+
+
+def _fingerprint(of_back: str, front: Front) -> str:
+    """Add each opaque step's class, and the arrays that it learned. Its code cannot be hashed."""
+    digest = hashlib.sha256(of_back.encode())
+    for one in front.stand_ins:
+        digest.update(type(one.step).__name__.encode())
+        for name, value in sorted(getattr(one.step, "__dict__", {}).items()):
+            if name.endswith("_") and isinstance(value, np.ndarray) and value.dtype.kind == "f":
+                digest.update(name.encode() + value.astype("<f8").tobytes())
+    return f"v{fingerprint.VERSION}:{digest.hexdigest()}"
+
+
+def _fingerprint_now(read_again: Callable[[], Ensemble], sample: pd.DataFrame) -> str:
+    """Read the model again. A step that now derives other values has changed it too."""
+    ensemble = read_again()
+    if tuple(sample.columns) != ensemble.schema.names:
+        return ""
+    before = ensemble.schema.read_table(sample)
+    pairs = zip(before, ensemble.values, strict=True)
+    kept = all(pd.Series(old).equals(pd.Series(now[sample.index])) for old, now in pairs)
+    return ensemble.fingerprint if kept else ""
