@@ -279,6 +279,13 @@ def test_a_row_in_which_a_step_changes_what_it_hands_on_is_left_out():
     assert "functiontransformer__age" in wider.with_derived(rows)
 
 
+def test_a_cast_is_a_change():
+    table = X[NUMBERS].astype("float32")
+    widen = FunctionTransformer(lambda table: table.astype({"income": float}))
+    model = make_pipeline(widen, StandardScaler(), boosted()).fit(table, Y)
+    assert list(Explainer(model, table).with_derived(table))[3:] == ["functiontransformer__income"]
+
+
 def test_a_step_that_looks_at_other_rows_is_refused():
     centred = FunctionTransformer(lambda table: table - table.mean())
     model = make_pipeline(centred, boosted()).fit(X[NUMBERS], Y)

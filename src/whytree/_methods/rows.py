@@ -10,7 +10,7 @@ import pandas as pd
 from whytree._errors import InputError
 from whytree._methods.context import Context, Row
 from whytree._models.confirm import confirm_row, confirm_table
-from whytree._models.derived.front import Front
+from whytree._models.derived.front import Front, accepted
 from whytree._models.ensemble import Ensemble, points_of
 from whytree._space.tables import has_names, plain, row_values, select
 
@@ -98,14 +98,16 @@ def model_frame(context: Context, table: Any, what: str = "The table") -> pd.Dat
     try:
         return front.widen(frame)
     except InputError:
-        while len(frame) > 1:  # halve it down to the first row at fault
-            first, rest = frame.iloc[: len(frame) // 2], frame.iloc[len(frame) // 2 :]
-            try:
-                front.widen(first)
-                frame = rest
-            except InputError as cause:
-                frame, error = first, cause
-        raise row_error(frame.index.tolist()[0], error) from error
+        good = 0
+        for rows, _ in accepted(lambda rows: front.widen(frame.iloc[rows]), len(frame)):
+            if rows.start > good:
+                break
+            good = rows.stop
+        try:
+            front.widen(frame.iloc[good : good + 1])
+        except InputError as error:
+            raise row_error(frame.index.tolist()[good], error) from error
+        raise
 
 
 def row_error(label: object, error: InputError) -> InputError:

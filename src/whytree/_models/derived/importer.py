@@ -13,7 +13,7 @@ import pandas as pd
 from sklearn.pipeline import Pipeline
 
 from whytree import _limits
-from whytree._errors import InputError, UnsupportedModelError, class_name
+from whytree._errors import InputError, UnsupportedModelError
 from whytree._models import fingerprint
 from whytree._models.boosters import Behind
 from whytree._models.check_rows import sample_rows
@@ -123,8 +123,8 @@ def _stand_in(
 ) -> tuple[StandIn, pd.DataFrame]:
     """Return a step's stand-in, and the background's values in its derived columns."""
     step, inputs = found.step, tuple(source.position for source in found.inputs)
-    kind = class_name(step)
-    label = f"the {kind}" if name == type(step).__name__.lower() else f"the {kind} in {name!r}"
+    kind = type(step).__name__
+    label = f"the {kind}" if name == kind.lower() else f"the {kind} in {name!r}"
     try:
         X = follow(found.route, table)
         form, given = Form.of(X), read(X).copy()

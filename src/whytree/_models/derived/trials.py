@@ -48,7 +48,7 @@ def handed_on(
     pairs = [
         (j, i)
         for j, i in pairs
-        if _keeps_type(given[i].dtype, outputs[j].dtype) and same(outputs[j], given[i]).all()
+        if _keeps_type(given[i].dtype, outputs[j].dtype, own) and same(outputs[j], given[i]).all()
     ]
     for column in given.columns:
         for odd, found in _odd_trials(step, form, given, column) if pairs else ():
@@ -70,9 +70,10 @@ def _alike(given: pd.DataFrame, outputs: pd.DataFrame) -> list[tuple[int, int]]:
     return [(j, i) for j, start in enumerate(starts(outputs)) for i in places.get(start, ())]
 
 
-def _keeps_type(before: Any, after: Any) -> bool:
-    """A step that makes a category of a column changes it, although the values stay."""
-    return bool(before == after or (before.kind in "biuf" and after == np.float64))
+def _keeps_type(before: Any, after: Any, own: Form) -> bool:
+    """Later steps round by type, so a cast is a change unless the stand-in makes it too."""
+    widened = before.kind in "biuf" if own.dtype == np.float64 else before == np.int64
+    return bool(before == after or (widened and after == np.float64))
 
 
 def _odd_trials(
