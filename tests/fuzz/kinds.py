@@ -337,7 +337,7 @@ CATEGORY_STEPS = [
     ),
     Kind("sklearn.preprocessing.TargetEncoder", {"smooth": [0.0]}, {"cv": [2], "shuffle": NO}),
     *(
-        Kind(f"category_encoders.{name}Encoder", GAPS)
+        Kind(f"category_encoders.{name}Encoder", GAPS, {"cols": ["all"]})
         for name in ("Ordinal", "WOE", "Target", "Count", "CatBoost", "Binary")
     ),
     Kind("feature_engine.encoding.MeanEncoder", {"unseen": ["raise", "encode"]}),
