@@ -143,6 +143,8 @@ class Reason(Result):
     _names: tuple[str, ...]
     _contributions: tuple[float, ...]
     _proved: Claim | None = None  # that of `sufficient`, which a table does not build
+    _caveats: tuple[str, ...] = ()  # of that proof, if it rests on steps that are not followed
+    _has_derived: bool = False  # whether some columns are computed from others
     _row: pd.DataFrame | None = field(default=None, compare=False)
     _views: tuple[ColumnView, ...] = field(default=(), compare=False)  # one per factor, or none
 

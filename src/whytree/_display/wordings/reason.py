@@ -240,7 +240,9 @@ def _statements(reason: Reason, numbers: _Numbers) -> list[str]:
     statements = [_decisive(reason, numbers)] if reason.decisive else []
     if reason._proved is not None:
         statements.append(_sufficient(reason, reason._proved.promises[0], numbers))
-    if not statements and reason.factors and reason.label in (None, reason.prediction):
+        statements += map(words.name, reason._caveats)
+    tried = reason.label in (None, reason.prediction) and not reason._has_derived
+    if not statements and reason.factors and tried:
         change = "move the prediction much" if reason.label is None else "change the answer"
         statements.append(f"Typical values for these alone would not {change}.")
     return statements
@@ -269,12 +271,13 @@ def _sufficient(reason: Reason, promise: Promise, numbers: _Numbers) -> str:
         lower, upper = _outwards(numbers, promise.lower, -1), _outwards(numbers, promise.upper, 1)
         holds = f"the prediction stays between {lower} and {upper}"
     where = "anywhere from its actual value to the typical one"
+    column = "column, raw or derived," if reason._has_derived else "column"
     if not reason.factors:
-        return f"Proved: with every column {where}, {holds}."
+        return f"Proved: with every {column} {where}, {holds}."
     these, verb, them = ("these factors", "are", "them")
     if len(reason.factors) == 1:
         these, verb, them = ("this factor", "is", "it")
-    proof = f"unchanged, and every other column {where}, {holds}."
+    proof = f"unchanged, and every other {column} {where}, {holds}."
     if reason.status == "bounded":
         return f"Proved: with {these} {proof}"
     return f"{these.capitalize()} {verb} enough. Proved: with {them} {proof}"

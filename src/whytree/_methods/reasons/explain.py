@@ -126,13 +126,11 @@ class Reasons(Block[Reason]):
         effects = comparison.scale.effects(
             [contributions[i] for i in players], comparison.base, score
         )
-        factors = []
+        ensemble, factors = request.question.ensemble, []
+        has_derived = ensemble.front is not None
         for player, i, effect in zip(players, columns, effects, strict=True):
             value, typical = self._value(self.rows, row, i), self._value(self.typical, row, i)
-            name, shares = (
-                request.question.ensemble.columns[i].name,
-                comparison.reference.spreads[i].shares(value),
-            )
+            name, shares = ensemble.columns[i].name, comparison.reference.spreads[i].shares(value)
             feature, contribution = request.names[player], contributions[player]
             factors.append(Factor(feature, value, typical, contribution, effect, name, *shares))
         return Reason(
@@ -151,8 +149,10 @@ class Reasons(Block[Reason]):
             additive=comparison.scale.additive,
             used_rows=len(comparison.shapley.rows),
             reference_prediction=comparison.prediction,
-            fingerprint=request.question.ensemble.fingerprint,
+            fingerprint=ensemble.fingerprint,
             _proved=self.proved.get(row),
+            _caveats=request.question.context.caveats if has_derived or ensemble.columnwise else (),
+            _has_derived=has_derived,
             _names=request.names,
             _contributions=tuple(contributions),
             **self._by_task(row, comparison, decisive),
