@@ -13,6 +13,7 @@ from collections import Counter, defaultdict
 from tests.fuzz.worker import outcomes
 
 CASES_PER_SEED = 1_000_000
+CASES_PER_REPORT = 25
 
 
 def main(arguments=None):
@@ -47,16 +48,22 @@ def main(arguments=None):
             print(f"FAILED, {outcome.failure}: {parser.prog} --case {number}{only}", flush=True)
         if replay or failures.get(outcome.failure) == [number]:  # the first of its kind
             print(f"{outcome.case}\n{outcome.details}\n", flush=True)
+        if number % CASES_PER_REPORT == CASES_PER_REPORT - 1:
+            print(f"So far: {summary(tally, failures)}", flush=True)
         if time.monotonic() > deadline or tally["rules"] >= (flags.rules or math.inf):
             break
     for failure, cases in failures.items():
         print(f"{len(cases):4} x {failure}, as in the cases {cases[:10]}")
-    print(
+    print(summary(tally, failures))
+    return 0 if tally["rules"] and not failures else 1
+
+
+def summary(tally, failures):
+    return (
         f"{tally['rules']:,} different rules of {tally['models']:,} models were attacked with "
         f"{tally['inputs']:,} inputs. Stated refusals: {tally['refusals']:,}. "
         f"Failures: {sum(map(len, failures.values())):,}."
     )
-    return 0 if tally["rules"] and not failures else 1
 
 
 if __name__ == "__main__":

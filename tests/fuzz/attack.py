@@ -29,7 +29,7 @@ class Pool:
         self.numbers = None
         if case.columns[name].numeric:
             self.numbers = np.array([np.nan if pd.isna(value) else value for value in seen])
-        self.admitted = cache(self._admitted)
+        self.admitted, self._choices = cache(self._admitted), cache(self._choices)
 
     def _admitted(self, condition):
         """For each value, whether the condition as it is printed admits it."""
@@ -45,6 +45,10 @@ class Pool:
 
     def draw(self, rng, condition, count):
         """Draw places that meet a condition. Half are its ends and its missing values."""
+        choices = self._choices(condition)
+        return choices[rng.integers(len(choices), size=count)]
+
+    def _choices(self, condition):
         places = np.arange(len(self.series))
         if condition is not None:
             places = places[self.admitted(condition)]
@@ -54,11 +58,8 @@ class Pool:
                 present[self.numbers[present].argmin()],
                 present[self.numbers[present].argmax()],
             ]
-        anywhere = rng.choice(places, count)
         return (
-            np.where(rng.random(count) < 0.5, rng.choice(edges, count), anywhere)
-            if edges
-            else anywhere
+            np.append(places, np.repeat(edges, -(-len(places) // len(edges)))) if edges else places
         )
 
 

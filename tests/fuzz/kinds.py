@@ -359,4 +359,7 @@ STATED_REFUSALS = [
     "how the pipeline's scalers round",
     "The background lacks a category",
     "CatBoost cannot write this model out",
+    "only as numbers, as happens when an encoder takes them from a Polars frame",
+    "cannot follow this model's predict_proba into a wrapper",
+    "cannot follow the predict_proba of this xgboost.XGBClassifier",
 ]

@@ -16,10 +16,18 @@ from tests.fuzz.kinds import STATED_REFUSALS, pick
 from tests.fuzz.worker import Outcome
 
 # The effort, the number of rows, and how often the claim is not the default one.
-ROUNDS = [("fast", 60, 0), *[("fast", 40, 1)] * 2, ("balanced", 10, 0.5), ("shortest", 2, 0.5)]
+ROUNDS = [("fast", 80, 0), *[("fast", 30, 1)] * 2, ("balanced", 10, 0.5), ("shortest", 2, 0.5)]
 # Fitting and reading a model cost the most, so a fast round grows while it finds new rules.
-TRIES, NEW_SHARE, GROWTH = 3, 0.4, 2.5
+TRIES, NEW_SHARE, GROWTH = 4, 0.3, 3
+SLOW_MODELS = (
+    "AdaBoostRegressor",
+    "Calibrated",
+    "Stacking",
+    "Voting",
+)  # which take rows one by one
+AT_ONCE = 200  # rules that share their inputs
 SLOW_CHECKS = 4  # rules per case that also go through `covers` and `verify`
+ON_THE_LIMIT = "depend on how many rows are predicted at once"  # a stated refusal of one claim
 TWO_CLASSES = ("binary", "words", "rare")
 
 
@@ -75,12 +83,15 @@ def check(rng, case, outcome):
         if column.numeric:
             near = beside(column, accepted[name], bounds_of(proved, name))
             pools[name] = Pool(case, name, accepted[name] + near)
-    inputs = Inputs.inside(rng, case, pools, [one.conditions for one in proved])
-    for one in proved:
-        attack(inputs, one, inputs.meeting(one.conditions), "false proof")
-    for rule in rules[:SLOW_CHECKS]:
-        attack(inputs, rule, rule.covers(inputs.given), "false cover")
-    outcome.rules, outcome.inputs = len(rules), len(inputs.frame)
+    for start in range(0, len(proved), AT_ONCE):
+        some = proved[start : start + AT_ONCE]
+        inputs = Inputs.inside(rng, case, pools, [one.conditions for one in some])
+        for one in some:
+            attack(inputs, one, inputs.meeting(one.conditions), "false proof")
+        for rule in rules[start:SLOW_CHECKS]:
+            attack(inputs, rule, rule.covers(inputs.given), "false cover")
+        outcome.inputs += len(inputs.frame)
+    outcome.rules = len(rules)
     if case.target in (*TWO_CLASSES, "classes"):
         check_counterfactual(case, explainer)
 
@@ -92,7 +103,9 @@ def values_in_proof(case, explainer):
     accepted = {name: accepted_values(case, name) for name in case.columns}
     for name, column in case.background.items():
         is_boolean = pd.api.types.infer_dtype(column.astype(object)) == "boolean"
-        if case.container == "polars" and is_boolean and not column.hasnans:  # a stated limit
+        takes_nan = any(isinstance(x, float) and np.isnan(x) for x in accepted[name])
+        only_none = case.columns[name].numeric and column.dtype == object and not takes_nan
+        if only_none or (case.container == "polars" and is_boolean and not column.hasnans):
             accepted[name] = [x for x in accepted[name] if not pd.isna(x)]
         if name in left_out:
             known = column.dropna().unique().tolist()
@@ -102,17 +115,17 @@ def values_in_proof(case, explainer):
 
 def draw_rules(rng, case, explainer, pools, probabilities):
     """Explain mixtures of the pools' values. Return the different rules, the costliest first."""
-    rules = {}
+    rules, quick = {}, not any(name in str(case) for name in SLOW_MODELS)
     for effort, count, own_claim_share in ROUNDS:
-        for repeat in range(TRIES if effort == "fast" else 1):
-            size, before = int(count * GROWTH**repeat), len(rules)
+        for repeat in range(TRIES if quick and effort == "fast" else 1):
+            size, before = count * GROWTH**repeat, len(rules)
             places = {name: rng.integers(len(x.series), size=size) for name, x in pools.items()}
             rows, claim = Inputs(case, pools, places), {}
             if rng.random() < own_claim_share:
                 claim, meeting = draw_claim(rng, case, rows, probabilities)
                 rows = Inputs(case, pools, {name: at[meeting] for name, at in places.items()})
             rules |= rules_of(rows, explainer, effort=effort, **claim)
-            if len(rules) - before < NEW_SHARE * len(rows.frame):
+            if len(rules) - before < NEW_SHARE * size:
                 break
     return [*rules.values()][::-1]
 
@@ -120,7 +133,13 @@ def draw_rules(rng, case, explainer, pools, probabilities):
 def rules_of(rows, explainer, **options):
     """Explain rows, and hold each rule to its own row."""
     rules = {}
-    for i, rule in enumerate(explainer.rules(rows.given, **options)):
+    try:
+        found = explainer.rules(rows.given, **options)
+    except whytree.WhytreeError as error:
+        if ON_THE_LIMIT not in str(error) or options.keys() == {"effort"}:
+            raise
+        found = []
+    for i, rule in enumerate(found):
         if rule.status != "proved" or not rows.meeting(rule.conditions)[i]:
             raise WrongAnswerError("rule misses its row", f"{rule}\n{shown(rows, [i])}")
         attack(rows, rule, np.arange(len(rows.frame)) == i, "false proof")
@@ -141,7 +160,7 @@ def draw_claim(rng, case, rows, probabilities):
         return {}, everyone
     limit = float(pick(rng, answers))  # so that some rows lie exactly on it
     if not options and rng.random() < 0.3:
-        return {"tolerance": pick(rng, [0, abs(limit) / 100])}, everyone
+        return {"tolerance": pick(rng, [0, abs(limit) / 100])}, everyone[:20]
     if rng.random() < 0.5:
         return {"between": (limit, None), **options}, everyone[answers >= limit]
     return {"between": (None, limit), **options}, everyone[answers <= limit]

@@ -108,8 +108,9 @@ class ModelClaim:
 
     @property
     def steady(self) -> bool:
-        """Whether the live model can settle a doubt. A risk's last bits vary with the batch."""
-        return self.stated.promises[0].kind != "risk"
+        """Whether the live model can settle a doubt. Some numbers vary with the batch."""
+        kind = self.stated.promises[0].kind
+        return kind == "class" or not (kind == "risk" or self.ensemble.live.varies_by_batch)
 
     def judge(self, sums: np.ndarray) -> int:
         """Say whether the claim HOLDS or FAILS for one row's sums, or is DOUBTFUL."""
@@ -180,7 +181,7 @@ def answer_for(question: Question, row: Row) -> Answer:
     doubtful = claim.sufficient.judge(sums) != HOLDS
     if not claim.steady and claim.judge(sums) == DOUBTFUL:
         raise InputError(
-            f"The row's risk score, {answers[0]!r}, is on a limit of the claim, and its last "
+            f"The row's score, {claim.found(sums)!r}, is on a limit of the claim, and its last "
             "digits depend on how many rows are predicted at once. Leave some room around it."
         )
     if doubtful:

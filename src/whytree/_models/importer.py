@@ -78,7 +78,9 @@ def _import(
     with on_one_thread():
         found = _trace(parts, frame, given, vouched)
         features = _try_background(lambda: pipeline.follow(parts.route, given), frame, found)
-        reading = parts.read(replace(_estimator_input(parts, frame, features), also=also))
+        objects = isinstance(background, np.ndarray) and background.dtype == object
+        taken = replace(_estimator_input(parts, frame, features), also=also, objects=objects)
+        reading = parts.read(taken)
         reading, reader_nodes, depth = nodes.in_preorder(reading)
         if len(found.sources) != len(reading.features):
             raise InputError(
@@ -96,8 +98,15 @@ def _import(
         trees = nodes.over_cells(reading, depth, schema.columns, inputs)
         hashed = fingerprint(reading, schema, known, inputs)
     points = points_of(schema.columns, values)
-    read = partial(import_ensemble, vouched=vouched)
-    again = partial(fingerprint_now, read, model, schema, values, threshold)
+    read = partial(
+        import_ensemble,
+        model,
+        feature_names=feature_names,
+        one_hot=one_hot,
+        threshold=threshold,
+        vouched=vouched,
+    )
+    again = partial(fingerprint_now, read, telling_rows(background, schema, points))
     ensemble = Ensemble(
         schema=schema,
         forest=Forest.of(trees, reading.replayable, reading.leaf_terms),
@@ -126,20 +135,24 @@ def _import(
     return ensemble
 
 
-def fingerprint_now(
-    read: Callable[..., Ensemble],
-    model: Any,
-    schema: Schema,
-    values: list[np.ndarray],
-    threshold: float | None,
-) -> str:
-    """Read a model again, on the same background."""
-    frame = schema.frame(values)
-    groups = {c.name: [dummy.name for dummy in c.dummies] for c in schema.columns if c.dummies}
-    background = schema.model_input(frame) if schema.sparse else frame
-    return read(
-        model, background, feature_names=schema.names, one_hot=groups, threshold=threshold
-    ).fingerprint
+def fingerprint_now(read: Callable[[Any], Ensemble], background: Any) -> str:
+    """Read a model again."""
+    return read(background).fingerprint
+
+
+def telling_rows(background: Any, schema: Schema, points: np.ndarray) -> Any:
+    """Copy background rows that give the same fingerprint as all: a sample, and one in each cell.
+
+    They keep the user's container and types, on which a fingerprint depends.
+    """
+    kept = np.zeros(len(points), bool)
+    kept[sample_rows(len(points))] = True
+    for column, own in zip(schema.columns, points.T, strict=True):
+        row_in = np.zeros(column.size, np.intp)
+        row_in[own] = np.arange(len(own))
+        kept[row_in] = True
+    table = background.tocsr() if scipy.sparse.issparse(background) else background
+    return _safe_indexing(table, np.flatnonzero(kept))
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """LightGBM's wrappers and its Booster, read from their text."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import lightgbm
@@ -70,15 +71,21 @@ def read(model: Any, given: EstimatorInput) -> Reading:
     rounds = len(trees) // width if "average_output" in head else 1
     arrays = join_trees(trees)
     missing = arrays.pop("missing")
+    # A Booster casts an array of objects to float32. A wrapper first makes it float64.
+    wrapped = isinstance(model, lightgbm.LGBMModel)
+    raw_scores = partial(model.predict if wrapped else booster.predict, raw_score=True)
+    rounded = _rounded(arrays) if given.integers else []
+    if given.objects and not wrapped:
+        rounded = list(range(booster.num_feature()))
     return Reading(
         **arrays,
         first_slot=np.arange(len(trees)) % width,
         start=np.zeros(width),
         features=_features(booster, head, given, arrays, missing),
         outputs=(_output(model, head.get("objective", "custom").split(), width),),
-        library_sums=lambda data: booster.predict(data, raw_score=True).reshape(-1, width) / rounds,
+        library_sums=lambda data: raw_scores(data).reshape(-1, width) / rounds,
         divisor=rounds,
-        rounded=_rounded(arrays) if given.integers else (),
+        rounded=rounded,
     )
 
 

@@ -29,6 +29,7 @@ class Live:
 
     model: Any
     outputs: tuple[Output, ...]
+    varies_by_batch: bool = False  # a number's last digits depend on the rows predicted with it
 
     def answers(self, data: Any) -> list[np.ndarray]:
         """Return, per output, each row's label or number."""

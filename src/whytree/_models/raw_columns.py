@@ -113,6 +113,12 @@ def _categorical(
     flags = isinstance(dtype, pd.CategoricalDtype) and dtype.categories.dtype.kind == "b"
     if flags:  # encoders hand these on as floats too
         known = [bool(value) if value in (0, 1) else value for value in known]
+    dates = pd.api.types.infer_dtype(series) in ("date", "datetime")
+    if dates and pd.api.types.infer_dtype(known) in ("integer", "integer-na", "floating"):
+        raise UnsupportedModelError(
+            f"The model knows the dates in column {name!r} only as numbers, as happens when an "
+            "encoder takes them from a Polars frame. Cast them to text, and fit again."
+        )
     own = dict.fromkeys(known)
     levels = tuple(own | dict.fromkeys(() if only_known else map(plain, series.dropna().unique())))
     _limits.check_limit(f"categories in column {name!r}", len(levels), _limits.CATEGORIES)

@@ -46,6 +46,7 @@ class EstimatorInput:
     dtypes: tuple[Any, ...] | None = None  # of a frame's columns
     table: Callable[[], Any] | None = None  # None if there is no background yet
     also: tuple[Any, ...] = ()  # categories that the steps make of values outside the background
+    objects: bool = False  # the background itself is an array of Python objects
 
     @property
     def known(self) -> bool:

@@ -71,19 +71,21 @@ def import_model(
         outputs,
     ]
     hashed = f"v{fingerprint.VERSION}:{hashlib.sha256(repr(parts).encode()).hexdigest()}"
-    again = partial(
-        importer.fingerprint_now,
-        partial(import_model, vouched=vouched),
+    read = partial(
+        import_model,
         model,
-        schema,
-        values,
-        threshold,
+        feature_names=feature_names,
+        one_hot=one_hot,
+        threshold=threshold,
+        vouched=vouched,
     )
+    kept = importer.telling_rows(background, schema, points)
+    again = partial(importer.fingerprint_now, read, kept)
     ensemble = replace(
         members[0],
         schema=schema,
         forest=merged_forest(members, schema.columns, weights, constants),
-        live=Live(model, outputs),
+        live=Live(model, outputs, whole.varies_by_batch),
         estimator=whole.estimator,
         fingerprint=hashed,
         values=values,

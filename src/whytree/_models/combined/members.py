@@ -98,12 +98,21 @@ class Part:
     @property
     def first_member(self) -> "Part":
         """One of the single ensembles in it, which reads the user's table as they all do."""
-        if not self.combined:
-            return self
+        return self._inside()[0].first_member if self.combined else self
+
+    @property
+    def varies_by_batch(self) -> bool:
+        """Whether NumPy adds its members in one order for a row alone, and another for a table."""
+        kind = type(self.estimator)
+        if kind in (*STACKING, ensemble.VotingRegressor):
+            return True
+        return self.combined and any(part.varies_by_batch for part in self._inside())
+
+    def _inside(self) -> list["Part"]:
         if type(self.estimator) is CalibratedClassifierCV:
-            return self.holding(self.estimator.calibrated_classifiers_[0].estimator).first_member
+            return [self.holding(pair.estimator) for pair in self.estimator.calibrated_classifiers_]
         several = type(self.estimator) in (*VOTING, *STACKING, *SIDE_BY_SIDE)
-        return (self.members()[0] if several else self.inner).first_member
+        return self.members() if several else [self.inner]
 
     def members(self) -> list["Part"]:
         """The fitted members of a voting, stacking or multi-output model."""
@@ -223,7 +232,9 @@ class Members:
             return self.probabilities(part)
         if method == "decision_function":
             return self.raw_scores(part)
-        if not hasattr(part.estimator, "classes_"):
+        if not len(
+            getattr(part.estimator, "classes_", ())
+        ):  # CatBoost's regressor has an empty one
             return self.value(part)
         return weighted(Winner(self.standings(part)), np.array(part.estimator.classes_, float))
 

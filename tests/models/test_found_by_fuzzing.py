@@ -1,0 +1,78 @@
+"""Small forms of the faults that the fuzzer found."""
+
+from datetime import datetime
+
+import numpy as np
+import polars as pl
+import pytest
+from catboost import CatBoostRegressor
+from lightgbm import LGBMRegressor
+from sklearn import ensemble
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.tree import DecisionTreeRegressor
+
+import whytree
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+X = np.random.default_rng(0).normal(size=(60, 2))
+Y = X @ [1.0, 2.0]
+
+
+def trees(count):
+    return [(str(i), DecisionTreeRegressor(max_depth=1 + i % 3)) for i in range(count)]
+
+
+def assert_explains(model, table, predictions):
+    rules = whytree.Explainer(model, table).rules(table, effort="fast")
+    assert [rule.prediction for rule in rules] == pytest.approx(predictions)
+
+
+@pytest.mark.parametrize("kind", [ensemble.StackingRegressor, ensemble.VotingRegressor])
+def test_a_limit_on_digits_that_vary_with_the_batch_is_refused(kind):
+    model = kind(trees(9)).fit(X, Y)
+    explainer, own = whytree.Explainer(model, X), model.predict(X[:1])[0]
+    for claim in ({"tolerance": 0}, {"between": (own, None)}):
+        with pytest.raises(whytree.WhytreeError, match="how many rows are predicted at once"):
+            explainer.rule(X[0], **claim)
+    assert explainer.rule(X[0], tolerance=0.01).status == "proved"
+
+
+def test_a_catboost_regressor_in_a_stack():
+    member = CatBoostRegressor(iterations=3, depth=2, verbose=0, allow_writing_files=False)
+    model = ensemble.StackingRegressor([("cat", member), *trees(1)], cv=2).fit(X, Y)
+    assert_explains(model, X[:5], model.predict(X[:5]))
+
+
+@pytest.mark.parametrize("native", [False, True])
+def test_lightgbm_on_an_array_of_objects(native):
+    table = (1_700_000_000 + 300 * X).astype(object)  # which float32 cannot tell apart
+    model = LGBMRegressor(n_estimators=3, min_child_samples=2, verbose=-1).fit(table, Y)
+    model = model.booster_ if native else model
+    assert_explains(model, table, model.predict(table))
+
+
+def test_a_harmless_change_with_a_polars_background():
+    table = pl.DataFrame({"a": X[:, 0].astype(np.float32), "b": (9 * X[:, 1]).astype(np.int8)})
+    model = make_pipeline(StandardScaler(), ensemble.RandomForestRegressor(2)).fit(table, Y)
+    explainer = whytree.Explainer(model, table)
+    rule = explainer.rule(table[:1])
+    model[-1].n_jobs = 2
+    assert explainer.rule(table[:1]) == rule
+
+
+def test_a_harmless_change_where_one_row_of_many_names_a_category():
+    table = np.array([["rare" if i == 1 else "ab"[i % 2]] for i in range(1000)], object)
+    model = CatBoostRegressor(iterations=2, cat_features=[0], verbose=0, allow_writing_files=False)
+    explainer = whytree.Explainer(model.fit(table, np.arange(1000) % 2), table)
+    rule = explainer.rule(table[0])
+    model.note = "unchanged"
+    assert explainer.rule(table[0]) == rule
+
+
+def test_dates_that_an_encoder_took_as_numbers_are_named():
+    table = pl.DataFrame({"day": [datetime(2020, 1, 1), datetime(2020, 1, 2)], "code": [3, 4]})
+    encoder = OneHotEncoder(handle_unknown="ignore")
+    model = make_pipeline(encoder, DecisionTreeRegressor()).fit(table, [0, 1])
+    with pytest.raises(whytree.WhytreeError, match="dates in column 'day'"):
+        whytree.Explainer(model, table)
