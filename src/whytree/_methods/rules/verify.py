@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -74,7 +75,23 @@ def verify_written(
             context, rule.conditions if isinstance(rule, Segment) else rule
         )
         claim = written_claim(Question.of(context, **options), prediction)
-    return verify(context, conditions, claim, domain, math.inf if patient else BUDGET, time_limit)
+    budget = math.inf if patient else BUDGET
+    verdict = verify(context, conditions, claim, domain, budget, time_limit)
+    if isinstance(rule, Rule) and rule.fingerprint != context.ensemble.fingerprint:
+        return _for_another_model(verdict)
+    return verdict
+
+
+def _for_another_model(verdict: Verdict) -> Verdict:
+    """A step that was fitted again, such as a PCA, gives the same names to other numbers."""
+    derived = [condition.feature for condition in verdict.conditions if condition.derived_by]
+    if not derived:
+        return verdict
+    caveat = (
+        f"The rule was made for another model. It is checked with {', '.join(derived)} as "
+        "derived in this one, so it may select other rows than it did."
+    )
+    return replace(verdict, caveats=(*verdict.caveats, caveat))
 
 
 def verify(
