@@ -53,7 +53,7 @@ def draw_case(rng, only=""):
     kind = choose(rng, kinds.MODELS, only)
     for _ in range(TRIES):
         target, container = pick(rng, kind.targets), pick(rng, ["pandas", "pandas", *CONTAINERS])
-        columns = draw_columns(rng, pick(rng, [60, 250]), rng.integers(2, 9))
+        columns = draw_columns(rng, pick(rng, [60, 250, 250]), rng.integers(2, 10))
         X = pd.DataFrame({name: column.values for name, column in columns.items()})
         y = draw_target(rng, X, target)
         model = draw_model(rng, kind, target, columns, container != "array", only)

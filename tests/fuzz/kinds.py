@@ -80,7 +80,7 @@ TREE = {
     "max_features": [1, 0.6],
     "max_leaf_nodes": [5, 40],
 }
-FOREST = {"n_estimators": [2, 8, 20], **SEEDED}
+FOREST = {"n_estimators": [2, 12, 25], **SEEDED}
 TREE_CLASSES = {**TREE, "class_weight": ["balanced"], "criterion": ["entropy"]}
 TREE_NUMBERS = {**TREE, "criterion": ["absolute_error", "poisson"]}
 ANY_CLASSES = CLASSES | targets("labels", "outputs")
@@ -89,9 +89,9 @@ ANY_NUMBERS = NUMBERS | targets("values")
 BAGS = {"max_features": [0.6], "max_samples": [0.2], "bootstrap_features": YES}
 GB = {"max_depth": [1, 5], "subsample": [0.6], "init": ["zero"], "n_iter_no_change": [1]}
 HGB = {"max_bins": [4, 30], "early_stopping": YES, "interaction_cst": ["pairwise"]}
-HGB_SIZE = {"max_iter": [3, 20], "min_samples_leaf": [1, 5], "learning_rate": [0.1, 0.7], **SEEDED}
+HGB_SIZE = {"max_iter": [3, 12, 25], "min_samples_leaf": [1, 5], "learning_rate": [0.1, 0.7], **SEEDED}
 
-XGB_SIZE = {"n_estimators": [2, 8, 20], "enable_categorical": YES, "n_jobs": [1], **SEEDED}
+XGB_SIZE = {"n_estimators": [2, 12, 25], "enable_categorical": YES, "n_jobs": [1], **SEEDED}
 XGB = {
     "max_depth": [1, 3],
     "min_child_weight": [0],
@@ -127,8 +127,8 @@ XGB_NUMBERS = targets(
 )
 
 LGBM_SIZE = {
-    "n_estimators": [2, 8, 20],
-    "num_leaves": [3, 12],
+    "n_estimators": [2, 12, 25],
+    "num_leaves": [3, 12, 20],
     "min_child_samples": [1, 5],
     "learning_rate": [0.1, 0.6],
     "(fixed)": [{"min_data_per_group": 2, "min_data_in_bin": 1, "n_jobs": 1, "verbose": -1}],

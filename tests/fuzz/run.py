@@ -16,9 +16,9 @@ from tests.fuzz.kinds import STATED_REFUSALS, pick
 from tests.fuzz.worker import Outcome
 
 # The effort, the number of rows, and how often the claim is not the default one.
-ROUNDS = [("fast", 80, 0), *[("fast", 30, 1)] * 2, ("balanced", 10, 0.5), ("shortest", 2, 0.5)]
+ROUNDS = [("fast", 100, 0), *[("fast", 20, 1)] * 2, ("balanced", 10, 0.5), ("shortest", 2, 0.5)]
 # Fitting and reading a model cost the most, so a fast round grows while it finds new rules.
-TRIES, NEW_SHARE, GROWTH = 4, 0.3, 3
+TRIES, NEW_SHARE, GROWTH = 4, 0.15, 3
 SLOW_MODELS = (
     "AdaBoostRegressor",
     "Calibrated",
@@ -115,7 +115,8 @@ def values_in_proof(case, explainer):
 
 def draw_rules(rng, case, explainer, pools, probabilities):
     """Explain mixtures of the pools' values. Return the different rules, the costliest first."""
-    rules, quick = {}, not any(name in str(case) for name in SLOW_MODELS)
+    rules, described = {}, str(case)
+    quick = not any(name in described for name in SLOW_MODELS)
     for effort, count, own_claim_share in ROUNDS:
         for repeat in range(TRIES if quick and effort == "fast" else 1):
             size, before = count * GROWTH**repeat, len(rules)
