@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from whytree._models.reading import as_float64
 from whytree._models.steps.curves import NUMPY, Curve, power_curve, suspect, through
@@ -65,8 +66,12 @@ def _capper(step: Any, inputs: list[Source], route: Route, found: Trace) -> list
     made: Made = [(name, named[name], "monotone") for name in step.variables_]
     if getattr(step, "add_indicators", False):
         use_as_numbers(capped, found)  # the indicators compare with the widened values
-        caps = [(name, "left", before(cap)) for name, cap in step.left_tail_caps_.items()]
-        caps += [(name, "right", cap) for name, cap in step.right_tail_caps_.items()]
+        left, right = (  # a cap that overflowed in fitting is None or NaN, and caps nothing
+            pd.Series(tail, dtype=float).fillna(end)
+            for tail, end in ((step.left_tail_caps_, -np.inf), (step.right_tail_caps_, np.inf))
+        )
+        caps = [(name, "left", before(cap)) for name, cap in left.items()]
+        caps += [(name, "right", cap) for name, cap in right.items()]
         found.stages.append([Thresholds(named[n], as_float64, np.array([x])) for n, _, x in caps])
         made += [(f"{name}_{side}", named[name], "stepwise") for name, side, _ in caps]
     return outputs_by_name(step, route, named, made)
