@@ -3,12 +3,14 @@
 Each column has a pool of values in its own type, and an input is one place in each pool.
 """
 
-from functools import cache
+from dataclasses import replace
+from functools import cache, cached_property
 
 import numpy as np
 import pandas as pd
 
 from tests import brute
+from tests.fuzz.columns import Column
 
 INPUTS_PER_RULE = 30
 
@@ -124,7 +126,9 @@ class Inputs:
         """Draw inputs within each list of conditions."""
         places = {name: [] for name in pools}
         for conditions in rules:
-            by_name = {condition.feature: condition for condition in conditions}
+            by_name = {
+                condition.feature: condition for condition in conditions if not condition.derived_by
+            }
             if all(pools[name].admitted(one).any() for name, one in by_name.items()):
                 for name, pool in pools.items():
                     places[name].append(pool.draw(rng, by_name.get(name), count))
@@ -134,8 +138,23 @@ class Inputs:
         inside = np.ones(len(self.frame), bool)
         for condition in conditions:
             name = condition.feature
-            inside &= self.pools[name].admitted(condition)[self.places[name]]
+            if condition.derived_by:
+                pool, places = self._derived[name]
+            else:
+                pool, places = self.pools[name], self.places[name]
+            inside &= pool.admitted(condition)[places]
         return inside
+
+    @cached_property
+    def _derived(self):
+        """A pool and places for each derived column. Inputs meet its conditions by chance."""
+        table, found = self.case.with_derived(self.given), {}
+        for name in table.columns.difference(list(self.pools)):
+            places, values = pd.factorize(table[name], use_na_sentinel=False)
+            kind = "normal" if values.dtype.kind in "iuf" else "words"
+            case = replace(self.case, columns={name: Column(kind, table[name])})
+            found[name] = Pool(case, name, values.tolist()), places
+        return found
 
     def breaking(self, claim, inside):
         """Return the rows among `inside` whose answer breaks the claim."""

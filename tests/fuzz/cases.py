@@ -21,6 +21,7 @@ class Case:
     columns: dict
     container: str
     background: pd.DataFrame
+    with_derived: object = None  # the explainer's way to add the columns that opaque steps make
 
     def given(self, frame):
         """Return a frame in the form that the model was fitted on."""

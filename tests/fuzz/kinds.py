@@ -89,7 +89,12 @@ ANY_NUMBERS = NUMBERS | targets("values")
 BAGS = {"max_features": [0.6], "max_samples": [0.2], "bootstrap_features": YES}
 GB = {"max_depth": [1, 5], "subsample": [0.6], "init": ["zero"], "n_iter_no_change": [1]}
 HGB = {"max_bins": [4, 30], "early_stopping": YES, "interaction_cst": ["pairwise"]}
-HGB_SIZE = {"max_iter": [3, 12, 25], "min_samples_leaf": [1, 5], "learning_rate": [0.1, 0.7], **SEEDED}
+HGB_SIZE = {
+    "max_iter": [3, 12, 25],
+    "min_samples_leaf": [1, 5],
+    "learning_rate": [0.1, 0.7],
+    **SEEDED,
+}
 
 XGB_SIZE = {"n_estimators": [2, 12, 25], "enable_categorical": YES, "n_jobs": [1], **SEEDED}
 XGB = {

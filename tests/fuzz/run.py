@@ -74,6 +74,7 @@ def check(rng, case, outcome):
     if case.target in TWO_CLASSES and probabilities and rng.random() < 0.2:
         options["decision_threshold"] = pick(rng, [0.2, 1 / 3, 0.5])
     explainer = whytree.Explainer(case.explained, case.given(case.background), **options)
+    case.with_derived = explainer.with_derived
     accepted = values_in_proof(case, explainer)
     pools = {name: Pool(case, name, values) for name, values in accepted.items()}
     rules = draw_rules(rng, case, explainer, pools, probabilities)
@@ -174,7 +175,8 @@ def verify_shorter(rng, case, explainer, rule):
     verdict = explainer.verify(replace(rule, conditions=conditions, fingerprint=""))
     if verdict.status == "refuted" and case.container == "pandas":
         row = verdict.counterexample
-        if not brute.meets(conditions, row)[0] or brute.keeps(case.model, row, rule.claim)[0]:
+        inside = brute.meets(conditions, explainer.with_derived(row))[0]
+        if not inside or brute.keeps(case.model, row[list(case.columns)], rule.claim)[0]:
             raise WrongAnswerError("false counterexample", str(verdict))
     return verdict
 
