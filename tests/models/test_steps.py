@@ -104,7 +104,7 @@ CURVES = {
 def positive_table(dtype=float):
     rng = np.random.default_rng(0)
     X = pd.DataFrame(rng.integers(1, 9, (80, 2)) * 0.6, columns=["a", "b"]).astype(dtype)
-    return X, brute.noisy_score(rng, X)
+    return X, (X.a - X.b + rng.normal(size=len(X))).to_numpy(float)
 
 
 @pytest.mark.parametrize("name", CURVES)
@@ -144,6 +144,29 @@ def test_a_threshold_that_rounding_crosses_several_times():
     answers = pd.Series(booster.predict(seen[:, None]))
     assert np.count_nonzero(np.diff(answers)) >= 3
     assert answers.groupby(column.cells_of(values)).nunique().max() == 1
+
+
+@pytest.mark.parametrize("method", ["box-cox", "yeo-johnson"])
+def test_a_power_transform_that_levels_off(method):
+    X, y = positive_table()
+    model = make_pipeline(PowerTransformer(method, standardize=False).fit(X), light())
+    model[0].lambdas_[:] = -12.0
+    model[1].fit(model[0].transform(X), y)
+    assert_cells_are_right(model, X)
+    column = import_ensemble(model, X).columns[0]
+    offsets = np.geomspace(1e-15, 1e-3, 5000)  # far beyond the floats that were tried
+    values = np.outer(column.uppers[:-1], 1 + np.append(offsets, -offsets)).ravel()
+    values = values[values > 0.1]
+    answers = pd.Series(model.predict(X.iloc[[0] * len(values)].assign(a=values)))
+    assert answers.groupby(column.cells_of(values)).nunique().max() == 1
+
+
+def test_a_curve_that_is_too_flat_gives_derived_columns():
+    X, y = positive_table()
+    model = make_pipeline(FunctionTransformer(np.tanh), light()).fit(X * 3, y)
+    rule = Explainer(model, X * 3).rule(X.iloc[0] * 3, tolerance=0.1)
+    assert rule.conditions
+    assert all(condition.derived_by for condition in rule.conditions)
 
 
 def test_falls_are_found():

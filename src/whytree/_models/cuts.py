@@ -34,11 +34,14 @@ def cut_columns(
     for stage in found.stages:
         uppers = _keep_to(search, [one for one in stage if isinstance(one, Limit)], uppers)
         uppers = search.cuts([one for one in stage if isinstance(one, Thresholds)], uppers)
+    singles = {position: _single_floats(pieces) for position, pieces in uppers.items()}
     uppers, refused = _cut_at_overflow(search, uppers, predict)
+    # A float that is alone because a curve is infinite there, as log is at 0, stays an interval.
+    poles = {at: np.setdiff1d(_single_floats(uppers[at]), singles[at]) for at in uppers}
     uppers = search.cuts(breaks, uppers)
     final, columns = search.cuts(splits, uppers), list(prober.schema.columns)
     for position, i in search.index.items():
-        points = _single_floats(uppers[position])
+        points = np.setdiff1d(_single_floats(uppers[position]), poles[position])
         points = points[~_within(points, refused[position])]
         ends = np.setdiff1d(final[position], points)
         rejected = frozenset(np.flatnonzero(_within(ends, refused[position])).tolist())

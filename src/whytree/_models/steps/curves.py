@@ -29,6 +29,7 @@ class Curve(NamedTuple):
     inexact: Function | None = None  # the function, if it rises but is not rounded correctly
     breaks: tuple[float, ...] = ()  # after each of these it turns, or stops being NaN
     inner: Function = np.asarray  # exact arithmetic that comes before `inexact`
+    levels_off: bool = False  # where it is flat, it is exp(y) - 1
 
 
 _NEGATIVE = (before(0.0),)
@@ -49,7 +50,9 @@ def through(curves: Sequence[tuple[Source, Curve]], found: Trace) -> list[Source
     use_as_numbers([source for source, _ in curves], found)
     found.stages.append([Thresholds(s, as_float64, np.array(c.breaks)) for s, c in curves])
     return [
-        s._replace(roundings=(*s.roundings, rounding_of(c.inexact, s, c.inner))) if c.inexact else s
+        s._replace(roundings=(*s.roundings, rounding_of(c.inexact, s, c.inner, c.levels_off)))
+        if c.inexact
+        else s
         for s, c in curves
     ]
 
@@ -57,7 +60,7 @@ def through(curves: Sequence[tuple[Source, Curve]], found: Trace) -> list[Source
 def power_curve(method: str, exponent: float) -> Curve:
     """Return the Box-Cox or Yeo-Johnson transform, as SciPy computes it."""
     function = special.boxcox if method == "box-cox" else stats.yeojohnson
-    return Curve(lambda values: function(values, exponent))
+    return Curve(lambda values: function(values, exponent), levels_off=True)
 
 
 def suspect(step: Any, inputs: list[Source], route: Route, found: Trace) -> None:
