@@ -18,6 +18,7 @@ from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier,
 from sklearn.impute import KNNImputer
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+from sklearn.tree import DecisionTreeClassifier
 
 from whytree import Explainer, Rule
 from whytree.exceptions import InputError, UnsupportedModelError
@@ -326,3 +327,14 @@ def test_the_other_methods_take_raw_rows(tmp_path):
     rule = explainer.lionforests_rule(X.iloc[0])
     assert (predict(GRID)[rule.covers(GRID)] == rule.prediction).all()
     assert "Derived by" in explainer.report(X.iloc[:2], tmp_path / "a.html").read_text()
+
+
+def test_a_step_that_respells_missing_does_not_hand_the_column_on():
+    X = pd.DataFrame({"c": pd.Series(["a", "b", np.nan] * 20, dtype=object)})
+    steps = FunctionTransformer(lambda X: X.where(X.notna(), np.nan)), OneHotEncoder()
+    model = make_pipeline(*steps, DecisionTreeClassifier())
+    model.set_params(onehotencoder__handle_unknown="ignore").fit(X, X.c.isna() * 1)
+    row = pd.DataFrame({"c": pd.Series([None], dtype=object)})
+    rule = Explainer(model, X).rule(row)
+    assert rule.prediction == model.predict(row)[0] == 1
+    assert all(condition.derived_by for condition in rule.conditions)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse
 
+from whytree._space.columns import spelling_of
 from whytree._space.tables import as_frame, as_numbers, column_names, has_names
 
 
@@ -89,4 +90,14 @@ def same(first: pd.Series, second: pd.Series) -> np.ndarray:
     gaps, others = first.isna().to_numpy(), second.isna().to_numpy()
     alike, full = gaps & others, ~(gaps | others)
     alike[full] = first.to_numpy(object)[full] == second.to_numpy(object)[full]
+    return alike
+
+
+def unchanged(after: pd.Series, before: pd.Series) -> np.ndarray:
+    """Say in which rows a step left a column alone. Later steps may tell None from NaN."""
+    alike = same(after, before)
+    if before.dtype == object:
+        gaps = np.flatnonzero(alike & before.isna().to_numpy())
+        pairs = zip(after.to_numpy(object)[gaps], before.to_numpy()[gaps], strict=True)
+        alike[gaps] = [spelling_of(new) == spelling_of(old) for new, old in pairs]
     return alike

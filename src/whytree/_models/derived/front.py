@@ -15,7 +15,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 
 from whytree._errors import InputError, UnsupportedModelError
-from whytree._models.derived.forms import Form, cast, read, same
+from whytree._models.derived.forms import Form, cast, read, unchanged
 from whytree._models.live import on_one_thread
 from whytree._models.pipeline import OwnStep, Route, Source, Trace, follow
 from whytree._space.tables import as_frame, column_names, has_names, select
@@ -98,7 +98,7 @@ class StandIn(_Fitted):
             raise InputError(f"{self.label} returns other rows or columns than usual")
         if given is not None:
             for place, i in self.handed_on.items():
-                changed |= ~same(outputs[place], given[i])
+                changed |= ~unchanged(outputs[place], given[i])
         return outputs[[*self.derived]], changed
 
 

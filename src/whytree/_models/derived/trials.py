@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from whytree._errors import UnsupportedModelError
-from whytree._models.derived.forms import Form, cast, read, same
+from whytree._models.derived.forms import Form, cast, read, same, unchanged
 
 _ROWS = 4  # into which each odd value is put, and which are tried alone
 _NUMBERS = ((0, -1, 1, 10**9, -(10**9)), (0.123456789, 1e-30, 1e30, -1e30), (np.nan,), (np.inf,))
-_OTHERS = ((" An Unseen Value ",), ("",), (np.nan,), (None,))
+_OTHERS = ((" An Unseen Value ",), ("",), (np.nan,), (None,), (pd.NA,))
 _ROUNDING = 1e-4  # relative. A product of matrices rounds otherwise for another number of rows
 
 
@@ -48,11 +48,12 @@ def handed_on(
     pairs = [
         (j, i)
         for j, i in pairs
-        if _keeps_type(given[i].dtype, outputs[j].dtype, own) and same(outputs[j], given[i]).all()
+        if _keeps_type(given[i].dtype, outputs[j].dtype, own)
+        and unchanged(outputs[j], given[i]).all()
     ]
     for column in given.columns:
         for odd, found in _odd_trials(step, form, given, column) if pairs else ():
-            pairs = [(j, i) for j, i in pairs if same(found[j], odd[i]).all()]
+            pairs = [(j, i) for j, i in pairs if unchanged(found[j], odd[i]).all()]
     counts = np.bincount([j for j, _ in pairs])
     return {j: i for j, i in pairs if counts[j] == 1}
 
