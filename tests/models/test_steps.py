@@ -270,6 +270,18 @@ def test_skrubs_own_pipeline():
     brute.check_rules(Explainer(model, X), model, X, brute.axes_of(X, unseen=False), rows=[0, 9])
 
 
+def test_codes_that_are_both_names_and_numbers():
+    X, y = positive_table()
+    X["a"] = (X.a * 5).round().astype(int).astype("category")
+    both = make_column_transformer(
+        (made("skrub.TableVectorizer"), ["a"]), (preprocessing.StandardScaler(), ["a", "b"])
+    )
+    model = make_pipeline(both, forest()).fit(X, y)
+    rule = Explainer(model, X).rule(X.iloc[0], tolerance=1.0)
+    assert rule.caveats == ("It leaves out unknown categories in: a.",)
+    brute.assert_rule_is_true(model, rule, brute.axes_of(X, missing=False, unseen=False), X)
+
+
 def test_samplers_are_left_out():
     rng = np.random.default_rng(2)
     X = brute.small_table(rng, gaps=False)

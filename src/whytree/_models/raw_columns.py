@@ -93,7 +93,7 @@ def _add_final_uses(found: Trace, features: Sequence[Feature], frame: pd.DataFra
 
 
 def _is_numeric(series: pd.Series, position: int, found: Trace) -> bool:
-    if series.dtype.kind == "b" or position in found.listed:
+    if series.dtype.kind == "b" or position in found.listed or position in found.closed:
         return False
     if position in found.numeric:
         return True
