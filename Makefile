@@ -9,10 +9,10 @@ PINS := $(shell $(PYTHON) -c 'import sys; print("-c constraints.txt" * (sys.vers
 NEWEST_PYTHON ?= $(shell .ci/find-python 3.13)
 NEWEST_PINS := -c constraints-newest.txt
 NEWEST_TESTS := tests/models tests/rules/test_soundness.py tests/rules/test_cases.py
-NEWEST_FUZZ := --seconds 30 --seed 1
+NEWEST_FUZZ := --cases 15 --seed 1
 XGBOOST := $(if $(filter Linux,$(shell uname)),xgboost-cpu,xgboost)
 
-FUZZ := --seconds 60 --seed 0
+FUZZ := --cases 30 --seed 0
 CHECKED_TESTS := tests/rules/test_soundness.py $(wildcard tests/*/test_brute_force.py)
 
 .PHONY: demo test test-newest fuzz bounds-check lint wheel-check

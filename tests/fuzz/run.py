@@ -105,7 +105,7 @@ def values_in_proof(case, explainer):
     for name, column in case.background.items():
         is_boolean = pd.api.types.infer_dtype(column.astype(object)) == "boolean"
         takes_nan = any(isinstance(x, float) and np.isnan(x) for x in accepted[name])
-        only_none = case.columns[name].numeric and column.dtype == object and not takes_nan
+        only_none = column.dtype == object and not takes_nan and not column.hasnans
         if only_none or (case.container == "polars" and is_boolean and not column.hasnans):
             accepted[name] = [x for x in accepted[name] if not pd.isna(x)]
         if name in left_out:

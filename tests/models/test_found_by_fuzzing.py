@@ -70,6 +70,21 @@ def test_a_harmless_change_where_one_row_of_many_names_a_category():
     assert explainer.rule(table[0]) == rule
 
 
+def test_native_codes_beside_text_in_a_polars_frame():
+    table = pl.DataFrame({"code": [0.5, 2.0, None] * 20, "c": ["a", "b"] * 30})
+    model = ensemble.HistGradientBoostingRegressor(max_iter=2, categorical_features=["code", "c"])
+    assert_explains(model.fit(table, Y), table, model.predict(table))
+
+
+def test_none_is_not_covered_where_the_model_rejects_nan():
+    table = X.astype(object)
+    model = ensemble.AdaBoostClassifier(n_estimators=1).fit(table, X[:, 0] > 0)
+    rule = whytree.Explainer(model, table).rule(table[0])
+    rows = np.array([table[0], [table[0, 0], None]])
+    assert len(model.predict(rows)) == 2
+    assert rule.covers(rows).tolist() == [True, False]
+
+
 def test_dates_that_an_encoder_took_as_numbers_are_named():
     table = pl.DataFrame({"day": [datetime(2020, 1, 1), datetime(2020, 1, 2)], "code": [3, 4]})
     encoder = OneHotEncoder(handle_unknown="ignore")

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from whytree._methods.context import Context, once_per_explainer
 from whytree._methods.derived.raw import feeding
 from whytree._results.assumptions import Assumption
@@ -21,6 +23,13 @@ def assumptions_of(context: Context) -> tuple[Assumption, ...]:
             continue
         categories = None if column.numeric or column.unseen else column.levels
         gaps = ensemble.schema.proved_gaps(column)
+        given = ensemble.schema.given_dtypes[column.position]
+        if (
+            column.numeric
+            and given == np.dtype(object)
+            and not column.accepted[column.missing_cell]
+        ):
+            gaps = ()  # among objects, None slips past scikit-learn's test for NaN
         if categories is not None or len(gaps) < len(SPELLINGS):
             alike.setdefault((categories, gaps), {})[column.name] = column.position
     for (categories, gaps), places in alike.items():

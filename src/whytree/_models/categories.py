@@ -1,7 +1,7 @@
 """How the libraries that split on categories themselves turn a value into a code."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -48,6 +48,11 @@ def by_name(names: Iterable[Any], closed: bool = False) -> Feature:
     codes = {plain(name): float(code) for code, name in enumerate(names) if not _is_nan(name)}
     levels = tuple(name for name in codes if not is_missing(name))
     return Feature(Codes(codes), levels, closed)
+
+
+def of_encoder(names: np.ndarray) -> Feature:
+    """Return the feature for one of the `categories_` of an estimator's own OrdinalEncoder."""
+    return replace(by_name(names), objects=names.dtype == object)
 
 
 def by_number(given: EstimatorInput, place: int, highest: int) -> Feature:

@@ -83,6 +83,8 @@ def _add_final_uses(found: Trace, features: Sequence[Feature], frame: pd.DataFra
             found.categories[source.position] += feature.levels
             if isinstance(feature.see, Codes) and None in feature.see.codes:
                 found.tells_gaps.add(source.position)
+            if feature.objects and not source.route:
+                found.objects.add(source.position)
             closed |= {source.position} if feature.closed else set()
     for position in sorted(native & found.numeric):
         raise UnsupportedModelError(

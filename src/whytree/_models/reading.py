@@ -35,6 +35,7 @@ class Feature:
     levels: tuple[Any, ...] | None = None  # the known categories, for a native categorical
     closed: bool = False  # unseen categories do not all behave alike
     breaks: tuple[float, ...] = ()  # `see` may jump between each of these and the next float
+    objects: bool = False  # its categories were fitted as objects, so numbers must come as such
 
 
 @dataclass(frozen=True, eq=False)

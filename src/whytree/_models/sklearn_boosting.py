@@ -87,7 +87,7 @@ def _read_histogram(model: Any) -> Reading:
         order = np.argsort(~model.is_categorical_, kind="stable")
         encoder = model._preprocessor.named_transformers_["encoder"]
         for place, names in zip(order, encoder.categories_, strict=False):
-            features[place] = categories.by_name(names)
+            features[place] = categories.of_encoder(names)
     trees = [_histogram_tree(tree, order) for stage in model._predictors for tree in stage]
     return Reading(
         **join_trees(trees),

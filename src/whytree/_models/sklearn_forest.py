@@ -53,7 +53,7 @@ def features_of(model: Any) -> list[Feature]:
     if getattr(model, "is_categorical_", None) is not None:
         places = np.flatnonzero(model.is_categorical_)
         for place, names in zip(places, model._categorical_encoder.categories_, strict=True):
-            features[place] = categories.by_name(names)
+            features[place] = categories.of_encoder(names)
     return features
 
 
