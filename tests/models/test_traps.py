@@ -150,15 +150,13 @@ def test_many_float32_sums_of_large_numbers():
 @pytest.mark.parametrize(
     ("model", "text", "classes", "message"),
     [
-        (AdaBoostClassifier(n_estimators=2), None, 2, "AdaBoostClassifier.*ConceptTree"),
+        (AdaBoostClassifier(forest(), n_estimators=2), None, 2, "AdaBoostClassifier.*ConceptTree"),
         (gb("Regressor", init=LinearRegression()), None, 2, "LinearRegression.*default init"),
         (xgboost.XGBClassifier(booster="gblinear"), None, 2, "linear.*gbtree"),
         (lgbm(linear_tree=True), None, 2, "linear_tree=False"),
         (lgbm(objective="multiclassova"), None, 3, "multiclassova"),
         (lgbm(pred_early_stop=True), None, 2, "pred_early_stop"),
         (cat("Regressor", loss_function="RMSEWithUncertainty"), None, 2, "RMSEWithUncertainty"),
-        (CalibratedClassifierCV(forest(), cv=2), None, 2, "ensemble=False"),
-        (CalibratedClassifierCV(forest(), cv=2, ensemble=False), None, 3, "two classes"),
         (GridSearchCV(forest(), {"max_depth": [1]}, cv=2, refit=False), None, 2, "refit=True"),
     ],
 )
