@@ -7,6 +7,9 @@ from datetime import date, time, timedelta
 from decimal import Decimal
 from typing import Any
 
+from sklearn.compose import ColumnTransformer
+from sklearn.pipeline import Pipeline
+
 from whytree import _limits
 from whytree._batch.fields import MISSING_WORDS, TRUTH, Field, is_gap
 from whytree._batch.tables import Line, Table, folded
@@ -52,9 +55,11 @@ def model_fields(
             )
         names = tuple(table.header[position].strip() for position in chosen)
     known = _known_fields(steps, parts, list(names))
-    fields = []
+    handed_on, fields = _past_opaque_steps(steps, parts), []
     for name in map(str, names):
         cells = filled_cells(table, sample, table.position(name, "the model"))
+        if name in handed_on and not {*map(str, handed_on[name].levels or ())}.isdisjoint(map(str, cells)):
+            known.setdefault(name, handed_on[name])
         if name in known and (known[name].levels is not None or not _are_flags(cells)):
             fields.append(known[name])
         elif _are_flags(cells):
@@ -69,7 +74,9 @@ def _known_fields(steps: Sequence[Any], parts: Parts | None, names: list[str]) -
     try:
         found = pipeline.trace(steps, len(names))
         features = () if parts is None else parts.read().features
-    except UnsupportedModelError:  # the explainer says why, and the earlier steps may still tell
+    except UnsupportedModelError:  # the earlier steps, or the other branches, may still tell
+        if len(steps) == 1:
+            return _known_inside(steps[0], names)
         return _known_fields(steps[:-1], None, names) if steps else {}
     fields = {i: Field(names[i], tuple(levels)) for i, levels in found.categories.items()}
     fields |= {i: Field(names[i]) for i in found.numeric}
@@ -80,6 +87,29 @@ def _known_fields(steps: Sequence[Any], parts: Parts | None, names: list[str]) -
             native = feature.levels is not None and not takes_codes
             fields[source.position] = Field(names[source.position], feature.levels, native)
     return {one.name: one for one in fields.values()}
+
+
+def _known_inside(step: Any, names: list[str]) -> dict[str, Field]:
+    if type(step) is Pipeline:
+        return _known_fields([inner for _, inner in step.steps], None, names)
+    fields: dict[str, Field] = {}
+    for label, branch, _ in step.transformers_ if type(step) is ColumnTransformer else ():
+        own = [names[i] for i in step._transformer_to_input_indices[label]]
+        fields |= _known_fields([branch], None, own) if own else {}
+    return fields
+
+
+def _past_opaque_steps(steps: Sequence[Any], parts: Parts | None) -> dict[str, Field]:
+    """Return what is known of columns, by their names, behind a first step that is opaque."""
+    if not steps or parts is None:
+        return {}
+    try:
+        pipeline.trace(steps[:1], parts.width or len(parts.names or ()))
+    except UnsupportedModelError:
+        rest = take_apart(Part(tuple(steps[1:]), parts.library_object).model)
+        known = _known_fields(rest.steps, rest, list(rest.names)) if rest.names else {}
+        return _past_opaque_steps(rest.steps, rest) | known
+    return {}
 
 
 def filled_cells(table: Table, sample: Sequence[Line], position: int) -> Counter[Any]:
