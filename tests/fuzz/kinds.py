@@ -8,7 +8,7 @@ import numpy as np
 from sklearn import ensemble
 from sklearn.base import clone, is_classifier
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 SHARE_OF_OPTIONS = 0.3
 
@@ -63,6 +63,17 @@ def voting(model, **options):
 def stacking(model, **options):
     kind = ensemble.StackingClassifier if is_classifier(model) else ensemble.StackingRegressor
     return kind(beside_a_forest(model), **options)
+
+
+def with_gap(table):
+    """Hand numbers on, and add one that mixes the first with the last."""
+    numbers = np.asarray(table, float)
+    gap = np.tanh(numbers[:, 0] / 9) - np.tanh(numbers[:, -1] / 7)
+    return table.assign(gap=gap) if hasattr(table, "assign") else np.column_stack([numbers, gap])
+
+
+def mixing():
+    return FunctionTransformer(with_gap)
 
 
 def targets(*plain, **with_options):
@@ -311,6 +322,10 @@ NUMBER_STEPS = [
     Kind("feature_engine.transformation.LogCpTransformer"),
     Kind("feature_engine.transformation.YeoJohnsonTransformer"),
     Kind("skrub.TableVectorizer"),
+    Kind("tests.fuzz.kinds:mixing"),
+    Kind("sklearn.decomposition.PCA", always={"n_components": [1, 2]}),
+    Kind("sklearn.preprocessing.Normalizer", {"norm": ["max"]}),
+    Kind("sklearn.impute.KNNImputer", {"add_indicator": YES}),
     Kind("sklearn.impute.MissingIndicator", always={"features": ["all"]}),
 ]
 CATEGORY_IMPUTERS = [

@@ -132,12 +132,10 @@ class Front:
         names, caveats = (*self.names, *self.derived), [*self.derivations]
         for one in self.stand_ins:
             if one.handed_on:
-                listed = _some(
-                    [*dict.fromkeys(names[one.inputs[i]] for i in one.handed_on.values())]
-                )
+                own = [*dict.fromkeys(names[one.inputs[i]] for i in one.handed_on.values())]
+                listed = ", ".join(own) if len(own) <= _NAMED else f"{len(own):,} columns"
                 caveats.append(
-                    f"It leaves out any input for which {one.label} changes one of these, as it "
-                    f"did in no trial: {listed}."
+                    f"It holds where {one.label} leaves {listed} unchanged, as in every trial."
                 )
         return tuple(dict.fromkeys(caveats))
 

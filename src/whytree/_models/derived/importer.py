@@ -24,7 +24,7 @@ from whytree._models.derived import trials
 from whytree._models.derived.forms import Form, read
 from whytree._models.derived.front import Entry, Front, StandIn, Whole
 from whytree._models.derived.swap import name_of, swapped
-from whytree._models.ensemble import Ensemble
+from whytree._models.ensemble import Ensemble, points_of
 from whytree._models.importer import background_frame
 from whytree._models.live import on_one_thread
 from whytree._models.pipeline import OpaqueStepError, follow
@@ -81,7 +81,7 @@ def _import(
         front=front,
         whole_model=Whole(live, front),
     )
-    _check(ensemble, sample)
+    _check(ensemble, front.widen(sample))
     return replace(ensemble, watch=Watch(model, hashed, again, native_state))
 
 
@@ -159,8 +159,8 @@ def _names_out(step: Any, inputs: list[str], width: int) -> tuple[str, ...]:
 
 def _check(ensemble: Ensemble, sample: pd.DataFrame) -> None:
     """Refuse the model unless the whole of it agrees with its two halves."""
-    rows = sample.index.to_numpy()
-    values, points = [held[rows] for held in ensemble.values], ensemble.points[rows]
+    values = ensemble.schema.read_table(sample)
+    points = points_of(ensemble.columns, values)
     for _, error in confirm_table(ensemble.as_whole, sample, values, points, True):
         raise UnsupportedModelError(
             "whytree's copy of this pipeline, with derived columns, gives other answers than the "

@@ -87,8 +87,8 @@ def _odd_trials(
         rows = np.linspace(0, len(given) - 1, _ROWS).astype(int)
         odd = given.iloc[np.tile(rows, len(values))].reset_index(drop=True)
         new = pd.Series(np.repeat(np.array(values, object), _ROWS), dtype=object)
-        odd[column] = new.astype(dtype) if dtype.kind == "f" else cast(new, dtype)
         try:
+            odd[column] = new.astype(float).astype(dtype) if dtype.kind == "f" else cast(new, dtype)
             odd = read(form.write(odd))
             found = read(step.transform(form.write(odd)))
         except Exception:  # steps refuse with errors of their own classes
