@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -49,7 +50,7 @@ def counterfactual(
     found = [confirmed(_changed(context, row, answer)) for answer in answers]
     if not settled:
         tried = _tried(claim, options, row, exact.away, confirmed, constraints, deadline)
-        found += [result for result, _ in zip(tried, range(n_alternatives + 1), strict=False)]
+        found += islice(tried, n_alternatives + 1)
     kept: list[Counterfactual] = []
     for result in sorted((r for r in found if r is not None), key=lambda r: r.cost or 0.0):
         if not any(_features(other) <= _features(result) for other in kept):

@@ -110,7 +110,7 @@ class RawSearch:
         if margins[0] >= 0:
             near = self._cheapest(states[margins < 0])[:_STARTS]
             reached = np.vstack([self._descend(start, margins[0]), near])
-        found = np.vstack([*map(self._simplify, reached), reached])
+        found = np.vstack([self._simplify(reached), reached])
         places, rows = self._rows(self._cheapest(np.unique(found, axis=0)))
         yield from (rows.row(position).values for position in range(len(places)))
 
@@ -134,15 +134,18 @@ class RawSearch:
             state, margin = states[best], margins[best]
         return np.empty((0, len(state)), np.intp)
 
-    def _simplify(self, state: np.ndarray) -> np.ndarray:
-        """Take changes back, or make them smaller, while the margin stays negative."""
-        while not self.deadline.passed and self.menus:
-            _, states = self._moves(state, _cheaper)
-            states = states[self._margins(states) < 0]
-            if not len(states):
-                break
-            state = self._cheapest(states)[0]
-        return state
+    def _simplify(self, states: np.ndarray) -> np.ndarray:
+        """Take changes back, or make them smaller, while each state's margin stays negative."""
+        states, going = states.copy(), list(range(len(states))) if self.menus else []
+        while going and not self.deadline.passed:
+            tried = [self._moves(states[i], _cheaper)[1] for i in going]
+            ends = np.cumsum([*map(len, tried)])[:-1]
+            good = np.split(self._margins(np.vstack(tried)) < 0, ends)
+            left = [(i, own[on]) for i, own, on in zip(going, tried, good, strict=True) if on.any()]
+            for i, own in left:
+                states[i] = self._cheapest(own)[0]
+            going = [i for i, _ in left]
+        return states
 
     def _moves(
         self, state: np.ndarray, places: Callable[[Menu, int], np.ndarray]

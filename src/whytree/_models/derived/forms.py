@@ -87,6 +87,8 @@ def cast(series: pd.Series, dtype: Any) -> pd.Series:
 
 def same(first: pd.Series, second: pd.Series) -> np.ndarray:
     """Say in which rows two columns hold equal values, or are both missing."""
+    if first.equals(second):
+        return np.ones(len(first), bool)
     gaps, others = first.isna().to_numpy(), second.isna().to_numpy()
     alike, full = gaps & others, ~(gaps | others)
     alike[full] = first.to_numpy(object)[full] == second.to_numpy(object)[full]

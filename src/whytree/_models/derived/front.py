@@ -82,7 +82,8 @@ class StandIn(_Fitted):
         """See `OwnStep`."""
         if tuple(source.position for source in inputs) != self.inputs:
             raise UnsupportedModelError(
-                f"The model uses {self.label} in two places. Give each place its own copy."
+                f"whytree cannot tell which columns {self.label} takes. If the model uses it in "
+                "two places, give each its own copy. Else make one step of it and those before it."
             )
         found.tells_gaps.update(self.inputs)
         outputs = {place: inputs[i] for place, i in self.handed_on.items()}
