@@ -5,6 +5,7 @@ import json
 import pickle
 import sqlite3
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -285,6 +286,31 @@ def test_a_cast_is_a_change():
     widen = FunctionTransformer(lambda table: table.astype({"income": float}))
     model = make_pipeline(widen, StandardScaler(), boosted()).fit(table, Y)
     assert list(Explainer(model, table).with_derived(table))[3:] == ["functiontransformer__income"]
+
+
+def test_a_step_that_proves_opaque_after_the_one_behind_it():
+    table = X[NUMBERS].astype("int8")  # whose logarithms NumPy rounds to float16
+    model = make_pipeline(
+        FunctionTransformer(np.log1p), FunctionTransformer(assign), boosted()
+    ).fit(table, Y)
+    explainer = Explainer(model, table)
+    assert explainer.with_derived(table).shape[1] == 3 + 3 + 1
+    for rule in explainer.rules(table[:5]):
+        assert (model.predict(table)[rule.covers(table)] == rule.prediction).all()
+
+
+def test_one_step_in_two_places_is_refused():
+    step = FunctionTransformer(lambda table: np.cumsum(np.asarray(table), axis=1) / 2)
+    model = Pipeline([("a", step), ("b", step), ("m", boosted())]).fit(X[NUMBERS], Y)
+    with pytest.raises(UnsupportedModelError, match="in two places"):
+        Explainer(model, X[NUMBERS])
+
+
+def test_a_stored_sample_opens():
+    stored = json.loads((Path(__file__).parents[1] / "samples/rule-v2-derived.json").read_text())
+    rule = Rule.from_dict(stored)
+    assert rule.to_dict() == stored
+    assert [c.feature for c in rule.conditions if c.derived_by] == ["burden"]
 
 
 def test_a_step_that_looks_at_other_rows_is_refused():

@@ -58,7 +58,9 @@ def model_fields(
     handed_on, fields = _past_opaque_steps(steps, parts), []
     for name in map(str, names):
         cells = filled_cells(table, sample, table.position(name, "the model"))
-        if name in handed_on and not {*map(str, handed_on[name].levels or ())}.isdisjoint(map(str, cells)):
+        if name in handed_on and not {*map(str, handed_on[name].levels or ())}.isdisjoint(
+            map(str, cells)
+        ):
             known.setdefault(name, handed_on[name])
         if name in known and (known[name].levels is not None or not _are_flags(cells)):
             fields.append(known[name])

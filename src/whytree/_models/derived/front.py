@@ -27,6 +27,10 @@ _TABLE: ContextVar[pd.DataFrame] = ContextVar("table")
 _NAMED = 8  # columns in a caveat
 
 
+class OtherInputsError(UnsupportedModelError):
+    """A stand-in is given other columns than those that it was made for."""
+
+
 class _Fitted(OwnStep, BaseEstimator):
     def fit(self, X: Any, y: Any = None) -> "_Fitted":
         return self
@@ -81,9 +85,8 @@ class StandIn(_Fitted):
     def sources(self, inputs: list[Source], found: Trace) -> list[Source]:
         """See `OwnStep`."""
         if tuple(source.position for source in inputs) != self.inputs:
-            raise UnsupportedModelError(
-                f"whytree cannot tell which columns {self.label} takes. If the model uses it in "
-                "two places, give each its own copy. Else make one step of it and those before it."
+            raise OtherInputsError(
+                f"The model uses {self.label} in two places. Give each place its own copy."
             )
         found.tells_gaps.update(self.inputs)
         outputs = {place: inputs[i] for place, i in self.handed_on.items()}

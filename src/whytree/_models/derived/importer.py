@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, count
 from typing import Any
@@ -22,7 +22,7 @@ from whytree._models.combined.members import Part
 from whytree._models.confirm import confirm_table
 from whytree._models.derived import trials
 from whytree._models.derived.forms import Form, read
-from whytree._models.derived.front import Entry, Front, StandIn, Whole
+from whytree._models.derived.front import Entry, Front, OtherInputsError, StandIn, Whole
 from whytree._models.derived.swap import name_of, swapped
 from whytree._models.ensemble import Ensemble, points_of
 from whytree._models.importer import background_frame
@@ -31,6 +31,16 @@ from whytree._models.pipeline import OpaqueStepError, follow
 from whytree._models.registry import Parts, native_state, take_apart
 from whytree._models.watch import Watch
 from whytree._space.tables import has_names
+
+
+@dataclass(eq=False)
+class _Hidden:
+    """A step in a class that nothing sees through."""
+
+    step: Any
+
+    def transform(self, X: Any) -> Any:
+        return self.step.transform(X)
 
 
 def import_model(
@@ -47,10 +57,21 @@ def import_model(
 
 
 def _import(
-    model: Any, live: Any, form: Form, frame: pd.DataFrame, options: dict[str, Any]
+    model: Any,
+    live: Any,
+    form: Form,
+    frame: pd.DataFrame,
+    options: dict[str, Any],
+    early: Sequence[Any] = (),
 ) -> Ensemble:
-    """Put a stand-in for each opaque step as it is met, until the model can be read."""
+    """Put a stand-in for each opaque step as it is met, until the model can be read.
+
+    Some steps prove opaque only when they are probed, after those behind them have their
+    stand-ins. Then all begins again, with those steps hidden so that they are met `early`.
+    """
     front, table, back = Front(tuple(frame.columns), tuple(frame.dtypes), form), frame, model
+    for step in early:
+        back = swapped(back, step, _Hidden(step))
     while True:
         entry = Entry(tuple(table.columns), len(front.names), form)
         try:
@@ -58,13 +79,20 @@ def _import(
                 Pipeline([("0", entry), ("1", back)]), table, **options
             )
             break
+        except OtherInputsError:
+            last = front.stand_ins[-1].step
+            if any(step is last for step in early):
+                raise
+            return _import(model, live, form, frame, options, (*early, last))
         except OpaqueStepError as error:
-            if any(one.step is error.step for one in front.stand_ins):  # it could not be replaced
+            step = error.step.step if isinstance(error.step, _Hidden) else error.step
+            if any(one.step is step for one in front.stand_ins):  # it could not be replaced
                 raise
             with on_one_thread():
-                stand_in, derived = _stand_in(error, name_of(model, error.step), table)
+                stand_in, derived = _stand_in(step, error, name_of(model, step), table)
+            back = swapped(back, error.step, stand_in)
         _limits.check_limit("columns", table.shape[1] + derived.shape[1], _limits.COLUMNS)
-        table, back = pd.concat([table, derived], axis=1), swapped(back, stand_in.step, stand_in)
+        table = pd.concat([table, derived], axis=1)
         front = replace(
             front,
             derived=(*front.derived, *derived.columns),
@@ -119,10 +147,10 @@ def _not_accepted(error: Exception) -> InputError:
 
 
 def _stand_in(
-    found: OpaqueStepError, name: str, table: pd.DataFrame
+    step: Any, found: OpaqueStepError, name: str, table: pd.DataFrame
 ) -> tuple[StandIn, pd.DataFrame]:
     """Return a step's stand-in, and the background's values in its derived columns."""
-    step, inputs = found.step, tuple(source.position for source in found.inputs)
+    inputs = tuple(source.position for source in found.inputs)
     kind = type(step).__name__
     label = f"the {kind}" if name == kind.lower() else f"the {kind} in {name!r}"
     try:
