@@ -28,6 +28,7 @@ SLOW_MODELS = (
 AT_ONCE = 200  # rules that share their inputs
 SLOW_CHECKS = 4  # rules per case that also go through `covers` and `verify`
 ON_THE_LIMIT = "depend on how many rows are predicted at once"  # a stated refusal of one claim
+NO_PROBABILITIES = ("binary:hinge", "binary:logitraw")  # whatever `predict_proba` is called
 TWO_CLASSES = ("binary", "words", "rare")
 
 
@@ -70,6 +71,7 @@ def origin(error):
 
 def check(rng, case, outcome):
     probabilities = hasattr(case.model, "predict_proba") and case.explained is case.model
+    probabilities &= not any(name in str(case) for name in NO_PROBABILITIES)
     options = {}
     if case.target in TWO_CLASSES and probabilities and rng.random() < 0.2:
         options["decision_threshold"] = pick(rng, [0.2, 1 / 3, 0.5])

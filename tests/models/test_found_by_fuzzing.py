@@ -85,6 +85,15 @@ def test_none_is_not_covered_where_the_model_rejects_nan():
     assert rule.covers(rows).tolist() == [True, False]
 
 
+def test_catboosts_statistics_on_several_targets_are_refused():
+    table = np.array([[str(i % 8)] for i in range(200)], object)
+    model = CatBoostRegressor(
+        iterations=20, loss_function="MultiRMSE", verbose=0, allow_writing_files=False
+    ).fit(table, np.column_stack([np.arange(200) % 2, np.arange(200) % 8 > 3]), cat_features=[0])
+    with pytest.raises(whytree.WhytreeError, match="only one of this model's targets"):
+        whytree.Explainer(model, table)
+
+
 def test_dates_that_an_encoder_took_as_numbers_are_named():
     table = pl.DataFrame({"day": [datetime(2020, 1, 1), datetime(2020, 1, 2)], "code": [3, 4]})
     encoder = OneHotEncoder(handle_unknown="ignore")

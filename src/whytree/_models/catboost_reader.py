@@ -12,7 +12,7 @@ import pandas as pd
 
 from whytree._errors import InputError, UnsupportedModelError
 from whytree._models import links
-from whytree._models.catboost_splits import Splits
+from whytree._models.catboost_splits import SHARES, Splits
 from whytree._models.categories import Codes, OnlyCodes
 from whytree._models.joint_splits import TooLargeError, unroll
 from whytree._models.known import check_keys
@@ -67,6 +67,12 @@ def read(model: Any, given: EstimatorInput) -> Reading:
     features = [*info.get("float_features", ()), *info.get("categorical_features", ())]
     trees = stored.get("oblivious_trees") or stored["trees"]
     check_keys("This CatBoost model", set().union(stored, info, *features, *trees), _KEYS)
+    on_target = any(one["ctr_type"] not in SHARES for one in info.get("ctrs") or ())
+    if on_target and _loss(model).startswith(("MultiRMSE", *_MULTILABEL)):
+        raise UnsupportedModelError(
+            "CatBoost writes out the category statistics of only one of this model's targets. Fit "
+            "it with one_hot_max_size=255, or one model for each target."
+        )
     width = len(model.get_leaf_values()) // int(model.get_tree_leaf_counts().sum())
     hashes = _hashes(model, info, wanted)
     codes = {

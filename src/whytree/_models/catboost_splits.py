@@ -20,9 +20,9 @@ _MULTIPLIER = np.uint64(0x4906BA494954CB65)
 _NO_KEY = 2**64 - 1  # marks an empty bucket, whose counts mean nothing
 _OTHER = -1  # the code of a cell for all the names that no one-hot split mentions
 _MEANS = ("BinarizedTargetMeanValue", "FloatTargetMeanValue")
-_SHARES = ("Counter", "FeatureFreq")
+SHARES = ("Counter", "FeatureFreq")
 _KNOWN = (
-    f"FloatFeature OneHotFeature OnlineCtr Borders Buckets {' '.join(_MEANS + _SHARES)} "
+    f"FloatFeature OneHotFeature OnlineCtr Borders Buckets {' '.join(_MEANS + SHARES)} "
     "cat_feature_value cat_feature_exact_value float_feature "
     "borders ctr_type elements identifier prior_denomerator prior_numerator scale shift "
     "target_border_idx hash_map hash_stride counter_denominator"
@@ -180,7 +180,7 @@ def _counts_by_key(counts: Stored) -> tuple[np.ndarray, np.ndarray]:
 def _values(statistic: Stored, rows: np.ndarray, denominator: int) -> np.ndarray:
     """Return the statistic for each row of counts, in CatBoost's own float32 steps."""
     kind, target = statistic["ctr_type"], statistic["target_border_idx"]
-    if kind in _SHARES:
+    if kind in SHARES:
         good, total = rows[:, 0], np.array(denominator)
     elif kind in _MEANS:
         good, total = rows[:, 0], rows[:, 1]

@@ -27,6 +27,8 @@ def _encoder(step: Any, inputs: list[Source], route: Route, found: Trace) -> lis
         raise opaque(step, "it calls a function of your own")
     named = inputs_by_name(step, inputs)
     known = [(named[name], _categories(step, name)) for name in step.cols]
+    if any(isinstance(value, pd.Timestamp) for _, values in known for value in values):
+        raise opaque(step, "what it makes of a missing date depends on the other rows")
     use_as_categories(known, found, step.handle_unknown == "error")
     if type(step).__name__.removesuffix("Encoder") in _SPREAD.split():
         owners = [(new, part["col"]) for part in step.mapping for new in part["mapping"].columns]
