@@ -282,6 +282,16 @@ def test_codes_that_are_both_names_and_numbers():
     brute.assert_rule_is_true(model, rule, brute.axes_of(X, missing=False, unseen=False), X)
 
 
+def test_a_vectorizer_for_polars_is_refused_by_name():
+    X, y = positive_table()
+    X = pytest.importorskip("polars").from_pandas(X)
+    model = make_pipeline(made("skrub.TableVectorizer"), forest()).fit(X, y)
+    with pytest.raises(UnsupportedModelError, match="fitted on Polars"):
+        Explainer(model, X)
+    explainer = Explainer(model[-1], model[:-1].transform(X))
+    assert explainer.rule({"a": 1.0, "b": 1.0}, tolerance=1.0).status == "proved"
+
+
 def test_samplers_are_left_out():
     rng = np.random.default_rng(2)
     X = brute.small_table(rng, gaps=False)

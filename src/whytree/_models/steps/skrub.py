@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from whytree._errors import class_name
+from whytree._errors import UnsupportedModelError, class_name
 from whytree._models.steps.sources import (
     Handler,
     Route,
@@ -28,6 +28,12 @@ _ENCODERS = {
 
 
 def _vectorizer(step: Any, inputs: list[Source], route: Route, found: Trace) -> list[Source]:
+    if step._preprocessors[0].module_name_ != "pandas":
+        raise UnsupportedModelError(
+            "This skrub.TableVectorizer was fitted on Polars, so it refuses whytree's probes, "
+            "which are pandas frames. Explain the final estimator on the transformed data: "
+            "Explainer(pipeline[-1], pipeline[:-1].transform(X))."
+        )
     named = inputs_by_name(step, inputs)
     owners = [step.output_to_input_[name] for name in step.all_outputs_]
     shapes = {name: _shape(step, name, named[name], found) for name in dict.fromkeys(owners)}
