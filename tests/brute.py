@@ -178,6 +178,22 @@ def check_verdicts(explainer, model, X, axes, rng, claim, count=10):
     return statuses
 
 
+def check_statements(reason, model, row, axes, X):
+    """By column: the decisive factors are the fewest that do it, and the rule is true."""
+    changed = row.reset_index(drop=True)
+    assert keeps(model, changed, reason.claim).all()
+    for n, factor in enumerate(reason.factors[: len(reason.decisive) or None], 1):
+        changed.loc[0, factor.feature] = np.nan if factor.typical is None else factor.typical
+        assert keeps(model, changed, reason.claim)[0] == (n != len(reason.decisive)), reason
+    if reason.decisive:
+        pd.testing.assert_frame_equal(reason.decisive_row, changed, check_dtype=False)
+    if reason.sufficient is not None:
+        rule = reason.sufficient
+        assert rule.covers(row).all()
+        assert rule.coverage == meets(rule.conditions, X).mean()
+        assert_rule_is_true(model, rule, axes, X)
+
+
 def rows_on_thresholds(rng, types):
     """Return training rows of even numbers, and a grid whose odd ones lie on the thresholds."""
     tables = 2 * rng.integers(0, (30, 5), (60, 2)), np.mgrid[:60, :9].reshape(2, -1).T

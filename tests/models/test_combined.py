@@ -21,7 +21,7 @@ from xgboost import XGBClassifier, XGBRegressor
 
 import whytree
 from tests import brute
-from tests.reasons.test_brute_force import check_statements
+from tests.brute import check_statements
 from whytree._engine.route import sums_of
 from whytree._models.combined import formulas
 from whytree._models.combined.importer import import_model

@@ -12,6 +12,7 @@ from sksurv.util import Surv
 
 import whytree
 from tests import brute
+from tests.brute import check_statements
 from tests.models import test_libraries
 from tests.rules import test_soundness
 
@@ -59,22 +60,6 @@ def check_contributions(reason, score, row, reference, groups=None):
         if factor.lower is not None:
             assert factor.lower == (reference[factor.column] < factor.value).mean()
             assert factor.higher == (reference[factor.column] > factor.value).mean()
-
-
-def check_statements(reason, model, row, axes, X):
-    """By column: the decisive factors are the fewest that do it, and the rule is true."""
-    changed = row.reset_index(drop=True)
-    assert brute.keeps(model, changed, reason.claim).all()
-    for n, factor in enumerate(reason.factors[: len(reason.decisive) or None], 1):
-        changed.loc[0, factor.feature] = np.nan if factor.typical is None else factor.typical
-        assert brute.keeps(model, changed, reason.claim)[0] == (n != len(reason.decisive)), reason
-    if reason.decisive:
-        pd.testing.assert_frame_equal(reason.decisive_row, changed, check_dtype=False)
-    if reason.sufficient is not None:
-        rule = reason.sufficient
-        assert rule.covers(row).all()
-        assert rule.coverage == brute.meets(rule.conditions, X).mean()
-        brute.assert_rule_is_true(model, rule, axes, X)
 
 
 def class_score(model, label, output=0):
