@@ -20,6 +20,8 @@ SHARED = ("scikit-learn", "numba", "numpy", "pandas")
 # On the page, each table stands under a comment that holds its section's name.
 SECTIONS = {
     "rules": "{ours} -m benchmarks.rules --data {data}",
+    "deployed": "{ours} -m benchmarks.deployed_rules --data {data}",
+    "pipelines": "{ours} -m benchmarks.pipelines --data {data}",
     "peers": "{peers} -m benchmarks.peers --data {data}",
     "boosted": "{peers} -m benchmarks.peers --data {data} --boosted",
     "shortest": "{ours} -m benchmarks.shortest --data {data}",
