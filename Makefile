@@ -20,7 +20,9 @@ CHECKED_TESTS := tests/rules/test_soundness.py $(wildcard tests/*/test_brute_for
 demo: .venv/demo.stamp
 	$(BIN)/whytree demo --report whytree-report.html
 
+# The kernels are compiled first, or each of the tests' processes would compile them.
 test: .venv/dev.stamp
+	$(BIN)/whytree compile
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q -n 2 --dist loadfile
 
 test-newest: .venv-newest/stamp

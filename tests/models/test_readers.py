@@ -128,6 +128,8 @@ def test_lightgbm_splits_sparse_rows_just_below_zero():
 
 @pytest.mark.parametrize("dtype", [pl.Enum(brute.COLOURS), pl.Categorical])
 def test_xgboost_on_polars_categories(dtype):
+    if dtype is pl.Categorical and release_of("xgboost") >= (3, 4):
+        pytest.skip("XGBoost cannot be fitted on this type")
     X, y = table("str", gaps=True)
     X = pl.from_pandas(X).with_columns(pl.col("c").cast(dtype))
     model = xgb().fit(X, y)
@@ -145,6 +147,8 @@ def test_xgboost_on_polars_categories(dtype):
 def test_one_hot_of_dates_and_boolean_categories(convert):
     X, y = table()
     X["c"] = convert(X["c"])
+    if X["c"].dtype.kind == "m" and release_of("sklearn") >= (1, 10):
+        pytest.skip("OneHotEncoder cannot be fitted on this type")
     model = encoded(forest()).fit(X, y)
     rules, answers = whytree.Explainer(model, X).rules(X, effort="fast"), model.predict(X)
     assert [rule.prediction for rule in rules] == [*answers]
