@@ -14,6 +14,7 @@ from whytree._results.pair_verdict import PairVerdict
 
 _SIZE = (7.2, 4.8)
 _CAPTION_WIDTH = 105
+_BESIDE_NAMES = 44  # characters of a title, where long names at the left narrow the axes
 _MARGIN = 0.04
 
 
@@ -81,7 +82,7 @@ def bars(
     panel: Panel, names: Sequence[str], sizes: Sequence[float], label: str, ax: Axes | None
 ) -> Axes:
     """Draw one number for each of some columns."""
-    ax, places = _framed(panel, ax), range(len(names))
+    ax, places = _framed(panel, ax, _BESIDE_NAMES), range(len(names))
     ax.barh(places, sizes, height=0.65, color=style.BLUE)
     ax.set_yticks(places, [style.wrap(name, 30, 1) for name in names], **style.font(style.SMALL))
     ax.invert_yaxis()
@@ -89,7 +90,7 @@ def bars(
     return ax
 
 
-def _framed(panel: Panel, ax: Axes | None) -> Axes:
+def _framed(panel: Panel, ax: Axes | None, width: int = 66) -> Axes:
     """Return axes with the panel's statement above them, and its sentences below."""
     conditions = [f"{panel.lead} {'; '.join(map(str, panel.entries))}."] if panel.entries else []
     lines = "\n".join(
@@ -97,7 +98,7 @@ def _framed(panel: Panel, ax: Axes | None) -> Axes:
     )
     ax = style.axes(ax, _SIZE[0], _SIZE[1] - 0.8 + 0.15 * len(lines.split("\n")))
     style.title(
-        ax, f"{panel.status.capitalize()}. {panel.title}" if panel.status else panel.title, 66
+        ax, f"{panel.status.capitalize()}. {panel.title}" if panel.status else panel.title, width
     )
     font = style.font(style.SMALL, style.MUTED, va="top", linespacing=1.35)
     ax.annotate(
