@@ -892,6 +892,7 @@ class Explainer:
         id_column: str | None = None,
         title: str = "Why the model gives these answers",
         description: str = "",
+        policy: Policy | None = None,
         precision: float = 0.95,
         effort: Effort | None = None,
         by: By | None = None,
@@ -922,6 +923,8 @@ class Explainer:
             The column of `X` that names the rows. By default, its index does.
         title, description : str, optional
             Plain text for the top of the report.
+        policy : optional
+            As for `check`. The front page shows the results.
         precision : float, default 0.95
             How often each row's short rule must hold, as for `rule`.
         effort, by, tolerance, output, survival_time : optional
@@ -941,7 +944,7 @@ class Explainer:
         limits = {"fixed": fixed, "permitted": permitted}
         limits |= {"increase_only": increase_only, "decrease_only": decrease_only}
         options = {"effort": effort, "by": by} | claim | limits
-        contents = Contents(y, id_column, str(title), str(description), precision, options)
+        contents = Contents(y, id_column, str(title), str(description), precision, policy, options)
         return write_report(self._context, X, path, contents, n_jobs, progress)
 
     @property

@@ -47,6 +47,7 @@ class Contents:
     ] = None
     title: Annotated[str | None, flag(_REPORT, "The heading.", "TEXT")] = None
     description: Annotated[str, flag(_REPORT, "A paragraph below it.", "TEXT")] = ""
+    policy: Annotated[Path | None, flag(_REPORT, "Checks to prove and show.", "FILE")] = None
 
 
 @command
@@ -86,6 +87,7 @@ def report(
         X,
         contents.out,
         y=None if y is None else y.to_numpy(dtype=object),
+        policy=contents.policy,
         n_jobs=n_jobs,
         progress=sys.stderr.isatty(),
         description=" ".join(notes).strip(),

@@ -60,5 +60,10 @@ def _place(share: float) -> str:
 
 
 _TEMPLATES.filters.update(
-    outline=_outline, place=_place, name=words.name, percent=words.percent, counted=words.count
+    outline=_outline,
+    place=_place,
+    name=words.name,
+    percent=words.percent,
+    counted=words.count,
+    number=words.number,
 )

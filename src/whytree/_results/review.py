@@ -3,21 +3,45 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from whytree._results.check_results import CheckResults
 from whytree._results.concept_fidelity import Fidelity
 from whytree._results.concept_tree import SurrogateTree
 from whytree._results.counterfactual import Counterfactual
 from whytree._results.path_summary import PathSummary
+from whytree._results.reason import Reason
 from whytree._results.rule import Rule
+from whytree._results.segments import Segments
 
 
 class Findings(NamedTuple):
     """What the methods say of one row."""
 
     cells: dict[str, Any]  # by raw column, with None for missing
+    reason: Reason | None
     proved: Rule
-    short: Rule  # estimated, unless the proved rule is as good
+    short: Rule | None  # estimated, and shorter than the proved rule
     changes: tuple[Counterfactual, ...]
     paths: PathSummary | None
+    curve: np.ndarray | None  # the chance of surviving each of `Survival.moments`, and its time
+
+    @property
+    def event(self) -> Any:
+        """The class whose probability is told: the predicted one, or that of a cut-off."""
+        if self.reason is None or self.reason.probability is None:
+            return self.proved.prediction
+        return self.reason.probability_of
+
+
+class Survival(NamedTuple):
+    """The background's survival curves, which end with the chance of surviving `time`."""
+
+    time: float  # at which the report states survival
+    moments: np.ndarray  # evenly spaced from 0
+    low: np.ndarray  # a tenth of the rows lie below
+    median: np.ndarray
+    high: np.ndarray  # and a tenth above
 
 
 class Outcome(NamedTuple):
@@ -32,7 +56,7 @@ class Case(NamedTuple):
 
     label: Any
     findings: Findings
-    probability: float | None  # of the predicted class
+    probability: float | None  # of `findings.event`
     truth: Any  # shaped like the prediction, or an Outcome; None if it is not known
 
 
@@ -59,3 +83,7 @@ class Review:
     id_name: str
     cases: tuple[Case, ...]
     imitation: Imitation | None
+    survival: Survival | None
+    segments: tuple[Segments, ...]  # of the model's answers, in the background
+    mistakes: Segments | None  # in the report's rows
+    checks: CheckResults | None

@@ -4,16 +4,19 @@ import base64
 import gzip
 import hashlib
 import json
+from dataclasses import replace
 from importlib.metadata import version
 from typing import Any
 
 from whytree._display import words
 from whytree._display.html import Page, asset, fill
+from whytree._display.report import front, row
+from whytree._display.report.answers import Answers
+from whytree._display.report.curve import curve
 from whytree._display.report.entries import Entry, answer_name, entries_of
 from whytree._display.strips import shown
 from whytree._display.usage import Usage, in_order, outcomes_of, usage
 from whytree._results.review import Review
-from whytree._results.rule import Rule
 
 _PACK = 50  # rows that are compressed together, and unpacked when one of them is opened
 
@@ -36,7 +39,12 @@ def document(review: Review) -> str:
         answers=sorted({outcome for held in outcomes for outcome in held}, key=in_order),
         judged=judged,
         usages=_usages(review, outcomes),
-        tree=review.imitation and review.imitation.tree._wording().html(page),
+        drivers=front.drivers(review),
+        segments=[replace(found, caveats=())._wording().html(page) for found in review.segments],
+        mistakes=front.mistakes(entries),
+        where_wrong=None if review.mistakes is None else review.mistakes._wording().html(page),
+        checks=None if review.checks is None else review.checks._wording().html(page),
+        tree=review.imitation and front.outline(review.imitation).html(page),
         shapes=page.shapes,
         styles=asset("results.css") + asset("report.css"),
         script=script,
@@ -53,28 +61,26 @@ def _usages(review: Review, outcomes: list[list[str]]) -> dict[str, Usage]:
 
 
 def _detail(review: Review, entry: Entry, page: Page) -> str:
-    found = entry.case.findings
-    rules = {"The short rule": found.short, "The proved rule": found.proved}
-    if found.short is found.proved:
-        del rules["The short rule"]
+    found, survival = entry.case.findings, review.survival
+    rules = []
+    for name, rule in ("The short rule", found.short), ("The proved rule", found.proved):
+        if rule is not None:
+            panel = row.rule_panel(found, rule)
+            rules.append((name, panel.html(page), panel.text(), row.sql(rule)))
+    reason = row.reason_panel(found)
     return fill(
         "report_row.html",
         review=review,
         answer_name=answer_name(review),
         entry=entry,
-        rules=[
-            (name, rule._wording().html(page), str(rule), _sql(rule))
-            for name, rule in rules.items()
-        ],
-        changes=[(change, change._wording().html(page)) for change in found.changes],
-        paths=found.paths and found.paths._wording().html(page),
+        opening=row.opening(found),
+        curve=None if survival is None or found.curve is None else curve(survival, found.curve),
+        reason=reason and reason.html(page),
+        changes=[row.change_panel(found, change).html(page) for change in found.changes],
+        rules=rules,
+        paths=found.paths and row.Paths(found.paths, Answers(found).number).html(page),
         values=[(words.name(name), shown(value)) for name, value in found.cells.items()],
     )
-
-
-def _sql(rule: Rule) -> str:
-    """Write a rule's SQL. Once it is pasted elsewhere, only a comment can tell its status."""
-    return f"/* {rule.status}{', not proved' * (rule.status != 'proved')} */ {rule.to_sql()}"
 
 
 def _packed(pages: list[str]) -> str:

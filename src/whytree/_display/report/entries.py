@@ -4,12 +4,12 @@ from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from whytree._display import words
+from whytree._display.report.answers import Answers
+from whytree._display.strips import shown
 from whytree._display.usage import classes
-from whytree._display.wording import tone_of
-from whytree._results.review import Case, Outcome, Review
-from whytree._results.rule import Rule
+from whytree._results.review import Case, Findings, Outcome, Review
 
-_CONDITIONS = 3  # of a rule, in the table
+_CONDITIONS = 3  # of a rule, in the table, where a row has no reason
 
 
 class Entry(NamedTuple):
@@ -22,8 +22,10 @@ class Entry(NamedTuple):
     answer: str
     truth: str
     wrong: bool | None  # None unless the row has a true class
-    tone: str
-    rule: str
+    chance: str  # of `event`, or ""
+    event: str
+    factors: list[tuple[str, str]]  # each a name and what is said of it
+    values: list[str]  # as they are searched
     sort_keys: tuple[Any, ...]  # of the name, the answer and the truth; "" sorts by the text
 
 
@@ -39,12 +41,12 @@ def answer_name(review: Review) -> str:
     """Say what the model's answer is."""
     promise = review.cases[0].findings.proved.claim.promises[0]
     if promise.time is not None:
-        return f"Survival to time {words.number(promise.time)}"
+        return f"Chance of surviving to time {words.number(promise.time)}"
     return "Risk score" if promise.kind == "risk" else "Prediction"
 
 
 def _entry(review: Review, case: Case, name: str, link: str, outcomes: list[str]) -> Entry:
-    proved, short = case.findings.proved, case.findings.short
+    found, proved = case.findings, case.findings.proved
     judged = proved.claim.promises[0].kind == "class" and case.truth is not None
     truth = case.truth.time if isinstance(case.truth, Outcome) else case.truth
     return Entry(
@@ -52,11 +54,13 @@ def _entry(review: Review, case: Case, name: str, link: str, outcomes: list[str]
         name,
         link,
         outcomes,
-        _answer(review, proved, proved.prediction),
-        _answer(review, proved, case.truth),
+        _answer(review, found, proved.prediction),
+        _answer(review, found, case.truth),
         case.truth != proved.prediction if judged else None,
-        tone_of(short.status),
-        _brief(short),
+        "" if case.probability is None else Answers(found).number(case.probability),
+        _answer(review, found, found.event),
+        _factors(found),
+        [*map(_searched, found.cells.values())],
         tuple(x if isinstance(x, float) else "" for x in (case.label, proved.prediction, truth)),
     )
 
@@ -66,23 +70,35 @@ def _name(label: Any) -> str:
     return words.name(int(label) if whole else label)
 
 
-def _answer(review: Review, rule: Rule, answer: Any) -> str:
+def _answer(review: Review, found: Findings, answer: Any) -> str:
     """Write a prediction, or a true answer of the same shape."""
     if answer is None:
         return ""
     if isinstance(answer, Outcome):
         return f"{'event' if answer.event else 'censored'} at {words.rounded(answer.time)}"
-    promises, parts = rule.claim.promises, answer if isinstance(answer, tuple) else (answer,)
+    promises = found.proved.claim.promises
+    parts = answer if isinstance(answer, tuple) else (answer,)
     if promises[0].kind == "class":
         return ", ".join(classes(promises, parts, review.class_names))
-    if promises[0].kind == "survival":
-        return words.percent(answer)
-    names = [f"{words.name(p.output_name)} " * (len(parts) > 1) for p in promises]
-    return "; ".join(f"{name}{words.rounded(x)}" for name, x in zip(names, parts, strict=True))
+    if len(parts) == 1:
+        return Answers(found).number(answer)
+    pairs = zip(promises, parts, strict=True)
+    return "; ".join(f"{words.name(p.output_name)} {words.rounded(x)}" for p, x in pairs)
 
 
-def _brief(rule: Rule) -> str:
-    texts, hidden = [*map(str, rule.conditions[:_CONDITIONS])], len(rule) - _CONDITIONS
-    if hidden > 0:
-        texts.append(f"and {words.count(hidden, 'more condition')}")
-    return "; ".join(texts) or "no conditions"
+def _factors(found: Findings) -> list[tuple[str, str]]:
+    """List the reason's factors or, without one, the values in the rule's leading columns."""
+    if found.reason is None:
+        pairs = [(c.feature, c.feature) for c in found.proved.conditions[:_CONDITIONS]]
+    else:
+        pairs = [(factor.feature, factor.column) for factor in found.reason.factors]
+    return [
+        (words.name(name if name == column else f"{name}: {column}"), shown(found.cells[column]))
+        for name, column in pairs
+    ]
+
+
+def _searched(value: Any) -> str:
+    if value is None:
+        return "missing"
+    return shown(value).replace(",", "") if isinstance(value, float) else words.name(value)

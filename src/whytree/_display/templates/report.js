@@ -4,23 +4,52 @@ const byId = (id) => document.getElementById(id);
 const table = byId("table");
 const rows = [...table.tBodies[0].rows];
 const linkOf = (row) => row.querySelector("a");
-const texts = new Map(rows.map((row) => [row, row.textContent.toLowerCase()]));
+const scroller = table.parentElement;
+const columns = table.dataset.columns.toLowerCase().split("\t");
 const collator = new Intl.Collator("en", { numeric: true });
 const title = document.title;
 let opened = null;
+let place = null; // how far the front page and its table were scrolled
+
+// A number must be the whole value, so that "age 35" finds neither 135 nor 35.5.
+function hasCell(row, terms) {
+  return row.dataset.values.toLowerCase().split("\t").some((value, i) => terms.every((term) => {
+    const number = Number(term.replaceAll(",", ""));
+    if (Number.isNaN(number) || Number.isNaN(Number(value))) return `${columns[i]} ${value}`.includes(term);
+    return number === Number(value) || columns[i].split(/\s+/).includes(term);
+  }));
+}
+
+// All the words must be in one place: the name, an answer, a factor, or a column with its value.
+function matches(row, terms) {
+  const named = [...row.querySelectorAll("th, .answer, .truth")].map((cell) => cell.textContent);
+  const factors = [...row.querySelectorAll(".factor")].map((factor) => factor.firstChild.textContent);
+  const holdsAll = (text) => terms.every((term) => text.toLowerCase().includes(term));
+  return [...named, ...factors].some(holdsAll) || hasCell(row, terms);
+}
 
 function filter() {
-  const terms = byId("search").value.toLowerCase().split(/\s+/);
-  const answer = byId("answer").value;
+  const search = byId("search").value.trim();
+  const terms = search.toLowerCase().split(/\s+/);
+  const answer = byId("answer");
   const onlyWrong = byId("wrong")?.checked;
   for (const row of rows) {
     row.hidden = !(
-      terms.every((term) => texts.get(row).includes(term)) &&
-      (!answer || row.dataset.answers.split(" ").includes(answer)) &&
+      matches(row, terms) &&
+      (!answer.value || row.dataset.answers.split(" ").includes(answer.value)) &&
       (!onlyWrong || "wrong" in row.dataset)
     );
   }
+  const isExact = (row) => linkOf(row).textContent.toLowerCase() === search.toLowerCase();
+  const order = [...rows.filter(isExact), ...rows.filter((row) => !isExact(row))];
+  if (order.some((row, i) => row !== table.tBodies[0].rows[i])) table.tBodies[0].append(...order);
   byId("count").value = `${rows.filter((row) => !row.hidden).length} of ${rows.length} shown`;
+  const filters = [
+    search && `search for "${search}"`,
+    answer.value && `answer ${answer.selectedOptions[0].text}`,
+    onlyWrong && "only where the model is wrong",
+  ].filter(Boolean);
+  byId("filtered").textContent = filters.length ? `${byId("count").value}: ${filters.join("; ")}.` : "";
 }
 
 function compare(one, other) {
@@ -35,7 +64,7 @@ function sort(heading) {
   for (const other of heading.parentElement.cells) other.ariaSort = null;
   heading.ariaSort = direction > 0 ? "ascending" : "descending";
   rows.sort((one, other) => direction * compare(one.cells[column], other.cells[column]));
-  table.tBodies[0].append(...rows);
+  filter();
 }
 
 // Each row's page was escaped and compressed when the report was written.
@@ -53,7 +82,7 @@ function pointAt(link, row) {
 }
 
 function showRow(row, html) {
-  const shown = rows.filter((other) => !other.hidden || other === row);
+  const shown = [...table.tBodies[0].rows].filter((other) => !other.hidden || other === row);
   pointAt(byId("previous"), shown[shown.indexOf(row) - 1]);
   pointAt(byId("next"), shown[shown.indexOf(row) + 1]);
   byId("detail").innerHTML = html;
@@ -70,8 +99,16 @@ function showFront() {
   byId("front").hidden = false;
   byId("back").hidden = true;
   document.title = title;
-  if (opened) linkOf(opened).focus();
+  if (opened && place) {
+    scrollTo(0, place.page);
+    scroller.scrollTop = place.table;
+  }
+  if (opened) linkOf(opened).focus(); // which scrolls only if Next has led out of sight
   opened = null;
+}
+
+function remember() {
+  if (!opened && !location.hash.includes("=")) place = { page: scrollY, table: scroller.scrollTop };
 }
 
 async function route() {
@@ -112,5 +149,8 @@ table.tBodies[0].addEventListener("click", ({ target }) => {
 byId("detail").addEventListener("click", ({ target }) => target.dataset.copy && copy(target));
 addEventListener("keydown", ({ key }) => key === "Escape" && opened && (location.hash = "rows"));
 addEventListener("hashchange", route);
+addEventListener("scroll", remember, true);
+addEventListener("click", remember, true);
+addEventListener("pageshow", filter); // after Back, the browser fills the controls in again
 filter();
 route();

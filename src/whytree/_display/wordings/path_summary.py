@@ -61,6 +61,10 @@ class SummaryWording(Wording):
 
         return path_summary.draw(self.summary, ax, quantity, max_steps)
 
+    def figure(self, quantity: int, value: float) -> str:
+        """Write a value in the tables."""
+        return figure(self.summary, quantity, value)
+
     @property
     def title(self) -> str:
         """What the forest predicts, and what the paths do."""
@@ -85,7 +89,7 @@ class SummaryWording(Wording):
         tables = {}
         for number, (path, trail) in enumerate(zip(summary.paths, trails, strict=True), 1):
             texts = [ROOT, *(str(step.condition) for step in path.steps)]
-            values = [figure(summary, quantity, value) for value in trail]
+            values = [self.figure(quantity, value) for value in trail]
             places = [(value - low) / (high - low) if low < high else 0.5 for value in trail]
             tables[path_name(number, path)] = [
                 *map(Row, texts, values, [places[0], *places], places)

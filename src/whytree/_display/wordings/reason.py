@@ -41,7 +41,7 @@ class ReasonPanel(Panel):
 
 def wording(reason: Reason) -> ReasonPanel:
     """Word the answer, the factors, and what is shown to be true of them."""
-    numbers = _Numbers(reason)
+    numbers = Numbers(reason)
     sizes, peers = numbers.sizes(), _peers(reason)
     backgrounds = {view.feature: view.distribution for view in reason._views}
     entries, standings = [], []
@@ -89,7 +89,7 @@ def wording(reason: Reason) -> ReasonPanel:
     )
 
 
-class _Numbers:
+class Numbers:
     """Writes a numeric output and its parts with the same decimals, so that they add up."""
 
     def __init__(self, reason: Reason) -> None:
@@ -102,9 +102,11 @@ class _Numbers:
         self.decimals = min(max(2 - math.floor(magnitude), 0), 1 if self.factor > 1 else 12)
 
     def output(self, value: Any) -> str:
+        """Write a value of the output."""
         return f"{value * self.factor:,.{self.decimals}f}{'%' if self.factor > 1 else ''}"
 
     def sizes(self) -> list[str]:
+        """Write each factor's effect and, last, that of all the rest."""
         reason, effects = self.reason, [factor.effect for factor in self.reason.factors]
         rest = reason.score - reason.base - sum(factor.contribution for factor in reason.factors)
         if reason.unit == "ratio":
@@ -141,7 +143,7 @@ def _peers(reason: Reason) -> str:
     return f"{noun} with another answer" if reason.label == reason.prediction else f"other {noun}"
 
 
-def _number_title(reason: Reason, numbers: _Numbers, peers: str) -> str:
+def _number_title(reason: Reason, numbers: Numbers, peers: str) -> str:
     promise, own = numbers.promise, numbers.output(reason.prediction)
     if promise.time is not None:
         answer = f"puts the chance of surviving to time {words.number(promise.time)} at {own}"
@@ -161,7 +163,7 @@ def _class_title(reason: Reason, peers: str) -> str:
     answer += f" for {words.name(name)}" if name else ""
     if reason.probability is None or usual is None:
         return f"{answer}."
-    chance = _chance(reason, reason.probability)
+    chance = chance_text(reason, reason.probability)
     if reason.cut_off is not None:
         chance += f" (the cut-off is {words.rounded(100 * reason.cut_off)}%)"
     against = f"against {words.percent(usual)} on average for {peers}"
@@ -171,7 +173,7 @@ def _class_title(reason: Reason, peers: str) -> str:
     return f"{answer}. The probability of {event} is {chance}, {against}."
 
 
-def _chance(reason: Reason, probability: float) -> str:
+def chance_text(reason: Reason, probability: float) -> str:
     """Write a probability with enough digits to show on which side of the cut-off it lies."""
     cut_off = 0.5 if reason.cut_off is None else reason.cut_off
     gap = 100 * abs(probability - cut_off)
@@ -236,7 +238,7 @@ def _share(share: float, peers: str) -> str:
     return f"{words.percent(min(share, 0.99))} of {peers}"
 
 
-def _statements(reason: Reason, numbers: _Numbers) -> list[str]:
+def _statements(reason: Reason, numbers: Numbers) -> list[str]:
     statements = [_decisive(reason, numbers)] if reason.decisive else []
     if reason._proved is not None:
         statements.append(_sufficient(reason, reason._proved.promises[0], numbers))
@@ -248,7 +250,7 @@ def _statements(reason: Reason, numbers: _Numbers) -> list[str]:
     return statements
 
 
-def _decisive(reason: Reason, numbers: _Numbers) -> str:
+def _decisive(reason: Reason, numbers: Numbers) -> str:
     one = len(reason.decisive) == 1 and reason.by == "column"
     names = words.series(
         [*map(words.name if reason.by == "column" else words.value, reason.decisive)]
@@ -261,10 +263,10 @@ def _decisive(reason: Reason, numbers: _Numbers) -> str:
     if before is None or after is None:
         return f"{start} {answer}."
     moves = "fall to" if after < before else "rise to" if after > before else "stay at"
-    return f"{start} that probability would {moves} {_chance(reason, after)} and {answer}."
+    return f"{start} that probability would {moves} {chance_text(reason, after)} and {answer}."
 
 
-def _sufficient(reason: Reason, promise: Promise, numbers: _Numbers) -> str:
+def _sufficient(reason: Reason, promise: Promise, numbers: Numbers) -> str:
     if promise.lower is None or promise.upper is None:
         holds = f"the answer stays {class_name(reason, reason.prediction)}"
     else:
@@ -283,7 +285,7 @@ def _sufficient(reason: Reason, promise: Promise, numbers: _Numbers) -> str:
     return f"{these.capitalize()} {verb} enough. Proved: with {them} {proof}"
 
 
-def _outwards(numbers: _Numbers, limit: float, side: int) -> str:
+def _outwards(numbers: Numbers, limit: float, side: int) -> str:
     """Round a proved limit so that the printed range holds the proved one."""
     exact = Decimal(repr(limit)) * numbers.factor
     rounded = exact.quantize(

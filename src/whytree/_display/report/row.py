@@ -1,0 +1,194 @@
+"""A row's page: a few sentences, and then each result, worded so that they all agree."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from whytree._display import words
+from whytree._display.report.answers import Answers, plain
+from whytree._display.strips import shown
+from whytree._display.wording import Panel
+from whytree._display.wordings import counterfactual, path_summary
+from whytree._display.wordings.claim import given
+from whytree._display.wordings.reason import NO_ADVICE
+from whytree._results.claim import Claim
+from whytree._results.counterfactual import Counterfactual
+from whytree._results.estimated_rule import EstimatedRule
+from whytree._results.review import Findings
+from whytree._results.rule import Rule
+
+_MOST_NAMED = 3  # conditions or changes, in the opening
+_RANGE = (
+    "The range is how far the model's own answer can move while the conditions hold. It is not a "
+    "margin of error: the true value may lie well outside it."
+)
+_RISK = "A risk score has no unit. It ranks rows: the higher, the earlier the event is expected."
+_SIZE = (
+    "A change is smaller if it touches fewer columns, and moves numbers less for their spread. "
+    "Realistic values are like those in the background rows."
+)
+
+
+class Opening(NamedTuple):
+    """The answer, why, and what would change it."""
+
+    answer: str
+    lead: str
+    because: list[str]
+    changes: list[str]
+
+
+def opening(found: Findings) -> Opening:
+    """Word the first screen. Without a reason, the rule's leading conditions stand in."""
+    changes = [_change_in_short(found, change) for change in found.changes]
+    if found.reason is not None:
+        panel = found.reason._wording()
+        scale = f" {_RISK}" if found.reason.claim.promises[0].kind == "risk" else ""
+        return Opening(panel.title + scale, panel.lead, [*map(str, panel.entries)], changes)
+    rule = found.proved
+    answer = f"The model gives {Answers(found).answer(rule.claim, rule.prediction)}."
+    lead = "Its proved rule needs no condition."
+    if len(rule):
+        lead = f"Its proved rule has {words.count(len(rule), 'condition')}"
+        lead += ", of which these matter most:" if len(rule) > _MOST_NAMED else ":"
+    return Opening(answer, lead, [*map(str, rule.conditions[:_MOST_NAMED])], changes)
+
+
+def reason_panel(found: Findings) -> Panel | None:
+    """Word the factors' pictures and statements. The opening has the answer and the warning."""
+    if found.reason is None or not found.reason.factors:
+        return None
+    panel = found.reason._wording()
+    notes = [note for note in panel.notes if note != NO_ADVICE]
+    return replace(panel, title="Each factor beside its typical value", lead="", notes=notes)
+
+
+def change_panel(found: Findings, change: Counterfactual) -> Panel:
+    """Word a change, and how far it is proved to be the smallest."""
+    caveats = [*map(words.name, change.caveats)]
+    if not change.changes:
+        return Panel(title=_change_in_short(found, change), notes=caveats)
+    answer = Answers(found).answer(change.goal, change.prediction)
+    these = "this change" if len(change.changes) == 1 else "these changes"
+    proof = "A smaller change may do it too."
+    if change.status == "optimal":
+        goal = "gives another answer" if change.away else "goes as far"
+        proof = f"Proved: no smaller {_allowed(change)} {goal}."
+    return Panel(
+        title=f"The model would give {answer} after {these}:",
+        status="proved" if change.status == "optimal" else "",
+        entries=[counterfactual.change(item, change._views) for item in change.changes],
+        notes=[f"{proof} {_SIZE}", *caveats],
+    )
+
+
+def rule_panel(found: Findings, rule: Rule) -> Panel:
+    """Word a rule in the page's own numbers, and own up to the exceptions that the page shows."""
+    panel, answers = replace(rule, claim=plain(rule.claim))._wording(), Answers(found)
+    assert isinstance(panel, Panel)
+    notes, predictions = panel.small_print, [rule.prediction]
+    if isinstance(rule, EstimatedRule) and rule.exception_prediction is not None:
+        predictions.append(rule.exception_prediction)
+    for prediction in predictions:
+        long, short = given(rule.claim, prediction), answers.answer(rule.claim, prediction)
+        notes = [note.replace(f"gives {long}.", f"gives {short}.") for note in notes]
+    ranged = [] if rule.claim.promises[0].kind == "class" else [_RANGE]
+    clashes = _clashes(found, rule) if isinstance(rule, EstimatedRule) else []
+    return replace(panel, notes=[*clashes, *ranged, *notes])
+
+
+def sql(rule: Rule) -> str:
+    """Write a rule's SQL. Once it is pasted elsewhere, only a comment can tell what it claims."""
+    status = "proved:" if rule.status == "proved" else f"{rule.status}, not proved: usually"
+    claim = str(plain(rule.claim)).replace("*/", "* /").replace("/*", "/ *")
+    return f"/* {status} {claim} */ {rule.to_sql()}"
+
+
+@dataclass(frozen=True)
+class Paths(path_summary.SummaryWording):
+    """A forest's paths for one quantity, in the page's own numbers."""
+
+    write: Callable[[float], str]
+
+    def figure(self, quantity: int, value: float) -> str:
+        """See `SummaryWording`."""
+        return self.write(value)
+
+    @property
+    def title(self) -> str:
+        """What the forest predicts, and what the paths do."""
+        summary, quantity = self.summary, path_summary.shown_quantities(self.summary, 1)[0]
+        forest, paths = (
+            self.write(path_summary.numbers(estimate)[quantity])
+            for estimate in (summary.model_prediction, summary.prediction)
+        )
+        count = len(summary.paths)
+        these = "One path gives" if count == 1 else f"Together, {count} paths give"
+        return f"The forest's {self.quantity} is {forest}. {these} {paths}."
+
+    @property
+    def notes(self) -> list[str]:
+        """What a path is, and what it does not prove."""
+        return ["A path is one tree's questions, chosen to stand for many.", path_summary.NOTICE]
+
+    @property
+    def chart(self) -> None:
+        """The page opens with the row's own curve."""
+
+
+def _allowed(change: Counterfactual) -> str:
+    return "realistic change under the constraints" if change.constrained else "realistic change"
+
+
+def _change_in_short(found: Findings, change: Counterfactual) -> str:
+    goal = "the model gives another answer" if change.away else str(change.goal)
+    if change.status == "impossible":
+        return f"There is no {_allowed(change)} after which {goal}. That is proved."
+    if change.cost is None:
+        return f"No change was found after which {goal}, but there may be one."
+    if not change.changes:
+        return f"Nothing has to change: already {goal}."
+    moves = [
+        f"{words.name(item.feature)} from {shown(item.old)} to {_exactly(item.new)}"
+        for item in change.changes
+    ]
+    if len(moves) > _MOST_NAMED:
+        moves[_MOST_NAMED - 1 :] = [f"{len(moves) - _MOST_NAMED + 1} more columns (see below)"]
+    answer = Answers(found).answer(change.goal, change.prediction)
+    return f"After changing {words.series(moves)}, the model would give {answer}."
+
+
+def _exactly(value: Any) -> str:
+    return "missing" if value is None else words.value(value)
+
+
+def _clashes(found: Findings, rule: Rule) -> list[str]:
+    """Name the changed rows on the page that meet an estimated rule and yet break its claim."""
+    changed: list[tuple[str, pd.DataFrame | None, Any]] = [
+        (
+            f"The change above, to {Answers(found).answer(c.goal, c.prediction)},",
+            c.row,
+            c.prediction,
+        )
+        for c in found.changes
+        if c.changes
+    ]
+    if (reason := found.reason) is not None:
+        name = "The row with typical values, above,"
+        changed.append((name, reason.decisive_row, reason.decisive_prediction))
+    return [
+        f"{name} is one of this rule's exceptions: it still meets the conditions."
+        for name, row, prediction in changed
+        if row is not None and rule.covers(row)[0] and _breaks(rule.claim, prediction)
+    ]
+
+
+def _breaks(claim: Claim, prediction: Any) -> bool:
+    """Say whether a changed row's answer is outside a claim. A changed class always is."""
+    first = claim.promises[0]
+    if first.kind == "class":
+        return True
+    below = first.lower is not None and prediction < first.lower
+    return bool(below or (first.upper is not None and prediction > first.upper))
