@@ -1,10 +1,21 @@
+import os
 import re
+import shutil
+import signal
 import sqlite3
+import subprocess
+import threading
+import unicodedata
+from functools import partial
+from pathlib import Path
+from urllib.request import url2pathname
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 
 from tests.display import awkward
+from tests.display.test_report import JARGON, read
 
 N = 60  # more rows than are packed together
 SHOWN = "#table tbody tr:not([hidden])"
@@ -30,6 +41,86 @@ def names(page):
 
 def wait_for_row(page, name):
     page.get_by_role("heading", name=f"<id> {name}", exact=True).wait_for()
+
+
+def printed(page):
+    """Return the text of each sheet of a PDF, and its smallest type in points."""
+    if shutil.which("pdftohtml") is None:
+        pytest.skip("There is no pdftohtml on PATH.")
+    command = ["pdftohtml", "-xml", "-i", "-stdout", "-zoom", "3", "-", "unused"]
+    done = subprocess.run(command, input=page.pdf(format="A4"), capture_output=True, check=True)
+    sheets = ElementTree.fromstring(done.stdout).findall("page")
+    sizes = [int(font.get("size")) / 3 for sheet in sheets for font in sheet.iter("fontspec")]
+    texts = ["".join("".join(sheet.itertext()).split()) for sheet in sheets]
+    return [unicodedata.normalize("NFKC", text) for text in texts], min(sizes)  # "fi" is one glyph
+
+
+def test_the_parts_of_each_page_agree(url, rows, explainer, fitted):
+    (front, cells, pages), (X, y) = read(Path(url2pathname(url.removeprefix("file:")))), rows
+    reasons, changes = explainer.reasons(X), explainer.counterfactuals(X)
+    rules, short, clashes = explainer.rules(X), explainer.rules(X, precision=0.9), 0
+    for i, page in enumerate(pages):
+        opening = page[: page.index("A change is not advice")]
+        assert all(f.feature in opening and f.feature in cells[i][4] for f in reasons[i].factors)
+        assert all(f"{change.feature} from" in opening for change in changes[i].changes)
+        assert page.count(cells[i][2]) >= 3  # the heading, the reason and the paths
+        shorter = short[i].status == "estimated" and len(short[i]) < len(rules[i]) > 1
+        assert ("The short rule" in page) == shorter
+        clash = shorter and short[i].covers(changes[i].row)[0]
+        assert ("The change above" in page) == clash
+        clashes += clash
+    assert clashes
+    assert not re.search(JARGON, " ".join([front, *pages]))
+    assert f"wrong about {(fitted[0].predict(X) != y).sum()} of the {N} rows" in front
+    assert re.search(r"What drives the model.*segments? where the model predicts", front)
+
+
+def test_search_finds_columns_and_values(open_page, url, rows):
+    page, (X, _) = open_page(url), rows
+    ids, ages = X["<id>"], X["age (years)"]
+    for query, found in [
+        ("(years)", ids),
+        (f"age (years) {ages[7]}", ids[ages == ages[7]]),
+        ("<b>bold</b>", ids[X[awkward.KIND] == "<b>bold</b>"]),
+        (str(X[awkward.NUMBER][9]), ids[X[awkward.NUMBER] == X[awkward.NUMBER][9]]),
+    ]:
+        page.fill("#search", query)
+        assert names(page) == list(found)
+    for _ in range(2):
+        page.get_by_role("button", name="<id>").click()
+    page.fill("#search", "case-4")
+    assert names(page)[:3] == ["case-4", "case-49", "case-48"]
+
+
+def test_every_way_back_keeps_the_place_and_the_filters(open_page, url, tmp_path):
+    page = open_page(url)
+    where = "[scrollY, document.querySelector('#rows .scroll').scrollTop]"
+    link = page.get_by_role("link", name="case-30", exact=True)
+    link.evaluate("link => link.scrollIntoView({block: 'center'})")
+    place = page.evaluate(where)
+    assert min(place) > 0
+    for leave in (
+        page.go_back,
+        page.get_by_text("All rows").click,
+        partial(page.press, "body", "Escape"),
+    ):
+        link.click()
+        wait_for_row(page, "case-30")
+        leave()
+        page.locator("#table a:focus").wait_for()
+        assert page.evaluate(where) == place
+    page.check("#wrong")
+    wrong = names(page)
+    (other := tmp_path / "other.html").write_text("Elsewhere")
+    page.goto(other.as_uri())
+    page.go_back()
+    page.locator("#wrong:checked").wait_for()
+    page.get_by_text(f"{len(wrong)} of {N} shown", exact=True).wait_for()
+    assert names(page) == wrong
+    sheets, smallest = printed(page)
+    assert f"{len(wrong)}of{N}shown:onlywherethemodeliswrong" in "".join(sheets)
+    assert "".join(sheets).count("case-") == sum("case-" in name for name in wrong)
+    assert smallest >= 9
 
 
 def test_search_and_filters(open_page, url, rows, fitted):
@@ -98,7 +189,7 @@ def test_the_keyboard_is_enough(open_page, url):
 def test_copied_text_and_sql_are_the_rules(open_page, url, rows, explainer):
     X = rows[0]
     short = explainer.rules(X, precision=0.9)
-    i = next(i for i in range(2, N) if short[i].status == "estimated")
+    i = next(i for i in range(2, N) if 0 < len(short[i]) < len(explainer.rule(X.loc[i])))
     page = open_page(f"{url}#row=case-{i}", permissions=["clipboard-read", "clipboard-write"])
     wait_for_row(page, f"case-{i}")
     copied = []
@@ -107,7 +198,9 @@ def test_copied_text_and_sql_are_the_rules(open_page, url, rows, explainer):
         button.filter(has_text="Copied").wait_for()
         copied.append(page.evaluate("navigator.clipboard.readText()"))
     rules = short[i], explainer.rule(X.loc[i])
-    assert copied[::2] == [str(rule) for rule in rules]
+    for text, rule in zip(copied[::2], rules, strict=True):
+        assert [x for x in text.split("\n") if " above," not in x] == str(rule).split("\n")
+    assert copied[3].startswith(f"/* proved: {rules[1].claim} */")
     assert "not proved" in copied[1]
     database = sqlite3.connect(":memory:")
     X.to_sql("t", database)
@@ -129,14 +222,55 @@ def test_nothing_sticks_out_at_phone_width(open_page, url):
     assert page.evaluate("document.documentElement.scrollWidth") == 360
     page.locator(f"{SHOWN} a").first.click()
     wait_for_row(page, awkward.SCRIPT)
-    page.click("summary")
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    page.goto(f"{url}#row=case-2")
+    wait_for_row(page, "case-2")
+    assert page.evaluate("document.querySelector('.opening').getBoundingClientRect().bottom") < 700
     assert page.evaluate("document.documentElement.scrollWidth") == 360
 
 
-def test_a_row_prints_on_one_page(open_page, url):
+def test_a_printed_row_is_a_whole_record(open_page, url, rows, explainer):
     page = open_page(f"{url}#row=case-2")
     wait_for_row(page, "case-2")
-    assert len(re.findall(rb"/Type /Page\b", page.pdf(format="A4"))) == 1
+    sheets, smallest = printed(page)
+    assert smallest >= 9
+    assert len(sheets) > 1
+    for sheet in sheets:
+        assert all(text in sheet for text in ("case-2", explainer.fingerprint, "notadvice"))
+    values = "".join(sheets).partition("VALUES")[2]
+    assert all(
+        str(value) in values for value in rows[0].select_dtypes("number").astype(object).loc[2]
+    )
+
+
+def test_a_row_opens_in_firefox(url, tmp_path):
+    program = shutil.which("firefox-esr") or shutil.which("firefox")
+    if program is None:
+        pytest.skip("There is no Firefox on PATH.")
+    # Playwright drives only its own build. So a page frames the report, and prints what it sees.
+    (frame := tmp_path / "frame.html").write_text(
+        f'<iframe src="{url}#row=case-2"></iframe><script>setInterval(() => {{'
+        'const row = frames[0].document.getElementById("detail");'
+        "if (row?.innerText) dump(`SEEN ${JSON.stringify(row.innerText)}\\n`) }, 100)</script>"
+    )
+    settings = {
+        "browser.dom.window.dump.enabled": "true",
+        "security.fileuri.strict_origin_policy": "false",
+        "network.dns.disabled": "true",
+        "dom.ipc.processPrelaunch.enabled": "false",
+    }
+    lines = [f'user_pref("{name}", {value});' for name, value in settings.items()]
+    (tmp_path / "user.js").write_text("\n".join(lines))
+    command = [program, "--headless", "--offline", "--no-remote", "--profile", tmp_path, frame]
+    options = {"env": os.environ | {"HOME": str(tmp_path)}, "start_new_session": True}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **options) as firefox:
+        stop = partial(os.killpg, firefox.pid, signal.SIGKILL)
+        (timer := threading.Timer(120, stop)).start()
+        seen = next((line for line in firefox.stdout if line.startswith("SEEN")), "")
+        timer.cancel()
+        stop()
+    assert "<id> case-2" in seen
+    assert "Mainly because" in seen
 
 
 def test_the_overview_needs_no_script(open_page, url, explainer):
@@ -144,5 +278,5 @@ def test_the_overview_needs_no_script(open_page, url, explainer):
     assert len(names(page)) == N
     assert explainer.fingerprint in page.inner_text(".overview")
     assert awkward.SCRIPT in page.inner_text("[aria-label=Concepts]")
-    assert "fidelity" in page.inner_text("#tree")
+    assert "agrees with the model" in page.inner_text("#tree")
     assert not page.locator("#filters").is_visible()

@@ -11,6 +11,7 @@ import polars as pl
 import pytest
 import skops.io
 import typer
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import (
     HistGradientBoostingClassifier,
     RandomForestClassifier,
@@ -26,6 +27,7 @@ from whytree._cli.report import report
 
 X, SCORE = awkward.table()
 SMALL = {"n_estimators": 8, "max_depth": 3, "random_state": 0}
+JARGON = "(?i)cost|tolerance|fidelity|TREPAN"
 
 
 def text_of(markup):
@@ -55,23 +57,33 @@ def test_regression_shows_a_way_to_each_end_of_the_range(path):
     front, cells, pages = read(path)
     assert [float(row[1]) for row in cells] == pytest.approx(model.predict(X.head(4)), rel=1e-3)
     assert [float(row[2]) for row in cells] == pytest.approx(list(SCORE.head(4)), rel=1e-3)
-    assert "tolerance = 3" in front
+    assert "may move in a rule = 3" in front
     assert "in outline" in front
     claim = explainer.rule(X.iloc[0], tolerance=3).claim.promises[0]
-    assert f"So that the predicted value is at least {claim.upper:g}" in pages[0]
-    assert f"So that the predicted value is at most {claim.lower:g}" in pages[0]
+    for limits in (claim.upper, None), (None, claim.lower):
+        change = explainer.counterfactual(X.iloc[0], between=limits, fixed=[awkward.KIND])
+        assert f"would give {model.predict(change.row)[0]:.2f}" in pages[0]
     assert "under the constraints" in pages[0]
+    assert "not a margin of error" in pages[0]
+    assert pages[0].count(cells[0][1]) >= 4  # the heading, the reason, the rule and the paths
+    assert not re.search(JARGON, " ".join([front, *pages]))
+    miss = np.abs(model.predict(X.head(4)) - SCORE.head(4))
+    assert f"off by {np.median(miss):.3g} (the median), and at worst by {miss.max():.3g}" in front
 
 
-@pytest.mark.parametrize("options", [{}, {"survival_time": 20}])
+@pytest.mark.parametrize("options", [{}, {"survival_time": 20, "tolerance": 0.1}, {"tolerance": 5}])
 def test_survival_shows_curves_and_outcomes(path, options):
     y = Surv.from_arrays(np.arange(len(X)) % 3 > 0, (SCORE - SCORE.min() + 1).round())
     model = awkward.fit(RandomSurvivalForest(**SMALL), X, y)
     whytree.Explainer(model, X).report(X.head(2), path, y=y[:2], **options)
     front, cells, pages = read(path)
     assert [row[2] for row in cells] == [f"censored at {y[0][1]:g}", f"event at {y[1][1]:g}"]
-    assert ("Survival to time 20" if options else "Risk score") in front
-    assert "Probability of surviving, over time" in pages[0]
+    assert ("Risk score" in front) == (list(options) == ["tolerance"])
+    time, chance = re.search(r"Chance of surviving to time (\S+) (\S+)%", pages[0]).groups()
+    assert float(time) == options.get("survival_time", 30)
+    live = 100 * model.predict_survival_function(X.head(1))[0](float(time))
+    assert float(chance) == pytest.approx(live, abs=0.5)
+    assert pages[0].index("Chance of surviving, over time") < pages[0].index("The model ")
 
 
 def test_several_labels_and_one_of_them(path):
@@ -106,6 +118,19 @@ def test_a_boosted_model_on_arrays_with_a_threshold_and_names(path):
     assert f"right about {(answers == y[:20])[1:].sum()} of the 19 with a true label" in front
     assert '→ "yes"' in front
     assert "forest reasons" not in pages[0]
+    # Whatever the answer, the probability is that of the class which the cut-off is for.
+    chances = [float(re.search(r"Probability of yes (\S+)%", page)[1]) for page in pages]
+    assert chances == pytest.approx(100 * model.predict_proba(data[:20])[:, 1], abs=0.5)
+
+
+def test_a_calibrated_forest_has_all_but_paths(path):
+    forest = awkward.fit(RandomForestClassifier(**SMALL), X, SCORE > 0)
+    model = CalibratedClassifierCV(forest, cv=2).fit(X, SCORE > 0)
+    whytree.Explainer(model, X).report(X.head(1), path)
+    page = read(path)[2][0]
+    assert "Mainly because" in page
+    assert "The proved rule" in page
+    assert "forest reasons" not in page
 
 
 def test_polars_rows_and_declared_dummies(path):
@@ -140,6 +165,7 @@ def test_the_same_bytes_on_any_number_of_threads(explainer, path):
         (X.head(2), {"y": [0, 1]}, "In y: The model has no class 0"),
         (X.head(2), {"y": pd.Series([awkward.YES] * 2, [1, 0])}, "different indexes"),
         (X.head(2), {"tolerance": 1}, "numeric outputs"),
+        (X.head(2), {"policy": {"check": []}}, "nothing to check"),
         (X.head(2), {"precision": 2}, "precision"),
         (X.head(2), {"fixed": ["nobody"]}, "no column 'nobody'"),
     ],
@@ -184,8 +210,10 @@ def test_the_command_with_a_model(fitted, data, path):
     model, _, y = fitted
     skops.io.dump(model, file := data.with_name("model.skops"))
     flags = data, "--model", file, "--out", path, "--rows", "7,2", "--id", "id", "--labels", "truth"
-    assert run(*flags, "--title", "Loans").exit_code == 0
+    (policy := data.with_name("policy.toml")).write_text('[[check]]\nno_influence = "age (years)"')
+    assert run(*flags, "--title", "Loans", "--policy", policy).exit_code == 0
     front, cells, _ = read(path)
+    assert "Not passed: 1 refuted." in front
     assert front.startswith("Loans")
     assert [row[:2] for row in cells] == [[f"00{i}", model.predict(X)[i]] for i in (7, 2)]
     assert [row[3].removesuffix(" ✗") for row in cells] == [y[7], y[2]]

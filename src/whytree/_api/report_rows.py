@@ -79,7 +79,7 @@ def explain_rows(
 def _reasons(context: Context, options: Mapping[str, Any]) -> Callable[[Rows], list[Reason | None]]:
     """There is no reason for several targets at once, or where no row has another answer."""
     try:
-        plan = method(ReasonMethod, options).plan(context)
+        plan = method(ReasonMethod, {**options, "noun": "cases"}).plan(context)
     except (InputError, UnsupportedModelError):
         return lambda rows: [None] * len(rows)
 

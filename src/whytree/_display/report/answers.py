@@ -7,6 +7,7 @@ from whytree._display import words
 from whytree._display.wordings.claim import given
 from whytree._display.wordings.reason import Numbers, chance_text
 from whytree._results.claim import Claim
+from whytree._results.counterfactual import Counterfactual
 from whytree._results.review import Findings
 
 
@@ -33,6 +34,13 @@ class Answers:
         if text in limits and prediction != self.found.proved.prediction:
             return given(claim, prediction)
         return f"a probability of {text}" if first.kind == "survival" else text
+
+    def after(self, change: Counterfactual) -> str:
+        """Write the answer for a changed row. Of several targets, name the one that it is for."""
+        text, goal = self.answer(change.goal, change.prediction), change.goal.promises
+        if len(goal) < len(self.found.proved.claim.promises):
+            return f"{text} for {words.name(goal[0].output_name)}"
+        return text
 
 
 def plain(claim: Claim) -> Claim:

@@ -70,7 +70,7 @@ def change_panel(found: Findings, change: Counterfactual) -> Panel:
     caveats = [*map(words.name, change.caveats)]
     if not change.changes:
         return Panel(title=_change_in_short(found, change), notes=caveats)
-    answer = Answers(found).answer(change.goal, change.prediction)
+    answer = Answers(found).after(change)
     these = "this change" if len(change.changes) == 1 else "these changes"
     proof = "A smaller change may do it too."
     if change.status == "optimal":
@@ -156,7 +156,7 @@ def _change_in_short(found: Findings, change: Counterfactual) -> str:
     ]
     if len(moves) > _MOST_NAMED:
         moves[_MOST_NAMED - 1 :] = [f"{len(moves) - _MOST_NAMED + 1} more columns (see below)"]
-    answer = Answers(found).answer(change.goal, change.prediction)
+    answer = Answers(found).after(change)
     return f"After changing {words.series(moves)}, the model would give {answer}."
 
 
@@ -168,7 +168,7 @@ def _clashes(found: Findings, rule: Rule) -> list[str]:
     """Name the changed rows on the page that meet an estimated rule and yet break its claim."""
     changed: list[tuple[str, pd.DataFrame | None, Any]] = [
         (
-            f"The change above, to {Answers(found).answer(c.goal, c.prediction)},",
+            f"The change above, to {Answers(found).after(c)},",
             c.row,
             c.prediction,
         )
