@@ -251,7 +251,8 @@ def test_the_command(tmp_path, monkeypatch):
     Path("bad.toml").write_text("[[check]]\nno_influence = ['city']")
     assert loans.succeed("check", "good.toml", *flags).stdout.count("PROVED") == 2
     assert loans.run("check", "good.toml", *flags, "--time-limit", 0).exit_code == 4
-    refuted = loans.run("check", "bad.toml", *flags, "--json")
+    refuted = loans.run("check", "bad.toml", *flags, "--json", "--report", "page.html")
+    assert "Not passed: 1 refuted." in Path("page.html").read_text("utf-8")
     pair = json.loads(refuted.stdout)["checks"][0]["verdict"]["pair"]
     assert refuted.exit_code == 3
     assert pair["rows"][0]["age"] == loans.X.age[pair["source_row"]]

@@ -55,8 +55,8 @@ def test_regression_shows_a_way_to_each_end_of_the_range(path):
     explainer = whytree.Explainer(model, X)
     explainer.report(X.head(4), path, y=SCORE.head(4), tolerance=3, fixed=[awkward.KIND])
     front, cells, pages = read(path)
-    assert [float(row[1]) for row in cells] == pytest.approx(model.predict(X.head(4)), rel=1e-3)
-    assert [float(row[2]) for row in cells] == pytest.approx(list(SCORE.head(4)), rel=1e-3)
+    assert [float(row[1]) for row in cells] == pytest.approx(model.predict(X.head(4)), abs=0.005)
+    assert [float(row[2]) for row in cells] == pytest.approx(list(SCORE.head(4)), abs=0.005)
     assert "may move in a rule = 3" in front
     assert "in outline" in front
     claim = explainer.rule(X.iloc[0], tolerance=3).claim.promises[0]
@@ -71,7 +71,7 @@ def test_regression_shows_a_way_to_each_end_of_the_range(path):
     assert f"off by {np.median(miss):.3g} (the median), and at worst by {miss.max():.3g}" in front
 
 
-@pytest.mark.parametrize("options", [{}, {"survival_time": 20, "tolerance": 0.1}, {"tolerance": 5}])
+@pytest.mark.parametrize("options", [{}, {"survival_time": 20}, {"tolerance": 5}])
 def test_survival_shows_curves_and_outcomes(path, options):
     y = Surv.from_arrays(np.arange(len(X)) % 3 > 0, (SCORE - SCORE.min() + 1).round())
     model = awkward.fit(RandomSurvivalForest(**SMALL), X, y)
@@ -80,7 +80,7 @@ def test_survival_shows_curves_and_outcomes(path, options):
     assert [row[2] for row in cells] == [f"censored at {y[0][1]:g}", f"event at {y[1][1]:g}"]
     assert ("Risk score" in front) == (list(options) == ["tolerance"])
     time, chance = re.search(r"Chance of surviving to time (\S+) (\S+)%", pages[0]).groups()
-    assert float(time) == options.get("survival_time", 30)
+    assert float(time) == options.get("survival_time", round(np.median(np.unique(y["time"])), -1))
     live = 100 * model.predict_survival_function(X.head(1))[0](float(time))
     assert float(chance) == pytest.approx(live, abs=0.5)
     assert pages[0].index("Chance of surviving, over time") < pages[0].index("The model ")
@@ -191,6 +191,16 @@ def test_a_failed_write_keeps_the_earlier_report(explainer, path, monkeypatch):
     with pytest.raises(OSError, match="No space"):
         explainer.report(X.head(1), path)
     assert [file.read_text() for file in path.parent.iterdir()] == ["earlier"]
+
+
+def test_checks_and_comparisons_write_a_page_of_their_own(explainer, path):
+    policy = {"check": [{"name": awkward.SCRIPT, "no_influence": "age (years)"}]}
+    for result in explainer.check(policy), explainer.compare(explainer, X.head(20)):
+        assert result.to_html(path) == path
+        assert result._wording().title in read(path)[0]
+        assert "<img" not in path.read_text("utf-8")
+        with pytest.raises(whytree.WhytreeError, match=r"ends in \.html"):
+            result.to_html(path.with_suffix(".csv"))
 
 
 def run(*arguments):

@@ -10,6 +10,7 @@ from whytree._api import report_inputs as inputs
 from whytree._api import report_model
 from whytree._api.report_rows import explain_rows, method
 from whytree._display.report.document import document
+from whytree._display.report.page import destination
 from whytree._files import write_whole
 from whytree._methods.checks.policy import Policy, check
 from whytree._methods.context import Context
@@ -41,7 +42,7 @@ def write_report(
     progress: bool,
 ) -> Path:
     """See `Explainer.report`."""
-    destination = inputs.destination(path)
+    place = destination(path)
     frame, id_name, labels = inputs.rows(context, X, contents.id_column)
     given = {name: value for name, value in contents.options.items() if value is not None}
     options = given.copy()
@@ -74,5 +75,5 @@ def write_report(
         mistakes=report_model.mistake_segments(question, X, contents.y, true_answers),
         checks=checks,
     )
-    write_whole(destination, document(review).encode(errors="backslashreplace"))
-    return destination
+    write_whole(place, document(review).encode(errors="backslashreplace"))
+    return place

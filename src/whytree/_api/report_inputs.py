@@ -1,8 +1,6 @@
 """What a report needs beside the rows' explanations, checked before the long work starts."""
 
-import os
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -20,18 +18,6 @@ from whytree._space.tables import has_names, select
 
 MOST_ROWS = 2000
 _TREE_ROWS = 5000  # of the background, to fit the concept tree on
-
-
-def destination(path: Any) -> Path:
-    """Refuse a place where the report cannot be written, or a name that would not open."""
-    if not isinstance(path, str | os.PathLike):
-        raise InputError(f"path must name a file, such as 'report.html', not be {path!r:.60}.")
-    place = Path(path)
-    if place.suffix.lower() not in (".html", ".htm") or place.is_dir():
-        raise InputError(f"A report is a file whose name ends in .html, which {place} is not.")
-    if not place.parent.is_dir():
-        raise InputError(f"There is no folder {place.parent} for the report. Create it first.")
-    return place
 
 
 def rows(context: Context, X: Any, id_column: Any) -> tuple[pd.DataFrame, str, list[Any]]:

@@ -42,12 +42,18 @@ def check(
         typer.Option(metavar="SECONDS", help="For each check that sets none of its own.", min=0),
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, not sentences.")] = False,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write, or replace, an HTML page.")
+    ] = None,
 ) -> None:
     """Prove a policy for a model. Exits with 3 if a check is refuted, and else 4 if unknown."""
     from whytree._batch.reading import read_rules
     from whytree._cli.inputs import load
+    from whytree._display.report.page import destination
     from whytree._methods.checks.policy import read_policy
 
+    if report is not None:
+        destination(report)
     stored = policy.is_dir() or {".parquet", ".jsonl", ".csv"} & set(
         map(str.lower, policy.suffixes)
     )
@@ -62,6 +68,8 @@ def check(
     )
     numbered = tuple(_numbered(one, inputs.background.index) for one in results.checks)
     results = replace(results, checks=numbered)
+    if report is not None:
+        results.to_html(report)
     typer.echo(json.dumps(results.to_dict(), indent=2) if as_json else str(results))
     raise typer.Exit(_EXIT_CODES[results.status])
 

@@ -34,7 +34,7 @@ def demo(
     ] = None,
 ) -> None:
     """Train a boosted model on simulated loans, and explain some of its decisions."""
-    from whytree._api.report_inputs import destination
+    from whytree._display.report.page import destination
 
     if report is not None:
         destination(report)

@@ -60,10 +60,10 @@ def report(
 ) -> None:
     """Write one HTML file that explains some rows, for someone who does not run Python."""
     from whytree._api.explainer import context_of
-    from whytree._api.report_inputs import destination
     from whytree._cli.inputs import load
     from whytree._cli.method_options import python_options
     from whytree._display import words
+    from whytree._display.report.page import destination
 
     if destination(contents.out).exists() and not contents.overwrite:
         raise InputError(f"{contents.out} exists. Pass --overwrite to replace it.")

@@ -1,6 +1,8 @@
 """The outcome of checking a model against a policy."""
 
+import os
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, NoReturn
 
 import pandas as pd
@@ -74,6 +76,23 @@ class CheckResults(Result):
         """
         rows = [(name, verdict.status) for name, verdict in self.checks]
         return pd.DataFrame(rows, columns=["name", "status"])
+
+    def to_html(self, path: str | os.PathLike[str]) -> Path:
+        """Write a page that works offline. Its counterexamples may show background rows' values.
+
+        Parameters
+        ----------
+        path : str or path
+            A name that ends in ".html". An earlier file is replaced once the new one is whole.
+
+        Returns
+        -------
+        pathlib.Path
+        """
+        from whytree._display.report.page import write_page
+
+        facts = {"Model": self.fingerprint}
+        return write_page(path, "The policy's checks", self._wording(), facts)
 
     def _wording(self) -> "Wording":
         from whytree._display.wordings.check_results import wording

@@ -1,6 +1,8 @@
 """What a newer model does differently on the rows of a table."""
 
+import os
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -84,6 +86,23 @@ class Comparison(Result):
         """
         columns = {"before": self.before, "after": self.after, "changed": self.changed}
         return pd.DataFrame(columns | {"direction": self.directions}, self.index).infer_objects()
+
+    def to_html(self, path: str | os.PathLike[str]) -> Path:
+        """Write a page that works offline. It shows what `print` does.
+
+        Parameters
+        ----------
+        path : str or path
+            A name that ends in ".html". An earlier file is replaced once the new one is whole.
+
+        Returns
+        -------
+        pathlib.Path
+        """
+        from whytree._display.report.page import write_page
+
+        facts = dict(zip(("Old model", "New model"), self.fingerprints, strict=True))
+        return write_page(path, "Two models compared", self._wording(), facts)
 
     def _wording(self) -> "Wording":
         from whytree._display.wordings.checks import comparison
