@@ -375,6 +375,7 @@ TABLE_STEPS = [
 
 # Refusals that docs/models.md and docs/proofs.md state. Any other is a failure.
 STATED_REFUSALS = [
+    "its last digits depend on how many rows",
     "TableVectorizer was fitted on Polars",
     "follows one sum of trees",
     "how the pipeline's scalers round",

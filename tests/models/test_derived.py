@@ -364,3 +364,11 @@ def test_a_step_that_respells_missing_does_not_hand_the_column_on():
     rule = Explainer(model, X).rule(row)
     assert rule.prediction == model.predict(row)[0] == 1
     assert all(condition.derived_by for condition in rule.conditions)
+
+
+def test_a_step_that_is_named_after_an_arrays_columns():
+    X = np.random.default_rng(0).normal(size=(60, 3))
+    steps = ColumnTransformer([("filled", KNNImputer(), [2]), ("kept", "passthrough", [0])])
+    model = make_pipeline(steps.set_output(transform="pandas"), DecisionTreeClassifier(max_depth=2))
+    rules = Explainer(model.fit(X, X[:, 0] > X[:, 2]), X).rules(X[:5], effort="fast")
+    assert [rule.prediction for rule in rules] == model.predict(X[:5]).tolist()

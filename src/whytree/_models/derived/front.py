@@ -80,7 +80,9 @@ class StandIn(_Fitted):
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
         """Return the step's own."""
-        return self.form.labels or self.step.get_feature_names_out(input_features)
+        if self.form.labels and not hasattr(self.step, "get_feature_names_out"):
+            return self.form.labels
+        return self.step.get_feature_names_out(input_features)
 
     def sources(self, inputs: list[Source], found: Trace) -> list[Source]:
         """See `OwnStep`."""
