@@ -307,7 +307,7 @@ def test_one_step_in_two_places_is_refused():
 
 
 def test_a_stored_sample_opens():
-    stored = json.loads((Path(__file__).parents[1] / "samples/rule-v2-derived.json").read_text())
+    stored = json.loads((Path(__file__).parents[1] / "samples/derived-rule-v2.json").read_text())
     rule = Rule.from_dict(stored)
     assert rule.to_dict() == stored
     assert [c.feature for c in rule.conditions if c.derived_by] == ["burden"]

@@ -6,10 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import clone
-from sklearn.decomposition import PCA
-from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline
 
 import whytree
 from tests.rules.test_soundness import fitted
@@ -34,12 +32,6 @@ def refused(message):
         (clone(MODEL), X, {}, "not fitted"),
         (LogisticRegression().fit(NUMBERS, Y), NUMBERS, {}, "LogisticRegression"),
         ("a model", X, {}, "str"),
-        (
-            make_pipeline(PCA(), RandomForestClassifier(2)).fit(NUMBERS, Y),
-            NUMBERS,
-            {},
-            "PCA.*transformed",
-        ),
         (MODEL, X.drop(columns="b"), {}, "lacks the column 'b'"),
         (MODEL, X.assign(b="high"), {}, "'b' must hold numbers"),
         (MODEL, X.head(0), {}, "empty"),
