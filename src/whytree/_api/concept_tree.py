@@ -104,10 +104,11 @@ class ConceptTree(ClassifierMixin, BaseEstimator):
 
     Examples
     --------
+    >>> import whytree
     >>> from sklearn.datasets import load_iris
     >>> from sklearn.svm import SVC
     >>> X, y = load_iris(return_X_y=True, as_frame=True)
-    >>> tree = ConceptTree(SVC().fit(X, y), max_splits=3).fit(X)
+    >>> tree = whytree.ConceptTree(SVC().fit(X, y), max_splits=3).fit(X)
     >>> tree.fidelity(X) > 0.9
     True
     """

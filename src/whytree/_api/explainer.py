@@ -57,6 +57,8 @@ class Explainer:
     It copies the model's trees and checks the copy against the model. If the model is fitted
     again, make a new explainer. One explainer can be pickled, and used from several threads.
 
+    The examples of its methods, and of the results, continue the one below.
+
     Parameters
     ----------
     model : estimator, Pipeline or booster
@@ -83,17 +85,19 @@ class Explainer:
     output_names : list of str, optional
         Names to print for the targets, which `output` also takes.
     random_state : int, default 0
-        Seeds the methods that draw at random. Proved rules do not.
+        Seeds the methods that draw at random. Proved rules use no chance.
 
     Examples
     --------
     >>> import whytree
-    >>> from sklearn.datasets import load_iris
-    >>> from sklearn.tree import DecisionTreeClassifier
-    >>> X, y = load_iris(return_X_y=True, as_frame=True)
-    >>> model = DecisionTreeClassifier(random_state=0).fit(X, y)
-    >>> whytree.Explainer(model, X).rule(X.iloc[0]).conditions
-    (petal width (cm) is at most 0.8,)
+    >>> from sklearn.datasets import load_diabetes
+    >>> from sklearn.ensemble import RandomForestClassifier
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+    >>> X, y = X[["age", "bmi", "bp", "s5"]], y > 150
+    >>> model = RandomForestClassifier(10, max_depth=2, random_state=0).fit(X, y)
+    >>> explainer = whytree.Explainer(model, X, class_names=["mild", "severe"])
+    >>> explainer
+    <Explainer for a RandomForestClassifier: 10 trees, 4 columns, 442 background rows>
     """
 
     def __init__(
@@ -179,26 +183,33 @@ class Explainer:
         ----------
         row : Series, dict, one-row frame or 1-D array
         max_factors : int, default 4
+            The most factors to name.
         reference : DataFrame or 2-D array, optional
             The rows to compare with. By default the background: for a class, its rows that get
             another answer. A column's typical value is their median or commonest category.
         noun : str, default "rows"
             What the sentences call the rows, in the plural: "applicants", "houses".
         by : {"column", "concept"}, default "column"
-            What a factor is.
+            Whether a factor is a column or a concept.
         tolerance : float, optional
             How far a numeric output may move and still be the same answer. As for `rule`.
         output : int or str, optional
             The target to explain. A model with several needs it.
         label : optional
-            Name what speaks for this class, whichever is predicted. A row that gets another
-            answer then has factors alone.
+            Name the factors in favour of this class, whichever is predicted. A row that gets
+            another answer then has factors, but no statement about them.
         survival_time : float, optional
             Explain a survival forest's probability of surviving this time instead of its risk.
 
         Returns
         -------
         Reason
+
+        Examples
+        --------
+        >>> reason = explainer.reason(X.iloc[0], max_factors=2)
+        >>> [factor.feature for factor in reason.factors], reason.decisive
+        (['s5', 'bmi'], ('s5',))
         """
         method = ReasonMethod(
             max_factors=max_factors,
@@ -231,6 +242,13 @@ class Explainer:
         -------
         Batch of Reason
             Its `to_frame` has `factor_1`, `value_1`, `contribution_1`, `text_1` and so on.
+
+        Examples
+        --------
+        >>> explainer.reasons(X[:2]).to_frame()[["prediction", "factor_1", "value_1"]]
+           prediction factor_1  value_1
+        0        True       s5   4.8598
+        1       False       s5   3.8918
         """
         return self._explain_table(ReasonMethod.of(options), X, n_jobs, progress)
 
@@ -280,7 +298,7 @@ class Explainer:
         survival_time : float, optional
             Explain a survival forest's probability of surviving this time instead of its risk.
         by : {"column", "concept"}, default "column"
-            What the rule should have few of.
+            Whether the search keeps down the number of columns or of concepts.
         time_limit : float, optional
             Seconds after which the best rule so far is returned. Only this option can make a
             rule depend on the machine.
@@ -288,6 +306,16 @@ class Explainer:
         Returns
         -------
         Rule
+
+        Examples
+        --------
+        >>> explainer.rule(X.iloc[0])
+          If bmi is at least 27.56
+         and s5 is at least 4.54
+        then the model predicts "severe".
+        Proved for every input that meets these conditions. It covers 26% of the background rows.
+        >>> explainer.rule(X.iloc[0], max_conditions=1).status
+        'estimated'
         """
         method = RuleMethod(
             effort=effort,
@@ -322,6 +350,11 @@ class Explainer:
         Returns
         -------
         Batch of Rule
+
+        Examples
+        --------
+        >>> [len(rule) for rule in explainer.rules(X[:3], effort="fast")]
+        [2, 1, 2]
         """
         return self._explain_table(RuleMethod.of(options), X, n_jobs, progress)
 
@@ -359,6 +392,13 @@ class Explainer:
         Returns
         -------
         Verdict
+
+        Examples
+        --------
+        >>> explainer.verify({"bmi": (35, None)}, prediction="severe")
+          If bmi is at least 35
+        then the model predicts "severe".
+        Refuted: the model gives "mild" for the background's row 407.
         """
         options = {"between": between, "tolerance": tolerance, "output": output, "label": label}
         options["survival_time"] = survival_time
@@ -377,7 +417,7 @@ class Explainer:
         domain: Literal["any", "observed"] = "any",
         time_limit: float | None = None,
     ) -> PairVerdict:
-        """Prove that the output only rises, or only falls, with a column; or find two rows.
+        """Prove that the output only rises, or only falls, with a column, or refute it.
 
         Parameters
         ----------
@@ -400,6 +440,13 @@ class Explainer:
         Returns
         -------
         PairVerdict
+
+        Examples
+        --------
+        >>> explainer.verify_monotone("bmi", "increasing").status
+        'refuted'
+        >>> explainer.verify_monotone("bmi", "increasing", tolerance=0.05).status
+        'proved'
         """
         return Monotone.of(
             self._context,
@@ -446,11 +493,17 @@ class Explainer:
         domain : {"any", "observed"}, default "any"
             As for `verify`. With "any", the columns may also go missing or take unseen categories.
         time_limit : float, optional
-            Seconds after which the bracket so far is returned, and rows left over are undecided.
+            Seconds after which the bounds so far are returned, and rows left over are undecided.
 
         Returns
         -------
         Influence
+
+        Examples
+        --------
+        >>> influence = explainer.influence("age")
+        >>> print(influence.flips.sum(), round(influence.bound, 3))
+        12 0.031
         """
         return influence(
             self._context,
@@ -494,6 +547,11 @@ class Explainer:
         Returns
         -------
         Stability
+
+        Examples
+        --------
+        >>> round(explainer.stability(X.iloc[0]).radius, 3)
+        0.066
         """
         options = {"between": between, "tolerance": tolerance, "output": output, "label": label}
         options["survival_time"] = survival_time
@@ -524,6 +582,12 @@ class Explainer:
         Returns
         -------
         Comparison
+
+        Examples
+        --------
+        >>> newer = whytree.Explainer(model, X, decision_threshold=0.4)
+        >>> print(explainer.compare(newer, X).changed.sum())
+        40
         """
         if not isinstance(newer, Explainer):
             raise MisuseError("compare takes an Explainer. Pass Explainer(new_model, background).")
@@ -544,6 +608,11 @@ class Explainer:
         Returns
         -------
         CheckResults
+
+        Examples
+        --------
+        >>> explainer.check({"check": [{"monotone": {"age": "increasing"}}]}).passed
+        True
         """
         return check(self._context, policy, time_limit)
 
@@ -582,8 +651,9 @@ class Explainer:
         tolerance : float, optional
             With `errors`, how far off a number may be. By default the worst tenth are mistakes.
         max_rules : int, default 5
+            The most segments.
         max_conditions : int, default 4
-            The most segments, and the most conditions in each.
+            The most conditions in a segment.
         output, label, survival_time : optional
             As for `rule`.
 
@@ -591,6 +661,11 @@ class Explainer:
         -------
         Segments
             Empty if no rule does better than chance.
+
+        Examples
+        --------
+        >>> explainer.segments(X, prediction="severe", max_rules=1)[0].conditions
+        (s5 is at least 4.66, bp is at least 75)
         """
         options = {"between": between, "output": output, "label": label}
         options["survival_time"] = survival_time
@@ -654,6 +729,11 @@ class Explainer:
         Returns
         -------
         Counterfactual
+
+        Examples
+        --------
+        >>> explainer.counterfactual(X.iloc[0], fixed=["age"]).changes
+        (Change(feature='s5', old=4.8598, new=4.537, cost=1.62),)
         """
         method = CounterfactualMethod(
             prediction=prediction,
@@ -741,6 +821,12 @@ class Explainer:
         Returns
         -------
         LionForestsRule
+
+        Examples
+        --------
+        >>> rule = explainer.lionforests_rule(X.iloc[0])
+        >>> rule.status, rule.n_paths, len(rule)
+        ('proved', 6, 3)
         """
         method = LionForestsMethod(
             steps=steps,
@@ -796,7 +882,7 @@ class Explainer:
         max_rules : int, optional
             For "subsets", how many to explain. By default 3.
         **options
-            As for `lionforests_rule`, but for `output`.
+            As for `lionforests_rule`, except `output`.
 
         Returns
         -------
@@ -849,6 +935,12 @@ class Explainer:
         Returns
         -------
         PathSummary
+
+        Examples
+        --------
+        >>> summary = explainer.path_summary(X.iloc[0])
+        >>> len(summary.paths), round(summary.prediction, 3), round(summary.model_prediction, 3)
+        (2, 0.768, 0.766)
         """
         method = PathsMethod(
             n_paths=n_paths,
@@ -939,6 +1031,11 @@ class Explainer:
         Returns
         -------
         pathlib.Path
+
+        Examples
+        --------
+        >>> explainer.report(X[:2], "report.html").name
+        'report.html'
         """
         claim = {"tolerance": tolerance, "output": output, "survival_time": survival_time}
         limits = {"fixed": fixed, "permitted": permitted}

@@ -44,6 +44,13 @@ def explain_dask(explainer: Explainer, X: Any, *, method: str = "rule", **option
     -------
     dask.dataframe.DataFrame
         The columns of `Batch.to_frame`, with the index and the partitions of `X`.
+
+    Examples
+    --------
+    >>> import dask.dataframe as dd
+    >>> rules = whytree.explain_dask(explainer, dd.from_pandas(X[:4], npartitions=2), effort="fast")
+    >>> rules["length"].compute().tolist()
+    [2, 1, 2, 3]
     """
     try:
         import dask

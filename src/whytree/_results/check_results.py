@@ -20,7 +20,13 @@ VERSION = 1
 
 
 class Check(NamedTuple):
-    """One check of a policy: its name, and what came of it."""
+    """One check of a policy, and its outcome.
+
+    Attributes
+    ----------
+    name : str
+    verdict : Verdict or PairVerdict
+    """
 
     name: str
     verdict: Verdict | PairVerdict

@@ -20,7 +20,16 @@ VERSION = 1
 
 
 class Change(NamedTuple):
-    """One raw column's old and new value, and the change's share of the cost. None is missing."""
+    """One column's change in a counterfactual.
+
+    Attributes
+    ----------
+    feature : str
+    old, new : object
+        None stands for a missing value.
+    cost : float
+        This change's share of the cost.
+    """
 
     feature: str
     old: Any

@@ -114,6 +114,11 @@ class Rule(Result):
         Returns
         -------
         ndarray of bool, one per row
+
+        Examples
+        --------
+        >>> explainer.rule(X.iloc[0]).covers(X[:4])
+        array([ True, False,  True, False])
         """
         return self._covers(X) if self._front is None else self._front.covers(X, self._covers)
 
@@ -153,6 +158,11 @@ class Rule(Result):
         -------
         str
             True for just the rows that `covers` selects, and never NULL.
+
+        Examples
+        --------
+        >>> print(explainer.rule(X.iloc[0]).to_sql())
+        ("bmi" IS NOT NULL AND "bmi" >= 27.56) AND ("s5" IS NOT NULL AND "s5" >= 4.54)
         """
         return sql.where(self.conditions, dialect)
 
@@ -200,6 +210,12 @@ class Rule(Result):
         Returns
         -------
         Rule
+
+        Examples
+        --------
+        >>> rule = explainer.rule(X.iloc[0])
+        >>> whytree.Rule.from_dict(rule.to_dict()) == rule
+        True
         """
         stored = Fields.open(data, "rule", VERSION)
         module, name = _METHODS[stored.choice("method", tuple(_METHODS))]
