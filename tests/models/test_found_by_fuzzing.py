@@ -3,13 +3,18 @@
 from datetime import datetime
 
 import numpy as np
+import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from catboost import CatBoostRegressor
-from lightgbm import LGBMRegressor
+from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn import ensemble
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import ColumnTransformer
+from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 
 import whytree
@@ -100,3 +105,48 @@ def test_dates_that_an_encoder_took_as_numbers_are_named():
     model = make_pipeline(encoder, DecisionTreeRegressor()).fit(table, [0, 1])
     with pytest.raises(whytree.WhytreeError, match="dates in column 'day'"):
         whytree.Explainer(model, table)
+
+
+@pytest.mark.parametrize("nested", [False, True])
+def test_a_step_that_cannot_name_its_outputs(nested):
+    table, step = pd.DataFrame(X, columns=["a", "b"]), FunctionTransformer(np.sin)
+    branches = [("wave", make_pipeline(step) if nested else step, ["a"])]
+    steps = ColumnTransformer(branches, remainder="passthrough").set_output(transform="pandas")
+    model = make_pipeline(steps, DecisionTreeRegressor(max_depth=2)).fit(table, Y)
+    assert_explains(model, table[:5], model.predict(table[:5]))
+
+
+@pytest.mark.parametrize(
+    ("wrap", "classes"),
+    [
+        (lambda m: CalibratedClassifierCV(m, cv=2, ensemble=False), 2),
+        (lambda m: CalibratedClassifierCV(m, cv=2), 3),
+        (
+            lambda m: FixedThresholdClassifier(m, threshold=2, response_method="decision_function"),
+            2,
+        ),
+        (lambda m: ensemble.StackingClassifier([("m", m)], stack_method="decision_function"), 2),
+    ],
+)
+def test_the_raw_score_of_lightgbms_forest_is_a_sum(wrap, classes):
+    options = {"subsample": 0.7, "subsample_freq": 1, "min_child_samples": 3, "verbose": -1}
+    forest = LGBMClassifier(boosting_type="rf", n_estimators=4, num_leaves=3, n_jobs=1, **options)
+    model = wrap(forest).fit(X, Y.argsort().argsort() * classes // len(Y))
+    rows = np.random.default_rng(1).normal(size=(500, 2))
+    answers = model.predict(rows)
+    for rule in whytree.Explainer(model, X).rules(X[:10], effort="fast"):
+        assert (answers[rule.covers(rows)] == rule.prediction).all()
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, pa.table])
+@pytest.mark.parametrize("fitted", ["alone", "behind a step", "on an array"])
+def test_lightgbm_reads_a_tiny_number_as_zero_except_in_arrow(frame, fitted):
+    table = frame({"a": [-1.0, 0.0, 1.0] * 20})
+    model = LGBMClassifier(n_estimators=9, min_child_samples=1, n_jobs=1, verbose=-1)
+    model = make_pipeline(FunctionTransformer(), model) if fitted == "behind a step" else model
+    model.fit(np.asarray(table) if fitted == "on an array" else table, [0, 1, 1] * 20)
+    explainer, tiny = whytree.Explainer(model, table), float(np.float32(-1e-35))
+    row = frame({"a": [tiny]})
+    assert explainer.rule(row).prediction == model.predict(row)[0] == (frame is pd.DataFrame)
+    verdict = explainer.verify({"a": (tiny, None)}, prediction=1)
+    assert verdict.status == ("proved" if frame is pd.DataFrame else "refuted")

@@ -36,7 +36,7 @@ from whytree._models.steps.sources import Vouched
 from whytree._models.watch import Watch
 from whytree._space.observed import Observed
 from whytree._space.schema import Schema, one_hot_groups
-from whytree._space.tables import as_frame, as_numbers, form_of, has_names, select
+from whytree._space.tables import as_frame, as_numbers, form_of, has_names, library_of, select
 
 # Of a column with more inputs than this, only those that the trees test are followed and hashed.
 _MANY_INPUTS = 2**15
@@ -79,8 +79,9 @@ def _import(
         found = _trace(parts, frame, given, vouched)
         features = _try_background(lambda: pipeline.follow(parts.route, given), frame, found)
         objects = isinstance(background, np.ndarray) and background.dtype == object
-        taken = replace(_estimator_input(parts, frame, features), also=also, objects=objects)
-        reading = parts.read(taken)
+        arrow = library_of(features if parts.steps else background) is not None
+        taken = _estimator_input(parts, frame, features)
+        reading = parts.read(replace(taken, also=also, objects=objects, arrow=arrow))
         reading, reader_nodes, depth = nodes.in_preorder(reading)
         if len(found.sources) != len(reading.features):
             raise InputError(
@@ -90,6 +91,8 @@ def _import(
         reading = replace(reading, outputs=with_threshold(reading.outputs, threshold))
         form = form_of(background, list(frame.columns))
         schema, known = draft_schema(frame, found, reading, groups, given, form)
+        if reading.tells_frames and arrow and _hands_on_pandas(parts, frame):
+            schema = replace(schema, library=library_of(background))
         values = [held.copy() for held in schema.read_table(frame, "The background")]
         _try_background(lambda: parts.live.predict(given), frame, found)
         schema = with_real_precision(schema, found, frame, values, given)
@@ -176,6 +179,13 @@ def _estimator_input(parts: Parts, frame: pd.DataFrame, features: Any) -> Estima
     if has_names(features):
         return EstimatorInput(dtypes=tuple(as_frame(features, categories=True).dtypes), table=table)
     return EstimatorInput(scipy.sparse.issparse(features), features.dtype.kind in "iu", table=table)
+
+
+def _hands_on_pandas(parts: Parts, frame: pd.DataFrame) -> bool:
+    """Say whether a pandas frame would reach the estimator as one."""
+    with refusing_by_name():
+        named = frame.head(1) if parts.names or not parts.steps else frame.head(1).to_numpy()
+        return isinstance(pipeline.follow(parts.route, named), pd.DataFrame)
 
 
 def background_frame(parts: Parts, background: Any, names: Sequence[str] | None) -> pd.DataFrame:

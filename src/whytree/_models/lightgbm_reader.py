@@ -86,6 +86,7 @@ def read(model: Any, given: EstimatorInput) -> Reading:
         library_sums=lambda data: raw_scores(data).reshape(-1, width) / rounds,
         divisor=rounds,
         rounded=rounded,
+        tells_frames=True,
     )
 
 
@@ -161,13 +162,13 @@ def _features(
             features.append(categories.by_number(given, place, max(map(int, info.split(":")))))
         else:
             feature = categories.by_name(named[place]) if place in named else Feature(as_float64)
-            features.append(_with_zeros(feature, place in zeros, given.sparse))
+            features.append(_with_zeros(feature, place in zeros, given.sparse or given.arrow))
     return features
 
 
-def _with_zeros(feature: Feature, missing: bool, sparse: bool) -> Feature:
-    # Sparse rows keep their tiny numbers. That shows only at -_ZERO, which can be a threshold.
-    least = after(-_ZERO) if sparse and not missing else -_ZERO
+def _with_zeros(feature: Feature, missing: bool, keeps_tiny: bool) -> Feature:
+    # Sparse and Arrow rows keep tiny numbers. That shows only at -_ZERO, which can be a threshold.
+    least = after(-_ZERO) if keeps_tiny and not missing else -_ZERO
 
     def see(values: np.ndarray) -> np.ndarray:
         values = feature.see(values)

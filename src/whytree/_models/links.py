@@ -69,6 +69,24 @@ class Exp:
 
 
 @dataclass(frozen=True)
+class Times:
+    """Undoes the division of a sum by its number of trees."""
+
+    factor: float
+
+    def __call__(self, raw: np.ndarray) -> np.ndarray:
+        """Apply the function."""
+        with np.errstate(over="ignore"):
+            return raw * self.factor
+
+    def reach(self, level: float) -> tuple[float, float]:
+        """See `Link`."""
+        if math.isinf(level):
+            return level, level
+        return reach_within(self, level, abs(level) * DOUBLE)
+
+
+@dataclass(frozen=True)
 class SignedSquare:
     """Undoes training on the square root of the target."""
 

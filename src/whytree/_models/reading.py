@@ -48,6 +48,7 @@ class EstimatorInput:
     table: Callable[[], Any] | None = None  # None if there is no background yet
     also: tuple[Any, ...] = ()  # categories that the steps make of values outside the background
     objects: bool = False  # the background itself is an array of Python objects
+    arrow: bool = False  # it is a frame of Polars or Arrow
 
     @property
     def known(self) -> bool:
@@ -111,6 +112,7 @@ class Reading:
     rounded: Sequence[int] = ()
     # Features with categories that the model knows, but that only a background could have named.
     incomplete: Sequence[int] = ()
+    tells_frames: bool = False  # the library reads a Polars or Arrow frame otherwise than pandas'
 
 
 def join_trees(trees: Sequence[dict[str, Any]]) -> dict[str, Any]:

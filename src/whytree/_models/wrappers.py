@@ -13,7 +13,7 @@ from sklearn.frozen import FrozenEstimator
 from whytree._errors import UnsupportedModelError
 from whytree._models import links, target
 from whytree._models.known import release_of
-from whytree._models.outputs import ClassOutput, Cut, Link, Score, one_sum
+from whytree._models.outputs import ClassOutput, Cut, Identity, Link, Score, one_sum
 from whytree._models.reading import Reading, check_fitted
 from whytree._space.floats import after
 
@@ -80,8 +80,10 @@ def _response(reading: Reading, method: str, index: int) -> Score:
     assert isinstance(output, ClassOutput)
     if method == "predict_proba" and output.probabilities:
         return one_sum(output.probabilities[index])
-    if method == "decision_function" and reading.divisor == 1 and len(reading.start) == 1:
-        return Score(0) if index else Score(-1, 0)
+    if method == "decision_function" and len(reading.start) == 1:
+        # LightGBM's forest averages its trees for a probability, but not for a raw score.
+        link: Link = Identity() if reading.divisor == 1 else links.Times(reading.divisor)
+        return Score(0, -1, link) if index else Score(-1, 0, link)
     raise UnsupportedModelError(
         f"whytree cannot follow this model's {method} into a wrapper. Explain the model inside it."
     )

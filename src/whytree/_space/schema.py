@@ -11,7 +11,7 @@ import scipy.sparse
 
 from whytree._errors import InputError, listing
 from whytree._space.columns import SPELLINGS, Column, Dummy, spelling_of
-from whytree._space.tables import as_number, as_numbers, is_missing, row_values, select
+from whytree._space.tables import as_number, as_numbers, is_missing, row_values, select, to_library
 
 NO_DUMMY = "(none)"  # the value of a one-hot group in which no column is set
 HUGE = 1e38  # from here on, a library may reject a number
@@ -28,6 +28,7 @@ class Schema:
     sparse: bool  # ... or sparse matrices, in which every 0 is an absent entry
     given_dtypes: tuple[Any, ...]  # the background's own, as pandas has them
     form: tuple[object, ...]  # its `form_of`
+    library: Any = None  # its library, where the model reads a pandas frame otherwise
 
     def read_table(self, table: Any, what: str = "The table") -> list[np.ndarray]:
         """Return each raw column's values: floats, or objects for categories."""
@@ -136,6 +137,8 @@ class Schema:
         """Return a frame in the form that the model was fitted on."""
         if self.sparse:
             return scipy.sparse.csr_matrix(frame.to_numpy())
+        if self.library is not None:
+            return to_library(frame, self.library)
         return frame if self.by_name else frame.to_numpy()
 
 

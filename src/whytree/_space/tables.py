@@ -69,6 +69,18 @@ def column_names(frame: Any) -> list[str]:
     return [str(name) for name in own.columns]
 
 
+def library_of(frame: Any) -> Any:
+    """Return the library of a frame, or None for pandas and for any other table."""
+    foreign = has_names(frame) and not isinstance(frame, pd.DataFrame)
+    return nw.from_native(frame, eager_only=True).implementation if foreign else None
+
+
+def to_library(frame: pd.DataFrame, library: Any) -> Any:
+    """Return a pandas frame as one of another library."""
+    arrow = nw.from_native(frame.reset_index(drop=True)).to_arrow()
+    return nw.from_arrow(arrow, backend=library).to_native()
+
+
 def form_of(table: Any, names: Sequence[str]) -> tuple[object, ...]:
     """Return a table's library and the types of these columns. Tables of one form predict alike."""
     library = type(table).__module__.partition(".")[0]

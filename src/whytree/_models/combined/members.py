@@ -185,8 +185,11 @@ class Members:
         if type(part.estimator) in STACKING:
             return self._stacked(part)
         member, _ = self._member(part)
-        slots = range(len(self.ensembles[member].trees.start))
-        return self._checked(part, self._slots(member, [*map(Score, slots)]), "decision_function")
+        trees = self.ensembles[member].trees
+        raw = self._slots(member, [*map(Score, range(len(trees.start)))])
+        if trees.divisor != 1:  # LightGBM's forest does not average its raw scores
+            raw = weighted(raw, trees.divisor * np.eye(raw.width))
+        return self._checked(part, raw, "decision_function")
 
     def standings(self, part: Part) -> Formula:
         """Return a number for each class, of which the greatest is the classifier's answer."""

@@ -30,7 +30,8 @@ def merged_schema(members: Sequence[Ensemble]) -> Schema:
         own = [s.dtypes[column.position] for s, part in pairs if part.numeric == column.numeric]
         dtypes[column.position] = min(own, key=lambda t: t.itemsize) if column.numeric else own[0]
         columns.append(column)
-    return replace(schemas[0], columns=tuple(columns), dtypes=tuple(dtypes))
+    library = next((schema.library for schema in schemas if schema.library is not None), None)
+    return replace(schemas[0], columns=tuple(columns), dtypes=tuple(dtypes), library=library)
 
 
 def merged_forest(

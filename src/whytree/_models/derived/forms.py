@@ -3,13 +3,19 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-import narwhals as nw
 import numpy as np
 import pandas as pd
 import scipy.sparse
 
 from whytree._space.columns import spelling_of
-from whytree._space.tables import as_frame, as_numbers, column_names, has_names
+from whytree._space.tables import (
+    as_frame,
+    as_numbers,
+    column_names,
+    has_names,
+    library_of,
+    to_library,
+)
 
 
 @dataclass(frozen=True)
@@ -30,8 +36,7 @@ class Form:
         if isinstance(table, pd.DataFrame):
             return cls("pandas", tuple(table.columns))
         if has_names(table):
-            library = nw.from_native(table, eager_only=True).implementation
-            return cls("foreign", tuple(column_names(table)), library=library)
+            return cls("foreign", tuple(column_names(table)), library=library_of(table))
         if scipy.sparse.issparse(table):
             return cls("sparse", dtype=table.dtype if table.dtype.kind == "f" else None)
         array = np.asarray(table)
@@ -48,8 +53,7 @@ class Form:
         frame = frame.set_axis(list(self.labels), axis="columns").copy()
         if self.kind == "pandas":
             return frame.iloc[:, 0] if self.flat else frame
-        arrow = nw.from_native(frame.reset_index(drop=True)).to_arrow()
-        return nw.from_arrow(arrow, backend=self.library).to_native()
+        return to_library(frame, self.library)
 
 
 def read(table: Any) -> pd.DataFrame:

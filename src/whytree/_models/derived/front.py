@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
+from sklearn.utils.metaestimators import available_if
 
 from whytree._errors import InputError, UnsupportedModelError
 from whytree._models.derived.forms import Form, cast, read, unchanged
@@ -78,10 +79,9 @@ class StandIn(_Fitted):
             parts += [given[[*self.handed_on.values()]].set_axis([*self.handed_on], axis="columns")]
         return self.form.write(pd.concat(parts, axis=1).sort_index(axis=1))
 
+    @available_if(lambda self: hasattr(self.step, "get_feature_names_out"))
     def get_feature_names_out(self, input_features: Any = None) -> Any:
-        """Return the step's own."""
-        if self.form.labels and not hasattr(self.step, "get_feature_names_out"):
-            return self.form.labels
+        """Return the step's own. Without this method, the steps around it choose other names."""
         return self.step.get_feature_names_out(input_features)
 
     def sources(self, inputs: list[Source], found: Trace) -> list[Source]:
