@@ -150,3 +150,10 @@ def test_lightgbm_reads_a_tiny_number_as_zero_except_in_arrow(frame, fitted):
     assert explainer.rule(row).prediction == model.predict(row)[0] == (frame is pd.DataFrame)
     verdict = explainer.verify({"a": (tiny, None)}, prediction=1)
     assert verdict.status == ("proved" if frame is pd.DataFrame else "refuted")
+
+
+def test_a_narrow_column_that_reaches_no_scaler_beside_a_derived_one():
+    table = pd.DataFrame(X, columns=["a", "b"]).astype({"a": "float[pyarrow]"})
+    branches = [("wave", FunctionTransformer(np.sin), ["a"]), ("scaled", StandardScaler(), ["b"])]
+    model = make_pipeline(ColumnTransformer(branches), DecisionTreeRegressor(max_depth=2))
+    assert_explains(model.fit(table, Y), table[:5], model.predict(table[:5]))

@@ -13,7 +13,7 @@ import pandas as pd
 
 from whytree._errors import UnsupportedModelError
 from whytree._models.check_rows import sample_rows
-from whytree._models.pipeline import Route, Trace, follow
+from whytree._models.pipeline import OwnStep, Route, Trace, follow
 from whytree._space.schema import Schema
 from whytree._space.tables import as_frame, has_names
 
@@ -83,7 +83,8 @@ def _precisions(route: Route, data: Any) -> list[set[int]]:
     found = []
     for call in route:
         data = call(data)
-        if hasattr(call, "__self__"):  # a selection of columns computes nothing
+        # Neither a selection of columns nor one of our own steps computes anything.
+        if hasattr(call, "__self__") and not isinstance(call.__self__, OwnStep):
             dtypes = as_frame(data).dtypes if has_names(data) else [data.dtype]
             found.append({dtype.itemsize for dtype in dtypes if dtype.kind == "f"} - {8})
     return found
