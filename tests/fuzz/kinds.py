@@ -383,6 +383,7 @@ STATED_REFUSALS = [
     "CatBoost cannot write this model out",
     "statistics of only one of this model's targets",
     "must hold numbers, but it holds datetime",
+    "must hold numbers, but it holds Timestamp",
     "only from dense tables with missing=nan",
     "depends on chance or on the rows that come with it",
     "only as numbers, as happens when an encoder takes them from a Polars frame",

@@ -157,3 +157,10 @@ def test_a_narrow_column_that_reaches_no_scaler_beside_a_derived_one():
     branches = [("wave", FunctionTransformer(np.sin), ["a"]), ("scaled", StandardScaler(), ["b"])]
     model = make_pipeline(ColumnTransformer(branches), DecisionTreeRegressor(max_depth=2))
     assert_explains(model.fit(table, Y), table[:5], model.predict(table[:5]))
+
+
+def test_an_isolation_forest_that_was_fitted_on_infinities():
+    table = np.column_stack([X[:, 0], np.resize([-np.inf, 0, 1, np.inf, np.nan], len(X))])
+    model = ensemble.IsolationForest(n_estimators=5, contamination=0.3, random_state=0).fit(table)
+    assert any(np.isnan(tree.tree_.threshold).any() for tree in model.estimators_)
+    assert_explains(model, table, model.predict(table))

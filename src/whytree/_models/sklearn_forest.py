@@ -64,12 +64,14 @@ def _tree(tree: Any) -> dict[str, Any]:
     if "split_kind" in nodes.dtype.names:
         for node in np.flatnonzero((nodes["left_child"] != -1) & (nodes["split_kind"] != _NUMERIC)):
             sets[node] = _left_codes(nodes[node], tree._n_categories[nodes["feature"][node]])
+    # A threshold drawn between -inf and inf is NaN, which sends every number to the right.
+    swapped = np.isnan(nodes["threshold"]) & ~np.isin(np.arange(len(nodes)), [*sets])
     return {
-        "left": nodes["left_child"],
-        "right": nodes["right_child"],
+        "left": np.where(swapped, nodes["right_child"], nodes["left_child"]),
+        "right": np.where(swapped, nodes["left_child"], nodes["right_child"]),
         "feature": nodes["feature"],
-        "threshold": nodes["threshold"],
-        "missing_left": nodes["missing_go_to_left"].astype(bool),
+        "threshold": np.where(swapped, np.inf, nodes["threshold"]),
+        "missing_left": nodes["missing_go_to_left"].astype(bool) ^ swapped,
         "sets": sets,
     }
 
