@@ -85,6 +85,8 @@ def test_duckdb():
     table = awkward_table()
     with duckdb.connect(config={"threads": 1}) as database:
         database.from_arrow(table).create("t")
+        quoted = NAME.replace('"', '""')
+        database.execute(f'ALTER TABLE t ALTER "{quoted}" TYPE VARCHAR COLLATE NOCASE.NOACCENT')
         assert_selects_as_covers("duckdb", table, lambda sql: database.sql(sql).fetchall())
 
 
@@ -95,6 +97,8 @@ def test_sqlite():
         database.execute(f"CREATE TABLE t ({', '.join(names)})")
         rows = [tuple(row.values()) for row in table.to_pylist()]
         database.executemany(f"INSERT INTO t VALUES ({', '.join('?' * len(names))})", rows)
+        for word in ("true", "false"):
+            database.execute(f"ALTER TABLE t ADD `{word}` DEFAULT 7")
         assert_selects_as_covers("sqlite", table, database.execute)
         with pytest.raises(sqlite3.OperationalError, match="no such column"):
             database.execute(f"SELECT {rule_of(Condition('typo', 1.0)).to_sql(dialect='sqlite')}")

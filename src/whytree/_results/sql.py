@@ -52,7 +52,8 @@ def _condition(condition: Condition, sql: Dialect) -> str:
     if not tests:
         return "1 = 1" if condition.missing else f"NOT ({sql.missing.format(column)})"
     # The tests are NULL for just the missing values.
-    return f"({' AND '.join(tests)}) IS {'NOT FALSE' if condition.missing else 'TRUE'}"
+    false, true = sql.truths
+    return f"({' AND '.join(tests)}) IS {f'NOT {false}' if condition.missing else true}"
 
 
 def _compared(column: str, condition: Condition, sql: Dialect) -> str:
@@ -81,7 +82,7 @@ def _group(condition: Condition, sql: Dialect) -> str:
         else:
             tests.append(f"{flag} = 0")
     tests.append(f"{' + '.join(allowed) or '0'} {'<=' if condition.unseen else '='} 1")
-    return " AND ".join(tests) if sql is STANDARD else f"({' AND '.join(tests)}) IS TRUE"
+    return " AND ".join(tests) if sql is STANDARD else f"({' AND '.join(tests)}) IS {sql.truths[1]}"
 
 
 def _literals(values: Sequence[object], sql: Dialect) -> str:
@@ -93,7 +94,7 @@ def _literal(value: object, sql: Dialect) -> str:
     if isinstance(value, str):
         return sql.string(_checked(value))
     if isinstance(value, bool):
-        return str(value).upper()
+        return sql.truths[value]
     return sql.number(value) if isinstance(value, float) else repr(value)
 
 

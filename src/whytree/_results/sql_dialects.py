@@ -64,6 +64,7 @@ class Dialect:
     as_flag: str | None = None  # a dummy as a number, where `as_float` takes no boolean
     as_text: str = "{0}"  # so that letter case and trailing spaces count
     missing: str = "{0} IS NULL"  # for a column of any type
+    truths: tuple[str, str] = ("FALSE", "TRUE")
 
 
 STANDARD = Dialect()
@@ -73,11 +74,12 @@ DIALECTS: dict[DialectName, Dialect] = {
         number=_by_arithmetic,
         as_float="CAST(NULLIF({0}, '') AS REAL)",  # its shell imports an empty cell as ''
         as_text="CAST({0} AS TEXT) COLLATE BINARY",
+        truths=("0", "1"),  # a column that is named true or false would take the word's place
     ),
     "duckdb": Dialect(
         number=_with_exponent,
         as_float="NULLIF(CAST({0} AS DOUBLE), 'NaN')",
-        as_text="CAST({0} AS VARCHAR)",
+        as_text='CAST({0} AS VARCHAR) COLLATE "C"',  # a cast keeps the column's collation
         missing="{0} IS NULL OR (typeof({0}) IN ('FLOAT', 'DOUBLE') "
         "AND CAST({0} AS VARCHAR) IN ('nan', '-nan'))",
     ),
@@ -85,7 +87,7 @@ DIALECTS: dict[DialectName, Dialect] = {
         as_float="NULLIF(CAST({0} AS DOUBLE PRECISION), 'NaN')",
         as_flag="CASE CAST({0} AS TEXT) WHEN 'true' THEN 1 WHEN 'false' THEN 0 "
         "ELSE CAST(CAST({0} AS TEXT) AS DOUBLE PRECISION) END",
-        as_text="CAST({0} AS TEXT)",
+        as_text='CAST({0} AS TEXT) COLLATE "C"',
         missing="{0} IS NULL OR (CAST({0} AS TEXT) = 'NaN' "
         "AND CAST(pg_typeof({0}) AS TEXT) IN ('real', 'double precision', 'numeric'))",
     ),
