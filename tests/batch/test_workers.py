@@ -11,6 +11,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+from sklearn.tree import DecisionTreeClassifier
 
 import whytree
 from tests.cli import loans
@@ -106,6 +109,22 @@ def test_explain_dask_checks_at_once_and_works_later():
     lazy = whytree.explain_dask(loans.explainer(), frame)
     with pytest.raises(whytree.WhytreeError, match="Row 0"):
         lazy.partitions[0].compute(scheduler="sync")
+
+
+def test_spellings_of_missing_that_dask_merges_are_not_guessed():
+    table = pd.DataFrame({"c": pd.Series(["a", np.nan, None], dtype=object)})
+    model = make_pipeline(OneHotEncoder(), DecisionTreeClassifier()).fit(table, [0, 1, 2])
+    explainer = whytree.Explainer(model, table)
+
+    def predictions(rows):
+        lazy = whytree.explain_dask(explainer, dask.dataframe.from_pandas(rows), effort="fast")
+        return lazy.compute(scheduler="sync")["prediction"].tolist()
+
+    assert predictions(table[:1]) == [0]
+    with pytest.raises(whytree.WhytreeError, match="NaN and None look alike"):
+        predictions(table)
+    with dask.config.set({"dataframe.convert-string": False}):
+        assert predictions(table) == [0, 1, 2]
 
 
 def test_the_explainer_is_unpickled_once_for_all_partitions(monkeypatch):

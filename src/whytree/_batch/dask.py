@@ -12,7 +12,7 @@ from whytree._batch.job import Job
 from whytree._errors import InputError, listing
 from whytree._methods.registry import METHODS
 from whytree._options import check_choice
-from whytree._space.columns import Column
+from whytree._space.columns import Column, spelling_of
 from whytree._space.tables import select
 
 # Nullable, since a counterfactual that was not found has no prediction.
@@ -93,9 +93,11 @@ def _as_objects(texts: pd.Series, column: Column, background: np.ndarray) -> pd.
     levels = set(column.levels)
     others = {str(level): level for level in levels if not isinstance(level, str)}
     if twice := sorted(others.keys() & levels):
-        raise InputError(
-            f"Dask turned column {column.name!r} into text, in which {listing(twice)} stands for "
-            "two categories. Set Dask's option dataframe.convert-string to False."
+        raise _ambiguous(column, f"{listing(twice)} stands for two categories")
+    gaps = {spelling_of(gap): gap for gap in background[pd.isna(background)]}
+    if len(gaps) > 1 and column.tells_gaps and texts.hasnans:
+        raise _ambiguous(
+            column, f"{' and '.join(sorted(gaps))} look alike, though not to the model"
         )
     has_numbers = column.numeric or any(isinstance(x, int | float) for x in others.values())
 
@@ -108,6 +110,13 @@ def _as_objects(texts: pd.Series, column: Column, background: np.ndarray) -> pd.
             return text
 
     codes, distinct = pd.factorize(texts)
-    gap = next(iter(background[pd.isna(background)]), np.nan)
+    gap = next(iter(gaps.values()), np.nan)
     values = np.array([*map(original, distinct), gap], object)
     return pd.Series(values[codes], texts.index, dtype=object)
+
+
+def _ambiguous(column: Column, cause: str) -> InputError:
+    return InputError(
+        f"Dask turned column {column.name!r} into text, in which {cause}. Set Dask's option "
+        "dataframe.convert-string to False."
+    )
