@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier
 
 import whytree
@@ -125,6 +125,19 @@ def test_spellings_of_missing_that_dask_merges_are_not_guessed():
         predictions(table)
     with dask.config.set({"dataframe.convert-string": False}):
         assert predictions(table) == [0, 1, 2]
+
+
+def is_one(table):
+    return table == 1
+
+
+@pytest.mark.parametrize("values", [[True, False], [1, 2]])
+def test_an_opaque_step_gets_the_objects_that_dask_turned_into_text(values):
+    table = pd.DataFrame({"c": pd.Series(values, dtype=object)})
+    model = make_pipeline(FunctionTransformer(is_one), DecisionTreeClassifier()).fit(table, [1, 0])
+    frame = dask.dataframe.from_pandas(table)
+    lazy = whytree.explain_dask(whytree.Explainer(model, table), frame, effort="fast")
+    assert lazy.compute(scheduler="sync")["prediction"].tolist() == [1, 0]
 
 
 def test_the_explainer_is_unpickled_once_for_all_partitions(monkeypatch):

@@ -13,7 +13,7 @@ from whytree._errors import InputError, listing
 from whytree._methods.registry import METHODS
 from whytree._options import check_choice
 from whytree._space.columns import Column, spelling_of
-from whytree._space.tables import select
+from whytree._space.tables import plain, select
 
 # Nullable, since a counterfactual that was not found has no prediction.
 _DTYPES = {
@@ -90,15 +90,16 @@ def _as_objects(texts: pd.Series, column: Column, background: np.ndarray) -> pd.
 
     Booleans, numbers and dates become the model's own again, and pd.NA the background's gap.
     """
-    levels = set(column.levels)
+    # A column that only an opaque step reads has no levels, so the background must show them.
+    seen = () if column.numeric else pd.factorize(background)[1]
+    levels = {*column.levels, *map(plain, seen)}
     others = {str(level): level for level in levels if not isinstance(level, str)}
     if twice := sorted(others.keys() & levels):
         raise _ambiguous(column, f"{listing(twice)} stands for two categories")
     gaps = {spelling_of(gap): gap for gap in background[pd.isna(background)]}
     if len(gaps) > 1 and column.tells_gaps and texts.hasnans:
-        raise _ambiguous(
-            column, f"{' and '.join(sorted(gaps))} look alike, though not to the model"
-        )
+        spellings = " and ".join(sorted(gaps))
+        raise _ambiguous(column, f"{spellings} look alike, though not to the model")
     has_numbers = column.numeric or any(isinstance(x, int | float) for x in others.values())
 
     def original(text: str) -> object:
