@@ -10,6 +10,8 @@ import pandas as pd
 import pytest
 from lightgbm import LGBMClassifier, LGBMRegressor
 from matplotlib import pyplot
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import whytree
@@ -109,6 +111,15 @@ def test_ordered_categories_and_those_with_no_order():
         found.verify_monotone("a", "increasing")
     with pytest.raises(InputError, match="no order"):
         loans.explainer().verify_monotone("city", "increasing")
+
+
+def test_a_category_that_the_order_lacks_is_named():
+    table = pd.DataFrame({"grade": pd.Categorical(["a", "b", "c"], ordered=True)})
+    graded = make_pipeline(OneHotEncoder(), DecisionTreeClassifier()).fit(table, [0, 1, 0])
+    background = pd.DataFrame({"grade": pd.Categorical(["a", "b"], ordered=True)})
+    verdict = whytree.Explainer(graded, background).verify_monotone("grade", "increasing")
+    assert verdict.status == "proved"
+    assert "does not list ('c')" in verdict.caveats[-1]
 
 
 def test_one_against_all_is_not_taken_for_a_softmax():

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from whytree._engine.moves import sums_after_moves
-from whytree._errors import InputError
+from whytree._errors import InputError, listing
 from whytree._methods.allowed import Allowed
 from whytree._methods.checks.pairs import PairSearch, Part, Witness, as_input, frame_of
 from whytree._methods.checks.quantity import Quantity
@@ -202,6 +202,10 @@ class Monotone:
             kinds.append("missing values")
         if allowed.cells[column.unseen_cell : column.missing_cell].any():
             kinds.append("unseen categories")
+        placed = {step.cell for step in self.steps}
+        levels = enumerate(column.levels, len(column.uppers))
+        if unlisted := [x for cell, x in levels if allowed.cells[cell] and cell not in placed]:
+            kinds.append(f"categories that its type does not list ({listing(unlisted)})")
         if not kinds:
             return []
         return [f"It leaves out {' and '.join(kinds)} in {column.name}, which have no order."]
