@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -88,3 +89,23 @@ def test_with_no_time_the_first_guess_is_all(terms):
     assert model.predict(hurried.row)[0] != hurried.original_prediction
     assert patient.alternatives
     assert patient == explainer.counterfactual(row, n_alternatives=2)
+
+
+def test_a_table_gets_the_changes_that_its_rows_get_alone(terms):
+    X, explainer = terms
+    together = explainer.counterfactuals(X[:20], n_alternatives=1)
+    assert [*together] == [explainer.counterfactual(X.iloc[i], n_alternatives=1) for i in range(20)]
+
+
+def test_behind_several_ensembles_no_single_move_is_cheaper():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.integers(0, 6, (200, 4)).astype(float), columns=[*"abcd"])
+    y = X.sum(axis=1) + rng.normal(0, 3, len(X)) > 10
+    model = CalibratedClassifierCV(RandomForestClassifier(3, random_state=0), cv=4).fit(X, y)
+    found = whytree.Explainer(model, X).counterfactuals(X[:12])
+    for (_, row), result in zip(X[:12].iterrows(), found, strict=True):
+        moves = pd.DataFrame([row.to_dict() | {name: x} for name in X for x in range(6)])
+        flipping = moves[model.predict(moves) != result.original_prediction]
+        costs = 1 + ((flipping - row).abs() / X.std(ddof=0)).sum(axis=1)
+        assert model.predict(result.row)[0] != result.original_prediction
+        assert result.cost <= min(costs, default=np.inf) + 0.01

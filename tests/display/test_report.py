@@ -17,6 +17,9 @@ from sklearn.ensemble import (
     RandomForestClassifier,
     RandomForestRegressor,
 )
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+from sklearn.tree import DecisionTreeClassifier
 from sksurv.ensemble import RandomSurvivalForest
 from sksurv.util import Surv
 from typer.testing import CliRunner
@@ -238,3 +241,16 @@ def test_the_command_tells_the_reviewer_of_a_default_forest(data, path):
     assert "goes only with --model" in run(*flags, "--labels", "truth").stderr
     assert run(*flags).exit_code == 0
     assert "default forest" in read(path)[0]
+
+
+def test_a_rule_that_sql_cannot_express_does_not_stop_the_report(path):
+    rows = pd.DataFrame({"c": pd.Series(["x", None, np.nan] * 4, dtype=object)})
+    model = make_pipeline(OneHotEncoder(sparse_output=False), DecisionTreeClassifier())
+    whytree.Explainer(model.fit(rows, [0, 0, 1] * 4), rows).report(rows[:3], path)
+    assert "missing (as NaN)" in read(path)[2][2]
+
+
+def test_a_misspelt_constraint_is_not_blamed_on_a_row(path):
+    explainer = whytree.Explainer(awkward.fit(RandomForestRegressor(**SMALL), X, SCORE), X)
+    with pytest.raises(whytree.WhytreeError, match=r"^The model has no column 'agee'"):
+        explainer.report(X.head(2), path, fixed=["agee"])

@@ -2,8 +2,11 @@ import pickle
 import subprocess
 import sys
 
+import pandas as pd
 import pytest
+from sklearn.ensemble import GradientBoostingClassifier
 
+import whytree
 from whytree import Condition
 from whytree._display.wording import Entry, Listing, Panel
 from whytree._space.columns import Dummy
@@ -61,3 +64,11 @@ GROUP = (Dummy("a", "x_a", 0),)
 )
 def test_a_condition_can_be_read_out(fields, said):
     assert str(Condition("x", **fields)) == f"x {said}"
+
+
+def test_stability_prints_a_change_to_a_column_that_its_rule_leaves_free():
+    rows = pd.DataFrame({"a": [0.0, 2] * 2, "b": [0.0, 0, 2, 2]})
+    model = GradientBoostingClassifier(n_estimators=9).fit(rows, (rows.a > 1) & (rows.b > 1))
+    found = whytree.Explainer(model, rows).stability({"a": 0.95, "b": 0.5}, distance="absolute")
+    assert [condition.feature for condition in found.rule.conditions] == ["b"]
+    assert "a: 0.95 -> " in str(found)

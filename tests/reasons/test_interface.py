@@ -9,6 +9,7 @@ import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
@@ -200,3 +201,29 @@ def test_lionforests_can_order_by_contributions():
     explainer, sizes = whytree.Explainer(model, rows), np.abs(values).mean(axis=0)
     rule = explainer.lionforests_rule(rows[0], steps=[], importances="contributions")
     assert [c.position for c in rule.conditions] == np.argsort(-sizes).tolist()
+
+
+def test_a_prediction_at_the_floor_has_a_range_that_is_open_below():
+    rows = pd.DataFrame({"a": [0.0, 1, 2, 3, 4] * 2, "b": [0.0] * 5 + [1.0] * 5})
+    model = DecisionTreeRegressor(random_state=0).fit(rows, 10.0 * rows.a + 0.0 * rows.b)
+    reason = whytree.Explainer(model, rows).reason({"a": 0, "b": 1})
+    assert (reason.decisive, reason.decisive_prediction) == (("a",), 20)
+    assert reason.sufficient.claim.promises[0].lower is None
+    assert "the prediction stays at most " in str(reason)
+
+
+def test_a_slice_of_reasons_with_few_factors_is_a_table():
+    rows = pd.DataFrame({"a": [0.0, 1] * 3, "b": [0.0, 1, 2] * 2})
+    reasons = whytree.Explainer(DecisionTreeClassifier().fit(rows, rows.a), rows).reasons(rows)
+    pd.testing.assert_frame_equal(reasons[:4].to_frame(), reasons.to_frame()[:4])
+
+
+@pytest.mark.parametrize(("size", "unit"), [(1000, "ratio"), (1, "approximate amount")])
+def test_log1p_of_large_amounts_is_told_in_percent(size, unit):
+    rows = pd.DataFrame({"garage": [0.0, 1] * 4})
+    model = TransformedTargetRegressor(
+        DecisionTreeRegressor(), func=np.log1p, inverse_func=np.expm1
+    ).fit(rows, size * (1 + 3 * rows.garage))
+    reason = whytree.Explainer(model, rows).reason({"garage": 1})
+    assert reason.unit == unit
+    assert ("+100%" in str(reason)) == (unit == "ratio")

@@ -1,6 +1,7 @@
 """Bad input gets a whytree error that names the cause."""
 
 import json
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ import pytest
 from sklearn.base import clone
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LogisticRegression
+from sklearn.tree import DecisionTreeClassifier
 
 import whytree
 from tests.rules.test_soundness import fitted
@@ -178,3 +180,12 @@ def test_the_row_is_stored_only_when_asked(explainer):
 def test_counterfactuals(explainer, options, message):
     with refused(message):
         explainer.counterfactuals(X.head(1), **options)
+
+
+def test_a_low_cut_off_on_the_common_class_gets_a_warning():
+    rows = pd.DataFrame({"calls": np.arange(10.0)})
+    model = DecisionTreeClassifier().fit(rows, np.where(rows.calls > 8, "churns", "stays"))
+    with pytest.warns(UserWarning, match="To answer 'churns' above a probability of 0.2, pass 0.8"):
+        whytree.Explainer(model, rows, decision_threshold=0.2)
+    with warnings.catch_warnings(action="error"):
+        whytree.Explainer(model, rows, decision_threshold=0.8)

@@ -23,7 +23,7 @@ from whytree._results.concept_fidelity import Fidelity
 from whytree._results.concept_path import ConceptPath, trace
 from whytree._results.concept_tree import Response, SurrogateTree
 from whytree._results.concepts import Concepts
-from whytree._space.tables import has_names, is_missing, row_values, select
+from whytree._space.tables import has_names, or_none, row_values, select
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -282,7 +282,7 @@ class ConceptTree(ClassifierMixin, BaseEstimator):
         values = row_values(row, tree.columns)
         frame = pd.DataFrame([values], columns=list(tree.columns), dtype=object)
         encoded = encode(tree.features, frame)
-        shown = {n: None if is_missing(v) else v for n, v in zip(tree.columns, values, strict=True)}
+        shown = {n: or_none(v) for n, v in zip(tree.columns, values, strict=True)}
         for feature in tree.features:
             if feature.one_hot and feature.categories:
                 shown[feature.name] = feature.categories[int(encoded[0, feature.position])]

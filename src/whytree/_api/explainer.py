@@ -27,6 +27,7 @@ from whytree._methods.rows import model_frame
 from whytree._methods.rules.method import Effort, RuleMethod
 from whytree._methods.rules.verify import verify_written
 from whytree._methods.segments.labels import segments
+from whytree._models.confirm import warn_of_cut_off
 from whytree._models.derived.importer import import_model
 from whytree._models.steps.vouched import vouched_steps
 from whytree._options import Limits, share, whole_number
@@ -126,6 +127,7 @@ class Explainer:
             threshold=threshold,
             vouched=vouched_steps(model, columnwise),
         )
+        warn_of_cut_off(ensemble)
         self._unchecked = Context(
             ensemble,
             class_names_of(ensemble, class_names),

@@ -1,14 +1,17 @@
 """Every method's result for a report's rows. A method that refuses the model is left out."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
+from itertools import islice
 from typing import Any, TypeVar
 
 from whytree._api.report_model import curve_of
 from whytree._errors import InputError, UnsupportedModelError
 from whytree._methods.context import Context, Row
+from whytree._methods.counterfactuals.explain import Request, counterfactuals
 from whytree._methods.counterfactuals.method import CounterfactualMethod
+from whytree._methods.counterfactuals.prices import Constraints
 from whytree._methods.method import Method
 from whytree._methods.paths.method import PathsMethod
 from whytree._methods.plan import Plan, explain_table
@@ -18,16 +21,17 @@ from whytree._methods.rules.method import RuleMethod
 from whytree._models.outputs import ClassOutput
 from whytree._results.base import Result
 from whytree._results.block import Block, Listed
+from whytree._results.counterfactual import Counterfactual
 from whytree._results.path_summary import PathSummary
 from whytree._results.reason import Reason
 from whytree._results.review import Findings, Survival
 from whytree._results.rule import Rule
-from whytree._space.tables import is_missing
+from whytree._space.tables import or_none
 
 M = TypeVar("M", bound=Method[Any])
 R = TypeVar("R", bound=Result)
 
-_BLOCK_ROWS = 8  # so that Ctrl-C is heard, and the progress bar moves
+_BLOCK_ROWS = 16  # so that Ctrl-C is heard, and the progress bar moves
 
 
 def method(kind: type[M], options: Mapping[str, Any]) -> M:
@@ -49,27 +53,30 @@ def explain_rows(
     estimate = replace(rule, precision=precision, effort="balanced", by="column")
     change, paths = method(CounterfactualMethod, options), method(PathsMethod, options)
     proofs = rule.plan(context)
+    Constraints.of(context, change)  # so that a misspelt column is not blamed on a row
     shorten, give_reasons = _for_one_row(context, estimate), _reasons(context, options)
 
     @cache
     def summariser(label: Any) -> Callable[[Row], PathSummary | None]:
         return _for_one_row(context, replace(paths, label=label))
 
-    def findings(row: Row, reason: Reason | None, proved: Rule) -> Findings:
+    def findings(
+        row: Row, reason: Reason | None, proved: Rule, changes: tuple[Counterfactual, ...]
+    ) -> Findings:
         pairs = zip(ensemble.columns, row.values, strict=True)
-        cells = {column.name: None if is_missing(value) else value for column, value in pairs}
+        cells = {column.name: or_none(value) for column, value in pairs}
         short = shorten(row) if len(proved) > 1 else None
         if short is not None and (short.status == "proved" or len(short) >= len(proved)):
             short = None
-        tried = [_for_one_row(context, way)(row) for way in _ways_out(change, proved)]
-        changes = tuple(one for one in tried if one is not None)
         curve = survival and curve_of(ensemble, row.point, survival.moments, survival.time)
         found = Findings(cells, reason, proved, short, changes, None, curve)
         one_class = [promise.kind for promise in proved.claim.promises] == ["class"]
         return found._replace(paths=summariser(found.event if one_class else None)(row))
 
     def explain(rows: Rows) -> Block[Any]:
-        return Listed[Any]([*map(findings, rows, give_reasons(rows), proofs.explain(rows))])
+        rules = [*proofs.explain(rows)]
+        changes = _changes(context, change, rows, rules)
+        return Listed[Any]([*map(findings, rows, give_reasons(rows), rules, changes)])
 
     chances = any(isinstance(x, ClassOutput) and x.probabilities for x in ensemble.outputs)
     plan = Plan(explain, {}, (), _BLOCK_ROWS, proofs.probabilities or chances)
@@ -96,6 +103,16 @@ def _for_one_row(context: Context, options: Method[R]) -> Callable[[Row], R | No
     except UnsupportedModelError:
         return lambda _: None
     return lambda row: plan.explain(Rows.of(row, context.ensemble))[0]
+
+
+def _changes(
+    context: Context, options: CounterfactualMethod, rows: Rows, rules: Sequence[Rule]
+) -> list[tuple[Counterfactual, ...]]:
+    ways = [_ways_out(options, rule) for rule in rules]
+    pairs = zip(rows, ways, strict=True)
+    asked = [(Request.of(context, way), row) for row, own in pairs for way in own]
+    found = iter(counterfactuals(context, asked))
+    return [tuple(islice(found, len(own))) for own in ways]
 
 
 def _ways_out(options: CounterfactualMethod, rule: Rule) -> list[CounterfactualMethod]:

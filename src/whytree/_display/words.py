@@ -48,3 +48,8 @@ def series(items: Sequence[str], word: str = "and") -> str:
 def count(n: int, noun: str) -> str:
     """Write "1 row" or "2 rows"."""
     return f"{n:,} {noun}{'' if n == 1 else 's'}"
+
+
+def cell(item: object) -> str:
+    """Write one value of a row, in which None is a missing one."""
+    return "missing" if item is None else value(item)

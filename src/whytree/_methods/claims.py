@@ -14,6 +14,7 @@ from whytree._engine.prover import each_goal
 from whytree._engine.route import judge, sums_of
 from whytree._errors import InputError, listing
 from whytree._methods.context import Context, Row, once_per_explainer, row_sums
+from whytree._methods.examples import least_lead
 from whytree._methods.questions import Question
 from whytree._methods.shares import shared_goals
 from whytree._models.check_rows import sample_rows
@@ -47,8 +48,8 @@ class ModelClaim:
     @classmethod
     def of(cls, context: Context, stated: Claim) -> "ModelClaim":
         """Restate any claim, perhaps one made for another model, or refuse it."""
-        few = len(stated.promises) == 1 and stated.promises[0].kind == "class"
-        return _class_claim(context, stated) if few else _restated(context, stated)
+        one_class = len(stated.promises) == 1 and stated.promises[0].kind == "class"
+        return _class_claim(context, stated) if one_class else _restated(context, stated)
 
     def around(self, low: np.ndarray, high: np.ndarray) -> "ModelClaim":
         """Return the claim with goals that hold for these ranges of sums, if there are such."""
@@ -118,6 +119,15 @@ class ModelClaim:
         verdicts |= {judge(self.goals, goal, sums) for goal in range(len(self.exact))}
         return FAILS if FAILS in verdicts else max(verdicts, default=HOLDS)
 
+    def margin(self, sums: np.ndarray) -> np.ndarray:
+        """Return, for rows of sums, roughly how far the claim is from failing."""
+        return least_lead((*self.exact, *self.mixed), sums)
+
+    def shortfall(self, sums: np.ndarray) -> np.ndarray:
+        """Return, for rows of sums, roughly how far the claim is from holding for sure."""
+        surely = [goal._replace(fails_below=goal.holds_from) for goal in self.exact]
+        return -least_lead((*surely, *self.mixed), sums)
+
     def found(self, sums: np.ndarray) -> Any:
         """Return what the claim is about, for one row's sums."""
         found = []
@@ -135,15 +145,22 @@ class ModelClaim:
 
     def ask_about(self, live: Live, data: Any) -> tuple[bool, Any]:
         """Do the same for a row in a model's own form."""
-        promises = self.stated.promises
-        if promises[0].kind == "probability":
-            tables = live.probabilities(data)
-            found = [tables[p.output][0, _class_index(live.outputs[p.output], p)] for p in promises]
-        else:
-            answers = live.answers(data)
-            found = [answers[promise.output][0] for promise in promises]
-        found = [*map(plain, found)]
-        return all(map(_keeps, promises, found)), one_or_all(found)
+        return ask_each([self], live, data)[0]
+
+
+def ask_each(claims: Sequence[ModelClaim], live: Live, data: Any) -> list[tuple[bool, Any]]:
+    """Return, from one call of the model, whether each row keeps its claim, and its answer."""
+    chances = claims[0].stated.promises[0].kind == "probability"
+    outputs, replies = live.probabilities(data) if chances else live.answers(data), []
+    for row, claim in enumerate(claims):
+        promises, found = claim.stated.promises, []
+        for promise in promises:
+            held = outputs[promise.output][row]
+            if chances:
+                held = held[_class_index(live.outputs[promise.output], promise)]
+            found.append(plain(held))
+        replies.append((all(map(Promise._kept_by, promises, found)), one_or_all(found)))
+    return replies
 
 
 def _restated(context: Context, stated: Claim) -> ModelClaim:
@@ -160,7 +177,7 @@ def _sample_sums(context: Context) -> np.ndarray:
     return sums_of(ensemble.trees, ensemble.points[sample_rows(len(ensemble.points), _SAMPLE)])
 
 
-_class_claim = once_per_explainer(_restated)
+_class_claim = once_per_explainer(_restated)  # there are few of these, so they are kept
 
 
 class Answer(NamedTuple):
@@ -246,13 +263,6 @@ def _answers(output: Output, sums: np.ndarray) -> list[Any]:
     if isinstance(output, ClassOutput):
         return [output.classes[index] for index in output.decision.of(sums).tolist()]
     return output.score.of(sums).astype(np.float64).tolist()
-
-
-def _keeps(promise: Promise, found: Any) -> bool:
-    if promise.kind == "class":
-        return bool(found == promise.label)
-    lower, upper = promise.lower, promise.upper
-    return (lower is None or lower <= found) and (upper is None or found <= upper)
 
 
 def _limits(ensemble: Ensemble, promise: Promise) -> Sequence[Limit]:

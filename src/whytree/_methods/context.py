@@ -13,7 +13,7 @@ from whytree._results.concepts import Concepts
 from whytree._results.view import ColumnView, Distribution
 from whytree._space.columns import Column
 from whytree._space.observed import Observed
-from whytree._space.tables import is_missing
+from whytree._space.tables import or_none
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -40,7 +40,7 @@ class Context:
     def view(self, column: int, value: Any) -> ColumnView:
         """Return a value beside its column's background, for display."""
         name = self.ensemble.columns[column].name
-        return ColumnView(name, None if is_missing(value) else value, self.distributions[name])
+        return ColumnView(name, or_none(value), self.distributions[name])
 
     def concept_of(self, column: int) -> str | None:
         """Return a column's concept, if there are concepts."""

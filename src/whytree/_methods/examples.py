@@ -17,7 +17,7 @@ from whytree._methods.regions import Region
 from whytree._models.combined.scores import Limit
 from whytree._models.outputs import Score
 from whytree._results.edit import Edit
-from whytree._space.tables import is_missing, plain
+from whytree._space.tables import or_none, plain
 
 _STARTS = 3
 _NUMBERS_AT_ONCE = 2**20
@@ -179,5 +179,5 @@ def likely_value(allowed: Allowed, cell: int, near: Any, slack: float = 0.05) ->
 
 def edit_of(allowed: Allowed, old: Any, new: Any) -> Edit:
     """Record the change of one column."""
-    old, new = (None if is_missing(value) else plain(value) for value in (old, new))
+    old, new = (or_none(value) for value in (old, new))
     return Edit(allowed.column.name, old, new)

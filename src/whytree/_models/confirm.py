@@ -16,9 +16,13 @@ import scipy.sparse
 from whytree._engine.route import sums_of
 from whytree._errors import InputError, listing
 from whytree._models.agreement import other_answers, other_probabilities
+from whytree._models.check_rows import sample_rows
 from whytree._models.ensemble import Ensemble
+from whytree._models.outputs import ClassOutput
 from whytree._space.schema import HUGE, Schema
 from whytree._space.tables import column_names, form_of, has_names, row_items, select
+
+_COMMON = 2 / 3  # a class's mean probability
 
 
 def confirm_row(
@@ -162,3 +166,19 @@ def _changes() -> InputError:
         "types, which proofs assume (float32 for float64, NaN for None, or sparse for dense). Cast "
         "it first, or use a background like it."
     )
+
+
+def warn_of_cut_off(ensemble: Ensemble) -> None:
+    """Warn of a low cut-off on the common class, which was probably meant for the rare one."""
+    output = ensemble.outputs[0]
+    if not isinstance(output, ClassOutput) or output.threshold is None or output.threshold >= 0.5:
+        return
+    sums = sums_of(ensemble.trees, ensemble.points[sample_rows(len(ensemble.points))])
+    if output.probabilities[1].of(sums).mean() > _COMMON:
+        rare, common = output.classes
+        warnings.warn(
+            f"decision_threshold is for the second class, which is the common one: {common!r}. "
+            f"To answer {rare!r} above a probability of {output.threshold:g}, "
+            f"pass {1 - output.threshold:.10g}.",
+            stacklevel=3,
+        )

@@ -35,7 +35,7 @@ class Block(Generic[R]):
     def columns(self, names: Sequence[str]) -> dict[str, list[Any]]:
         """Return the results as a table."""
         records = [result._record() for result in self]
-        return {name: [record[name] for record in records] for name in names}
+        return {name: [record.get(name) for record in records] for name in names}
 
     def stored(self) -> list[str]:
         """Return each result's `to_dict` as JSON."""

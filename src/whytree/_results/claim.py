@@ -45,6 +45,12 @@ class Promise:
     threshold: float | None = None
     time: float | None = None
 
+    def _kept_by(self, answer: Any) -> bool:
+        if self.kind == "class":
+            return bool(answer == self.label)
+        above = self.lower is None or self.lower <= answer
+        return bool(above and (self.upper is None or answer <= self.upper))
+
     @classmethod
     def _load(cls, stored: Fields) -> "Promise":
         numbers = {key: stored.get(key, *NUMBER, NONE) for key in _NUMBERS}

@@ -9,7 +9,7 @@ import pandas as pd
 
 from whytree._errors import InputError, listing
 from whytree._results.stored import NONE, SCALAR, Fields, storable
-from whytree._space.tables import as_numbers, is_missing
+from whytree._space.tables import as_numbers, or_none
 
 UNSEEN = -1
 
@@ -103,7 +103,7 @@ def factorize(column: pd.Series) -> tuple[np.ndarray, list[Any]]:
         raise InputError(
             f"Column {column.name!r} must hold numbers or categories ({error}). Convert it."
         ) from error
-    return codes, [None if is_missing(value) else value for value in values.tolist()]
+    return codes, [or_none(value) for value in values.tolist()]
 
 
 def encode(features: Sequence[Feature], frame: pd.DataFrame) -> np.ndarray:

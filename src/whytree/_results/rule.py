@@ -2,12 +2,11 @@
 
 import json
 from dataclasses import dataclass, field
-from importlib import import_module
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 
-from whytree._errors import InputError
+from whytree._options import whole_number
 from whytree._results import sql
 from whytree._results.assumptions import Assumption, all_hold
 from whytree._results.base import Result
@@ -25,11 +24,6 @@ Status = Literal["proved", "estimated", "refuted", "unknown"]
 
 VERSION = 2  # it adds the assumptions. A rule without any is still written as version 1
 # The class that loads each method's rules, by module and name.
-_METHODS = {
-    "rule": ("rule", "Rule"),
-    "estimated": ("estimated_rule", "EstimatedRule"),
-    "lionforests": ("lionforests_rule", "LionForestsRule"),
-}
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -138,10 +132,8 @@ class Rule(Result):
         -------
         str
         """
-        if max_conditions is not None and not (
-            isinstance(max_conditions, int | np.integer) and max_conditions >= 1
-        ):
-            raise InputError(f"max_conditions must be 1 or more, not {max_conditions!r}.")
+        if max_conditions is not None:
+            max_conditions = whole_number("max_conditions", max_conditions, 1)
         return self._wording().text(max_conditions)
 
     def to_sql(self, *, dialect: DialectName | None = None) -> str:
@@ -157,7 +149,8 @@ class Rule(Result):
         Returns
         -------
         str
-            True for just the rows that `covers` selects, and never NULL.
+            True for just the rows that meet the conditions, and never NULL. Unlike `covers`, it
+            does not test the proof's assumptions.
 
         Examples
         --------
@@ -217,9 +210,12 @@ class Rule(Result):
         >>> whytree.Rule.from_dict(rule.to_dict()) == rule
         True
         """
+        from whytree._results.estimated_rule import EstimatedRule
+        from whytree._results.lionforests_rule import LionForestsRule
+
         stored = Fields.open(data, "rule", VERSION)
-        module, name = _METHODS[stored.choice("method", tuple(_METHODS))]
-        cls: type[Rule] = getattr(import_module(f"whytree._results.{module}"), name)
+        kinds = {kind._method: kind for kind in (Rule, EstimatedRule, LionForestsRule)}
+        cls = kinds[stored.choice("method", tuple(kinds))]
         conditions = tuple(map(Condition._load, stored.children("conditions")))
         views = tuple(map(ColumnView._load, stored.children("row") if "row" in data else ()))
         features = [condition.feature for condition in conditions]

@@ -11,7 +11,7 @@ from whytree._results.claim import Claim
 from whytree._results.condition import Condition
 from whytree._results.rule import Rule
 from whytree._results.view import ColumnView, Distribution
-from whytree._space.tables import is_missing, plain
+from whytree._space.tables import or_none, plain
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,4 +75,4 @@ class RuleBlock(Block[Rule]):
 
     def _view(self, name: str, position: int) -> ColumnView:
         value = plain(self.values[name].item(position))
-        return ColumnView(name, None if is_missing(value) else value, self.distributions[name])
+        return ColumnView(name, or_none(value), self.distributions[name])

@@ -204,4 +204,10 @@ def _check_width(width: int, names: Sequence[str], what: str) -> None:
 def _check_present(present: Any, names: Sequence[str], what: str) -> None:
     absent = [name for name in names if name not in present]
     if absent:
-        raise InputError(f"{what} lacks the column {listing(absent)}. It has {listing(present)}.")
+        held = listing(present) or "none"
+        raise InputError(f"{what} lacks the column {listing(absent)}; it has {held}.")
+
+
+def or_none(value: Any) -> Any:
+    """Return a row's value as results hold it: a plain one, or None if it is missing."""
+    return None if is_missing(value) else plain(value)

@@ -58,7 +58,7 @@ def mistakes(entries: Sequence[Entry]) -> Mistakes | None:
 
 def outline(imitation: Imitation) -> Wording:
     """Word the concept tree for readers who know neither its name nor "fidelity"."""
-    tree, score = concept_tree.wording(imitation.tree), imitation.fidelity
+    tree, score = concept_tree.wording(imitation.tree, "the model agrees on"), imitation.fidelity
     rows = words.count(score.rows, "row")
     notes = [f"On the {rows} of this report: {line}" for line in concept_fidelity.details(score)]
     if score.error is None:
@@ -67,12 +67,5 @@ def outline(imitation: Imitation) -> Wording:
             f"{words.percent(score.overall)}, against {words.percent(score.baseline)} for "
             f"{concept_fidelity.commonest(score)}."
         ]
-    branches = [
-        branch._replace(leaf=branch.leaf and _plain_leaf(branch.leaf)) for branch in tree.branches
-    ]
     title = f"A tree of {words.count(imitation.tree.n_splits, 'question')}"
-    return replace(tree, title=title, branches=branches, notes=notes)
-
-
-def _plain_leaf(leaf: concept_tree.Leaf) -> concept_tree.Leaf:
-    return leaf._replace(support=leaf.support.replace("fidelity", "the model agrees on"))
+    return replace(tree, title=title, notes=notes)

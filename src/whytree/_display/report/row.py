@@ -10,9 +10,10 @@ from whytree._display import words
 from whytree._display.report.answers import Answers, plain
 from whytree._display.strips import shown
 from whytree._display.wording import Panel
-from whytree._display.wordings import counterfactual, path_summary
-from whytree._display.wordings.claim import given
+from whytree._display.wordings import counterfactual, estimated_rule, path_summary
+from whytree._display.wordings import rule as proved_rule
 from whytree._display.wordings.reason import NO_ADVICE
+from whytree._errors import InputError
 from whytree._results.claim import Claim
 from whytree._results.counterfactual import Counterfactual
 from whytree._results.estimated_rule import EstimatedRule
@@ -86,24 +87,23 @@ def change_panel(found: Findings, change: Counterfactual) -> Panel:
 
 def rule_panel(found: Findings, rule: Rule) -> Panel:
     """Word a rule in the page's own numbers, and own up to the exceptions that the page shows."""
-    panel, answers = replace(rule, claim=plain(rule.claim))._wording(), Answers(found)
-    assert isinstance(panel, Panel)
-    notes, predictions = panel.small_print, [rule.prediction]
-    if isinstance(rule, EstimatedRule) and rule.exception_prediction is not None:
-        predictions.append(rule.exception_prediction)
-    for prediction in predictions:
-        long, short = given(rule.claim, prediction), answers.answer(rule.claim, prediction)
-        notes = [note.replace(f"gives {long}.", f"gives {short}.") for note in notes]
+    rule, write = replace(rule, claim=plain(rule.claim)), Answers(found).answer
+    if isinstance(rule, EstimatedRule):
+        panel, clashes = estimated_rule.wording(rule, write), _clashes(found, rule)
+    else:
+        panel, clashes = proved_rule.wording(rule, write), []
     ranged = [] if rule.claim.promises[0].kind == "class" else [_RANGE]
-    clashes = _clashes(found, rule) if isinstance(rule, EstimatedRule) else []
-    return replace(panel, notes=[*clashes, *ranged, *notes])
+    return replace(panel, notes=[*clashes, *ranged, *panel.notes])
 
 
 def sql(rule: Rule) -> str:
     """Write a rule's SQL. Once it is pasted elsewhere, only a comment can tell what it claims."""
     status = "proved:" if rule.status == "proved" else f"{rule.status}, not proved: usually"
     claim = str(plain(rule.claim)).replace("*/", "* /").replace("/*", "/ *")
-    return f"/* {status} {claim} */ {rule.to_sql()}"
+    try:
+        return f"/* {status} {claim} */ {rule.to_sql()}"
+    except InputError:  # the rule tells spellings of missing apart
+        return "/* SQL cannot express this rule. */"
 
 
 @dataclass(frozen=True)
@@ -151,17 +151,13 @@ def _change_in_short(found: Findings, change: Counterfactual) -> str:
     if not change.changes:
         return f"Nothing has to change: already {goal}."
     moves = [
-        f"{words.name(item.feature)} from {shown(item.old)} to {_exactly(item.new)}"
+        f"{words.name(item.feature)} from {shown(item.old)} to {words.cell(item.new)}"
         for item in change.changes
     ]
     if len(moves) > _MOST_NAMED:
         moves[_MOST_NAMED - 1 :] = [f"{len(moves) - _MOST_NAMED + 1} more columns (see below)"]
     answer = Answers(found).after(change)
     return f"After changing {words.series(moves)}, the model would give {answer}."
-
-
-def _exactly(value: Any) -> str:
-    return "missing" if value is None else words.value(value)
 
 
 def _clashes(found: Findings, rule: Rule) -> list[str]:
@@ -188,7 +184,4 @@ def _clashes(found: Findings, rule: Rule) -> list[str]:
 def _breaks(claim: Claim, prediction: Any) -> bool:
     """Say whether a changed row's answer is outside a claim. A changed class always is."""
     first = claim.promises[0]
-    if first.kind == "class":
-        return True
-    below = first.lower is not None and prediction < first.lower
-    return bool(below or (first.upper is not None and prediction > first.upper))
+    return first.kind == "class" or not first._kept_by(prediction)

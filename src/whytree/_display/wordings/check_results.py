@@ -52,7 +52,9 @@ def _part(check: Check) -> Panel:
     found, notes = check.verdict, list[Note]()
     if found.status == "refuted":
         notes = (
-            [verdict.outcome(found)] if isinstance(found, Verdict) else pair_verdict.outcome(found)
+            [verdict.outcome(found, "")]
+            if isinstance(found, Verdict)
+            else pair_verdict.outcome(found, "")
         )
     elif found.domain == "observed":
         notes = [f"Only {verdict.OBSERVED}."]
@@ -62,5 +64,4 @@ def _part(check: Check) -> Panel:
 
 def _on_one_line(note: Note) -> str:
     text = note if isinstance(note, str) else f"{note.lead} {'; '.join(note.items)}."
-    text = text.removeprefix(verdict.REFUTED)
     return text[0].upper() + text[1:]

@@ -7,6 +7,7 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from typing import TYPE_CHECKING
 
 from whytree._display import words
+from whytree._display.strips import NO_BACKGROUND
 from whytree._display.wording import Entry, Listing, Note, Panel
 from whytree._display.wordings import verdict
 from whytree._display.wordings.claim import answer, given, label
@@ -138,9 +139,9 @@ def stability(result: Stability) -> Panel:
     moves = [
         Move(
             words.name(edit.feature),
-            f"{verdict.value(edit.old)} -> {verdict.value(edit.new)}",
-            conditions[edit.feature],
-            backgrounds[edit.feature],
+            f"{words.cell(edit.old)} -> {words.cell(edit.new)}",
+            conditions.get(edit.feature),
+            backgrounds.get(edit.feature, NO_BACKGROUND),
             {"row": edit.old, "new": edit.new},
         )
         for edit in result.changes

@@ -7,6 +7,8 @@ from typing import Any
 from whytree._display import words
 from whytree._results.claim import Claim, Promise
 
+Writer = Callable[[Claim, Any], str]  # writes an answer, as `given` does
+
 
 def clause(claim: Claim) -> str:
     """Write a claim, such as 'the model predicts "approve"'."""

@@ -1,6 +1,7 @@
 """A concept tree as nested if and else. Each side states its own condition."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from whytree._display import concept_words, words
@@ -63,17 +64,18 @@ class TreeWording(Wording):
         return concept_tree.draw(self.tree, ax)
 
 
-def wording(tree: SurrogateTree) -> TreeWording:
-    """Word a tree."""
+def wording(tree: SurrogateTree, agreement: str = "fidelity") -> TreeWording:
+    """Word a tree. `agreement` introduces the share of a leaf's rows that the model agrees on."""
+    leaf_of = partial(_leaf, tree, agreement)
     root = tree.nodes[0]
     ways_in: dict[int, tuple[str, str | None, MofN]] = {}
-    branches = [] if tree.n_splits else [Branch(0, "always", None, "", [], _leaf(root, tree))]
+    branches = [] if tree.n_splits else [Branch(0, "always", None, "", [], leaf_of(root))]
     for index, depth in tree.walk():
         node = tree.nodes[index]
         if depth:
             word, concept, test = ways_in[index]
             literals = [*map(concept_words.literal, test.literals)]
-            leaf = None if node.test else _leaf(node, tree)
+            leaf = None if node.test else leaf_of(node)
             quantifier = concept_words.quantifier(test)
             branches.append(Branch(depth - 1, word, concept, quantifier, literals, leaf))
         if node.test:
@@ -92,10 +94,10 @@ def _condition(branch: Branch) -> str:
     return text if branch.concept is None else f"[{branch.concept}] {text}"
 
 
-def _leaf(node: Node, tree: SurrogateTree) -> Leaf:
+def _leaf(tree: SurrogateTree, agreement: str, node: Node) -> Leaf:
     support, share = "no training rows", words.percent(node.rows / tree.nodes[0].rows)
     if node.fidelity is not None:
-        support = f"{share} of rows, fidelity {words.percent(node.fidelity)}"
+        support = f"{share} of rows, {agreement} {words.percent(node.fidelity)}"
     elif node.error is not None:
         support = f"{share} of rows, off by {concept_words.error(node.error, tree.response)}"
     return Leaf(concept_words.answer(node.prediction, tree.response), support)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from whytree._display import words
 from whytree._display.strips import NO_BACKGROUND
@@ -24,7 +23,7 @@ class ChangeEntry(Entry):
     """A column's old and new value. Text joins them with an arrow."""
 
     def __str__(self) -> str:
-        return f"{self.name}: {_value(self.values['row'])} -> {_value(self.values['new'])}"
+        return f"{self.name}: {words.cell(self.values['row'])} -> {words.cell(self.values['new'])}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,7 +89,7 @@ def change(item: Change, views: Sequence[ColumnView] = ()) -> Entry:
     """Word one change, such as "hours-per-week: 35 -> 42"."""
     return ChangeEntry(
         words.name(item.feature),
-        f"from {_value(item.old)} to {_value(item.new)}",
+        f"from {words.cell(item.old)} to {words.cell(item.new)}",
         background=next(
             (v.distribution for v in views if v.feature == item.feature), NO_BACKGROUND
         ),
@@ -115,7 +114,3 @@ def status(result: Counterfactual) -> str:
     else:
         proof = f"Impossible: it is proved that there is no {inputs} for which {result.goal}."
     return f"{proof} {_DOMAINS[result.domain]}"
-
-
-def _value(value: Any) -> str:
-    return "missing" if value is None else words.value(value)

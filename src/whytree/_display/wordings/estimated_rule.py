@@ -4,26 +4,26 @@ import math
 
 from whytree._display import words
 from whytree._display.wordings import rule as plain
-from whytree._display.wordings.claim import given
+from whytree._display.wordings.claim import Writer, given
 from whytree._results.estimated_rule import EstimatedRule
 
 
-def wording(rule: EstimatedRule) -> plain.IfThen:
+def wording(rule: EstimatedRule, write: Writer = given) -> plain.IfThen:
     """Word an estimated rule, and how far it can be trusted."""
     conditions = plain.entries(rule.conditions, rule._views)
     often = "usually" if rule.precision_bound >= 0.5 else "sometimes"
     return plain.if_then(
-        rule.status, rule.claim, conditions, notes(rule), warning=_status(rule), often=often
+        rule.status, rule.claim, conditions, notes(rule, write), warning=_status(rule), often=often
     )
 
 
-def notes(rule: EstimatedRule) -> list[str]:
+def notes(rule: EstimatedRule, write: Writer) -> list[str]:
     """Write the bound, the real rows' agreement and the exception."""
-    real = plain.coverage(rule)
-    if rule.background_precision is not None:
-        real = f"{real[:-1]}, and holds for {_at_least(rule.background_precision)} of those."
+    share = rule.background_precision
+    more = "" if share is None else f", and holds for {_at_least(share)} of those"
+    real = plain.coverage(rule, more)
     lines = [_status(rule), f"{real} The bound is not a promise about future data."]
-    return [*lines, *_exception(rule), *plain.remarks(rule)]
+    return [*lines, *_exception(rule, write), *plain.remarks(rule, write)]
 
 
 def _status(rule: EstimatedRule) -> str:
@@ -34,10 +34,10 @@ def _status(rule: EstimatedRule) -> str:
     )
 
 
-def _exception(rule: EstimatedRule) -> list[str]:
+def _exception(rule: EstimatedRule, write: Writer) -> list[str]:
     if rule.exception_prediction is None:
         return []
-    found = given(rule.claim, rule.exception_prediction)
+    found = write(rule.claim, rule.exception_prediction)
     changes = [
         f"{words.name(name)} {'missing' if value is None else '= ' + words.value(value)}"
         for name, value in rule._changes

@@ -47,14 +47,14 @@ def statement(result: PairVerdict) -> str:
     return f"{names(result.columns)} alone never {verb} {about}{by}"
 
 
-def outcome(result: PairVerdict) -> list[Note]:
+def outcome(result: PairVerdict, lead: str = verdict.REFUTED) -> list[Note]:
     """Write the status and, for a refutation, the pair and how much it matters."""
     if result.status == "proved":
         return [verdict.proved(result.domain, "such input" if result.conditions else "input")]
     if result.pair is None:
         return [verdict.UNKNOWN]
     about = result.subject
-    notes = [example(verdict.REFUTED, result.pair, about, result._class_names)]
+    notes = [example(lead, result.pair, about, result._class_names)]
     if result.rows_tried:
         tried = f"{words.count(result.rows_tried, 'background row')} tried"
         share = words.percent(result.share) if result.rows_broken else "none"
@@ -67,7 +67,7 @@ def outcome(result: PairVerdict) -> list[Note]:
 def example(lead: str, pair: Pair, about: Promise, class_names: dict[Any, str]) -> Note:
     """Write a pair of rows as its moves, and as its changes to a real row."""
     moves = [
-        f"{words.name(m.feature)} goes from {verdict.value(m.old)} to {verdict.value(m.new)}"
+        f"{words.name(m.feature)} goes from {words.cell(m.old)} to {words.cell(m.new)}"
         for m in pair.moves
     ]
     first, second = _told_apart(pair.predictions, _writer(about, class_names))

@@ -7,7 +7,7 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from typing import TYPE_CHECKING, Any
 
 from whytree._display import words
-from whytree._display.strips import NO_BACKGROUND, shown
+from whytree._display.strips import NO_BACKGROUND, Values, shown
 from whytree._display.wording import Entry, Panel
 from whytree._results.claim import Promise
 from whytree._results.reason import Factor, Reason
@@ -52,7 +52,7 @@ def wording(reason: Reason) -> ReasonPanel:
         standings.append(text)
         if reason.unit != "score":
             text += f": {size}"
-        values: Any = {"row": factor.value, "new": factor.typical}
+        values: Values = {"row": factor.value, "new": factor.typical}
         entries.append(
             Entry(name, text, None, backgrounds.get(factor.column, NO_BACKGROUND), values)
         )
@@ -61,7 +61,9 @@ def wording(reason: Reason) -> ReasonPanel:
         notes.append(f"All other {reason.by}s together: {sizes[-1]}.")
     statements = _statements(reason, numbers)
     if not reason.additive:
-        statements.append("The model combines several, so the factors are those of their blend.")
+        statements.append(
+            "The model joins several ensembles. The factors are from their weighted sum."
+        )
     if not reason.exact:
         statements.append(
             f"The model is so large that the factors rest on a sample of {reason.used_rows:,} of "
@@ -267,11 +269,10 @@ def _decisive(reason: Reason, numbers: Numbers) -> str:
 
 
 def _sufficient(reason: Reason, promise: Promise, numbers: Numbers) -> str:
-    if promise.lower is None or promise.upper is None:
+    if promise.kind == "class":
         holds = f"the answer stays {class_name(reason, reason.prediction)}"
     else:
-        lower, upper = _outwards(numbers, promise.lower, -1), _outwards(numbers, promise.upper, 1)
-        holds = f"the prediction stays between {lower} and {upper}"
+        holds = f"the prediction stays {_range(numbers, promise)}"
     where = "anywhere from its actual value to the typical one"
     column = "column, raw or derived," if reason._has_derived else "column"
     if not reason.factors:
@@ -283,6 +284,14 @@ def _sufficient(reason: Reason, promise: Promise, numbers: Numbers) -> str:
     if reason.status == "bounded":
         return f"Proved: with {these} {proof}"
     return f"{these.capitalize()} {verb} enough. Proved: with {them} {proof}"
+
+
+def _range(numbers: Numbers, promise: Promise) -> str:
+    ends = (promise.lower, -1), (promise.upper, 1)
+    lower, upper = (None if end is None else _outwards(numbers, end, side) for end, side in ends)
+    if lower is None or upper is None:
+        return f"at most {upper}" if lower is None else f"at least {lower}"
+    return f"between {lower} and {upper}"
 
 
 def _outwards(numbers: Numbers, limit: float, side: int) -> str:

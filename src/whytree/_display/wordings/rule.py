@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from whytree._display import words
 from whytree._display.strips import NO_BACKGROUND
 from whytree._display.wording import Entry, Note, Panel, by_concept
-from whytree._display.wordings.claim import given
+from whytree._display.wordings.claim import Writer, given
 from whytree._display.wordings.condition import predicate
 from whytree._results.claim import Claim
 from whytree._results.condition import Condition
@@ -41,9 +41,10 @@ class IfThen(Panel):
         return f"{text} {self.warning}" if self.warning else text
 
 
-def wording(rule: Rule) -> IfThen:
+def wording(rule: Rule, write: Writer = given) -> IfThen:
     """Word a proved rule."""
-    return if_then(rule.status, rule.claim, entries(rule.conditions, rule._views), notes(rule))
+    conditions = entries(rule.conditions, rule._views)
+    return if_then(rule.status, rule.claim, conditions, notes(rule, write))
 
 
 def sentence(conditions: Sequence[str], claim: str) -> str:
@@ -108,22 +109,22 @@ def if_then(
     )
 
 
-def notes(rule: Rule) -> list[str]:
+def notes(rule: Rule, write: Writer = given) -> list[str]:
     """Write a proved rule's status and what else a reader must know."""
     proof = "Proved for every input that meets these conditions." if len(rule) else "Proved."
-    return [f"{proof} {coverage(rule)}", *remarks(rule)]
+    return [f"{proof} {coverage(rule)}", *remarks(rule, write)]
 
 
-def coverage(rule: Rule) -> str:
-    """Write a rule's coverage."""
-    return f"It covers {words.percent(rule.coverage)} of the background rows."
+def coverage(rule: Rule, more: str = "") -> str:
+    """Write a rule's coverage, and go on with `more`."""
+    return f"It covers {words.percent(rule.coverage)} of the background rows{more}."
 
 
-def remarks(rule: Rule) -> list[str]:
+def remarks(rule: Rule, write: Writer = given) -> list[str]:
     """Write the row's own number, a tie, and the caveats."""
     lines = []
     if rule.claim.promises[0].kind not in ("class", "probability"):
-        lines.append(f"For this row the model gives {given(rule.claim, rule.prediction)}.")
+        lines.append(f"For this row the model gives {write(rule.claim, rule.prediction)}.")
     if rule.tie:
         lines.append("This row is a tie, which the model breaks in favour of this answer.")
     lines += map(words.name, rule.caveats)

@@ -10,7 +10,7 @@ from whytree._display.wordings.claim import given
 from whytree._display.wordings.rule import IfThen, entries, if_then
 from whytree._results.edit import Edit
 from whytree._results.verdict import Verdict
-from whytree._space.tables import is_missing, row_values
+from whytree._space.tables import or_none, row_values
 
 OBSERVED = "within the background's ranges and categories"
 REFUTED = "Refuted: "
@@ -28,13 +28,13 @@ def wording(verdict: Verdict) -> IfThen:
     )
 
 
-def outcome(verdict: Verdict) -> Note:
+def outcome(verdict: Verdict, lead: str = REFUTED) -> Note:
     """Write the status, with the counterexample as its changes to a real row."""
     if verdict.status == "proved":
         return proved(verdict.domain, "input", "that meets these conditions")
     if verdict.status == "unknown":
         return UNKNOWN
-    found = f"{REFUTED}the model gives {given(verdict.claim, verdict.prediction)} for"
+    found = f"{lead}the model gives {given(verdict.claim, verdict.prediction)} for"
     beyond = "" if verdict.realistic else f" (not {OBSERVED})"
     return after_changes(f"{found} {source(verdict.source_row)}", verdict.changes, beyond)
 
@@ -60,15 +60,10 @@ def after_changes(sentence: str, changes: Sequence[Edit], remark: str = "") -> N
 
 def change(edit: Edit) -> str:
     """Write one change, such as "age: 35 -> 42"."""
-    return f"{words.name(edit.feature)}: {value(edit.old)} -> {value(edit.new)}"
-
-
-def value(item: object) -> str:
-    """Write one value of a row."""
-    return "missing" if item is None else words.value(item)
+    return f"{words.name(edit.feature)}: {words.cell(edit.old)} -> {words.cell(edit.new)}"
 
 
 def cells(row: pd.DataFrame) -> list[str]:
     """Write each value of a one-row frame, as in "age = 30"."""
     pairs = zip(row.columns, row_values(row, list(row.columns)), strict=True)
-    return [f"{words.name(n)} = {value(None if is_missing(v) else v)}" for n, v in pairs]
+    return [f"{words.name(n)} = {words.cell(or_none(v))}" for n, v in pairs]

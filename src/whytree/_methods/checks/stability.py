@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -17,7 +17,7 @@ from whytree._methods.conditions import rule_fields
 from whytree._methods.context import Context, Row
 from whytree._methods.deciding import decide
 from whytree._methods.derived.raw import ask_whole, refuse_feeding
-from whytree._methods.examples import Climb, edit_of, least_lead
+from whytree._methods.examples import Climb, edit_of
 from whytree._methods.questions import Question
 from whytree._methods.regions import put_cells
 from whytree._methods.rows import read_row
@@ -163,7 +163,7 @@ class Ball:
         climb = Climb(
             claim.ensemble.trees,
             self._cells(size),
-            partial(least_lead, (*claim.exact, *claim.mixed)),
+            claim.margin,
             scope.deadline,
         )
         for point in (climb.simplify(witness, self.row.point), witness):

@@ -1,16 +1,18 @@
-"""The counterfactual for one row: its goal, the searches, and the live model's confirmation."""
+"""Counterfactuals for rows: the goal, the searches, and the live model's confirmation."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from whytree._engine.arrays import Goals
+from whytree._engine.arrays import FAILS, HOLDS, Goals
 from whytree._engine.prover import Prover
 from whytree._engine.route import sums_of
 from whytree._errors import InputError
-from whytree._methods.claims import ModelClaim, answer_for, stale_model
+from whytree._methods.claims import ModelClaim, answer_for, ask_each, stale_model
 from whytree._methods.context import Context, Row, once_per_explainer
 from whytree._methods.counterfactuals.method import CounterfactualMethod
 from whytree._methods.counterfactuals.prices import Constraints, Prices
@@ -22,7 +24,7 @@ from whytree._methods.written import written_claim
 from whytree._models.check import sample_rows
 from whytree._results.claim import Claim
 from whytree._results.counterfactual import Change, Counterfactual
-from whytree._space.tables import is_missing, plain
+from whytree._space.tables import or_none
 
 _EXAMPLES = 2000
 
@@ -59,21 +61,41 @@ class Request:
         )
 
 
-def counterfactual(request: Request, row: Row) -> Counterfactual:
-    """Find the cheapest change, and then others that change different columns."""
+class _Draft(NamedTuple):
+    """A change that the live model has yet to confirm."""
+
+    result: Counterfactual
+    claim: ModelClaim
+    values: list[Any]
+
+
+def counterfactuals(context: Context, asked: Sequence[tuple[Request, Row]]) -> list[Counterfactual]:
+    """Find each row's cheapest change, and then others that change different columns.
+
+    The requests may differ in their goals' limits only.
+    """
+    if context.ensemble.front is not None:
+        return [_among_raw_rows(request, row) for request, row in asked]
+    searched = [_among_cells(r, row, Deadline.after(r.time_limit)) for r, row in asked]
+    return _confirmed(context, searched)
+
+
+def _among_raw_rows(request: Request, row: Row) -> Counterfactual:
     deadline, context = Deadline.after(request.time_limit), request.plain.context
-    if context.ensemble.front is None:
-        return _among_cells(request, row, deadline)
 
     def exactly(constraints: Constraints) -> Counterfactual:
-        return _among_cells(replace(request, constraints=constraints), row, deadline.share(0.5))
+        narrowed = replace(request, constraints=constraints)
+        return _confirmed(context, [_among_cells(narrowed, row, deadline.share(0.5))])[0]
 
     return derived.counterfactual(
         context, request.constraints, row, request.n_alternatives, deadline, exactly
     )
 
 
-def _among_cells(request: Request, row: Row, deadline: Deadline) -> Counterfactual:
+def _among_cells(
+    request: Request, row: Row, deadline: Deadline
+) -> tuple[Counterfactual, list[_Draft]]:
+    """Return the result if there is no change, and the changes, the cheapest first."""
     context, constraints = request.plain.context, request.constraints
     answer, away = answer_for(request.plain, row), request.goal is None
     claim = answer.claim if request.goal is None else ModelClaim.of(context, request.goal)
@@ -89,19 +111,17 @@ def _among_cells(request: Request, row: Row, deadline: Deadline) -> Counterfactu
     )
     prices = Prices(claim.ensemble, constraints, row)
     if prices.empty:
-        return blank
-    found, proved = list[Counterfactual](), True
+        return blank, []
+    found, proved = list[_Draft](), True
     for point, complete in _searches(request, claim, prices, deadline):
         proved = proved and complete
         if point is not None:
-            result = _confirmed(context, claim, prices, point, blank)
-            found.append(replace(result, status="optimal" if proved else "feasible"))
-    if not found:
-        return blank if proved else replace(blank, status="unknown")
-    found.sort(key=lambda result: result.cost or 0.0)  # a later search may beat an unfinished one
-    sets = [{change.feature for change in result.changes} for result in found]
-    kept = [r for i, r in enumerate(found) if not any(other <= sets[i] for other in sets[:i])]
-    return replace(kept[0], alternatives=tuple(replace(r, status="feasible") for r in kept[1:]))
+            stated = replace(blank, status="optimal" if proved else "feasible")
+            found.append(_draft(context, claim, prices, point, stated))
+    found.sort(key=lambda d: d.result.cost or 0.0)  # a later search may beat an unfinished one
+    sets = [{change.feature for change in draft.result.changes} for draft in found]
+    kept = [d for i, d in enumerate(found) if not any(other <= sets[i] for other in sets[:i])]
+    return blank if proved else replace(blank, status="unknown"), kept
 
 
 def _searches(
@@ -118,10 +138,19 @@ def _searches(
             prices, clauses, lambda p: claim.ask(prices.values(p))[0] != away, prover, taken
         )
         complete = search.run(examples, budget, deadline, 0.5 if to_come else 1.0)
+        if claim.mixed:
+            search.descend(partial(_reaching, claim, away), deadline)
         yield search.point, complete and not claim.mixed
         if search.point is None or deadline.passed:
             return
         taken = np.vstack([taken, search.point != prices.costs.own])
+
+
+def _reaching(claim: ModelClaim, away: bool, points: np.ndarray) -> Iterator[np.ndarray]:
+    """Yield, in order, those of some points that are sure to get the wanted answer."""
+    sums = sums_of(claim.ensemble.trees, points)
+    near = np.flatnonzero((claim.margin(sums) if away else claim.shortfall(sums)) < 0)
+    return (points[i] for i in near if claim.judge(sums[i]) == (FAILS if away else HOLDS))
 
 
 def _examples(context: Context, claim: ModelClaim, clause: Goals) -> np.ndarray:
@@ -139,25 +168,52 @@ def _sample(context: Context, time: float | None) -> tuple[np.ndarray, np.ndarra
     return points, np.pad(sums_of(ensemble.trees, points), ((0, 0), (0, 1)))
 
 
-def _confirmed(
+def _draft(
     context: Context, claim: ModelClaim, prices: Prices, point: np.ndarray, blank: Counterfactual
-) -> Counterfactual:
+) -> _Draft:
     schema, values, costs = claim.ensemble.schema, prices.values(point), prices.of(point)
-    holds, prediction = claim.ask(values)
-    if holds == blank.away:
-        raise stale_model()
     changed = [i for i in np.argsort(-costs, kind="stable").tolist() if costs[i] > 0]
     changes = []
     for i in changed:
-        old, new = (None if is_missing(v) else plain(v) for v in (prices.options[i].old, values[i]))
+        old, new = or_none(prices.options[i].old), or_none(values[i])
         changes.append(Change(schema.columns[i].name, old, new, round(float(costs[i]), 12)))
-    about_class = claim.stated.promises[0].kind == "class" and not isinstance(prediction, tuple)
-    return replace(
+    result = replace(
         blank,
         changes=tuple(changes),
         cost=round(float(costs.sum()), 12),
-        prediction=prediction,
-        prediction_name=context.class_names.get(prediction) if about_class else None,
         _row=schema.row_frame(values, cast=not schema.is_unusual(values)),
         _views=tuple(context.view(i, prices.options[i].old) for i in changed),
     )
+    return _Draft(result, claim, values)
+
+
+def _confirmed(
+    context: Context, searched: Sequence[tuple[Counterfactual, list[_Draft]]]
+) -> list[Counterfactual]:
+    """Give every change the live model's answer, and each row its result."""
+    replies = iter(_replies([draft for _, drafts in searched for draft in drafts]))
+
+    def answered(draft: _Draft) -> Counterfactual:
+        (holds, prediction), result = next(replies), draft.result
+        if holds == result.away:
+            raise stale_model()
+        about_class = result.goal.promises[0].kind == "class" and not isinstance(prediction, tuple)
+        name = context.class_names.get(prediction) if about_class else None
+        return replace(result, prediction=prediction, prediction_name=name)
+
+    results = []
+    for blank, drafts in searched:
+        best, *others = [*map(answered, drafts)] or [blank]
+        alternatives = tuple(replace(other, status="feasible") for other in others)
+        results.append(replace(best, alternatives=alternatives))
+    return results
+
+
+def _replies(drafts: Sequence[_Draft]) -> list[tuple[bool, Any]]:
+    """Ask about all rows in one call, unless a row's last digits depend on the others."""
+    if len(drafts) < 2 or not drafts[0].claim.steady:
+        return [draft.claim.ask(draft.values) for draft in drafts]
+    ensemble, columns = drafts[0].claim.ensemble, zip(*(d.values for d in drafts), strict=True)
+    frame = ensemble.schema.frame([np.fromiter(column, object) for column in columns])
+    claims = [draft.claim for draft in drafts]
+    return ask_each(claims, ensemble.live, ensemble.schema.model_input(frame))

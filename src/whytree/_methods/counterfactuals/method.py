@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from whytree._methods.method import (
@@ -23,6 +22,8 @@ if TYPE_CHECKING:
     from whytree._results.counterfactual import Counterfactual
 
 Names = Sequence[str] | None
+
+_BLOCK_ROWS = 16  # whose changes one call of the model confirms
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,10 +60,15 @@ class CounterfactualMethod(Method["Counterfactual"]):
 
     def plan(self, context: "Context") -> "Plan[Counterfactual]":
         """See `Method`."""
-        from whytree._methods.counterfactuals.explain import Request, counterfactual
+        from whytree._methods.counterfactuals.explain import Request, counterfactuals
         from whytree._methods.plan import Plan
+        from whytree._results.block import Listed
         from whytree._results.counterfactual import Counterfactual
 
         request = Request.of(context, self)
-        explain = partial(counterfactual, request)
-        return Plan.row_by_row(explain, Counterfactual._columns, request.plain.possible_answers)
+        return Plan(
+            lambda rows: Listed(counterfactuals(context, [(request, row) for row in rows])),
+            Counterfactual._columns,
+            request.plain.possible_answers,
+            _BLOCK_ROWS if self.time_limit is None else 1,
+        )

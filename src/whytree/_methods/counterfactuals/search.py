@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from whytree._methods.deadline import Deadline
 
 BUDGET = 50_000  # work per tree
 _GUESSES = 6
+_MOST_MOVES, _MOVES_AT_ONCE = 8192, 256
 _EQUAL = 1e-9  # costs this close differ only by rounding
 
 
@@ -61,6 +62,35 @@ class ChangeSearch:
         ]
         return all(finished)
 
+    def descend(
+        self, reaching: Callable[[np.ndarray], Iterator[np.ndarray]], deadline: Deadline
+    ) -> None:
+        """Move one column at a time, of the row or of the best point, while that costs less.
+
+        Where several ensembles answer together, the clauses ask more than the answer does.
+        """
+        start, before = self.prices.home, math.inf
+        while not deadline.passed:
+            for point in chain.from_iterable(map(reaching, self._cheaper_moves(start))):
+                if self._offer(point):
+                    break
+            if self.point is None or self.cost == before:
+                return
+            start, before = self.point, self.cost
+
+    def _cheaper_moves(self, start: np.ndarray) -> Iterator[np.ndarray]:
+        """Yield blocks of points that are one move away and beat the best, the cheapest first."""
+        prices, first = self.prices, self.prices.trees.layout.first_cell
+        columns, own = np.repeat(np.arange(len(start)), np.diff(first)), prices.of(start)
+        totals = own.sum() - own[columns] + prices.costs.cells
+        cheaper = np.flatnonzero(totals < self.cost * (1 - _EQUAL))
+        moves = cheaper[np.argsort(totals[cheaper], kind="stable")][:_MOST_MOVES]
+        for at in range(0, len(moves), _MOVES_AT_ONCE):
+            block = moves[at : at + _MOVES_AT_ONCE]
+            points = np.tile(start, (len(block), 1))
+            points[np.arange(len(block)), columns[block]] = block - first[columns[block]]
+            yield prices.settle(points)
+
     def _guesses(self, examples: Sequence[np.ndarray]) -> Iterator[tuple[Goals, np.ndarray]]:
         """Yield the cheapest few examples that still fail their clause within the constraints."""
         prices, sums = self.prices, np.empty(len(self.prices.trees.start))
@@ -79,12 +109,14 @@ class ChangeSearch:
         nearer.approach(prices.trees, clause, point, prices.home, sums)
         self._offer(point)
 
-    def _offer(self, point: np.ndarray) -> None:
+    def _offer(self, point: np.ndarray) -> bool:
         point, costs = self.prices.settle(point), self.prices.costs
         changed, cost = point != costs.own, float(self.prices.of(point).sum())
         repeats = (self.taken <= changed).all(axis=1).any()
-        if cost < self.cost and changed.sum() <= costs.most_changes and not repeats:
+        better = cost < self.cost and changed.sum() <= costs.most_changes and not repeats
+        if better:
             self.point, self.cost = point, cost
+        return bool(better)
 
     def _may_fail(self, clause: Goals, budget: float) -> bool:
         """Look for any point at all, whatever it costs. This is how "impossible" is proved."""

@@ -13,7 +13,7 @@ from whytree._methods.claims import ModelClaim
 from whytree._methods.deadline import Deadline
 from whytree._methods.derived.raw import ask_whole, raw_columns
 from whytree._methods.derived.search import Menu, RawSearch, choices
-from whytree._methods.examples import edit_of, least_lead
+from whytree._methods.examples import edit_of
 from whytree._methods.regions import Region
 from whytree._methods.rows import Rows
 from whytree._models.check_rows import sample_rows
@@ -86,7 +86,7 @@ def outside(region: Region, rows: Rows) -> np.ndarray:
 
 
 def _margin(claim: ModelClaim, region: Region, rows: Rows) -> np.ndarray:
-    leads = least_lead((*claim.exact, *claim.mixed), sums_of(claim.ensemble.trees, rows.points))
+    leads = claim.margin(sums_of(claim.ensemble.trees, rows.points))
     leads = leads / (np.abs(leads) + _scale(claim))
     misses = outside(region, rows)
     return np.where(misses > 0, _OUTSIDE * misses + leads, leads)

@@ -15,7 +15,7 @@ from whytree._methods.counterfactuals.prices import Constraints, Options, option
 from whytree._methods.deadline import Deadline
 from whytree._methods.derived.raw import ask_whole, feeding, raw_columns
 from whytree._methods.derived.search import Menu, RawSearch, choices
-from whytree._methods.examples import edit_of, least_lead
+from whytree._methods.examples import edit_of
 from whytree._methods.rows import Rows
 from whytree._models.check_rows import sample_rows
 from whytree._results.counterfactual import Change, Counterfactual
@@ -101,10 +101,7 @@ def _tried(
 
 def _margin(claim: ModelClaim, away: bool, rows: Rows) -> np.ndarray:
     sums = sums_of(claim.ensemble.trees, rows.points)
-    if away:
-        return least_lead((*claim.exact, *claim.mixed), sums)
-    surely = [goal._replace(fails_below=goal.holds_from) for goal in claim.exact]
-    return -least_lead((*surely, *claim.mixed), sums)
+    return claim.margin(sums) if away else claim.shortfall(sums)
 
 
 def _features(result: Counterfactual) -> set[str]:

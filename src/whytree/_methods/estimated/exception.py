@@ -10,32 +10,33 @@ from whytree._engine import nearer
 from whytree._engine.arrays import FAILS
 from whytree._engine.prover import Prover
 from whytree._methods.claims import ModelClaim
-from whytree._methods.context import Row, row_sums
+from whytree._methods.context import Context, Row, row_sums
 from whytree._methods.deadline import NEVER
 from whytree._methods.deciding import decide
 from whytree._methods.derived.counterexamples import near_row
-from whytree._methods.regions import Region
+from whytree._methods.regions import Region, region_of
 from whytree._results.condition import Condition
-from whytree._space.tables import is_missing, plain
+from whytree._space.tables import or_none, plain
 
 _BUDGET = 200_000
 
 
 def exception_fields(
+    context: Context,
     claim: ModelClaim,
     row: Row,
     conditions: Sequence[Condition],
     failures: np.ndarray,
 ) -> dict[str, Any]:
     """Start from the nearest of these failing draws, or ask the prover if there are none."""
-    ensemble = claim.ensemble
+    ensemble, time = claim.ensemble, claim.stated.promises[0].time
     if ensemble.front is not None:
-        return _raw_exception(claim, row, conditions)
+        return _raw_exception(claim, row, region_of(context, time, conditions, True))
     region = None
     if len(failures):
         point = failures[(failures != row.point).sum(axis=1).argmin()].copy()
     else:
-        region = Region.of(ensemble, conditions, False)
+        region = region_of(context, time, conditions, False)
         prover = Prover(region.trees)
         prover.point[:] = row.point
         if decide(claim, prover, region.box, _BUDGET, None) != "refuted":
@@ -51,14 +52,14 @@ def exception_fields(
     shown = [(ensemble.columns[i].name, values[i]) for i in changed]
     return {
         "exception_prediction": claim.found(row_sums(ensemble, point)),
-        "_changes": tuple((name, None if is_missing(value) else value) for name, value in shown),
+        "_changes": tuple((name, or_none(value)) for name, value in shown),
         "_exception": partial(ensemble.schema.row_frame, values),
     }
 
 
-def _raw_exception(claim: ModelClaim, row: Row, conditions: Sequence[Condition]) -> dict[str, Any]:
+def _raw_exception(claim: ModelClaim, row: Row, region: Region) -> dict[str, Any]:
     """With derived columns a draw is no raw row, so search for one."""
-    found = near_row(claim, Region.of(claim.ensemble, conditions, True), row.values, NEVER)
+    found = near_row(claim, region, row.values, NEVER)
     if found is None:
         return {}
     return {

@@ -54,7 +54,7 @@ def estimated_rule(question: Question, options: RuleMethod, row: Row) -> Rule:
                 base_rate=float(good.mean()),
                 background_precision=_real_precision(context, answer, box, columns, deadline),
                 **fields,
-                **exception_fields(answer.claim, row, fields["conditions"], failures),
+                **exception_fields(context, answer.claim, row, fields["conditions"], failures),
             )
     note = _unreached(options, hurried=min(len(searched), len(good)) < len(bins.table))
     rule = proved_rule(question, replace(options, time_limit=deadline.left), row)
@@ -69,7 +69,7 @@ def _candidates(
     n_certify: int,
     deadline: Deadline,
 ) -> Iterator[np.ndarray]:
-    """Yield the widest rules that may reach the precision and, in a spare try, the most precise."""
+    """Yield the widest rules that may reach the precision and, if few do, the most precise."""
     longest, wide = options.max_conditions or len(tally.home), []
     if len(tally.home) == 0:  # no tree has a split
         yield tally.home

@@ -50,10 +50,7 @@ def decisive_rows(
     for position, (row, factors, sums, sure) in enumerate(trials):
         promise = claims[row].stated.promises[0]
         answer = plain(answers[promise.output][position])
-        if promise.kind == "class":
-            holds = answer == promise.label
-        else:
-            holds = promise.lower <= answer <= promise.upper
+        holds = promise._kept_by(answer)
         if holds and sure:
             raise stale_model()
         if not holds:

@@ -15,7 +15,7 @@ from whytree._methods.rows import Rows
 from whytree._models.outputs import ClassOutput
 from whytree._results.block import Block
 from whytree._results.reason import Factor, Reason, Status
-from whytree._space.tables import is_missing, plain
+from whytree._space.tables import or_none
 
 _NOISE = 1e-12  # a contribution this small beside all the others is rounding
 
@@ -179,8 +179,7 @@ class Reasons(Block[Reason]):
 
     @staticmethod
     def _value(rows: Rows, row: int, column: int) -> Any:
-        value = plain(rows.values[column].item(row))
-        return None if is_missing(value) else value
+        return or_none(rows.values[column].item(row))
 
 
 def _answers(question: Question, rows: Rows) -> tuple[list[Answer], np.ndarray]:

@@ -15,6 +15,7 @@ from whytree._models.outputs import Argmax, ClassOutput, Cut, Identity, Link, Ou
 from whytree._results.reason import Unit
 
 _LEAST_STEP = 0.01  # of the largest contribution: a slope over less would be mostly rounding
+_NEARLY = 0.01  # percents are printed to two digits
 
 
 class Scale(NamedTuple):
@@ -23,6 +24,7 @@ class Scale(NamedTuple):
     weights: np.ndarray
     link: Link = Identity()
     additive: bool = True  # the answer follows this score alone
+    multiplies: bool = False  # adding to the score multiplies the output
 
     def of(self, sums: np.ndarray) -> np.ndarray:
         """Return the score for each row of sums. A matrix product would round by the block."""
@@ -34,7 +36,7 @@ class Scale(NamedTuple):
         """How a contribution is told in a numeric output's terms."""
         if not self.additive:
             return "approximate amount"
-        if isinstance(self.link, Exp):
+        if self.multiplies:
             return "ratio"
         return "amount" if isinstance(self.link, Identity) else "approximate amount"
 
@@ -61,17 +63,30 @@ def scale_of(output: Output, ensemble: Ensemble, index: int = 1) -> Scale:
     slots = len(ensemble.trees.start)
     score, sign = _deciding_score(output, index)
     if isinstance(score, MixedScore):
-        sample = sums_of(ensemble.trees, ensemble.points[sample_rows(len(ensemble.points))])
-        return Scale(sign * score.slopes(sample), additive=False)
+        return Scale(sign * score.slopes(_sample_sums(ensemble)), additive=False)
     if score is not None:
         link = Identity() if isinstance(output, ClassOutput) else score.link
-        return Scale(sign * _weights(score, slots), link)
+        scale = Scale(sign * _weights(score, slots), link)
+        return scale._replace(multiplies=_multiplies(scale, ensemble))
     assert isinstance(output, ClassOutput)
     assert isinstance(output.decision, Argmax)
     weights = np.zeros(slots)
     weights[list(output.decision.slots)] = -1 / (len(output.decision.slots) - 1)
     weights[output.decision.slots[index]] = 1
     return Scale(weights)
+
+
+def _sample_sums(ensemble: Ensemble) -> np.ndarray:
+    return sums_of(ensemble.trees, ensemble.points[sample_rows(len(ensemble.points))])
+
+
+def _multiplies(scale: Scale, ensemble: Ensemble) -> bool:
+    """Say whether the link is `exp` or, like `expm1` of prices, as good as that on real rows."""
+    if isinstance(scale.link, Exp | Identity):
+        return isinstance(scale.link, Exp)
+    scores = scale.of(_sample_sums(ensemble))
+    with np.errstate(over="ignore"):
+        return np.allclose(scale.link(scores), np.exp(scores), rtol=_NEARLY, atol=0)
 
 
 def _deciding_score(output: Output, index: int) -> tuple[Score | MixedScore | None, int]:

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,7 +19,6 @@ from whytree._methods.examples import (
     Climb,
     Found,
     edited_row,
-    least_lead,
     near_real_row,
 )
 from whytree._methods.questions import Question
@@ -162,7 +160,7 @@ def _raw_counterexample(
 
 def _for_people(scope: Scope, claim: ModelClaim, witness: np.ndarray) -> tuple[Region, Found]:
     """Start from the real rows that come nearest, and keep to realistic values if those will do."""
-    ensemble, margin = claim.ensemble, partial(least_lead, (*claim.exact, *claim.mixed))
+    ensemble, margin = claim.ensemble, claim.margin
     rows, sums = _sample(scope.context, scope.time)
     misses = scope.region.misses(rows)
     nearest = np.lexsort((margin(sums), misses))[:_CANDIDATES]
