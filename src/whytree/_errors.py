@@ -32,3 +32,8 @@ def listing(values: Iterable[object], most: int = 8) -> str:
     """Quote the first few values for an error message."""
     shown = [repr(value) for value in islice(values, most + 1)]
     return ", ".join(shown[:most]) + (", ..." if len(shown) > most else "")
+
+
+def first_line(error: Exception) -> str:
+    """Return the start of another library's message, to quote in one of ours."""
+    return str(error).strip().partition("\n")[0]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 @contextmanager
 def draft_of(path: Path, folder: Path | None = None) -> Iterator[Path]:
-    """Lend a file that becomes `path` if the block ends well. Else any earlier one stays as it was.
+    """Yield a temporary file that replaces `path` only if the block ends without an error.
 
     The draft lies in `folder`, which must be on the same disk. By default it lies beside `path`.
     """

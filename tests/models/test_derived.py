@@ -372,3 +372,19 @@ def test_a_step_that_is_named_after_an_arrays_columns():
     model = make_pipeline(steps.set_output(transform="pandas"), DecisionTreeClassifier(max_depth=2))
     rules = Explainer(model.fit(X, X[:, 0] > X[:, 2]), X).rules(X[:5], effort="fast")
     assert [rule.prediction for rule in rules] == model.predict(X[:5]).tolist()
+
+
+def weighted_by_grade(table):
+    return (table.loan * table.grade.cat.codes).to_frame("exposure")
+
+
+@pytest.mark.parametrize(
+    ("grades", "ordered"), [(["low", "mid", "high"], True), ([3, 2, 1], True), ([1, 2, 3], False)]
+)
+def test_monotonicity_behind_a_step_follows_the_categories_order(grades, ordered):
+    rows = pd.DataFrame(itertools.product([1.0, 2.0, 3.0], grades), columns=["loan", "grade"])
+    rows["grade"] = pd.Categorical(rows.grade, grades, ordered=ordered)
+    model = make_pipeline(FunctionTransformer(weighted_by_grade), DecisionTreeClassifier())
+    explainer = Explainer(model.fit(rows, weighted_by_grade(rows).exposure > 2), rows)
+    assert explainer.verify_monotone("grade", "decreasing").status == "refuted"
+    assert explainer.verify_monotone("grade", "increasing").status == "unknown"

@@ -36,7 +36,8 @@ def compile_kernels(*, n_jobs: int | None = -1) -> None:
         others = pool.map(partial(subprocess.run, capture_output=True, check=False), commands)
         _run(0, count)
         list(others)
-    _run(0, 1)
+    if count > 1:
+        _run(0, 1)
 
 
 def _run(share: int, count: int) -> None:

@@ -672,7 +672,15 @@ class Explainer:
         options = {"between": between, "output": output, "label": label}
         options["survival_time"] = survival_time
         return segments(
-            self._context, X, y, prediction, errors, tolerance, options, max_rules, max_conditions
+            self._context,
+            X,
+            options,
+            max_rules,
+            max_conditions,
+            y=y,
+            prediction=prediction,
+            errors=errors,
+            tolerance=tolerance,
         )
 
     def counterfactual(
@@ -1053,12 +1061,14 @@ class Explainer:
         return self._unchecked
 
     def _explain_row(self, method: Method[R], row: Any) -> R:
-        return explain_row(self._context, method.plan(self._context), row)
+        context = self._context
+        return explain_row(context, method.plan(context), row)
 
     def _explain_table(
         self, method: Method[R], X: Any, n_jobs: int | None, progress: bool
     ) -> Batch[R]:
-        return explain_table(self._context, method.plan(self._context), X, n_jobs, progress)
+        context = self._context
+        return explain_table(context, method.plan(context), X, n_jobs, progress)
 
 
 def context_of(explainer: Explainer) -> Context:

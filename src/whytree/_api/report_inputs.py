@@ -51,7 +51,7 @@ def imitation(question: Question, frame: pd.DataFrame) -> Imitation | None:
     context, ensemble = question.context, question.ensemble
     output = ensemble.outputs[question.outputs[0]]
     classes = isinstance(output, ClassOutput)
-    if len(question.outputs) > 1 or getattr(output, "kind", "value") != "value":
+    if len(question.outputs) > 1 or output.kind in ("risk", "survival"):
         return None  # a survival forest takes too long over the synthetic rows
 
     def predict(table: pd.DataFrame) -> list[Any]:

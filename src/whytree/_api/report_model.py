@@ -19,7 +19,7 @@ from whytree._results.segments import Segments
 
 _MOMENTS = 100  # steps of a drawn curve
 _CURVE_ROWS, _SEGMENT_ROWS = 200, 5000  # of the background
-_FEWEST_ROWS = 20  # half of fewer cannot bear out a segment
+_FEWEST_ROWS = 20  # with fewer, the held-out half is too small to confirm a segment
 _MOST_CLASSES = 3
 _SIZES = (3, 3)  # the most segments, and the most conditions in each
 _TAIL = 0.2  # the share of a numeric output that its segments describe
@@ -45,7 +45,7 @@ def survival(question: Question) -> Survival | None:
     ensemble = question.context.ensemble
     if ensemble.curves is None:
         return None
-    time = getattr(question.ensemble.outputs[0], "time", None)
+    time = question.ensemble.outputs[0].time
     time = usual_time(ensemble.curves) if time is None else time
     moments = np.linspace(0, float(ensemble.curves.times[-1]) or 1.0, _MOMENTS + 1)
     points = ensemble.points[sample_rows(len(ensemble.points), _CURVE_ROWS)]
@@ -64,7 +64,7 @@ def answer_segments(question: Question) -> tuple[Segments, ...]:
 
     def find(prediction: Any, **options: Any) -> Segments:
         options["output"] = index
-        return segments(question.context, table, None, prediction, False, None, options, *_SIZES)
+        return segments(question.context, table, options, *_SIZES, prediction=prediction)
 
     if isinstance(output, ClassOutput):
         rarer = Counter(output.decision.of(sums).tolist()).most_common()[1 : 1 + _MOST_CLASSES]
@@ -77,7 +77,7 @@ def answer_segments(question: Question) -> tuple[Segments, ...]:
 def mistake_segments(question: Question, X: Any, y: Any, true: Sequence[Any]) -> Segments | None:
     """Describe where the model is wrong about one class or value, if enough rows can tell."""
     index, known = question.outputs[0], sum(answer is not None for answer in true)
-    kind = getattr(question.ensemble.outputs[index], "kind", "value")
-    if len(question.outputs) > 1 or kind != "value" or known < _FEWEST_ROWS:
+    timed = question.ensemble.outputs[index].kind in ("risk", "survival")
+    if len(question.outputs) > 1 or timed or known < _FEWEST_ROWS:
         return None
-    return segments(question.context, X, y, None, True, None, {"output": index}, *_SIZES)
+    return segments(question.context, X, {"output": index}, *_SIZES, y=y, errors=True)

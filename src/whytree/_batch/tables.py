@@ -17,7 +17,7 @@ import pyarrow as pa
 import pyarrow.dataset
 import pyarrow.parquet
 
-from whytree._errors import InputError, listing
+from whytree._errors import InputError, first_line, listing
 
 _PARQUET_BATCH = 1024
 
@@ -204,5 +204,5 @@ def reading_parquet(path: Path) -> Iterator[None]:
     try:
         yield
     except (pa.ArrowException, OSError) as error:
-        cause = str(error).partition("\n")[0]
+        cause = first_line(error)
         raise InputError(f"Cannot read {path} as Parquet: {cause}") from error

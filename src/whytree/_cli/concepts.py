@@ -11,7 +11,7 @@ import typer
 from whytree._cli.frame import command, say
 from whytree._cli.options import Source, flag
 from whytree._cli.pictures import check_picture, save_picture
-from whytree._errors import InputError, UnsupportedModelError
+from whytree._errors import InputError, UnsupportedModelError, first_line
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -191,6 +191,6 @@ def _estimator(model: Any, *frames: "pd.DataFrame") -> Any:
         try:
             Oracle(model, frame).ask(frame)
         except ValueError as error:
-            cause = str(error).strip().partition("\n")[0]
+            cause = first_line(error)
             raise InputError(f"The model does not accept the table's rows: {cause}") from error
     return model

@@ -113,8 +113,8 @@ def read_labels(inputs: "Inputs", names: list[str], numbers: list[int], context:
 
     table, outputs = inputs.features.table, context.ensemble.outputs
     positions = table.positions(names, "--labels")
-    levels = [getattr(output, "classes", None) for output in outputs]
-    if getattr(outputs[0], "kind", None) == "risk":
+    levels = [output.classes or None for output in outputs]
+    if outputs[0].kind == "risk":
         levels = [(False, True), None]
     if len(positions) != len(levels):
         raise InputError(f"--labels must name {len(levels)} of the columns, not {len(positions)}.")

@@ -54,7 +54,7 @@ class Scale:
 
     def outline(self) -> list[tuple[float, float]]:
         """Return the corners of the histogram, with x counted in bars."""
-        gap, corners = 0.2 * self.slim, [(0.0, 0.0)]
+        gap, corners = 0.2 if self.slim else 0.0, [(0.0, 0.0)]
         for i, height in enumerate(self.bars):
             left, right = i + gap, i + 1 - gap
             top = [(left, height), (right, height)]
@@ -76,7 +76,8 @@ def strip(condition: Condition | None, background: Distribution, values: Values)
         return Strip(None, _chips(condition, background, values))
     numbers = {role: value for role, value in values.items() if _is_number(value)}
     others = {role: value for role, value in values.items() if role not in numbers}
-    named = [*others.values(), *[None] * bool(condition and condition.missing)]
+    gap = [None] if condition and condition.missing else []
+    named = [*others.values(), *gap]
     chips = [_chip(value, condition, background, others) for value in dict.fromkeys(named)]
     return Strip(_scale(condition, background, numbers), tuple(chips))
 
@@ -142,7 +143,7 @@ def round_numbers(ends: list[float], whole: bool) -> list[float]:
     return [float(i * step) for i in range(first, last + 1)]
 
 
-def _label(at: float, text: str, role: Any) -> Label:
+def _label(at: float, text: str, role: Role | Literal["bound", "axis"]) -> Label:
     half = _CHARACTER * len(text) / 2
     return Label(at, text, "left" if at < half else "right" if at > 1 - half else "center", role)
 
@@ -187,7 +188,7 @@ def _chips(
 ) -> tuple[Chip, ...]:
     """Show the marked values, then the condition's own, then the commonest."""
     named = () if condition is None else (*(condition.categories or ()), *condition.excluded)
-    gap = [None] * bool(background.missing or (condition and condition.missing))
+    gap = [None] if background.missing or (condition and condition.missing) else []
     known = list(dict.fromkeys([*background.categories, *named, *values.values(), *gap]))
     first = [*values.values(), *(value for value in known if value in named), *known]
     kept = list(dict.fromkeys(first))[:_MOST_CHIPS]

@@ -65,7 +65,8 @@ def summary(results: Sequence[Any]) -> str:
     """Say how many results there are of each status."""
     counts = Counter(result.status for result in results if hasattr(result, "status"))
     listed = ", ".join(f"{n:,} {status}" for status, n in counts.most_common())
-    return f"{words.count(len(results), 'row')}{': ' * bool(listed)}{listed}."
+    rows = words.count(len(results), "row")
+    return f"{rows}: {listed}." if listed else f"{rows}."
 
 
 def columns_of(result: Any) -> list[str]:

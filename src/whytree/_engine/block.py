@@ -39,7 +39,7 @@ class Task(NamedTuple):
 
 
 @by_address
-class Block(NamedTuple):
+class RowArrays(NamedTuple):
     """One row of each array per row of the table."""
 
     points: np.ndarray
@@ -57,7 +57,7 @@ def search_rows(
     goals: Goals,
     background: Background,
     task: Task,
-    block: Block,
+    block: RowArrays,
     front: Frontier,
     scratch: Scratch,
     first: int,

@@ -53,7 +53,8 @@ def floor_of(trees: Trees, goals: Goals, unit: int, node: int) -> int:
 
 
 @inline
-def _add(trees: Trees, total: float, value: float) -> float:
+def add_rounded(trees: Trees, total: float, value: float) -> float:
+    """Add in the library's precision."""
     return np.float64(np.float32(total) + np.float32(value)) if trees.single else total + value
 
 
@@ -65,7 +66,7 @@ def point_sums(trees: Trees, point: np.ndarray, sums: np.ndarray) -> None:
     for tree in range(len(trees.roots)):
         leaf, first = leaf_of(trees, trees.roots[tree], point), trees.first_slot[tree]
         for k in range(trees.values.shape[1]):
-            sums[first + k] = _add(trees, sums[first + k], trees.values[leaf, k])
+            sums[first + k] = add_rounded(trees, sums[first + k], trees.values[leaf, k])
     for slot in range(len(sums)):
         sums[slot] /= trees.divisor
 
@@ -82,7 +83,9 @@ def _add_trees(trees: Trees, points: np.ndarray, sums: np.ndarray, scratch: np.n
                 slot = uint64(trees.first_slot[tree] + k)
                 for i in range(len(block)):
                     row = uint64(first + i)
-                    sums[row, slot] = _add(trees, sums[row, slot], trees.values[leaves[i], k])
+                    sums[row, slot] = add_rounded(
+                        trees, sums[row, slot], trees.values[leaves[i], k]
+                    )
 
 
 @inline
@@ -138,8 +141,8 @@ def replay_holds(trees: Trees, goals: Goals, goal: int, box: np.ndarray, stack: 
     negated_high = -trees.start[minus] if minus >= 0 else 0.0
     for unit in range(goals.first_unit[goal], goals.first_unit[goal + 1]):
         root, up, down = goals.units[unit, ROOT], goals.units[unit, PLUS], goals.units[unit, MINUS]
-        low = _add(trees, low, _least_value(trees, root, up, box, stack))
-        negated_high = _add(trees, negated_high, _least_value(trees, root, down, box, stack))
+        low = add_rounded(trees, low, _least_value(trees, root, up, box, stack))
+        negated_high = add_rounded(trees, negated_high, _least_value(trees, root, down, box, stack))
     return low / trees.divisor + negated_high / trees.divisor >= goals.holds_from[goal]
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from whytree._engine.arrays import COLUMN, CUT, LEAF, MASK, RIGHT, Trees
 from whytree._engine.jit import inline, int64, kernel, lowest_bit, step, uint64
 from whytree._engine.records import by_address
-from whytree._engine.route import _add, sums_of
+from whytree._engine.route import add_rounded, sums_of
 
 _WORDS = 16
 ROWS_AT_ONCE = 64 * _WORDS
@@ -107,5 +107,5 @@ def _add_leaf(trees: Trees, leaf: int, first_slot: int, rows: np.ndarray, sums: 
             bits = rows[word]
             while bits:
                 row = uint64(64 * word + lowest_bit(bits))
-                sums[row, slot] = _add(trees, sums[row, slot], value)
+                sums[row, slot] = add_rounded(trees, sums[row, slot], value)
                 bits &= bits - 1

@@ -1,4 +1,4 @@
-"""Changes to the way in which Numba compiles and caches. Only this module leans on its insides.
+"""Changes to how Numba compiles and caches. Only this module and `records` lean on its insides.
 
 Each overrides one method. If Numba stops calling that, kernels compile as they would without it.
 """

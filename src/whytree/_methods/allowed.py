@@ -4,10 +4,13 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from numbers import Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from whytree._errors import InputError
 from whytree._results.condition import Condition
 from whytree._space.columns import Column
 from whytree._space.floats import after, before, shortest_decimal
@@ -49,6 +52,20 @@ class Allowed:
     def intervals(self) -> np.ndarray:
         """Those of them that are intervals."""
         return self.listed_cells[: self.listed_cells.searchsorted(len(self.column.uppers))]
+
+    @property
+    def order(self) -> list[Any]:
+        """A categorical column's categories, from low to high. It is refused if they have none."""
+        column, dtype = self.column, self.dtype
+        if isinstance(dtype, pd.CategoricalDtype) and dtype.ordered:
+            return dtype.categories.tolist()
+        levels = column.levels or [*getattr(dtype, "categories", ())]
+        if levels and not column.dummies and all(isinstance(level, Real) for level in levels):
+            return sorted(levels)
+        raise InputError(
+            f"The categories of {column.name!r} have no order. Make the column an ordered "
+            "Categorical in the background, or ask for its influence."
+        )
 
     @cached_property
     def has_gaps(self) -> bool:

@@ -107,7 +107,7 @@ class Climb:
         return np.where(self.cells, margins, np.inf)
 
 
-class Found(NamedTuple):
+class Example(NamedTuple):
     """A point, and the background row that it was made from."""
 
     row: int
@@ -121,7 +121,7 @@ def near_real_row(
     misses: np.ndarray,
     breaks: Callable[[np.ndarray], bool],
     witness: np.ndarray | None,
-) -> Found | None:
+) -> Example | None:
     """Find a point that `breaks` a claim, few changes away from one of some background rows.
 
     `starts` are the rows' points, moved into the region by `misses` changes each. A `witness` is
@@ -152,11 +152,11 @@ def near_real_row(
         counts = misses + (moved != starts).sum(axis=1)
         i = np.lexsort((counts, climb.margin(sums_of(climb.trees, moved)) >= 0))[0]
         offer(i, moved[i])
-    return None if best[2] is None else Found(int(rows[best[1]]), best[2])
+    return None if best[2] is None else Example(int(rows[best[1]]), best[2])
 
 
 def edited_row(
-    region: Region, found: Found, skipped: Sequence[int] = ()
+    region: Region, found: Example, skipped: Sequence[int] = ()
 ) -> tuple[list[Any], dict[int, Edit]]:
     """Return a point's values, the background row's own wherever they will do, and the changes."""
     ensemble = region.ensemble

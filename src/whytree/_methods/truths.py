@@ -10,7 +10,7 @@ from whytree._methods.context import Context
 from whytree._methods.questions import Question, find_label
 from whytree._models.outputs import ClassOutput, Output
 from whytree._options import finite_number
-from whytree._results.review import Outcome
+from whytree._results.review import SurvivalOutcome
 from whytree._space.tables import as_frame, has_names, is_missing, plain
 
 
@@ -19,10 +19,11 @@ def truths(question: Question, y: Any, X: Any, n_rows: int) -> list[Any]:
     if y is None:
         return [None] * n_rows
     outputs = question.ensemble.outputs
-    survival = getattr(outputs[0], "kind", "") in ("risk", "survival")
+    survival = outputs[0].kind in ("risk", "survival")
     table, width = _table(y), 2 if survival else len(outputs)
     if table.shape != (n_rows, width):
-        each = "an event flag and a time" if survival else f"{width} true answer{'s' * (width > 1)}"
+        answers = "1 true answer" if width == 1 else f"{width} true answers"
+        each = "an event flag and a time" if survival else answers
         raise InputError(f"y must hold {each} for each of {n_rows} rows, not shape {table.shape}.")
     labelled = isinstance(X, pd.DataFrame) and isinstance(y, pd.Series | pd.DataFrame)
     if labelled and not X.index.equals(y.index):
@@ -55,7 +56,7 @@ def _truth(context: Context, output: Output, value: Any) -> Any:
         raise InputError(f"In y: {error} Spell it so, or make it missing.") from error
 
 
-def _outcome(event: Any, time: Any) -> Outcome:
+def _outcome(event: Any, time: Any) -> SurvivalOutcome:
     if event not in (0, 1):
         raise InputError(f"y must hold the event flag, 0 or 1, before the time, not {event!r}.")
-    return Outcome(bool(event), finite_number("Each time in y", plain(time)))
+    return SurvivalOutcome(bool(event), finite_number("Each time in y", plain(time)))

@@ -93,7 +93,7 @@ def written_claim(question: Question, prediction: Any) -> Claim:
     if (prediction is None) == (question.between is None):
         raise InputError("Say what the answer should be, with either prediction or between.")
     if question.between is not None:
-        if question.label is None and len(getattr(outputs[0], "classes", ())) > 2:
+        if question.label is None and len(outputs[0].classes) > 2:
             raise InputError("With more than two classes, between needs a label.")
         return question.claim([None])
     answers = (

@@ -11,7 +11,7 @@ from whytree._models.combined.scores import Limit, MixedScore
 from whytree._models.ensemble import Ensemble
 from whytree._models.outputs import ClassOutput, Identity, Score
 
-# A link's result that is this near the library's, relatively, is taken for it without more ado.
+# Within this relative distance, a link's result counts as equal to the library's.
 _NEAR = 1e-6
 
 
@@ -40,7 +40,7 @@ def other_probabilities(
     """Flag the rows for which `Live.probabilities` gave something else."""
     differs = np.zeros(len(sums), bool)
     for output, table in zip(ensemble.outputs, tables, strict=True):
-        for k, score in enumerate(getattr(output, "probabilities", ())):
+        for k, score in enumerate(output.probabilities):
             differs |= _other_scores(ensemble, score, sums, table[:, k], exact, _NEAR)
     return differs
 

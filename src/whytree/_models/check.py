@@ -12,7 +12,7 @@ from whytree._models.agreement import other_answers, other_probabilities
 from whytree._models.check_rows import at_leaves, near_the_background, sample_rows
 from whytree._models.ensemble import Ensemble, points_of
 from whytree._models.live import on_one_thread
-from whytree._models.outputs import Identity
+from whytree._models.outputs import Identity, one_sum
 
 _EXACT = 4  # rows on which a link is held to its stated error
 
@@ -45,15 +45,17 @@ def _compare(
     allowed = 0 if forest.replayable else forest.allowance / forest.trees.divisor
     if theirs.shape != ours.shape or not (np.abs(ours - theirs) <= allowed).all():
         raise _mismatch(ensemble, "raw scores")
-    scores = [score for output in live.outputs for score in getattr(output, "probabilities", ())]
-    linked = any(score.link != Identity() for score in scores)  # else they are the raw scores
+    scores = [score for output in live.outputs for score in output.probabilities]
+    linked = any(
+        one_sum(score).link != Identity() for score in scores
+    )  # else they are the raw scores
     _compare_answers(ensemble, data, theirs, exact, linked)
 
 
 def check_answers(ensemble: Ensemble) -> None:
     """Refuse a model of several ensembles, each checked already, unless they are joined rightly."""
     schema, rows = ensemble.schema, sample_rows(len(ensemble.points))
-    linked = any(getattr(output, "probabilities", ()) for output in ensemble.outputs)
+    linked = any(output.probabilities for output in ensemble.outputs)
     background = [held[rows] for held in ensemble.values]
     for values in chain([background], near_the_background(ensemble, np.random.default_rng(0))):
         sums = sums_of(ensemble.trees, points_of(schema.columns, values))

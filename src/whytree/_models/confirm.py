@@ -14,7 +14,7 @@ import pandas as pd
 import scipy.sparse
 
 from whytree._engine.route import sums_of
-from whytree._errors import InputError, listing
+from whytree._errors import InputError, first_line, listing
 from whytree._models.agreement import other_answers, other_probabilities
 from whytree._models.check_rows import sample_rows
 from whytree._models.ensemble import Ensemble
@@ -125,11 +125,11 @@ def _faults(
 
 def _differs(ensemble: Ensemble, data: Any, points: np.ndarray, probabilities: bool) -> np.ndarray:
     live = ensemble.live
-    probabilities &= all(getattr(output, "probabilities", ()) for output in live.outputs)
+    probabilities &= all(output.probabilities for output in live.outputs)
     try:
         found = live.probabilities(data) if probabilities else live.answers(data)
     except Exception as error:  # libraries refuse with errors of their own classes
-        cause = str(error).strip().partition("\n")[0]
+        cause = first_line(error)
         raise InputError(f"The model does not accept this row: {cause}") from error
     compare = other_probabilities if probabilities else other_answers
     return compare(ensemble, sums_of(ensemble.trees, points), found)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from whytree._engine.arrays import Background, Layout, Trees
+from whytree._engine.arrays import COLUMN, LEAF, Background, Layout, Trees
 from whytree._engine.boxes import box_of
 from whytree._engine.build import Forest
 from whytree._errors import InputError
@@ -34,7 +34,6 @@ class Ensemble:
     points: np.ndarray  # (rows, columns) the background's cells
     observed: tuple[Observed, ...]
     feature_columns: np.ndarray  # the raw column behind each of the estimator's inputs
-    node_features: np.ndarray  # the estimator's input that each node tests
     samples: np.ndarray | None  # training rows per node; None unless the trees are averaged
     curves: Curves | None
     reader_nodes: np.ndarray  # each node's number in `curves`
@@ -81,6 +80,11 @@ class Ensemble:
     def whole(self) -> np.ndarray:
         """The box of all inputs that the model accepts."""
         return box_of(self.layout, [column.accepted for column in self.columns])
+
+    @cached_property
+    def tested_columns(self) -> list[int]:
+        """The columns that some tree tests."""
+        return np.setdiff1d(self.trees.nodes[:, COLUMN], [LEAF]).tolist()
 
     @cached_property
     def background(self) -> Background:

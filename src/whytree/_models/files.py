@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from whytree import _limits
-from whytree._errors import InputError, UnsupportedModelError, WhytreeError, listing
+from whytree._errors import InputError, UnsupportedModelError, WhytreeError, first_line, listing
 from whytree._options import check_choice
 
 _KINDS = {
@@ -93,7 +93,7 @@ def _load(kind: str, path: Path) -> Any:
     except ModuleNotFoundError as error:
         raise InputError(f"Reading {path} needs the package {error.name}. Install it.") from error
     except Exception as error:  # libraries refuse with errors of their own classes
-        cause = str(error).strip().partition("\n")[0][:200] or type(error).__name__
+        cause = first_line(error)[:200] or type(error).__name__
         raise _damaged(path, kind, cause) from error
 
 

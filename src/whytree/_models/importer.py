@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from whytree import _limits
 from whytree._engine.build import Forest
-from whytree._errors import InputError, UnsupportedModelError, WhytreeError
+from whytree._errors import InputError, UnsupportedModelError, WhytreeError, first_line
 from whytree._models import cells, nodes, pipeline
 from whytree._models.categories import UnlistedError
 from whytree._models.check import check_import
@@ -120,7 +120,6 @@ def _import(
         points=points,
         observed=tuple(map(Observed.of, schema.columns, values, points.T)),
         feature_columns=np.array(_owners(schema, found), np.int64),
-        node_features=reading.feature.astype(np.int32),
         samples=reading.samples,
         curves=reading.curves,
         reader_nodes=reader_nodes,
@@ -166,7 +165,7 @@ def refusing_by_name() -> Iterator[None]:
     except (WhytreeError, MemoryError):
         raise
     except Exception as error:  # libraries refuse with errors of their own classes
-        cause = str(error).strip().partition("\n")[0]
+        cause = first_line(error)
         raise UnsupportedModelError(
             f"The model fails on an input that whytree took it to accept, so nothing is proved "
             f"({type(error).__name__}: {cause}). Give the background plain column types, or "
@@ -250,7 +249,7 @@ def _try_background(call: Any, frame: pd.DataFrame, found: pipeline.Trace) -> An
     except Exception as error:  # libraries refuse with errors of their own classes
         for position in sorted(found.numeric):
             as_numbers(frame.iloc[:, position])  # which names the column, if text is the cause
-        cause = str(error).strip().partition("\n")[0]
+        cause = first_line(error)
         raise InputError(f"The model does not accept the background: {cause}") from error
 
 

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Protocol
 
 import numpy as np
 
@@ -143,6 +143,9 @@ class ClassOutput:
     probabilities: "tuple[Score | MixedScore, ...]" = ()
     threshold: float | None = None  # the user's cut-off, which stands in for `predict`
 
+    kind: ClassVar[Literal["class"]] = "class"
+    time: ClassVar[None] = None
+
     def with_threshold(self, threshold: float) -> "ClassOutput":
         """Decide by the second class's probability instead."""
         return replace(self, decision=Cut(self.probabilities[1], threshold), threshold=threshold)
@@ -155,6 +158,9 @@ class ValueOutput:
     score: "Score | MixedScore"
     kind: Literal["value", "risk", "survival"] = "value"
     time: float | None = None  # of a survival probability
+
+    classes: ClassVar[tuple[()]] = ()
+    probabilities: ClassVar[tuple[()]] = ()
 
 
 Output = ClassOutput | ValueOutput

@@ -106,7 +106,7 @@ def _histogram_tree(tree: Any, order: np.ndarray) -> dict[str, Any]:
     return {
         "left": np.where(inner, nodes["left"].astype(np.int64), -1),
         "right": nodes["right"].astype(np.int64),
-        "feature": order[nodes["feature_idx"] * inner],
+        "feature": order[np.where(inner, nodes["feature_idx"], 0)],
         "threshold": nodes["num_threshold"],
         "missing_left": nodes["missing_go_to_left"],
         "values": nodes["value"][:, None],

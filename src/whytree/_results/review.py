@@ -44,7 +44,7 @@ class Survival(NamedTuple):
     high: np.ndarray  # and a tenth above
 
 
-class Outcome(NamedTuple):
+class SurvivalOutcome(NamedTuple):
     """What happened to a row, by a survival model's terms."""
 
     event: bool
@@ -57,7 +57,7 @@ class Case(NamedTuple):
     label: Any
     findings: Findings
     probability: float | None  # of `findings.event`
-    truth: Any  # shaped like the prediction, or an Outcome; None if it is not known
+    truth: Any  # shaped like the prediction, or a SurvivalOutcome; None if it is not known
 
 
 class Imitation(NamedTuple):

@@ -64,7 +64,8 @@ def _numbers(ax: Axes, condition: Condition, ranges: PathRanges, view: ColumnVie
     admitted = (ends[:, :1] <= edges[:-1]) & (edges[1:] <= ends[:, 1:])
     span = max(condition._span.low, low), min(condition._span.high, high)
     ax.set_xlabel(style.wrap(view.feature, 80, 1), **style.font())
-    return edges, admitted, [span] * (condition.categories is None), own[0] if own else None
+    spans = [span] if condition.categories is None else []
+    return edges, admitted, spans, own[0] if own else None
 
 
 def _categories(ax: Axes, condition: Condition, ranges: PathRanges, view: ColumnView) -> _Layout:
@@ -78,7 +79,7 @@ def _categories(ax: Axes, condition: Condition, ranges: PathRanges, view: Column
     slant = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
     options: dict[str, Any] = slant if len(labels) * max(map(len, labels)) > 80 else {}
     ax.set_xticks(np.arange(len(order)) + 0.5, labels, **style.font(style.SMALL, **options))
-    shown = f" ({len(order)} of {len(names):,} categories)" * (len(order) < len(names))
+    shown = f" ({len(order)} of {len(names):,} categories)" if len(order) < len(names) else ""
     ax.set_xlabel(style.wrap(view.feature, 60, 1) + shown, **style.font())
     ax.vlines(range(1, len(order)), 0, len(ranges.kept), color=style.PAPER, zorder=2)
     inside = _runs(np.array([[condition._admits(names[i]) for i in order]]))

@@ -13,7 +13,7 @@ from whytree._display.html import Page, asset, fill
 from whytree._display.report import front, row
 from whytree._display.report.answers import Answers
 from whytree._display.report.curve import curve
-from whytree._display.report.entries import Entry, answer_name, entries_of
+from whytree._display.report.entries import TableLine, answer_name, entries_of
 from whytree._display.strips import shown
 from whytree._display.usage import Usage, in_order, outcomes_of, usage
 from whytree._results.review import Review
@@ -60,7 +60,7 @@ def _usages(review: Review, outcomes: list[list[str]]) -> dict[str, Usage]:
     return {title: usage(outcomes, names) for title, names in used.items()}
 
 
-def _detail(review: Review, entry: Entry, page: Page) -> str:
+def _detail(review: Review, entry: TableLine, page: Page) -> str:
     found, survival = entry.case.findings, review.survival
     rules = []
     for name, rule in ("The short rule", found.short), ("The proved rule", found.proved):

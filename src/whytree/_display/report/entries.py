@@ -7,12 +7,12 @@ from whytree._display import words
 from whytree._display.report.answers import Answers
 from whytree._display.strips import shown
 from whytree._display.usage import classes
-from whytree._results.review import Case, Findings, Outcome, Review
+from whytree._results.review import Case, Findings, Review, SurvivalOutcome
 
 _CONDITIONS = 3  # of a rule, in the table, where a row has no reason
 
 
-class Entry(NamedTuple):
+class TableLine(NamedTuple):
     """One row in words."""
 
     case: Case
@@ -29,7 +29,7 @@ class Entry(NamedTuple):
     sort_keys: tuple[Any, ...]  # of the name, the answer and the truth; "" sorts by the text
 
 
-def entries_of(review: Review, outcomes: list[list[str]]) -> list[Entry]:
+def entries_of(review: Review, outcomes: list[list[str]]) -> list[TableLine]:
     """Word every row. A link names its row if no two have one name, and else counts it."""
     names = [_name(case.label) for case in review.cases]
     unique = len(set(names)) == len(names)
@@ -45,11 +45,11 @@ def answer_name(review: Review) -> str:
     return "Risk score" if promise.kind == "risk" else "Prediction"
 
 
-def _entry(review: Review, case: Case, name: str, link: str, outcomes: list[str]) -> Entry:
+def _entry(review: Review, case: Case, name: str, link: str, outcomes: list[str]) -> TableLine:
     found, proved = case.findings, case.findings.proved
     judged = proved.claim.promises[0].kind == "class" and case.truth is not None
-    truth = case.truth.time if isinstance(case.truth, Outcome) else case.truth
-    return Entry(
+    truth = case.truth.time if isinstance(case.truth, SurvivalOutcome) else case.truth
+    return TableLine(
         case,
         name,
         link,
@@ -74,7 +74,7 @@ def _answer(review: Review, found: Findings, answer: Any) -> str:
     """Write a prediction, or a true answer of the same shape."""
     if answer is None:
         return ""
-    if isinstance(answer, Outcome):
+    if isinstance(answer, SurvivalOutcome):
         return f"{'event' if answer.event else 'censored'} at {words.rounded(answer.time)}"
     promises = found.proved.claim.promises
     parts = answer if isinstance(answer, tuple) else (answer,)

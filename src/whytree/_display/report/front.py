@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from whytree._display import words
-from whytree._display.report.entries import Entry
+from whytree._display.report.entries import TableLine
 from whytree._display.wording import Wording
 from whytree._display.wordings import concept_fidelity, concept_tree
 from whytree._display.wordings.reasons import Drivers
@@ -30,7 +30,7 @@ def drivers(review: Review) -> Drivers | None:
     return Drivers.of(reasons) if reasons else None
 
 
-def mistakes(entries: Sequence[Entry]) -> Mistakes | None:
+def mistakes(entries: Sequence[TableLine]) -> Mistakes | None:
     """Compare the answers with the true classes, or with the true values of one target."""
     judged = [entry for entry in entries if entry.wrong is not None]
     if judged:

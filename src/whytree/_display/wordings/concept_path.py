@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class Check(NamedTuple):
+class LiteralLine(NamedTuple):
     """A literal, whether it held, and the row's value if that is known."""
 
     text: str
@@ -25,7 +25,7 @@ class Test(NamedTuple):
     concept: str | None
     quantifier: str
     outcome: str
-    checks: list[Check]
+    checks: list[LiteralLine]
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ def _test(step: Step, path: ConceptPath) -> Test:
     for literal, held in zip(step.test.literals, step.held, strict=True):
         name = literal.feature.name
         value = concept_words.actual(literal, path.values[name]) if name in path.values else ""
-        checks.append(Check(concept_words.literal(literal), held, value))
+        checks.append(LiteralLine(concept_words.literal(literal), held, value))
     concept = None if step.concept is None else words.name(step.concept)
     return Test(concept, concept_words.quantifier(step.test), _demand(step), checks)
 

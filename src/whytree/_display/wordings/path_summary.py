@@ -21,7 +21,7 @@ ROOT = "at the root"
 NOTICE = "The paths describe this row only. Nothing is proved for other rows."
 
 
-class Row(NamedTuple):
+class SplitLine(NamedTuple):
     """A split, the estimate after it, and the estimate's move on a scale from 0 to 1."""
 
     text: str
@@ -81,7 +81,7 @@ class SummaryWording(Wording):
         return quantity_name(self.summary.quantities[shown_quantities(self.summary, 1)[0]])
 
     @property
-    def tables(self) -> dict[str, list[Row]]:
+    def tables(self) -> dict[str, list[SplitLine]]:
         """Each path's splits, under its name."""
         summary, quantity = self.summary, shown_quantities(self.summary, 1)[0]
         trails = [_trail(path, quantity) for path in summary.paths]
@@ -92,7 +92,7 @@ class SummaryWording(Wording):
             values = [self.figure(quantity, value) for value in trail]
             places = [(value - low) / (high - low) if low < high else 0.5 for value in trail]
             tables[path_name(number, path)] = [
-                *map(Row, texts, values, [places[0], *places], places)
+                *map(SplitLine, texts, values, [places[0], *places], places)
             ]
         return tables
 

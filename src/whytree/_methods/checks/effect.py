@@ -15,7 +15,7 @@ from whytree._methods.checks.quantity import MixedQuantity, Quantity
 from whytree._methods.checks.statements import NoFall, SameClass, Statement
 from whytree._methods.checks.twin import Twin
 from whytree._methods.derived.pairs import whole_pair
-from whytree._methods.examples import Found, near_real_row, row_blocks
+from whytree._methods.examples import Example, near_real_row, row_blocks
 from whytree._methods.scope import Scope
 from whytree._results.claim import Promise
 from whytree._results.pair_verdict import Pair
@@ -68,7 +68,7 @@ def in_real_rows(
     found = [(quantity, *_on_real_rows(scope, twin, quantity)) for quantity in quantities]
     quantity, starts, effects = max(found, key=lambda one: one[2].max())
     row, statement = effects.argmax(), _shown(quantity)
-    free = pair_of(twin, Found(int(scope.real_rows[row]), starts[row]), statement)
+    free = pair_of(twin, Example(int(scope.real_rows[row]), starts[row]), statement)
     fields = {"source_row": free.source_row, "changes": free.changes, "moves": free.moves}
     values = scope.region.ensemble.schema.read_table(free._rows)
     pair = whole_pair(statement, values, **fields) if effects[row] > 0 else None
@@ -86,7 +86,7 @@ def _on_formula(scope: Scope, twin: Twin, quantity: MixedQuantity) -> Effect:
     ends = {row: climb.descend(starts[row], -math.inf) for row in (-effects).argsort()[:_STARTS]}
     row = min(ends, key=lambda row: ends[row][1])
     high, low = quantity.values(sums_of(quantity.ensemble.trees, twin.split(ends[row][0])))
-    found, largest = Found(int(scope.real_rows[row]), ends[row][0]), max(float(high - low), 0.0)
+    found, largest = Example(int(scope.real_rows[row]), ends[row][0]), max(float(high - low), 0.0)
     pair = pair_of(twin, found, _shown(quantity)) if largest else None
     differs = twin.agreement(twin.box(*everything), np.ones(twin.slots, bool)).least < 0
     bound = quantity.spread if differs else 0.0

@@ -19,7 +19,7 @@ from whytree._methods.checks.twin import Twin
 from whytree._methods.context import Context
 from whytree._methods.derived.pairs import by_trial, confirmed
 from whytree._methods.derived.raw import feeding, refuse_derived, refuse_feeding
-from whytree._methods.examples import Found
+from whytree._methods.examples import Example
 from whytree._methods.questions import default_tolerance
 from whytree._methods.rows import Rows, read_table
 from whytree._methods.scope import Domain, Scope, columns_named
@@ -58,9 +58,10 @@ def influence(
         rows, index = read_table(context, X, probabilities=statement.subject.kind == "probability")
     # The flips get most of any time limit, and the largest effect what is left.
     flips = flips_of(replace(scope, deadline=scope.deadline.share(0.8)), statement, columns, rows)
-    effect = largest_effect(scope, Twin(scope.region, columns), quantities)
+    twin = Twin(scope.region, columns)
+    effect = largest_effect(scope, twin, quantities)
     if ensemble.front is not None:
-        effect = in_real_rows(scope, Twin(scope.region, columns), quantities, effect)
+        effect = in_real_rows(scope, twin, quantities, effect)
     return Influence(
         columns=tuple(ensemble.columns[i].name for i in columns),
         flips=flips.found | flips.undecided,
@@ -133,7 +134,7 @@ def _among_cells(
         seen = [ensemble.observed[i].counts[flips.points[places, i]] for i in columns]
         place = places[np.min(seen, axis=0).argmax()]  # a change to common values says the most
         point = twin.join(np.array([rows.points[place], flips.points[place]]))
-        found = Found(int(scope.real_rows[place]), point)
+        found = Example(int(scope.real_rows[place]), point)
     else:
         status = search.run(parts_of(twin), scope.budget)
         if search.witness is None:

@@ -3,11 +3,9 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from numbers import Real
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from whytree._engine.moves import sums_after_moves
 from whytree._errors import InputError, listing
@@ -19,7 +17,7 @@ from whytree._methods.checks.twin import Twin
 from whytree._methods.context import Context
 from whytree._methods.derived.pairs import by_trial, confirmed
 from whytree._methods.derived.raw import feeding, refuse_derived
-from whytree._methods.examples import Found, edit_of, edited_row, likely_value, row_blocks
+from whytree._methods.examples import Example, edit_of, edited_row, likely_value, row_blocks
 from whytree._methods.scope import Domain, Scope
 from whytree._methods.written import column_index, written_conditions
 from whytree._options import check_choice, finite_number
@@ -32,7 +30,7 @@ Direction = Literal["increasing", "decreasing"]
 _ROUNDING = 1e-12  # relative, of the sums that guide the search
 
 
-class Step(NamedTuple):
+class Stretch(NamedTuple):
     """A stretch of a column in which the model does not change."""
 
     cell: int
@@ -47,7 +45,7 @@ class Monotone:
     statement: NoFall
     column: int
     direction: Direction
-    steps: Sequence[Step]  # downwards for "decreasing"
+    steps: Sequence[Stretch]  # downwards for "decreasing"
 
     @classmethod
     def of(
@@ -73,7 +71,7 @@ class Monotone:
         conditions = [] if where is None else written_conditions(context, where)
         scope = Scope.of(context, quantity.subject.time, conditions, domain, time_limit)
         steps = _steps(scope.region.columns[i])
-        if not steps:
+        if not steps and i not in feeding(context):  # which is only tried on real rows
             raise InputError(f"The conditions leave column {column!r} no values to put in order.")
         return cls(scope, statement, i, direction, steps[:: 1 if direction == "increasing" else -1])
 
@@ -106,7 +104,7 @@ class Monotone:
         blank = replace(blank, rows_tried=len(falls), rows_broken=int(broken.sum()))
         if broken.any():
             row = int(scope.real_rows[falls.argmax()])
-            refuted = usual._refuted(blank, search, Found(row, ensemble.points[row]))
+            refuted = usual._refuted(blank, search, Example(row, ensemble.points[row]))
             if refuted is not None:
                 return refuted
         status = search.run([*self._parts()], scope.budget)
@@ -156,7 +154,9 @@ class Monotone:
             falls.append((peaks - curves - _ROUNDING * np.abs(peaks)).max(axis=1))
         return np.concatenate(falls)
 
-    def _refuted(self, blank: PairVerdict, search: PairSearch, found: Found) -> PairVerdict | None:
+    def _refuted(
+        self, blank: PairVerdict, search: PairSearch, found: Example
+    ) -> PairVerdict | None:
         """Return the refutation, if the live model's curve through this point falls."""
         region, i = self.scope.region, self.column
         values, edits = edited_row(region, found, [i])
@@ -211,20 +211,20 @@ class Monotone:
         return [f"It leaves out {' and '.join(kinds)} in {column.name}, which have no order."]
 
 
-def _steps(allowed: Allowed) -> list[Step]:
+def _steps(allowed: Allowed) -> list[Stretch]:
     """Put a column's allowed values in rising order."""
     column = allowed.column
     first = len(column.uppers)
     levels = {level: cell for cell, level in enumerate(column.levels, first) if allowed.cells[cell]}
     if not column.numeric:
-        return [Step(levels[level], allowed) for level in _order(allowed) if level in levels]
+        return [Stretch(levels[level], allowed) for level in allowed.order if level in levels]
     # A single number that the model treats apart, such as a code for "unknown", cuts an interval.
     cut = set(column.uppers.searchsorted(list(levels)).tolist())
-    steps = [(level, Step(cell, allowed)) for level, cell in levels.items()]
+    steps = [(level, Stretch(cell, allowed)) for level, cell in levels.items()]
     for cell in allowed.intervals.tolist():
         low, high = float(column.lowers[cell]), float(column.uppers[cell])
         if cell not in cut:
-            steps.append((low, Step(cell, allowed)))
+            steps.append((low, Stretch(cell, allowed)))
             continue
         inside = sorted(level for level in levels if low <= level <= high)
         for start, end in zip(
@@ -233,23 +233,11 @@ def _steps(allowed: Allowed) -> list[Step]:
             if start <= end:
                 lower, upper = (None if math.isinf(x) else x for x in (start, end))
                 piece = allowed.meeting(Condition(column.name, lower, upper))
-                steps += [(start, Step(cell, piece))] if piece.cells[cell] else []
+                steps += [(start, Stretch(cell, piece))] if piece.cells[cell] else []
     return [step for _, step in sorted(steps, key=lambda item: item[0])]
 
 
-def _order(allowed: Allowed) -> list[Any]:
-    column, dtype = allowed.column, allowed.dtype
-    if isinstance(dtype, pd.CategoricalDtype) and dtype.ordered:
-        return dtype.categories.tolist()
-    if not column.dummies and all(isinstance(level, Real) for level in column.levels):
-        return sorted(column.levels)
-    raise InputError(
-        f"The categories of {column.name!r} have no order. Make the column an ordered Categorical "
-        "in the background, or ask for its influence."
-    )
-
-
-def _value_of(step: Step, own_cell: int, own: Any) -> Any:
+def _value_of(step: Stretch, own_cell: int, own: Any) -> Any:
     """Return a value of a step: the row's own, or one near it."""
     if step.cell == own_cell and step.allowed.admits(own):
         return own

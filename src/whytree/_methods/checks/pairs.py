@@ -16,7 +16,7 @@ from whytree._methods.checks.twin import Cells, Difference, Twin
 from whytree._methods.deadline import Deadline
 from whytree._methods.examples import (
     Climb,
-    Found,
+    Example,
     edit_of,
     edited_row,
     likely_value,
@@ -71,13 +71,13 @@ def real_starts(
     return rows[nearest], starts, misses[nearest]
 
 
-def pair_of(twin: Twin, found: Found, statement: Statement) -> Pair:
+def pair_of(twin: Twin, found: Example, statement: Statement) -> Pair:
     """Write a point of the twin as two rows, the one that is nearer the real row first."""
     region, points = twin.region, twin.split(found.point)
     own = region.ensemble.points[found.row]
     if (points[1] == own).sum() > (points[0] == own).sum():
         points = points[::-1]
-    values, edits = edited_row(region, Found(found.row, points[0]))
+    values, edits = edited_row(region, Example(found.row, points[0]))
     moved = list(values)
     differing = [i for i in twin.columns if points[0, i] != points[1, i]]
     for i in differing:
@@ -141,11 +141,11 @@ class PairSearch:
         first, second = self._answers(pair)
         return float(first - second)
 
-    def for_people(self, witness: Witness, realistic: Region) -> Found:
+    def for_people(self, witness: Witness, realistic: Region) -> Example:
         """Return a pair like the witness, as near to a background row as is easy to find."""
         twin, point = self.twin, witness.point
 
-        def search(region: Region, known: np.ndarray | None) -> Found | None:
+        def search(region: Region, known: np.ndarray | None) -> Example | None:
             climb = self.climb(Part(*twin.held(point)), region)
             return near_real_row(climb, *real_starts(twin, region, point), self.breaks, known)
 

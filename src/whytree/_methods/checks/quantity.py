@@ -16,7 +16,7 @@ from whytree._methods.checks.directions import directions
 from whytree._methods.claims import stale_model
 from whytree._methods.context import Context, once_per_explainer
 from whytree._methods.questions import Question, find_label
-from whytree._methods.reasons.scale import Scale, scale_of
+from whytree._methods.scale import Scale, scale_of
 from whytree._models.check import sample_rows
 from whytree._models.combined.scores import MixedScore
 from whytree._models.ensemble import Ensemble

@@ -31,7 +31,7 @@ def by_trial(
         allowed = replace(scope.region.columns[i], realistic=True)
         tried = choices(allowed, ensemble.values[i], allowed.observed.median)
         if blank.direction is not None and not allowed.column.numeric:
-            tried = np.array(sorted(x for x in tried if not isinstance(x, str)), object)
+            tried = np.array([x for x in allowed.order if x in set(tried)], object)
         tried = spread_over(tried, _VALUES)
         if len(tried) < 2 or scope.deadline.passed:
             continue

@@ -12,6 +12,7 @@ from whytree._methods.allowed import Allowed
 from whytree._methods.deadline import Deadline
 from whytree._methods.derived.raw import as_columns, refreshed
 from whytree._methods.rows import Rows
+from whytree._models.check_rows import sample_rows
 from whytree._models.ensemble import Ensemble
 from whytree._space.tables import is_missing, plain
 
@@ -26,7 +27,7 @@ _STARTS = 3
 
 def spread_over(items: np.ndarray, count: int) -> np.ndarray:
     """Pick some items evenly, with the first and the last."""
-    return items[np.unique(np.linspace(0, len(items) - 1, min(count, len(items))).astype(np.intp))]
+    return items[sample_rows(len(items), count)]
 
 
 def choices(allowed: Allowed, seen: np.ndarray, near: Any, also: Sequence[Any] = ()) -> np.ndarray:
@@ -72,7 +73,7 @@ class Menu(NamedTuple):
     def of(cls, new: np.ndarray, costs: np.ndarray, old: Any, may_stay: bool) -> "Menu":
         """Add the row's own value to new ones."""
         other = np.array([is_missing(old) or value != old for value in new.tolist()], bool)
-        own = np.fromiter([old] * may_stay, new.dtype)
+        own = np.fromiter([old] if may_stay else [], new.dtype)
         return cls(np.concatenate([own, new[other]]), np.append(np.zeros(len(own)), costs[other]))
 
     def place(self, value: Any) -> int:

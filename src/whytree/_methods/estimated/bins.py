@@ -4,10 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from whytree._engine.arrays import COLUMN, LEAF
 from whytree._engine.boxes import add_cells, clear_column
 from whytree._methods.context import Context, once_per_explainer
-from whytree._methods.estimated.draws import Pools
+from whytree._methods.draws import Pools
 from whytree._space.columns import Column
 
 WIDTH = 64
@@ -29,7 +28,7 @@ class Bins:
     def of(context: Context) -> "Bins":
         """Return an explainer's bins."""
         ensemble, cells = context.ensemble, Pools.of(context).search.cells
-        columns = np.setdiff1d(ensemble.trees.nodes[:, COLUMN], [LEAF])
+        columns = np.array(ensemble.tested_columns, np.intp)
         of_cell = [_bins(ensemble.columns[i], ensemble.observed[i].counts) for i in columns]
         intervals = [len(ensemble.columns[i].uppers) for i in columns]
         table = np.empty((cells.shape[1], len(columns)), np.uint8)

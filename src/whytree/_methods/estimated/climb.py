@@ -12,8 +12,8 @@ from whytree._engine.jit import kernel, step
 from whytree._engine.records import by_address
 from whytree._methods.estimated.tally import ERRORS, ROWS, Tally, lay_out, mask_of, recount, totals
 
-LENGTH_COST = 0.8  # a condition must pay for itself: without it, a rule may be this much narrower
-_END_COST = 0.985  # so must each closed end of a range, lest it fit noise
+LENGTH_COST = 0.8  # a rule's score is multiplied by this for each condition
+_END_COST = 0.985  # and by this for each closed end of a range, which may fit noise
 _FEE = 0.03  # the share of the agreeing rows that a new condition must gain in the climb
 _MOVES = 4  # per price
 

@@ -10,8 +10,8 @@ from whytree._methods.claims import Answer, answer_for
 from whytree._methods.conditions import condition_of, rule_fields
 from whytree._methods.context import Context, Row
 from whytree._methods.deadline import Deadline
+from whytree._methods.draws import Pools
 from whytree._methods.estimated.bins import Bins
-from whytree._methods.estimated.draws import Pools
 from whytree._methods.estimated.exception import exception_fields
 from whytree._methods.estimated.precise import most_precise
 from whytree._methods.estimated.tally import Tally

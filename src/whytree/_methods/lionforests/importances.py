@@ -18,7 +18,7 @@ def importances_of(question: Question, given: Any) -> np.ndarray:
     if given is None:
         return forest_importances(question.context)
     if isinstance(given, str) and given == "contributions":
-        time = getattr(question.ensemble.outputs[0], "time", None)
+        time = question.ensemble.outputs[0].time
         return mean_contributions(question.context, question.outputs, time)
     return given_importances(question.context, given)
 

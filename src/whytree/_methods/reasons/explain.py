@@ -8,10 +8,10 @@ import numpy as np
 from whytree._methods.claims import Answer, ModelClaim, answer_for, claims_for, clear
 from whytree._methods.questions import Question
 from whytree._methods.reasons.decisive import Decisive, decisive_rows
-from whytree._methods.reasons.request import Comparison, Request
-from whytree._methods.reasons.scale import shown_probability
+from whytree._methods.reasons.request import Baseline, Request
 from whytree._methods.reasons.sufficient import boxes_between, proved_claims, rule_between
 from whytree._methods.rows import Rows
+from whytree._methods.scale import shown_probability
 from whytree._models.outputs import ClassOutput
 from whytree._results.block import Block
 from whytree._results.reason import Factor, Reason, Status
@@ -27,7 +27,7 @@ class Reasons(Block[Reason]):
         self.request, self.rows = request, rows
         self.answers, self.sums = _answers(request.question, rows)
         self.sides = np.array([request.side_of(answer.prediction) for answer in self.answers])
-        self.comparisons = {side: request.comparison(side) for side in set(self.sides.tolist())}
+        self.baselines = {side: request.baseline(side) for side in set(self.sides.tolist())}
         self._contribute()
         self._rank()
         self._state()
@@ -60,14 +60,14 @@ class Reasons(Block[Reason]):
         """Find each player's contribution and each column's, and each row's score."""
         self.values = np.empty((len(self), len(self.request.names)))
         self.by_column, self.scores = np.empty(self.rows.points.shape), np.empty(len(self))
-        for side, comparison in self.comparisons.items():
+        for side, baseline in self.baselines.items():
             chosen = self.sides == side
-            points, by_column = self.rows.points[chosen], comparison.by_column
-            self.values[chosen] = values = comparison.shapley.values(points)
+            points, by_column = self.rows.points[chosen], baseline.by_column
+            self.values[chosen] = values = baseline.shapley.values(points)
             self.by_column[chosen] = (
-                values if by_column is comparison.shapley else by_column.values(points)
+                values if by_column is baseline.shapley else by_column.values(points)
             )
-            self.scores[chosen] = comparison.scale.of(self.sums[chosen])
+            self.scores[chosen] = baseline.scale.of(self.sums[chosen])
 
     def _rank(self) -> None:
         """Choose the factors, and the column that speaks for each."""
@@ -90,8 +90,8 @@ class Reasons(Block[Reason]):
 
     def _state(self) -> None:
         """Find what is decisive and what is sufficient, where the factors speak for the answer."""
-        request, rows, sides = self.request, self.rows, sorted(self.comparisons)
-        typicals = _joined([self.comparisons[side].reference.typical for side in sides])
+        request, rows, sides = self.request, self.rows, sorted(self.baselines)
+        typicals = _joined([self.baselines[side].reference.typical for side in sides])
         self.typical = typical = typicals.take(np.searchsorted(sides, self.sides))
         kept = self.ranks < self.counts[:, None]
         pairs = zip(kept.T, rows.values, typical.values, strict=True)
@@ -120,17 +120,15 @@ class Reasons(Block[Reason]):
 
     def _reason(self, row: int, **extras: Any) -> Reason:
         request, answer, decisive = self.request, self.answers[row], self.decisive.get(row)
-        comparison, score = self.comparisons[self.sides[row]], float(self.scores[row])
+        baseline, score = self.baselines[self.sides[row]], float(self.scores[row])
         contributions, count = self.values[row].tolist(), self.counts[row]
         players, columns = self.order[row, :count].tolist(), self.leading[row, :count].tolist()
-        effects = comparison.scale.effects(
-            [contributions[i] for i in players], comparison.base, score
-        )
+        effects = baseline.scale.effects([contributions[i] for i in players], baseline.base, score)
         ensemble, factors = request.question.ensemble, []
         has_derived = ensemble.front is not None
         for player, i, effect in zip(players, columns, effects, strict=True):
             value, typical = self._value(self.rows, row, i), self._value(self.typical, row, i)
-            name, shares = ensemble.columns[i].name, comparison.reference.spreads[i].shares(value)
+            name, shares = ensemble.columns[i].name, baseline.reference.spreads[i].shares(value)
             feature, contribution = request.names[player], contributions[player]
             factors.append(Factor(feature, value, typical, contribution, effect, name, *shares))
         return Reason(
@@ -138,34 +136,32 @@ class Reasons(Block[Reason]):
             prediction=answer.prediction,
             claim=answer.claim.stated,
             score=score,
-            base=comparison.base,
+            base=baseline.base,
             decisive=tuple(f.feature for f in factors[: decisive.factors]) if decisive else (),
             decisive_prediction=decisive.prediction if decisive else None,
             status=self._status(row),
             by=request.options.by,
             reference=request.peers,
             noun=request.options.noun,
-            reference_rows=len(comparison.reference.points),
-            additive=comparison.scale.additive,
-            used_rows=len(comparison.shapley.rows),
-            reference_prediction=comparison.prediction,
+            reference_rows=len(baseline.reference.points),
+            additive=baseline.scale.additive,
+            used_rows=len(baseline.shapley.rows),
+            reference_prediction=baseline.prediction,
             fingerprint=ensemble.fingerprint,
             _proved=self.proved.get(row),
             _caveats=request.question.context.caveats if has_derived or ensemble.columnwise else (),
             _has_derived=has_derived,
             _names=request.names,
             _contributions=tuple(contributions),
-            **self._by_task(row, comparison, decisive),
+            **self._by_task(row, baseline, decisive),
             **extras,
         )
 
-    def _by_task(
-        self, row: int, comparison: Comparison, decisive: Decisive | None
-    ) -> dict[str, Any]:
+    def _by_task(self, row: int, baseline: Baseline, decisive: Decisive | None) -> dict[str, Any]:
         """Return the fields that differ between a class and a number."""
         output, side = self.request.output, self.sides[row]
         if not isinstance(output, ClassOutput):
-            return {"unit": comparison.scale.unit}
+            return {"unit": baseline.scale.unit}
         fields = {"unit": "score", "label": output.classes[side]}
         if len(output.classes) == 2:
             fields["other_label"] = output.classes[1 - side]

@@ -58,5 +58,5 @@ class ReasonMethod(Method["Reason"]):
         request = Request.of(context, self)
         columns = table_columns(min(self.max_factors, max(len(request.names), MAX_FACTORS)))
         answers = request.question.possible_answers
-        probabilities = bool(getattr(request.output, "probabilities", ()))
+        probabilities = bool(request.output.probabilities)
         return Plan(partial(Reasons, request), columns, answers, request.block_rows, probabilities)

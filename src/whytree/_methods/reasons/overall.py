@@ -3,8 +3,8 @@
 import numpy as np
 
 from whytree._methods.context import Context, once_per_explainer
-from whytree._methods.reasons.scale import scale_of
 from whytree._methods.reasons.shapley import contributions
+from whytree._methods.scale import scale_of
 from whytree._models.check import sample_rows
 from whytree._models.outputs import ClassOutput
 

@@ -12,9 +12,9 @@ from whytree._methods.context import Context, once_per_explainer
 from whytree._methods.questions import Question, default_tolerance, find_label
 from whytree._methods.reasons.method import ReasonMethod
 from whytree._methods.reasons.reference import Reference
-from whytree._methods.reasons.scale import Scale, scale_of, shown_probability
 from whytree._methods.reasons.shapley import ROOM, Shapley
 from whytree._methods.rows import Rows, read_table
+from whytree._methods.scale import Scale, scale_of, shown_probability
 from whytree._models.outputs import ClassOutput, Output
 from whytree._results.reason import Peers
 
@@ -26,7 +26,7 @@ _DEEP_BLOCK_ROWS = 8
 
 
 @dataclass(frozen=True, eq=False)
-class Comparison:
+class Baseline:
     """One score against one reference."""
 
     scale: Scale
@@ -39,13 +39,13 @@ class Comparison:
     @classmethod
     def of(
         cls, context: Context, time: float | None, index: int, side: int, by: str, rows: Rows
-    ) -> "Comparison":
+    ) -> "Baseline":
         """Prepare for an output and, if it has classes, for the one at `side`."""
         ensemble = context.ensemble_at(time)
         trees, output, reference = ensemble.trees, ensemble.outputs[index], Reference.of(rows)
         scale = scale_of(output, ensemble, side)
-        # An explainer keeps a comparison for each class, so many classes share the room.
-        sides = sum(len(getattr(each, "classes", [None])) for each in ensemble.outputs)
+        # An explainer keeps a baseline for each class, so many classes share the room.
+        sides = sum(max(len(each.classes), 1) for each in ensemble.outputs)
         room = min(ROOM, 4 * ROOM // sides)
         by_column = Shapley.of(trees, scale.weights, rows.points, None, room)
         shapley = by_column
@@ -72,7 +72,7 @@ class Request:
     given: Rows | None  # the user's reference
     names: tuple[str, ...]  # of the players
     player_of: np.ndarray
-    _comparisons: dict[int, Comparison] = field(default_factory=dict)
+    _baselines: dict[int, Baseline] = field(default_factory=dict)
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
     @classmethod
@@ -131,16 +131,16 @@ class Request:
         usual = default_tolerance(question.context, question.outputs[0], output.time)
         return [replace(question, tolerances=(usual * times,)) for times in _LOOSER]
 
-    def comparison(self, side: int) -> Comparison:
-        """Return the comparison for a side. The first thread to need it prepares it."""
-        context, time = self.question.context, getattr(self.output, "time", None)
+    def baseline(self, side: int) -> Baseline:
+        """Return the baseline for a side. The first thread to need it prepares it."""
+        context, time = self.question.context, self.output.time
         key = (time, self.question.outputs[0], side, self.options.by)
         with self._lock:
             if self.given is None:
-                return _usual_comparison(context, *key)
-            if side not in self._comparisons:
-                self._comparisons[side] = Comparison.of(context, *key, self.given)
-            return self._comparisons[side]
+                return _usual_baseline(context, *key)
+            if side not in self._baselines:
+                self._baselines[side] = Baseline.of(context, *key, self.given)
+            return self._baselines[side]
 
 
 @once_per_explainer
@@ -155,9 +155,9 @@ def players(context: Context, by: str) -> tuple[tuple[str, ...], np.ndarray]:
 
 
 @once_per_explainer
-def _usual_comparison(
+def _usual_baseline(
     context: Context, time: float | None, index: int, side: int, by: str
-) -> Comparison:
+) -> Baseline:
     ensemble = context.ensemble
     rows, output = Rows(ensemble.values, ensemble.points), ensemble.outputs[index]
     if isinstance(output, ClassOutput):
@@ -169,7 +169,7 @@ def _usual_comparison(
                 "background row, so none has another answer to compare with. Use a wider "
                 "background, or pass reference."
             )
-    return Comparison.of(context, time, index, side, by, rows)
+    return Baseline.of(context, time, index, side, by, rows)
 
 
 @once_per_explainer

@@ -37,7 +37,7 @@ _SETBACKS = 2  # wider boxes that are not proved as they come, and likewise slab
 _TRIMS = (0.5, 0.25, 0.06, 0.01, 0.0, 0.0, 0.0, 0.0)
 
 
-class Found(NamedTuple):
+class ProvedBox(NamedTuple):
     """A proved box, and what the search learnt about its length."""
 
     box: np.ndarray
@@ -52,7 +52,7 @@ def search_row(
     stages: list[Groups],
     fewest: bool = False,
     time_limit: float | None = None,
-) -> Found:
+) -> ProvedBox:
     """Find a short, wide box around a point at which the claim holds.
 
     With `fewest`, look for the fewest groups of the first stage that any proved rule has.
@@ -69,7 +69,7 @@ def search_row(
     minimal = all(search.is_needed(group, kept) for group in counted)
     if search.witnesses:
         lower_bound = max(lower_bound, 1)
-    return Found(search.box, columns, minimal, lower_bound)
+    return ProvedBox(search.box, columns, minimal, lower_bound)
 
 
 def _query_budget(trees: Trees) -> float:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from whytree._engine.arrays import Goals
-from whytree._engine.block import DROP, FROM_POINT, MEASURE, WIDEN, Block, Task, search_rows
+from whytree._engine.block import DROP, FROM_POINT, MEASURE, WIDEN, RowArrays, Task, search_rows
 from whytree._engine.frontier import Frontier
 from whytree._engine.greedy import Groups, Scratch
 from whytree._methods.claims import ModelClaim
@@ -26,7 +26,7 @@ class Bound:
             ensemble.trees, goals, _CAPACITY + _PER_UNIT * len(goals.units)
         )
         self._scratch = Scratch.empty(ensemble.layout)
-        self._block = Block(
+        self._block = RowArrays(
             np.empty((n_rows, n_columns), np.int32),
             np.full(shape, goals.proved_from),
             np.full(shape, goals.hopeless_below),

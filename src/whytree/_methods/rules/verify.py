@@ -17,7 +17,7 @@ from whytree._methods.deciding import decide
 from whytree._methods.derived.counterexamples import from_background
 from whytree._methods.examples import (
     Climb,
-    Found,
+    Example,
     edited_row,
     near_real_row,
 )
@@ -57,7 +57,7 @@ def verify_written(
         rule = Rule.from_dict(dict(rule))
     if isinstance(rule, Segments):
         raise InputError("verify takes one segment at a time, such as segments[0].")
-    patient = time_limit is not None
+    unlimited = time_limit is not None
     spelled_out = prediction is not None or any(value is not None for value in options.values())
     if isinstance(rule, Segment) and rule.claim is not None and not spelled_out:
         conditions, claim = list(rule.conditions), Claim(rule.claim.promises, context.class_names)
@@ -67,13 +67,13 @@ def verify_written(
         conditions = list(rule.conditions)
         claim = Claim(rule.claim.promises, context.class_names)
         # What was proved for this very model must never come back "unknown".
-        patient |= rule.status == "proved" and rule.fingerprint == context.ensemble.fingerprint
+        unlimited |= rule.status == "proved" and rule.fingerprint == context.ensemble.fingerprint
     else:
         conditions = written_conditions(
             context, rule.conditions if isinstance(rule, Segment) else rule
         )
         claim = written_claim(Question.of(context, **options), prediction)
-    budget = math.inf if patient else BUDGET
+    budget = math.inf if unlimited else BUDGET
     verdict = verify(context, conditions, claim, domain, budget, time_limit)
     if isinstance(rule, Rule) and rule.fingerprint != context.ensemble.fingerprint:
         return _for_another_model(verdict)
@@ -158,7 +158,7 @@ def _raw_counterexample(
     return None
 
 
-def _for_people(scope: Scope, claim: ModelClaim, witness: np.ndarray) -> tuple[Region, Found]:
+def _for_people(scope: Scope, claim: ModelClaim, witness: np.ndarray) -> tuple[Region, Example]:
     """Start from the real rows that come nearest, and keep to realistic values if those will do."""
     ensemble, margin = claim.ensemble, claim.margin
     rows, sums = _sample(scope.context, scope.time)
@@ -166,7 +166,7 @@ def _for_people(scope: Scope, claim: ModelClaim, witness: np.ndarray) -> tuple[R
     nearest = np.lexsort((margin(sums), misses))[:_CANDIDATES]
     rows, misses = rows[nearest], misses[nearest]
 
-    def search(region: Region, known: np.ndarray | None) -> Found | None:
+    def search(region: Region, known: np.ndarray | None) -> Example | None:
         def breaks(point: np.ndarray) -> bool:
             outcome = claim.judge(row_sums(ensemble, point))
             if outcome == DOUBTFUL and claim.steady:
@@ -179,7 +179,7 @@ def _for_people(scope: Scope, claim: ModelClaim, witness: np.ndarray) -> tuple[R
 
     row, point = int(rows[0]), ensemble.points[rows[0]]
     if not misses[0] and claim.judge(row_sums(ensemble, point)) == FAILS:
-        return scope.region, Found(row, point)
+        return scope.region, Example(row, point)
     realistic = scope.realistic
     if not realistic.empty:
         found = search(realistic, witness if realistic is scope.region else None)

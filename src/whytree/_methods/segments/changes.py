@@ -10,7 +10,7 @@ from whytree._methods.context import Context
 from whytree._methods.derived.raw import feeding, raw_columns
 from whytree._methods.rows import Rows
 from whytree._methods.segments.explain import Columns, Labels, find_segments
-from whytree._methods.segments.labels import drawn_points, tested_columns
+from whytree._methods.segments.labels import drawn_points
 from whytree._methods.written import blank_condition
 from whytree._results.segment import Direction, Subject
 from whytree._results.segments import Segments
@@ -76,5 +76,6 @@ def changed_segments(
 def _raw_tested(context: Context) -> list[int]:
     """Two models may derive other things under one name, so only raw columns are shared."""
     return sorted(
-        set(tested_columns(context)).intersection(raw_columns(context.ensemble)) | feeding(context)
+        set(context.ensemble.tested_columns).intersection(raw_columns(context.ensemble))
+        | feeding(context)
     )

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import hypergeom
 
-from whytree._methods.estimated.draws import draw_rows
+from whytree._methods.draws import draw_rows
 from whytree._methods.segments.bins import BinnedColumn
 from whytree._methods.segments.conditions import conditions_of
 from whytree._methods.segments.search import Search, table_of

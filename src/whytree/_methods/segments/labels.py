@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from whytree._engine.arrays import COLUMN, LEAF
 from whytree._engine.route import sums_of
 from whytree._errors import InputError
 from whytree._methods.claims import ModelClaim
 from whytree._methods.context import Context
-from whytree._methods.estimated.draws import Pool
+from whytree._methods.draws import Pool
 from whytree._methods.questions import Question
 from whytree._methods.rows import Rows, model_frame, read_table
 from whytree._methods.segments.explain import Columns, Labels, find_segments
@@ -31,13 +30,14 @@ _WORST = 0.1  # by default, this share of a number's predictions count as mistak
 def segments(
     context: Context,
     X: Any,
-    y: Any,
-    prediction: Any,
-    errors: bool,
-    tolerance: float | None,
     options: Mapping[str, Any],
     max_rules: int,
     max_conditions: int,
+    *,
+    y: Any = None,
+    prediction: Any = None,
+    errors: bool = False,
+    tolerance: float | None = None,
 ) -> Segments:
     """See `Explainer.segments`. `options` are those of `Question`."""
     sizes = (
@@ -56,7 +56,7 @@ def segments(
     if len(rows) < 2:
         raise InputError(f"Segments need rows to search and to hold out, and got {len(rows)}.")
     if claim is not None and not errors:
-        columns = tested_columns(context)
+        columns = context.ensemble.tested_columns  # any other could only stand in for these
         labels = _answers(claim, rows, columns, true)
     else:
         columns = list(range(len(context.ensemble.columns)))
@@ -75,17 +75,12 @@ def _with_front(found: Segments, front: Front | None) -> Segments:
 
 
 def caveats(context: Context, rows: Rows) -> tuple[str, ...]:
-    """Warn of rows that the model may know by heart."""
+    """Warn if these are the background rows."""
     if not np.array_equal(rows.points, context.ensemble.points):
         return ()
     return (
         "These are the background rows. If the model was trained on them, new rows may differ.",
     )
-
-
-def tested_columns(context: Context) -> list[int]:
-    """List the columns that the trees test. Any other could only stand in for one of them."""
-    return np.setdiff1d(context.ensemble.trees.nodes[:, COLUMN], [LEAF]).tolist()
 
 
 def columns_of(context: Context, frame: pd.DataFrame, rows: Rows, chosen: list[int]) -> Columns:
@@ -125,7 +120,7 @@ def _claim(question: Question, prediction: Any, errors: bool) -> ModelClaim | No
     if prediction is None and question.between is None:
         if errors:
             return None
-        if len(question.outputs) == 1 and len(getattr(output, "classes", ())) == 2:
+        if len(question.outputs) == 1 and len(output.classes) == 2:
             prediction = question.possible_answers[1]
     if question.between is None and not isinstance(output, ClassOutput):
         raise InputError(
@@ -151,10 +146,7 @@ def _is_true(claim: Claim, true: Any) -> bool:
 
 
 def _fits(promise: Promise, true: Any) -> bool:
-    if promise.kind != "value":
-        return bool(true == promise.label)
-    lower, upper = promise.lower, promise.upper
-    return (lower is None or lower <= true) and (upper is None or true <= upper)
+    return promise._kept_by(true) if promise.kind == "value" else bool(true == promise.label)
 
 
 def _mistakes(

@@ -15,7 +15,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.metaestimators import available_if
 
-from whytree._errors import InputError, UnsupportedModelError
+from whytree._errors import InputError, UnsupportedModelError, first_line
 from whytree._models.derived.forms import Form, cast, read, unchanged
 from whytree._models.live import on_one_thread
 from whytree._models.pipeline import OwnStep, Route, Source, Trace, follow
@@ -169,7 +169,7 @@ class Front:
                 with on_one_thread():
                     derived, changed = one.derive(table)
             except Exception as error:  # steps refuse with errors of their own classes
-                cause = str(error).strip().partition("\n")[0]
+                cause = first_line(error)
                 raise InputError(f"The model does not accept this row: {cause}") from error
             if changed.any():
                 raise InputError(

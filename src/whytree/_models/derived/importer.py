@@ -13,7 +13,7 @@ import pandas as pd
 from sklearn.pipeline import Pipeline
 
 from whytree import _limits
-from whytree._errors import InputError, UnsupportedModelError
+from whytree._errors import InputError, UnsupportedModelError, first_line
 from whytree._models import fingerprint
 from whytree._models.boosters import Behind
 from whytree._models.check_rows import sample_rows
@@ -142,7 +142,7 @@ def _working_form(live: Any, frame: pd.DataFrame, forms: Iterator[Form]) -> Form
 
 
 def _not_accepted(error: Exception) -> InputError:
-    cause = str(error).strip().partition("\n")[0]
+    cause = first_line(error)
     return InputError(f"The model does not accept the background: {cause}")
 
 
