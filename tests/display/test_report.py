@@ -118,7 +118,7 @@ def test_a_boosted_model_on_arrays_with_a_threshold_and_names(path):
     answers = model.predict_proba(data[:20])[:, 1] >= 0.7
     assert (answers != model.predict(data[:20])).any()
     assert [row[1] == "yes" for row in cells] == list(answers)
-    assert f"right about {(answers == y[:20])[1:].sum()} of the 19 with a true label" in front
+    assert f"{(answers == y[:20])[1:].sum()} of the 19 with a true label got the right" in front
     assert '→ "yes"' in front
     assert "forest reasons" not in pages[0]
     # Whatever the answer, the probability is that of the class which the cut-off is for.

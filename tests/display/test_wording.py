@@ -39,9 +39,11 @@ def test_every_medium_says_all_that_a_panel_holds():
     )
     assert panel.one_line() == "Refused. Because: age is 30; job is missing."
     drawn = " ".join(text.get_text() for text in panel.draw(None).texts)
-    for said in "Refused.", "Because:", "2. ", "is missing", "A part", "is high", "one; two":
+    for said in "Refused.", "Because:", "2. ", "is missing", "A part", "is high":
         assert said in drawn
         assert said in panel.html()
+    assert "For example: one; two" in drawn
+    assert "<li>one</li> <li>two</li>" in panel.html()
 
 
 GROUP = (Dummy("a", "x_a", 0),)

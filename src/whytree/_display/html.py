@@ -1,11 +1,13 @@
 """Fill the templates. Every value is escaped, unless a template made it."""
 
+from collections.abc import Mapping
 from functools import cache
 from itertools import groupby
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
+from pandas.api.types import is_list_like
 
 from whytree._display import words
 from whytree._display.strips import Scale
@@ -55,6 +57,13 @@ def _outline(scale: Scale) -> str:
     return f"M{' '.join(corner for corner, _ in groupby(corners))}z"
 
 
+def _option(value: Any) -> str:
+    """Write an option's value without Python's brackets and quotes."""
+    if isinstance(value, Mapping):
+        return ", ".join(f"{words.name(key)} ({_option(x)})" for key, x in value.items())
+    return ", ".join(map(words.name, value)) if is_list_like(value) else words.name(value)
+
+
 def _place(share: float) -> str:
     return f"{round(100 * share, 1):g}%"
 
@@ -62,6 +71,7 @@ def _place(share: float) -> str:
 _TEMPLATES.filters.update(
     outline=_outline,
     place=_place,
+    option=_option,
     name=words.name,
     percent=words.percent,
     counted=words.count,
