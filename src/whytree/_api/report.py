@@ -55,7 +55,7 @@ def write_report(
     true_answers = truths(question, contents.y, X, len(frame))
     checks = None if contents.policy is None else check(context, contents.policy, None)
     survival = report_model.survival(question)
-    found = explain_rows(context, X, options, contents.precision, survival, n_jobs, progress)
+    found = explain_rows(question, X, options, contents.precision, survival, n_jobs, progress)
     chances = inputs.probabilities(question, frame, [row.event for row in found])
     review = Review(
         title=contents.title,

@@ -12,9 +12,11 @@ from whytree._methods.context import Context, Row
 from whytree._methods.counterfactuals.explain import Request, counterfactuals
 from whytree._methods.counterfactuals.method import CounterfactualMethod
 from whytree._methods.counterfactuals.prices import Constraints
+from whytree._methods.estimated.explain import wide_rule
 from whytree._methods.method import Method
 from whytree._methods.paths.method import PathsMethod
 from whytree._methods.plan import Plan, explain_table
+from whytree._methods.questions import Question
 from whytree._methods.reasons.method import ReasonMethod
 from whytree._methods.rows import Rows
 from whytree._methods.rules.method import RuleMethod
@@ -40,7 +42,7 @@ def method(kind: type[M], options: Mapping[str, Any]) -> M:
 
 
 def explain_rows(
-    context: Context,
+    question: Question,
     X: Any,
     options: Mapping[str, Any],
     precision: float,
@@ -49,12 +51,13 @@ def explain_rows(
     progress: bool,
 ) -> list[Findings]:
     """Check the options, and apply the methods to a user's table."""
-    ensemble, rule = context.ensemble, method(RuleMethod, options)
+    context, rule = question.context, method(RuleMethod, options)
+    ensemble = context.ensemble
     estimate = replace(rule, precision=precision, effort="balanced", by="column")
     change, paths = method(CounterfactualMethod, options), method(PathsMethod, options)
     proofs = rule.plan(context)
     Constraints.of(context, change)  # so that a misspelt column is not blamed on a row
-    shorten, give_reasons = _for_one_row(context, estimate), _reasons(context, options)
+    give_reasons = _reasons(context, options)
 
     @cache
     def summariser(label: Any) -> Callable[[Row], PathSummary | None]:
@@ -65,8 +68,8 @@ def explain_rows(
     ) -> Findings:
         pairs = zip(ensemble.columns, row.values, strict=True)
         cells = {column.name: or_none(value) for column, value in pairs}
-        short = shorten(row) if len(proved) > 1 else None
-        if short is not None and (short.status == "proved" or len(short) >= len(proved)):
+        short = wide_rule(question, estimate, row) if len(proved) > 1 else None
+        if short is not None and len(short) >= len(proved):
             short = None
         curve = survival and curve_of(ensemble, row.point, survival.moments, survival.time)
         found = Findings(cells, reason, proved, short, changes, None, curve)

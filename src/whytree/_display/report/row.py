@@ -174,10 +174,11 @@ def _clashes(found: Findings, rule: Rule) -> list[str]:
     if (reason := found.reason) is not None:
         name = "The row with typical values, above,"
         changed.append((name, reason.decisive_row, reason.decisive_prediction))
+    conditions = replace(rule, _assumptions=())
     return [
         f"{name} is one of this rule's exceptions: it still meets the conditions."
         for name, row, prediction in changed
-        if row is not None and rule.covers(row)[0] and _breaks(rule.claim, prediction)
+        if row is not None and _breaks(rule.claim, prediction) and conditions.covers(row)[0]
     ]
 
 

@@ -26,11 +26,29 @@ _CONFIDENCE = 0.95
 
 
 def estimated_rule(question: Question, options: RuleMethod, row: Row) -> Rule:
-    """Return the widest candidate that is certified or, failing that, the proved rule.
+    """Return the widest candidate that is certified or, failing that, the proved rule."""
+    deadline = Deadline.after(options.time_limit)
+    found = _certified(question, options, row, deadline, thorough=True)
+    if isinstance(found, EstimatedRule):
+        return found
+    rule = proved_rule(question, replace(options, time_limit=deadline.left), row)
+    return replace(rule, caveats=(found, *rule.caveats))
+
+
+def wide_rule(question: Question, options: RuleMethod, row: Row) -> EstimatedRule | None:
+    """Return the same rule if a wide one is certified. The search for a narrow one is slow."""
+    found = _certified(question, options, row, Deadline.after(options.time_limit), thorough=False)
+    return found if isinstance(found, EstimatedRule) else None
+
+
+def _certified(
+    question: Question, options: RuleMethod, row: Row, deadline: Deadline, thorough: bool
+) -> EstimatedRule | str:
+    """Return the first candidate that is certified, or a sentence that says there is none.
 
     Without a precision, the one candidate is the most precise, and any bound will do.
     """
-    deadline, confidence = Deadline.after(options.time_limit), options.confidence or _CONFIDENCE
+    confidence = options.confidence or _CONFIDENCE
     context, answer = question.context, answer_for(question, row)
     bins, pools = Bins.of(context), Pools.of(context)
     searched = pools.search.meets(answer.claim, deadline.share(1 / 3))
@@ -38,7 +56,7 @@ def estimated_rule(question: Question, options: RuleMethod, row: Row) -> Rule:
     tally = Tally.of(bins, searched, bins.home(row.point))
     # Each candidate that may be tested has its share of the risk.
     risk = (1 - confidence) / (1 if options.precision is None else len(MARGINS))
-    for masks in _candidates(context, options, tally, risk, len(good), deadline):
+    for masks in _candidates(context, options, tally, risk, len(good), deadline, thorough):
         box, columns = bins.box(context, masks)
         for i in columns:  # wording may narrow the box, and it is the words that are certified
             condition_of(context, row, box, i)
@@ -56,9 +74,7 @@ def estimated_rule(question: Question, options: RuleMethod, row: Row) -> Rule:
                 **fields,
                 **exception_fields(context, answer.claim, row, fields["conditions"], failures),
             )
-    note = _unreached(options, hurried=min(len(searched), len(good)) < len(bins.table))
-    rule = proved_rule(question, replace(options, time_limit=deadline.left), row)
-    return replace(rule, caveats=(note, *rule.caveats))
+    return _unreached(options, hurried=min(len(searched), len(good)) < len(bins.table))
 
 
 def _candidates(
@@ -68,6 +84,7 @@ def _candidates(
     risk: float,
     n_certify: int,
     deadline: Deadline,
+    thorough: bool,
 ) -> Iterator[np.ndarray]:
     """Yield the widest rules that may reach the precision and, if few do, the most precise."""
     longest, wide = options.max_conditions or len(tally.home), []
@@ -77,7 +94,7 @@ def _candidates(
     if options.precision is not None:
         wide = widest(tally, options.precision, longest, risk, n_certify, deadline.share(1 / 2))
     yield from wide
-    if len(wide) < len(MARGINS):
+    if thorough and len(wide) < len(MARGINS):
         yield most_precise(tally, longest, len(context.ensemble.points), deadline)
 
 
