@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from whytree._engine.arrays import COLUMN, CUT, LEAF, MASK, RIGHT, Trees
-from whytree._engine.jit import inline, int64, kernel
+from whytree._engine.jit import index, inline, int64, kernel
 from whytree._engine.records import by_address
 from whytree._methods.reasons.tally import goes_left
 
@@ -26,6 +26,7 @@ class Walk(NamedTuple):
     order: np.ndarray  # the reference's rows. Each branch works on a stretch of them
     source: np.ndarray  # (players)
     settled: np.ndarray  # the players that have a source, in the order in which they got it
+    owed: np.ndarray  # (players + 1, sources) what leaves owe to each of the first so many players
     # Branches to come: node, stretch, players settled before it, and a player with its source.
     stack: np.ndarray
 
@@ -34,14 +35,15 @@ class Walk(NamedTuple):
         """Make the room."""
         source, settled = (np.zeros(len(player_of), np.int64) for _ in range(2))
         stack = np.empty((2 * trees.depth + 3, 6), np.int64)
-        return cls(cells, player_of, np.arange(cells.shape[1]), source, settled, stack)
+        owed = np.zeros((len(player_of) + 1, 3))
+        return cls(cells, player_of, np.arange(cells.shape[1]), source, settled, owed, stack)
 
 
 @inline
 def _push(
     walk: Walk, top: int, node: int, start: int, end: int, settled: int, player: int, source: int
 ) -> int:
-    branch = walk.stack[top]
+    branch = walk.stack[index(top)]
     branch[0], branch[1], branch[2] = node, start, end
     branch[3], branch[4], branch[5] = settled, player, source
     return top + 1 if start < end else top
@@ -51,31 +53,58 @@ def _push(
 def _partition(trees: Trees, walk: Walk, node: int, left: bool, start: int, end: int) -> int:
     """Move the rows that go this way to the front of a stretch, and return where they end."""
     column, cut, mask = trees.nodes[node, COLUMN], trees.nodes[node, CUT], trees.nodes[node, MASK]
-    ranged, cells, order = trees.layout.ranged[column], walk.cells[column], walk.order
+    ranged, cells, order = trees.layout.ranged[index(column)], walk.cells[index(column)], walk.order
     middle = start
     for at in range(start, end):
-        row = order[at]
-        order[at], order[middle] = order[middle], row
-        middle += int64(goes_left(trees, cut, mask, ranged, cells[row]) == left)
+        row = order[index(at)]
+        order[index(at)], order[index(middle)] = order[index(middle)], row
+        middle += int64(goes_left(trees, cut, mask, ranged, cells[index(row)]) == left)
     return middle
 
 
 @inline
-def _fork(
+def _descend(
     trees: Trees, walk: Walk, point: np.ndarray, top: int, node: int, start: int, end: int, n: int
-) -> int:
-    """Push the branches below a node, at which `n` players are settled."""
-    column, cut, mask = trees.nodes[node, COLUMN], trees.nodes[node, CUT], trees.nodes[node, MASK]
-    left = goes_left(trees, cut, mask, trees.layout.ranged[column], point[column])
-    right, player = int64(trees.nodes[node, RIGHT]), walk.player_of[column]
-    own, other = (node + 1, right) if left else (right, node + 1)
-    source, either = walk.source[player], int64(_EITHER)
-    middle = end if source == _ROW else _partition(trees, walk, node, left, start, end)
-    top = _push(walk, top, own, start, middle, n, player, either)
-    if source == _REFERENCE:
-        return _push(walk, top, other, middle, end, n, player, either)
-    top = _push(walk, top, own, middle, end, n, player, int64(_ROW))
-    return _push(walk, top, other, middle, end, n, player, int64(_REFERENCE))
+) -> tuple[int, int, int]:
+    """Go down with the rows that settle no more than the `n` players, and push the other branches.
+
+    Return the stack's top, a leaf, and how many rows reach it.
+    """
+    while start < end and trees.nodes[index(node), COLUMN] != LEAF:
+        node = index(node)
+        test = trees.nodes[node]
+        column, right = index(int64(test[COLUMN])), int64(test[RIGHT])
+        left = goes_left(trees, test[CUT], test[MASK], trees.layout.ranged[column], point[column])
+        own, other = (node + 1, right) if left else (right, node + 1)
+        player = index(walk.player_of[column])
+        source = walk.source[player]
+        middle = end if source == _ROW else _partition(trees, walk, node, left, start, end)
+        if source == _REFERENCE and middle == start:
+            node = other
+            continue
+        if source == _REFERENCE:
+            top = _push(walk, top, other, middle, end, n, player, int64(_EITHER))
+        elif middle < end:
+            top = _push(walk, top, own, middle, end, n, player, int64(_ROW))
+            top = _push(walk, top, other, middle, end, n, player, int64(_REFERENCE))
+        node, end = own, middle
+    return top, node, end - start
+
+
+@inline
+def _release(walk: Walk, settled: int, keep: int, totals: np.ndarray) -> int:
+    """Pay the players settled after the first `keep`. Return how many were the row's."""
+    from_row, owed = int64(0), walk.owed
+    for before in range(settled - 1, keep - 1, -1):
+        at, player = index(before + 1), index(walk.settled[index(before)])
+        source = index(walk.source[player])
+        totals[player] += owed[at, source]
+        from_row += int64(source == _ROW)
+        walk.source[player] = _EITHER
+        for kind in _ROW, _REFERENCE:  # the earlier players are owed the same
+            owed[index(before), kind] += owed[at, kind]
+            owed[at, kind] = 0
+    return from_row
 
 
 @kernel
@@ -93,25 +122,18 @@ def add_walked(
     for tree in range(len(extents)):
         top = _push(walk, zero, extents[tree, 0], zero, len(walk.order), zero, zero, zero)
         settled = from_row = zero
-        for player in range(len(walk.source)):
-            walk.source[player] = _EITHER
         while top > 0:
             top -= 1
-            branch = walk.stack[top]
-            node, start, end = branch[0], branch[1], branch[2]
-            while settled > branch[3]:
-                settled -= 1
-                from_row -= int64(walk.source[walk.settled[settled]] == _ROW)
-                walk.source[walk.settled[settled]] = _EITHER
+            branch = walk.stack[index(top)]
+            from_row -= _release(walk, settled, branch[3], totals)
+            settled = branch[3]
             if branch[5] != _EITHER:
-                walk.settled[settled], walk.source[branch[4]] = branch[4], branch[5]
+                walk.settled[index(settled)], walk.source[index(branch[4])] = branch[4], branch[5]
                 settled += 1
                 from_row += int64(branch[5] == _ROW)
-            if trees.nodes[node, COLUMN] != LEAF:
-                top = _fork(trees, walk, point, top, node, start, end, settled)
-            elif worth[node] != 0:
-                value, others = worth[node] * (end - start), settled - from_row
-                gained, lost = value * weights[others, from_row], value * weights[from_row, others]
-                for at in range(settled):
-                    player = walk.settled[at]
-                    totals[player] += gained if walk.source[player] == _ROW else -lost
+            node, start, end = branch[0], branch[1], branch[2]
+            top, leaf, rows = _descend(trees, walk, point, top, node, start, end, settled)
+            value, others = worth[index(leaf)] * rows, index(settled - from_row)
+            walk.owed[index(settled), _ROW] += value * weights[others, index(from_row)]
+            walk.owed[index(settled), _REFERENCE] -= value * weights[index(from_row), others]
+        _release(walk, settled, zero, totals)
