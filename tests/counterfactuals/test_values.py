@@ -5,6 +5,8 @@ import pandas as pd
 import polars as pl
 import pytest
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import make_column_transformer
+from sklearn.decomposition import PCA
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -65,6 +67,23 @@ def test_a_change_works_in_the_columns_own_type(dtype, domain):
     results = whytree.Explainer(model, X).counterfactuals(X.head(25), domain=domain)
     rows = stored(pd.concat([result.row for result in results]))
     assert (model.predict(rows) != model.predict(X.head(25))).all()
+
+
+@pytest.mark.parametrize("dtype", ["float[pyarrow]", "Float32"])
+@pytest.mark.parametrize("mixed", [False, True])
+def test_a_large_number_works_as_float32_behind_a_step_in_float64(dtype, mixed):
+    rng = np.random.default_rng(1)
+    X = pd.DataFrame({"a": rng.uniform(1e9, 9e9, 200), "b": rng.normal(size=200)})
+    X = X.assign(c=rng.normal(size=200)).astype({"a": dtype})
+    y = X["a"].to_numpy(float) + rng.normal(0, 1e9, len(X)) > 5e9
+    steps = [(StandardScaler(), ["a", "b"]), (PCA(1) if mixed else "passthrough", ["b", "c"])]
+    forest = RandomForestClassifier(8, random_state=0)
+    model = make_pipeline(make_column_transformer(*steps), forest).fit(X, y)
+    results = whytree.Explainer(model, X).counterfactuals(X.head(25), fixed=["b", "c"])
+    found = [i for i, result in enumerate(results) if result.changes]
+    rows = pd.concat([results[i].row[list(X)] for i in found]).astype({"a": dtype})
+    assert len(found) > 20
+    assert (model.predict(rows) != model.predict(X.iloc[found])).all()
 
 
 @pytest.mark.parametrize(

@@ -29,6 +29,7 @@ class Allowed:
     conditions: Sequence[Condition]
     realistic: bool  # keep to the background's range, whole numbers, categories and gaps
     integers: bool = False  # keep to whole numbers in any case
+    narrow: bool = False  # keep each interval's ends to numbers that `dtype` holds
 
     @cached_property
     def cells(self) -> np.ndarray:
@@ -134,7 +135,11 @@ class Allowed:
             low, high = max(low, *distinct[:1], -_LARGEST), min(high, *distinct[-1:], _LARGEST)
             low, high = (low, high) if len(distinct) else (math.inf, -math.inf)
         lows, highs = np.maximum(self.column.lowers, low), np.minimum(self.column.uppers, high)
-        return (np.ceil(lows), np.floor(highs)) if self._whole else (lows, highs)
+        if self._whole:
+            lows, highs = np.ceil(lows), np.floor(highs)
+        if self.narrow:
+            lows, highs = _rounded_up(lows, self.dtype), -_rounded_up(-highs, self.dtype)
+        return lows, highs
 
     @cached_property
     def irregular(self) -> np.ndarray:
@@ -187,10 +192,11 @@ class Allowed:
         whole = _whole_within(nearest, low, high)
         near_enough = self.observed.whole and abs(whole - nearest) <= room
         if low <= whole <= high and (self._whole or near_enough):
-            return whole
-        if room == 0:
+            number = whole
+        elif room == 0:
             return nearest
-        number = shortest_decimal(max(low, nearest - room), min(high, nearest + room), nearest)
+        else:
+            number = shortest_decimal(max(low, nearest - room), min(high, nearest + room), nearest)
         with np.errstate(over="ignore"):  # prefer a number that the column's type can hold
             held = self.dtype.type(number)
             options = (held, np.nextafter(held, np.inf), np.nextafter(held, -np.inf))
@@ -221,6 +227,12 @@ class Allowed:
 
 def _is_number(value: Any) -> bool:
     return isinstance(value, int | float)
+
+
+def _rounded_up(numbers: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    with np.errstate(over="ignore"):
+        held = numbers.astype(dtype)
+        return np.where(held < numbers, np.nextafter(held, np.inf), held).astype(float)
 
 
 def _whole_within(number: float, low: float, high: float) -> float:

@@ -22,12 +22,15 @@ def new_values(
     the column's type. Values that the user lists are spared both tests.
     """
     column, schema = ensemble.columns[i], ensemble.schema
-    dtype = schema.dtypes[column.position]
+    dtype, given = schema.dtypes[column.position], schema.given_dtypes[column.position]
     allowed = Allowed(column, ensemble.observed[i], dtype, permitted, realistic)
     if column.dummies or any(condition.categories is not None for condition in permitted):
         return allowed
+    if column.numeric and given.kind == "f" and given.itemsize < dtype.itemsize:
+        # A step widens these floats, so the cells were cut without their rounding.
+        allowed = replace(allowed, dtype=np.dtype(f"f{given.itemsize}"), narrow=True)
     if not realistic:
-        return _storable(allowed, column, schema.given_dtypes[column.position])
+        return _storable(allowed, column, given)
     few = allowed.observed.few
     if few is None or not any(map(allowed.admits, few)):
         return allowed
@@ -35,7 +38,6 @@ def new_values(
 
 
 def _storable(allowed: Allowed, column: Column, dtype: Any) -> Allowed:
-    """Narrow floats need no test here: the cells were cut with their rounding."""
     if isinstance(dtype, pd.CategoricalDtype):
         known = tuple(dtype.categories.tolist())
         return allowed.meeting(Condition(column.name, categories=known, missing=True))
