@@ -1,4 +1,4 @@
-"""Wall time of a new process: the command's help, and a first rule with and without compiling."""
+"""Wall time of a new process: the command's help, a first rule, the demo, and compiling."""
 
 import os
 import subprocess
@@ -22,6 +22,7 @@ STEPS = [
     ("Import, train, compile and print a first rule", ["-c", FIRST_RULE], 1),
     ("The same, once compiled", ["-c", FIRST_RULE], 5),
 ]
+FROM_NOTHING = ["demo", "compile"]
 
 
 def seconds(arguments: list[str], cache: str) -> float:
@@ -36,4 +37,8 @@ if __name__ == "__main__":
         for name, arguments, repeats in STEPS:
             times = sorted(seconds(arguments, cache) for _ in range(repeats))
             lines.append([name, f"{times[repeats // 2]:.2f}"])
+    for command in FROM_NOTHING:
+        with tempfile.TemporaryDirectory() as cache:
+            spent = seconds(["-m", "whytree", command], cache)
+        lines.append([f"`whytree {command}`, with nothing compiled", f"{spent:.2f}"])
     print_table(["Step", "Seconds"], lines)
