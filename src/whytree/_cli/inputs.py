@@ -209,6 +209,7 @@ def _check_flags(source: Source) -> None:
         raise InputError(
             "Give one of --model FILE, --target COLUMN to train a default forest, "
             "or --event and --time to train a survival forest."
+            + (" A saved model needs no --target." if source.model and source.target else "")
         )
     for name, given, needed, present in [
         ("--trust-pickle", source.trust_pickle, "--model", source.model),

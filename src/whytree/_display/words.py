@@ -6,9 +6,8 @@ from typing import Any
 
 def number(value: float) -> str:
     """Write a number exactly: reading it back gives the same float."""
-    if float(value).is_integer() and abs(value) < 1e15:
-        return f"{int(value):,}" if abs(value) >= 10_000 else str(int(value))
-    return repr(float(value))
+    exact = int(value) if float(value).is_integer() and abs(value) < 1e15 else float(value)
+    return f"{exact:,}" if abs(exact) >= 10_000 else str(exact)
 
 
 def rounded(value: float, digits: int = 4) -> str:
