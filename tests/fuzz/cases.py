@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 from sklearn.compose import make_column_transformer
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 from tests.fuzz import kinds
 from tests.fuzz.columns import CONTAINERS, draw_columns, draw_target
@@ -69,8 +71,15 @@ def draw_case(rng, only=""):
             continue
         if rng.random() < 0.3:
             case.explained = booster_of(model, target)
+            if case.explained is getattr(model, "booster_", None) and is_array_of_objects(case):
+                # LightGBM's booster reads those as float32, and its wrapper as float64.
+                case.model = make_pipeline(FunctionTransformer(np.float32), model)
         return case
     return None
+
+
+def is_array_of_objects(case):
+    return case.container == "array" and case.given(case.background).dtype == object
 
 
 def aborts(kind, case):
