@@ -68,6 +68,11 @@ def test_a_condition_can_be_read_out(fields, said):
     assert str(Condition("x", **fields)) == f"x {said}"
 
 
+def test_thousands_are_grouped_alike_with_and_without_cents():
+    said = str(Condition("pay", 12_000.0, 26_181.07))
+    assert said == "pay is from 12,000 to 26,181.07"
+
+
 def test_stability_prints_a_change_to_a_column_that_its_rule_leaves_free():
     rows = pd.DataFrame({"a": [0.0, 2] * 2, "b": [0.0, 0, 2, 2]})
     model = GradientBoostingClassifier(n_estimators=9).fit(rows, (rows.a > 1) & (rows.b > 1))
