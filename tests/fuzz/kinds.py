@@ -55,9 +55,10 @@ def beside_a_forest(model):
     return [("model", model), ("forest", forest)]
 
 
-def voting(model, **options):
-    kind = ensemble.VotingClassifier if is_classifier(model) else ensemble.VotingRegressor
-    return kind(beside_a_forest(model), **options)
+def voting(model, voting="hard", **options):
+    if is_classifier(model):
+        return ensemble.VotingClassifier(beside_a_forest(model), voting=voting, **options)
+    return ensemble.VotingRegressor(beside_a_forest(model), **options)
 
 
 def stacking(model, **options):
