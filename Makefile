@@ -1,6 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
-PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+
+# Bytecode is written for what is imported, and kept: pip would compile far more, and the tests start many processes.
+INSTALL := -m pip install --quiet --disable-pip-version-check --no-compile
+PIP := $(BIN)/python $(INSTALL)
+unexport PYTHONDONTWRITEBYTECODE
 
 # The pins are for Python 3.11, on which CI runs. Other versions take what pip finds for them.
 PINS := $(shell $(PYTHON) -c 'import sys; print("-c constraints.txt" * (sys.version_info[:2] == (3, 11)))')
@@ -61,6 +65,6 @@ $(BIN)/python:
 
 .venv-newest/stamp: pyproject.toml constraints-newest.txt
 	$(or $(NEWEST_PYTHON),$(error Python 3.13 was not found. Name it with NEWEST_PYTHON=)) -m venv .venv-newest
-	.venv-newest/bin/python -m pip install --quiet --disable-pip-version-check $(NEWEST_PINS) \
+	.venv-newest/bin/python $(INSTALL) $(NEWEST_PINS) \
 		-e . catboost 'dask[dataframe]' lightgbm polars pytest $(XGBOOST)
 	touch $@
