@@ -319,12 +319,12 @@ def test_a_fractional_budget_ends():
     assert prover.work > until
 
 
-@pytest.mark.parametrize(("floor", "lower"), [(1, 0), (0, None), (-1, -1)])
-def test_a_default_claim_is_negative_only_where_the_output_can_be(floor, lower):
+@pytest.mark.parametrize(("floor", "lower"), [(1, 0), (0, -1), (-1, -1)])
+def test_a_default_range_has_both_limits_and_starts_at_0_for_a_positive_output(floor, lower):
     X = pd.DataFrame({"a": np.arange(100.0)})
     model = DecisionTreeRegressor(max_depth=4).fit(X, np.where(X["a"] < 50, floor, X["a"] ** 2))
     explainer = whytree.Explainer(model, X)
     for effort in "fast", "balanced":
         found = explainer.rule({"a": 3}, effort=effort).claim.promises[0].lower
-        assert (found and np.sign(found)) == lower
+        assert np.sign(found) == lower
     assert explainer.rule({"a": 3}, tolerance=10).claim.promises[0].lower == floor - 10

@@ -111,9 +111,7 @@ class Question:
             time=output.time,
         )
 
-    def _range(
-        self, i: int, answer: float, time: float | None
-    ) -> tuple[float | None, float, float]:
+    def _range(self, i: int, answer: float, time: float | None) -> tuple[float, float, float]:
         """Return the limits around a numeric answer, and the tolerance that they come from."""
         index = self.outputs[i]
         given = self.tolerances
@@ -121,11 +119,9 @@ class Question:
         lower, upper = (_limit(answer, side * tolerance) for side in (-1, 1))
         if time is not None:
             return max(lower, 0.0), min(upper, 1.0), tolerance
-        if given is None and lower < 0:
-            least = min(answer, _least_output(self.context, index))
-            if least >= 0:
-                # A limit that the output reaches leaves no room for rounding, so it is left out.
-                return 0.0 if least > 0 else None, upper, tolerance
+        # An output that reaches 0 keeps its negative limit, since 0 leaves no room for rounding.
+        if given is None and lower < 0 < min(answer, _least_output(self.context, index)):
+            lower = 0.0
         return lower, upper, tolerance
 
 
