@@ -203,13 +203,14 @@ def test_lionforests_can_order_by_contributions():
     assert [c.position for c in rule.conditions] == np.argsort(-sizes).tolist()
 
 
-def test_a_prediction_at_the_floor_has_a_range_that_is_open_below():
+def test_a_prediction_at_the_floor_has_a_range_with_both_limits():
     rows = pd.DataFrame({"a": [0.0, 1, 2, 3, 4] * 2, "b": [0.0] * 5 + [1.0] * 5})
     model = DecisionTreeRegressor(random_state=0).fit(rows, 10.0 * rows.a + 0.0 * rows.b)
     reason = whytree.Explainer(model, rows).reason({"a": 0, "b": 1})
     assert (reason.decisive, reason.decisive_prediction) == (("a",), 20)
-    assert reason.sufficient.claim.promises[0].lower is None
-    assert "the prediction stays at most " in str(reason)
+    tolerance = round(model.predict(rows).std() / 4, 1)
+    assert reason.sufficient.claim.promises[0].lower == -tolerance
+    assert f"the prediction stays between -{tolerance} and {tolerance}." in str(reason)
 
 
 def test_a_slice_of_reasons_with_few_factors_is_a_table():
