@@ -287,10 +287,10 @@ def _sufficient(reason: Reason, promise: Promise, numbers: Numbers) -> str:
 
 
 def _range(numbers: Numbers, promise: Promise) -> str:
-    ends = (promise.lower, -1), (promise.upper, 1)
-    lower, upper = (None if end is None else _outwards(numbers, end, side) for end, side in ends)
-    if lower is None or upper is None:
-        return f"at most {upper}" if lower is None else f"at least {lower}"
+    # A reason's range comes from a tolerance, so it has both limits.
+    assert promise.lower is not None
+    assert promise.upper is not None
+    lower, upper = _outwards(numbers, promise.lower, -1), _outwards(numbers, promise.upper, 1)
     return f"between {lower} and {upper}"
 
 
