@@ -116,14 +116,12 @@ def test_one_hot_groups_use_the_dummy_columns(dtype):
         assert rule.coverage == rule.covers(X).mean()
         assert (answers[inside] == rule.prediction).all()
         assert not inside[~valid].any()
-        selected = by_sql(rule, frame)  # which tests only the rule's own columns
-        np.testing.assert_array_equal(selected & valid, inside)
+        np.testing.assert_array_equal(by_sql(rule, frame), inside)
         np.testing.assert_array_equal(
             Rule.from_dict(rule.to_dict()).covers(frame.to_numpy()), inside
         )
         assert explainer.verify(rule).status == "proved"
         for condition in (c for c in rule.conditions if c.feature == "c"):
-            assert not selected[~valid].any()
             assert set(condition.categories or condition.excluded) <= set(brute.COLOURS)
             forms.add(condition.unseen)
     assert forms == {False, True}

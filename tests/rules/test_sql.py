@@ -15,6 +15,7 @@ import sqlglot
 
 import whytree
 from whytree import Condition
+from whytree._results.assumptions import Assumption
 from whytree._results.claim import Claim
 from whytree._space.columns import Dummy
 
@@ -22,6 +23,17 @@ N = 300
 NAME = 'it\'s "a" `b` \\ c'
 WORDS = ["red", "Red", "red ", "it's", "a\\", "a\nb", "é", "e", "NaN", "nan", "${x}", "1", ""]
 FLOATS = [0.1, -0.1, 0.3, 0.1 + 0.2, 1.0, 0.0, 2.5, 1e-30, 1e30, np.nan, None]
+ASSUMPTIONS = (
+    Assumption((NAME,), (0,), ("red", "e", "nan"), ()),
+    Assumption((NAME,), (0,), ("red", "it's"), ("None",)),
+    Assumption(("truth",), (0,), (False, True), ()),
+    Assumption(("double", "single"), (0, 1), None, ()),
+    Assumption(("is_a", "is_b", "is_c"), (0, 1, 2), (0, 1), (), one_hot=True),
+)
+BARE = [
+    (Condition(NAME),),
+    *((Condition(name, categories=(), missing=True),) for name in ("double", "single")),
+]
 
 
 def awkward_table():
@@ -66,19 +78,29 @@ def conditions():
     yield Condition("group", excluded=("a", "b", "c"), dummies=dummies)
 
 
-def rule_of(*conditions):
+def rule_of(*conditions, assumptions=(), caveats=()):
     unused = {"prediction": 0, "claim": Claim(()), "coverage": 0, "fingerprint": "", "n_inputs": 0}
-    return whytree.Rule(conditions=conditions, status="proved", **unused)
+    return whytree.Rule(
+        conditions=conditions, status="proved", _assumptions=assumptions, caveats=caveats, **unused
+    )
 
 
 def assert_selects_as_covers(dialect, table, run):
     frame = pd.DataFrame(table.to_pydict(), dtype=object)
     listed = list(conditions())
     rules = [rule_of(), rule_of(listed[0], listed[-1]), *map(rule_of, listed)]
+    rules += [rule_of(*own, assumptions=(one,)) for one in ASSUMPTIONS for own in ([], listed[:1])]
+    rules.append(
+        rule_of(Condition(NAME, excluded=("e",), missing=True), assumptions=ASSUMPTIONS[:1])
+    )
     texts = [rule.to_sql(dialect=dialect) for rule in rules]
     columns = zip(*run(f"SELECT {', '.join(texts)} FROM t ORDER BY id"), strict=True)
     for rule, text, found in zip(rules, texts, columns, strict=True):
-        assert list(found) == rule.covers(frame).tolist(), text
+        expected = rule.covers(frame)
+        if dialect is None and rule.conditions in BARE:  # it cannot tell NaN from the word "NaN"
+            assert (np.array(found) <= expected).all(), text
+        else:
+            assert list(found) == expected.tolist(), text
 
 
 def test_duckdb():
@@ -104,12 +126,37 @@ def test_sqlite():
             database.execute(f"SELECT {rule_of(Condition('typo', 1.0)).to_sql(dialect='sqlite')}")
 
 
-def test_sqlite_gets_every_bit_of_a_bound():
+def test_the_default_runs_on_duckdb_and_sqlite():
+    table = awkward_table()
+    with duckdb.connect(config={"threads": 1}) as database:
+        database.from_arrow(table).create("t")
+        assert_selects_as_covers(None, table, lambda sql: database.sql(sql).fetchall())
+    with closing(sqlite3.connect(":memory:")) as database:
+        pd.DataFrame(table.to_pydict(), dtype=object).to_sql(
+            "t", database, dtype=dict.fromkeys(table.column_names, "BLOB")
+        )
+        assert_selects_as_covers(None, table, database.execute)
+        young = rule_of(Condition("age", upper=30.0)).to_sql()
+        assert database.execute(f"SELECT {young} FROM (SELECT '' AS age)").fetchone() == (0,)
+
+
+def test_a_wide_rule_and_an_awkward_caveat_still_run():
+    names = tuple(f"d{i}" for i in range(1200))
+    group = Assumption(names, tuple(range(1200)), (0, 1), (), one_hot=True)
+    rule = rule_of(assumptions=(group,), caveats=("It holds where */*/ OR 1 = 1 /* is so.",))
+    with closing(sqlite3.connect(":memory:")) as database:
+        pd.DataFrame(np.tri(3, 1200, -1), columns=names).to_sql("t", database)
+        assert database.execute(f"SELECT {rule.to_sql()} FROM t").fetchall() == [(1,), (1,), (0,)]
+    assert "It holds where" in rule.to_sql()
+
+
+@pytest.mark.parametrize("dialect", ["sqlite", None])
+def test_sqlite_gets_every_bit_of_a_bound(dialect):
     rng = np.random.default_rng(0)
     numbers = rng.normal(size=1500) * 10.0 ** rng.choice([-320, -200, -9, 0, 3, 17, 300], 1500)
     with closing(sqlite3.connect(":memory:")) as database:
         for x in [*numbers.tolist(), *(float(f"{x:.7g}") for x in numbers)]:
-            sql = rule_of(Condition("x", x, x)).to_sql(dialect="sqlite")
+            sql = rule_of(Condition("x", x, x)).to_sql(dialect=dialect)
             assert database.execute(f"SELECT {sql} FROM (SELECT ? AS x)", [x]).fetchone() == (1,)
 
 
@@ -129,18 +176,6 @@ def test_names_stay_columns_and_text_stays_text(dialect):
         assert (bytes.fromhex(value.this).decode() if is_hex else value.this) == word
 
 
-def test_without_a_dialect_the_text_is_standard_sql():
-    dummies = (Dummy("a", "is_a", 0), Dummy("b", "is_b", 1))
-    rule = rule_of(
-        Condition("age", lower=30.0, upper=40.5, upper_inclusive=False),
-        Condition("job", excluded=("it's",), missing=True),
-        Condition("group", categories=("a",), dummies=dummies),
-    )
-    assert rule.to_sql() == (
-        '("age" IS NOT NULL AND "age" >= 30.0 AND "age" < 40.5) AND '
-        "(\"job\" IS NULL OR (\"job\" NOT IN ('it''s'))) AND "
-        '("is_a" IS NOT NULL AND "is_a" IN (0, 1) AND "is_b" IS NOT NULL AND "is_b" = 0 '
-        'AND "is_a" = 1)'
-    )
+def test_an_unknown_dialect_is_refused():
     with pytest.raises(whytree.WhytreeError, match="'postgresql'"):
-        rule.to_sql(dialect="oracle")
+        rule_of().to_sql(dialect="oracle")

@@ -137,27 +137,28 @@ class Rule(Result):
         return self._wording().text(max_conditions)
 
     def to_sql(self, *, dialect: DialectName | None = None) -> str:
-        """Return the conditions as an SQL expression, to put after WHERE.
+        """Return the rule as an SQL expression, to put after WHERE.
+
+        It tests the conditions and, as `covers` does, what the proof assumes of other columns,
+        which the table must then have. The caveats follow in a comment.
 
         Parameters
         ----------
         dialect : {"sqlite", "duckdb", "postgresql", "mysql", "bigquery", "spark"}, optional
-            The database that will run it. The expression then quotes as that database does,
-            takes NaN for missing, and compares numbers in float64 and text exactly. By default
-            it is plain standard SQL, which assumes all that of the table.
+            The database that will run it. The default runs on SQLite, DuckDB and PostgreSQL.
+            A named dialect also overrules a collation that ignores letter case.
 
         Returns
         -------
         str
-            True for just the rows that meet the conditions, and never NULL. Unlike `covers`, it
-            does not test the proof's assumptions.
+            True only for rows that `covers` selects, and never NULL.
 
         Examples
         --------
-        >>> print(explainer.rule(X.iloc[0]).to_sql())
-        ("bmi" IS NOT NULL AND "bmi" >= 27.56) AND ("s5" IS NOT NULL AND "s5" >= 4.54)
+        >>> print(explainer.rule(X.iloc[0]).to_sql(dialect="mysql"))
+        ((CAST(`bmi` AS DOUBLE) >= 27.56e0) IS TRUE) AND ((CAST(`s5` AS DOUBLE) >= 4.54e0) IS TRUE)
         """
-        return sql.where(self.conditions, dialect)
+        return sql.where(self.conditions, dialect, self._assumptions, self.caveats)
 
     def to_dict(self, *, include_row: bool = False) -> dict[str, Any]:
         """Return the rule as a versioned dictionary that `json.dumps` can write.

@@ -133,7 +133,7 @@ class Segment(Result):
         Returns
         -------
         str
-            True for just the rows that `covers` selects, and never NULL.
+            True only for rows that `covers` selects, and never NULL.
         """
         return sql.where(self.conditions, dialect)
 

@@ -105,7 +105,7 @@ class Segments(Result, Sequence[Segment]):
         Returns
         -------
         str
-            True for just the rows that `covers` selects, and never NULL.
+            True only for rows that `covers` selects, and never NULL.
         """
         either = " OR ".join(f"({segment.to_sql(dialect=dialect)})" for segment in self)
         return f"({either})" if self else "1 = 0"

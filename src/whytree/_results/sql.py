@@ -1,25 +1,81 @@
 """Conditions as an SQL expression that is never NULL."""
 
-from collections.abc import Sequence
-from operator import add
+from collections.abc import Iterator, Sequence
 
 from whytree._errors import InputError
 from whytree._options import check_choice
+from whytree._results.assumptions import Assumption
 from whytree._results.condition import Condition
-from whytree._results.sql_dialects import DIALECTS, STANDARD, Dialect, DialectName
+from whytree._results.sql_dialects import DIALECTS, PORTABLE, Dialect, DialectName
 from whytree._results.stored import storable
+from whytree._space.columns import Dummy
 
 _EXACT_INTEGERS = 2**53
-_DERIVED = " /* a derived column, which the table must have */"
+_LONGEST_CHAIN = 100  # SQLite and DuckDB refuse an expression that is 1,000 operators deep
+_DERIVED = "a derived column, which the table must have"
+_COLLATION = "Text is compared by the column's collation, which must be exact."
 
 
-def where(conditions: Sequence[Condition], dialect: DialectName | None = None) -> str:
-    """Return the expression that is true for just the rows that meet all conditions."""
+def where(
+    conditions: Sequence[Condition],
+    dialect: DialectName | None = None,
+    assumptions: Sequence[Assumption] = (),
+    caveats: Sequence[str] = (),
+) -> str:
+    """Return the expression for the rows that meet all conditions and assumptions."""
     check_choice("dialect", dialect, (None, *DIALECTS))
-    sql = STANDARD if dialect is None else DIALECTS[dialect]
-    tests = [f"({_condition(condition, sql)})" for condition in conditions]
-    notes = [_DERIVED if condition.derived_by else "" for condition in conditions]
-    return " AND ".join(map(add, tests, notes)) or "1 = 1"
+    sql = PORTABLE if dialect is None else DIALECTS[dialect]
+    tested = [*conditions, *_assumed(assumptions, conditions)]
+    tests = []
+    for condition in tested:
+        test = f"({_condition(condition, sql)})"
+        tests.append(f"{test} {comment(_DERIVED)}" if condition.derived_by else test)
+    if sql is PORTABLE and any(_is_text(c) and not c.dummies for c in tested):
+        caveats = [*caveats, _COLLATION]
+    expression = _chain(tests, " AND ") or "1 = 1"
+    return f"{expression} {comment(' '.join(caveats))}" if caveats else expression
+
+
+def comment(text: str) -> str:
+    """Write a comment that a user's text can neither end nor, on Spark, fill with a variable."""
+    text = "".join(c if c.isprintable() else " " for c in text)
+    for mark in ("*/", "/*", "${"):
+        text = text.replace(mark, " ".join(mark))
+    return f"/* {text} */"
+
+
+def _assumed(assumptions: Sequence[Assumption], own: Sequence[Condition]) -> Iterator[Condition]:
+    """Yield the assumptions as conditions, but for those that the rule's own already imply.
+
+    NULL stands for the spelling of missing that the proof covers, if it covers any.
+    """
+    by_name = {condition.feature: condition for condition in own if not condition.dummies}
+    grouped = {dummy.name for condition in own for dummy in condition.dummies}
+    for assumption in assumptions:
+        names, missing = assumption.names, bool(assumption.missing_as)
+        if assumption.one_hot:
+            if not grouped.issuperset(names):
+                yield Condition("", dummies=tuple(map(Dummy, names, names, assumption.positions)))
+        elif assumption.categories is not None or not missing:
+            for name in names:
+                assumed = Condition(name, categories=assumption.categories, missing=missing)
+                if name not in by_name or not _implies(by_name[name], assumed):
+                    yield assumed
+
+
+def _implies(condition: Condition, assumed: Condition) -> bool:
+    if condition.missing and not assumed.missing:
+        return False
+    if condition.categories is None:
+        return assumed.categories is None
+    return all(map(assumed._admits, condition.categories))
+
+
+def _chain(terms: Sequence[str], operator: str) -> str:
+    if len(terms) <= _LONGEST_CHAIN:
+        return operator.join(terms)
+    starts = range(0, len(terms), _LONGEST_CHAIN)
+    return _chain([f"({operator.join(terms[i : i + _LONGEST_CHAIN])})" for i in starts], operator)
 
 
 def _condition(condition: Condition, sql: Dialect) -> str:
@@ -31,39 +87,50 @@ def _condition(condition: Condition, sql: Dialect) -> str:
             "NULL. Spell missing values one way before fitting, or give the column the type 'str'."
         )
     column = sql.name(_checked(condition.feature))
+    gap = sql.missing.format(column)
+    # Where the column may hold text, 'NaN' may be a word, and so must not be selected as a gap.
+    if sql is PORTABLE and (_is_text(condition) or condition.categories == ()):
+        gap = f"{column} IS NULL"
     if condition.categories == ():
-        return sql.missing.format(column) if condition.missing else "1 = 0"
-    value, tests = _compared(column, condition, sql), []
-    if condition.categories is not None:
-        tests.append(f"{value} IN ({_literals(condition.categories, sql)})")
-    if condition.lower is not None:
-        sign = ">=" if condition.lower_inclusive else ">"
-        tests.append(f"{value} {sign} {_literal(condition.lower, sql)}")
-    if condition.upper is not None:
-        sign = "<=" if condition.upper_inclusive else "<"
-        tests.append(f"{value} {sign} {_literal(condition.upper, sql)}")
-    if condition.excluded:
-        tests.append(f"{value} NOT IN ({_literals(condition.excluded, sql)})")
-    if sql is STANDARD:
-        present = f"{column} IS NOT NULL"
-        if condition.missing:
-            return f"{column} IS NULL OR ({' AND '.join(tests or [present])})"
-        return " AND ".join([present, *tests])
+        return gap if condition.missing else "1 = 0"
+    tests = " AND ".join(_tests(_compared(column, condition, sql), condition, sql))
     if not tests:
-        return "1 = 1" if condition.missing else f"NOT ({sql.missing.format(column)})"
+        return "1 = 1" if condition.missing else f"NOT ({gap})"
+    if sql is PORTABLE:
+        return f"{gap} OR ({tests})" if condition.missing else f"NOT ({gap}) AND {tests}"
     # The tests are NULL for just the missing values.
     false, true = sql.truths
-    return f"({' AND '.join(tests)}) IS {f'NOT {false}' if condition.missing else true}"
+    return f"({tests}) IS {f'NOT {false}' if condition.missing else true}"
+
+
+def _tests(value: str, condition: Condition, sql: Dialect) -> Iterator[str]:
+    if condition.categories is not None:
+        yield f"{value} IN ({_literals(condition.categories, sql)})"
+    if condition.lower is not None:
+        sign = ">=" if condition.lower_inclusive else ">"
+        yield f"{value} {sign} {_literal(condition.lower, sql)}"
+    if condition.upper is not None:
+        sign = "<=" if condition.upper_inclusive else "<"
+        yield f"{value} {sign} {_literal(condition.upper, sql)}"
+    if condition.excluded:
+        yield f"{value} NOT IN ({_literals(condition.excluded, sql)})"
 
 
 def _compared(column: str, condition: Condition, sql: Dialect) -> str:
     """Cast a column so that it compares as in Python. The condition's values tell its type."""
-    values = (*(condition.categories or ()), *condition.excluded)
-    if condition._bounded or all(map(_is_float64, values)):
+    if condition._bounded or all(map(_is_float64, _named(condition))):
         return sql.as_float.format(column)
-    if all(isinstance(value, str) for value in values):
+    if all(isinstance(value, str) for value in _named(condition)):
         return sql.as_text.format(column)
     return column
+
+
+def _named(condition: Condition) -> tuple[object, ...]:
+    return (*(condition.categories or ()), *condition.excluded)
+
+
+def _is_text(condition: Condition) -> bool:
+    return any(isinstance(value, str) for value in _named(condition))
 
 
 def _is_float64(value: object) -> bool:
@@ -71,18 +138,13 @@ def _is_float64(value: object) -> bool:
 
 
 def _group(condition: Condition, sql: Dialect) -> str:
-    tests, allowed = [], []
+    """Count the admitted dummies that are set. Anything else but 0 counts as two."""
+    counts = []
     for dummy in condition.dummies:
         flag = (sql.as_flag or sql.as_float).format(sql.name(_checked(dummy.name)))
-        if sql is STANDARD:
-            tests.append(f"{flag} IS NOT NULL")
-        if condition._admits(dummy.category):
-            tests.append(f"{flag} IN (0, 1)")
-            allowed.append(flag)
-        else:
-            tests.append(f"{flag} = 0")
-    tests.append(f"{' + '.join(allowed) or '0'} {'<=' if condition.unseen else '='} 1")
-    return " AND ".join(tests) if sql is STANDARD else f"({' AND '.join(tests)}) IS {sql.truths[1]}"
+        if_set = " WHEN 1 THEN 1" if condition._admits(dummy.category) else ""
+        counts.append(f"CASE {flag} WHEN 0 THEN 0{if_set} ELSE 2 END")
+    return f"{_chain(counts, ' + ')} {'<=' if condition.unseen else '='} 1"
 
 
 def _literals(values: Sequence[object], sql: Dialect) -> str:

@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import Decimal
+from fractions import Fraction
 from functools import partial
 from typing import Literal
 
@@ -40,17 +41,38 @@ def _with_exponent(number: float) -> str:
     return repr(number) if "e" in repr(number) else f"{number!r}e0"
 
 
-def _by_arithmetic(number: float) -> str:
-    """Build a float from parts that are exact. SQLite reads some decimals one bit off."""
+def _in_decimal(number: float) -> tuple[int, int] | None:
+    """Return a number's digits and decimal places, if both give floats that are exact."""
     decimal = Decimal(repr(number)).normalize()
     places = max(0, -int(decimal.as_tuple().exponent))
     digits = int(decimal.scaleb(places))
-    if abs(digits) <= 2**53 and places <= 22:
-        return f"({digits} / 1e{places})" if places else str(digits)
+    return (digits, places) if abs(digits) <= 2**53 and places <= 22 else None
+
+
+def _in_binary(number: float) -> str:
+    """Build a float from a whole number and powers of two, which nothing rounds."""
     fraction, exponent = math.frexp(number)
     whole_steps, rest = divmod(abs(exponent - 53), 62)
-    factors = [f"{int(fraction * 2**53)} * 1.0", *[str(2**62)] * whole_steps, str(2**rest)]
+    first = f"CAST({int(fraction * 2**53)} AS DOUBLE PRECISION)"
+    factors = [first, *[str(2**62)] * whole_steps, str(2**rest)]
     return f"({(' * ' if exponent > 53 else ' / ').join(factors)})"
+
+
+def _by_arithmetic(number: float) -> str:
+    """Build a float from parts that are exact. SQLite reads some decimals one bit off."""
+    if (parts := _in_decimal(number)) is None:
+        return _in_binary(number)
+    digits, places = parts
+    return f"({digits} / 1e{places})" if places else str(digits)
+
+
+def _plain_if_safe(number: float) -> str:
+    """Write a short decimal, unless SQLite may misread it as the float on its other side."""
+    decimal = Decimal(repr(number))
+    error = abs(Fraction(decimal) - Fraction(number))
+    gap = math.ulp(math.nextafter(number, 0))
+    is_safe = _in_decimal(number) is not None and error <= 0.49 * gap
+    return f"{decimal:f}" if is_safe else _in_binary(number)
 
 
 @dataclass(frozen=True)
@@ -67,7 +89,15 @@ class Dialect:
     truths: tuple[str, str] = ("FALSE", "TRUE")
 
 
-STANDARD = Dialect()
+# What SQLite, DuckDB and PostgreSQL all read alike. They share no test for NaN but its text.
+PORTABLE = Dialect(
+    number=_plain_if_safe,
+    as_float="CAST({0} AS DOUBLE PRECISION)",
+    as_flag="CASE CAST({0} AS VARCHAR) WHEN 'true' THEN 1 WHEN 'false' THEN 0 WHEN '' THEN NULL "
+    "ELSE CAST(CAST({0} AS VARCHAR) AS DOUBLE PRECISION) END",
+    as_text="CAST({0} AS VARCHAR)",
+    missing="COALESCE(CAST({0} AS VARCHAR), '') IN ('', 'NaN', 'nan', '-nan')",
+)
 DIALECTS: dict[DialectName, Dialect] = {
     "sqlite": Dialect(
         name=partial(_doubling, "`"),  # in double quotes, a misspelt column would be a string
