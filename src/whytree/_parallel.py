@@ -1,9 +1,14 @@
-"""Threads and progress bars, for all that works through a table."""
+"""Threads, forks and progress bars."""
 
+import os
+import sys
+import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import cached_property
 from numbers import Integral
+from typing import Any
 
 from whytree._errors import InputError
 
@@ -28,6 +33,28 @@ def thread_pool(count: int) -> Iterator[ThreadPoolExecutor]:
         yield pool
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+def fork_only_outside(*locks: Any) -> None:
+    """Make a fork wait for these locks, since the thread that holds one is not in the child."""
+    if not hasattr(os, "register_at_fork"):  # Windows has no fork
+        return
+    for lock in reversed(locks):  # the last to be registered is taken first
+        os.register_at_fork(
+            before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release
+        )
+    if sys.version_info < (3, 12):
+        os.register_at_fork(after_in_child=_free_cached_properties)
+
+
+def _free_cached_properties() -> None:
+    """In Python 3.11 each has one lock for all objects, which is held while it is worked out."""
+    modules = [module for name, module in [*sys.modules.items()] if name.startswith("whytree.")]
+    classes = [x for module in modules for x in vars(module).values() if isinstance(x, type)]
+    for kind in classes:
+        for member in vars(kind).values():
+            if isinstance(member, cached_property):
+                vars(member)["lock"] = threading.RLock()
 
 
 @contextmanager

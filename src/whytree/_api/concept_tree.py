@@ -18,6 +18,7 @@ from whytree._methods.concepts.grouping import Measure, resolve_concepts
 from whytree._methods.concepts.oracle import Oracle, gives_numbers, response_of
 from whytree._methods.concepts.settings import Settings
 from whytree._methods.concepts.training import Training
+from whytree._pickles import SameRelease
 from whytree._results.concept_features import encode
 from whytree._results.concept_fidelity import Fidelity
 from whytree._results.concept_path import ConceptPath, trace
@@ -33,7 +34,7 @@ class _NotFittedError(WhytreeError, NotFittedError):
     """A tree that is used before `fit`."""
 
 
-class ConceptTree(ClassifierMixin, BaseEstimator):
+class ConceptTree(SameRelease, ClassifierMixin, BaseEstimator):
     """A small tree of m-of-n tests that imitates any model.
 
     The tree learns the model's answers on the training rows and on synthetic rows like them.

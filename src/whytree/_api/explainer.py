@@ -31,6 +31,7 @@ from whytree._models.confirm import warn_of_cut_off
 from whytree._models.derived.importer import import_model
 from whytree._models.steps.vouched import vouched_steps
 from whytree._options import Limits, share, whole_number
+from whytree._pickles import SameRelease
 from whytree._results.base import Result
 from whytree._results.batch import Batch
 from whytree._results.check_results import CheckResults
@@ -52,7 +53,7 @@ R = TypeVar("R", bound=Result)
 By = Literal["column", "concept"]
 
 
-class Explainer:
+class Explainer(SameRelease):
     """Explains the predictions of one fitted tree ensemble, in the user's raw columns.
 
     It copies the model's trees and checks the copy against the model. If the model is fitted

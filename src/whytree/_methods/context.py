@@ -9,6 +9,7 @@ import numpy as np
 
 from whytree._engine.route import point_sums
 from whytree._models.ensemble import Ensemble
+from whytree._pickles import SameRelease
 from whytree._results.concepts import Concepts
 from whytree._results.view import ColumnView, Distribution
 from whytree._space.columns import Column
@@ -27,7 +28,7 @@ class Row(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Context:
+class Context(SameRelease):
     """The model, and the names and the seed that the user gave with it."""
 
     ensemble: Ensemble

@@ -8,12 +8,16 @@ from typing import Any
 
 import joblib
 import numpy as np
+from numba.core.compiler_lock import global_compiler_lock
 
 from whytree._models.outputs import ClassOutput, Output
 from whytree._models.probe import quietly
+from whytree._parallel import fork_only_outside
 
 # Some transformers change their own state while they work, and the warning filters are global.
 _LOCK = threading.RLock()
+# A thread that holds our lock may go on to load a kernel, so a fork must take them in this order.
+fork_only_outside(_LOCK, global_compiler_lock)
 
 
 @contextmanager

@@ -2,13 +2,15 @@
 
 from typing import TYPE_CHECKING, Any
 
+from whytree._pickles import SameRelease
+
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from whytree._display.wording import Wording
 
 
-class Result:
+class Result(SameRelease):
     """Base of the result values."""
 
     def _wording(self) -> "Wording":
