@@ -207,7 +207,7 @@ def check_influence(case, columns, exact=True):
     if found.example is not None:
         assert differing(found.example) <= set(columns)
         assert case.number(found.example) == pytest.approx(found.pair.predictions)
-    if found.unit != "raw score" and not (case.label and found.unit == "log-odds"):
+    if found.unit not in ("raw score", "raw lead", "mean pairwise log-odds"):
         effect = true_effect(case, columns, found.unit)
         assert found.largest - 1e-5 * (1 + effect) <= effect <= found.bound + 1e-5 * (1 + effect)
 

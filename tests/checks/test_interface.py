@@ -1,7 +1,9 @@
 """Policies, comparisons, counterexamples for people, errors, and how the results show and store."""
 
+import html
 import json
 import pickle
+import re
 from functools import cache
 from pathlib import Path
 
@@ -76,7 +78,8 @@ def holds(stored, sample):
 def test_results_print_draw_and_store():
     for name, result in results().items():
         stored = json.loads(json.dumps(result.to_dict(), allow_nan=False))
-        assert holds(stored, json.loads((SAMPLES / f"{name}-v1.json").read_text())), name
+        sample = json.loads((SAMPLES / f"{name}-v{stored['version']}.json").read_text())
+        assert holds(stored, sample), name
         assert str(pickle.loads(pickle.dumps(result))) == str(result)
         assert "<b>$x$" not in result._repr_html_()
         result.plot().figure.canvas.draw()
@@ -85,6 +88,106 @@ def test_results_print_draw_and_store():
             result.fingerprint = ""
     with pytest.raises(ValueError, match="read-only"):
         explainer().influence(JOB).flips[0] = True
+
+
+@pytest.mark.parametrize(
+    "name", ["verdict", "pair-verdict", "influence", "stability", "check-results"]
+)
+def test_a_row_is_stored_only_on_request(name):
+    result = results()[name]
+    assert "shoe" not in json.dumps(result.to_dict() | {"columns": None})
+    first = (SAMPLES / f"{name}-v1.json").read_text()
+    first = first.replace('"version": 1', '"version": 2', 2 if name == "check-results" else 1)
+    assert holds(result.to_dict(include_row=True), json.loads(first))
+
+
+def test_logs_get_no_value_of_the_background_row():
+    table = X[~y].assign(debt=lambda rows: rows.debt + 0.125, age=lambda rows: rows.age + 0.125)
+    policy = {"check": [{"if": {"debt": {"min": 25}}, "prediction": False}]}
+    checked = whytree.Explainer(model, table).check(policy)
+    assert checked[0].verdict.changes
+    for text in (str(checked), checked._repr_html_(), json.dumps(checked.to_dict())):
+        assert ".125" not in text
+    assert "0.125" in json.dumps(checked.to_dict(include_row=True))
+
+
+def test_a_check_states_its_whole_claim_with_its_own_caveats():
+    loose = {
+        "name": "Age has no influence",
+        "no_influence": ["age"],
+        "tolerance": 0.07,
+        "if": {"debt": {"max": 5}},
+        "domain": "observed",
+    }
+    many = {"age": list(range(100, 400))}
+    checked = explainer().check({"check": [loose, {"if": many, "prediction": "refuse"}]})
+    first, second = str(checked).split("\nREFUTED")
+    assert first.startswith("PROVED  Age has no influence.")
+    assert "direct use only" in first
+    assert "background's categories" not in second
+    drawn = " ".join(text.get_text() for text in checked.plot().texts)
+    pyplot.close("all")
+    for text in (str(checked), html.unescape(checked._repr_html_()), drawn):
+        assert (
+            "where debt is at most 5; and each column is within its range in the background: "
+            'changing only age never changes the probability of "refuse" by more than 7 percentage '
+            "points."
+        ) in text
+        assert '399; then the model predicts "refuse".' in text
+
+
+def test_a_narrowed_domain_is_never_called_any_input():
+    verdict = explainer().verify_monotone("debt", "increasing", domain="observed")
+    for result in (verdict, explainer().influence("debt", domain="observed")):
+        for text in (str(result), result._repr_html_()):
+            assert "range in the background" in text
+            assert not re.search("any input|no condition", text)
+
+
+def test_a_stored_rule_is_checked_in_its_own_words():
+    rule = explainer().rule(X.iloc[0])
+    text = str(explainer().check(rule.to_dict()))
+    assert all(str(part) in text for part in (*rule.conditions, rule.claim))
+
+
+@pytest.mark.parametrize("step", [0.31841, 0.31869, 12_345.6])
+def test_printed_figures_are_rounded_to_their_safe_side(step):
+    table = pd.DataFrame({"a": [0.0, 1.0]})
+    found = whytree.Explainer(DecisionTreeRegressor().fit(table, [step, 0]), table)
+
+    def printed(lead, result):
+        return float(re.search(rf"{lead} ([\d,.]*\d)", str(result))[1].replace(",", ""))
+
+    influence = found.influence("a")
+    assert printed("found is", influence) <= step <= printed("by at most", influence)
+    close = step * (1 - 1e-8)
+    fall = found.verify_monotone("a", "increasing", tolerance=close)
+    assert printed("by more than", fall) == close
+    assert close < printed("a fall of", fall) <= step
+    assert close < printed("value goes from", fall)
+    limit = step * (1 + 1e-9)
+    assert printed("gives", found.verify({"a": [0]}, between=(limit, None))) < limit
+
+
+@pytest.mark.parametrize("objective", ["MultiClass", "MultiClassOneVsAll"])
+def test_the_bound_for_several_classes_is_on_the_scale_that_it_names(objective):
+    rivals = libraries.cat(loss_function=objective, iterations=4, learning_rate=1)
+    rivals.fit(X, np.where(X.age > 50, 2, X.debt > 5))
+    found = whytree.Explainer(rivals, X).influence("debt", label=1)
+    tables = [X.assign(debt=debt) for debt in (0.0, 10.0, 30.0)]
+    if objective == "MultiClass":
+        assert "the log-odds of class 1 against each other class" in str(found)
+        scores = np.log([rivals.predict_proba(table) for table in tables])
+    else:
+        assert "raw score of class 1 over the other classes' mean" in str(found)
+        scores = np.array([rivals.predict(table, "RawFormulaVal") for table in tables])
+    leads = scores[..., 1] - scores[..., [0, 2]].mean(axis=-1)
+    assert found.bound == pytest.approx(np.ptp(leads, axis=0).max())
+
+
+def test_a_comparison_names_both_cut_offs():
+    older, newer = (whytree.Explainer(model, X, decision_threshold=cut) for cut in (0.3, 0.6))
+    assert "cut-off 0.3, and the newer at the cut-off 0.6" in str(older.compare(newer, X))
 
 
 def test_a_counterexample_is_a_real_row_with_few_changes():
@@ -195,7 +298,9 @@ def test_a_policy_file(tmp_path, encoding):
     assert statuses(checked) == ["proved", "proved", "refuted", "proved"]
     assert [c.name for c in checked] == ["No debt", "Rising (debt)", "Rising (age)", "Check 3"]
     assert not checked.passed
-    assert [line.split()[0].lower() for line in str(checked).splitlines()[:4]] == statuses(checked)
+    assert re.findall("^[A-Z]+ ", str(checked), re.M) == [
+        f"{s.upper()} " for s in statuses(checked)
+    ]
 
 
 @pytest.mark.parametrize(
@@ -266,6 +371,10 @@ def test_the_command(tmp_path, monkeypatch):
     assert "Not passed: 1 refuted." in Path("page.html").read_text("utf-8")
     pair = json.loads(refuted.stdout)["checks"][0]["verdict"]["pair"]
     assert refuted.exit_code == 3
+    assert "rows" not in pair
+    assert "only with --json" in loans.refusal("check", "bad.toml", *flags, "--include-row")
+    whole = loans.run("check", "bad.toml", *flags, "--json", "--include-row")
+    pair = json.loads(whole.stdout)["checks"][0]["verdict"]["pair"]
     assert pair["rows"][0]["age"] == loans.X.age[pair["source_row"]]
     assert "Cannot read" in loans.refusal("check", "absent.toml", *flags)
     loans.X[:3].to_csv("few.csv", index=False)

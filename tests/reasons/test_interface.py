@@ -44,9 +44,21 @@ def test_the_sentences_and_the_stored_form():
     assert "not advice" in str(reason)
     assert reason.contributions.to_dict() == {"debt": 0.5625, "rents": 0.4375}
     stored, sample = reason.to_dict(include_row=True), json.loads(SAMPLE.read_text())
-    assert {key: stored[key] for key in sample if key != "sufficient"}.items() <= sample.items()
+    assert all(stored[key] == sample[key] for key in sample.keys() - {"sufficient", "version"})
+    assert reason.to_dict() == json.loads(SAMPLE.with_name("reason-v2.json").read_text())
     assert whytree.Rule.from_dict(sample["sufficient"]).conditions == reason.sufficient.conditions
     assert pickle.loads(pickle.dumps(reason)) == reason
+
+
+def test_only_the_factors_values_are_stored_unless_the_row_is_asked_for():
+    rows = pd.DataFrame({"debt": [0.0, 0, 0, 0, 9, 9], "age": [20.0, 20, 20, 60, 20, 20]})
+    model = DecisionTreeClassifier(random_state=0).fit(rows, [0, 0, 0, 1, 1, 1])
+    reasons = whytree.Explainer(model, rows).reasons(rows + 0.123, max_factors=1)
+    reason = reasons[-1]
+    assert "20.123" in str(reason.sufficient)
+    assert "20.123" not in json.dumps(reason.to_dict())
+    assert reason.to_dict(include_row=True) in reasons.to_dict(include_row=True)["results"]
+    assert reason.to_dict(include_row=True)["sufficient"] == reason.sufficient.to_dict()
 
 
 def test_a_row_gets_the_same_reason_alone_in_a_table_and_on_threads():

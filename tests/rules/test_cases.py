@@ -279,7 +279,7 @@ def test_the_observed_domain():
     assert verdict.realistic
     assert verdict.counterexample.at[0, "n"] in (4, 5)
     proved = explainer.verify({"n": (0, 3)}, prediction=0, domain="observed")
-    assert "within the background's ranges" in str(proved)
+    assert "within its range in the background" in str(proved)
 
 
 def test_hidden_conditions_are_counted():

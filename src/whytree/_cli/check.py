@@ -10,6 +10,7 @@ import typer
 
 from whytree._cli.frame import command, say
 from whytree._cli.options import Explaining, Source, flag
+from whytree._errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -42,6 +43,10 @@ def check(
         typer.Option(metavar="SECONDS", help="For each check that sets none of its own.", min=0),
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, not sentences.")] = False,
+    include_row: Annotated[
+        bool,
+        typer.Option("--include-row", help="With --json, also print the counterexamples' rows."),
+    ] = False,
     report: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write, or replace, an HTML page.")
     ] = None,
@@ -52,6 +57,8 @@ def check(
     from whytree._display.report.page import destination
     from whytree._methods.checks.policy import read_policy
 
+    if include_row and not as_json:
+        raise InputError("--include-row goes only with --json.")
     if report is not None:
         destination(report)
     stored = policy.is_dir() or {".parquet", ".jsonl", ".csv"} & set(
@@ -70,7 +77,10 @@ def check(
     results = replace(results, checks=numbered)
     if report is not None:
         results.to_html(report)
-    typer.echo(json.dumps(results.to_dict(), indent=2) if as_json else str(results))
+    if as_json:
+        typer.echo(json.dumps(results.to_dict(include_row=include_row), indent=2))
+    else:
+        typer.echo(str(results))
     raise typer.Exit(_EXIT_CODES[results.status])
 
 

@@ -68,8 +68,13 @@ class Batch(Result, Sequence[R]):
         """Return the table's columns before pandas has guessed their types."""
         return self._results.columns(self._columns)
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self, *, include_row: bool = False) -> dict[str, Any]:
         """Return all results as a versioned dictionary that `json.dumps` can write.
+
+        Parameters
+        ----------
+        include_row : bool, default False
+            Passed on to each result's `to_dict`.
 
         Returns
         -------
@@ -77,5 +82,6 @@ class Batch(Result, Sequence[R]):
             Index labels that are not text or whole numbers are written as text.
         """
         labels = [x if isinstance(x, str | int) else str(x) for x in self._index.tolist()]
-        results = [result.to_dict() for result in self._results]
+        each: Iterable[Any] = self._results  # every result of a row takes include_row
+        results = [result.to_dict(include_row=include_row) for result in each]
         return {**stamp("batch", VERSION), "index": labels, "results": results}

@@ -16,7 +16,7 @@ from whytree._results.verdict import Verdict
 if TYPE_CHECKING:
     from whytree._display.wording import Wording
 
-VERSION = 1
+VERSION = 2
 
 
 class Check(NamedTuple):
@@ -84,7 +84,7 @@ class CheckResults(Result):
         return pd.DataFrame(rows, columns=["name", "status"])
 
     def to_html(self, path: str | os.PathLike[str]) -> Path:
-        """Write a page that works offline. Its counterexamples may show background rows' values.
+        """Write a page that works offline. It shows what `print` does.
 
         Parameters
         ----------
@@ -105,20 +105,26 @@ class CheckResults(Result):
 
         return wording(self)
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self, *, include_row: bool = False) -> dict[str, Any]:
         """Return the results as a versioned dictionary that `json.dumps` can write.
+
+        Parameters
+        ----------
+        include_row : bool, default False
+            Also store the counterexamples, which are made from background rows.
 
         Returns
         -------
         dict
         """
+        checks = [
+            {"name": name, "status": one.status, "verdict": one.to_dict(include_row=include_row)}
+            for name, one in self.checks
+        ]
         return {
             **stamp("check_results", VERSION),
             "passed": self.passed,
             "status": self.status,
-            "checks": [
-                {"name": name, "status": verdict.status, "verdict": verdict.to_dict()}
-                for name, verdict in self.checks
-            ],
+            "checks": checks,
             "fingerprint": self.fingerprint,
         }

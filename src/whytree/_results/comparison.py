@@ -54,6 +54,8 @@ class Comparison(Result):
     unit: str
     fingerprints: tuple[str, str]
     _shifts: tuple[tuple[str, float], ...]
+    _shifted_rows: int  # how many rows the shifts are averaged over
+    _cut_offs: tuple[float | None, ...]  # each explainer's `decision_threshold`
     _class_names: dict[Any, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:

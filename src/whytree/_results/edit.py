@@ -21,5 +21,6 @@ class Edit:
     old: Any
     new: Any
 
-    def _stored(self) -> dict[str, Any]:
-        return {"feature": self.feature, "old": storable(self.old), "new": storable(self.new)}
+    def _stored(self, include_old: bool = True) -> dict[str, Any]:
+        old = {"old": storable(self.old)} if include_old else {}
+        return {"feature": self.feature, **old, "new": storable(self.new)}

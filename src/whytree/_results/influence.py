@@ -14,7 +14,7 @@ from whytree._results.stored import stamp
 if TYPE_CHECKING:
     from whytree._display.wording import Wording
 
-VERSION = 1
+VERSION = 2
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -37,7 +37,9 @@ class Influence(Result):
     subject : Promise
         The output, or the class, whose additive score has the largest effect.
     unit : str
-        Of that score, such as "log-odds".
+        Of that score: "probability", "output", "log of the output", "log-odds" or "raw score".
+        Under a softmax of several classes it is "mean pairwise log-odds", the mean of the class's
+        log-odds against each other class. "raw lead" is its raw score less the others' mean.
     largest : float
         The largest difference in that score that was found.
     bound : float
@@ -79,8 +81,13 @@ class Influence(Result):
 
         return influence(self)
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self, *, include_row: bool = False) -> dict[str, Any]:
         """Return the result as a versioned dictionary that `json.dumps` can write.
+
+        Parameters
+        ----------
+        include_row : bool, default False
+            Also store `example` and the old values in `changes`: a background row's data.
 
         Returns
         -------
@@ -100,7 +107,7 @@ class Influence(Result):
             "unit": self.unit,
             "largest": self.largest,
             "bound": self.bound,
-            "pair": None if self.pair is None else self.pair._stored(),
+            "pair": None if self.pair is None else self.pair._stored(include_row),
             "domain": self.domain,
             "caveats": [*self.caveats],
             "fingerprint": self.fingerprint,

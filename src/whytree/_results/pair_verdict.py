@@ -14,7 +14,7 @@ from whytree._results.view import Distribution
 if TYPE_CHECKING:
     from whytree._display.wording import Wording
 
-VERSION = 1
+VERSION = 2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,14 +39,16 @@ class Pair:
     predictions: tuple[Any, Any]
     _rows: pd.DataFrame = field(compare=False, repr=False)
 
-    def _stored(self) -> dict[str, Any]:
-        return {
-            "rows": [stored_row(self._rows.iloc[[i]]) for i in range(2)],
+    def _stored(self, include_row: bool) -> dict[str, Any]:
+        stored = {
             "source_row": self.source_row,
-            "changes": [edit._stored() for edit in self.changes],
+            "changes": [edit._stored(include_row) for edit in self.changes],
             "moves": [edit._stored() for edit in self.moves],
             "predictions": [*map(storable, self.predictions)],
         }
+        if include_row:
+            stored["rows"] = [stored_row(self._rows.iloc[[i]]) for i in range(2)]
+        return stored
 
 
 class Curve(NamedTuple):
@@ -80,9 +82,10 @@ class PairVerdict(Checked):
     pair : Pair or None
         The counterexample, as its changes to a background row.
     worst : float or None
-        The largest move the wrong way that was found, in the units of the subject.
+        The largest move the wrong way that was found, in the units of the subject. A larger one
+        may exist.
     rows_tried, rows_broken : int
-        How many background rows were tried, and for how many of them the statement fails.
+        How many background rows were tried, and for how many of them a failure was found.
     caveats : tuple of str
     fingerprint : str
     """
@@ -105,7 +108,7 @@ class PairVerdict(Checked):
 
     @property
     def share(self) -> float:
-        """The share of the background rows tried for which the statement fails."""
+        """The share of the background rows tried for which a failure was found."""
         return self.rows_broken / max(self.rows_tried, 1)
 
     def _wording(self) -> "Wording":
@@ -113,8 +116,13 @@ class PairVerdict(Checked):
 
         return wording(self)
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self, *, include_row: bool = False) -> dict[str, Any]:
         """Return the verdict as a versioned dictionary that `json.dumps` can write.
+
+        Parameters
+        ----------
+        include_row : bool, default False
+            Also store `counterexample` and the old values in `changes`: a background row's data.
 
         Returns
         -------
@@ -129,7 +137,7 @@ class PairVerdict(Checked):
             "tolerance": self.tolerance,
             "domain": self.domain,
             "conditions": [condition._stored() for condition in self.conditions],
-            "pair": None if self.pair is None else self.pair._stored(),
+            "pair": None if self.pair is None else self.pair._stored(include_row),
             "worst": self.worst,
             "rows_tried": self.rows_tried,
             "rows_broken": self.rows_broken,

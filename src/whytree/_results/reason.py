@@ -15,7 +15,7 @@ from whytree._results.view import ColumnView
 if TYPE_CHECKING:
     from whytree._display.wordings.reason import ReasonPanel
 
-VERSION = 1
+VERSION = 2
 
 Status = Literal["decisive", "sufficient", "both", "bounded", "neither"]
 Peers = Literal["other answers", "background", "given"]
@@ -166,12 +166,12 @@ class Reason(Result):
     def to_dict(self, *, include_row: bool = False) -> dict[str, Any]:
         """Return the reason as a versioned dictionary that `json.dumps` can write.
 
-        It holds the factors' values, and the sufficient rule's bounds are the row's values too.
+        Of the row's values it holds only the factors'.
 
         Parameters
         ----------
         include_row : bool, default False
-            Also store `decisive_row`.
+            Also store `decisive_row` and `sufficient`, whose bounds are the row's values.
 
         Returns
         -------
@@ -184,13 +184,14 @@ class Reason(Result):
             ],
             "claim": self.claim._stored(),
             "decisive": [*self.decisive],
-            "sufficient": None if self.sufficient is None else self.sufficient.to_dict(),
             "contributions": dict(zip(self._names, self._contributions, strict=True)),
             "class_names": [[storable(x), name] for x, name in self.claim._class_names.items()],
         }
         if include_row:
+            nested["sufficient"] = None if self.sufficient is None else self.sufficient.to_dict()
             nested["row"] = None if self._row is None else stored_row(self._row)
-        flat = [f.name for f in fields(self) if f.name[0] != "_" and f.name not in nested]
+        apart = {*nested, "sufficient"}
+        flat = [f.name for f in fields(self) if f.name[0] != "_" and f.name not in apart]
         return stamp("reason", VERSION) | {x: storable(getattr(self, x)) for x in flat} | nested
 
     def _wording(self) -> "ReasonPanel":

@@ -15,7 +15,7 @@ from whytree._results.stored import stamp, stored_row
 if TYPE_CHECKING:
     from whytree._display.wording import Wording
 
-VERSION = 1
+VERSION = 2
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -66,15 +66,20 @@ class Stability(Result):
 
         return stability(self)
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self, *, include_row: bool = False) -> dict[str, Any]:
         """Return the result as a versioned dictionary that `json.dumps` can write.
+
+        Parameters
+        ----------
+        include_row : bool, default False
+            Also store `counterexample` and `rule`, which show the rest of the row.
 
         Returns
         -------
         dict
             An infinite `radius` or `limit` is None.
         """
-        return {
+        stored = {
             **stamp("stability", VERSION),
             "radius": None if math.isinf(self.radius) else self.radius,
             "exact": self.exact,
@@ -82,8 +87,13 @@ class Stability(Result):
             "distance": self.distance,
             "columns": [*self.columns],
             "held": [*self.held],
-            "rule": self.rule.to_dict(),
-            "counterexample": None if self._row is None else stored_row(self._row),
+            "claim": self.rule.claim._stored(),
             "changes": [edit._stored() for edit in self.changes],
             "prediction": stored_prediction(self.prediction),
+            "caveats": [*self.rule.caveats],
+            "fingerprint": self.rule.fingerprint,
         }
+        if include_row:
+            stored["rule"] = self.rule.to_dict()
+            stored["counterexample"] = None if self._row is None else stored_row(self._row)
+        return stored

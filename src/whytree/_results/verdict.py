@@ -16,7 +16,7 @@ from whytree._results.view import ColumnView
 if TYPE_CHECKING:
     from whytree._display.wording import Panel
 
-VERSION = 1
+VERSION = 2
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -50,7 +50,8 @@ class Verdict(Checked):
     prediction : object
         The live model's answer for the counterexample, or None.
     realistic : bool
-        The counterexample lies within the background's ranges and categories.
+        The counterexample lies within each column's range in the background. Whether its values
+        can occur together is not checked.
     source_row : int or None
         The position of the background row that the counterexample was made from.
     changes : tuple of Edit
@@ -79,24 +80,31 @@ class Verdict(Checked):
 
         return wording(self)
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self, *, include_row: bool = False) -> dict[str, Any]:
         """Return the verdict as a versioned dictionary that `json.dumps` can write.
+
+        Parameters
+        ----------
+        include_row : bool, default False
+            Also store `counterexample` and the old values in `changes`: a background row's data.
 
         Returns
         -------
         dict
         """
-        return {
+        stored = {
             **stamp("verdict", VERSION),
             "status": self.status,
             "domain": self.domain,
             "claim": self.claim._stored(),
             "conditions": [condition._stored() for condition in self.conditions],
-            "counterexample": None if self._row is None else stored_row(self._row),
             "prediction": stored_prediction(self.prediction),
             "realistic": self.realistic,
             "source_row": self.source_row,
-            "changes": [edit._stored() for edit in self.changes],
+            "changes": [edit._stored(include_row) for edit in self.changes],
             "caveats": [*self.caveats],
             "fingerprint": self.fingerprint,
         }
+        if include_row:
+            stored["counterexample"] = None if self._row is None else stored_row(self._row)
+        return stored

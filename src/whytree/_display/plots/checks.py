@@ -7,9 +7,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from whytree._display import words
 from whytree._display.plots import style
 from whytree._display.wording import Panel
+from whytree._results.influence import Influence
 from whytree._results.pair_verdict import PairVerdict
 
 _SIZE = (7.2, 4.8)
@@ -63,18 +63,23 @@ def curve(panel: Panel, result: PairVerdict, subject: str, ax: Axes | None) -> A
 
 
 def effects(
-    panel: Panel, sizes: Sequence[float], largest: float, bound: float, unit: str, ax: Axes | None
+    panel: Panel, result: Influence, marks: tuple[str, str], scale: str, ax: Axes | None
 ) -> Axes:
-    """Draw how far the columns move real rows, beside the most that they can move any."""
-    ax, end = _framed(panel, ax), bound or 1.0
-    ax.hist(sizes, 40, range=(0, end), color=style.tint(style.BLUE, 0.6), label="background rows")
-    ax.axvline(largest, color=style.RED, label=f"largest found: {words.rounded(largest, 3)}")
-    ax.axvline(bound, color=style.GREEN, ls="--", label="proved ceiling")
+    """Draw how far the columns move real rows. `marks` name the largest found, and the bound."""
+    ax = _framed(panel, ax)
+    end = result.bound or 1.0
+    colour = style.tint(style.BLUE, 0.6)
+    ax.hist(result._effects, 40, range=(0, end), color=colour, label="found in background rows")
+    ax.axvline(result.largest, color=style.RED, label=marks[0])
+    ax.axvline(result.bound, color=style.GREEN, ls="--", label=marks[1])
     ax.set_xlim(0, (1 + _MARGIN) * end)
-    ax.set_xlabel(style.wrap(f"effect, in {unit}", 80, 1), **style.font())
+    if result.unit == "probability":
+        ax.xaxis.set_major_formatter(PercentFormatter(1, symbol=""))
+        scale += ", in percentage points"
+    ax.set_xlabel(style.wrap(scale, 80), **style.font())
     ax.set_ylabel("rows", **style.font())
-    ax.margins(y=0.15)
-    ax.legend(frameon=False, fontsize=style.SMALL, ncols=3, loc="upper left")
+    ax.margins(y=0.4)
+    ax.legend(frameon=False, fontsize=style.SMALL, loc="upper left")
     return ax
 
 
@@ -94,7 +99,7 @@ def _framed(panel: Panel, ax: Axes | None, width: int = 66) -> Axes:
     """Return axes with the panel's statement above them, and its sentences below."""
     conditions = [f"{panel.lead} {'; '.join(map(str, panel.entries))}."] if panel.entries else []
     lines = "\n".join(
-        style.wrap(note, _CAPTION_WIDTH, 3) for note in [*conditions, *panel.small_print]
+        style.wrap(note, _CAPTION_WIDTH) for note in [*conditions, *panel.small_print]
     )
     ax = style.axes(ax, _SIZE[0], _SIZE[1] - 0.8 + 0.15 * len(lines.split("\n")))
     style.title(

@@ -41,20 +41,23 @@ class _Layout:
         self.panel, self.wide = panel, room + _GUTTER + strip.WIDE
         self.badge = width(panel.status.upper(), style.SMALL, bold=True) + 2 * PAD
         title_room = self.wide - self.badge - _GUTTER
-        self.title = fit(panel.title, title_room, style.TITLE, bold=True).split("\n")
-        self.lead = fit(panel.lead, self.wide)
+        # No sentence is cut short, since its end may be a term of the proof.
+        self.title = fit(panel.title, title_room, style.TITLE, bold=True, lines=None).split("\n")
+        self.lead = fit(panel.lead, self.wide, lines=None)
         self.rows = [
             _Row(
                 fit(concept, self.wide, lines=1) if concept and entry is entries[0] else "",
                 fit(_name(panel, entry), room, bold=True, lines=3),
-                fit(entry.text, room, lines=6),
+                fit(entry.text, room, lines=None),
                 entry.strip,
             )
             for concept, entries in panel.groups.items()
             for entry in entries
         ]
         self.parts = [_Layout(part, room) for part in panel.parts]
-        self.notes = "\n".join(fit(note, self.wide, style.SMALL) for note in panel.small_print)
+        self.notes = "\n".join(
+            fit(note, self.wide, style.SMALL, lines=None) for note in panel.small_print
+        )
         self.head = _TITLE_LEADING * len(self.title) + height(self.lead) + PAD
         self.key = PAD + LEADING + PAD / 2 if panel.key else PAD
         body = sum(row.tall for row in self.rows) + sum(part.tall + _GUTTER for part in self.parts)

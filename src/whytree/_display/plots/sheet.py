@@ -28,9 +28,9 @@ def _line_width(line: str, size: float, bold: bool) -> float:
 
 
 def fit(
-    text: str, room: float, size: float = style.BODY, bold: bool = False, lines: int = 9
+    text: str, room: float, size: float = style.BODY, bold: bool = False, lines: int | None = 9
 ) -> str:
-    """Wrap a text to a width in points, and cut it after so many lines."""
+    """Wrap a text to a width in points, and cut it after so many lines, if any are given."""
     characters = len(text) + 1
     while True:
         wrapped = style.wrap(text, characters, lines)

@@ -1,4 +1,4 @@
-"""The verdicts of a policy, one line each."""
+"""The verdicts of a policy, each with its whole claim."""
 
 from collections import Counter
 from dataclasses import replace
@@ -8,7 +8,7 @@ from whytree._display import words
 from whytree._display.wording import Note, Panel
 from whytree._display.wordings import pair_verdict, verdict
 from whytree._results.check_results import Check, CheckResults
-from whytree._results.verdict import Verdict
+from whytree._results.pair_verdict import PairVerdict
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -17,12 +17,15 @@ _MOST_DRAWN = 30
 
 
 class Checklist(Panel):
-    """A panel with one part for each check. Text gives each a line."""
+    """A panel with one part for each check."""
 
     def text(self) -> str:
-        """Write the checks, what they assume, and the count."""
-        lines = [" ".join([f"{p.status.upper():8}{p.title}", *p.small_print]) for p in self.parts]
-        return "\n".join([*lines, *self.small_print, self.title])
+        """Write each check's status and name, its sentences below them, and last the count."""
+        lines = []
+        for part in self.parts:
+            lines.append(f"{part.status.upper():8}{part.title}")
+            lines += [f"  {sentence}" for sentence in [part.lead, *part.small_print]]
+        return "\n".join([*lines, self.title])
 
     def draw(self, ax: "Axes | None") -> "Axes":
         """Draw the checks or, of many, the first few, starting with those that are not proved."""
@@ -34,34 +37,41 @@ class Checklist(Panel):
 
 
 def wording(results: CheckResults) -> Checklist:
-    """Word each check, and the caveats once for all."""
+    """Word each check, and count the statuses."""
     counts = Counter(check.verdict.status for check in results.checks)
     tally = words.series(
         [f"{counts[s]:,} {s}" for s in ("proved", "refuted", "unknown") if counts[s]]
     )
-    caveats = dict.fromkeys(caveat for check in results.checks for caveat in check.verdict.caveats)
     return Checklist(
         status=results.status,
         title=f"{'Passed' if results.passed else 'Not passed'}: {tally}.",
         parts=[*map(_part, results.checks)],
-        notes=[*map(words.name, caveats)],
     )
 
 
 def _part(check: Check) -> Panel:
-    found, notes = check.verdict, list[Note]()
-    if found.status == "refuted":
-        notes = (
-            [verdict.outcome(found, "")]
-            if isinstance(found, Verdict)
-            else pair_verdict.outcome(found, "")
-        )
-    elif found.domain == "observed":
-        notes = [f"Only {verdict.OBSERVED}."]
-    title = words.name(check.name).rstrip(".") + "."
-    return Panel(status=found.status, title=title, notes=[*map(_on_one_line, notes)])
+    """Word a check. Its name is the user's and proves nothing, so the claim stands beside it.
 
-
-def _on_one_line(note: Note) -> str:
-    text = note if isinstance(note, str) else f"{note.lead} {'; '.join(note.items)}."
-    return text[0].upper() + text[1:]
+    This goes into logs, so a refutation names its background row and keeps that row's values back.
+    """
+    found = check.verdict
+    notes: list[Note] = [verdict.UNKNOWN] if found.status == "unknown" else []
+    premises = "; and ".join(map(str, verdict.premises(found)))
+    if isinstance(found, PairVerdict):
+        claim = pair_verdict.statement(found)
+        scope = f"among inputs where {premises}:"
+        if found.status == "refuted":
+            notes = pair_verdict.refutation(found, "But ", discreet=True)
+        notes += pair_verdict.caveats(found)
+    else:
+        claim = str(found.claim)
+        scope = f"if {premises}; then"
+        if found.status == "refuted":
+            notes = verdict.refutation(found, "But ", discreet=True)
+        notes += verdict.caveats(found.domain, found.caveats)
+    return Panel(
+        status=found.status,
+        title=words.name(check.name).rstrip(".") + ".",
+        lead=f"Claim: {scope if premises else 'for any input,'} {claim}.",
+        notes=notes,
+    )

@@ -3,15 +3,24 @@
 import math
 from collections import Counter
 from dataclasses import dataclass
-from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
+from decimal import ROUND_CEILING, ROUND_FLOOR
 from typing import TYPE_CHECKING
 
 from whytree._display import words
 from whytree._display.strips import NO_BACKGROUND
 from whytree._display.wording import Entry, Listing, Note, Panel
 from whytree._display.wordings import verdict
-from whytree._display.wordings.claim import answer, given, label
-from whytree._display.wordings.pair_verdict import amount, example, names, subject
+from whytree._display.wordings.claim import answer, given, percentage
+from whytree._display.wordings.pair_verdict import (
+    amount,
+    by_more_than,
+    direct_use,
+    event,
+    example,
+    names,
+    shortened,
+    subject,
+)
 from whytree._display.wordings.segments import where
 from whytree._results.comparison import Comparison
 from whytree._results.influence import Influence
@@ -36,7 +45,9 @@ class Effects(Panel):
         from whytree._display.plots.checks import effects
 
         result = self.result
-        return effects(self, result._effects, result.largest, result.bound, _scale(result), ax)
+        found = f"largest found: {_move(result, result.largest, ROUND_FLOOR)}"
+        ceiling = f"proved at most: {_move(result, result.bound, ROUND_CEILING)}"
+        return effects(self, result, (found, ceiling), f"change in {_scale(result)}", ax)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,7 +63,7 @@ class Shifts(Panel):
         shifts = self.result.shifts.head(_MOST_BARS)
         meaning = f"mean change of the contribution, in {_unit(self.result.unit)}"
         return bars(
-            Panel(title=self.title, notes=self.notes[:-1][:1]),
+            Panel(title=self.title, notes=[*_cut_offs(self.result), *_directions(self.result)]),
             [*shifts.index],
             [*shifts],
             meaning,
@@ -69,33 +80,35 @@ class Move(Entry):
 
 def influence(result: Influence) -> Panel:
     """Word which rows can flip, the largest effect, and what this does not show."""
-    columns, total = names(result.columns), words.count(len(result.flips), "row")
-    by = f" by more than {amount(result.answer, result.tolerance)}" if result.tolerance else ""
-    found, undecided = int(result.flips.sum() - result.undecided.sum()), int(result.undecided.sum())
+    columns = names(result.columns)
+    total = words.count(len(result.flips), "row")
+    undecided = int(result.undecided.sum())
+    found = int(result.flips.sum()) - undecided
     share = f" ({words.percent(found / len(result.flips))})" if found else ""
+    observed = result.domain == "observed"
     notes: list[Note] = []
     if undecided:
         notes.append(f"The search ended too soon for {undecided:,} more, which count as flips.")
-    where = f" {verdict.OBSERVED}" if result.domain == "observed" else ""
+    inputs = f"inputs {verdict.OBSERVED}" if observed else "any input"
+    proved = f"Proved: for {inputs}, changing only {columns}"
     if result.bound == 0:
-        notes.append(
-            f"Proved: it has no effect at all on {subject(result.subject)}, for any input{where}."
-        )
+        notes.append(f"{proved} never moves {_scale(result)}.")
     else:
+        ceiling = _move(result, result.bound, ROUND_CEILING)
+        largest = _move(result, result.largest, ROUND_FLOOR)
         notes.append(
-            f"The largest effect found is {words.rounded(result.largest, 3)}, in {_scale(result)}. "
-            f"Proved: it is at most {_directed(result.bound, ROUND_CEILING)} for any input{where}."
+            f"{proved} moves {_scale(result)} by at most {ceiling}. "
+            f"The largest move found is {largest}."
         )
     if result.pair is not None:
         notes.append(example("For example, ", result.pair, result.subject, result._class_names))
-    notes.append(
-        f"This is about direct use only. Other columns can stand in for {columns}, so it does not "
-        "show that groups are treated alike."
-    )
+    notes += [*verdict.caveats(result.domain, result.caveats), direct_use(result.columns)]
+    changed = f"{columns}, {verdict.OBSERVED}," if observed else columns
+    by = by_more_than(result.answer, result.tolerance)
     return Effects(
-        title=f"Changing only {columns} can change {subject(result.answer)}{by} for "
+        title=f"Changing only {changed} can change {subject(result.answer)}{by} for "
         f"{'at least ' if undecided else ''}{found:,} of {total}{share}.",
-        notes=[*notes, *map(words.name, result.caveats)],
+        notes=notes,
         result=result,
     )
 
@@ -103,36 +116,30 @@ def influence(result: Influence) -> Panel:
 def stability(result: Stability) -> Panel:
     """Word the proved distance, and the changes that break the claim beyond it."""
     rule, claim = result.rule, result.rule.claim
-    few = len(result.columns) <= _MOST_NAMED
-    moving = names(result.columns) if few else f"its {len(result.columns)} numbers"
-    verb = (
-        "moves"
-        if len(result.columns) == 1
-        else "all move"
-        if len(result.columns) > 2
-        else "both move"
-    )
+    notes = []
+    moving = names(result.columns)
+    if len(result.columns) > _MOST_NAMED:
+        notes.append(f"The columns that move: {moving}.")
+        moving = f"{len(result.columns)} of its columns"
+    verb = "moves" if len(result.columns) == 1 else "each move"
+    proved = f"Proved for this row, with all else held: {claim}"
     if not result.columns:
         title = f"For this row {claim}, and none of the chosen numbers can move."
     elif math.isinf(result.radius):
-        title = f"Proved: {claim} however far {moving} {verb}."
+        title = f"{proved} however far {moving} {verb}."
     else:
         radius = _size(result, result.radius, ROUND_FLOOR)
-        title = f"Proved: {claim} while {moving} {verb} by up to {radius}."
-    notes = []
+        title = f"{proved} while {moving} {verb} up or down by at most {radius}."
     if not result.exact:
-        notes.append("The search ended too soon to find the exact distance, which may be larger.")
+        notes.append("The search did not find the exact distance, which may be larger.")
     if result.held:
-        held = (
-            names(result.held) if len(result.held) <= _MOST_NAMED else f"{len(result.held)} numbers"
-        )
         cause = "zero or missing" if result.distance == "share" else "missing"
-        notes.append(f"Held, as {cause}: {held}.")
+        notes.append(f"Held, as {cause}: {names(result.held)}.")
     lead = ""
     if result.changes:
-        beyond = (
-            "Just beyond" if result.exact else f"At {_size(result, result.limit, ROUND_CEILING)}"
-        )
+        beyond = "Just beyond"
+        if not result.exact:
+            beyond = f"At about {_size(result, result.limit, ROUND_CEILING)}"
         lead = f"{beyond}, it gives {given(claim, result.prediction)}:"
     conditions = {condition.feature: condition for condition in rule.conditions}
     backgrounds = {view.feature: view.distribution for view in rule._views}
@@ -155,22 +162,16 @@ def stability(result: Stability) -> Panel:
 def comparison(result: Comparison) -> Panel:
     """Word how many rows change, which way, and the columns whose contributions moved most."""
     count, total = int(result.changed.sum()), len(result.changed)
-    by = f" by more than {amount(result.subject, result.tolerance)}" if result.tolerance else ""
-    pairs = zip(result.before[result.changed], result.after[result.changed], strict=True)
-    if result.tolerance is None:
-        name = result._class_names.get
-        ways = Counter(f"from {answer(name(a, a))} to {answer(name(b, b))}" for a, b in pairs)
-    else:
-        ways = Counter("up" if b > a else "down" for a, b in pairs)
-    notes: list[Note] = []
+    by = by_more_than(result.subject, result.tolerance)
+    notes = [*_cut_offs(result), *_directions(result)]
     if count:
-        notes.append(Listing("By direction:", [f"{n:,} {way}" for way, n in ways.most_common()]))
         notes.append(where(result.segments))
+    sample = f" over {result._shifted_rows:,} of the rows" if result._shifted_rows < total else ""
     moved = [
         f"{words.name(n)}: {words.rounded(x, 3)}" for n, x in result._shifts[:_MOST_SHIFTS] if x
     ]
-    lead = f"The contributions that moved most, on average and in {_unit(result.unit)}:"
-    notes.append(Listing(lead, moved) if moved else "No column's contribution moved.")
+    lead = f"The contributions that moved most, on average{sample} and in {_unit(result.unit)}:"
+    notes.append(Listing(lead, moved) if moved else f"No column's contribution moved{sample}.")
     return Shifts(
         title=f"The newer model changes {subject(result.subject)}{by} for {count:,} of "
         f"{words.count(total, 'row')} ({words.percent(count / total)}).",
@@ -179,9 +180,43 @@ def comparison(result: Comparison) -> Panel:
     )
 
 
+def _cut_offs(result: Comparison) -> list[Note]:
+    if all(cut is None for cut in result._cut_offs):
+        return []
+    older, newer = (
+        "by its own predict" if cut is None else f"at the cut-off {words.number(cut)}"
+        for cut in result._cut_offs
+    )
+    return [f"The older model decides {older}, and the newer {newer}."]
+
+
+def _directions(result: Comparison) -> list[Note]:
+    pairs = zip(result.before[result.changed], result.after[result.changed], strict=True)
+    if result.tolerance is None:
+        name = result._class_names.get
+        ways = Counter(f"from {answer(name(a, a))} to {answer(name(b, b))}" for a, b in pairs)
+    else:
+        ways = Counter("up" if b > a else "down" for a, b in pairs)
+    counts = [f"{n:,} {way}" for way, n in ways.most_common()]
+    return [Listing("By direction:", counts)] if counts else []
+
+
 def _scale(result: Influence) -> str:
+    """Name the score that an influence's bound is about."""
     about = result.subject
-    return _unit(result.unit) + ("" if about.label is None else f" of {label(about)}")
+    of = subject(about) if about.label is None else event(about)
+    return {
+        "log-odds": f"the log-odds of {of}",
+        "mean pairwise log-odds": f"the mean of the log-odds of {of} against each other class",
+        "log of the output": f"the natural logarithm of {of}",
+        "raw score": f"the raw score behind {of}",
+        "raw lead": f"the lead of the raw score of {of} over the other classes' mean",
+    }.get(result.unit, subject(about))
+
+
+def _move(result: Influence, size: float, rounding: str) -> str:
+    size = shortened(size, rounding)
+    return amount(result.subject, size) if result.unit == "probability" else words.number(size)
 
 
 def _unit(unit: str) -> str:
@@ -191,11 +226,5 @@ def _unit(unit: str) -> str:
 
 
 def _size(result: Stability, distance: float, rounding: str) -> str:
-    if result.distance == "share":
-        return f"{_directed(100 * distance, rounding)}%"
-    return _directed(distance, rounding)
-
-
-def _directed(value: float, rounding: str) -> str:
-    """Write three digits, rounded in the direction that keeps a proved statement true."""
-    return words.number(float(Context(3, rounding).plus(Decimal(value))))
+    distance = shortened(distance, rounding)
+    return percentage(distance) if result.distance == "share" else words.number(distance)

@@ -43,14 +43,35 @@ def given(claim: Claim, prediction: Any) -> str:
     """Write what the model gives for the things that a claim is about, naming several."""
     kind = claim.promises[0].kind
     names = claim._class_names if kind == "class" else {}
-    if kind in ("probability", "survival") and isinstance(prediction, float):
-        return f"a probability of {words.rounded(100 * prediction, 6)}%"
+    if kind != "class" and isinstance(prediction, float):
+        shown = _on_its_side(claim.promises[0], prediction)
+        if kind in ("probability", "survival"):
+            return f"a probability of {percentage(shown)}"
+        return words.number(shown)
     if not isinstance(prediction, tuple) or len(prediction) != len(claim.promises):
         return answer(names.get(prediction, prediction))
+    if kind != "class":
+        rounded = map(_on_its_side, claim.promises, prediction)
+        numbers = zip(map(_output, claim.promises), map(words.number, rounded), strict=True)
+        return words.series([f"{name} = {number}" for name, number in numbers])
     pairs = list(zip(map(_output, claim.promises), prediction, strict=True))
     if _are_flags(claim.promises) and all(found in (0, 1) for found in prediction):
         return words.series([name for name, on in pairs if on]) or "none of its labels"
     return words.series([f"{name} = {answer(names.get(found, found))}" for name, found in pairs])
+
+
+def percentage(share: float) -> str:
+    """Write a share with all its digits. Multiplying the float by 100 would round it."""
+    return f"{words.number(float(Decimal(str(share)).scaleb(2)))}%"
+
+
+def _on_its_side(promise: Promise, value: float) -> float:
+    """Round an answer, but not across one of the promise's limits."""
+    for digits in range(6, 17):
+        short = float(words.rounded(value, digits).replace(",", ""))
+        if promise._kept_by(short) == promise._kept_by(value):
+            return short
+    return value
 
 
 def _are_flags(promises: tuple[Promise, ...]) -> bool:

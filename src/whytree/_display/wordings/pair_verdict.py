@@ -1,19 +1,22 @@
 """A statement about pairs of inputs, in sentences."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from decimal import ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
 from typing import TYPE_CHECKING, Any
 
 from whytree._display import words
 from whytree._display.wording import Note
 from whytree._display.wordings import verdict
-from whytree._display.wordings.claim import answer, label
-from whytree._display.wordings.rule import IfThen, entries, if_then
+from whytree._display.wordings.claim import answer, label, percentage
+from whytree._display.wordings.rule import IfThen, if_then
 from whytree._results.claim import Promise
 from whytree._results.pair_verdict import Pair, PairVerdict
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+_ALL_DIGITS = 17  # of a float
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,51 +34,84 @@ class BrokenCurve(IfThen):
 
 def wording(result: PairVerdict) -> IfThen:
     """Word the statement, and what came of it."""
-    notes = [*outcome(result), *map(words.name, result.caveats)]
-    panel = if_then(result.status, statement(result), entries(result.conditions), notes)
+    notes = [*outcome(result), *caveats(result)]
+    panel = if_then(result.status, statement(result), verdict.premises(result), notes)
     return panel if result._curve is None else BrokenCurve(**vars(panel), result=result)
 
 
 def statement(result: PairVerdict) -> str:
     """Write what was checked, as a clause."""
-    about, tolerance = subject(result.subject), result.tolerance
-    by = f" by more than {amount(result.subject, tolerance)}" if tolerance else ""
+    about = subject(result.subject)
+    by = by_more_than(result.subject, result.tolerance)
     if result.direction is not None:
         verb = "falls" if result.direction == "increasing" else "rises"
-        return f"{about} never {verb}{by} as {words.name(result.columns[0])} rises"
-    verb = "changes" if len(result.columns) == 1 else "change"
-    return f"{names(result.columns)} alone never {verb} {about}{by}"
+        column = words.name(result.columns[0])
+        return f"{about} never {verb}{by} as {column} rises and all else is held"
+    return f"changing only {names(result.columns)} never changes {about}{by}"
 
 
-def outcome(result: PairVerdict, lead: str = verdict.REFUTED) -> list[Note]:
-    """Write the status and, for a refutation, the pair and how much it matters."""
-    if result.status == "proved":
-        return [verdict.proved(result.domain, "such input" if result.conditions else "input")]
-    if result.pair is None:
-        return [verdict.UNKNOWN]
-    about = result.subject
-    notes = [example(lead, result.pair, about, result._class_names)]
-    if result.rows_tried:
-        tried = f"{words.count(result.rows_tried, 'background row')} tried"
-        share = words.percent(result.share) if result.rows_broken else "none"
-        notes.append(f"It fails for {share} of the {tried}.")
-    if result.worst is not None:
-        notes.append(f"The worst step found for any input is {amount(about, result.worst, 3)}.")
+def caveats(result: PairVerdict) -> list[str]:
+    """Write what the statement leaves out."""
+    notes = verdict.caveats(result.domain, result.caveats)
+    if result.status == "proved" and result.direction is None:
+        notes.append(direct_use(result.columns))
     return notes
 
 
-def example(lead: str, pair: Pair, about: Promise, class_names: dict[Any, str]) -> Note:
+def direct_use(columns: Sequence[str]) -> str:
+    """Say what a small influence does not show."""
+    return (
+        f"This is about direct use only. Other columns can stand in for {names(columns)}, so it "
+        "does not show that groups are treated alike."
+    )
+
+
+def outcome(result: PairVerdict) -> list[Note]:
+    """Write the status."""
+    if result.status == "proved":
+        both = " and both meet these conditions" if verdict.premises(result) else ""
+        return [f"Proved for any two inputs that differ only in {names(result.columns)}{both}."]
+    return [verdict.UNKNOWN] if result.pair is None else refutation(result, verdict.REFUTED)
+
+
+def refutation(result: PairVerdict, lead: str, discreet: bool = False) -> list[Note]:
+    """Write the pair that breaks the statement, and how much it matters."""
+    assert result.pair is not None
+    about = result.subject
+    tolerance = result.tolerance or 0.0
+    notes = [example(lead, result.pair, about, result._class_names, tolerance, discreet)]
+    if result.rows_tried:
+        notes.append(_on_real_rows(result))
+    if result.worst is not None:
+        digits = 3
+        while digits < _ALL_DIGITS and shortened(result.worst, ROUND_FLOOR, digits) <= tolerance:
+            digits += 1
+        worst = amount(about, shortened(result.worst, ROUND_FLOOR, digits))
+        move = {"increasing": "fall", "decreasing": "rise", None: "change"}[result.direction]
+        notes.append(f"The search found a {move} of {worst}. A larger one may exist.")
+    return notes
+
+
+def example(
+    lead: str,
+    pair: Pair,
+    about: Promise,
+    class_names: dict[Any, str],
+    tolerance: float = 0.0,
+    discreet: bool = False,
+) -> Note:
     """Write a pair of rows as its moves, and as its changes to a real row."""
     moves = [
         f"{words.name(m.feature)} goes from {words.cell(m.old)} to {words.cell(m.new)}"
         for m in pair.moves
     ]
-    first, second = _told_apart(pair.predictions, _writer(about, class_names))
-    return verdict.after_changes(
-        f"{lead}when {words.series(moves)}, {subject(about)} goes from {first} to {second}, "
-        f"for {verdict.source(pair.source_row)}",
-        pair.changes,
-    )
+    if about.kind == "class":
+        first, second = (answer(class_names.get(found, found)) for found in pair.predictions)
+    else:
+        write = percentage if is_share(about) else words.number
+        first, second = map(write, _told_apart(pair.predictions, tolerance))
+    sentence = f"{lead}when {words.series(moves)}, {subject(about)} goes from {first} to {second},"
+    return verdict.for_row(sentence, pair.source_row, pair.changes, discreet)
 
 
 def subject(about: Promise) -> str:
@@ -85,10 +121,18 @@ def subject(about: Promise) -> str:
         cut = "" if about.threshold is None else f" at the cut-off {words.number(about.threshold)}"
         return f"the decision{f' on {name}' if name else ''}{cut}"
     if about.kind == "probability":
-        return f"the probability of {f'{name} = ' if name else ''}{label(about)}"
+        return f"the probability of {event(about)}"
     if about.time is not None:
         return f"the probability of surviving to time {words.number(about.time)}"
     return "the risk score" if about.kind == "risk" else f"the predicted {name or 'value'}"
+
+
+def event(about: Promise) -> str:
+    """Name a class, with its output if that has a name. A bare number would read as an amount."""
+    if about.output_name:
+        return f"{words.name(about.output_name)} = {label(about)}"
+    is_word = about.label_name is not None or isinstance(about.label, str | bool)
+    return label(about) if is_word else f"class {label(about)}"
 
 
 def is_share(about: Promise) -> bool:
@@ -96,12 +140,24 @@ def is_share(about: Promise) -> bool:
     return about.kind in ("probability", "survival")
 
 
-def amount(about: Promise, size: float, digits: int = 12) -> str:
-    """Write a difference between two values of the subject."""
+def by_more_than(about: Promise, tolerance: float | None) -> str:
+    """Write a tolerance as the end of a clause, if there is one."""
+    return f" by more than {amount(about, tolerance)}" if tolerance else ""
+
+
+def amount(about: Promise, size: float) -> str:
+    """Write a difference between two values of the subject, exactly."""
     if not is_share(about):
-        return words.rounded(size, digits)
-    points = words.rounded(100 * size, digits)
+        return words.number(size)
+    points = percentage(size).removesuffix("%")
     return f"{points} percentage point{'' if points == '1' else 's'}"
+
+
+def shortened(value: float, rounding: str, digits: int = 3) -> float:
+    """Keep a few digits, and all of a whole part, rounded the way that keeps a sentence true."""
+    exact = Decimal(str(value))
+    whole = exact.adjusted() + 1 if abs(value) < 1e15 else 0
+    return float(Context(max(digits, whole), rounding).plus(exact))
 
 
 def names(columns: Sequence[str]) -> str:
@@ -109,15 +165,23 @@ def names(columns: Sequence[str]) -> str:
     return words.series([*map(words.name, columns)])
 
 
-def _writer(about: Promise, class_names: dict[Any, str]) -> Callable[[Any, int], str]:
-    if about.kind == "class":
-        return lambda found, _: answer(class_names.get(found, found))
-    if is_share(about):
-        return lambda found, digits: f"{words.rounded(100 * found, digits)}%"
-    return words.rounded
+def _on_real_rows(result: PairVerdict) -> str:
+    """Write for how many background rows a failure was found. The others are not proved."""
+    rows = words.count(result.rows_tried, "background row")
+    broken = "none"
+    if result.rows_broken:
+        broken = f"{result.rows_broken:,} ({words.percent(result.share)})"
+    if result.direction is None:
+        return f"Trials on {rows} broke it for {broken}."
+    return (
+        f"Trials on {rows}, within their range of {names(result.columns)}, broke it for {broken}."
+    )
 
 
-def _told_apart(pair: tuple[Any, Any], write: Callable[[Any, int], str]) -> tuple[str, str]:
-    """Write two answers with as few digits as show that they differ."""
-    written = ((write(pair[0], digits), write(pair[1], digits)) for digits in range(3, 18))
-    return next(((a, b) for a, b in written if a != b), (write(pair[0], 3), write(pair[1], 3)))
+def _told_apart(pair: tuple[float, float], tolerance: float) -> Sequence[float]:
+    """Round two answers to as few digits as show that they differ by more than a tolerance."""
+    for digits in range(3, _ALL_DIGITS):
+        first, second = (shortened(found, ROUND_HALF_EVEN, digits) for found in pair)
+        if abs(Decimal(str(first)) - Decimal(str(second))) > Decimal(str(tolerance)):
+            return first, second
+    return pair

@@ -5,14 +5,19 @@ from collections.abc import Sequence
 import pandas as pd
 
 from whytree._display import words
-from whytree._display.wording import Listing, Note
+from whytree._display.wording import Entry, Listing, Note
 from whytree._display.wordings.claim import given
 from whytree._display.wordings.rule import IfThen, entries, if_then
 from whytree._results.edit import Edit
-from whytree._results.verdict import Verdict
+from whytree._results.verdict import Checked, Verdict
+from whytree._results.view import ColumnView
 from whytree._space.tables import or_none, row_values
 
-OBSERVED = "within the background's ranges and categories"
+OBSERVED = "within each column's range in the background"
+RANGES = (
+    "A column's range has only the background's categories, only whole numbers if it has no "
+    "others, and missing values only if it has gaps."
+)
 REFUTED = "Refuted: "
 UNKNOWN = "Unknown: the search ended with neither a proof nor a counterexample."
 
@@ -22,40 +27,53 @@ def wording(verdict: Verdict) -> IfThen:
     return if_then(
         verdict.status,
         verdict.claim,
-        entries(verdict.conditions, verdict._views, marked=verdict.status == "refuted"),
-        [outcome(verdict), *map(words.name, verdict.caveats)],
+        premises(verdict, verdict._views),
+        [*outcome(verdict), *caveats(verdict.domain, verdict.caveats)],
         marked="counterexample",
     )
 
 
-def outcome(verdict: Verdict, lead: str = REFUTED) -> Note:
-    """Write the status, with the counterexample as its changes to a real row."""
+def premises(verdict: Checked, views: Sequence[ColumnView] = ()) -> list[Entry]:
+    """Word the conditions. A narrowed domain is one of them."""
+    listed = entries(verdict.conditions, views, marked=verdict.status == "refuted")
+    if verdict.domain == "observed":
+        listed.append(Entry("each column", "is within its range in the background"))
+    return listed
+
+
+def caveats(domain: str, own: Sequence[str]) -> list[str]:
+    """Write what a statement leaves out."""
+    ranges = [RANGES] if domain == "observed" else []
+    return [*ranges, *map(words.name, own)]
+
+
+def outcome(verdict: Verdict) -> list[Note]:
+    """Write the status."""
     if verdict.status == "proved":
-        return proved(verdict.domain, "input", "that meets these conditions")
-    if verdict.status == "unknown":
-        return UNKNOWN
-    found = f"{lead}the model gives {given(verdict.claim, verdict.prediction)} for"
-    beyond = "" if verdict.realistic else f" (not {OBSERVED})"
-    return after_changes(f"{found} {source(verdict.source_row)}", verdict.changes, beyond)
+        which = " that meets these conditions" if premises(verdict) else ""
+        return [f"Proved for every input{which}."]
+    return [UNKNOWN] if verdict.status == "unknown" else refutation(verdict, REFUTED)
 
 
-def proved(domain: str, noun: str, which: str = "") -> str:
-    """Say for which inputs a statement is proved."""
-    where = OBSERVED if domain == "observed" else ""
-    return " ".join(filter(None, [f"Proved for every {noun}", where, which])) + "."
+def refutation(verdict: Verdict, lead: str, discreet: bool = False) -> list[Note]:
+    """Write the counterexample as its changes to a real row."""
+    found = f"{lead}the model gives {given(verdict.claim, verdict.prediction)}"
+    notes = [for_row(found, verdict.source_row, verdict.changes, discreet)]
+    if not verdict.realistic:
+        notes.append(f"A search {OBSERVED} found no counterexample.")
+    return notes
 
 
-def source(row: int | None) -> str:
-    """Name the row that a counterexample was made from."""
-    return f"the background's row {row}"
-
-
-def after_changes(sentence: str, changes: Sequence[Edit], remark: str = "") -> Note:
-    """End a sentence about a row with the changes made to it, if there are any."""
+def for_row(sentence: str, row: int | None, changes: Sequence[Edit], discreet: bool) -> Note:
+    """End a sentence with a real row and its changes: if `discreet`, without its old values."""
+    sentence = f"{sentence} for the background's row {row}"
     if not changes:
         return f"{sentence}."
+    if discreet:
+        settings = [f"{words.name(edit.feature)} set to {words.cell(edit.new)}" for edit in changes]
+        return f"{sentence} with {words.series(settings)}."
     these = "this change" if len(changes) == 1 else "these changes"
-    return Listing(f"{sentence} after {these}{remark}:", [*map(change, changes)])
+    return Listing(f"{sentence} after {these}:", [*map(change, changes)])
 
 
 def change(edit: Edit) -> str:

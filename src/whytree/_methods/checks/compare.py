@@ -44,6 +44,7 @@ def compare(
     (old_rows, index), (new_rows, _) = (_read(older, X, "older"), _read(newer, X, "newer"))
     before, after = _answers(old, old_rows), _answers(new, new_rows)
     same: dict[Any, Any] = {}
+    cut_offs = tuple(getattr(side.output, "threshold", None) for side in (old, new))
     if classifier:
         if tolerance is not None:
             raise InputError("tolerance is for numeric outputs. Classes are compared as they are.")
@@ -59,7 +60,7 @@ def compare(
             tolerance = default_tolerance(older, about.output, about.time)
         tolerance = finite_number("tolerance", tolerance, 0)
         changed, pairs = np.abs(after - before) > tolerance, [(old, new)]
-    alike = old.unit == new.unit != "raw score"
+    alike = old.unit == new.unit and old.unit not in ("raw score", "raw lead")
     shifts = [
         _shifts(_contributions(a, old_rows, alike), _contributions(b, new_rows, alike))
         for a, b in pairs
@@ -92,6 +93,8 @@ def compare(
         unit=old.unit if alike else "standard deviations of each model's score",
         fingerprints=(older.ensemble.fingerprint, newer.ensemble.fingerprint),
         _shifts=tuple(zip(mean.index, mean.tolist(), strict=True)),
+        _shifted_rows=min(len(old_rows), _ROWS),
+        _cut_offs=cut_offs,
         _class_names=older.class_names,
     )
 

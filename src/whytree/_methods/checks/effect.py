@@ -41,10 +41,10 @@ def largest_effect(scope: Scope, twin: Twin, quantities: Sequence[Quantity]) -> 
         bound = max(effect.bound for effect in mixed)
         return max(mixed, key=lambda effect: effect.largest)._replace(bound=bound)
     trees, parts = scope.region.ensemble.trees, parts_of(twin)
-    brackets, on_rows = list[Bracket](), np.zeros(len(scope.real_rows))
+    brackets: list[Bracket] = []
+    on_rows: dict[Quantity, np.ndarray] = {}
     for quantity in quantities:
-        starts, effects = _on_real_rows(scope, twin, quantity)
-        on_rows = np.maximum(on_rows, effects)
+        starts, on_rows[quantity] = _on_real_rows(scope, twin, quantity)
         for part in parts:
             bracket = Bracket.of(twin, quantity, part, scope.deadline)
             if len(bracket.difference.trees.roots):
@@ -58,7 +58,8 @@ def largest_effect(scope: Scope, twin: Twin, quantities: Sequence[Quantity]) -> 
     pair, largest = (None, 0.0) if best is None else _example(scope, twin, best)
     ceilings = [b.ceiling + twin.allowance(b.quantity.scale.weights) for b in brackets]
     bound = max(largest, max(ceilings, default=0.0) / trees.divisor)
-    return Effect(quantity.subject, quantity.unit, largest, bound, pair, tuple(on_rows.tolist()))
+    effects = tuple(on_rows[quantity].tolist())
+    return Effect(quantity.subject, quantity.unit, largest, bound, pair, effects)
 
 
 def in_real_rows(
@@ -73,7 +74,8 @@ def in_real_rows(
     values = scope.region.ensemble.schema.read_table(free._rows)
     pair = whole_pair(statement, values, **fields) if effects[row] > 0 else None
     largest = 0.0 if pair is None else float(effects[row])
-    return effect._replace(subject=quantity.subject, largest=largest, pair=pair)
+    on_rows = tuple(effects.tolist())
+    return effect._replace(subject=quantity.subject, largest=largest, pair=pair, on_rows=on_rows)
 
 
 def _on_formula(scope: Scope, twin: Twin, quantity: MixedQuantity) -> Effect:

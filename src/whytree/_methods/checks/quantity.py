@@ -102,8 +102,16 @@ class Quantity:
     @property
     def unit(self) -> str:
         """What that score counts."""
-        if self._score is None:
-            return "raw score" if self.subject.kind == "class" else "log-odds"
+        output = self.output
+        own_score = self._score is not None and np.array_equal(self.scale.weights, self.leads[0])
+        if isinstance(output, ClassOutput) and not own_score:
+            if not isinstance(output.decision, Argmax):
+                return "raw score"
+            if output.probabilities or self.subject.kind == "class":
+                return "raw lead"
+            # Under a softmax, the lead over one rival is the log-odds between the two.
+            return "log-odds" if len(output.classes) == 2 else "mean pairwise log-odds"
+        assert self._score is not None
         link = self._score.link
         if isinstance(self.output, ClassOutput):
             link = one_sum(self.output.probabilities[-1]).link  # the first has its mirror
