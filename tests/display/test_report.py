@@ -71,7 +71,11 @@ def test_regression_shows_a_way_to_each_end_of_the_range(path):
     assert pages[0].count(cells[0][1]) >= 4  # the heading, the reason, the rule and the paths
     assert not re.search(JARGON, " ".join([front, *pages]))
     miss = np.abs(model.predict(X.head(4)) - SCORE.head(4))
-    assert f"off by {np.median(miss):.3g} (the median), and at worst by {miss.max():.3g}" in front
+    most = re.search(
+        rf"off by {np.median(miss):.3g} \(the median\), and by at most (\S+)\. ", front
+    )
+    assert miss.max() <= float(most[1]) < 1.01 * miss.max()
+    assert f"the truth is {SCORE.head(4).mean():.3g}." in front
 
 
 @pytest.mark.parametrize("options", [{}, {"survival_time": 20}, {"tolerance": 5}])

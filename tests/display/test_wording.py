@@ -1,13 +1,16 @@
 import pickle
+import re
 import subprocess
 import sys
 
 import pandas as pd
 import pytest
 from sklearn.ensemble import GradientBoostingClassifier
+from sklearn.tree import DecisionTreeClassifier
 
 import whytree
 from whytree import Condition
+from whytree._display import words
 from whytree._display.wording import Entry, Listing, Panel
 from whytree._space.columns import Dummy
 
@@ -79,3 +82,26 @@ def test_stability_prints_a_change_to_a_column_that_its_rule_leaves_free():
     found = whytree.Explainer(model, rows).stability({"a": 0.95, "b": 0.5}, distance="absolute")
     assert [condition.feature for condition in found.rule.conditions] == ["b"]
     assert "a: 0.95 -> " in str(found)
+
+
+def test_a_least_cost_is_rounded_down():
+    X = pd.DataFrame({"gain": [0.0] * 199 + [1000.0]})
+    explainer = whytree.Explainer(DecisionTreeClassifier().fit(X, X.gain > 0), X)
+    for start in (-200.0, -202.0, -204.0, -206.0):
+        found = explainer.counterfactual({"gain": start})
+        printed = float(re.search(r"costs less than ([\d.]*\d)", str(found))[1])
+        assert found.cost - 0.1 < printed <= found.cost
+
+
+def test_nearly_all_does_not_read_as_all():
+    shares = [0, 0.0004, 0.5, 0.9996, 1]
+    assert [*map(words.whole_percent, shares)] == ["0%", "<1%", "50%", ">99%", "100%"]
+
+
+def test_a_rule_in_a_table_keeps_its_caveats():
+    X = pd.DataFrame({"age": [20, 30, 50, 60], "c_a": [1, 0, 1, 0], "c_b": [0, 1, 0, 1]})
+    model = DecisionTreeClassifier().fit(X, X.age > 40)
+    rules = whytree.Explainer(model, X, one_hot={"c": ["c_a", "c_b"]}).rules(X)
+    assert rules[0].caveats
+    for text in (rules.to_frame().rule[0], rules[0]._wording().one_line()):
+        assert text.endswith(" ".join(rules[0].caveats))

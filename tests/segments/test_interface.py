@@ -115,6 +115,23 @@ def test_numbers():
         explainer.segments(X)
 
 
+@pytest.mark.parametrize(("times", "direction"), [(0.5, "higher"), (1, None), (1.5, "lower")])
+def test_a_count_is_judged_by_its_mean_and_not_by_most_rows(times, direction):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"age": rng.integers(18, 80, 10_000)})
+    rate = np.where(table.age < 24, 0.4, 0.02)
+    model = LGBMRegressor(n_estimators=1, learning_rate=1, verbose=-1).fit(table, rate)
+    claims = rng.poisson(rate * times)
+    found = Explainer(model, table).segments(table, errors=True, y=claims, tolerance=0.3)
+    (segment,) = found
+    rows = segment.covers(table)
+    assert segment.direction == direction
+    assert segment.predicted_mean == pytest.approx(model.predict(table[rows]).mean(), abs=0.02)
+    assert segment.actual_mean == pytest.approx(claims[rows].mean(), abs=0.06)
+    assert ("too high" in str(found)) == (direction == "higher")
+    assert f"the truth is {segment.actual_mean:.3g}." in str(found)
+
+
 def test_a_probability_and_the_default_class(model, explainer):
     unsure = explainer.segments(X, between=(0.15, 0.6), label="leave")
     chance = model.predict_proba(X)[:, 0]
@@ -162,9 +179,9 @@ def test_frame_picture_and_stored_form(found):
         Segments.from_dict(found.to_dict() | {"held_out": 0})
 
 
-@pytest.mark.parametrize("name", ["answer", "mistake"])
+@pytest.mark.parametrize("name", ["v1-answer", "v1-mistake", "v2-number"])
 def test_stored_samples_open_whole(name):
-    sample = json.loads((SAMPLES / f"segments-v1-{name}.json").read_text())
+    sample = json.loads((SAMPLES / f"segments-{name}.json").read_text())
     loaded = Segments.from_dict(sample["stored"])
     assert loaded.to_dict() == sample["stored"]
     assert np.flatnonzero(loaded.covers(pd.DataFrame(sample["rows"]))).tolist() == sample["covers"]

@@ -207,7 +207,7 @@ def _chip(
     counts = dict(zip(background.categories, background.counts, strict=False))
     rows = background.missing if value is None else counts.get(value, 0)
     total = sum(background.counts) + background.missing
-    share = "" if not total else "<1%" if 0 < rows < total / 100 else f"{rows / total:.0%}"
+    share = words.whole_percent(rows / total) if total else ""
     role = next((role for role, held in marked.items() if held == value), None)
     # Quotes keep a category that is spelled "missing" apart from the real thing.
     bare = isinstance(value, str) and value.strip() not in ("", "missing", "any other")

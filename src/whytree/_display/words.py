@@ -1,6 +1,7 @@
 """Numbers, names and lists as they appear in sentences."""
 
 from collections.abc import Sequence
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from typing import Any
 
 
@@ -13,6 +14,23 @@ def number(value: float) -> str:
 def rounded(value: float, digits: int = 4) -> str:
     """Write a number that is only informative, to a few significant digits."""
     return number(round(value) if 10**digits <= abs(value) < 1e15 else float(f"{value:.{digits}g}"))
+
+
+def rounded_down(value: float, digits: int = 3) -> str:
+    """Write a lower bound to a few significant digits, so that it still is one."""
+    return number(float(Context(digits, ROUND_FLOOR).create_decimal(str(value))))
+
+
+def rounded_up(value: float, digits: int = 3) -> str:
+    """Write an upper bound to a few significant digits, so that it still is one."""
+    return number(float(Context(digits, ROUND_CEILING).create_decimal(str(value))))
+
+
+def whole_percent(share: float) -> str:
+    """Write a share for a narrow cell, in which 0% and 100% still mean none and all."""
+    if 0 < share < 0.01:
+        return "<1%"
+    return ">99%" if 0.99 < share < 1 else f"{share:.0%}"
 
 
 def percent(share: float) -> str:

@@ -40,13 +40,16 @@ class RuleBlock(Block[Rule]):
 
     def columns(self, names: Sequence[str]) -> dict[str, list[Any]]:
         """See `Block`."""
-        from whytree._display.wordings.rule import sentence
+        from whytree._display.wordings.rule import caveats_line, sentence
 
         pairs = zip(self.conditions, self.claims, strict=True)
+        limits = caveats_line(self.shared["caveats"])
         return {
             "prediction": list(self.predictions),
             "status": [self.shared["status"]] * len(self),
-            "rule": [sentence([c._text for c in held], claim._text) for held, claim in pairs],
+            "rule": [
+                sentence([c._text for c in held], claim._text, limits) for held, claim in pairs
+            ],
             "conditions": [f"[{', '.join([c._json for c in held])}]" for held in self.conditions],
             "length": [*map(len, self.conditions)],
             "coverage": self.coverage.tolist(),

@@ -17,7 +17,8 @@ from whytree._results.view import ColumnView
 if TYPE_CHECKING:
     from whytree._display.wording import Panel
 
-VERSION = 1
+VERSION = 2  # it adds the means. A segment without them is still written as version 1
+_MEANS = ("predicted_mean", "actual_mean")
 # For classes, the true or old one and then the model's or the new one. For numbers, a word.
 Direction = tuple[Any, Any] | Literal["higher", "lower"]
 
@@ -78,10 +79,13 @@ class Segment(Result):
         With `y`, the share of its rows whose true answer is the one described.
     direction : tuple, {"higher", "lower"} or None
         Its commonest mistake, as (true class, predicted class), or its commonest change, as
-        (old class, new class). For a number, whether the prediction is higher or lower than the
-        truth or the old prediction. None for segments of an answer.
+        (old class, new class). For changes of a number, whether most go higher or lower. For its
+        mistakes, how `predicted_mean` compares with `actual_mean`, or None if chance can explain
+        the gap. None for segments of an answer.
     direction_share : float or None
         The share of its matching rows that go in that direction.
+    predicted_mean, actual_mean : float or None
+        For mistakes in a number, the mean prediction and the mean true value of all its rows.
     """
 
     conditions: tuple[Condition, ...]
@@ -92,6 +96,8 @@ class Segment(Result):
     actual_rate: float | None = None
     direction: Direction | None = None
     direction_share: float | None = None
+    predicted_mean: float | None = None
+    actual_mean: float | None = None
     _subject: Subject
     _n_inputs: int
     _front: Deriver | None = field(default=None, compare=False)  # derives columns for `covers`
@@ -145,8 +151,9 @@ class Segment(Result):
         dict
         """
         direction = self.direction
+        means = {} if self.actual_mean is None else {key: getattr(self, key) for key in _MEANS}
         return {
-            **stamp("segment", VERSION),
+            **stamp("segment", VERSION if means else 1),
             "subject": self._subject._stored(),
             "conditions": [condition._stored() for condition in self.conditions],
             "rows": self.rows,
@@ -156,6 +163,7 @@ class Segment(Result):
             "actual_rate": self.actual_rate,
             "direction": [*map(storable, direction)] if isinstance(direction, tuple) else direction,
             "direction_share": self.direction_share,
+            **means,
             "n_inputs": self._n_inputs,
         }
 
@@ -172,6 +180,7 @@ class Segment(Result):
         Segment
         """
         stored = Fields.open(data, "segment", VERSION)
+        means = {key: stored.get(key, *NUMBER) for key in _MEANS if data["version"] > 1}
         segment = cls(
             conditions=tuple(map(Condition._load, stored.children("conditions"))),
             rows=stored.get("rows", int),
@@ -181,6 +190,7 @@ class Segment(Result):
             actual_rate=stored.get("actual_rate", *NUMBER, NONE),
             direction=_load_direction(stored),
             direction_share=stored.get("direction_share", *NUMBER, NONE),
+            **means,
             _subject=Subject._load(stored.child("subject")),
             _n_inputs=stored.get("n_inputs", int),
         )

@@ -119,6 +119,8 @@ class Segments(Result, Sequence[Segment]):
         """
         answers = self._subject.kind == "answer"
         figures = [*_FIGURES, *(["actual_rate"] if answers else ["direction", "direction_share"])]
+        if self._subject.kind == "mistake" and self._subject.tolerance is not None:
+            figures += ["predicted_mean", "actual_mean"]
         records = [
             ["; ".join(map(str, segment.conditions)), *(getattr(segment, x) for x in figures)]
             for segment in self

@@ -53,4 +53,4 @@ def _draw_bar(sheet: Sheet, x: float, top: float, share: Share) -> None:
     sheet.box(x, top + 2.5, _BAR, LEADING - 5, style.FAINT)
     sheet.box(x, top + 2.5, _BAR * share.used, LEADING - 5, style.LINE)
     sheet.box(x, top + 2.5, _BAR * share.leading, LEADING - 5, style.MUTED)
-    sheet.text(x + _BAR + 4, top, f"{share.used:.0%}", style.SMALL)
+    sheet.text(x + _BAR + 4, top, words.whole_percent(share.used), style.SMALL)

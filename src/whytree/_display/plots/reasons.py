@@ -43,7 +43,7 @@ def draw(reasons: Sequence[Reason], ax: Axes | None = None) -> Axes:
         sheet.text(0, top + PAD / 2, name)
         line = top + (height(name) + PAD - LEADING) / 2
         for i, size in enumerate(found.sizes[row]):
-            x, share = left + i * cell, f"{found.shares[row, i]:.0%}"
+            x, share = left + i * cell, words.whole_percent(found.shares[row, i])
             draw_bar(sheet, x, line + LEADING / 2, _BAR, found.means[row, i], ends)
             sheet.text(x + _BAR + PAD + sizes, line, size, style.SMALL, ha="right")
             sheet.text(x + share_at, line, share, style.SMALL, color=style.MUTED, ha="right")

@@ -12,6 +12,8 @@ from whytree._display.report.entries import TableLine
 from whytree._display.wording import Wording
 from whytree._display.wordings import concept_fidelity, concept_tree
 from whytree._display.wordings.reasons import Drivers
+from whytree._display.wordings.segments import averages
+from whytree._results.balance import Balance
 from whytree._results.review import Imitation, Review
 
 _MOST_MISTAKES = 8  # kinds of them
@@ -46,12 +48,13 @@ def mistakes(entries: Sequence[TableLine]) -> Mistakes | None:
     known = [entry.case for entry in entries if isinstance(entry.case.truth, float | int)]
     if not known:
         return None
-    misses = np.array([case.findings.proved.prediction - case.truth for case in known])
-    usual, most = (words.rounded(x, 3) for x in np.quantile(np.abs(misses), [0.5, 1]))
+    predicted = np.array([case.findings.proved.prediction for case in known])
+    actual = np.array([case.truth for case in known], float)
+    misses = np.abs(predicted - actual)
     return Mistakes(
         f"On the {words.count(len(known), 'row')} with a true value, the model is typically off by "
-        f"{usual} (the median), and at worst by {most}. It is too high for "
-        f"{(misses > 0).sum():,} and too low for {(misses < 0).sum():,}.",
+        f"{words.rounded(np.median(misses), 3)} (the median), and by at most "
+        f"{words.rounded_up(misses.max())}. {averages(*Balance.of(predicted, actual))}",
         [],
     )
 

@@ -19,16 +19,17 @@ from whytree._results.counterfactual import Counterfactual
 from whytree._results.estimated_rule import EstimatedRule
 from whytree._results.review import Findings
 from whytree._results.rule import Rule
+from whytree._results.sql import comment
 
 _MOST_NAMED = 3  # conditions or changes, in the opening
 _RANGE = (
-    "The range is how far the model's own answer can move while the conditions hold. It is not a "
-    "margin of error: the true value may lie well outside it."
+    "The range is about the model's own answer. It is not a margin of error: the true value may "
+    "lie well outside it."
 )
 _RISK = "A risk score has no unit. It ranks rows: the higher, the earlier the event is expected."
 _SIZE = (
-    "A change is smaller if it touches fewer columns, and moves numbers less for their spread. "
-    "Realistic values are like those in the background rows."
+    "A change's size is 1 for each column, plus how far it moves: a number in standard deviations, "
+    "rounded up to a hundredth, and anything else by 1."
 )
 
 
@@ -70,13 +71,16 @@ def change_panel(found: Findings, change: Counterfactual) -> Panel:
     """Word a change, and how far it is proved to be the smallest."""
     caveats = [*map(words.name, change.caveats)]
     if not change.changes:
-        return Panel(title=_change_in_short(found, change), notes=caveats)
+        proof = [counterfactual.DOMAINS[change.domain]] if change.status == "impossible" else []
+        return Panel(title=_change_in_short(found, change), notes=[*proof, *caveats])
     answer = Answers(found).after(change)
     these = "this change" if len(change.changes) == 1 else "these changes"
     proof = "A smaller change may do it too."
     if change.status == "optimal":
-        goal = "gives another answer" if change.away else "goes as far"
-        proof = f"Proved: no smaller {_allowed(change)} {goal}."
+        proof = (
+            f"Proved: there is no smaller {_allowed(change)} after which "
+            f"{counterfactual.goal(change)}. {counterfactual.DOMAINS[change.domain]}"
+        )
     return Panel(
         title=f"The model would give {answer} after {these}:",
         status="proved" if change.status == "optimal" else "",
@@ -98,10 +102,12 @@ def rule_panel(found: Findings, rule: Rule) -> Panel:
 
 def sql(rule: Rule) -> str:
     """Write a rule's SQL. Once it is pasted elsewhere, only a comment can tell what it claims."""
-    status = "proved:" if rule.status == "proved" else f"{rule.status}, not proved: usually"
-    claim = str(plain(rule.claim)).replace("*/", "* /").replace("/*", "/ *")
+    status = "proved:"
+    if isinstance(rule, EstimatedRule):
+        status = f"estimated, not proved: {estimated_rule.often(rule)}"
+    claim = comment(f"{status} {plain(rule.claim)}")
     try:
-        return f"/* {status} {claim} */ {rule.to_sql()}"
+        return f"{claim} {rule.to_sql()}"
     except InputError:  # the rule tells spellings of missing apart
         return "/* SQL cannot express this rule. */"
 
@@ -139,13 +145,16 @@ class Paths(path_summary.SummaryWording):
 
 
 def _allowed(change: Counterfactual) -> str:
-    return "realistic change under the constraints" if change.constrained else "realistic change"
+    return "change under the constraints" if change.constrained else "change"
 
 
 def _change_in_short(found: Findings, change: Counterfactual) -> str:
-    goal = "the model gives another answer" if change.away else str(change.goal)
+    goal = counterfactual.goal(change)
     if change.status == "impossible":
-        return f"There is no {_allowed(change)} after which {goal}. That is proved."
+        which = _allowed(change)
+        if change.domain == "observed":
+            which += ", within each column's range in the background,"
+        return f"There is no {which} after which {goal}. That is proved."
     if change.cost is None:
         return f"No change was found after which {goal}, but there may be one."
     if not change.changes:

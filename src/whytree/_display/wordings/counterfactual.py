@@ -10,12 +10,13 @@ from whytree._display.wordings.claim import given
 from whytree._results.counterfactual import Change, Counterfactual
 from whytree._results.view import ColumnView
 
-_DOMAINS = {
+DOMAINS = {
     "observed": (
-        "Realistic values keep to the background's ranges, categories and whole numbers, "
-        "and to its own values where it has few."
+        "That is for new values within each column's range in the background: its categories, "
+        "whole numbers where it has only those, and its own values where it has few. "
+        "It is not checked that a row's values go together."
     ),
-    "any": "This covers all values that the model accepts and the columns' types can hold.",
+    "any": "That is for all new values that the model accepts and the columns' types can hold.",
 }
 
 
@@ -45,8 +46,8 @@ class NoChanges(Panel):
         return "\n".join(self.small_print)
 
     def one_line(self) -> str:
-        """Write the status."""
-        return self.small_print[0]
+        """Write the same."""
+        return " ".join(self.small_print)
 
 
 def wording(result: Counterfactual) -> Panel:
@@ -104,13 +105,18 @@ def status(result: Counterfactual) -> str:
         return f"Feasible, at a cost of {cost}. A cheaper change may exist."
     if result.status == "unknown":
         return "Unknown: the search ended with no change found, and no proof that there is none."
-    inputs = "realistic input" if result.domain == "observed" else "input"
-    if result.constrained:
-        inputs += " under the constraints"
+    change = "change under the constraints" if result.constrained else "change"
+    reaching = f"{change} after which {goal(result)}"
     if result.status == "optimal":
-        proof = f"Optimal: it is proved that no {inputs} costs less than {cost}."
+        least = words.rounded_down(result.cost or 0)
+        proof = f"Optimal: it is proved that no {reaching} costs less than {least}."
     elif result.away:
-        proof = f"Impossible: it is proved that for every {inputs}, {result.goal}."
+        proof = f"Impossible: it is proved that after every {change}, {result.goal}."
     else:
-        proof = f"Impossible: it is proved that there is no {inputs} for which {result.goal}."
-    return f"{proof} {_DOMAINS[result.domain]}"
+        proof = f"Impossible: it is proved that there is no {reaching}."
+    return f"{proof} {DOMAINS[result.domain]}"
+
+
+def goal(result: Counterfactual) -> str:
+    """Write what a change must achieve."""
+    return "the model gives another answer" if result.away else str(result.goal)

@@ -1,6 +1,7 @@
 """An estimated rule in sentences. Even its "then" must not read as a proof."""
 
 import math
+from decimal import Decimal
 
 from whytree._display import words
 from whytree._display.wordings import rule as plain
@@ -11,10 +12,21 @@ from whytree._results.estimated_rule import EstimatedRule
 def wording(rule: EstimatedRule, write: Writer = given) -> plain.IfThen:
     """Word an estimated rule, and how far it can be trusted."""
     conditions = plain.entries(rule.conditions, rule._views)
-    often = "usually" if rule.precision_bound >= 0.5 else "sometimes"
+    but = "but perhaps not always" if rule.exception_prediction is None else "but not always"
     return plain.if_then(
-        rule.status, rule.claim, conditions, notes(rule, write), warning=_status(rule), often=often
+        rule.status,
+        rule.claim,
+        conditions,
+        notes(rule, write),
+        warning=_status(rule),
+        often=often(rule),
+        but=but,
     )
+
+
+def often(rule: EstimatedRule) -> str:
+    """Say in a word how often the rule is shown to hold."""
+    return "usually" if rule.precision_bound > 0.5 else "sometimes"
 
 
 def notes(rule: EstimatedRule, write: Writer) -> list[str]:
@@ -48,4 +60,4 @@ def _exception(rule: EstimatedRule, write: Writer) -> list[str]:
 
 def _at_least(share: float) -> str:
     """Round down, so that the text never claims more than was measured."""
-    return f"{math.floor(round(1000 * share, 6)) / 10:g}%"
+    return f"{math.floor(1000 * Decimal(str(share))) / 10:g}%"

@@ -21,7 +21,7 @@ def wording(rule: LionForestsRule) -> plain.IfThen:
         rule.claim,
         plain.entries(rule.conditions, rule._views),
         [*outcome(rule), *reduction(rule), *alternatives(rule)],
-        warning=_NOT_PROVED.get(rule.status, ""),
+        warning=_NOT_PROVED.get(rule.status) or plain.caveats_line(rule.caveats),
     )
 
 
@@ -46,7 +46,7 @@ def reduction(rule: LionForestsRule) -> list[str]:
         return [
             f"{line}; this answer has {rule.n_voters:,} of {words.count(rule.n_trees, 'vote')}."
         ]
-    error = words.rounded(rule.local_error or 0.0, 3)
+    error = words.rounded_up(rule.local_error or 0.0)
     if rule.guarantee == "quorum":
         return [f"{line}. Its published local error, which is no bound, is {error}."]
     return [

@@ -104,8 +104,14 @@ class Numbers:
         self.decimals = min(max(2 - math.floor(magnitude), 0), 1 if self.factor > 1 else 12)
 
     def output(self, value: Any) -> str:
-        """Write a value of the output."""
-        return f"{value * self.factor:,.{self.decimals}f}{'%' if self.factor > 1 else ''}"
+        """Write a value of the output. A chance reads as 0% or 100% only if it is that."""
+        text = f"{value * self.factor:z,.{self.decimals}f}"
+        if self.factor == 1:
+            return text
+        step = 10**-self.decimals
+        if 0 < value < 1 and float(text) in (0, 100):
+            return f"under {step:g}%" if value < 0.5 else f"over {100 - step:g}%"
+        return f"{text}%"
 
     def sizes(self) -> list[str]:
         """Write each factor's effect and, last, that of all the rest."""

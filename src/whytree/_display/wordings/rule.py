@@ -19,12 +19,12 @@ class IfThen(Panel):
     """Conditions and a claim. Pictures lead with the claim, and text ends with it."""
 
     then: str
-    warning: str = ""  # what even a single line must say of a rule that is not proved
+    warning: str = ""  # what even a single line must say: the caveats, or that it is not proved
 
     def text(self, most: int | None = None) -> str:
         """Write the first conditions, one line each and by concept, then the claim and notes."""
         if not self.entries:
-            return "\n".join([sentence((), self.then), *self._note_lines()])
+            return "\n".join([sentence((), self.then, ""), *self._note_lines()])
         lines: list[str] = []
         for concept, members in by_concept(self.entries[:most]).items():
             heading = "" if concept is None else f"[{concept}] "
@@ -37,21 +37,25 @@ class IfThen(Panel):
 
     def one_line(self) -> str:
         """Write the conditions and the claim as one sentence."""
-        text = sentence([*map(str, self.entries)], self.then)
-        return f"{text} {self.warning}" if self.warning else text
+        return sentence([*map(str, self.entries)], self.then, self.warning)
 
 
 def wording(rule: Rule, write: Writer = given) -> IfThen:
     """Word a proved rule."""
     conditions = entries(rule.conditions, rule._views)
-    return if_then(rule.status, rule.claim, conditions, notes(rule, write))
+    limits = caveats_line(rule.caveats)
+    return if_then(rule.status, rule.claim, conditions, notes(rule, write), warning=limits)
 
 
-def sentence(conditions: Sequence[str], claim: str) -> str:
-    """Join the clauses of conditions and of a claim."""
-    if not conditions:
-        return f"For any input, {claim}."
-    return f"If {'; and '.join(conditions)}; then {claim}."
+def caveats_line(caveats: Sequence[str]) -> str:
+    """Write the limits of a proof, without which no line may state it."""
+    return " ".join(map(words.name, caveats))
+
+
+def sentence(conditions: Sequence[str], claim: str, warning: str) -> str:
+    """Join the clauses of conditions and of a claim, and go on with a warning if there is one."""
+    start = f"If {'; and '.join(conditions)}; then" if conditions else "For any input,"
+    return f"{start} {claim}. {warning}".rstrip()
 
 
 def entries(
@@ -82,6 +86,7 @@ def if_then(
     warning: str = "",
     marked: str = "this row",
     often: str = "usually",
+    but: str = "but not always",
 ) -> IfThen:
     """Word a rule of any status. Only a proof says "whenever"."""
     then, n = str(claim), len(conditions)
@@ -93,7 +98,7 @@ def if_then(
         lead = f"whenever {held}:" if n else "with no condition at all."
     elif status == "estimated":
         title, then = f"{often.capitalize()} {then}", f"{often} {then}"
-        lead = f"when {held}, but not always:" if n else "but not always."
+        lead = f"when {held}, {but}:" if n else f"{but}."
     else:
         title, doubt = f"Claim: {then}", "not always" if status == "refuted" else "perhaps"
         lead = f"{doubt} true when {held}:" if n else f"{doubt} true."

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from whytree._display import words
 from whytree._display.wording import Listing, Note, Panel
 from whytree._display.wordings.rule import entries
-from whytree._results.segment import Segment, Subject
+from whytree._results.segment import Direction, Segment, Subject
 from whytree._results.segments import Segments
 
 if TYPE_CHECKING:
@@ -82,7 +82,7 @@ def where(found: Segments) -> Note:
     """Word the segments briefly, as a part of another result."""
     kind = found._subject.kind
     if not found:
-        return f"No short rule picks out the {_NOUNS[kind]} better than chance."
+        return f"No short rule was found that picks out the {_NOUNS[kind]} better than chance."
     lines = [
         " ".join(
             [f"{'; '.join(map(str, s.conditions))}: {_share(s)} {_VERBS[kind]}.", *_remarks(s)]
@@ -126,13 +126,28 @@ def _remarks(segment: Segment) -> list[str]:
     return _directions(segment)
 
 
+def averages(predicted: float, actual: float, direction: Direction | None) -> str:
+    """Set the mean prediction beside the true mean, and judge the gap."""
+    apart = (n for n in range(3, 18) if words.rounded(predicted, n) != words.rounded(actual, n))
+    digits = 3 if direction is None else next(apart)
+    verdict = "Chance can explain a gap of that size."
+    if direction is not None:
+        verdict = f"It is too {'high' if direction == 'higher' else 'low'}, beyond chance."
+    return (
+        f"On average the model predicts {words.rounded(predicted, digits)} for these rows, and "
+        f"the truth is {words.rounded(actual, digits)}. {verdict}"
+    )
+
+
 def _directions(segment: Segment) -> list[str]:
+    if segment.predicted_mean is not None and segment.actual_mean is not None:
+        return [averages(segment.predicted_mean, segment.actual_mean, segment.direction)]
     if segment.direction is None or segment.direction_share is None:
         return []
     subject, share = segment._subject, words.percent(segment.direction_share)
     if isinstance(segment.direction, str):
-        too = "high" if segment.direction == "higher" else "low"
-        mistake, change = f"the model is too {too}", f"the new model is {segment.direction}"
+        mistake = f"the prediction is {segment.direction} than the true value"
+        change = f"the new model is {segment.direction}"
     else:
         names = dict(subject.class_names)
         old, new = (words.value(names.get(label, label)) for label in segment.direction)
@@ -150,5 +165,5 @@ def _why_none(found: Segments) -> str:
         return f"Of {rows}, all {_VERBS[kind]}, so there is nothing to tell apart."
     return (
         f"Of {rows}, {found.labelled:,} {_VERBS[kind]} ({words.percent(found.base_rate)}), and no "
-        "short rule picks them out better than chance. More rows may show one."
+        "short rule was found that picks them out better than chance. More rows may show one."
     )

@@ -12,6 +12,7 @@ from whytree._methods.draws import draw_rows
 from whytree._methods.segments.bins import BinnedColumn
 from whytree._methods.segments.conditions import conditions_of
 from whytree._methods.segments.search import Search, table_of
+from whytree._results.balance import Balance
 from whytree._results.condition import Condition, covered
 from whytree._results.segment import Direction, Segment, Subject
 from whytree._results.segments import Segments
@@ -48,6 +49,7 @@ class Labels:
     of_drawn: Callable[[np.ndarray], np.ndarray] | None = None
     directions: Sequence[Direction] | None = None
     actual: np.ndarray | None = None  # 1 or 0 as the true answer meets the claim, or NaN
+    numbers: tuple[np.ndarray, np.ndarray] | None = None  # predicted and true, for their mistakes
 
 
 def find_segments(
@@ -157,8 +159,13 @@ def _segment(
     )
     if labels.directions is None:
         return segment
-    direction, count = Counter(labels.directions[row] for row in matching).most_common(1)[0]
-    return replace(segment, direction=direction, direction_share=count / len(matching))
+    counts = Counter(labels.directions[row] for row in matching)
+    direction: Direction | None = counts.most_common(1)[0][0]
+    if labels.numbers is not None:
+        predicted, actual, direction = Balance.of(*(side[own] for side in labels.numbers))
+        segment = replace(segment, predicted_mean=predicted, actual_mean=actual)
+    share = None if direction is None else counts[direction] / len(matching)
+    return replace(segment, direction=direction, direction_share=share)
 
 
 def _actual_rate(labels: Labels, rows: np.ndarray) -> float | None:

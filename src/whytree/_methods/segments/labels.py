@@ -172,5 +172,6 @@ def _mistakes(
         flags &= Pool(rows.points.T).meets(claim)
     stated, names = None if claim is None else claim.stated, tuple(context.class_names.items())
     subject = Subject("mistake", stated, tolerance, context.output_names[index], names)
-    ways = directions(true, answers, isinstance(output, ClassOutput))
-    return Labels(subject, flags, directions=ways)
+    classes = isinstance(output, ClassOutput)
+    numbers = None if classes else (np.array(answers), np.array(true, float))
+    return Labels(subject, flags, directions=directions(true, answers, classes), numbers=numbers)
