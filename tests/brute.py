@@ -140,7 +140,10 @@ def random_conditions(rng, axes):
             continue
         if isinstance(present[0], str) or rng.random() < 0.2:
             chosen = rng.choice(len(values), rng.integers(1, 3), replace=False)
-            written[name] = [values[i] for i in chosen]
+            written[name] = listed = [values[i] for i in chosen]
+            if "never seen" in [x for x in listed if isinstance(x, str)]:  # taken for a misspelling
+                others = [x for i, x in enumerate(values) if i not in chosen and not pd.isna(x)]
+                written[name] = {"not": others, "missing": any(map(pd.isna, listed))}
         else:
             present, start = sorted(present), rng.integers(len(present))
             lower, upper = present[start], present[min(start + rng.integers(4), len(present) - 1)]

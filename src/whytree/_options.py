@@ -1,7 +1,9 @@
 """Checks of users' options. Each returns the value as a plain Python one, or names the option."""
 
 import math
-from collections.abc import Iterable
+import sys
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
 from numbers import Integral, Real
 from typing import TypeVar
 
@@ -20,6 +22,8 @@ def whole_number(name: str, value: object, least: int = 0) -> int:
 
 def finite_number(name: str, value: object, least: float = -math.inf) -> float:
     """Check a numeric option."""
+    if isinstance(value, int) and abs(value) > sys.float_info.max:
+        raise InputError(f"{name} is too large a number.")
     if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
         raise InputError(f"{name} must be a finite number, not {value!r}.")
     if float(value) < least:
@@ -60,6 +64,14 @@ def check_choice(name: str, value: T, choices: tuple[object, ...]) -> T:
     if not any(isinstance(value, type(choice)) and value == choice for choice in choices):
         raise InputError(f"{name} must be one of {listing(choices)}, not {value!r}.")
     return value
+
+
+def check_keys(owner: str, keys: Iterable[object], known: Sequence[str]) -> None:
+    """Refuse a key of a hand-written table that would otherwise be ignored."""
+    for key in (key for key in keys if key not in known):
+        close = get_close_matches(str(key), known, 1)
+        advice = f"Did you mean {close[0]!r}?" if close else f"It takes {listing(known, 20)}."
+        raise InputError(f"{owner} has no key {key!r}. {advice}")
 
 
 def check_no_more(method: str, unknown: Iterable[str]) -> None:

@@ -126,7 +126,8 @@ def test_monotone(name):
         worst = case.worst_fall(column, direction)
         check_monotone(case, column, direction)
         for share in (0.98, 1.02):
-            check_monotone(case, column, direction, share * worst)
+            if share * worst < 1 or not case.classifier:  # no probability can fall further
+                check_monotone(case, column, direction, share * worst)
     for _ in range(2):
         where = some_where(rng, case) | {"a": (float(rng.integers(2)), None)}
         check_monotone(case, "a", str(rng.choice(["increasing", "decreasing"])), where=where)
@@ -234,6 +235,8 @@ def test_influence(name):
         for _ in range(2):
             where = brute.random_conditions(rng, case.axes)
             where.pop(columns[0], None)
+            if "b" in columns and len(set(where.get("b", ()))) == 1:  # nothing is left to compare
+                del where["b"]
             check_no_influence(case, columns, where)
 
 
@@ -260,7 +263,7 @@ def test_trees_too_large_to_overlay_are_taken_apart(monkeypatch):
     monkeypatch.setattr(twin, "_OVERLAY_NODES", 1)
     case = case_of("forest outputs")
     check_influence(case, ["a", "b"])
-    check_monotone(case, "a", "increasing", 1.02 * case.worst_fall("a", "increasing"))
+    check_monotone(case, "a", "increasing", 1.01 * case.worst_fall("a", "increasing"))
 
 
 @pytest.mark.parametrize("seed", range(3))

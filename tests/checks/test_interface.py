@@ -303,24 +303,6 @@ def test_a_policy_file(tmp_path, encoding):
     ]
 
 
-@pytest.mark.parametrize(
-    ("spec", "admitted"),
-    [
-        ({"min": 1, "max": 2}, [1, 2]),
-        ({"above": 0, "below": 2}, [1]),
-        ({"min": 2, "missing": True}, [2, np.nan]),
-        ({"missing": True}, [np.nan]),
-        ({"not": [1]}, [0, 2]),
-        ([0, np.nan], [0, np.nan]),
-        (2, [2]),
-    ],
-)
-def test_conditions_of_a_policy(spec, admitted):
-    (check,) = explainer().check({"check": [{"if": {"age": spec}, "between": [0, 1]}]})
-    rows = pd.DataFrame({"age": [0, 1, 2, np.nan]})
-    np.testing.assert_array_equal(rows.age[brute.meets(check.verdict.conditions, rows)], admitted)
-
-
 def test_no_influence_on_a_number():
     number = LGBMRegressor(n_estimators=1, learning_rate=1, min_child_samples=1, verbose=-1)
     found = whytree.Explainer(number.fit(X, X.age + X.shoe), X)
@@ -346,7 +328,7 @@ def test_no_influence_on_a_number():
         ("[[check]]\nmonotone = { age = 'up' }", "direction must be"),
         ("[[check]]\nprediction = 'refuse'\nif = { age = { mini = 1 } }", "no key 'mini'"),
         ("[[check]]\nprediction = 'refuse'\nif = { age = { min = '1' } }", "finite number"),
-        ("[[check]]\nprediction = 'refuse'\nif = { age = 2020-01-01 }", "list texts"),
+        ("[[check]]\nprediction = 'refuse'\nif = { age = 2020-01-01 }", "holds numbers"),
         ("[[check]]\nprediction = 'refuse'\nif = { city = ['Zurich'] }", "never saw 'Zurich'"),
         ("[[check]]\nprediction = 'refuse'\nif = { city = [] }", "No value"),
         ("[[check]]\nrules = 'absent.json'", "Cannot read"),

@@ -13,6 +13,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import whytree
 from tests.rules.test_soundness import fitted
+from whytree.results import Condition
 
 _, X, MODEL, _ = fitted("one-hot", 0)
 NUMBERS, ROW = X[["a", "b"]].fillna(0), X.dropna().iloc[0]
@@ -98,7 +99,7 @@ def test_a_table_names_its_bad_row(explainer):
         ({"a": (90, 99)}, {"prediction": 1, "domain": "observed"}, "No value"),
         ({"a": (0, 1)}, {}, "prediction or between"),
         ({"a": (0, 1)}, {"prediction": 7}, "no class 7"),
-        ("a > 1", {"prediction": 1}, "Expected a Rule"),
+        ("a > 1", {"prediction": 1}, "Conditions are a dictionary"),
     ],
 )
 def test_verify(explainer, rule, options, message):
@@ -107,7 +108,7 @@ def test_verify(explainer, rule, options, message):
 
 
 def test_a_verdict_cannot_pass_for_true_and_points_out_typos(explainer):
-    verdict = explainer.verify({"c": ["rde"]}, prediction=1)
+    verdict = explainer.verify([Condition("c", categories=("rde",))], prediction=1)
     assert "never saw 'rde'" in str(verdict)
     with pytest.raises(TypeError, match="status"):
         bool(verdict)

@@ -1,6 +1,7 @@
 """From the text of a method's flags to its options in Python."""
 
 import csv
+import tomllib
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -98,14 +99,28 @@ def _assignments(texts: Iterable[str], context: Context) -> Iterable[tuple[Colum
 
 
 def _column_values(texts: Iterable[str], context: Context) -> dict[str, Any]:
-    permitted: dict[str, Any] = {}
-    for column, text in _assignments(texts, context):
-        if column.numeric:
-            permitted[column.name] = _limits(text, context)
-        else:
-            field = Field(column.name, column.levels)
-            permitted[column.name] = [field.parse(item, Dialect()) for item in _items(text)]
-    return permitted
+    pairs = _assignments(texts, context)
+    return {column.name: _condition(column, text, context) for column, text in pairs}
+
+
+def _condition(column: Column, text: str, context: Context) -> Any:
+    """Return a condition as it is written in Python."""
+    if text.startswith("{") and _items(text)[0] not in column.levels:
+        return _table(text)
+    if column.numeric:
+        return _limits(text, context)
+    field = Field(column.name, column.levels)
+    return [field.parse(item, Dialect()) for item in _items(text)]
+
+
+def _table(text: str) -> Any:
+    try:
+        (table,) = tomllib.loads(f"condition = {text}").values()
+    except (ValueError, RecursionError):
+        raise InputError(
+            f"{text!r:.60} is not a condition as in a policy, such as {{ min = 18, below = 65 }}."
+        ) from None
+    return table
 
 
 def _column_numbers(texts: Iterable[str], context: Context) -> dict[str, float] | str:

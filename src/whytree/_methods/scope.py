@@ -1,7 +1,7 @@
 """The inputs that a check is about, and how long it may take."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -80,6 +80,8 @@ class Scope:
 
 def columns_named(context: Context, names: Any) -> list[int]:
     """Return the places of one raw column, or of several, that the user named."""
+    if isinstance(names, Mapping):
+        raise InputError(f"List the columns by their names alone, as {list(names)}.")
     listed = list(names) if pd.api.types.is_list_like(names) else [names]
     if not listed:
         raise InputError("Name at least one column.")

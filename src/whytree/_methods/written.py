@@ -4,17 +4,21 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from whytree._errors import InputError, listing
 from whytree._methods.context import Context
 from whytree._methods.questions import Question, find_label
 from whytree._models.outputs import ClassOutput
-from whytree._options import finite_number, limits_pair
+from whytree._options import check_keys, finite_number, limits_pair
 from whytree._results.claim import Claim
 from whytree._results.condition import Condition
 from whytree._space.columns import Column
+from whytree._space.observed import Observed
 from whytree._space.tables import is_missing, plain
+
+_BOUNDS = ("min", "max", "above", "below")
 
 
 def column_index(context: Context, name: Any) -> int:
@@ -46,7 +50,7 @@ def check_condition(column: Column, condition: Condition) -> list[str]:
 
 
 def written_conditions(context: Context, written: Any) -> list[Condition]:
-    """Read conditions that a user wrote as a dictionary, or listed as `Condition`s."""
+    """Read conditions that a user wrote, in Python, in a policy or as flags."""
     if isinstance(written, Mapping):
         return [
             _written(context, column_index(context, name), spec) for name, spec in written.items()
@@ -54,7 +58,7 @@ def written_conditions(context: Context, written: Any) -> list[Condition]:
     if isinstance(written, Sequence) and all(isinstance(item, Condition) for item in written):
         return list(written)
     raise InputError(
-        "Expected a Rule, or a dictionary such as {'age': (60, None), 'job': ['retired']}, "
+        "Conditions are a dictionary such as {'age': {'min': 60}, 'job': ['retired']}, "
         f"not {written!r:.60}."
     )
 
@@ -72,19 +76,93 @@ def blank_condition(context: Context, i: int) -> Condition:
 
 
 def _written(context: Context, i: int, spec: Any) -> Condition:
-    column, blank = context.ensemble.columns[i], blank_condition(context, i)
-    if isinstance(spec, tuple) and not any(isinstance(item, str) for item in spec):
-        lower, upper = limits_pair(f"the range for {column.name!r}", spec)
-        return replace(blank, lower=lower, upper=upper)
+    blank = blank_condition(context, i)
     if isinstance(spec, Mapping):
-        raise InputError(f"For {column.name!r}, give a range (lower, upper) or a list of values.")
+        return _from_table(context, i, spec)
+    if _is_range(spec):
+        lower, upper = limits_pair(f"the range for {blank.feature!r}", spec)
+        return replace(blank, lower=lower, upper=upper)
+    values, missing = _listed(context, i, spec)
+    return replace(blank, categories=values, missing=missing)
+
+
+def _is_range(spec: Any) -> bool:
+    return isinstance(spec, tuple) and not any(isinstance(item, str) for item in spec)
+
+
+def _from_table(context: Context, i: int, spec: Mapping[str, Any]) -> Condition:
+    """Read a condition such as {"min": 18, "not": [99], "missing": True}."""
+    blank = blank_condition(context, i)
+    name = blank.feature
+    _check_table(f"The condition on {name!r}", spec)
+    missing = spec.get("missing", False)
+    if "in" in spec:
+        values, listed = _listed(context, i, spec["in"])
+        if listed and spec.get("missing") is False:
+            raise InputError(f"The condition on {name!r} both admits and excludes missing values.")
+        return replace(blank, categories=values, missing=missing or listed)
+    if missing and len(spec) == 1:
+        return replace(blank, categories=(), missing=True)
+    excluded, listed = _listed(context, i, spec["not"]) if "not" in spec else ((), False)
+    if listed and missing:
+        raise InputError(f"The condition on {name!r} both admits and excludes missing values.")
+    bounds = {key: finite_number(f"{key} of {name!r}", spec[key]) for key in _BOUNDS if key in spec}
+    return replace(
+        blank,
+        excluded=excluded,
+        lower=bounds.get("min", bounds.get("above")),
+        upper=bounds.get("max", bounds.get("below")),
+        lower_inclusive="above" not in spec,
+        upper_inclusive="below" not in spec,
+        missing=missing,
+    )
+
+
+def _check_table(owner: str, spec: Mapping[str, Any]) -> None:
+    check_keys(owner, spec, [*_BOUNDS, "in", "not", "missing"])
+    if not spec:
+        raise InputError(f"{owner} is empty.")
+    rivals = [("min", "above"), ("max", "below"), *(("in", key) for key in (*_BOUNDS, "not"))]
+    for one, other in rivals:
+        if one in spec and other in spec:
+            raise InputError(f"{owner} has both {one!r} and {other!r}. Keep one of them.")
+    if not isinstance(spec.get("missing", False), bool):
+        raise InputError(f"{owner} needs true or false for missing.")
+    if isinstance(spec.get("not"), Mapping) or _is_range(spec.get("not")):
+        raise InputError(
+            f"{owner} needs a list of values after 'not'. For what lies outside a range, "
+            "ask twice: once with 'below', and once with 'above'."
+        )
+
+
+def _listed(context: Context, i: int, spec: Any) -> tuple[tuple[Any, ...], bool]:
+    """Read one value, or several. Return those that are not missing, and whether any is."""
+    column = context.ensemble.columns[i]
     given = sorted(spec, key=repr) if isinstance(spec, set | frozenset) else spec
     values = [*map(plain, given if pd.api.types.is_list_like(given) else [given])]
-    if not all(map(pd.api.types.is_scalar, values)) and column.numeric:
-        raise InputError(f"For {column.name!r}, give a range (lower, upper) or a list of numbers.")
+    if not values:
+        raise InputError(f"No value is listed for {column.name!r}.")
+    if isinstance(spec, Mapping) or not all(map(pd.api.types.is_scalar, values)):
+        raise InputError(f"For {column.name!r}, list single values, with no range or list inside.")
     by_dummy = {dummy.name: dummy.category for dummy in column.dummies}
-    present = [by_dummy.get(value, value) for value in values if not is_missing(value)]
-    return replace(blank, categories=tuple(present), missing=len(present) < len(values))
+    present = tuple(by_dummy.get(value, value) for value in values if not is_missing(value))
+    if column.numeric:
+        _check_numbers(column, present, context.ensemble.observed[i])
+    elif column.levels and (unknown := [x for x in present if x not in column.levels]):
+        raise InputError(  # a misspelling would otherwise count as a new category
+            f"The model never saw {listing(unknown)} in {column.name!r}. "
+            f"It knows {listing(column.levels)}."
+        )
+    return present, len(present) < len(values)
+
+
+def _check_numbers(column: Column, values: Sequence[Any], observed: Observed) -> None:
+    is_flag = np.isin(observed.distinct, (0, 1)).all()
+    for value in values:
+        if not isinstance(value, int | float) or (isinstance(value, bool) and not is_flag):
+            raise InputError(f"Column {column.name!r} holds numbers, not {value!r:.60}.")
+        if type(value) is int:  # it may be too large for a float
+            finite_number(f"A value of {column.name!r}", value)
 
 
 def written_claim(question: Question, prediction: Any) -> Claim:
@@ -96,9 +174,8 @@ def written_claim(question: Question, prediction: Any) -> Claim:
         if question.label is None and len(outputs[0].classes) > 2:
             raise InputError("With more than two classes, between needs a label.")
         return question.claim([None])
-    answers = (
-        list(prediction) if len(outputs) > 1 and hasattr(prediction, "__len__") else [prediction]
-    )
+    several = len(outputs) > 1 and pd.api.types.is_list_like(prediction, allow_sets=False)
+    answers = list(prediction) if several else [prediction]
     if len(answers) != len(outputs):
         raise InputError(f"prediction must list {len(outputs)} answers, or output must pick one.")
     return question.claim(

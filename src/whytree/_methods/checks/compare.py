@@ -8,6 +8,7 @@ import pandas as pd
 from whytree._engine.route import sums_of
 from whytree._errors import InputError, listing
 from whytree._methods.checks.quantity import Quantity
+from whytree._methods.checks.vacuous import checked_tolerance
 from whytree._methods.context import Context
 from whytree._methods.questions import default_tolerance
 from whytree._methods.reasons.shapley import contributions
@@ -16,7 +17,6 @@ from whytree._methods.segments.changes import Side, changed_segments
 from whytree._methods.segments.labels import directions
 from whytree._models.check import sample_rows
 from whytree._models.outputs import ClassOutput
-from whytree._options import finite_number
 from whytree._results.claim import Promise
 from whytree._results.comparison import Comparison
 from whytree._results.segment import Subject
@@ -58,7 +58,7 @@ def compare(
     else:
         if tolerance is None:
             tolerance = default_tolerance(older, about.output, about.time)
-        tolerance = finite_number("tolerance", tolerance, 0)
+        tolerance = checked_tolerance(tolerance, old, new)
         changed, pairs = np.abs(after - before) > tolerance, [(old, new)]
     alike = old.unit == new.unit and old.unit not in ("raw score", "raw lead")
     shifts = [

@@ -16,6 +16,7 @@ from whytree._methods.checks.pairs import PairSearch, Part, Witness, pair_of
 from whytree._methods.checks.quantity import Quantity
 from whytree._methods.checks.statements import NoFall, SameClass, Statement
 from whytree._methods.checks.twin import Twin
+from whytree._methods.checks.vacuous import checked_tolerance, refuse_pinned
 from whytree._methods.context import Context
 from whytree._methods.derived.pairs import by_trial, confirmed
 from whytree._methods.derived.raw import feeding, refuse_derived, refuse_feeding
@@ -25,7 +26,6 @@ from whytree._methods.rows import Rows, read_table
 from whytree._methods.scope import Domain, Scope, columns_named
 from whytree._methods.written import written_conditions
 from whytree._models.outputs import ClassOutput
-from whytree._options import finite_number
 from whytree._results.influence import Influence
 from whytree._results.pair_verdict import PairVerdict
 
@@ -98,8 +98,13 @@ def verify_no_influence(
     columns = columns_named(context, names)
     refuse_derived(context, columns)
     statement = _unchanged(Quantity.of(context, output, label, survival_time), tolerance)
+    if label is not None and isinstance(statement, SameClass):
+        raise InputError(
+            "label picks the probability that a tolerance limits. Give both, or neither."
+        )
     conditions = [] if where is None else written_conditions(context, where)
     scope = Scope.of(context, statement.subject.time, conditions, domain, time_limit)
+    refuse_pinned([scope.region.columns[i] for i in columns])
     ensemble = scope.region.ensemble
     verdict = PairVerdict(
         status="refuted",
@@ -165,4 +170,4 @@ def _unchanged(quantities: Sequence[Quantity], tolerance: float | None) -> State
             )
         if len(quantities) > 1:
             raise InputError("With more than two classes, tolerance needs a label.")
-    return NoFall(quantity, finite_number("tolerance", 0 if tolerance is None else tolerance, 0))
+    return NoFall(quantity, checked_tolerance(0 if tolerance is None else tolerance, quantity))

@@ -14,13 +14,14 @@ from whytree._methods.checks.pairs import PairSearch, Part, Witness, as_input, f
 from whytree._methods.checks.quantity import Quantity
 from whytree._methods.checks.statements import NoFall
 from whytree._methods.checks.twin import Twin
+from whytree._methods.checks.vacuous import checked_tolerance, refuse_pinned
 from whytree._methods.context import Context
 from whytree._methods.derived.pairs import by_trial, confirmed
 from whytree._methods.derived.raw import feeding, refuse_derived
 from whytree._methods.examples import Example, edit_of, edited_row, likely_value, row_blocks
 from whytree._methods.scope import Domain, Scope
 from whytree._methods.written import column_index, written_conditions
-from whytree._options import check_choice, finite_number
+from whytree._options import check_choice
 from whytree._results.condition import Condition
 from whytree._results.pair_verdict import Curve, Pair, PairVerdict
 from whytree._space.floats import after, before
@@ -67,12 +68,14 @@ class Monotone:
         refuse_derived(context, [i])
         check_choice("direction", direction, ("increasing", "decreasing"))
         quantity = Quantity.one(context, output, label, survival_time)
-        statement = NoFall(quantity, finite_number("tolerance", tolerance, 0))
+        statement = NoFall(quantity, checked_tolerance(tolerance, quantity))
         conditions = [] if where is None else written_conditions(context, where)
         scope = Scope.of(context, quantity.subject.time, conditions, domain, time_limit)
         steps = _steps(scope.region.columns[i])
         if not steps and i not in feeding(context):  # which is only tried on real rows
             raise InputError(f"The conditions leave column {column!r} no values to put in order.")
+        if steps:
+            refuse_pinned([_in_order(scope.region.columns[i], steps)])
         return cls(scope, statement, i, direction, steps[:: 1 if direction == "increasing" else -1])
 
     def verdict(self) -> PairVerdict:
@@ -235,6 +238,13 @@ def _steps(allowed: Allowed) -> list[Stretch]:
                 piece = allowed.meeting(Condition(column.name, lower, upper))
                 steps += [(start, Stretch(cell, piece))] if piece.cells[cell] else []
     return [step for _, step in sorted(steps, key=lambda item: item[0])]
+
+
+def _in_order(allowed: Allowed, steps: Sequence[Stretch]) -> Allowed:
+    """Keep to the values that have a place in the column's order."""
+    column = allowed.column
+    placed = None if column.numeric else tuple(column.levels[step.cell] for step in steps)
+    return allowed.meeting(Condition(column.name, categories=placed))
 
 
 def _value_of(step: Stretch, own_cell: int, own: Any) -> Any:

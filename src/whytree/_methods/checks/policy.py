@@ -1,15 +1,17 @@
 """A policy: checks that a model must pass, read from a TOML file."""
 
 import json
+import math
 import os
 import tomllib
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
-from difflib import get_close_matches
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from whytree import _limits
 from whytree._errors import InputError, WhytreeError, listing
@@ -18,7 +20,7 @@ from whytree._methods.checks.monotone import Monotone
 from whytree._methods.context import Context
 from whytree._methods.rules.verify import verify_written
 from whytree._methods.written import column_index, written_conditions
-from whytree._options import finite_number, seconds
+from whytree._options import check_keys, finite_number, seconds
 from whytree._results.batch import Batch
 from whytree._results.check_results import Check, CheckResults
 from whytree._results.condition import Condition
@@ -26,11 +28,13 @@ from whytree._results.pair_verdict import PairVerdict
 from whytree._results.rule import Rule
 from whytree._results.stored import Fields
 from whytree._results.verdict import Verdict
+from whytree._space.tables import is_missing
 
 Policy = str | os.PathLike[str] | Mapping[str, Any] | Rule | Sequence[Rule]
 
 _FILE_BYTES = 64 * 2**20
 _SUBJECT = ("tolerance", "output", "label", "survival_time")
+_OPEN = (None, -math.inf, math.inf)
 _ALWAYS = ("name", "domain", "time_limit")
 # The key that makes each kind of check, and the further keys that it takes.
 _KINDS = {
@@ -40,7 +44,6 @@ _KINDS = {
     "no_influence": ("if", *_SUBJECT),
     "rules": (),
 }
-_BOUNDS = ("min", "max", "above", "below")
 
 
 class _Planned(NamedTuple):
@@ -83,7 +86,8 @@ def _planned(context: Context, policy: Policy) -> Iterator[_Planned]:
         for name, rule in _rules(policy):
             yield _Planned(name, partial(verify_written, context, rule, None, {}, "any"))
         return
-    _refuse_unknown(policy, ["check"], "A policy")
+    _check_sizes(policy)
+    check_keys("A policy", policy, ["check"])
     tables = policy.get("check", [])
     if not isinstance(tables, list) or not all(isinstance(table, Mapping) for table in tables):
         raise InputError("Start each check of a policy with [[check]], in double brackets.")
@@ -100,17 +104,17 @@ def _parts(
     context: Context, table: Mapping[str, Any], folder: Path
 ) -> list[tuple[str, Callable[..., Verdict | PairVerdict]]]:
     """Return the searches that one [[check]] stands for, each with what tells it from the rest."""
-    _refuse_unknown(table, [*_ALWAYS, *_KINDS, "if", *_SUBJECT], "A check")
+    check_keys("A check", table, [*_ALWAYS, *_KINDS, "if", *_SUBJECT])
     kinds = [kind for kind in _KINDS if kind in table]
     if len(kinds) != 1:
         found = f", not {listing(kinds)}" if kinds else ""
         raise InputError(f"A check needs exactly one of {listing(_KINDS)}{found}.")
     kind, value, domain = kinds[0], table[kinds[0]], table.get("domain", "any")
-    _refuse_unknown(table, [*_ALWAYS, kind, *_KINDS[kind]], f"A check of {kind}")
+    check_keys(f"A check of {kind}", table, [*_ALWAYS, kind, *_KINDS[kind]])
     options = {key: table[key] for key in _SUBJECT if key in table}
     where = _conditions(context, table.get("if", {}))
     if kind == "rules":
-        if not isinstance(value, str):
+        if not isinstance(value, str) or not value.lower().endswith(".json"):
             raise InputError("rules is the path of a JSON file with a stored rule, or a batch.")
         stored = _rules(read_policy(folder / value))
         if not stored:
@@ -130,7 +134,7 @@ def _parts(
         return [(name, partial(_monotone, context, name, value[name], **options)) for name in value]
     if kind == "between":
         if isinstance(value, Mapping):
-            _refuse_unknown(value, ["min", "max"], "between")
+            check_keys("between", value, ["min", "max"])
             value = [value.get("min"), value.get("max")]
         options["between"] = value
     return [("", partial(verify_written, context, where, table.get("prediction"), options, domain))]
@@ -143,47 +147,48 @@ def _monotone(context: Context, column: str, direction: Any, **options: Any) -> 
 def _conditions(context: Context, table: Any) -> list[Condition]:
     if not isinstance(table, Mapping):
         raise InputError('"if" maps columns to values, as { age = { min = 18 }, job = ["clerk"] }.')
-    conditions = [_condition(context, name, spec) for name, spec in table.items()]
-    for condition in conditions:  # a misspelled category must not make a check pass
-        column = context.ensemble.columns[column_index(context, condition.feature)]
-        named = [*(condition.categories or ()), *condition.excluded]
-        unknown = [] if column.numeric else [x for x in named if x not in column.levels]
-        if unknown and column.levels:
-            raise InputError(
-                f"The model never saw {listing(unknown)} in {column.name!r}. "
-                f"It knows {listing(column.levels)}."
-            )
+    conditions = written_conditions(context, table)
+    for condition, spec in zip(conditions, table.values(), strict=True):
+        if isinstance(spec, list) and _may_be_range(context, condition.feature, spec):
+            raise InputError(_two_readings(condition.feature, spec))
     return conditions
 
 
-def _condition(context: Context, name: str, spec: Any) -> Condition:
-    if not isinstance(spec, Mapping):
-        values = spec if isinstance(spec, list) else [spec]
-        if not all(isinstance(value, str | int | float | None) for value in values):
-            raise InputError(
-                f"For {name!r}, list texts, numbers or true and false, not {spec!r:.60}."
-            )
-        return written_conditions(context, {name: values})[0]
-    _refuse_unknown(spec, [*_BOUNDS, "not", "missing"], f"The condition on {name!r}")
-    for twins in ({"min", "above"}, {"max", "below"}):
-        if twins <= spec.keys():
-            raise InputError(f"The condition on {name!r} has both {listing(sorted(twins))}.")
-    if not isinstance(spec.get("missing", False), bool):
-        raise InputError(f"In the condition on {name!r}, missing must be true or false.")
-    bounds = {key: finite_number(f"{key} of {name!r}", spec[key]) for key in _BOUNDS if key in spec}
-    listed = _condition(context, name, spec.get("not", []))
-    if spec.keys() <= {"missing"} and spec.get("missing"):
-        return replace(listed, missing=True)
-    return replace(
-        listed,
-        categories=None,
-        excluded=listed.categories or (),
-        lower=bounds.get("min", bounds.get("above")),
-        upper=bounds.get("max", bounds.get("below")),
-        lower_inclusive="above" not in spec,
-        upper_inclusive="below" not in spec,
-        missing=spec.get("missing", False),
+def _may_be_range(context: Context, name: str, values: list[Any]) -> bool:
+    """In a policy, `between = [a, b]` is a range, so a list of two numbers may be meant as one.
+
+    It is safe to read as two values where they are neighbours in the background, as 0 and 1 are.
+    """
+    i = column_index(context, name)
+    if len(values) != 2 or not context.ensemble.columns[i].numeric:
+        return False
+    if any(map(is_missing, values)):  # None leaves a side of `between` open, and NaN does not
+        return any(value is None for value in values)
+    seen = np.unique(context.ensemble.values[i])
+    return seen[(min(values) <= seen) & (seen <= max(values))].tolist() != sorted(set(values))
+
+
+def _two_readings(name: str, values: list[Any]) -> str:
+    ends = zip(("min", "max"), values, strict=True)
+    limits = ", ".join(f"{key} = {value}" for key, value in ends if value not in _OPEN)
+    listed = ", ".join("nan" if value is None else str(value) for value in values)
+    return (
+        f"For {name!r}, {values} could be a range or two values. Write {{ {limits} }} for the "
+        f"range, or {{ in = [{listed}] }} for just these values."
     )
+
+
+def _check_sizes(policy: Mapping[str, Any]) -> None:
+    """Refuse what is too deep or too large even to be quoted in a message."""
+    waiting: list[tuple[Any, int]] = [(policy, 0)]
+    while waiting:
+        item, depth = waiting.pop()
+        _limits.check_limit("levels of nesting in a policy", depth, _limits.STORED_DEPTH)
+        if isinstance(item, Mapping | list | tuple):
+            inner = item.values() if isinstance(item, Mapping) else item
+            waiting += [(one, depth + 1) for one in inner]
+        elif type(item) is int:
+            finite_number("A value in the policy", item)
 
 
 def _rules(stored: Any) -> list[tuple[str, Rule]]:
@@ -209,21 +214,29 @@ def read_policy(path: Path) -> Any:
     """Parse a policy, or stored rules if the name ends in .json."""
     kind = "JSON" if path.suffix.lower() == ".json" else "TOML"
     try:
+        if not path.exists():  # nor does one that the system cannot spell, as with a NUL
+            raise InputError(f"Cannot read {str(path)!r}: there is no such file.")
         _limits.check_limit(f"bytes in {path}", path.stat().st_size, _FILE_BYTES)
         data = path.read_bytes()
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     try:
         text = data.decode(json.detect_encoding(data))  # Windows' editors mark their encoding
-        return json.loads(text) if kind == "JSON" else tomllib.loads(text)
+        return (
+            json.loads(text, object_pairs_hook=_once_each)
+            if kind == "JSON"
+            else tomllib.loads(text)
+        )
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not text in UTF-8. Save it in that encoding.") from error
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid {kind}: {error}") from error
 
 
-def _refuse_unknown(table: Mapping[str, Any], known: Sequence[str], owner: str) -> None:
-    for key in (key for key in table if key not in known):
-        close = get_close_matches(str(key), known, 1)
-        advice = f"Did you mean {close[0]!r}?" if close else f"It takes {listing(known, 20)}."
-        raise InputError(f"{owner} has no key {key!r}. {advice}")
+def _once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Refuse a repeated key, as TOML does. Python's JSON reader would keep only the last."""
+    table = dict(pairs)
+    if len(table) < len(pairs):
+        repeated, _ = Counter(key for key, _ in pairs).most_common(1)[0]
+        raise ValueError(f"the key {repeated!r} is given twice")
+    return table

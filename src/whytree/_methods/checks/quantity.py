@@ -146,10 +146,23 @@ class Quantity:
 
     def range_of(self, sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the least and the most that the library can give for these sums."""
-        forest = self.ensemble.forest
-        shift = np.sign(sum(self.leads)) * forest.allowance / forest.trees.divisor
-        low, high = self.values(sums - shift), self.values(sums + shift)
-        return low - self.error(low), high + self.error(high)
+        return self._range(sums, sums)
+
+    @cached_property
+    def extent(self) -> tuple[float, float]:
+        """Limits that no input passes, from each tree's lowest and highest leaf."""
+        trees = self.ensemble.trees
+        slots = trees.first_slot[:, None] + np.arange(trees.values.shape[1])
+        leaves = np.where(trees.nodes[:, :1] == LEAF, trees.values, np.nan)
+        low, high = (
+            trees.start + np.bincount(slots.ravel(), ends.ravel(), len(trees.start))
+            for ends in (
+                np.fmin.reduceat(leaves, trees.roots),
+                np.fmax.reduceat(leaves, trees.roots),
+            )
+        )
+        least, most = self._range(low[None], high[None])
+        return float(least[0]), float(most[0])
 
     def live(self, data: Any, points: np.ndarray) -> np.ndarray:
         """Ask the live model about rows, which lie at these points."""
@@ -184,6 +197,14 @@ class Quantity:
         enough = np.maximum.accumulate(values - errors).searchsorted(values + errors - tolerance)
         falls = np.where(enough[1:] > 0, np.arange(_LEVELS - 1) - enough[1:], math.inf)
         return float(np.clip(falls.min(), 0, _LEVELS) * (raws[1] - raws[0]))
+
+    def _range(self, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the least and the most that the library can give for sums between these."""
+        forest, signs = self.ensemble.forest, np.sign(sum(self.leads))
+        shift = signs * forest.allowance / forest.trees.divisor
+        least = self.values(np.where(signs < 0, high, low) - shift)
+        most = self.values(np.where(signs < 0, low, high) + shift)
+        return least - self.error(least), most + self.error(most)
 
     def _largest_leaves(self) -> float:
         trees = self.ensemble.trees
@@ -227,29 +248,15 @@ class MixedQuantity(Quantity):
         """See `Quantity`."""
         return self._formula.of(sums)
 
-    def range_of(self, sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """See `Quantity`."""
-        return self._range(sums, sums)
-
     def slack(self, tolerance: float) -> float:
         """See `Quantity`."""
         return 0.0
 
-    @cached_property
+    @property
     def spread(self) -> float:
         """More than the quantity can differ between any two inputs."""
-        trees = self.ensemble.trees
-        slots = trees.first_slot[:, None] + np.arange(trees.values.shape[1])
-        leaves = np.where(trees.nodes[:, :1] == LEAF, trees.values, np.nan)
-        low, high = (
-            trees.start + np.bincount(slots.ravel(), ends.ravel(), len(trees.start))
-            for ends in (
-                np.fmin.reduceat(leaves, trees.roots),
-                np.fmax.reduceat(leaves, trees.roots),
-            )
-        )
-        least, most = self._range(low[None], high[None])
-        return min(float(most[0] - least[0]), 1.0 if self.is_share else math.inf)
+        least, most = self.extent
+        return min(most - least, 1.0 if self.is_share else math.inf)
 
     def _range(self, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         responses = self._formula.around(low, high, self.ensemble.forest.allowance)

@@ -12,6 +12,7 @@ from whytree._engine.boxes import point_box
 from whytree._engine.prover import Prover
 from whytree._errors import InputError, listing
 from whytree._methods.bounds import short_end
+from whytree._methods.checks.vacuous import refuse_idle_claim
 from whytree._methods.claims import Answer, answer_for, stale_model
 from whytree._methods.conditions import rule_fields
 from whytree._methods.context import Context, Row
@@ -57,6 +58,7 @@ def stability(
     refuse_feeding(context, chosen, "Stability")
     row = read_row(context, given, probabilities=question.between is not None)
     answer = answer_for(question, row)
+    refuse_idle_claim(context, answer.claim.stated, conditional=True)
     scope = Scope.of(context, answer.claim.stated.promises[0].time, (), "any", time_limit)
     units = {i: abs(row.values[i]) if distance == "share" else 1.0 for i in chosen}
     units = {i: unit for i, unit in units.items() if unit > 0 and math.isfinite(row.values[i])}

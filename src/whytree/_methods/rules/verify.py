@@ -11,6 +11,7 @@ from whytree._engine.arrays import DOUBTFUL, FAILS
 from whytree._engine.prover import Outcome, Prover
 from whytree._engine.route import sums_of
 from whytree._errors import InputError
+from whytree._methods.checks.vacuous import refuse_idle_claim
 from whytree._methods.claims import ModelClaim, stale_model
 from whytree._methods.context import Context, once_per_explainer, row_sums
 from whytree._methods.deciding import decide
@@ -73,6 +74,7 @@ def verify_written(
             context, rule.conditions if isinstance(rule, Segment) else rule
         )
         claim = written_claim(Question.of(context, **options), prediction)
+        refuse_idle_claim(context, claim, conditional=bool(conditions))
     budget = math.inf if unlimited else BUDGET
     verdict = verify(context, conditions, claim, domain, budget, time_limit)
     if isinstance(rule, Rule) and rule.fingerprint != context.ensemble.fingerprint:
