@@ -71,9 +71,11 @@ def test_a_quorum_of_soft_leaves_is_refuted():
     assert model.predict_proba(published.counterexample)[0, 1] == pytest.approx(0.4)
     assert "Refuted: the model gives 0 for this input" in str(published)
     assert "Proved" not in str(published)
-    assert whytree.Rule.from_dict(published.to_dict()).counterexample.equals(
-        published.counterexample
-    )
+    whole = whytree.Rule.from_dict(published.to_dict(include_row=True))
+    assert whole.counterexample.equals(published.counterexample)
+    bare = whytree.Rule.from_dict(published.to_dict())
+    assert (bare, bare.counterexample) == (published, None)
+    assert "Refuted: the model gives 0 for an input" in str(bare)
     hurried = explainer.lionforests_rule(row, guarantee="quorum", time_limit=0)
     assert (hurried.status, hurried.counterexample) == ("unknown", None)
     assert "Not proved" in str(hurried)

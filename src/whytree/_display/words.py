@@ -1,7 +1,7 @@
 """Numbers, names and lists as they appear in sentences."""
 
 from collections.abc import Sequence
-from decimal import ROUND_CEILING, ROUND_FLOOR, Context
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from typing import Any
 
 
@@ -16,14 +16,21 @@ def rounded(value: float, digits: int = 4) -> str:
     return number(round(value) if 10**digits <= abs(value) < 1e15 else float(f"{value:.{digits}g}"))
 
 
+def shortened(value: float, rounding: str, digits: int = 3) -> float:
+    """Keep a few digits, and all of a whole part, rounded the way that keeps a sentence true."""
+    exact = Decimal(str(value))
+    whole = exact.adjusted() + 1 if abs(value) < 1e15 else 0
+    return float(Context(max(digits, whole), rounding).plus(exact))
+
+
 def rounded_down(value: float, digits: int = 3) -> str:
     """Write a lower bound to a few significant digits, so that it still is one."""
-    return number(float(Context(digits, ROUND_FLOOR).create_decimal(str(value))))
+    return number(shortened(value, ROUND_FLOOR, digits))
 
 
 def rounded_up(value: float, digits: int = 3) -> str:
     """Write an upper bound to a few significant digits, so that it still is one."""
-    return number(float(Context(digits, ROUND_CEILING).create_decimal(str(value))))
+    return number(shortened(value, ROUND_CEILING, digits))
 
 
 def whole_percent(share: float) -> str:

@@ -114,7 +114,7 @@ class LionForestsRule(Rule):
         return wording(self)
 
     def _stored_extras(self, include_row: bool) -> dict[str, Any]:
-        found = self._counterexample
+        found = self._counterexample if include_row else None  # made from a background row
         return {
             "guarantee": self.guarantee,
             "steps": [*self.steps],
@@ -143,11 +143,10 @@ class LionForestsRule(Rule):
 
 
 def _load_refutation(stored: Fields) -> dict[str, Any]:
+    fields = {"counterexample_prediction": load_prediction(stored, "counterexample_prediction")}
+    if stored.data["version"] >= 3 and stored.get("counterexample", dict, NONE) is None:
+        return fields
     row = stored.child("counterexample")
     values = {name: row.get(name, *SCALAR, NONE) for name in row.data}
-    return {
-        "_counterexample": pd.DataFrame(
-            [{n: np.nan if v is None else v for n, v in values.items()}]
-        ),
-        "counterexample_prediction": load_prediction(stored, "counterexample_prediction"),
-    }
+    frame = pd.DataFrame([{n: np.nan if v is None else v for n, v in values.items()}])
+    return fields | {"_counterexample": frame}

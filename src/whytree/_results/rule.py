@@ -22,7 +22,9 @@ if TYPE_CHECKING:
 
 Status = Literal["proved", "estimated", "refuted", "unknown"]
 
-VERSION = 2  # it adds the assumptions. A rule without any is still written as version 1
+# 2 adds the assumptions, and 3 lets a refuted rule go without its counterexample.
+# A rule is written in the oldest version that holds it.
+VERSION = 3
 # The class that loads each method's rules, by module and name.
 
 
@@ -173,8 +175,12 @@ class Rule(Result):
         dict
         """
         assumptions = [assumption.stored() for assumption in self._assumptions]
+        extras = self._stored_extras(include_row)
+        version = 2 if assumptions else 1
+        if self.status == "refuted" and extras["counterexample"] is None:
+            version = 3
         return {
-            **stamp("rule", VERSION if self._assumptions else 1),
+            **stamp("rule", version),
             "method": self._method,
             "status": self.status,
             "prediction": stored_prediction(self.prediction),
@@ -188,8 +194,8 @@ class Rule(Result):
             "caveats": [*self.caveats],
             "fingerprint": self.fingerprint,
             "n_inputs": self.n_inputs,
-            **({"assumptions": assumptions} if assumptions else {}),
-            **self._stored_extras(include_row),
+            **({"assumptions": assumptions} if version > 1 else {}),
+            **extras,
             **({"row": [view._stored() for view in self._views]} if include_row else {}),
         }
 

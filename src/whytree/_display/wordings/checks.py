@@ -18,7 +18,6 @@ from whytree._display.wordings.pair_verdict import (
     event,
     example,
     names,
-    shortened,
     subject,
 )
 from whytree._display.wordings.segments import where
@@ -215,7 +214,7 @@ def _scale(result: Influence) -> str:
 
 
 def _move(result: Influence, size: float, rounding: str) -> str:
-    size = shortened(size, rounding)
+    size = words.shortened(size, rounding)
     return amount(result.subject, size) if result.unit == "probability" else words.number(size)
 
 
@@ -226,5 +225,5 @@ def _unit(unit: str) -> str:
 
 
 def _size(result: Stability, distance: float, rounding: str) -> str:
-    distance = shortened(distance, rounding)
+    distance = words.shortened(distance, rounding)
     return percentage(distance) if result.distance == "share" else words.number(distance)

@@ -30,10 +30,12 @@ def outcome(rule: LionForestsRule) -> Sequence[Note]:
     if rule.status == "proved":
         return plain.notes(rule)
     status: Note = "Not proved: the search ended with neither a proof nor a counterexample."
-    if rule.counterexample is not None:
-        found = given(rule.claim, rule.counterexample_prediction)
-        lead = f"Refuted: the model gives {found} for this input, which meets the conditions:"
-        status = Listing(lead, cells(rule.counterexample))
+    if rule.status == "refuted":
+        found = f"Refuted: the model gives {given(rule.claim, rule.counterexample_prediction)}"
+        status = f"{found} for an input that meets the conditions."
+        if rule.counterexample is not None:
+            lead = f"{found} for this input, which meets the conditions:"
+            status = Listing(lead, cells(rule.counterexample))
     return [status, plain.coverage(rule), *plain.remarks(rule)]
 
 

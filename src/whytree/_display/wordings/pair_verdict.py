@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from decimal import ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
+from decimal import ROUND_FLOOR, ROUND_HALF_EVEN, Decimal
 from typing import TYPE_CHECKING, Any
 
 from whytree._display import words
@@ -83,10 +83,7 @@ def refutation(result: PairVerdict, lead: str, discreet: bool = False) -> list[N
     if result.rows_tried:
         notes.append(_on_real_rows(result))
     if result.worst is not None:
-        digits = 3
-        while digits < _ALL_DIGITS and shortened(result.worst, ROUND_FLOOR, digits) <= tolerance:
-            digits += 1
-        worst = amount(about, shortened(result.worst, ROUND_FLOOR, digits))
+        worst = amount(about, _beyond(result.worst, tolerance))
         move = {"increasing": "fall", "decreasing": "rise", None: "change"}[result.direction]
         notes.append(f"The search found a {move} of {worst}. A larger one may exist.")
     return notes
@@ -153,13 +150,6 @@ def amount(about: Promise, size: float) -> str:
     return f"{points} percentage point{'' if points == '1' else 's'}"
 
 
-def shortened(value: float, rounding: str, digits: int = 3) -> float:
-    """Keep a few digits, and all of a whole part, rounded the way that keeps a sentence true."""
-    exact = Decimal(str(value))
-    whole = exact.adjusted() + 1 if abs(value) < 1e15 else 0
-    return float(Context(max(digits, whole), rounding).plus(exact))
-
-
 def names(columns: Sequence[str]) -> str:
     """List columns."""
     return words.series([*map(words.name, columns)])
@@ -178,10 +168,16 @@ def _on_real_rows(result: PairVerdict) -> str:
     )
 
 
+def _beyond(size: float, tolerance: float) -> float:
+    """Round a move down, to as few digits as show that it exceeds a tolerance."""
+    shorts = (words.shortened(size, ROUND_FLOOR, digits) for digits in range(3, _ALL_DIGITS))
+    return next((short for short in shorts if short > tolerance), size)
+
+
 def _told_apart(pair: tuple[float, float], tolerance: float) -> Sequence[float]:
     """Round two answers to as few digits as show that they differ by more than a tolerance."""
     for digits in range(3, _ALL_DIGITS):
-        first, second = (shortened(found, ROUND_HALF_EVEN, digits) for found in pair)
+        first, second = (words.shortened(found, ROUND_HALF_EVEN, digits) for found in pair)
         if abs(Decimal(str(first)) - Decimal(str(second))) > Decimal(str(tolerance)):
             return first, second
     return pair
