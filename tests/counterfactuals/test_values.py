@@ -128,3 +128,21 @@ def test_behind_several_ensembles_no_single_move_is_cheaper():
         costs = 1 + ((flipping - row).abs() / X.std(ddof=0)).sum(axis=1)
         assert model.predict(result.row)[0] != result.original_prediction
         assert result.cost <= min(costs, default=np.inf) + 0.01
+
+
+@pytest.mark.parametrize("apart", [0.0, 5100.0])
+def test_a_number_that_the_model_treats_apart_counts_in_the_range_and_the_spread(apart):
+    xgboost = pytest.importorskip("xgboost")
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(
+        {"gain": np.where(rng.random(500) < 0.8, apart, rng.integers(5000, 5200, 500))}
+    )
+    model = xgboost.XGBClassifier(n_estimators=5, missing=apart, n_jobs=1)
+    explainer = whytree.Explainer(model.fit(X, (X.gain != apart) & (X.gain < 5050)), X)
+    found = explainer.counterfactual({"gain": 5190.0}, permitted={"gain": (5000, None)})
+    steps = (5190 - found.row.gain.item()) / X.gain.std(ddof=0)
+    assert found.cost == pytest.approx(1 + steps, abs=0.01)
+    if apart == 0:
+        assert model.predict(pd.DataFrame({"gain": [50.0]})) == 1
+        verdict = explainer.verify({"gain": (None, 100)}, prediction=0, domain="observed")
+        assert verdict.status == "refuted"

@@ -16,7 +16,7 @@ class Observed:
     """One column of the background."""
 
     counts: np.ndarray  # rows per cell
-    distinct: np.ndarray  # a numeric column's finite values, in order, without its levels
+    distinct: np.ndarray  # a numeric column's finite values, in order, without its codes
     whole: bool  # all of them are whole numbers
     median: float
     spread: float  # their standard deviation, or 1 if they are all equal
@@ -33,8 +33,7 @@ class Observed:
     def of(cls, column: Column, values: np.ndarray, cells: np.ndarray) -> "Observed":
         """Sum up a column's background values."""
         counts = np.bincount(cells, minlength=column.size)
-        numbers = values[cells < len(column.uppers)].astype(np.float64)
-        numbers = numbers[np.isfinite(numbers)]
+        numbers = _quantities(column, values, cells)
         distinct = np.unique(numbers)
         if len(numbers) == 0:
             return cls(counts, distinct, False, 0.0, 1.0, (), ())
@@ -46,6 +45,20 @@ class Observed:
         median = 2 * float(np.median(numbers / 2)) if size > 1e300 else float(np.median(numbers))
         histogram = tuple(edges.tolist()), tuple(heights.tolist())
         return cls(counts, distinct, whole, median, spread, *histogram)
+
+
+def _quantities(column: Column, values: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    """Return a column's finite numbers, without codes such as -999.
+
+    A number that the model treats apart, as XGBoost does the zeros of a sparse matrix, is still
+    a quantity to people. It is taken for a code only if it is not 0 and lies beyond all others.
+    """
+    if not column.numeric:
+        return np.empty(0)
+    finite = np.isfinite(values)
+    numbers = values[finite]
+    sure = numbers[(cells[finite] < len(column.uppers)) | (numbers == 0)]
+    return numbers[(numbers >= sure.min(initial=np.inf)) & (numbers <= sure.max(initial=-np.inf))]
 
 
 def _edges(low: float, high: float, whole: bool) -> np.ndarray:
