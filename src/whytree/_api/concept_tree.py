@@ -14,7 +14,7 @@ from sklearn.utils import RegressorTags
 
 from whytree._errors import InputError, WhytreeError
 from whytree._methods.concepts.fitting import fit_tree
-from whytree._methods.concepts.grouping import Measure, resolve_concepts
+from whytree._methods.concepts.grouping import Measure, divides, resolve_concepts, with_groups
 from whytree._methods.concepts.oracle import Oracle, gives_numbers, response_of
 from whytree._methods.concepts.settings import Settings
 from whytree._methods.concepts.training import Training
@@ -24,6 +24,7 @@ from whytree._results.concept_fidelity import Fidelity
 from whytree._results.concept_path import ConceptPath, trace
 from whytree._results.concept_tree import Response, SurrogateTree
 from whytree._results.concepts import Concepts
+from whytree._space.dummies import recognise
 from whytree._space.tables import has_names, or_none, row_values, select
 
 if TYPE_CHECKING:
@@ -87,7 +88,7 @@ class ConceptTree(SameRelease, ClassifierMixin, BaseEstimator):
         Hold out this share of the rows, and keep the size of tree that does best on them.
     one_hot : dict, optional
         From a name to the dummy columns that encode it. The group is one categorical feature,
-        and `concepts` calls it by that name.
+        and `concepts` calls it by that name. By default such groups are recognised; `{}` for none.
     random_state : int, numpy.random.Generator or None, default 0
         Seeds the synthetic rows.
 
@@ -178,7 +179,9 @@ class ConceptTree(SameRelease, ClassifierMixin, BaseEstimator):
         rng = _generator(self.random_state)
         response = response_of(self.model, self.response, self.label, self.decision_threshold)
         oracle = Oracle(self.model, X, response)
-        training = Training(select(X, oracle.columns, "X"), self.one_hot)
+        frame = select(X, oracle.columns, "X")
+        groups = recognise(frame) if self.one_hot is None else ()
+        training = Training(frame, self.one_hot)
         concepts = None
         if self.concepts is not None:
             concepts = resolve_concepts(
@@ -187,7 +190,12 @@ class ConceptTree(SameRelease, ClassifierMixin, BaseEstimator):
                 columns=[feature.name for feature in training.features],
                 threshold=self.correlation_threshold,
                 measure=self.correlation,
+                recognised=groups,
             )
+            groups = tuple(group for group in groups if not divides(concepts, group))
+            concepts = with_groups(concepts, groups)
+        if groups:
+            training = Training(frame, {group.name: group.dummy_names for group in groups})
         answers = oracle.ask(training.frame)
         if self.response == "auto" and gives_numbers(self.model, answers):
             oracle.response = Response("number")

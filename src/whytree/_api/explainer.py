@@ -16,6 +16,7 @@ from whytree._methods.checks.policy import Policy, check
 from whytree._methods.checks.stability import stability
 from whytree._methods.context import Context
 from whytree._methods.counterfactuals.method import CounterfactualMethod
+from whytree._methods.groups import broken_by, grouped, grouped_for_row, whole_groups
 from whytree._methods.lionforests.label_rules import label_rules
 from whytree._methods.lionforests.method import LionForestsMethod
 from whytree._methods.method import Method
@@ -75,7 +76,8 @@ class Explainer(SameRelease):
         Named groups of columns. Rules then show their conditions by concept.
     one_hot : dict, optional
         For a table that was encoded beforehand: each group's name and its dummy columns, of
-        which at most one is set in a row. Rules treat a group as one column.
+        which at most one is set in a row. Everything then treats a group as one column. By
+        default groups are recognised from the background, for all but proved rules; `{}` for none.
     columnwise : list of str, optional
         Names of pipeline steps of your own. You vouch that each works on one column at a time,
         and keeps or reverses the order of its numbers. whytree probes that, then speaks of the
@@ -508,9 +510,10 @@ class Explainer(SameRelease):
         >>> print(influence.flips.sum(), round(influence.bound, 3))
         12 0.031
         """
+        named = whole_groups(self._context, columns)
         return influence(
-            self._context,
-            columns,
+            self._grouped(X, named),
+            named,
             X,
             tolerance=tolerance,
             output=output,
@@ -558,7 +561,8 @@ class Explainer(SameRelease):
         """
         options = {"between": between, "tolerance": tolerance, "output": output, "label": label}
         options["survival_time"] = survival_time
-        return stability(self._context, row, columns, distance, options, time_limit)
+        context = grouped_for_row(self._context, row, columns)
+        return stability(context, row, columns, distance, options, time_limit)
 
     def compare(
         self,
@@ -595,7 +599,7 @@ class Explainer(SameRelease):
         if not isinstance(newer, Explainer):
             raise MisuseError("compare takes an Explainer. Pass Explainer(new_model, background).")
         options: dict[str, Any] = {"output": output, "survival_time": survival_time}
-        return compare(self._context, newer._context, X, tolerance=tolerance, **options)
+        return compare(self._grouped(X), newer._grouped(X), X, tolerance=tolerance, **options)
 
     def check(self, policy: Policy, *, time_limit: float | None = None) -> CheckResults:
         """Prove or refute every check of a policy, or some stored rules.
@@ -673,7 +677,7 @@ class Explainer(SameRelease):
         options = {"between": between, "output": output, "label": label}
         options["survival_time"] = survival_time
         return segments(
-            self._context,
+            self._grouped(X),
             X,
             options,
             max_rules,
@@ -1060,6 +1064,10 @@ class Explainer(SameRelease):
         """What every method starts from, provided that the model is still the one that was read."""
         self._unchecked.ensemble.watch.check()
         return self._unchecked
+
+    def _grouped(self, X: Any, apart: Sequence[str] = ()) -> Context:
+        context = self._context
+        return grouped(context, [*apart, *broken_by(context, X)])
 
     def _explain_row(self, method: Method[R], row: Any) -> R:
         context = self._context

@@ -14,6 +14,7 @@ from whytree._display.report.page import destination
 from whytree._files import write_whole
 from whytree._methods.checks.policy import Policy, check
 from whytree._methods.context import Context
+from whytree._methods.groups import grouped
 from whytree._methods.questions import Question
 from whytree._methods.rules.method import RuleMethod
 from whytree._methods.truths import truths
@@ -64,7 +65,7 @@ def write_report(
         n_trees=len(context.ensemble.trees.roots),
         n_background=len(context.ensemble.points),
         fingerprint=context.ensemble.fingerprint,
-        caveats=context.caveats,
+        caveats=grouped(context).caveats,
         class_names=context.class_names,
         options=given,
         id_name=id_name,

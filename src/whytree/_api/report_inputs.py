@@ -8,6 +8,7 @@ import pandas as pd
 from whytree._api.concept_tree import ConceptTree
 from whytree._errors import InputError
 from whytree._methods.context import Context
+from whytree._methods.groups import broken_by, grouped
 from whytree._methods.questions import Question
 from whytree._methods.rows import model_frame
 from whytree._models.check import sample_rows
@@ -48,7 +49,8 @@ def probabilities(question: Question, frame: pd.DataFrame, answers: Sequence[Any
 
 def imitation(question: Question, frame: pd.DataFrame) -> Imitation | None:
     """Fit a concept tree to one class or value on the background, and score it on these rows."""
-    context, ensemble = question.context, question.ensemble
+    context = grouped(question.context, broken_by(question.context, frame))
+    ensemble = context.ensemble_at(question.ensemble.outputs[0].time)
     output = ensemble.outputs[question.outputs[0]]
     classes = isinstance(output, ClassOutput)
     if len(question.outputs) > 1 or output.kind in ("risk", "survival"):
@@ -58,14 +60,14 @@ def imitation(question: Question, frame: pd.DataFrame) -> Imitation | None:
         answers = ensemble.live.answers(_model_input(ensemble.schema, table))[question.outputs[0]]
         return [context.class_names.get(answer, answer) for answer in answers]
 
-    groups = {c.name: [dummy.name for dummy in c.dummies] for c in ensemble.columns if c.dummies}
+    groups = {c.name: c.dummy_names for c in ensemble.columns if c.dummies}
     sample = sample_rows(len(ensemble.points), _TREE_ROWS)
     tree = ConceptTree(
         predict,
         response="class" if classes else "number",
         purity_epsilon=0.005,  # so that a rare answer is not passed over
         concepts=context.concepts,
-        one_hot=groups or None,
+        one_hot=groups,
         random_state=context.random_state,
     ).fit(ensemble.schema.frame([values[sample] for values in ensemble.values]))
     return Imitation(tree.tree_, tree.fidelity_report(frame))

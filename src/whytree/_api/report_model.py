@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from whytree._engine.route import sums_of
+from whytree._methods.groups import broken_by, grouped
 from whytree._methods.paths.vectors import paths_of
 from whytree._methods.questions import Question
 from whytree._methods.segments.labels import segments
@@ -64,7 +65,7 @@ def answer_segments(question: Question) -> tuple[Segments, ...]:
 
     def find(prediction: Any, **options: Any) -> Segments:
         options["output"] = index
-        return segments(question.context, table, options, *_SIZES, prediction=prediction)
+        return segments(grouped(question.context), table, options, *_SIZES, prediction=prediction)
 
     if isinstance(output, ClassOutput):
         rarer = Counter(output.decision.of(sums).tolist()).most_common()[1 : 1 + _MOST_CLASSES]
@@ -80,4 +81,5 @@ def mistake_segments(question: Question, X: Any, y: Any, true: Sequence[Any]) ->
     timed = question.ensemble.outputs[index].kind in ("risk", "survival")
     if len(question.outputs) > 1 or timed or known < _FEWEST_ROWS:
         return None
-    return segments(question.context, X, {"output": index}, *_SIZES, y=y, errors=True)
+    context = grouped(question.context, broken_by(question.context, X))
+    return segments(context, X, {"output": index}, *_SIZES, y=y, errors=True)

@@ -13,6 +13,7 @@ from whytree._methods.counterfactuals.explain import Request, counterfactuals
 from whytree._methods.counterfactuals.method import CounterfactualMethod
 from whytree._methods.counterfactuals.prices import Constraints
 from whytree._methods.estimated.explain import wide_rule
+from whytree._methods.groups import grouped, runs
 from whytree._methods.method import Method
 from whytree._methods.paths.method import PathsMethod
 from whytree._methods.plan import Plan, explain_table
@@ -56,19 +57,32 @@ def explain_rows(
     estimate = replace(rule, precision=precision, effort="balanced", by="column")
     change, paths = method(CounterfactualMethod, options), method(PathsMethod, options)
     proofs = rule.plan(context)
-    Constraints.of(context, change)  # so that a misspelt column is not blamed on a row
+    change = change.read_in(context)
+    Constraints.of(grouped(context), change)  # so that a misspelt column is not blamed on a row
     give_reasons = _reasons(context, options)
 
     @cache
     def summariser(label: Any) -> Callable[[Row], PathSummary | None]:
         return _for_one_row(context, replace(paths, label=label))
 
+    @cache
+    def question_in(own: Context) -> Question:
+        return Question.of(
+            own, tolerance=rule.tolerance, output=rule.output, survival_time=rule.survival_time
+        )
+
     def findings(
-        row: Row, reason: Reason | None, proved: Rule, changes: tuple[Counterfactual, ...]
+        row: Row,
+        joined: tuple[Context, Row],
+        reason: Reason | None,
+        proved: Rule,
+        changes: tuple[Counterfactual, ...],
     ) -> Findings:
-        pairs = zip(ensemble.columns, row.values, strict=True)
+        own, own_row = joined
+        columns = (*ensemble.columns, *own.ensemble.columns)
+        pairs = zip(columns, (*row.values, *own_row.values), strict=True)
         cells = {column.name: or_none(value) for column, value in pairs}
-        short = wide_rule(question, estimate, row) if len(proved) > 1 else None
+        short = wide_rule(question_in(own), estimate, own_row) if len(proved) > 1 else None
         if short is not None and len(short) >= len(proved):
             short = None
         curve = survival and curve_of(ensemble, row.point, survival.moments, survival.time)
@@ -78,8 +92,11 @@ def explain_rows(
 
     def explain(rows: Rows) -> Block[Any]:
         rules = [*proofs.explain(rows)]
-        changes = _changes(context, change, rows, rules)
-        return Listed[Any]([*map(findings, rows, give_reasons(rows), rules, changes)])
+        joined, changes = list[tuple[Context, Row]](), list[tuple[Counterfactual, ...]]()
+        for own, some in runs(context, rows):
+            changes += _changes(own, change, some, rules[len(joined) :][: len(some)])
+            joined += [(own, row) for row in some]
+        return Listed[Any]([*map(findings, rows, joined, give_reasons(rows), rules, changes)])
 
     chances = any(isinstance(x, ClassOutput) and x.probabilities for x in ensemble.outputs)
     plan = Plan(explain, {}, (), _BLOCK_ROWS, proofs.probabilities or chances)

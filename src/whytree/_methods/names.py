@@ -46,4 +46,5 @@ def concepts_of(ensemble: Ensemble, concepts: Any) -> Concepts | None:
     if concepts is None:
         return None
     names = [column.name for column in ensemble.columns]
-    return resolve_concepts(concepts, pd.DataFrame(dict(zip(names, ensemble.values, strict=True))))
+    frame = pd.DataFrame(dict(zip(names, ensemble.values, strict=True)))
+    return resolve_concepts(concepts, frame, recognised=ensemble.recognised)

@@ -41,6 +41,7 @@ class Ensemble:
     block_rows: int  # the most rows to send through the live model at once
     by_position: bool  # the model ignores a frame's column names
     columnwise: tuple[str, ...] = ()  # the steps that the user vouched for
+    recognised: tuple[Column, ...] = ()  # groups of its columns that look like dummies
     # With derived columns, `live` takes them beside the raw ones, and `whole_model` is the user's.
     front: Front | None = None
     whole_model: Whole | None = None
@@ -75,6 +76,11 @@ class Ensemble:
     def as_whole(self) -> "Ensemble":
         """The same trees, with the user's whole pipeline as the live model."""
         return replace(self, live=Live(self.whole_model, self.outputs))
+
+    @cached_property
+    def has_groups(self) -> bool:
+        """Whether some column is a one-hot group."""
+        return any(column.dummies for column in self.columns)
 
     @cached_property
     def whole(self) -> np.ndarray:

@@ -34,6 +34,7 @@ from whytree._models.reading import EstimatorInput, Reading, as_float64
 from whytree._models.registry import Parts, native_state, take_apart
 from whytree._models.steps.sources import Vouched
 from whytree._models.watch import Watch
+from whytree._space.dummies import recognise
 from whytree._space.observed import Observed
 from whytree._space.schema import Schema, one_hot_groups
 from whytree._space.tables import as_frame, as_numbers, form_of, has_names, library_of, select
@@ -126,6 +127,7 @@ def _import(
         watch=Watch(model, hashed, again, native_state),
         block_rows=prober.block_rows,
         by_position=parts.by_position,
+        recognised=recognise(frame) if one_hot is None else (),
         columnwise=tuple(dict.fromkeys(one.name for one in vouched)),
     )
     with refusing_by_name():

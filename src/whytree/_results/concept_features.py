@@ -62,7 +62,7 @@ class Feature:
             raise InputError(
                 f"The one-hot group {self.name!r} must hold zeros and at most one 1, but row "
                 f"{wrong.argmax()} holds {listing(flags[wrong.argmax()].tolist())}. "
-                "Correct the row, or leave the group out of one_hot."
+                "Correct the row, or fit with a one_hot that lacks the group, such as one_hot={}."
             )
         return np.where(flags.any(axis=1), flags.argmax(axis=1), len(self.columns)).astype(float)
 

@@ -25,7 +25,7 @@ def spelling_of(value: Any) -> str:
 
 
 class Dummy(NamedTuple):
-    """One input column of a declared one-hot group."""
+    """One input column of a one-hot group."""
 
     category: str
     name: str
@@ -34,7 +34,7 @@ class Dummy(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """A column as users know it: one input column, or a declared one-hot group."""
+    """A column as users know it: one input column, or a one-hot group."""
 
     name: str
     position: int
@@ -52,6 +52,11 @@ class Column:
     def numeric(self) -> bool:
         """Whether the column holds numbers rather than categories."""
         return len(self.uppers) > 0
+
+    @cached_property
+    def dummy_names(self) -> tuple[str, ...]:
+        """A group's input columns."""
+        return tuple(dummy.name for dummy in self.dummies)
 
     @cached_property
     def unseen_cell(self) -> int:

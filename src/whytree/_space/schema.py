@@ -156,15 +156,16 @@ def one_hot_groups(spec: Any, names: Sequence[str]) -> list[Column]:
             if name in taken:
                 raise InputError(f"one_hot lists the column {name!r} twice.")
             taken.add(name)
-        groups.append(_group(str(group), members, positions))
+        prefix = f"{group}_" if all(name.startswith(f"{group}_") for name in members) else ""
+        groups.append(group_of(str(group), members, positions, prefix))
     clashes = [group.name for group in groups if group.name in positions.keys() - taken]
     if clashes:
         raise InputError(f"The one_hot group {listing(clashes)} has another column's name.")
     return groups
 
 
-def _group(name: str, members: list[str], positions: dict[str, int]) -> Column:
-    prefix = f"{name}_" if all(member.startswith(f"{name}_") for member in members) else ""
+def group_of(name: str, members: Sequence[str], positions: dict[str, int], prefix: str) -> Column:
+    """Return a one-hot group, whose categories are its dummies' names without the prefix."""
     dummies = tuple(Dummy(m.removeprefix(prefix), m, positions[m]) for m in members)
     levels, none = tuple(dummy.category for dummy in dummies), NO_DUMMY
     while none in levels:

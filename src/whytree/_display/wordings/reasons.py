@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from whytree._display import words
 from whytree._display.usage import MOST_NAMES, MOST_OUTCOMES, in_order, outcomes_of, summary
@@ -31,23 +32,26 @@ class Drivers(NamedTuple):
         first, outcomes = reasons[0], np.array(_outcomes(reasons))
         counts = Counter(outcomes.tolist())
         shown = sorted((answer for answer, _ in counts.most_common(MOST_OUTCOMES)), key=in_order)
-        values = np.array([reason._contributions for reason in reasons])
+        # A row that breaks a group of dummies has other columns than the rest.
+        records = [dict(zip(one._names, one._contributions, strict=True)) for one in reasons]
+        frame = pd.DataFrame(records).fillna(0.0)
+        names, values = frame.columns.tolist(), frame.to_numpy()
         factors = ({factor.feature for factor in reason.factors} for reason in reasons)
-        named = np.array([[name in held for name in first._names] for held in factors])
+        named = np.array([[name in held for name in names] for held in factors])
         means, shares, strengths = (
             np.column_stack([table[outcomes == answer].mean(axis=0) for answer in shown])
             for table in (values, named, np.abs(values))
         )
         top = np.argsort(-strengths.sum(axis=1), kind="stable")[:MOST_NAMES]
         notes = [summary(reasons)]
-        if len(top) < len(first._names):
-            notes.append(f"The {len(top)} strongest of {len(first._names)} {first.by}s are shown.")
+        if len(top) < len(names):
+            notes.append(f"The {len(top)} strongest of {len(names)} {first.by}s are shown.")
         if len(shown) < len(counts):
             notes.append(f"The {len(shown)} commonest of {len(counts)} answers are shown.")
         return cls(
             f"The {first.by}s that drive each answer",
             _lead(reasons),
-            [words.name(first._names[i]) for i in top],
+            [words.name(names[i]) for i in top],
             [(answer, counts[answer]) for answer in shown],
             means[top],
             _sizes(first, means[top]),

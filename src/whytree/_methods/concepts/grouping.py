@@ -10,6 +10,7 @@ import pandas as pd
 from whytree._errors import InputError, listing
 from whytree._options import check_choice
 from whytree._results.concepts import Concepts
+from whytree._space.columns import Column
 from whytree._space.tables import as_frame, as_numbers, has_names, is_missing
 
 Groups = list[tuple[str, tuple[str, ...]]]
@@ -23,22 +24,54 @@ def resolve_concepts(
     columns: Sequence[str] | None = None,
     threshold: float = 0.9,
     measure: Measure = "pearson",
+    recognised: Sequence[Column] = (),
 ) -> Concepts:
     """Return concepts that hold each of `columns`, by default the frame's, exactly once.
 
     `spec` is a dict from concept to columns, a table whose first two columns are a column's name
     and its concept, "correlation", or a `Concepts`. A name in `columns` that the frame lacks is a
-    one-hot group. Only "correlation" reads the frame's rows, `threshold` and `measure`.
+    one-hot group. Only "correlation" reads the frame's rows, `threshold` and `measure`. The name
+    of a `recognised` group stands for its dummies.
     """
     names = list(frame.columns if columns is None else columns)
+    dummies = {group.name: group.dummy_names for group in recognised}
     if isinstance(spec, str) and spec == "correlation":
-        return Concepts(tuple(_correlated(frame, names, threshold, measure)))
-    groups = list(Concepts(tuple(_declared(spec))).groups)
+        grouped = {name for own in dummies.values() for name in own}
+        others = [name for name in names if name not in grouped]
+        alone = [(name, (name,)) for name in names if name in grouped]
+        return Concepts((*_correlated(frame, others, threshold, measure), *alone))
+    groups = [
+        (name, tuple(column for member in members for column in dummies.get(member, [member])))
+        for name, members in _declared(spec)
+    ]
     listed = [column for _, members in groups for column in members]
     _check_known(listed, names, frame)
     taken, placed = {name for name, _ in groups}, set(listed)
     groups += [(_unused(name, taken), (name,)) for name in names if name not in placed]
     return Concepts(tuple(groups))
+
+
+def divides(concepts: Concepts, group: Column) -> bool:
+    """Say whether a group's dummies were put into several concepts."""
+    return len(_homes(concepts, group)) > 1
+
+
+def with_groups(concepts: Concepts, groups: Sequence[Column]) -> Concepts:
+    """Put each group in the place of its dummies. None may be divided."""
+    members = dict(concepts.groups)
+    for group in groups:
+        homes = _homes(concepts, group)
+        for name in dict.fromkeys(map(concepts.of, group.dummy_names)):
+            members[name] = tuple(x for x in members[name] if x not in group.dummy_names)
+        home = homes[0] if homes else _unused(group.name, set(members))
+        members[home] = (*members.get(home, ()), group.name)
+    return Concepts(tuple((name, columns) for name, columns in members.items() if columns))
+
+
+def _homes(concepts: Concepts, group: Column) -> list[str]:
+    """List the concepts of a group's dummies, but not those that are just a dummy by itself."""
+    names = dict.fromkeys(map(concepts.of, group.dummy_names))
+    return [name for name in names if name not in group.dummy_names]
 
 
 def _declared(spec: Any) -> Groups:

@@ -24,6 +24,8 @@ def new_values(
     column, schema = ensemble.columns[i], ensemble.schema
     dtype, given = schema.dtypes[column.position], schema.given_dtypes[column.position]
     allowed = Allowed(column, ensemble.observed[i], dtype, permitted, realistic)
+    if always_set(ensemble, i):
+        return allowed.meeting(Condition(column.name, categories=column.levels))
     if column.dummies or any(condition.categories is not None for condition in permitted):
         return allowed
     if column.numeric and given.kind == "f" and given.itemsize < dtype.itemsize:
@@ -35,6 +37,12 @@ def new_values(
     if few is None or not any(map(allowed.admits, few)):
         return allowed
     return allowed.meeting(Condition(column.name, categories=(*few, *column.levels), missing=True))
+
+
+def always_set(ensemble: Ensemble, i: int) -> bool:
+    """Say whether a column is a group in which every background row has a dummy set."""
+    column = ensemble.columns[i]
+    return bool(column.dummies) and not ensemble.observed[i].counts[column.unseen_cell]
 
 
 def _storable(allowed: Allowed, column: Column, dtype: Any) -> Allowed:

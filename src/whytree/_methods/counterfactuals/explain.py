@@ -14,6 +14,7 @@ from whytree._engine.route import sums_of
 from whytree._errors import InputError
 from whytree._methods.claims import ModelClaim, answer_for, ask_each, stale_model
 from whytree._methods.context import Context, Row, once_per_explainer
+from whytree._methods.counterfactuals.domain import always_set
 from whytree._methods.counterfactuals.method import CounterfactualMethod
 from whytree._methods.counterfactuals.prices import Constraints, Prices
 from whytree._methods.counterfactuals.search import BUDGET, ChangeSearch
@@ -106,7 +107,7 @@ def _among_cells(
         away=away,
         domain="observed" if constraints.realistic else "any",
         constrained=constraints.any,
-        caveats=context.caveats,
+        caveats=_caveats(context),
         fingerprint=context.ensemble.fingerprint,
     )
     prices = Prices(claim.ensemble, constraints, row)
@@ -122,6 +123,14 @@ def _among_cells(
     sets = [{change.feature for change in draft.result.changes} for draft in found]
     kept = [d for i, d in enumerate(found) if not any(other <= sets[i] for other in sets[:i])]
     return blank if proved else replace(blank, status="unknown"), kept
+
+
+@once_per_explainer
+def _caveats(context: Context) -> tuple[str, ...]:
+    ensemble = context.ensemble
+    full = [column.name for i, column in enumerate(ensemble.columns) if always_set(ensemble, i)]
+    own = [f"No change leaves all dummy columns unset in: {', '.join(full)}."] if full else []
+    return (*context.caveats, *own)
 
 
 def _searches(

@@ -1,7 +1,7 @@
 """The method `counterfactual`: the cheapest change that gives another answer."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from whytree._methods.method import (
@@ -60,6 +60,17 @@ class CounterfactualMethod(Method["Counterfactual"]):
 
     def plan(self, context: "Context") -> "Plan[Counterfactual]":
         """See `Method`."""
+        from whytree._methods.groups import by_groups
+
+        return by_groups(context, self.read_in(context)._plan)
+
+    def read_in(self, context: "Context") -> "CounterfactualMethod":
+        """Return the options with `permitted` read, since it may name groups or their dummies."""
+        from whytree._methods.groups import read_conditions
+
+        return replace(self, permitted=read_conditions(context, self.permitted))  # type: ignore[arg-type]
+
+    def _plan(self, context: "Context") -> "Plan[Counterfactual]":
         from whytree._methods.counterfactuals.explain import Request, counterfactuals
         from whytree._methods.plan import Plan
         from whytree._results.block import Listed

@@ -22,7 +22,8 @@ from whytree._methods.context import Context, Row
 from whytree._methods.counterfactuals.domain import new_values
 from whytree._methods.counterfactuals.method import CounterfactualMethod
 from whytree._methods.derived.raw import refuse_derived
-from whytree._methods.written import check_condition, column_index, written_conditions
+from whytree._methods.groups import dummies_of, listed, on_groups, read_conditions
+from whytree._methods.written import check_condition, column_index
 from whytree._models.ensemble import Ensemble
 from whytree._options import finite_number
 from whytree._results.condition import Condition
@@ -42,14 +43,15 @@ class Constraints:
     weights: np.ndarray
     most_changes: int | None
     realistic: bool
+    # Where the user named single dummies: their groups' categories that a row must keep or avoid.
+    kept: frozenset[tuple[int, str]] = frozenset()
+    barred: frozenset[tuple[int, str]] = frozenset()
 
     @classmethod
     def of(cls, context: Context, options: CounterfactualMethod) -> "Constraints":
         """Check the constraints against the model's columns."""
         columns, ranges = context.ensemble.columns, dict[int, list[Condition]]()
-        for condition in written_conditions(
-            context, {} if options.permitted is None else options.permitted
-        ):
+        for condition in on_groups(context, read_conditions(context, options.permitted)):
             i = column_index(context, condition.feature)
             if caveats := check_condition(columns[i], condition):
                 raise InputError(f"In permitted: {caveats[0]} Check the spelling.")
@@ -68,28 +70,37 @@ class Constraints:
         still = frozenset(_indices(context, options.fixed) | (up & down))
         weights, realistic = _weights(context, options.weights), options.domain == "observed"
         refuse_derived(context, [*still, *ranges, *direction, *np.flatnonzero(weights != 1)])
-        return cls(still, ranges, direction, weights, options.max_changes, realistic)
+        held = _dummies(context, options.fixed)
+        kept = held | _dummies(context, options.increase_only)
+        barred = held | _dummies(context, options.decrease_only)
+        return cls(still, ranges, direction, weights, options.max_changes, realistic, kept, barred)
 
     @property
     def any(self) -> bool:
         """Whether anything narrows the domain."""
-        return bool(self.fixed or self.permitted or self.direction) or self.most_changes is not None
+        limits = (self.fixed, self.permitted, self.direction, self.kept, self.barred)
+        return any(limits) or self.most_changes is not None
 
 
 def _indices(context: Context, names: Any) -> set[int]:
-    listed = names if pd.api.types.is_list_like(names) else [] if names is None else [names]
-    return {column_index(context, name) for name in listed}
+    dummies = dummies_of(context)
+    return {column_index(context, name) for name in listed(names) if str(name) not in dummies}
+
+
+def _dummies(context: Context, names: Any) -> frozenset[tuple[int, str]]:
+    dummies = dummies_of(context)
+    return frozenset(dummies[name] for name in map(str, listed(names)) if name in dummies)
 
 
 def _weights(context: Context, given: Any) -> np.ndarray:
-    weights = np.ones(len(context.ensemble.columns))
+    """A group takes the greatest of the weights that are given for its dummies."""
+    weights, dummies = np.full(len(context.ensemble.columns), np.nan), dummies_of(context)
     if not isinstance(given, Mapping | pd.Series | None):
         raise InputError("weights must map column names to positive numbers.")
     for name, weight in ({} if given is None else given).items():
-        weights[column_index(context, name)] = finite_number(
-            f"The weight of {name!r}", weight, 1e-6
-        )
-    return weights
+        i = dummies[name][0] if name in dummies else column_index(context, name)
+        weights[i] = np.fmax(weights[i], finite_number(f"The weight of {name!r}", weight, 1e-6))
+    return np.nan_to_num(weights, nan=1.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -211,6 +222,10 @@ def options_of(ensemble: Ensemble, constraints: Constraints, row: Row, i: int) -
     permitted, direction = constraints.permitted.get(i, []), constraints.direction.get(i)
     allowed = new_values(ensemble, i, permitted, constraints.realistic)
     may_change = i not in constraints.fixed and not (direction and not abs(old) < math.inf)
+    if column.dummies:
+        may_change &= (i, old) not in constraints.kept
+        barred = tuple(level for level in column.levels if (i, level) in constraints.barred)
+        allowed = allowed.meeting(Condition(column.name, excluded=barred))
     if direction and may_change:
         bounds = (old, None) if direction > 0 else (None, old)
         allowed = allowed.meeting(Condition(column.name, *bounds))

@@ -126,6 +126,7 @@ class Reasons(Block[Reason]):
         effects = baseline.scale.effects([contributions[i] for i in players], baseline.base, score)
         ensemble, factors = request.question.ensemble, []
         has_derived = ensemble.front is not None
+        assumes = has_derived or ensemble.columnwise or ensemble.has_groups
         for player, i, effect in zip(players, columns, effects, strict=True):
             value, typical = self._value(self.rows, row, i), self._value(self.typical, row, i)
             name, shares = ensemble.columns[i].name, baseline.reference.spreads[i].shares(value)
@@ -149,7 +150,7 @@ class Reasons(Block[Reason]):
             reference_prediction=baseline.prediction,
             fingerprint=ensemble.fingerprint,
             _proved=self.proved.get(row),
-            _caveats=request.question.context.caveats if has_derived or ensemble.columnwise else (),
+            _caveats=request.question.context.caveats if assumes else (),
             _has_derived=has_derived,
             _names=request.names,
             _contributions=tuple(contributions),

@@ -50,6 +50,11 @@ class ReasonMethod(Method["Reason"]):
 
     def plan(self, context: "Context") -> "Plan[Reason]":
         """See `Method`."""
+        from whytree._methods.groups import by_groups, trusted
+
+        return by_groups(trusted(context, self.reference), self._plan)
+
+    def _plan(self, context: "Context") -> "Plan[Reason]":
         from whytree._methods.plan import Plan
         from whytree._methods.reasons.explain import Reasons
         from whytree._methods.reasons.request import Request

@@ -65,7 +65,13 @@ class RuleMethod(Method["Rule"]):
     time_limit: TimeLimit = None
 
     def plan(self, context: "Context") -> "Plan[Rule]":
-        """See `Method`."""
+        """See `Method`. Only an estimated rule makes up rows, and so needs groups of dummies."""
+        from whytree._methods.groups import by_groups
+
+        proved = self.precision is None and self.max_conditions is None
+        return self._plan(context) if proved else by_groups(context, self._plan)
+
+    def _plan(self, context: "Context") -> "Plan[Rule]":
         from whytree._methods.estimated.explain import estimated_rule
         from whytree._methods.plan import Plan
         from whytree._methods.questions import Question
