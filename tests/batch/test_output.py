@@ -2,6 +2,8 @@
 
 import csv
 import json
+import shutil
+from itertools import product
 from pathlib import Path
 
 import pandas as pd
@@ -80,7 +82,7 @@ def test_several_targets_are_predicted_as_a_json_list():
     assert predictions.tolist() == model.predict(X[:5]).tolist()
 
 
-@pytest.mark.parametrize("name", ["v1.parquet", "v1.jsonl", "v1.csv", "v1"])
+@pytest.mark.parametrize("name", ["v1.parquet", "v1.jsonl", "v1.csv", "v1", "v2"])
 def test_outputs_of_earlier_releases_still_load(name):
     rules = whytree.read_rules(SAMPLES / name)
     assert rules.index.tolist() == [0, 2]  # row 1 is an error record
@@ -95,6 +97,7 @@ def test_outputs_of_earlier_releases_still_load(name):
     [
         (lambda text: text.replace('"version": 1}', '"version": 2}'), "needs a newer whytree"),
         (lambda text: text[:-40], "not a whole output"),
+        (lambda text: "", "it has no rows"),
         (lambda text: text.replace('"claim"', '"other"'), "Row 0 of out.jsonl holds no rule"),
     ],
 )
@@ -102,6 +105,49 @@ def test_a_damaged_or_newer_output_is_refused(change, message):
     Path("out.jsonl").write_text(change((SAMPLES / "v1.jsonl").read_text()))
     with pytest.raises(whytree.WhytreeError, match=message):
         whytree.read_rules("out.jsonl")
+
+
+def part(number, folder="out"):
+    return Path(folder, f"part-{number:08d}.parquet")
+
+
+def edit_manifest(**changes):
+    path = Path("out/_whytree.json")
+    fields = json.loads(path.read_text()) | changes
+    del fields["parts"]
+    path.write_text(json.dumps(fields))
+
+
+def part_of_another_model():
+    loans.save(model=loans.fit(answers=loans.y[::-1]))
+    succeed(*EXPLAIN, "--out", "other", "--part-rows", 40, "--effort", "fast")
+    shutil.copy(part(1, "other"), part(1))
+
+
+DAMAGE = {
+    "lost": lambda: part(1).unlink(),
+    "truncated": lambda: part(1).write_bytes(part(1).read_bytes()[:-50]),
+    "copied": lambda: shutil.copy(part(1), "out/part-00000001 (1).parquet"),
+    "added": lambda: shutil.copy(part(1), part(3)),
+    "doubled": lambda: shutil.copy(part(0), part(1)),
+    "foreign": part_of_another_model,
+    "no manifest": lambda: Path("out/_whytree.json").unlink(),
+}
+UNSEEN_IN_VERSION_1 = {"lost the last": lambda: part(2).unlink(), "unfinished": edit_manifest}
+
+
+@pytest.mark.parametrize(
+    ("version", "damage"), [*product([1, 2], DAMAGE), *product([2], UNSEEN_IN_VERSION_1)]
+)
+def test_a_folder_passes_only_with_the_parts_that_its_run_wrote(version, damage):
+    succeed(*EXPLAIN, "--out", "out", "--part-rows", 40, "--effort", "fast")
+    if version == 1:
+        edit_manifest(version=1)
+    Path("out/.DS_Store").touch()
+    assert len(whytree.read_rules("out")) == len(X)
+    (DAMAGE | UNSEEN_IN_VERSION_1)[damage]()
+    message = refusal("check", "out", *MODEL, "--background", "data.csv")
+    assert "out is not a whole output" in message or "Cannot read out/part" in message
 
 
 def test_csv_cells_cannot_act_as_formulas():
@@ -128,8 +174,8 @@ def test_a_bad_row_stops_the_run_or_becomes_a_record(column, value, folder):
         message = refusal(*EXPLAIN, *flags, *background)
         assert "Row 70 " in message
         assert f"Column {column!r}" in message
-        assert not [*folder.glob("out*")]
-        result = succeed(*EXPLAIN, *flags, *background, "--on-error", "record")
+        assert not (folder / "out.parquet").exists()
+        result = succeed(*EXPLAIN, *flags, *background, "--on-error", "record", "--resume")
         assert "119 proved, 1 error" in result.stderr
         out = pd.read_parquet("out.parquet")
         assert out.loc[70, "status"] == "error"

@@ -18,6 +18,7 @@ from tests.cli.loans import MODEL, TABLE, refusal, succeed
 from whytree._batch import formats
 from whytree._batch.run import Run
 from whytree._batch.staging import Staging
+from whytree._cli import inputs
 
 EXPLAIN = ("explain", "data.csv", *MODEL, "--part-rows", "20", "--id", "customer")
 
@@ -151,6 +152,72 @@ def test_rows_that_were_edited_and_restored_are_done_again_within_the_run(monkey
     assert parts_written_by(monkeypatch) == [0, 1, 2, 3, 4, 5, 1]
 
 
+def stop_at_a_bad_cell(*flags):
+    """Row 88 has no income, so a mark of no value can stand there."""
+    table = TABLE.astype(object)
+    table.loc[88, "income"] = "?"
+    loans.save(table)
+    assert "--resume goes on" in refusal(*EXPLAIN, "--out", "out", *flags)
+
+
+@pytest.mark.parametrize(
+    ("mend", "flags"),
+    [
+        (loans.save, ()),
+        (lambda: None, ("--missing", "?")),
+        (lambda: TABLE.iloc[:, ::-1].to_csv("data.csv", sep=";"), ()),
+    ],
+    ids=["edited", "flag", "saved in another form"],
+)
+def test_a_late_bad_cell_costs_only_its_own_part(mend, flags, monkeypatch):
+    shutil.copy("data.csv", "typical.csv")
+    background = ("--background", "typical.csv")
+    stop_at_a_bad_cell(*background)
+    (unfinished,) = Path().glob("out.whytree-partial/run-*")
+    with pytest.raises(whytree.WhytreeError, match="unfinished"):
+        whytree.read_rules(unfinished)
+    mend()
+    assert parts_written_by(monkeypatch, *background, *flags, "--resume") == [4, 5]
+
+
+def test_a_mended_table_that_is_its_own_background_resumes(monkeypatch):
+    monkeypatch.setattr(inputs, "BACKGROUND_ROWS", 10)
+    stop_at_a_bad_cell()
+    loans.save()
+    assert "with 4 finished parts" in succeed(*EXPLAIN, "--out", "out", "--resume").stderr
+    succeed(*EXPLAIN, "--out", "whole")
+    assert Path("out/_whytree.json").read_text() == Path("whole/_whytree.json").read_text()
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda table: table.drop(index=30),
+        lambda table: table.rename(columns={"age": "income", "income": "age"}),
+        lambda table: table.replace({"0030-A": "0030-B"}),
+    ],
+    ids=["row removed", "header swapped", "id edited"],
+)
+def test_resuming_uses_no_part_whose_rows_have_changed(edit):
+    shutil.copy("data.csv", "typical.csv")
+    background = ("--background", "typical.csv")
+    stop_at_a_bad_cell(*background)
+    loans.save(edit(TABLE))
+    succeed(*EXPLAIN, *background, "--out", "out", "--resume")
+    succeed(*EXPLAIN, *background, "--out", "whole")
+    assert pd.read_parquet("out").equals(pd.read_parquet("whole"))
+
+
+def test_a_run_that_stops_at_errors_takes_over_no_error_record(monkeypatch):
+    shutil.copy("data.csv", "typical.csv")
+    flags = ("--background", "typical.csv", "--out", "out")
+    loans.save(TABLE.assign(age=["old", *TABLE["age"][1:]]))
+    with monkeypatch.context() as patch:
+        patch.setattr(Staging, "check_whole", lambda *_: open("no such file"))  # noqa: SIM115
+        refusal(*EXPLAIN, *flags, "--on-error", "record")
+    assert "Row 0 " in refusal(*EXPLAIN, *flags, "--resume")
+
+
 def test_a_second_run_on_one_output_is_refused(monkeypatch, folder):
     def write(staging, number, *rest, write=Staging.write):
         write(staging, number, *rest)
@@ -169,8 +236,8 @@ def test_resuming_refuses_any_change(monkeypatch):
     fill_the_disk(monkeypatch)
     resume = (*EXPLAIN, "--out", "out", "--resume")
     assert "changed: --effort." in refusal(*resume, "--effort", "fast")
-    loans.save(TABLE.assign(answer="none"))
-    assert "changed: the input" in refusal(*resume)
+    loans.save(TABLE.assign(age=40))
+    assert "changed: the background" in refusal(*resume)
     loans.save(model=loans.fit(RandomForestClassifier(3, random_state=1)))
     assert "changed: the model." in refusal(*resume)
     loans.save()

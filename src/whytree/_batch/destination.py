@@ -6,10 +6,8 @@ from pathlib import Path
 
 import filelock
 
-from whytree._batch import formats
+from whytree._batch import formats, manifest
 from whytree._errors import InputError
-
-MANIFEST = "_whytree.json"  # readers of Parquet folders skip names that start with an underscore
 
 
 @contextmanager
@@ -44,7 +42,7 @@ def reserved(out: Path, inputs: Iterable[Path], *, overwrite: bool, resume: bool
 def work_folder(out: Path) -> Path:
     """Return the folder that holds an unfinished run."""
     place = out.resolve()
-    return place.with_name(f"{place.name}.whytree-partial")
+    return place.with_name(f"{place.name}{manifest.UNFINISHED}")
 
 
 def _check_replaceable(out: Path, is_folder: bool, *, overwrite: bool, resume: bool) -> None:
@@ -64,4 +62,4 @@ def _holds_only_output(folder: Path) -> bool:
     if not folder.is_dir():
         return False
     others = [path for path in folder.iterdir() if not path.match("part-*.parquet")]
-    return others == [folder / MANIFEST] or not any(folder.iterdir())
+    return others == [folder / manifest.NAME] or not any(folder.iterdir())

@@ -20,6 +20,9 @@ from whytree._errors import InputError
 _CHUNK_ROWS = 128, 1024  # the least and the most. Each chunk costs a call of the live model.
 _CHUNKS_PER_WORKER = 4
 
+Values = list[Any] | InputError
+Chunk = tuple[list[Line], list[Values]]
+
 
 @dataclass(frozen=True)
 class Run:
@@ -48,10 +51,10 @@ class Run:
         """Explain the rows of every part that is not there yet."""
         finished = self._finished(self._chunks(staging, workers.size(), advance), workers)
         part, read = list[pa.Table](), hashlib.sha256()
-        for lines, records in finished:
+        for (lines, rows), records in finished:
             part.append(self._output(lines, records))
-            for line in lines:
-                read.update(_bytes_of(line))
+            for line, values in zip(lines, rows, strict=True):
+                read.update(self._bytes_of(line, values))
             advance(len(lines))
             end = lines[-1].row + 1
             if end % self.part_rows == 0 or end == self.n_rows:
@@ -65,16 +68,26 @@ class Run:
             for _, lines in groupby(self.reader.table.lines(), self._part_of):
                 read = hashlib.sha256()
                 for line in lines:
-                    read.update(_bytes_of(line))
+                    read.update(self._bytes_of(line, self._values(line)))
                 hashes.append(read.hexdigest())
         staging.keep_only(hashes)
+        if not self.record_errors:
+            staging.drop_errors()
+        self.reader.unseen.clear()
+
+    def _bytes_of(self, line: Line, values: Values) -> bytes:
+        """Return all that a row's record takes from the table, however the file spells it."""
+        return ascii((line.row, values, self._ids_of(line))).encode()
+
+    def _ids_of(self, line: Line) -> list[Any]:
+        return [line.cells[i] if i < len(line.cells) else None for i in self.ids]
 
     def _part_of(self, line: Line) -> int:
         return line.row // self.part_rows
 
     def _chunks(
         self, staging: Staging, count: int, advance: Callable[[int], None]
-    ) -> Iterator[tuple[list[Line], list[Any]]]:
+    ) -> Iterator[Chunk]:
         most = min(max(_CHUNK_ROWS[0], self.job.plan.block_rows), _CHUNK_ROWS[1])
         size = max(1, min(most, self.n_rows // (count * _CHUNKS_PER_WORKER**2)))
         total = 0
@@ -89,7 +102,7 @@ class Run:
         if total != self.n_rows:
             raise InputError(f"{self.reader.table.path} changed while it was read.")
 
-    def _values(self, line: Line) -> list[Any] | InputError:
+    def _values(self, line: Line) -> Values:
         try:
             values = self.reader.parse(line)
         except InputError as error:
@@ -98,28 +111,24 @@ class Run:
         return values
 
     def _finished(
-        self, chunks: Iterable[tuple[list[Line], list[Any]]], workers: Workers
-    ) -> Iterator[tuple[list[Line], pa.Table]]:
-        running: deque[tuple[list[Line], Any]] = deque()
+        self, chunks: Iterable[Chunk], workers: Workers
+    ) -> Iterator[tuple[Chunk, pa.Table]]:
+        running: deque[tuple[Chunk, Any]] = deque()
         for lines, rows in chunks:
             if not running or lines[0].row % self.part_rows == 0:  # a cluster may have grown
                 most = _CHUNKS_PER_WORKER * workers.size()
-            running.append((lines, workers.submit(rows)))
+            running.append(((lines, rows), workers.submit(rows)))
             while len(running) > most:
-                lines, future = running.popleft()
-                yield lines, future.result()
-        for lines, future in running:
-            yield lines, future.result()
+                chunk, future = running.popleft()
+                yield chunk, future.result()
+        for chunk, future in running:
+            yield chunk, future.result()
 
     def _output(self, lines: list[Line], records: pa.Table) -> pa.Table:
         for line, error in zip(lines, records["error"].to_pylist(), strict=True):
             if error is not None and not self.record_errors:
                 advice = "--on-error record goes on past such rows."
                 raise row_error(self.reader.table, line, f"{error} {advice}")
-        ids = [[x.cells[i] if i < len(x.cells) else None for x in lines] for i in self.ids]
+        ids = map(list, zip(*map(self._ids_of, lines), strict=True))
         columns = [[line.row for line in lines], *ids, *records.columns, [VERSION] * len(lines)]
         return pa.table(columns, schema=self.schema())
-
-
-def _bytes_of(line: Line) -> bytes:
-    return ascii(line.cells).encode()

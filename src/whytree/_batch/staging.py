@@ -11,40 +11,31 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet
 
-from whytree._batch import formats
-from whytree._batch.destination import MANIFEST, work_folder
+from whytree._batch import formats, manifest
+from whytree._batch.destination import work_folder
+from whytree._batch.manifest import digest
 from whytree._errors import InputError
 from whytree._files import draft_of
-from whytree._results.stored import stamp
-
-
-def digest(files: Iterable[Path]) -> str:
-    """Hash the contents of files."""
-    whole = hashlib.sha256()
-    for path in files:
-        with path.open("rb") as file:
-            whole.update(hashlib.file_digest(file, "sha256").digest())
-    return whole.hexdigest()
 
 
 class Staging:
-    """The parts of one run. `identity` holds all that its result depends on.
+    """The parts of one run. `identity` holds all that they depend on, but for their own rows.
 
     Each part has a receipt, with hashes of the rows that it was made from and of its own bytes.
     """
 
     def __init__(self, out: Path, identity: Mapping[str, Any], *, resume: bool) -> None:
         self.out, self.work = out.resolve(), work_folder(out)
-        text = json.dumps({**stamp("output", formats.VERSION), **identity}, indent=1)
+        self._identity = identity
+        text = manifest.text_of(identity)
         # Named after the run, so that two different runs can never mix their parts.
         self._parts = self.work / f"run-{hashlib.sha256(text.encode()).hexdigest()[:16]}"
         if resume:
             self._check_same(json.loads(text))
-        if not (resume and (self._parts / MANIFEST).exists()):
+        if not (resume and (self._parts / manifest.NAME).exists()):
             self.discard()
             self._parts.mkdir(parents=True)
-            with draft_of(self._parts / MANIFEST, self.work) as draft:
-                draft.write_text(text, encoding="utf-8")
+            manifest.write(self._parts, identity)
 
     def parts(self) -> list[Path]:
         """List the finished parts in order."""
@@ -67,6 +58,12 @@ class Staging:
         for part in set(self.parts()) - sound:
             part.unlink()
 
+    def drop_errors(self) -> None:
+        """Remove the parts that hold an error record."""
+        for part, statuses in zip(self.parts(), list(self.column("status")), strict=True):
+            if "error" in statuses:
+                part.unlink()
+
     def check_whole(self, n_parts: int) -> None:
         """Make sure that all parts are there as they were written."""
         if len(self.parts()) != n_parts or not all(map(self._rows_behind, range(n_parts))):
@@ -78,12 +75,16 @@ class Staging:
             with pyarrow.parquet.ParquetFile(part) as file:
                 yield file.read([name])[name].to_pylist()
 
-    def publish(self, json_columns: Container[str], *, overwrite: bool) -> None:
-        """Make the output appear."""
+    def publish(
+        self, json_columns: Container[str], notes: Mapping[str, Any], *, overwrite: bool
+    ) -> None:
+        """Make the output appear. A folder's manifest also gets the `notes`."""
         if self.out.exists() and not overwrite:
             raise FileExistsError(f"{self.out} has appeared meanwhile. Add --overwrite.")
         ending = formats.format_of(self.out)
         if ending == formats.FOLDER:
+            hashes = {part.name: digest([part]) for part in self.parts()}
+            manifest.write(self._parts, {**self._identity, **notes, "parts": hashes})
             if self.out.exists():
                 self.out.rename(self.work / f"{os.getpid()}-replaced")
             self._parts.rename(self.out)
@@ -98,7 +99,7 @@ class Staging:
             shutil.rmtree(self.work)
 
     def _part(self, number: int) -> Path:
-        return self._parts / f"part-{number:08d}.parquet"
+        return self._parts / manifest.part_name(number)
 
     def _receipt(self, number: int) -> Path:
         return self.work / "receipts" / f"{number:08d}.txt"
@@ -112,11 +113,11 @@ class Staging:
             return None
 
     def _check_same(self, identity: dict[str, Any]) -> None:
-        for manifest in self.work.glob(f"run-*/{MANIFEST}"):
+        for path in self.work.glob(f"run-*/{manifest.NAME}"):
             try:
-                earlier = dict(json.loads(manifest.read_bytes()))
+                earlier = dict(json.loads(path.read_bytes()))
             except (ValueError, TypeError) as error:
-                raise InputError(f"{manifest} is damaged. Start again with --overwrite.") from error
+                raise InputError(f"{path} is damaged. Start again with --overwrite.") from error
             if changed := [key for key, value in identity.items() if earlier.get(key) != value]:
                 raise InputError(
                     f"Cannot resume: since the run began, these changed: {', '.join(changed)}. "

@@ -14,8 +14,6 @@ import pyarrow as pa
 from whytree._batch.tables import Dialect, Line, Table
 from whytree._errors import InputError, listing
 
-_ROWS_SEARCHED_FOR_FORMULAS = 200
-
 
 class WorkbookTable(Table):
     """The first visible sheet of an .xlsx file. Those of one column, such as notes, come last."""
@@ -64,11 +62,10 @@ class WorkbookTable(Table):
     def _check_formulas(self) -> None:
         """Refuse formulas that no spreadsheet has computed, since they would read as missing."""
         with self._opened() as values, self._opened(formulas=True) as formulas:
-            rows = (
-                book[self._title].iter_rows(max_row=_ROWS_SEARCHED_FOR_FORMULAS)
-                for book in (values, formulas)
-            )
-            for pair in zip(*rows, strict=True):
+            sheets = values[self._title], formulas[self._title]
+            for sheet in sheets:
+                sheet.reset_dimensions()
+            for pair in zip(*(sheet.iter_rows() for sheet in sheets), strict=True):
                 for result, cell in zip(*pair, strict=True):
                     if cell.data_type == "f" and result.value is None and result.data_type == "n":
                         raise InputError(

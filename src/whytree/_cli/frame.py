@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import is_dataclass
@@ -17,6 +18,20 @@ def say(message: str) -> None:
     from whytree._display import words
 
     typer.echo(words.name(message), err=True)
+
+
+def print_exactly(text: str) -> None:
+    """Print what a program will read: as UTF-8, with every character. A terminal gets escapes."""
+    from whytree._display import words
+
+    if not sys.stdout.isatty():
+        # Text would lose its colour codes, and whatever the locale's encoding lacks.
+        typer.echo(text.encode(errors="surrogatepass"))
+        return
+    harmless = "\n".join(map(words.name, text.split("\n")))
+    typer.echo(harmless)
+    if harmless != text:
+        say("Unprintable characters are shown as escapes. For the exact text, add > FILE.")
 
 
 def command(function: Callable[..., None]) -> Callable[..., None]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from whytree._cli.frame import command, say
+from whytree._cli.frame import command, print_exactly, say
 from whytree._cli.method_flags import method_flags
 from whytree._cli.options import Explaining, Names, Source, flag
 from whytree._cli.pictures import check_picture, save_picture
@@ -92,7 +92,10 @@ def segments(
     if plot is not None:
         save_picture(found.plot, plot)
         say(f"Drew the segments in {plot}.")
-    typer.echo(text)
+    if as_json or as_sql:
+        print_exactly(text)
+    else:
+        typer.echo(text)
 
 
 def _row_numbers(inputs: "Inputs", errors: bool) -> list[int]:

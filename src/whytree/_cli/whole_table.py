@@ -1,5 +1,6 @@
 """`whytree explain --out`: every row of a table, into a file."""
 
+import hashlib
 import math
 import sys
 from collections import Counter
@@ -8,11 +9,14 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 import whytree
 from whytree._batch import workers
 from whytree._batch.job import Job
+from whytree._batch.manifest import digest
 from whytree._batch.run import Run
-from whytree._batch.staging import Staging, digest
+from whytree._batch.staging import Staging
 from whytree._cli.explain_options import OnError, Writing
 from whytree._cli.frame import say
 from whytree._cli.inputs import Inputs, warn_of_unseen
@@ -21,6 +25,8 @@ from whytree._errors import InputError
 from whytree._parallel import progress_bar, thread_count
 
 _FEWEST_ROWS_FOR_PROCESSES = 5000  # they take seconds to start
+# A resumed run may change these, since what they do shows in the rows and the background as read.
+_READING_FLAGS = {"--sep", "--decimal", "--encoding", "--skip-rows", "--missing", "--on-error"}
 
 
 class _Source:
@@ -47,15 +53,13 @@ class _Source:
 def write_table(
     inputs: Inputs, job: Job, out: Path, writing: Writing, n_jobs: int, settings: Mapping[str, Any]
 ) -> None:
-    """Explain all rows. `settings` are the flags that a resumed run must repeat."""
+    """Explain all rows. `settings` are the flags that the result depends on."""
     table = inputs.features.table
     ids = table.positions(writing.id or (), "--id")
     record = writing.on_error == OnError.record
     run = Run(job, inputs.features, inputs.n_rows, ids, record, writing.part_rows)
-    run.schema()  # refuses a bad --id before anything is written
     source = _Source(table.path, table.files)
-    identity = _identity(inputs, job, source, settings)
-    staging = Staging(out, identity, resume=writing.resume)
+    staging = Staging(out, _identity(inputs, run, settings), resume=writing.resume)
     try:
         run.drop_stale_parts(staging)
         _introduce(inputs, staging, writing)
@@ -67,7 +71,15 @@ def write_table(
             _write_parts(run, staging, started, advance, source)
         staging.check_whole(math.ceil(inputs.n_rows / writing.part_rows))
         statuses = Counter(status for part in staging.column("status") for status in part)
-        staging.publish(job.json_columns(), overwrite=writing.overwrite)
+        notes = {"the input": source.digest, **settings}
+        staging.publish(job.json_columns(), notes, overwrite=writing.overwrite)
+    except InputError as error:
+        if not staging.parts():
+            raise
+        raise InputError(
+            f"{error} The finished parts are kept in {staging.work}. Once the cause is mended, "
+            "--resume goes on from them."
+        ) from error
     except (OSError, KeyboardInterrupt) as error:
         kept = f"The finished parts are kept in {staging.work}, and --resume goes on from them."
         kept = kept if staging.parts() else "Nothing was written."
@@ -96,28 +108,29 @@ def _write_parts(
             run.write_parts(staging, started, advance)
         except InputError:
             if not source.was_restored():
-                # The remedy changes the input or the options, so no part could be used.
-                staging.discard()
                 raise
         else:
             if not source.was_restored():
                 return
         run.drop_stale_parts(staging)
-        run.reader.unseen.clear()
 
 
-def _identity(
-    inputs: Inputs, job: Job, source: _Source, settings: Mapping[str, Any]
-) -> dict[str, Any]:
-    context = job.context
+def _identity(inputs: Inputs, run: Run, settings: Mapping[str, Any]) -> dict[str, Any]:
+    context = run.job.context
     return {
         "whytree's release": whytree.__version__,
         "the model": context.ensemble.fingerprint,
-        "the input": source.digest,
-        "the background": digest(inputs.background_table.files),
+        "the background": _digest_of_values(inputs.background),
         "the concepts": None if context.concepts is None else context.concepts.groups,
-        **settings,
+        "the output's columns": [f"{column.name}: {column.type}" for column in run.schema()],
+        **{name: value for name, value in settings.items() if name not in _READING_FLAGS},
     }
+
+
+def _digest_of_values(frame: pd.DataFrame) -> str:
+    types = ascii([(name, str(dtype)) for name, dtype in frame.dtypes.items()])
+    rows = pd.util.hash_pandas_object(frame, index=False).to_numpy()
+    return hashlib.sha256(types.encode() + rows.tobytes()).hexdigest()
 
 
 def _introduce(inputs: Inputs, staging: Staging, writing: Writing) -> None:
