@@ -1,16 +1,18 @@
 """Tables as people save them give the clean file's rules, or a message that says what to do."""
 
 import gzip
+import json
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from tests.cli import loans
 from tests.cli.loans import MODEL, TABLE, X, printed, refusal, stored, succeed
 from whytree import Explainer, _limits
+from whytree._cli import inputs
 
 CLEAN = TABLE.to_csv(index=False)
 ROWS = ("--rows", "0-19")
@@ -104,6 +106,80 @@ def test_a_doubtful_workbook_is_refused(cell, sheets, message):
         for sheet in sheets:
             table.to_excel(book, sheet_name=sheet, index=False)
     assert message in refusal("explain", "a.xlsx", *MODEL)
+
+
+def test_a_formula_without_its_value_is_found_in_any_row():
+    table = pd.concat([TABLE] * 3, ignore_index=True).astype(object)
+    table.loc[350, "age"] = "=20+20"
+    table.to_excel("a.xlsx", index=False)
+    assert "Cell A352 of a.xlsx holds a formula" in refusal("explain", "a.xlsx", *MODEL)
+
+
+def read_incomes(incomes, *flags, ages=40):
+    """Return the first row's prediction by a tree that tells 77.9 from 77900, or the refusal."""
+    train = pd.DataFrame({"age": 40, "income": [78, 77900]})
+    table = pd.DataFrame({"age": ages, "income": incomes})
+    loans.save(table, DecisionTreeClassifier().fit(train, ["small", "large"]))
+    table.to_csv("data.csv", sep=";", index=False)
+    result = loans.run("explain", "data.csv", *MODEL, "--json", *flags)
+    return (
+        result.stderr if result.exit_code else json.loads(result.stdout)["results"][0]["prediction"]
+    )
+
+
+DOUBTFUL = ["77.900", "950", *["12.345"] * 60]
+DOUBT = "Row 0 (line 2) of data.csv: Column 'income' holds '77.900', which could be 77.9 or 77900."
+
+
+@pytest.mark.parametrize(
+    ("last", "age", "flags", "expected"),
+    [
+        ("1.000", "40", (), DOUBT),
+        ("1.000", "40", ("--decimal", "."), "small"),
+        ("0.125", "40", (), "small"),
+        ("1.000", "40.5", (), "small"),
+        ("1.000", "40,5", (), DOUBT),
+        ("1.250.000", "40.5", (), DOUBT),
+    ],
+)
+def test_the_last_row_may_tell_what_a_point_means(last, age, flags, expected, monkeypatch):
+    monkeypatch.setattr(inputs, "BACKGROUND_ROWS", 5)
+    assert expected in read_incomes([*DOUBTFUL, last], *flags, ages=["40"] * len(DOUBTFUL) + [age])
+
+
+@pytest.mark.parametrize(
+    ("typical", "age", "expected"),
+    [
+        (["9000", "80000"], "40.5", DOUBT),
+        (["10.5", "99.25"], "40", "small"),
+        (["10.5", "80000"], "40", DOUBT),
+        (["10.5", "80000"], "40.5", "small"),
+        (["5", "12.000"], "40", DOUBT),
+    ],
+)
+def test_the_background_may_tell_what_a_point_means(typical, age, expected):
+    pd.DataFrame({"age": 40, "income": typical}).to_csv("typical.csv", index=False)
+    assert expected in read_incomes(DOUBTFUL, "--background", "typical.csv", ages=age)
+
+
+def test_a_doubtful_point_is_refused_in_a_background_a_target_and_labels():
+    grouped = [f"{n}.500" for n in range(1, len(X) + 1)]
+    X.assign(income=grouped).to_csv("other.csv", index=False)
+    message = refusal("explain", "data.csv", *MODEL, "--background", "other.csv")
+    assert "of other.csv: Column 'income' holds '1.500'" in message
+    whole = X.assign(income=X["income"].fillna(0).astype(int), price=grouped)
+    loans.save(whole, loans.fit(DecisionTreeRegressor(max_depth=2), X["age"]))
+    assert "'price' holds '1.500'" in refusal("explain", "data.csv", "--target", "price")
+    assert "'price' holds" in refusal(
+        "segments", "data.csv", *MODEL, "--errors", "--labels", "price"
+    )
+
+
+def test_a_workbook_leaves_doubt_only_about_text():
+    X.assign(income=1.125).to_excel("a.xlsx", index=False)
+    assert printed("a.xlsx", *MODEL) == printed("a.xlsx", *MODEL, "--decimal", ".")
+    X.assign(income="1.125").to_excel("a.xlsx", index=False)
+    assert "could be 1.125 or 1125" in refusal("explain", "a.xlsx", *MODEL)
 
 
 def test_gzip_and_parquet_give_the_same_rules(folder):

@@ -100,6 +100,11 @@ class Field:
             return series.astype(_TEXT)
         return series.infer_objects() if self._coded else series
 
+    @property
+    def takes_numbers(self) -> bool:
+        """Whether its cells are read as numbers, which may be codes of categories."""
+        return self.levels is None or self._coded
+
     @cached_property
     def known(self) -> dict[Any, Any]:
         """Each level, under itself and all that equals it."""

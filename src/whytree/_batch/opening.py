@@ -27,8 +27,8 @@ def open_tables(paths: list[Path], dialect: Dialect) -> list[Table]:
         tables = [*map(_with_own_separator, tables)]
     if len({table.sep for table in tables if isinstance(table, CsvTable)}) > 1:
         for table in tables:
-            if isinstance(table, CsvTable) and table.sep == ",":
-                table.dialect = replace(table.dialect, decimal=".")
+            if isinstance(table, CsvTable) and table.sep == table.dialect.decimal == ",":
+                table.dialect = replace(table.dialect, decimal=".", decimal_given=False)
     for table in tables:
         _limits.check_limit(f"columns in {table.path}", len(table.header), _limits.COLUMNS)
     return tables

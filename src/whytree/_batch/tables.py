@@ -28,6 +28,7 @@ class Dialect:
 
     sep: str | None = None  # by default a tab in a .tsv file, and else a comma
     decimal: str = "."
+    decimal_given: bool = False  # else 77.900 might be a grouped number
     encoding: str = "utf-8"
     skip_rows: int = 0
     missing: tuple[str, ...] = ()

@@ -15,6 +15,10 @@ from whytree._batch.tables import Dialect, Line, Table
 from whytree._errors import InputError, listing
 
 
+class _Number(str):
+    """The text of a cell that is stored as a number, so that its decimal mark is in no doubt."""
+
+
 class WorkbookTable(Table):
     """The first visible sheet of an .xlsx file. Those of one column, such as notes, come last."""
 
@@ -91,7 +95,7 @@ class WorkbookTable(Table):
 
 def _text(value: object, decimal: str) -> str:
     if isinstance(value, float):
-        return repr(value).replace(".", decimal)
+        return _Number(repr(value).replace(".", decimal))
     if isinstance(value, datetime) and value.time() == time():
         return value.date().isoformat()
     return "" if value is None else str(value)

@@ -13,8 +13,9 @@ import numpy as np
 import pandas as pd
 
 from whytree._api.explainer import Explainer, context_of
-from whytree._batch.column_types import model_fields
+from whytree._batch.decimals import check_decimal_marks
 from whytree._batch.fields import Reader, row_error
+from whytree._batch.model_fields import model_fields
 from whytree._batch.opening import open_table, open_tables
 from whytree._batch.tables import Dialect, Line, Table, is_parquet
 from whytree._cli import training
@@ -63,6 +64,7 @@ class Inputs:
         """Read all of another file that has the model's columns."""
         _, table = open_tables([self.source.data, path], _dialect(self.source))
         reader = Reader.of(table, self.features.fields)
+        check_decimal_marks([reader], self.background_table)
         return reader.frame(list(reader.table.lines()))
 
     def row_numbers(self, text: str) -> list[int]:
@@ -140,6 +142,9 @@ def load(
     aside = [*table.positions(ids, "--id"), *table.positions(labels, "--labels")]
     chosen = _chosen_columns(source, table, aside)
     sample, n_rows = _sample(table, BACKGROUND_ROWS, source.random_state)
+    samples = {table: sample}
+    for other in beside:
+        samples[other], _ = _sample(other, training.ROWS, source.random_state)
     fitted: list[int] = []
     if source.model is not None:
         from whytree._models.files import load_model
@@ -148,16 +153,17 @@ def load(
             load_model(source.model, trust_pickle=source.trust_pickle, kind=source.model_format),
             None,
         )
-        features = Reader.of(table, model_fields(model, table, sample, chosen))
+        features = Reader.of(table, model_fields(model, samples, chosen))
         _check_chosen(source, features, chosen)
     else:
         size = training.ROWS if source.event is None else training.SURVIVAL_ROWS
         examples, _ = table.sample(size, source.random_state)
         model, features, targets, fitted = training.train(source, table, examples, chosen, skip_bad)
-    reader = features
-    if beside:
-        reader = Reader.of(beside[0], features.fields)
-        sample, _ = _sample(reader.table, training.ROWS, source.random_state)
+    reader = Reader.of(beside[0], features.fields) if beside else features
+    check_decimal_marks([features] if targets is None else [features, targets], *beside)
+    if beside and source.background != source.data:
+        check_decimal_marks([reader], table)
+    sample = samples[reader.table]
     background = reader.frame(sample, skip_bad=skip_bad)
     if background.empty:
         reader.frame(sample)  # every row is bad, and this says why
@@ -222,11 +228,20 @@ def _check_flags(source: Source) -> None:
 
 
 def _dialect(source: Source) -> Dialect:
-    check_choice("--decimal", source.decimal, (".", ","))
-    missing = tuple(text.strip() for text in source.missing or ())
-    dialect = Dialect(source.sep, source.decimal, source.encoding, source.skip_rows, missing)
+    given = source.decimal is not None
+    dialect = Dialect(
+        sep=source.sep,
+        decimal=check_choice("--decimal", source.decimal, (".", ",")) if given else ".",
+        decimal_given=given,
+        encoding=source.encoding,
+        skip_rows=source.skip_rows,
+        missing=tuple(text.strip() for text in source.missing or ()),
+    )
     paths = [path for path in (source.data, source.background) if path is not None]
-    if all(map(is_parquet, paths)) and replace(dialect, missing=()) != Dialect():
+    if (
+        all(map(is_parquet, paths))
+        and replace(dialect, missing=(), decimal_given=False) != Dialect()
+    ):
         raise InputError("--sep, --decimal, --encoding and --skip-rows are for CSV files.")
     return dialect
 

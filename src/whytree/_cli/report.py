@@ -109,6 +109,7 @@ def _ids(inputs: "Inputs", name: str, numbers: list[int]) -> "pd.Index":
 
 def read_labels(inputs: "Inputs", names: list[str], numbers: list[int], context: "Context") -> Any:
     """Read the true answers of some rows from the columns that `--labels` names."""
+    from whytree._batch.decimals import check_decimal_marks
     from whytree._batch.fields import Field, Reader
 
     table, outputs = inputs.features.table, context.ensemble.outputs
@@ -121,4 +122,6 @@ def read_labels(inputs: "Inputs", names: list[str], numbers: list[int], context:
     fields = [
         Field(table.header[i].strip(), known) for i, known in zip(positions, levels, strict=True)
     ]
-    return Reader(table, fields, positions).frame(inputs.lines(numbers))
+    reader = Reader(table, fields, positions)
+    check_decimal_marks([inputs.features, reader], inputs.background_table)
+    return reader.frame(inputs.lines(numbers))
