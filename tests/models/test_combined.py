@@ -1,6 +1,7 @@
 """Several ensembles under one answer, against brute force with the real `predict`."""
 
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,21 +10,23 @@ from catboost import CatBoostClassifier
 from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn import ensemble
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.compose import make_column_transformer
+from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.preprocessing import Normalizer, OneHotEncoder, OrdinalEncoder, StandardScaler
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from xgboost import XGBClassifier, XGBRegressor
 
 import whytree
 from tests import brute
 from tests.brute import check_statements
 from whytree._engine.route import sums_of
+from whytree._models import sklearn_forest
 from whytree._models.combined import formulas
+from whytree._models.combined import importer as joining
 from whytree._models.combined.importer import import_model
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -71,6 +74,16 @@ MODELS = {
     "a cut-off on folds": (
         FixedThresholdClassifier(encoded(calibrated(forest())), threshold=0.6, pos_label=0),
         2,
+    ),
+    "temperature on a forest": (encoded(calibrated(forest(), "temperature")), 3),
+    "temperature on raw scores": (
+        encoded(
+            calibrated(
+                ensemble.HistGradientBoostingClassifier(max_iter=2, min_samples_leaf=9),
+                "temperature",
+            )
+        ),
+        3,
     ),
     "soft": (encoded(ensemble.VotingClassifier(voters(), voting="soft", weights=[2, 1, 1])), 2),
     "soft, three classes": (encoded(ensemble.VotingClassifier(voters(), voting="soft")), 3),
@@ -174,6 +187,159 @@ def test_a_wrong_formula_is_noticed(monkeypatch):
     monkeypatch.setattr("whytree._models.combined.members._votes", lambda _: np.ones(3))
     with pytest.raises(whytree.WhytreeError, match="gives other"):
         whytree.Explainer(model, X)
+
+
+def corner(columns=12):
+    """Return a table in which the last row alone has every switch on."""
+    X = pd.DataFrame(np.vstack([1 - np.eye(columns), np.ones(columns)])).add_prefix("x")
+    X = pd.concat([X[:1] * 0, X], ignore_index=True)
+    return X, (np.arange(len(X)) == len(X) - 1) * 1
+
+
+def around_a_corner(kind):
+    X, y = corner()
+    tree = FrozenEstimator(DecisionTreeClassifier().fit(X, y))
+    numbers = [("a", DecisionTreeRegressor(random_state=0))]
+    soft = ensemble.VotingClassifier([("a", tree)], voting="soft")
+    scaled = make_column_transformer((Normalizer(), ["x0", "x1"]), ("passthrough", [*X]))
+    model = {
+        "soft": soft,
+        "hard": ensemble.VotingClassifier([("a", tree)]),
+        "stacked": ensemble.StackingClassifier([("a", tree)], cv="prefit"),
+        "averaged": ensemble.VotingRegressor(numbers),
+        "cut-off": FixedThresholdClassifier(soft, threshold=0.3),
+        "scaled": TransformedTargetRegressor(
+            ensemble.VotingRegressor(numbers), transformer=StandardScaler()
+        ),
+        "side by side": MultiOutputRegressor(DecisionTreeRegressor()),
+        "derived": make_pipeline(scaled, ensemble.VotingRegressor(numbers)),
+        "wrapped": FixedThresholdClassifier(tree, threshold=0.3),
+    }[kind]
+    return model.fit(X, np.c_[y, y] if kind == "side by side" else y), X[:1]
+
+
+@pytest.mark.parametrize(
+    "kind", ["soft", "hard", "stacked", "averaged", "cut-off", "scaled", "side by side", "derived"]
+)
+def test_a_leaf_that_is_joined_wrongly_far_from_the_background_is_refused(monkeypatch, kind):
+    model, background = around_a_corner(kind)
+    whytree.Explainer(model, background)
+    merged_forest = joining.merged_forest
+
+    def wrong(*arguments):
+        forest = merged_forest(*arguments)
+        values = forest.trees.values
+        values[values[:, -1].argmax()] *= -1  # the corner's leaf
+        return forest
+
+    monkeypatch.setattr(joining, "merged_forest", wrong)
+    with pytest.raises(whytree.WhytreeError, match="gives other"):
+        whytree.Explainer(model, background)
+
+
+@pytest.mark.parametrize("kind", ["wrapped", "derived"])
+def test_a_leaf_that_is_read_wrongly_inside_other_layers_is_refused(monkeypatch, kind):
+    model, background = around_a_corner(kind)
+    read = sklearn_forest.read
+
+    def wrong(model, given):
+        reading = read(model, given)
+        reading = replace(reading, values=reading.values.copy())
+        reading.values[reading.values[:, -1].argmax()] *= 0.9
+        return reading
+
+    monkeypatch.setattr(sklearn_forest, "read", wrong)
+    with pytest.raises(whytree.WhytreeError, match="other raw scores"):
+        whytree.Explainer(model, background)
+
+
+def test_temperature_on_a_pure_leaf_far_from_the_background(monkeypatch):
+    X, y = corner()
+    X = pd.concat([X] * 30, ignore_index=True)
+    pure = np.tile(y, 30) == 1
+    rng = np.random.default_rng(0)
+    tree = DecisionTreeClassifier().fit(X, np.where(pure, 0, rng.integers(0, 3, len(X))))
+    later = np.where(pure & (rng.random(len(X)) < 0.7), 0, rng.integers(0, 3, len(X)))
+    model = CalibratedClassifierCV(FrozenEstimator(tree), method="temperature").fit(X, later)
+    real = model.predict_proba(X[pure])[0, 0]
+    explainer = whytree.Explainer(model, X[:1])
+    for least, status in [(real - 0.01, "proved"), (real + 0.01, "refuted")]:
+        verdict = explainer.verify(dict.fromkeys(X, (1, None)), between=(least, None), label=0)
+        assert verdict.status == status
+    monkeypatch.setattr(formulas, "_TINY", 1e-300)
+    with pytest.raises(whytree.WhytreeError, match="other probabilities"):
+        whytree.Explainer(model, X[:1])
+
+
+def test_raw_scores_that_temperature_scaling_takes_for_probabilities():
+    X, y = three_classes()
+    boosted = ensemble.GradientBoostingClassifier(n_estimators=2, init="zero").fit(X, y)
+    model = CalibratedClassifierCV(FrozenEstimator(boosted), method="temperature").fit(X, y)
+    for stage in boosted.estimators_:
+        for tree, score in zip(stage, [0.6, 0.3, 0.1], strict=True):
+            tree.tree_.value[:] = score / 2 / boosted.learning_rate
+    real = model.predict_proba(X)[0, 0]
+    verdict = whytree.Explainer(model, X).verify({}, between=(None, real - 1e-4), label=0)
+    assert verdict.status == "refuted"
+
+
+def test_a_wrong_formula_under_a_hard_vote_is_noticed(monkeypatch):
+    X, y = three_classes()
+    inner = [("c", calibrated(ensemble.ExtraTreesClassifier(2, random_state=0), "temperature"))]
+    model = ensemble.VotingClassifier([("s", ensemble.VotingClassifier(inner, voting="soft"))])
+    whytree.Explainer(model.fit(X, y), X)
+    monkeypatch.setattr(formulas, "_TINY", 1e-1)
+    with pytest.raises(whytree.WhytreeError, match="cannot follow the predict_proba"):
+        whytree.Explainer(model, X)
+
+
+@pytest.mark.parametrize("method", ["sigmoid", "isotonic", "temperature"])
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("noise", [0, 0.8])
+def test_calibration_of_probabilities_of_0_and_1_and_of_huge_scores(method, classes, noise):
+    X, y = three_classes()
+    rng = np.random.default_rng(0)
+    y = np.where(rng.random(len(y)) < noise, rng.integers(0, 3, len(y)), y) % classes
+    members = [
+        ensemble.BaggingClassifier(n_estimators=2, max_samples=4, random_state=0),
+        ensemble.AdaBoostClassifier(n_estimators=3, learning_rate=2, random_state=0),
+        XGBClassifier(**EXTREME | {"learning_rate": 30}),
+    ]
+    for member in members:
+        model = calibrated(member, method).fit(X, y)
+        read = import_model(model, X[:1])
+        points = np.column_stack([c.cells_of(X[c.name].to_numpy()) for c in read.columns])
+        sums = sums_of(read.trees, points.astype(np.int32))
+        found = np.column_stack([score.of(sums) for score in read.outputs[0].probabilities])
+        assert found == pytest.approx(model.predict_proba(X), abs=1e-4)
+
+
+def test_scaled_targets_around_one_model_each():
+    rng = np.random.default_rng(0)
+    X = brute.small_table(rng)
+    y = np.column_stack([brute.noisy_score(rng, X) * scale + scale for scale in (1, 1000)])
+    inner = MultiOutputRegressor(XGBRegressor(**EXTREME))
+    model = encoded(TransformedTargetRegressor(inner, transformer=StandardScaler())).fit(X, y)
+    brute.check_rules(whytree.Explainer(model, X), model, X, brute.axes_of(X), range(2))
+
+
+def test_a_soft_vote_with_a_softmax_of_two_classes():
+    X, y = three_classes()
+    member = CatBoostClassifier(
+        5, depth=2, loss_function="MultiClass", verbose=0, allow_writing_files=False, thread_count=1
+    )
+    model = ensemble.VotingClassifier([("f", forest()), ("c", member)], voting="soft")
+    model.fit(X, y > 0)
+    for rule in whytree.Explainer(model, X).rules(X[:5]):
+        assert set(model.predict(X)[rule.covers(X)]) == {rule.prediction}
+
+
+def test_a_hard_vote_with_a_member_that_lacks_a_class():
+    X, y = three_classes()
+    lacking = FrozenEstimator(forest().fit(X[y != 1], y[y != 1]))
+    model = ensemble.VotingClassifier([("l", lacking), ("f", forest())]).fit(X, y)
+    for rule in whytree.Explainer(model, X).rules(X[:5]):
+        assert set(model.predict(X)[rule.covers(X)]) == {rule.prediction}
 
 
 def test_a_changed_weight_is_noticed():

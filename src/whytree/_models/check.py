@@ -1,6 +1,6 @@
 """Compare an imported model with the live one, lest a library's change yield a false proof."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 from whytree._engine.route import sums_of
 from whytree._errors import UnsupportedModelError
 from whytree._models.agreement import other_answers, other_probabilities
-from whytree._models.check_rows import at_leaves, near_the_background, sample_rows
+from whytree._models.check_rows import Values, at_leaves, near_the_background, sample_rows
 from whytree._models.ensemble import Ensemble, points_of
 from whytree._models.live import on_one_thread
 from whytree._models.outputs import Identity, one_sum
@@ -22,14 +22,20 @@ def check_import(ensemble: Ensemble, library_sums: Callable[[Any], np.ndarray], 
 
     `given` is the sample of the background in the user's own types.
     """
-    schema, rng = ensemble.schema, np.random.default_rng(0)
     points = ensemble.points[sample_rows(len(ensemble.points))]
     _compare(ensemble, library_sums, given, points, _EXACT)
-    for values in chain(near_the_background(ensemble, rng), at_leaves(ensemble, rng)):
+    for data, points in _trials(ensemble):
+        _compare(ensemble, library_sums, data, points, 0)
+
+
+def _trials(ensemble: Ensemble, *first: Values) -> Iterator[tuple[Any, np.ndarray]]:
+    """Yield blocks of the model's input, with their cells, on which a wrong copy would show."""
+    schema = ensemble.schema
+    rng = np.random.default_rng(0)
+    for values in chain(first, near_the_background(ensemble, rng), at_leaves(ensemble, rng)):
         for start in range(0, len(values[0]), ensemble.block_rows):
             block = [held[start : start + ensemble.block_rows] for held in values]
-            data = schema.model_input(schema.frame(block))
-            _compare(ensemble, library_sums, data, points_of(schema.columns, block), 0)
+            yield schema.model_input(schema.frame(block)), points_of(schema.columns, block)
 
 
 def _compare(
@@ -52,14 +58,19 @@ def _compare(
     _compare_answers(ensemble, data, theirs, exact, linked)
 
 
-def check_answers(ensemble: Ensemble) -> None:
-    """Refuse a model of several ensembles, each checked already, unless they are joined rightly."""
-    schema, rows = ensemble.schema, sample_rows(len(ensemble.points))
+def check_answers(ensemble: Ensemble, check_parts: Callable[[Any, np.ndarray], None]) -> None:
+    """Refuse a model of several ensembles, each checked already, unless they are joined rightly.
+
+    `check_parts` gets each block of input with its sums, since a vote hides the numbers under it.
+    """
+    rows = sample_rows(len(ensemble.points))
     linked = any(output.probabilities for output in ensemble.outputs)
-    background = [held[rows] for held in ensemble.values]
-    for values in chain([background], near_the_background(ensemble, np.random.default_rng(0))):
-        sums = sums_of(ensemble.trees, points_of(schema.columns, values))
-        _compare_answers(ensemble, schema.model_input(schema.frame(values)), sums, 0, linked)
+    exact = _EXACT
+    for data, points in _trials(ensemble, [held[rows] for held in ensemble.values]):
+        sums = sums_of(ensemble.trees, points)
+        _compare_answers(ensemble, data, sums, exact, linked)
+        check_parts(data, sums)
+        exact = 0
 
 
 def _compare_answers(

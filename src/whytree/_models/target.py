@@ -12,7 +12,6 @@ from whytree._errors import UnsupportedModelError, class_name
 from whytree._models import links
 from whytree._models.known import check_options
 from whytree._models.outputs import Identity, Link, Output, ValueOutput, one_sum
-from whytree._models.reading import Reading
 
 _RISING = (None, np.exp, np.expm1, np.exp2, np.sinh, np.cbrt, special.exp10, special.expit)
 _SCALERS = ("StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler")
@@ -20,20 +19,31 @@ _CURVES = ("PowerTransformer", "QuantileTransformer")  # steep, so only in float
 _PROBES = np.linspace(-3, 3, 13)
 
 
-def linked(wrapper: Any, reading: Reading) -> tuple[Output, ...]:
-    """Return a reading's outputs as a `TransformedTargetRegressor` gives them."""
-    outputs, reach = [], _reach(reading)
-    for place, output in enumerate(reading.outputs):
+def linked(
+    wrapper: Any, outputs: tuple[Output, ...], single: bool, extremes: np.ndarray
+) -> tuple[Output, ...]:
+    """Return outputs as a `TransformedTargetRegressor` gives them.
+
+    `single` says that they are float32. `extremes` has a row of the least sums and one of the most.
+    """
+    found = []
+    for place, output in enumerate(outputs):
         if not isinstance(output, ValueOutput):
             raise UnsupportedModelError("A transformed target needs a regressor inside it.")
         score = one_sum(output.score)
-        back = WayBack.of(wrapper, reading.single, place, len(reading.outputs))
-        back.check_between(*score.link(np.array([-reach, reach]) + reading.start[score.plus]))
+        back = WayBack.of(wrapper, single, place, len(outputs))
+        back.check_between(*score.of(extremes))
         link: Link = _Transformed(score.link, back)
         if back.function is np.exp and score.link == Identity():
-            link = links.Exp(links.SINGLE if reading.single else links.DOUBLE)
-        outputs.append(replace(output, score=score._replace(link=link)))
-    return tuple(outputs)
+            link = links.Exp(links.SINGLE if single else links.DOUBLE)
+        found.append(replace(output, score=score._replace(link=link)))
+    return tuple(found)
+
+
+def reach_of(values: np.ndarray, is_leaf: np.ndarray, roots: np.ndarray) -> float:
+    """Return the furthest that a sum of these trees' leaves can lie from 0."""
+    leaves = np.where(is_leaf, np.abs(values).max(axis=1), 0)
+    return float(np.maximum.reduceat(leaves, np.sort(roots)).sum())
 
 
 @dataclass(frozen=True)
@@ -94,12 +104,6 @@ class _Transformed:
         error = self.back.error * (abs(level) + abs(self.back(np.zeros(1))[0]) + 1e-30)
         fails_below, holds_from = links.reach_within(self.back, level, error)
         return self.inner.reach(fails_below)[0], self.inner.reach(holds_from)[1]
-
-
-def _reach(reading: Reading) -> float:
-    """Return the furthest that a sum can lie from its start."""
-    leaves = np.where(reading.left < 0, np.abs(reading.values).max(axis=1), 0)
-    return float(np.maximum.reduceat(leaves, np.sort(reading.roots)).sum() / reading.divisor)
 
 
 def _refusal(transformer: Any, cause: str) -> UnsupportedModelError:

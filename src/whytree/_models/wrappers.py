@@ -12,13 +12,13 @@ from sklearn.frozen import FrozenEstimator
 
 from whytree._errors import UnsupportedModelError
 from whytree._models import links, target
+from whytree._models.combined.formulas import tempered_log
 from whytree._models.known import release_of
 from whytree._models.outputs import ClassOutput, Cut, Identity, Link, Score, one_sum
 from whytree._models.reading import Reading, check_fitted
 from whytree._space.floats import after
 
 _SEARCHES = ("GridSearchCV", "RandomizedSearchCV", "HalvingGridSearchCV", "HalvingRandomSearchCV")
-_TINY = 1e-12  # which temperature scaling adds before it takes logarithms
 
 
 def inside(wrapper: Any) -> Any:
@@ -59,7 +59,10 @@ def moves_cut_off(wrapper: Any) -> bool:
 def around(wrapper: Any, reading: Reading) -> Reading:
     """Give a reading the wrapper's probabilities and its limit between the classes."""
     if type(wrapper) is TransformedTargetRegressor:
-        return replace(reading, outputs=target.linked(wrapper, reading))
+        reach = target.reach_of(reading.values, reading.left < 0, reading.roots) / reading.divisor
+        extremes = reading.start + np.array([[-reach], [reach]])
+        outputs = target.linked(wrapper, reading.outputs, reading.single, extremes)
+        return replace(reading, outputs=outputs)
     calibrated = type(wrapper) is CalibratedClassifierCV
     if not calibrated and not moves_cut_off(wrapper):
         return reading
@@ -130,7 +133,7 @@ def is_link(pair: Any) -> bool:
     return len(pair.classes) == 2 and getattr(pair.calibrators[0], "a_", 0) <= 0
 
 
-def _by_odds() -> bool:
+def by_odds() -> bool:
     """From 1.10 on, scikit-learn calibrates the log-odds of the probability, and no raw score."""
     return release_of("sklearn") >= (1, 10)
 
@@ -138,7 +141,7 @@ def _by_odds() -> bool:
 def calibrated_method(model: Any) -> str:
     """Name the method of a model whose result scikit-learn calibrates."""
     raw = hasattr(model, "decision_function") and not (
-        _by_odds() and hasattr(model, "predict_proba")
+        by_odds() and hasattr(model, "predict_proba")
     )
     return "decision_function" if raw else "predict_proba"
 
@@ -152,7 +155,7 @@ def curve_of(pair: Any, fitted: Any, is_share: bool, single: bool) -> "_Sigmoid 
         curve = _Sigmoid(-float(fitted.a_), -float(fitted.b_), False)
     elif pair.method == "temperature":
         curve = _Sigmoid(float(fitted.beta_) * (1 if is_share else 2), 0.0, is_share)
-    if _by_odds() and is_share and isinstance(curve, _Sigmoid):
+    if by_odds() and is_share and isinstance(curve, _Sigmoid):
         least = float(np.finfo(np.float32 if single else np.float64).eps)
         curve = _ClippedSigmoid(curve.slope, curve.shift, True, least)
     if curve is None:
@@ -178,7 +181,7 @@ class _Sigmoid:
 
     def __call__(self, score: np.ndarray) -> np.ndarray:
         if self.of_log_odds:
-            score = np.log(np.clip(score, 0, 1) + _TINY) - np.log(1 - np.clip(score, 0, 1) + _TINY)
+            score = tempered_log(score) - tempered_log(1 - score)
         return expit(self.slope * score + self.shift)
 
 

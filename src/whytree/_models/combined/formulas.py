@@ -17,6 +17,8 @@ Function = Callable[[np.ndarray], np.ndarray]
 ERROR = 2e-6  # of one step, relative: a library may work in float32
 FAR = 1e150  # the end of a range that is open
 _LEAST = 1e-300
+_TINY = 1e-12  # which temperature scaling adds before it takes logarithms
+_NEARLY_ONE = 2e-5  # it takes numbers for probabilities if their sum is half as near to 1
 
 
 class Formula(Protocol):
@@ -128,6 +130,35 @@ class Shares:
 
 
 @dataclass(frozen=True)
+class Logits:
+    """Raw scores as temperature scaling takes them.
+
+    If all rows of a call happen to look like probabilities, it takes their logarithms instead.
+    """
+
+    part: Formula
+
+    def __repr__(self) -> str:
+        return repr(self.part)  # it says nothing about the model that belongs in a fingerprint
+
+    @property
+    def width(self) -> int:
+        """See `Formula`."""
+        return self.part.width
+
+    def __call__(self, responses: Ranges, error: float = ERROR) -> Ranges:
+        """See `Formula`."""
+        low, high = self.part(responses, error)
+        if not error:
+            return low, high
+        least, most = np.maximum(low, 0), np.minimum(high, 1)
+        alike = (least <= most).all(axis=1)
+        alike &= (least.sum(axis=1) <= 1 + _NEARLY_ONE) & (most.sum(axis=1) >= 1 - _NEARLY_ONE)
+        # A logarithm lies below its number, so only the lower ends move.
+        return np.where(alike[:, None], np.minimum(low, tempered_log(low) - error), low), high
+
+
+@dataclass(frozen=True)
 class Winner:
     """A vote: 1 for the greatest of a part's numbers, and 0 for the others."""
 
@@ -165,6 +196,11 @@ class Median:
         weight = np.cumsum(np.array(self.weights)[order], axis=1)
         place = (weight >= share * weight[:, -1:]).argmax(axis=1)[:, None]
         return np.take_along_axis(values, np.take_along_axis(order, place, 1), 1)
+
+
+def tempered_log(share: np.ndarray) -> np.ndarray:
+    """Return the logarithm that temperature scaling takes of a probability."""
+    return np.log(np.clip(share, 0, 1) + _TINY)
 
 
 def weighted(formula: Formula, weights: np.ndarray, constants: object = 0.0) -> Linear:

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from whytree._engine.arrays import COLUMN, LEAF
 from whytree._errors import UnsupportedModelError, class_name
-from whytree._models import fingerprint, importer, links, wrappers
+from whytree._models import fingerprint, importer, links, target, wrappers
 from whytree._models.check import check_answers
 from whytree._models.combined.formulas import Formula, as_matrix, weighted
 from whytree._models.combined.members import SIDE_BY_SIDE, Members, Part
@@ -55,8 +56,9 @@ def import_model(
     whole = Part((), None).holding(model)
     if not whole.combined:
         return read(model, threshold=threshold)
-    join = _side_by_side if type(whole.estimator) in SIDE_BY_SIDE else _under_one_answer
-    members, weights, constants, outputs = join(whole, read)
+    found = Members(read)
+    joined = _side_by_side(whole, read) if whole.side_by_side else _under_one_answer(whole, found)
+    members, weights, constants, outputs = joined
     outputs = importer.with_threshold(outputs, threshold)
     schema = merged_schema(members)
     values = [
@@ -99,7 +101,7 @@ def import_model(
         by_position=any(member.by_position for member in members),
     )
     with importer.refusing_by_name():
-        check_answers(ensemble)
+        check_answers(ensemble, partial(found.check, ensemble.forest.allowance))
     return ensemble
 
 
@@ -107,8 +109,8 @@ def import_model(
 Joined = tuple[list[Ensemble], list[np.ndarray], np.ndarray, tuple[Output, ...]]
 
 
-def _under_one_answer(whole: Part, read: Callable[[Any], Ensemble]) -> Joined:
-    members, estimator = Members(read), whole.estimator
+def _under_one_answer(whole: Part, members: Members) -> Joined:
+    estimator = whole.estimator
     if not hasattr(estimator, "classes_"):
         value = members.value(whole)
         return _as_one_sum(members, value, ValueOutput(Score(0))) or _mixed(
@@ -142,6 +144,7 @@ def _as_one_sum(members: Members, formula: Formula, output: Output) -> Joined | 
     if matrix is None or any(link != Identity() for link in members.links):
         return None
     weights = [own @ matrix[:, :-1].T for own in members.weights()]
+    members.forget_parts()
     return members.ensembles, weights, matrix[:, -1], (output,)
 
 
@@ -158,6 +161,11 @@ def _by_probability(classes: tuple[Any, ...], estimator: Any) -> ClassOutput:
 
 def _side_by_side(whole: Part, read: Callable[[Any], Ensemble]) -> Joined:
     """Give each target's member its own slots."""
+    if type(whole.estimator) not in SIDE_BY_SIDE:  # it transforms their targets
+        members, weights, constants, inner = _side_by_side(whole.inner, read)
+        single = any(member.trees.single for member in members)
+        extremes = np.hstack([*map(_extremes, members)])
+        return members, weights, constants, target.linked(whole.estimator, inner, single, extremes)
     parts = whole.members()
     if any(part.combined for part in parts):
         raise UnsupportedModelError(
@@ -169,6 +177,13 @@ def _side_by_side(whole: Part, read: Callable[[Any], Ensemble]) -> Joined:
     weights = np.vsplit(np.eye(ends[-1]), ends[1:-1])
     outputs = tuple(_moved(m.outputs[0], int(by)) for m, by in zip(members, ends, strict=False))
     return members, weights, np.zeros(ends[-1]), outputs
+
+
+def _extremes(member: Ensemble) -> np.ndarray:
+    """Return a row of sums that none is below, and a row that none is above."""
+    trees = member.trees
+    reach = target.reach_of(trees.values, trees.nodes[:, COLUMN] == LEAF, trees.roots)
+    return (trees.start + np.array([[-reach], [reach]])) / trees.divisor
 
 
 def _moved(output: Any, by: int) -> Output:

@@ -13,20 +13,20 @@ from sklearn.compose import TransformedTargetRegressor
 from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
 from sklearn.pipeline import Pipeline
 
-from whytree._engine.route import sums_of
 from whytree._errors import UnsupportedModelError, class_name
 from whytree._models import known, wrappers
-from whytree._models.check_rows import sample_rows
 from whytree._models.combined.formulas import (
     ERROR,
     Curves,
     Formula,
     Linear,
+    Logits,
     Median,
     Responses,
     Shares,
     Winner,
     mean,
+    tempered_log,
     weighted,
 )
 from whytree._models.combined.scores import Mixed
@@ -40,7 +40,6 @@ from whytree._models.target import WayBack
 VOTING = (ensemble.VotingClassifier, ensemble.VotingRegressor)
 STACKING = (ensemble.StackingClassifier, ensemble.StackingRegressor)
 SIDE_BY_SIDE = (MultiOutputClassifier, MultiOutputRegressor)
-_NEAR = 1e-5
 _LINEAR = (
     *(linear_model.LogisticRegression, linear_model.LogisticRegressionCV),
     *(linear_model.RidgeClassifier, linear_model.RidgeClassifierCV, linear_model.LinearRegression),
@@ -96,6 +95,18 @@ class Part:
         return Pipeline(parts) if self.steps else self.estimator
 
     @property
+    def key(self) -> tuple[int, ...]:
+        """The same for every part that is made of the same objects."""
+        return tuple(map(id, (*self.steps, self.estimator)))
+
+    @property
+    def side_by_side(self) -> bool:
+        """Whether it has one model for each target."""
+        if type(self.estimator) is TransformedTargetRegressor:
+            return self.inner.side_by_side
+        return type(self.estimator) in SIDE_BY_SIDE
+
+    @property
     def first_member(self) -> "Part":
         """One of the single ensembles in it, which reads the user's table as they all do."""
         return self._inside()[0].first_member if self.combined else self
@@ -129,6 +140,8 @@ class Members:
     responses: list[tuple[int, Score]] = field(default_factory=list)  # by slot, with their member
     _places: dict[tuple[int, ...], int] = field(default_factory=dict)
     _folds: dict[int, Any] = field(default_factory=dict)  # each as a model of its own
+    # What is claimed of each part inside: one of its methods gives a formula's numbers.
+    _claims: dict[tuple[Any, ...], tuple[Part, str, Formula]] = field(default_factory=dict)
 
     @property
     def links(self) -> tuple[Link, ...]:
@@ -143,6 +156,21 @@ class Members:
             found[member][score.minus, slot] -= 1
         return [matrix[:-1] for matrix in found]  # the last row stood for slot -1
 
+    def check(self, allowance: np.ndarray, data: Any, sums: np.ndarray) -> None:
+        """Hold the parts to the formulas that were made for them, given the slots' sums."""
+        for part, method, formula in self._claims.values():
+            with on_one_thread():
+                theirs = np.reshape(getattr(part.model, method)(data), (len(sums), -1))
+            if method == "predict_proba" and theirs.shape[1] == 2:
+                theirs = theirs[:, 1:]
+            low, high = formula(Mixed(formula, self.links).around(sums, sums, allowance))
+            if low.shape != theirs.shape or not ((low <= theirs) & (theirs <= high)).all():
+                raise _refusal(part, method)
+
+    def forget_parts(self) -> None:
+        """Check no part, once all slots are added into sums that the answer shows."""
+        self._claims.clear()
+
     def value(self, part: Part) -> Formula:
         """Return a regressor's prediction."""
         if type(part.estimator) in VOTING:
@@ -150,9 +178,10 @@ class Members:
         if type(part.estimator) in STACKING:
             return self._stacked(part)
         if type(part.estimator) is TransformedTargetRegressor and part.combined:
+            inner = self.value(part.inner)
             back = WayBack.of(part.estimator, single=True)
             offset = abs(float(back(np.zeros(1))[0]))
-            return Curves(self.value(part.inner), ((back,),), back.error * offset, back.error)
+            return Curves(inner, ((back,),), back.error * offset, back.error)
         member, output = self._member(part)
         if not isinstance(output, ValueOutput) or output.kind != "value":
             raise _refusal(part, "predict")
@@ -174,7 +203,8 @@ class Members:
         if wrappers.moves_cut_off(estimator):
             return self.probabilities(part.inner)
         if type(estimator) in VOTING and estimator.voting == "soft":
-            return mean([*map(self.probabilities, part.members())], _votes(part))
+            shares = [self._response(member, "predict_proba") for member in part.members()]
+            return mean(shares, _votes(part))
         if type(estimator) in STACKING:
             raw = self._stacked(part)  # of the linear models, only the logistic have probabilities
             return Curves(raw, ((_Logistic(),),), ERROR) if raw.width == 1 else Shares(raw, True)
@@ -189,7 +219,7 @@ class Members:
         raw = self._slots(member, [*map(Score, range(len(trees.start)))])
         if trees.divisor != 1:  # LightGBM's forest does not average its raw scores
             raw = weighted(raw, trees.divisor * np.eye(raw.width))
-        return self._checked(part, raw, "decision_function")
+        return self._claimed(part, "decision_function", raw)
 
     def standings(self, part: Part) -> Formula:
         """Return a number for each class, of which the greatest is the classifier's answer."""
@@ -198,9 +228,8 @@ class Members:
             return self._own_standings(part)
         if wrappers.moves_cut_off(estimator):
             index, method, level = wrappers.cut_off(estimator, tuple(estimator.classes_))
-            if method == "predict_proba":
-                return _both_sides(self.probabilities(part.inner), level if index else 1 - level)
-            return _both_sides(self.raw_scores(part.inner), level if index else -level)
+            mirrored = 1 - level if method == "predict_proba" else -level
+            return _both_sides(self._response(part.inner, method), level if index else mirrored)
         if type(estimator) in VOTING and estimator.voting == "hard":
             return self._tally(part)
         if type(estimator) in STACKING:
@@ -211,10 +240,18 @@ class Members:
 
     def _tally(self, part: Part) -> Formula:
         weights, n_classes = _votes(part), len(part.estimator.classes_)
-        votes: list[Formula] = [Winner(self.standings(member)) for member in part.members()]
+        votes: list[Formula] = []
+        counts = []
+        for member, weight in zip(part.members(), weights, strict=True):
+            votes.append(Winner(self.standings(member)))
+            # A member answers with a class's place. One that was fitted beforehand may lack some.
+            places = [*member.estimator.classes_]
+            if not set(places) <= set(range(n_classes)):
+                raise _refusal(member, "classes")
+            counts.append(weight * np.eye(n_classes)[:, np.array(places, int)])
         # A tie goes to the first class. With whole weights, a fraction of a vote says so.
         head_start = -np.arange(n_classes) / n_classes if (weights % 1 == 0).all() else 0.0
-        return Linear.of(votes, np.kron(weights, np.eye(n_classes)), head_start)
+        return Linear.of(votes, np.hstack(counts), head_start)
 
     def _stacked(self, part: Part) -> Formula:
         top = check_fitted(part.estimator).final_estimator_
@@ -231,14 +268,13 @@ class Members:
         return Linear.of(inputs, top.coef_, top.intercept_)
 
     def _response(self, part: Part, method: str) -> Formula:
-        if method == "predict_proba":
-            return self.probabilities(part)
-        if method == "decision_function":
-            return self.raw_scores(part)
+        if method in ("predict_proba", "decision_function"):
+            found = self.probabilities(part) if method == "predict_proba" else self.raw_scores(part)
+            return self._claimed(part, method, found) if part.combined else found
         if not len(
             getattr(part.estimator, "classes_", ())
         ):  # CatBoost's regressor has an empty one
-            return self.value(part)
+            return self._claimed(part, method, self.value(part))
         return weighted(Winner(self.standings(part)), np.array(part.estimator.classes_, float))
 
     def _fold(self, part: Part, pair: Any) -> Formula:
@@ -252,7 +288,9 @@ class Members:
         if scores.width != (1 if len(pair.classes) == 2 else len(pair.classes)):
             raise UnsupportedModelError("A fold of this calibrated model lacks one of the classes.")
         if pair.method == "temperature" and scores.width > 1:
-            logits = Curves(scores, ((_Log(),),) * scores.width, ERROR) if is_share else scores
+            logits: Formula = Logits(scores)
+            if is_share:
+                logits = Curves(scores, ((_Log.of(pair),),) * scores.width, ERROR)
             return Shares(weighted(logits, pair.calibrators[0].beta_ * np.eye(scores.width)), True)
         # Whether the library clips a probability as float32 depends on all that lies below.
         forms = [
@@ -268,10 +306,14 @@ class Members:
             own = output.probabilities
             return self._slots(member, [*own[1:]] if len(own) == 2 else [*own])
         if isinstance(output, ClassOutput) and isinstance(output.decision, Argmax):
-            raw = self._slots(member, [*map(Score, output.decision.slots)])
+            slots = output.decision.slots
+            if len(slots) == 2:  # a softmax of two is the logistic function of their difference
+                lead = self._slots(member, [Score(*slots[::-1])])
+                return self._claimed(part, "predict_proba", Curves(lead, ((_Logistic(),),), ERROR))
+            raw = self._slots(member, [*map(Score, slots)])
             if isinstance(part.estimator, ensemble.AdaBoostClassifier):
                 raw = weighted(raw, np.eye(raw.width) / (raw.width - 1))
-            return self._checked(part, Shares(raw, True), "predict_proba")
+            return self._claimed(part, "predict_proba", Shares(raw, True))
         raise _refusal(part, "predict_proba")
 
     def _own_standings(self, part: Part) -> Formula:
@@ -286,28 +328,18 @@ class Members:
             return _both_sides(self._slots(member, [Score(*decision.slots[::-1])]), 0.0)
         return self._slots(member, [*map(Score, decision.slots)])
 
-    def _checked(self, part: Part, formula: Formula, method: str) -> Formula:
-        """Hold a member to a method that its reader did not check. Classes alone may hide a gap."""
-        member, _ = self._member(part)
-        own = self.ensembles[member]
-        rows = sample_rows(len(own.points))
-        data = own.schema.model_input(own.schema.frame([held[rows] for held in own.values]))
-        with on_one_thread():
-            theirs = np.reshape(getattr(part.model, method)(data), (len(rows), -1))
-        sums = sums_of(own.trees, own.points[rows]) @ self.weights()[member]
-        ours = Mixed(formula, self.links).values(sums)
-        if ours.shape != theirs.shape or not np.allclose(ours, theirs, rtol=_NEAR, atol=_NEAR):
-            raise _refusal(part, method)
+    def _claimed(self, part: Part, method: str, formula: Formula) -> Formula:
+        """Note a formula for `check`, since no member's reader has checked it."""
+        self._claims[method, part.key] = part, method, formula
         return formula
 
     def _member(self, part: Part) -> tuple[int, Any]:
         if part.combined:
             raise _refusal(part, "answer")
-        key = tuple(map(id, (*part.steps, part.estimator)))
-        if key not in self._places:
-            self._places[key] = len(self.ensembles)
+        if part.key not in self._places:
+            self._places[part.key] = len(self.ensembles)
             self.ensembles.append(self.read(part.model))
-        member = self._places[key]
+        member = self._places[part.key]
         output, *others = self.ensembles[member].outputs
         if others:
             raise _refusal(part, "outputs")
@@ -327,8 +359,19 @@ class _Logistic:
 
 @dataclass(frozen=True)
 class _Log:
+    """The logarithm that temperature scaling takes of a probability."""
+
+    least: float | None = field(repr=False)  # newer releases keep it this far from 0 and 1
+
+    @classmethod
+    def of(cls, pair: Any) -> "_Log":
+        fitted_as = np.asarray(pair.calibrators[0].beta_).dtype  # that of the probabilities
+        return cls(float(np.finfo(fitted_as).eps) if wrappers.by_odds() else None)
+
     def __call__(self, share: np.ndarray) -> np.ndarray:
-        return np.log(np.maximum(share, 1e-300))
+        if self.least is None:
+            return tempered_log(share)
+        return np.log(np.clip(share, self.least, 1 - self.least))
 
 
 def _votes(part: Part) -> np.ndarray:
