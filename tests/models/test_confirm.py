@@ -12,10 +12,11 @@ import pytest
 import scipy.sparse
 import xgboost
 from sklearn.compose import make_column_transformer
+from sklearn.ensemble import VotingClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 import whytree
@@ -130,6 +131,10 @@ def refit(model, X, y):
     model.fit(X, 1 - y)
 
 
+def shifted(table, by):
+    return table + sum(by)
+
+
 CHANGES = {
     **{f"{make.__name__} refitted": (make, refit) for make in (forest, hgb, xgb, lgbm, cat)},
     "more trees": (forest, lambda m, X, y: m.set_params(warm_start=True, n_estimators=9).fit(X, y)),
@@ -146,6 +151,22 @@ CHANGES = {
     "step": (
         lambda: encoded(forest()),
         lambda m, X, y: m[0].transformers_[0][1].partial_fit(X[["a"]] * 2),
+    ),
+    "in a list": (
+        lambda: VotingClassifier([("f", forest()), ("g", gb())], voting="soft", weights=[1, 5]),
+        lambda m, X, y: m.weights.reverse(),
+    ),
+    "in an array of options": (
+        lambda: VotingClassifier([("f", forest()), ("g", gb())], weights=np.array([1, 5])),
+        lambda m, X, y: m.weights.fill(1),
+    ),
+    "in a list in a dict": (
+        lambda: make_pipeline(FunctionTransformer(shifted, kw_args={"by": [0]}), forest()),
+        lambda m, X, y: m[0].kw_args["by"].append(1),
+    ),
+    "in a fitted array": (
+        lambda: make_pipeline(StandardScaler(), hgb()),
+        lambda m, X, y: m[0].mean_.fill(3),
     ),
     "xgboost trained on": (xgboost, lambda m, X, y: m.update(xgboost.DMatrix(X, y), 2)),
     "lightgbm trained on": (lightgbm, lambda m, X, y: m.update()),

@@ -1,6 +1,6 @@
 """Notice that a model was fitted again or changed after it was read."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from functools import partial
 from itertools import chain
 from operator import is_
@@ -11,12 +11,17 @@ import numpy as np
 from whytree._errors import InputError, WhytreeError
 from whytree._models.live import on_one_thread
 
+# How many entries of lists and dicts are compared in each call: of options, and of fitted state.
+_MOST_IN_OPTIONS, _MOST_IN_STATE = 50_000, 500
+_FURTHER_OPTIONS = ("_other_params", "_init_params")  # where boosters keep some
+
 
 class Watch:
     """Remembers which objects a model's attributes are, since fitting or setting rebinds them.
 
-    That takes microseconds to check. Only if one was rebound is the model read again, and its
-    fingerprint then tells a real change from a harmless one, such as a new `n_jobs`.
+    It also remembers what their lists, dicts and arrays hold, as far as microseconds can check.
+    Only after a change is the model read again, and its fingerprint then tells a real change from
+    a harmless one, such as a new `n_jobs`.
     """
 
     def __init__(
@@ -68,21 +73,38 @@ class _Snapshot:
     def __init__(
         self, model: Any, native_state: Callable[[Any], Callable[[Any], object] | None]
     ) -> None:
-        self.views: list[Collection[Any]] = []  # live ones, of attributes and of lists of parts
+        self.views: list[Collection[Any]] = []  # live ones, of attributes and of what they hold
+        self.arrays: list[np.ndarray] = []
         self.parts: dict[int, Any] = {}
         self._visit(model)
+        options, state = [], []
+        for part in self.parts.values():
+            for name, value in vars(part).items():
+                is_option = name == name.strip("_") or name in _FURTHER_OPTIONS
+                (options if is_option else state).append(value)
+        self._look_into(options, _MOST_IN_OPTIONS)
+        self._look_into(state, _MOST_IN_STATE)
         readers = [(native_state(part), part) for part in self.parts.values()]
         self.queries = [partial(read, part) for read, part in readers if read is not None]
         self.held = [*chain.from_iterable(self.views)]
-        self.states = [query() for query in self.queries]
+        # The bytes of an array of objects are addresses, which no new object may come to reuse.
+        self.alive = [array.copy() for array in self.arrays if array.dtype.hasobject]
+        self.states = self._states()
 
     def holds(self) -> bool:
         now = [*chain.from_iterable(self.views)]
         return (
             len(now) == len(self.held)
             and (all(map(is_, now, self.held)) or all(map(_same, now, self.held)))
-            and [query() for query in self.queries] == self.states
+            and self._states() == self.states
         )
+
+    def _states(self) -> list[object]:
+        return [
+            *map(len, self.views),
+            *map(np.ndarray.tobytes, self.arrays),
+            *(query() for query in self.queries),
+        ]
 
     def _visit(self, thing: Any) -> bool:
         """Watch the estimators and steps in something, and say whether there are any."""
@@ -98,8 +120,37 @@ class _Snapshot:
         if is_part and hasattr(thing, "__dict__") and id(thing) not in self.parts:
             self.parts[id(thing)] = thing
             self.views.append(vars(thing).values())
-            for name, value in vars(thing).items():
-                if name in ("kwargs", "_other_params"):  # where boosters keep further options
-                    self.views.append((value or {}).values())
+            for value in vars(thing).values():
                 self._visit(value)
         return is_part
+
+    def _look_into(self, values: list[Any], most: int) -> None:
+        """Watch what can be edited in place in these values: the smallest first, up to a cost."""
+        seen = set(map(id, self.views))
+        for thing in sorted(_editable(values, most, set()), key=_cost):
+            if id(thing) in seen:
+                continue
+            if (most := most - _cost(thing)) < 0:
+                return
+            if isinstance(thing, np.ndarray):
+                self.arrays.append(thing)
+            else:
+                self.views += [thing, thing.values()] if isinstance(thing, dict) else [thing]
+
+
+def _editable(values: Collection[Any], most: int, seen: set[int]) -> Iterator[Any]:
+    """Yield the lists, sets, dicts and arrays among values, and those inside them."""
+    for thing in values:
+        holds_any = isinstance(thing, list | tuple | set | dict | np.ndarray)
+        if not holds_any or id(thing) in seen or _cost(thing) > most:
+            continue
+        seen.add(id(thing))
+        if not isinstance(thing, tuple) and getattr(thing, "size", 1):  # no empty array
+            yield thing
+        if not isinstance(thing, np.ndarray):
+            yield from _editable(thing.values() if isinstance(thing, dict) else thing, most, seen)
+
+
+def _cost(thing: Any) -> int:
+    """Return how many entries of a list take as long to compare."""
+    return 3 + (thing.nbytes // 1024 if isinstance(thing, np.ndarray) else len(thing))
