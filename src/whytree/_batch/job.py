@@ -94,6 +94,11 @@ class Job:
         cells = block.columns(list(self.plan.columns))
         for name, values in cells.items():
             if self.type_of(name) is None:
-                write = str if self.plan.columns[name] == "value" else json.dumps
+                write = _text if self.plan.columns[name] == "value" else json.dumps
                 cells[name] = [None if value is None else write(value) for value in values]
         return {"status": ["ok"] * len(block), **cells, "result": block.stored()}
+
+
+def _text(value: object) -> str:
+    """Write a value for Arrow, which holds no lone surrogate, such as half of an emoji."""
+    return str(value).encode(errors="backslashreplace").decode()

@@ -8,6 +8,7 @@ import pandas as pd
 from whytree._results.base import Result
 from whytree._results.block import Block, Listed
 from whytree._results.stored import stamp
+from whytree._space.tables import inferred
 
 if TYPE_CHECKING:
     from whytree._display.wording import Wording
@@ -62,7 +63,8 @@ class Batch(Result, Sequence[R]):
         -------
         pandas.DataFrame
         """
-        return pd.DataFrame(self._cells(), index=self._index)
+        columns = {name: inferred(values) for name, values in self._cells().items()}
+        return pd.DataFrame(columns).set_axis(self._index)
 
     def _cells(self) -> dict[str, list[Any]]:
         """Return the table's columns before pandas has guessed their types."""

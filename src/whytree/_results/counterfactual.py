@@ -10,7 +10,7 @@ from whytree._errors import MisuseError
 from whytree._results.base import Result
 from whytree._results.block import ColumnKind
 from whytree._results.claim import Claim, stored_prediction
-from whytree._results.stored import stamp, storable, stored_row
+from whytree._results.stored import stamp, stored_cell, stored_row
 from whytree._results.view import ColumnView
 
 if TYPE_CHECKING:
@@ -142,7 +142,7 @@ class Counterfactual(Result):
         return wording(self)
 
     def _stored_changes(self) -> list[dict[str, Any]]:
-        return [dict(zip(Change._fields, map(storable, c), strict=True)) for c in self.changes]
+        return [dict(zip(Change._fields, map(stored_cell, c), strict=True)) for c in self.changes]
 
     def _record(self) -> dict[str, Any]:
         return {

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from whytree._results.stored import storable
+from whytree._results.stored import stored_cell
 
 
 @dataclass(frozen=True)
@@ -22,5 +22,5 @@ class Edit:
     new: Any
 
     def _stored(self, include_old: bool = True) -> dict[str, Any]:
-        old = {"old": storable(self.old)} if include_old else {}
-        return {"feature": self.feature, **old, "new": storable(self.new)}
+        old = {"old": stored_cell(self.old)} if include_old else {}
+        return {"feature": self.feature, **old, "new": stored_cell(self.new)}

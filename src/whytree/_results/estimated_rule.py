@@ -9,7 +9,7 @@ import pandas as pd
 
 from whytree._results.claim import load_prediction, stored_prediction
 from whytree._results.rule import Rule
-from whytree._results.stored import NONE, NUMBER, SCALAR, Fields, storable, stored_row
+from whytree._results.stored import NONE, NUMBER, SCALAR, Fields, stored_cell, stored_row
 
 if TYPE_CHECKING:
     from whytree._display.wordings.rule import IfThen
@@ -68,7 +68,7 @@ class EstimatedRule(Rule):
         if self.base_rate is not None:
             stored["base_rate"] = self.base_rate
         if include_row and self.exception is not None:
-            changes = {name: storable(value) for name, value in self._changes}
+            changes = {name: stored_cell(value) for name, value in self._changes}
             stored["exception"] = {"row": stored_row(self.exception), "changes": changes}
         return stored
 

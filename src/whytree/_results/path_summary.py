@@ -9,7 +9,7 @@ from whytree._results.base import Result
 from whytree._results.block import ColumnKind
 from whytree._results.claim import stored_prediction
 from whytree._results.condition import Condition
-from whytree._results.stored import stamp, storable
+from whytree._results.stored import stamp, storable, stored_cell
 from whytree._results.view import ColumnView, Distribution
 
 if TYPE_CHECKING:
@@ -215,7 +215,7 @@ class PathSummary(Result):
             "curves": self.curves and {k: v.tolist() for k, v in self.curves._asdict().items()},
         }
         if include_row:
-            stored["row"] = {view.feature: storable(view.value) for view in self._views}
+            stored["row"] = {view.feature: stored_cell(view.value) for view in self._views}
         return stored
 
     def plot(

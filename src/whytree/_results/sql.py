@@ -1,5 +1,6 @@
 """Conditions as an SQL expression that is never NULL."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 from whytree._errors import InputError
@@ -7,7 +8,7 @@ from whytree._options import check_choice
 from whytree._results.assumptions import Assumption
 from whytree._results.condition import Condition
 from whytree._results.sql_dialects import DIALECTS, PORTABLE, Dialect, DialectName
-from whytree._results.stored import storable
+from whytree._results.stored import SCALAR
 from whytree._space.columns import Dummy
 
 _EXACT_INTEGERS = 2**53
@@ -152,7 +153,10 @@ def _literals(values: Sequence[object], sql: Dialect) -> str:
 
 
 def _literal(value: object, sql: Dialect) -> str:
-    value = storable(value)
+    if not isinstance(value, SCALAR) or value in (math.inf, -math.inf):
+        raise InputError(
+            f"SQL cannot hold {value!r} exactly. Convert such categories to text before fitting."
+        )
     if isinstance(value, str):
         return sql.string(_checked(value))
     if isinstance(value, bool):

@@ -8,6 +8,7 @@ import pandas as pd
 
 from whytree import _limits
 from whytree._errors import InputError
+from whytree._results import values
 from whytree._space.tables import is_missing, row_values
 
 SCALAR = (str, int, float, bool)
@@ -21,19 +22,29 @@ def stamp(kind: str, version: int) -> dict[str, Any]:
 
 
 def storable(value: Any) -> Any:
-    """Return a label, category or number unchanged, provided that JSON can hold it exactly."""
+    """Return a label, category or number for JSON, provided that it will load to an equal one."""
     if value is None or (isinstance(value, SCALAR) and value not in (math.inf, -math.inf)):
         return value
+    if not isinstance(value, float) and (written := values.written(value)):
+        return written
     raise InputError(
-        f"Cannot store {value!r}: only text, booleans and finite numbers can be written exactly. "
-        "Convert such labels or categories to text before fitting."
+        f"Cannot store {value!r}: only text, booleans, finite numbers, dates, times and intervals "
+        "can be written exactly. Convert such labels or categories to text before fitting."
     )
+
+
+def stored_cell(value: Any) -> Any:
+    """Return a row's value for JSON. It selects no rows, so text will do where nothing is exact."""
+    try:
+        return storable(value)
+    except InputError:
+        return str(value)
 
 
 def stored_row(row: pd.DataFrame) -> dict[str, Any]:
     """Return a one-row frame for JSON, with None where it is missing."""
     pairs = zip(row.columns, row_values(row, list(row.columns)), strict=True)
-    return {name: None if is_missing(value) else storable(value) for name, value in pairs}
+    return {name: None if is_missing(value) else stored_cell(value) for name, value in pairs}
 
 
 class Fields:
@@ -88,6 +99,11 @@ class Fields:
         return InputError(f"Malformed {self.what}: {cause}.")
 
     def _checked(self, key: str, value: Any, types: tuple[type, ...]) -> Any:
+        if isinstance(value, Mapping) and set(SCALAR) <= set(types):  # a label or a category
+            found = values.loaded(Fields.open(value, "value", values.VERSION).data)
+            if found is None or isinstance(found, SCALAR) or is_missing(found):
+                raise self.error(f"the field {key!r} cannot hold {value!r:.60}")
+            return found
         wrong = not isinstance(value, types) or (isinstance(value, bool) and bool not in types)
         if wrong or (isinstance(value, NUMBER) and not abs(value) <= 1.7976931348623157e308):
             raise self.error(f"the field {key!r} cannot hold {value!r:.60}")

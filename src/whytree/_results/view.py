@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from whytree._results.stored import NONE, NUMBER, SCALAR, Fields, storable
+from whytree._results.stored import NONE, NUMBER, SCALAR, Fields, stored_cell
 
 
 @dataclass(frozen=True)
@@ -27,9 +27,9 @@ class ColumnView:
     def _stored(self) -> dict[str, Any]:
         return {
             "feature": self.feature,
-            "value": storable(self.value),
+            "value": stored_cell(self.value),
             "edges": [*self.distribution.edges],
-            "categories": [*map(storable, self.distribution.categories)],
+            "categories": [*map(stored_cell, self.distribution.categories)],
             "counts": [*self.distribution.counts],
             "missing": self.distribution.missing,
         }

@@ -42,7 +42,7 @@ def as_frame(table: Any, what: str = "The table", categories: bool = False) -> p
     columns of Polars and Arrow become plain values, unless `categories` is set.
     """
     if isinstance(table, pd.DataFrame):
-        frame = table.set_axis([str(name) for name in table.columns], axis="columns")
+        frame = table.set_axis(_labels(table.columns, what), axis="columns")
     elif has_names(table):
         frame = _from_narwhals(nw.from_native(table, eager_only=True), categories)
     else:
@@ -51,6 +51,14 @@ def as_frame(table: Any, what: str = "The table", categories: bool = False) -> p
         twice = [name for name, count in Counter(frame.columns).items() if count > 1]
         raise InputError(f"{what} has several columns named {listing(twice)}. Rename them.")
     return frame
+
+
+def inferred(values: Sequence[Any]) -> pd.Series:
+    """Return values in the type that pandas gives them, or as objects if that cannot hold them."""
+    try:
+        return pd.Series(values)
+    except UnicodeEncodeError:  # Arrow holds no lone surrogate, such as half of an emoji
+        return pd.Series(values, dtype=object)
 
 
 def select(table: Any, names: Sequence[str], what: str = "The table") -> pd.DataFrame:
@@ -141,6 +149,15 @@ def as_number(value: Any, name: object) -> float:
         f"Column {name!r} must hold numbers, but it holds {value!r}. "
         "Convert it, or use NaN where the value is missing."
     )
+
+
+def _labels(names: Any, what: str) -> pd.Index:
+    try:
+        return pd.Index([str(name) for name in names])
+    except UnicodeEncodeError as error:
+        raise InputError(
+            f"{what} has a column named {error.object!r}, which is not valid Unicode. Rename it."
+        ) from None
 
 
 def _from_narwhals(frame: Any, categories: bool) -> pd.DataFrame:
