@@ -138,6 +138,7 @@ def test_reasons_segments_and_estimates_speak_of_groups(fitted):
     assert features <= {"income", "region", "job", "job_type"}
     assert all(is_real(one.decisive_row) for one in reasons if one.decisive)
     assert not estimate.covers(X[:1].assign(job_clerk=True, job_nurse=True)).any()
+    assert explainer.verify(estimate.to_dict()).caveats == estimate.caveats
     assert explainer.influence(REGION).columns == ("region",)
     assert explainer.influence(REGION[0]).columns == (REGION[0],)
     assert explainer.stability(X.iloc[0]).columns == ("income",)
@@ -152,6 +153,39 @@ def test_proved_rules_and_the_fingerprint_rest_on_no_guess(fitted):
     assert explainer.rule(X.iloc[0]).to_dict() == rule.to_dict()
     assert explainer.verify(rule.to_dict()).to_dict() == plain.verify(rule).to_dict()
     assert "region" not in [factor.feature for factor in plain.reason(X.iloc[0]).factors]
+
+
+def test_checks_agree_with_every_real_row_and_state_what_they_assume(fitted):
+    X, model, explainer = fitted
+    name, statuses = "region_north_east", set()
+    kinds = X.drop(columns="income").drop_duplicates()
+    grid = pd.DataFrame({"income": range(10, 90)}).merge(kinds, how="cross")
+    for least in range(20, 90, 10):
+        rows = grid[(grid[name] == 1) & (grid.income >= least)]
+        conditions = {name: [1], "income": (least, None)}
+        verdict = explainer.verify(conditions, prediction=True, domain="observed")
+        assert (verdict.status == "proved") == model.predict(rows).all()
+        assert "At most one dummy" in str(verdict)
+        assert verdict.status == "proved" or is_real(verdict.counterexample)
+        statuses.add(verdict.status)
+    assert statuses == {"proved", "refuted"}
+    both = explainer.verify(dict.fromkeys(REGION[:2], 1), prediction=True)
+    assert both.counterexample[REGION[:2]].to_numpy().all()
+    checks = [
+        {"no_influence": REGION, "if": {"job_nurse": 1}},
+        {"monotone": {"income": "decreasing"}, "if": {"region": ["west"]}},
+        {"monotone": {name: "decreasing"}},
+    ]
+    verdicts = [check.verdict for check in explainer.check({"check": checks}).checks]
+    assert [verdict.status for verdict in verdicts] == ["refuted"] * 3
+    assert all(is_real(verdict.pair._rows) for verdict in verdicts[:2])
+
+
+def test_a_stored_rule_is_refuted_by_a_real_row(fitted):
+    X, model, explainer = fitted
+    other = whytree.Explainer(boosted().fit(X, ~model.predict(X)), X)
+    verdict = other.verify(explainer.rule(X.iloc[0]).to_dict())
+    assert is_real(verdict.counterexample)
 
 
 def test_a_row_that_breaks_a_group_is_explained_dummy_by_dummy(fitted):

@@ -9,9 +9,9 @@ import pandas as pd
 
 from whytree._api.report import Contents, write_report
 from whytree._errors import MisuseError
+from whytree._methods.checks.among_groups import monotone, verify
 from whytree._methods.checks.compare import compare
 from whytree._methods.checks.influence import influence
-from whytree._methods.checks.monotone import Monotone
 from whytree._methods.checks.policy import Policy, check
 from whytree._methods.checks.stability import stability
 from whytree._methods.context import Context
@@ -26,7 +26,6 @@ from whytree._methods.plan import explain_row, explain_table
 from whytree._methods.reasons.method import MAX_FACTORS, ReasonMethod
 from whytree._methods.rows import model_frame
 from whytree._methods.rules.method import Effort, RuleMethod
-from whytree._methods.rules.verify import verify_written
 from whytree._methods.segments.labels import segments
 from whytree._models.confirm import warn_of_cut_off
 from whytree._models.derived.importer import import_model
@@ -407,7 +406,7 @@ class Explainer(SameRelease):
         """
         options = {"between": between, "tolerance": tolerance, "output": output, "label": label}
         options["survival_time"] = survival_time
-        return verify_written(self._context, rule, prediction, options, domain, time_limit)
+        return verify(self._context, rule, prediction, options, domain, time_limit)
 
     def verify_monotone(
         self,
@@ -453,7 +452,7 @@ class Explainer(SameRelease):
         >>> explainer.verify_monotone("bmi", "increasing", tolerance=0.05).status
         'proved'
         """
-        return Monotone.of(
+        return monotone(
             self._context,
             column,
             direction,
@@ -464,7 +463,7 @@ class Explainer(SameRelease):
             survival_time=survival_time,
             domain=domain,
             time_limit=time_limit,
-        ).verdict()
+        )
 
     def influence(
         self,

@@ -10,6 +10,7 @@ from whytree._batch.tables import Dialect
 from whytree._cli.method_flags import OPTIONS, flag_name
 from whytree._errors import InputError, listing
 from whytree._methods.context import Context
+from whytree._methods.groups import groups_of
 from whytree._methods.method import Typed
 from whytree._models.outputs import ClassOutput
 from whytree._space.columns import Column
@@ -79,13 +80,13 @@ def _prediction(text: str, context: Context) -> Any:
 
 
 def _columns(texts: Iterable[str], context: Context) -> list[str]:
-    names = {column.name for column in context.ensemble.columns}
+    names = {column.name for column in (*context.ensemble.columns, *groups_of(context))}
     return [name for text in texts for name in ([text] if text in names else _items(text))]
 
 
 def _assignments(texts: Iterable[str], context: Context) -> Iterable[tuple[Column, str]]:
     """Split each COLUMN=VALUE, where the name may hold an equals sign too."""
-    columns, seen = context.ensemble.columns, set()
+    columns, seen = (*context.ensemble.columns, *groups_of(context)), set()
     for text in texts:
         matches = [column for column in columns if text.startswith(f"{column.name}=")]
         if not matches:

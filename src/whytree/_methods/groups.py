@@ -142,7 +142,7 @@ def listed(names: Any) -> list[Any]:
 def read_conditions(context: Context, written: Any) -> list[Condition]:
     """Read a user's conditions, which may be on groups or on single dummies."""
     named = written if isinstance(written, Mapping) else ()
-    return [] if written is None else written_conditions(grouped(context, named), written)
+    return written_conditions(grouped(context, named), written)
 
 
 def on_groups(context: Context, conditions: Iterable[Condition]) -> list[Condition]:

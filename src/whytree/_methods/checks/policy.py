@@ -15,10 +15,9 @@ import numpy as np
 
 from whytree import _limits
 from whytree._errors import InputError, WhytreeError, listing
-from whytree._methods.checks.influence import verify_no_influence
-from whytree._methods.checks.monotone import Monotone
+from whytree._methods.checks.among_groups import monotone, no_influence, verify
 from whytree._methods.context import Context
-from whytree._methods.rules.verify import verify_written
+from whytree._methods.groups import grouped
 from whytree._methods.written import column_index, written_conditions
 from whytree._options import check_keys, finite_number, seconds
 from whytree._results.batch import Batch
@@ -84,7 +83,7 @@ def _planned(context: Context, policy: Policy) -> Iterator[_Planned]:
         folder, policy = Path(policy).parent, read_policy(Path(policy))
     if not isinstance(policy, Mapping) or "format" in policy:
         for name, rule in _rules(policy):
-            yield _Planned(name, partial(verify_written, context, rule, None, {}, "any"))
+            yield _Planned(name, partial(verify, context, rule, None, {}, "any"))
         return
     _check_sizes(policy)
     check_keys("A policy", policy, ["check"])
@@ -119,34 +118,26 @@ def _parts(
         stored = _rules(read_policy(folder / value))
         if not stored:
             raise InputError(f"{folder / value} holds no rule.")
-        return [(n, partial(verify_written, context, r, None, {}, domain)) for n, r in stored]
+        return [(n, partial(verify, context, r, None, {}, domain)) for n, r in stored]
     if kind == "no_influence":
-        return [
-            (
-                "",
-                partial(verify_no_influence, context, value, where=where, domain=domain, **options),
-            )
-        ]
+        return [("", partial(no_influence, context, value, where=where, domain=domain, **options))]
     if kind == "monotone":
         if not isinstance(value, Mapping) or not value:
             raise InputError('monotone maps columns to directions, as { income = "decreasing" }.')
         options |= {"where": where, "domain": domain}
-        return [(name, partial(_monotone, context, name, value[name], **options)) for name in value]
+        return [(name, partial(monotone, context, name, value[name], **options)) for name in value]
     if kind == "between":
         if isinstance(value, Mapping):
             check_keys("between", value, ["min", "max"])
             value = [value.get("min"), value.get("max")]
         options["between"] = value
-    return [("", partial(verify_written, context, where, table.get("prediction"), options, domain))]
-
-
-def _monotone(context: Context, column: str, direction: Any, **options: Any) -> PairVerdict:
-    return Monotone.of(context, column, direction, **options).verdict()
+    return [("", partial(verify, context, where, table.get("prediction"), options, domain))]
 
 
 def _conditions(context: Context, table: Any) -> list[Condition]:
     if not isinstance(table, Mapping):
         raise InputError('"if" maps columns to values, as { age = { min = 18 }, job = ["clerk"] }.')
+    context = grouped(context, table)
     conditions = written_conditions(context, table)
     for condition, spec in zip(conditions, table.values(), strict=True):
         if isinstance(spec, list) and _may_be_range(context, condition.feature, spec):

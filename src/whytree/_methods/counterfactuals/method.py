@@ -68,7 +68,8 @@ class CounterfactualMethod(Method["Counterfactual"]):
         """Return the options with `permitted` read, since it may name groups or their dummies."""
         from whytree._methods.groups import read_conditions
 
-        return replace(self, permitted=read_conditions(context, self.permitted))  # type: ignore[arg-type]
+        permitted = {} if self.permitted is None else self.permitted
+        return replace(self, permitted=read_conditions(context, permitted))  # type: ignore[arg-type]
 
     def _plan(self, context: "Context") -> "Plan[Counterfactual]":
         from whytree._methods.counterfactuals.explain import Request, counterfactuals

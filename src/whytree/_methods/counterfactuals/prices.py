@@ -22,8 +22,8 @@ from whytree._methods.context import Context, Row
 from whytree._methods.counterfactuals.domain import new_values
 from whytree._methods.counterfactuals.method import CounterfactualMethod
 from whytree._methods.derived.raw import refuse_derived
-from whytree._methods.groups import dummies_of, listed, on_groups, read_conditions
-from whytree._methods.written import check_condition, column_index
+from whytree._methods.groups import dummies_of, listed, on_groups
+from whytree._methods.written import check_condition, column_index, written_conditions
 from whytree._models.ensemble import Ensemble
 from whytree._options import finite_number
 from whytree._results.condition import Condition
@@ -51,7 +51,8 @@ class Constraints:
     def of(cls, context: Context, options: CounterfactualMethod) -> "Constraints":
         """Check the constraints against the model's columns."""
         columns, ranges = context.ensemble.columns, dict[int, list[Condition]]()
-        for condition in on_groups(context, read_conditions(context, options.permitted)):
+        permitted = {} if options.permitted is None else options.permitted
+        for condition in on_groups(context, written_conditions(context, permitted)):
             i = column_index(context, condition.feature)
             if caveats := check_condition(columns[i], condition):
                 raise InputError(f"In permitted: {caveats[0]} Check the spelling.")
