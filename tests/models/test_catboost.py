@@ -161,14 +161,14 @@ def test_proofs_cover_the_backgrounds_names_and_say_so():
     model, X, _ = fitted("binary")
     background = X[X["c"] != "c1"].replace({"d": {"d0": "new to the model"}})
     axes = axes_of(background)
-    with pytest.warns(UserWarning, match="fitted on, in 'c', 'd'\\. "):
-        explainer = whytree.Explainer(model, background)
+    explainer = whytree.Explainer(model, background)
     frame = brute.grid(axes, background)
     assert [rule.prediction for rule in explainer.rules(frame, effort="fast")] == [
         *model.predict(frame)
     ]
     brute.check_rules(explainer, model, background, axes, range(1))
     assert "c, d, e, f" in explainer.rule(background.iloc[0]).caveats[0]
+    assert "known in: c, d. " in explainer.rule(background.iloc[0]).caveats[1]
     with pytest.raises(whytree.WhytreeError, match=r"'c1'.*background"):
         explainer.rule(X[X["c"] == "c1"].head(1).assign(d="d1"))
 

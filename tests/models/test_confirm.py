@@ -238,5 +238,5 @@ def test_covers_checks_columns_without_a_condition():
     row = X.iloc[0].to_dict()
     changes = [{}, {"b": None, "c": None}, {"c": "mauve"}, {"flag": None}, {"p": 1, "q": 1}]
     rows = pd.DataFrame([row | change for change in changes])
-    assert [*rule.covers(rows)] == [True, True, False, False, False]
+    assert [*rule.covers(rows)] == [True, True, False, True, False]
     assert rule.covers(rows[["a"]]).all()

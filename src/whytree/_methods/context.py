@@ -61,6 +61,11 @@ class Context(SameRelease):
         groups = [column.name for column in self.ensemble.columns if column.dummies]
         if closed:
             caveats.append(f"It leaves out unknown categories in: {', '.join(closed)}.")
+        if partial := [column.name for column in self.ensemble.columns if column.partial]:
+            caveats.append(
+                f"Only the background's categories count as known in: {', '.join(partial)}. "
+                "The model may have been fitted on more."
+            )
         if groups:
             caveats.append(f"At most one dummy column is set in each of: {', '.join(groups)}.")
         if self.ensemble.columnwise:

@@ -94,8 +94,7 @@ def read(model: Any, given: EstimatorInput) -> Reading:
         **arrays,
         first_slot=np.zeros(len(trees), np.int64),
         start=np.resize(np.array(bias, float), width),
-        features=_features(model, info, names, codes, splits.counted, given.known),
-        incomplete=sorted(splits.incomplete),
+        features=_features(model, info, names, codes, splits, given.known),
         outputs=_outputs(model, width),
         library_sums=lambda data: _raw_scores(model, data).reshape(-1, width),
     )
@@ -158,7 +157,7 @@ def _features(
     info: dict[str, Any],
     names: dict[int, list[Any]],
     codes: dict[int, dict[Any, int]],
-    counted: set[int],
+    splits: Splits,
     known: bool,
 ) -> list[Feature]:
     features = [Feature(as_float32)] * len(model.feature_names_)
@@ -171,8 +170,12 @@ def _features(
                 "model tests, and CatBoost keeps no names. Pass a background with all of them."
             )
         # Two names can share a hash, so nothing is known of the names that were not tried.
-        see = (OnlyCodes if place in counted else Codes)(codes[place])
-        features[place] = Feature(see, tuple(names[place]), closed=True)
+        see = (OnlyCodes if place in splits.counted else Codes)(codes[place])
+        partial = place in splits.counted - splits.complete
+        # One-hot splits treat alike all names that they do not test, so one must stand for those.
+        if 0 < len(tested) < model.get_all_params().get("one_hot_max_size", np.inf):
+            partial |= {codes[place][name] for name in names[place]} <= tested
+        features[place] = Feature(see, tuple(names[place]), closed=True, partial=partial)
     return features
 
 

@@ -56,21 +56,15 @@ class Splits:
         pairs = ((one, border) for one in statistics for border in one["borders"])
         self.statistics = dict(enumerate(pairs, first))
         self.read: dict[tuple[object, ...], Split] = {}
-        self.all_met: dict[frozenset[int], bool] = {}  # whether these inputs' names meet all counts
+        options = stored["model_info"].get("params", {}).get("cat_feature_params", {})
+        self.most_counts = options.get("ctr_leaf_count_limit", math.inf)
+        self.complete: set[int] = set()  # inputs in which every training row has one of the names
         self.counted = set[int]().union(*map(self._counted, statistics))
         sizes = [self._size(statistic) for statistic, _ in self.statistics.values()]
         if (size := max(sizes, default=0)) > _limits.COMBINATIONS:
             raise TooLargeError(f"one split tells {size:,} combinations apart")
         if sum(sizes) > _limits.ALL_COMBINATIONS:
             raise TooLargeError(f"its splits tell {sum(sizes):,} combinations apart")
-
-    @property
-    def incomplete(self) -> set[int]:
-        """The inputs in which the splits read so far have counts for names that were not given."""
-        short, whole = set[int](), set[int]()
-        for places, all_met in self.all_met.items():
-            (whole if all_met else short).update(places)
-        return short - whole
 
     def tree(self, stored: Stored, width: int) -> Tree:
         """Read a symmetric or a nested tree."""
@@ -150,8 +144,10 @@ class Splits:
         stored_keys, rows = _counts_by_key(counts)
         at = stored_keys.searchsorted(keys)
         at[stored_keys[at] != keys] = -1
-        all_met = np.count_nonzero(at >= 0) >= np.count_nonzero(stored_keys != _NO_KEY)
-        self.all_met[self._counted(statistic)] = bool(all_met)
+        # A table at its limit has dropped the rarer keys.
+        stored = np.count_nonzero(stored_keys != _NO_KEY)
+        if np.count_nonzero(at >= 0) >= stored and stored < self.most_counts:
+            self.complete |= self._counted(statistic)
         above = _values(statistic, rows, counts["counter_denominator"]) > np.float32(border)
         outcomes = above[at].reshape([*map(len, terms)])
         order = np.argsort(outcomes.shape, kind="stable")  # the widest axis then takes one test

@@ -55,17 +55,27 @@ def of_encoder(names: np.ndarray) -> Feature:
     return replace(by_name(names), objects=names.dtype == object)
 
 
-def by_number(given: EstimatorInput, place: int, highest: int) -> Feature:
-    """Return the feature whose values are the codes. Fractions are cut off, so it is closed."""
+def by_number(given: EstimatorInput, place: int, highest: int, negative: bool = False) -> Feature:
+    """Return the feature whose values are the codes. Fractions are cut off, so it is closed.
+
+    The training rows may have codes above the highest that the model lists, or `negative` ones.
+    No split names those, so one on each side stands for all.
+    """
     _limits.check_limit("categories", highest, _limits.CATEGORIES)
     found = [value for value in given.distinct(place) if isinstance(value, int | float)]
     levels = dict.fromkeys([*range(highest + 1), *found])
-    return Feature(lambda values: np.trunc(as_float64(values)), tuple(levels), closed=True)
+    beyond = (-1, highest + 1) if negative else (highest + 1,)
+    spare = tuple(code for code in beyond if code not in levels)
+    return Feature(_whole, tuple(levels), closed=True, spare=spare)
 
 
 def set_bits(words: np.ndarray) -> np.ndarray:
     """List the codes in a bitset of 32-bit words."""
     return np.flatnonzero(np.unpackbits(words.astype("<u4").view(np.uint8), bitorder="little"))
+
+
+def _whole(values: np.ndarray) -> np.ndarray:
+    return np.trunc(as_float64(values))
 
 
 def _is_nan(name: Any) -> bool:

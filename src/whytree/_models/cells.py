@@ -98,9 +98,12 @@ def reject_by_estimator(
     alike: dict[str, dict[tuple[int, int], None]] = defaultdict(dict)
     for one in inputs:
         column, seen = columns[one.column], one.values().cells
+        is_flag = prober.schema.is_flag(column)
         for cell in range(column.unseen_cell, column.size):
-            if np.isnan(seen[cell]) and column.accepted[cell]:
-                plain = column.numeric and one.feature.levels is None
+            # A gap also changes the type of a bool column, and steps may hand that type on.
+            if (np.isnan(seen[cell]) or is_flag) and column.accepted[cell]:
+                floats = column.numeric or (is_flag and not column.tells_gaps)
+                plain = floats and np.isnan(seen[cell]) and one.feature.levels is None
                 alike[str(dtypes[column.position]) if plain else ""][one.column, cell] = None
     rejected: list[tuple[int, int]] = []
     for dtype, found in alike.items():

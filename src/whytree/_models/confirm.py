@@ -12,14 +12,15 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 import scipy.sparse
+from sklearn.utils import _safe_indexing
 
 from whytree._engine.route import sums_of
-from whytree._errors import InputError, first_line, listing
+from whytree._errors import InputError, first_line
 from whytree._models.agreement import other_answers, other_probabilities
 from whytree._models.check_rows import sample_rows
 from whytree._models.ensemble import Ensemble
 from whytree._models.outputs import ClassOutput
-from whytree._space.schema import HUGE, Schema
+from whytree._space.schema import Schema
 from whytree._space.tables import column_names, form_of, has_names, row_items, select
 
 _COMMON = 2 / 3  # a class's mean probability
@@ -33,27 +34,23 @@ def confirm_row(
     With `probabilities`, those are compared in place of the class.
     """
     schema = ensemble.schema
-    unusual = schema.is_unusual(values)
+    odd = {}
+    # Among objects, rows of one form differ in how they spell a gap.
+    if not scipy.sparse.issparse(row) and (not has_names(row) or _has_objects(schema)):
+        odd = schema.odd_inputs(row_items(row, schema.names))
+    unusual = bool(odd) or schema.is_unusual(values) or _is_extreme(ensemble, values)
     if has_names(row) or scipy.sparse.issparse(row) or _is_own_array(schema, row):
         table = np.atleast_2d(row) if isinstance(row, np.ndarray) else row
         warn_of_order(ensemble, table)
         if not unusual and form_of(table, schema.names) == schema.form:
             return
         data = _block(schema, table, slice(None))
-    else:
-        odd = schema.odd_inputs(row_items(row, schema.names))
-        if not (odd or unusual):
-            return
+    elif unusual:
         data = schema.model_input(schema.row_frame(values, cast=not schema.rounds(values), own=odd))
-    try:
-        differs = _differs(ensemble, data, point[None], probabilities)
-    except InputError:
-        if any(isinstance(value, float) and abs(value) > HUGE for value in values):
-            differs = _differs(ensemble, _untyped(schema, _columns(values)), point[None], False)
-        else:  # it has no answer in these types, so the row counts as cast to the background's
-            return
-    if differs[0]:
-        raise _changes()
+    else:
+        return
+    for _, error in _faults(ensemble, data, _columns(values), point[None], probabilities):
+        raise error
 
 
 def confirm_table(
@@ -91,18 +88,6 @@ def warn_of_order(ensemble: Ensemble, table: Any) -> None:
             )
 
 
-def warn_of_categories(ensemble: Ensemble, incomplete: Sequence[int]) -> None:
-    """Warn that proofs leave out some of the model's own categories in these of its inputs."""
-    columns = [ensemble.columns[ensemble.feature_columns[place]] for place in incomplete]
-    if names := [column.name for column in columns if column.closed]:
-        warnings.warn(
-            f"The background lacks categories that the model was fitted on, in {listing(names)}. "
-            "The model keeps no names, so proofs leave those out as unknown. To cover them, pass "
-            "a background that holds them, or a category dtype that lists them.",
-            stacklevel=2,
-        )
-
-
 def _faults(
     ensemble: Ensemble, data: Any, values: list[np.ndarray], points: np.ndarray, probabilities: bool
 ) -> Iterator[tuple[int, InputError]]:
@@ -110,17 +95,37 @@ def _faults(
         asked = _untyped(ensemble.schema, values) if data is None else data
         differs = _differs(ensemble, asked, points, probabilities)
     except InputError as error:
-        if data is not None:  # it has no answer in these types, so cast them
+        if data is not None and not _takes_types(ensemble, data):  # then they count as cast
             yield from _faults(ensemble, None, values, points, probabilities)
         elif len(points) == 1:
             yield 0, error
         else:
-            for rows in np.array_split(np.arange(len(points)), 2):
+            middle = len(points) // 2
+            for rows in (slice(0, middle), slice(middle, None)):
+                part = None if data is None else _safe_indexing(data, np.arange(len(points))[rows])
                 half = [held[rows] for held in values]
-                for position, cause in _faults(ensemble, None, half, points[rows], probabilities):
-                    yield int(rows[position]), cause
+                for position, cause in _faults(ensemble, part, half, points[rows], probabilities):
+                    yield rows.start + position, cause
     else:
         yield from ((int(position), _changes()) for position in np.flatnonzero(differs))
+
+
+def _takes_types(ensemble: Ensemble, data: Any) -> bool:
+    """Say whether the model takes a background row in these types. If so, values are at fault."""
+    schema = ensemble.schema
+    if form_of(data, schema.names) == schema.form:
+        return True
+    usual = _untyped(schema, [held[:1] for held in ensemble.values])
+    if type(usual) is not type(data):
+        return False
+    try:
+        if isinstance(data, pd.DataFrame):
+            ensemble.live.answers(usual.astype(data.dtypes))
+        else:
+            ensemble.live.answers(usual.astype(data.dtype))
+    except Exception:  # libraries refuse with errors of their own classes
+        return False
+    return True
 
 
 def _differs(ensemble: Ensemble, data: Any, points: np.ndarray, probabilities: bool) -> np.ndarray:
@@ -133,6 +138,17 @@ def _differs(ensemble: Ensemble, data: Any, points: np.ndarray, probabilities: b
         raise InputError(f"The model does not accept this row: {cause}") from error
     compare = other_probabilities if probabilities else other_answers
     return compare(ensemble, sums_of(ensemble.trees, points), found)
+
+
+def _is_extreme(ensemble: Ensemble, values: list[Any]) -> bool:
+    """Say whether a number lies beyond the background's, so that a step may overflow on it."""
+    pairs = zip(ensemble.observed, values, strict=True)
+    return any(seen.edges and (x < seen.edges[0] or x > seen.edges[-1]) for seen, x in pairs)
+
+
+def _has_objects(schema: Schema) -> bool:
+    numeric = (column.position for column in schema.columns if column.numeric)
+    return any(schema.given_dtypes[at] == np.dtype(object) for at in numeric)
 
 
 def _is_own_array(schema: Schema, row: Any) -> bool:

@@ -100,6 +100,7 @@ class Ensemble:
             flags = column.accepted.copy()
             # "Or missing" would only be clutter where the background has no gaps.
             flags[column.missing_cell :] &= observed.counts[column.missing_cell :].any()
+            flags[column.unseen_cell - len(column.spare) : column.unseen_cell] = False
             wanted.append(flags)
         counts = np.concatenate([[0], *(observed.counts for observed in self.observed)])
         cells = np.ascontiguousarray(self.points.T)

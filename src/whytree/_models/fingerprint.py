@@ -1,6 +1,7 @@
 """A hash of all that decides a model's answers, and of nothing else.
 
 It leaves out the background's rows, the library's version and the way the model was stored.
+This version also leaves out what becomes of a gap in a column of type bool.
 """
 
 import hashlib
@@ -37,11 +38,13 @@ def fingerprint(
     add(reading.category_set, *reading.category_sets)
     add(float(reading.divisor), bool(reading.single), reading.outputs)
     for column, count in zip(schema.columns, known, strict=True):
-        add(column.name, column.uppers, column.spellings, [dummy.name for dummy in column.dummies])
+        spellings = () if schema.is_flag(column) else column.spellings
+        add(column.name, column.uppers, spellings, [dummy.name for dummy in column.dummies])
         add(column.levels if column.numeric else column.levels[:count])
         add(schema.dtypes[column.position].itemsize if column.numeric else 0)
     for one in inputs:
         column, seen = schema.columns[one.column], one.values().cells
         own = column.unseen_cell if column.numeric else known[one.column]
-        add(one.column, seen[:own], seen[column.unseen_cell :])
+        end = column.missing_cell if schema.is_flag(column) else column.size
+        add(one.column, seen[:own], seen[column.unseen_cell : end])
     return f"v{VERSION}:{digest.hexdigest()}"

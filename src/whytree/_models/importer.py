@@ -20,7 +20,7 @@ from whytree._models import cells, nodes, pipeline
 from whytree._models.categories import UnlistedError
 from whytree._models.check import check_import
 from whytree._models.check_rows import sample_rows
-from whytree._models.confirm import warn_of_categories, warn_of_order
+from whytree._models.confirm import warn_of_order
 from whytree._models.cuts import cut_columns
 from whytree._models.ensemble import Ensemble, points_of
 from whytree._models.fingerprint import fingerprint
@@ -135,7 +135,6 @@ def _import(
             ensemble, lambda x: reading.library_sums(pipeline.follow(parts.route, x)), given
         )
     warn_of_order(ensemble, background)
-    warn_of_categories(ensemble, reading.incomplete)
     return ensemble
 
 

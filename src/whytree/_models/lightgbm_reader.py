@@ -159,7 +159,8 @@ def _features(
     named, features = _named(booster.pandas_categorical or [], coded, given), []
     for place, info in enumerate(infos):
         if place in coded and place not in named:
-            features.append(categories.by_number(given, place, max(map(int, info.split(":")))))
+            highest = max(map(int, info.split(":")))
+            features.append(categories.by_number(given, place, highest, negative=True))
         else:
             feature = categories.by_name(named[place]) if place in named else Feature(as_float64)
             features.append(_with_zeros(feature, place in zeros, given.sparse or given.arrow))

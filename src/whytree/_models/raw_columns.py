@@ -47,13 +47,7 @@ def draft_schema(
             if position in rounded:
                 dtypes[position] = np.dtype(np.float32)
         elif position in used:
-            known = found.categories[position] + found.sentinels[position]
-            only = position in closed
-            if position in found.closed and not only and series.dtype == "category":
-                known = series.cat.categories.tolist()  # a step may know them only as text
-            drafts.append(
-                _categorical(series, position, known, only, only or position in found.closed)
-            )
+            drafts.append(_categorical(series, position, found, position in closed))
             # An encoder makes one array of a Polars or Arrow frame, in which numbers beside text
             # are objects. It takes pandas columns one by one, so the probes must be objects too.
             if position in found.objects and series.dtype.kind in "biuf" and has_names(given):
@@ -86,6 +80,8 @@ def _add_final_uses(found: Trace, features: Sequence[Feature], frame: pd.DataFra
             if feature.objects and not source.route:
                 found.objects.add(source.position)
             closed |= {source.position} if feature.closed else set()
+            found.unnamed |= {source.position} if feature.partial else set()
+            found.spare[source.position] += feature.spare
     for position in sorted(native & found.numeric):
         raise UnsupportedModelError(
             f"Column {frame.columns[position]!r} is used both as a number and as the model's own "
@@ -103,13 +99,21 @@ def _is_numeric(series: pd.Series, position: int, found: Trace) -> bool:
 
 
 def _categorical(
-    series: pd.Series, position: int, known: list[Any], only_known: bool, closed: bool
+    series: pd.Series, position: int, found: Trace, only_known: bool
 ) -> tuple[Column, int]:
     name, dtype = str(series.name), series.dtype
     spellings: tuple[str, ...]
     if dtype.kind == "b":
-        spellings = () if isinstance(dtype, np.dtype) else ("NA",)
+        spellings = ("NaN",) if isinstance(dtype, np.dtype) else ("NA",)
         return Column(name, position, levels=(False, True), spellings=spellings), 2
+    closed = only_known or position in found.closed
+    known = found.categories[position] + found.sentinels[position]
+    unlisted = []
+    if closed and not only_known and dtype == "category":
+        # A step may know the type's categories only as text.
+        texts = {*map(str, dtype.categories)}
+        unlisted = [value for value in known if str(value) not in texts]
+        known = dtype.categories.tolist()
     if dtype.kind in "iu":  # an imputer hands whole numbers on as floats
         known = [int(v) if isinstance(v, float) and v.is_integer() else v for v in known]
     flags = isinstance(dtype, pd.CategoricalDtype) and dtype.categories.dtype.kind == "b"
@@ -122,7 +126,15 @@ def _categorical(
             "encoder takes them from a Polars frame. Cast them to text, and fit again."
         )
     own = dict.fromkeys(known)
-    levels = tuple(own | dict.fromkeys(() if only_known else map(plain, series.dropna().unique())))
+    shown = () if only_known else map(plain, series.dropna().unique())
+    levels = tuple(own | dict.fromkeys(shown))
+    is_text = any(isinstance(level, str) for level in levels)
+    levels += tuple(dict.fromkeys(value for value in unlisted if is_text))
+    spare = tuple(
+        value
+        for value in dict.fromkeys(found.spare[position])
+        if value not in levels and isinstance(value, str) == is_text
+    )
     _limits.check_limit(f"categories in column {name!r}", len(levels), _limits.CATEGORIES)
     if pd.api.types.is_object_dtype(dtype):
         spellings = tuple(SPELLINGS)
@@ -132,7 +144,14 @@ def _categorical(
         levels = tuple(dict.fromkeys([*levels, False, True]))
     unseen = () if closed or flags else (_unseen(levels),)
     column = Column(
-        name, position, levels=levels, unseen=unseen, spellings=spellings, closed=closed
+        name,
+        position,
+        levels=levels if flags else levels + spare,
+        spare=() if flags else spare,
+        unseen=unseen,
+        spellings=spellings,
+        closed=closed,
+        partial=not flags and (position in found.unnamed or bool(unlisted and not is_text)),
     )
     return column, len(own)
 

@@ -34,6 +34,10 @@ class Feature:
     see: Callable[[np.ndarray], np.ndarray]
     levels: tuple[Any, ...] | None = None  # the known categories, for a native categorical
     closed: bool = False  # unseen categories do not all behave alike
+    partial: bool = False  # the model may have been fitted on categories that act as no level does
+    spare: tuple[
+        Any, ...
+    ] = ()  # further levels, which act as those do that the model does not list
     breaks: tuple[float, ...] = ()  # `see` may jump between each of these and the next float
     objects: bool = False  # its categories were fitted as objects, so numbers must come as such
 
@@ -110,8 +114,6 @@ class Reading:
     curves: Curves | None = None
     # Features that the library rounds to float32 in the background's type, but not as float64.
     rounded: Sequence[int] = ()
-    # Features with categories that the model knows, but that only a background could have named.
-    incomplete: Sequence[int] = ()
     tells_frames: bool = False  # the library reads a Polars or Arrow frame otherwise than pandas'
 
 

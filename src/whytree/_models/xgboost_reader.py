@@ -1,6 +1,8 @@
 """XGBoost's wrappers and its Booster, read from their JSON."""
 
 import json
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -170,11 +172,21 @@ def _features(
         if stored[place]["values"] and (own is not None or not given.known):
             features[place] = categories.by_name(_names(stored[place], own), closed=True)
         elif own is not None:
-            features[place] = categories.by_name(own, closed=True)
+            # Without stored names, only its splits show that the model knows more than the dtype.
+            short = max(_tested_codes(forest, place), default=0) >= len(own)
+            features[place] = replace(categories.by_name(own, closed=True), partial=short)
         else:
             highest = max(max(tree["categories"], default=0) for tree in forest["trees"])
             features[place] = categories.by_number(given, place, highest)
     return features
+
+
+def _tested_codes(forest: dict[str, Any], place: int) -> Iterator[int]:
+    for tree in forest["trees"]:
+        spans = zip(tree["categories_segments"], tree["categories_sizes"], strict=True)
+        for node, (start, size) in zip(tree["categories_nodes"], spans, strict=True):
+            if tree["split_indices"][node] == place:
+                yield from tree["categories"][start : start + size]
 
 
 def _names(stored: dict[str, Any], own: list[Any] | None) -> list[Any]:

@@ -44,6 +44,8 @@ class Column:
     spellings: tuple[str, ...] = ()
     rejected: frozenset[int] = frozenset()  # cells for which the model raises an error
     closed: bool = False  # unseen categories are accepted, but cannot be enumerated
+    partial: bool = False  # ... and the model may have been fitted on some of them
+    spare: tuple[Any, ...] = ()  # the last levels, which only stand for unlisted ones like them
     tells_gaps: bool = False  # a step or the model may read None or pd.NA otherwise than NaN
     dummies: tuple[Dummy, ...] = ()  # for a group, "unseen" is the row in which none is set
     derived_by: str | None = None  # the step that computes it, if users do not give it

@@ -67,6 +67,11 @@ class Schema:
                 return True
         return self.rounds(values)
 
+    def is_flag(self, column: Column) -> bool:
+        """Say whether the model uses a column of NumPy's bool, which a gap gives another type."""
+        is_bool = self.given_dtypes[column.position] == np.dtype(bool)
+        return is_bool and bool(column.levels) and not column.dummies
+
     def proved_gaps(self, column: Column) -> tuple[str, ...]:
         """Return the spellings of missing for which a proof holds in a column."""
         dtype = self.given_dtypes[column.position]
@@ -92,7 +97,9 @@ class Schema:
         for column in self.columns:
             item, at = items[column.position], column.position
             if is_missing(item):
-                if spelling_of(item) not in self.proved_gaps(column):
+                # Among objects a gap keeps its spelling, which the model may reject.
+                kept = column.numeric and self.given_dtypes[at] == np.dtype(object)
+                if spelling_of(item) not in (("NaN",) if kept else self.proved_gaps(column)):
                     odd[at] = pd.Series([item], dtype=object)
             elif isinstance(item, np.float32 | np.float16) and item.dtype != self.dtypes[at]:
                 odd[at] = pd.Series([item])
@@ -115,6 +122,8 @@ class Schema:
                 inputs[at] = _numbers(
                     held, self.dtypes[at] if cast else None, self.given_dtypes[at]
                 )
+            elif at not in inputs and self.dtypes[at] == np.dtype(bool) and pd.isna(held).any():
+                inputs[at] = _flags_with_gaps(held, column.tells_gaps)
             elif at not in inputs:
                 inputs[at] = _categories(held, self.dtypes[at], cast)
         return pd.DataFrame({name: inputs[i] for i, name in enumerate(self.names)}, copy=False)
@@ -195,6 +204,12 @@ def _numbers(values: np.ndarray, dtype: np.dtype | None, given: Any) -> np.ndarr
         dtype = np.dtype(np.int64 if whole else np.float64)
     with np.errstate(over="ignore"):
         return numbers.astype(dtype)
+
+
+def _flags_with_gaps(values: np.ndarray, as_objects: bool) -> pd.Series:
+    """Encoders look up True, and boosters take only numbers. float32 widens no other column."""
+    series = pd.Series(values, dtype=object)
+    return series if as_objects else series.where(series.notna(), np.nan).astype(np.float32)
 
 
 def _categories(values: np.ndarray, dtype: Any, cast: bool) -> pd.Series | pd.Categorical:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from whytree._engine.route import sums_of
 from whytree._errors import InputError
+from whytree._methods.assumptions import doubts, unless_doubted
 from whytree._methods.checks.brackets import parts_of
 from whytree._methods.checks.effect import in_real_rows, largest_effect
 from whytree._methods.checks.flips import flips_of
@@ -51,6 +52,8 @@ def influence(
         tolerance = default_tolerance(context, about.output, about.time)
     statement = _unchanged(quantities, tolerance)
     scope = Scope.of(context, about.time, (), domain, time_limit)
+    if causes := doubts(scope.region):
+        raise InputError(" ".join(causes))
     ensemble = scope.region.ensemble
     if X is None:
         rows, index = Rows(ensemble.values, ensemble.points), pd.RangeIndex(len(ensemble.points))
@@ -122,7 +125,8 @@ def verify_no_influence(
     )
     if not feeding(context).isdisjoint(columns):
         return by_trial(scope, statement, columns, verdict)
-    return confirmed(scope, statement, _among_cells(scope, statement, columns, verdict))
+    found = confirmed(scope, statement, _among_cells(scope, statement, columns, verdict))
+    return unless_doubted(found, scope.region)
 
 
 def _among_cells(

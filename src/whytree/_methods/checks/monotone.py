@@ -10,6 +10,7 @@ import numpy as np
 from whytree._engine.moves import sums_after_moves
 from whytree._errors import InputError, listing
 from whytree._methods.allowed import Allowed
+from whytree._methods.assumptions import unless_doubted
 from whytree._methods.checks.pairs import PairSearch, Part, Witness, as_input, frame_of
 from whytree._methods.checks.quantity import Quantity
 from whytree._methods.checks.statements import NoFall
@@ -96,7 +97,8 @@ class Monotone:
         )
         if self.column in feeding(scope.context):
             return by_trial(scope, self.statement, [self.column], blank)
-        return confirmed(scope, self.statement, self._among_cells(blank))
+        found = confirmed(scope, self.statement, self._among_cells(blank))
+        return unless_doubted(found, scope.region)
 
     def _among_cells(self, blank: PairVerdict) -> PairVerdict:
         scope, ensemble = self.scope, self.scope.region.ensemble

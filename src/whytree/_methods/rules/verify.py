@@ -11,6 +11,7 @@ from whytree._engine.arrays import DOUBTFUL, FAILS
 from whytree._engine.prover import Outcome, Prover
 from whytree._engine.route import sums_of
 from whytree._errors import InputError
+from whytree._methods.assumptions import unless_doubted
 from whytree._methods.checks.vacuous import refuse_idle_claim
 from whytree._methods.claims import ModelClaim, stale_model
 from whytree._methods.context import Context, once_per_explainer, row_sums
@@ -23,7 +24,7 @@ from whytree._methods.examples import (
     near_real_row,
 )
 from whytree._methods.questions import Question
-from whytree._methods.regions import Region
+from whytree._methods.regions import Region, region_of
 from whytree._methods.scope import Domain, Scope
 from whytree._methods.written import (
     column_index,
@@ -67,7 +68,7 @@ def verify_written(
             raise InputError("A Rule has its own claim. For another, pass rule.conditions.")
         conditions = list(rule.conditions)
         claim = Claim(rule.claim.promises, context.class_names)
-        # What was proved for this very model must never come back "unknown".
+        # What was proved for this very model must not run out of budget.
         unlimited |= rule.status == "proved" and rule.fingerprint == context.ensemble.fingerprint
     else:
         conditions = written_conditions(
@@ -77,6 +78,8 @@ def verify_written(
         refuse_idle_claim(context, claim, conditional=bool(conditions))
     budget = math.inf if unlimited else BUDGET
     verdict = verify(context, conditions, claim, domain, budget, time_limit)
+    region = region_of(context, None, conditions, domain == "observed")
+    verdict = unless_doubted(verdict, region, rule._assumptions if isinstance(rule, Rule) else ())
     if isinstance(rule, Rule) and rule.fingerprint != context.ensemble.fingerprint:
         return _for_another_model(verdict)
     return verdict

@@ -97,13 +97,18 @@ def _merged_column(parts: Sequence[Column]) -> Column:
         raise UnsupportedModelError(f"The members disagree on the categories of {first.name!r}.")
     # Numbers that are no category to one member may still be told apart by another.
     open_ended = bool(numeric) and all(map(_takes_unseen, named))
+    # A member's closed list may cut off values that another was fitted on, and tells apart.
+    is_closed = any(part.closed for part in parts)
+    cut_off = is_closed and (bool(numeric) or len(levels) < len(met))
     return Column(
         first.name,
         first.position,
         levels=levels,
+        spare=first.spare if levels == first.levels else (),
         unseen=(others[0],) if everywhere else (),
         spellings=max((part.spellings for part in named), key=len),
-        closed=open_ended or any(part.closed for part in parts),
+        closed=open_ended or is_closed,
+        partial=cut_off or any(part.partial for part in parts),
     )
 
 

@@ -125,6 +125,11 @@ class Front:
         return {names[at]: one.label for one in self.stand_ins for at in one.derived.values()}
 
     @cached_property
+    def handed_on(self) -> dict[int, str]:
+        """By position, the columns that a step is believed to leave unchanged, and that step."""
+        return {one.inputs[i]: one.label for one in self.stand_ins for i in one.handed_on.values()}
+
+    @cached_property
     def derivations(self) -> tuple[str, ...]:
         """Sentences that name the derived columns."""
         names: dict[str, list[str]] = {}

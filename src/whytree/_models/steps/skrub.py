@@ -21,10 +21,8 @@ _NEUTRAL = {"skrub.DropUninformative", "skrub.PassThrough", "skrub.Drop"}
 _SCALERS = {f"sklearn.{kind}Scaler" for kind in ("Standard", "MinMax", "MaxAbs", "Robust")}
 _FOR_NUMBERS = {"skrub.ToFloat", *_SCALERS}
 _CLEANERS = {"skrub.CleanNullStrings", "skrub.CleanCategories", "skrub.ToStr"}
-_ENCODERS = {
-    *("sklearn.OneHotEncoder", "sklearn.OrdinalEncoder", "sklearn.TargetEncoder"),
-    *("skrub.StringEncoder", "skrub.MinHashEncoder"),
-}
+_FOR_TEXT = {"skrub.StringEncoder", "skrub.MinHashEncoder"}
+_ENCODERS = {"sklearn.OneHotEncoder", "sklearn.OrdinalEncoder", "sklearn.TargetEncoder", *_FOR_TEXT}
 
 
 def _vectorizer(step: Any, inputs: list[Source], route: Route, found: Trace) -> list[Source]:
@@ -55,6 +53,10 @@ def _shape(step: Any, name: str, source: Source, found: Trace) -> Shape:
         found.tells_gaps.add(source.position)
         known = [value for part in parts for value in getattr(part, "categories_", [[]])[0]]
         found.categories[source.position] += [plain(v) for v in known if not is_missing(v)]
+        if kinds & _FOR_TEXT:
+            found.unnamed.add(source.position)
+        if "skrub.CleanNullStrings" in kinds:
+            found.spare[source.position].append("N/A")  # for all the words that it reads as missing
         return "stepwise" if kinds & _ENCODERS else "raw"
     return _refuse(step, name)
 

@@ -91,6 +91,9 @@ class Trace:
     numeric: set[int] = field(default_factory=set)  # input columns that are used as numbers
     listed: set[int] = field(default_factory=set)  # those in which an encoder rejects new values
     closed: set[int] = field(default_factory=set)  # those whose new values do not all act alike
+    # Of those, the ones for which a step does not tell what values it was fitted on.
+    unnamed: set[int] = field(default_factory=set)
+    spare: dict[int, list[Any]] = field(default_factory=lambda: defaultdict(list))  # see `Feature`
     objects: set[int] = field(default_factory=set)  # those that an encoder takes only as objects
     # Those that reach a step which does not first turn None and pd.NA into NaN.
     tells_gaps: set[int] = field(default_factory=set)

@@ -69,6 +69,7 @@ def vouched_sources(
             use_as_numbers([source], found)
         elif source.shape != "stepwise":  # only the names that can be tried are covered
             found.closed.add(source.position)
+            found.unnamed.add(source.position)
         found.tells_gaps.add(source.position)
     results = outputs(
         vouched.step, route, [(inputs[i], "monotone" if numeric[i] else "stepwise") for i in owners]
