@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from whytree._api.concept_tree import ConceptTree
@@ -55,6 +56,8 @@ def imitation(question: Question, frame: pd.DataFrame) -> Imitation | None:
     classes = isinstance(output, ClassOutput)
     if len(question.outputs) > 1 or output.kind in ("risk", "survival"):
         return None  # a survival forest takes too long over the synthetic rows
+    if any(ensemble.observed[i].personal for i in ensemble.tested_columns):
+        return None  # its questions would name other rows' identifiers
 
     def predict(table: pd.DataFrame) -> list[Any]:
         answers = ensemble.live.answers(_model_input(ensemble.schema, table))[question.outputs[0]]
@@ -62,6 +65,8 @@ def imitation(question: Question, frame: pd.DataFrame) -> Imitation | None:
 
     groups = {c.name: c.dummy_names for c in ensemble.columns if c.dummies}
     sample = sample_rows(len(ensemble.points), _TREE_ROWS)
+    # The trees do not test free text itself, and one value throughout keeps it out of the tree.
+    taken = [np.zeros_like(sample) if one.personal else sample for one in ensemble.observed]
     tree = ConceptTree(
         predict,
         response="class" if classes else "number",
@@ -69,7 +74,7 @@ def imitation(question: Question, frame: pd.DataFrame) -> Imitation | None:
         concepts=context.concepts,
         one_hot=groups,
         random_state=context.random_state,
-    ).fit(ensemble.schema.frame([values[sample] for values in ensemble.values]))
+    ).fit(ensemble.schema.frame([*map(np.take, ensemble.values, taken)]))
     return Imitation(tree.tree_, tree.fidelity_report(frame))
 
 

@@ -16,6 +16,7 @@ from whytree._methods.estimated.explain import wide_rule
 from whytree._methods.groups import grouped, runs
 from whytree._methods.method import Method
 from whytree._methods.paths.method import PathsMethod
+from whytree._methods.personal import personal_columns
 from whytree._methods.plan import Plan, explain_table
 from whytree._methods.questions import Question
 from whytree._methods.reasons.method import ReasonMethod
@@ -59,6 +60,7 @@ def explain_rows(
     proofs = rule.plan(context)
     change = change.read_in(context)
     Constraints.of(grouped(context), change)  # so that a misspelt column is not blamed on a row
+    personal = frozenset(ensemble.columns[i].name for i in personal_columns(context))
     give_reasons = _reasons(context, options)
 
     @cache
@@ -86,7 +88,7 @@ def explain_rows(
         if short is not None and len(short) >= len(proved):
             short = None
         curve = survival and curve_of(ensemble, row.point, survival.moments, survival.time)
-        found = Findings(cells, reason, proved, short, changes, None, curve)
+        found = Findings(cells, reason, proved, short, changes, None, curve, personal)
         one_class = [promise.kind for promise in proved.claim.promises] == ["class"]
         return found._replace(paths=summariser(found.event if one_class else None)(row))
 

@@ -89,6 +89,10 @@ def _ordinary_cells(context: Context) -> np.ndarray:
         column.unseen_cell if not column.numeric or (ranged[i] and not column.levels) else 0
         for i, column in enumerate(columns)
     ]
+    # A condition on identifiers names the row's own, so rows cannot share it.
+    ends = [
+        0 if o.personal else end for o, end in zip(context.ensemble.observed, ends, strict=True)
+    ]
     return np.array([ends, [column.missing_cell for column in columns]])
 
 
@@ -148,6 +152,10 @@ def _condition(
     if column.numeric:
         run = _run(context, box, i, value)
         fields, present, ends = _range(context, i, run, present, value)
+    elif personal := context.ensemble.observed[i].personal:
+        shared = [c for c in present if c < column.unseen_cell and column.levels[c] not in personal]
+        present = sorted({*shared, own} & {*present})
+        fields = {"categories": tuple(value if c == own else column.levels[c] for c in present)}
     else:
         fields = _categories(column, present, value, own)
     if len(present) + len(gaps) < len(held) or (

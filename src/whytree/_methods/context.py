@@ -1,5 +1,6 @@
 """What every method starts from: the imported model, the user's names, and one row."""
 
+from collections import Counter
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import cached_property, wraps
@@ -113,7 +114,8 @@ def _distribution(column: Column, observed: Observed) -> Distribution:
     if column.numeric:
         return Distribution(observed.edges, (), observed.heights, missing)
     counts = observed.counts[: column.missing_cell if column.dummies else column.unseen_cell]
-    order = np.argsort(-counts, kind="stable")
-    return Distribution(
-        (), tuple(column.loose_values[order]), tuple(counts[order].tolist()), missing
-    )
+    shown = Counter[Any]()
+    for value, count in zip(column.loose_values, counts.tolist(), strict=False):
+        shown[observed.public(value)] += count
+    ranked = dict(shown.most_common())
+    return Distribution((), tuple(ranked), tuple(ranked.values()), missing)

@@ -178,6 +178,6 @@ def likely_value(allowed: Allowed, cell: int, near: Any, slack: float = 0.05) ->
 
 
 def edit_of(allowed: Allowed, old: Any, new: Any) -> Edit:
-    """Record the change of one column."""
-    old, new = (or_none(value) for value in (old, new))
+    """Record the change of one column, without anyone's free text."""
+    old, new = (allowed.observed.public(or_none(value)) for value in (old, new))
     return Edit(allowed.column.name, old, new)

@@ -66,6 +66,7 @@ class LionForestsRule(Rule):
     alternatives: tuple[CategoryChoices, ...]
     counterexample_prediction: Any = None
     _counterexample: pd.DataFrame | None = field(default=None, compare=False)
+    _withheld: tuple[str, ...] = field(default=(), compare=False)  # its columns of free text
     _ranges: tuple[PathRanges, ...] = field(default=(), compare=False)  # like `_views`
 
     @property

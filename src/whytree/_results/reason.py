@@ -38,7 +38,8 @@ class Factor:
     feature : str
         The column or the concept.
     value, typical : object
-        What `column` holds in the row, and typically in the reference. None is missing.
+        What `column` holds in the row, and typically in the reference. None is missing. Free
+        text and identifiers have "(withheld)" for their typical value.
     contribution : float
         Its Shapley value, on the scale of `Reason.score`.
     effect : float
@@ -85,7 +86,7 @@ class Reason(Result):
         The model's answer with those typical values, or None.
     sufficient : Rule or None
         Proved: the answer holds with the factors at the row's values, and each other column
-        anywhere between the row's value and the typical one.
+        at the row's value or the typical one or, unless it holds categories, anywhere between.
     status : {"decisive", "sufficient", "both", "bounded", "neither"}
         Which of these two statements the reason makes. "bounded" is for a number that has neither
         at the default tolerance: `sufficient` then proves a wider range.
@@ -145,6 +146,10 @@ class Reason(Result):
     _proved: Claim | None = None  # that of `sufficient`, which a table does not build
     _caveats: tuple[str, ...] = ()  # of that proof, if it rests on steps that are not followed
     _has_derived: bool = False  # whether some columns are computed from others
+    _held: tuple[str, ...] = ()  # a sentence about the free text that stays as it is, if any
+    # The numbers that the model reads as categories, of which the proof holds only the two ends.
+    # None if no category differs from the typical one.
+    _ends_only: tuple[str, ...] | None = None
     _row: pd.DataFrame | None = field(default=None, compare=False)
     _views: tuple[ColumnView, ...] = field(default=(), compare=False)  # one per factor, or none
 

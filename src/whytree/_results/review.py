@@ -25,6 +25,7 @@ class Findings(NamedTuple):
     changes: tuple[Counterfactual, ...]
     paths: PathSummary | None
     curve: np.ndarray | None  # the chance of surviving each of `Survival.moments`, and its time
+    personal: frozenset[str] = frozenset()  # the columns of free text or identifiers
 
     @property
     def event(self) -> Any:

@@ -1,10 +1,12 @@
 """What the background rows show of each column."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from whytree._space.columns import Column
+from whytree._space.personal import WITHHELD, personal_values
 
 _BINS = 40
 _FEW = 6
@@ -22,6 +24,11 @@ class Observed:
     spread: float  # their standard deviation, or 1 if they are all equal
     edges: tuple[float, ...]  # a histogram of them
     heights: tuple[int, ...]
+    personal: frozenset[Any] = frozenset()  # the rows' free text or identifiers
+
+    def public(self, value: Any) -> Any:
+        """Return a value as a result about another row may show it."""
+        return WITHHELD if self.personal and value in self.personal else value
 
     @property
     def few(self) -> tuple[float, ...] | None:
@@ -36,7 +43,7 @@ class Observed:
         numbers = _quantities(column, values, cells)
         distinct = np.unique(numbers)
         if len(numbers) == 0:
-            return cls(counts, distinct, False, 0.0, 1.0, (), ())
+            return cls(counts, distinct, False, 0.0, 1.0, (), (), personal_values(column, values))
         whole = bool((distinct == np.round(distinct)).all())
         edges = _edges(distinct[0], distinct[-1], whole)
         heights = np.histogram(numbers, edges)[0]

@@ -66,7 +66,7 @@ def _detail(review: Review, entry: TableLine, page: Page) -> str:
     for name, rule in ("The short rule", found.short), ("The proved rule", found.proved):
         if rule is not None:
             panel = row.rule_panel(found, rule)
-            rules.append((name, panel.html(page), panel.text(), row.sql(rule)))
+            rules.append((name, panel.html(page), panel.text(), row.sql(found, rule)))
     reason = row.reason_panel(found)
     return fill(
         "report_row.html",

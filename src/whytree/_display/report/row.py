@@ -100,8 +100,11 @@ def rule_panel(found: Findings, rule: Rule) -> Panel:
     return replace(panel, notes=[*clashes, *ranged, *panel.notes])
 
 
-def sql(rule: Rule) -> str:
+def sql(found: Findings, rule: Rule) -> str:
     """Write a rule's SQL. Once it is pasted elsewhere, only a comment can tell what it claims."""
+    listed = {name for one in rule._assumptions if one.categories for name in one.names}
+    if (listed & found.personal) - {condition.feature for condition in rule.conditions}:
+        return "/* This rule's SQL lists other rows' identifiers. Get it from Rule.to_sql. */"
     status = "proved:"
     if isinstance(rule, EstimatedRule):
         status = f"estimated, not proved: {estimated_rule.often(rule)}"

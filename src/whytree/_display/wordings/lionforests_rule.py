@@ -9,6 +9,7 @@ from whytree._display.wordings import rule as plain
 from whytree._display.wordings.claim import given
 from whytree._display.wordings.verdict import cells
 from whytree._results.lionforests_rule import LionForestsRule
+from whytree._space.personal import WITHHELD
 
 _MOST_CATEGORIES = 5
 _NOT_PROVED = {"refuted": "(Refuted.)", "unknown": "(Not proved.)"}
@@ -35,7 +36,8 @@ def outcome(rule: LionForestsRule) -> Sequence[Note]:
         status = f"{found} for an input that meets the conditions."
         if rule.counterexample is not None:
             lead = f"{found} for this input, which meets the conditions:"
-            status = Listing(lead, cells(rule.counterexample))
+            shown = rule.counterexample.assign(**dict.fromkeys(rule._withheld, WITHHELD))
+        status = Listing(lead, cells(shown))
     return [status, plain.coverage(rule), *plain.remarks(rule)]
 
 

@@ -11,6 +11,7 @@ from whytree._display.strips import NO_BACKGROUND, Values, shown
 from whytree._display.wording import Entry, Panel
 from whytree._results.claim import Promise
 from whytree._results.reason import Factor, Reason
+from whytree._space.personal import WITHHELD
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -52,7 +53,9 @@ def wording(reason: Reason) -> ReasonPanel:
         standings.append(text)
         if reason.unit != "score":
             text += f": {size}"
-        values: Values = {"row": factor.value, "new": factor.typical}
+        values: Values = {"row": factor.value}
+        if factor.typical != WITHHELD:
+            values = {**values, "new": factor.typical}
         entries.append(
             Entry(name, text, None, backgrounds.get(factor.column, NO_BACKGROUND), values)
         )
@@ -205,6 +208,8 @@ def _standing(factor: Factor, peers: str) -> str:
     """Say what a value is, and how it compares."""
     value, typical = _told_apart(factor.value, factor.typical)
     lower, higher = factor.lower, factor.higher
+    if factor.typical == WITHHELD:
+        return f"is {value}, like {_share(factor.same, peers)}"
     if factor.value == factor.typical:
         return f"is {value}, {_usual(factor, peers)}"
     if lower is None or higher is None:
@@ -250,8 +255,8 @@ def _statements(reason: Reason, numbers: Numbers) -> list[str]:
     statements = [_decisive(reason, numbers)] if reason.decisive else []
     if reason._proved is not None:
         statements.append(_sufficient(reason, reason._proved.promises[0], numbers))
-        statements += map(words.name, reason._caveats)
-    tried = reason.label in (None, reason.prediction) and not reason._has_derived
+        statements += map(words.name, (*reason._held, *reason._caveats))
+    tried = reason.label in (None, reason.prediction) and not (reason._has_derived or reason._held)
     if not statements and reason.factors and tried:
         change = "move the prediction much" if reason.label is None else "change the answer"
         statements.append(f"Typical values for these alone would not {change}.")
@@ -279,7 +284,7 @@ def _sufficient(reason: Reason, promise: Promise, numbers: Numbers) -> str:
         holds = f"the answer stays {class_name(reason, reason.prediction)}"
     else:
         holds = f"the prediction stays {_range(numbers, promise)}"
-    where = "anywhere from its actual value to the typical one"
+    where = _where(reason)
     column = "column, raw or derived," if reason._has_derived else "column"
     if not reason.factors:
         return f"Proved: with every {column} {where}, {holds}."
@@ -290,6 +295,15 @@ def _sufficient(reason: Reason, promise: Promise, numbers: Numbers) -> str:
     if reason.status == "bounded":
         return f"Proved: with {these} {proof}"
     return f"{these.capitalize()} {verb} enough. Proved: with {them} {proof}"
+
+
+def _where(reason: Reason) -> str:
+    """Say which values the proof covers in a column that is no factor."""
+    if reason._ends_only is None:
+        return "anywhere from its actual value to the typical one"
+    coded = words.series([*map(words.name, reason._ends_only)])
+    which = f"numbers other than {coded}" if coded else "numbers"
+    return f"at its actual value or the typical one (or, for {which}, anywhere between)"
 
 
 def _range(numbers: Numbers, promise: Promise) -> str:

@@ -20,6 +20,7 @@ from whytree._methods.counterfactuals.prices import Constraints, Prices
 from whytree._methods.counterfactuals.search import BUDGET, ChangeSearch
 from whytree._methods.deadline import Deadline
 from whytree._methods.derived import counterfactuals as derived
+from whytree._methods.personal import held_caveat, personal_columns
 from whytree._methods.questions import Question
 from whytree._methods.written import written_claim
 from whytree._models.check import sample_rows
@@ -107,7 +108,10 @@ def _among_cells(
         away=away,
         domain="observed" if constraints.realistic else "any",
         constrained=constraints.any,
-        caveats=_caveats(context),
+        caveats=(
+            *_caveats(context),
+            *held_caveat(context, personal_columns(context) & constraints.fixed),
+        ),
         fingerprint=context.ensemble.fingerprint,
     )
     prices = Prices(claim.ensemble, constraints, row)

@@ -22,8 +22,14 @@ from whytree._methods.context import Context, Row
 from whytree._methods.counterfactuals.domain import new_values
 from whytree._methods.counterfactuals.method import CounterfactualMethod
 from whytree._methods.derived.raw import refuse_derived
+<<<<<<< Updated upstream
 from whytree._methods.groups import dummies_of, listed, on_groups
 from whytree._methods.written import check_condition, column_index, written_conditions
+=======
+from whytree._methods.groups import dummies_of, listed, on_groups, read_conditions
+from whytree._methods.personal import personal_columns
+from whytree._methods.written import check_condition, column_index
+>>>>>>> Stashed changes
 from whytree._models.ensemble import Ensemble
 from whytree._options import finite_number
 from whytree._results.condition import Condition
@@ -69,6 +75,8 @@ class Constraints:
                 )
         direction = dict.fromkeys(up, 1) | dict.fromkeys(down, -1)
         still = frozenset(_indices(context, options.fixed) | (up & down))
+        chosen = {i for i, own in ranges.items() if any(c.categories is not None for c in own)}
+        still |= personal_columns(context) - chosen
         weights, realistic = _weights(context, options.weights), options.domain == "observed"
         refuse_derived(context, [*still, *ranges, *direction, *np.flatnonzero(weights != 1)])
         held = _dummies(context, options.fixed)

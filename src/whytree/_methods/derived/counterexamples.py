@@ -18,7 +18,7 @@ from whytree._methods.regions import Region
 from whytree._methods.rows import Rows
 from whytree._models.check_rows import sample_rows
 from whytree._results.edit import Edit
-from whytree._space.tables import is_missing
+from whytree._space.tables import is_missing, or_none
 
 _ROWS = 5000
 _STARTS = 3
@@ -65,8 +65,8 @@ def near_row(
     for values in search.run(examples):
         holds, prediction, frame = ask_whole(claim, values)
         if holds is False and all(map(Allowed.admits, region.columns, values)):
-            edits = [edit_of(region.columns[i], home[i], values[i]) for i in menus]
-            changes = tuple(edit for edit in edits if edit.old != edit.new)
+            changed = [i for i in menus if or_none(home[i]) != or_none(values[i])]
+            changes = tuple(edit_of(region.columns[i], home[i], values[i]) for i in changed)
             return Counterexample(values, frame, prediction, changes)
     return None
 

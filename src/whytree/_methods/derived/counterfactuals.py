@@ -15,10 +15,10 @@ from whytree._methods.counterfactuals.prices import Constraints, Options, option
 from whytree._methods.deadline import Deadline
 from whytree._methods.derived.raw import ask_whole, feeding, raw_columns
 from whytree._methods.derived.search import Menu, RawSearch, choices
-from whytree._methods.examples import edit_of
 from whytree._methods.rows import Rows
 from whytree._models.check_rows import sample_rows
 from whytree._results.counterfactual import Change, Counterfactual
+from whytree._space.tables import or_none
 
 _ROWS = 2000
 _EXAMPLES = 32
@@ -126,10 +126,10 @@ def _confirmed(
         return None
     changes = {}
     for i, own in options.items():
-        edit = edit_of(own.allowed, own.old, values[i])
-        if edit.old != edit.new:
+        old, new = or_none(own.old), or_none(values[i])
+        if old != new:
             cost = own.price(np.array([values[i]], object)).item()
-            changes[i] = Change(edit.feature, edit.old, edit.new, round(cost, 12))
+            changes[i] = Change(own.allowed.column.name, old, new, round(cost, 12))
     order = sorted(changes, key=lambda i: -changes[i].cost)
     about_class = claim.stated.promises[0].kind == "class" and not isinstance(prediction, tuple)
     return replace(

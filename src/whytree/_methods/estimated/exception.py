@@ -49,7 +49,7 @@ def exception_fields(
     for i in changed:  # a draw's cell holds a background value, and the rule's bounds lose none
         holder = np.argmax(ensemble.background.cells[i] == point[i])
         values[i] = plain(ensemble.values[i][holder] if inside is None else inside[i])
-    shown = [(ensemble.columns[i].name, values[i]) for i in changed]
+    shown = [(ensemble.columns[i].name, ensemble.observed[i].public(values[i])) for i in changed]
     return {
         "exception_prediction": claim.found(row_sums(ensemble, point)),
         "_changes": tuple((name, or_none(value)) for name, value in shown),

@@ -78,8 +78,10 @@ def _status(
     budget = BUDGET if settings.time_limit is None else np.inf
     context = settings.question.context
     verdict = verify(context, conditions, claim.stated, "any", budget, settings.time_limit)
+    columns = zip(context.ensemble.columns, context.ensemble.observed, strict=True)
     return {
         "status": verdict.status,
         "counterexample_prediction": verdict.prediction,
         "_counterexample": verdict.counterexample,
+        "_withheld": tuple(column.name for column, observed in columns if observed.personal),
     }

@@ -13,7 +13,7 @@ def category_choices(context: Context, box: np.ndarray) -> tuple[CategoryChoices
     """Split each categorical column's known values into those in the box and the rest."""
     found = []
     for i, column in enumerate(context.ensemble.columns):
-        if not column.numeric:
+        if not column.numeric and not context.ensemble.observed[i].personal:
             known = slice(len(column.levels))
             levels, inside = column.loose_values[known], _held(context, box[None], i)[0, known]
             others = levels[~inside & column.accepted[known]]
@@ -36,8 +36,10 @@ def _column_ranges(reduction: Reduction, is_kept: np.ndarray, i: int) -> PathRan
     names: tuple[Any, ...] = ()
     admitted = np.empty((len(testing), 0), bool)
     if not column.numeric:
-        names, cells = column.levels, [*range(len(column.levels))]
-        if (own := reduction.row.point[i]) >= len(names):  # missing, or never seen
+        personal = context.ensemble.observed[i].personal
+        cells = [cell for cell, level in enumerate(column.levels) if level not in personal]
+        names = tuple(column.levels[cell] for cell in cells)
+        if (own := reduction.row.point[i]) not in cells:  # missing, never seen, or the row's own
             names, cells = (*names, context.view(i, reduction.row.values[i]).value), [*cells, own]
         admitted = _held(context, paths.boxes[testing], i)[:, cells]
     return PathRanges(is_kept[testing], paths.ends[testing, i], names, admitted)

@@ -1,11 +1,13 @@
 """The reasons for a block of rows. They are held as arrays, and built when they are asked for."""
 
 from collections.abc import Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from whytree._methods.claims import Answer, ModelClaim, answer_for, claims_for, clear
+from whytree._methods.personal import held_caveat, personal_columns
 from whytree._methods.questions import Question
 from whytree._methods.reasons.decisive import Decisive, decisive_rows
 from whytree._methods.reasons.request import Baseline, Request
@@ -15,6 +17,7 @@ from whytree._methods.scale import shown_probability
 from whytree._models.outputs import ClassOutput
 from whytree._results.block import Block
 from whytree._results.reason import Factor, Reason, Status
+from whytree._space.personal import WITHHELD
 from whytree._space.tables import or_none
 
 _NOISE = 1e-12  # a contribution this small beside all the others is rounding
@@ -92,16 +95,19 @@ class Reasons(Block[Reason]):
         """Find what is decisive and what is sufficient, where the factors speak for the answer."""
         request, rows, sides = self.request, self.rows, sorted(self.baselines)
         typicals = _joined([self.baselines[side].reference.typical for side in sides])
-        self.typical = typical = typicals.take(np.searchsorted(sides, self.sides))
-        kept = self.ranks < self.counts[:, None]
-        pairs = zip(kept.T, rows.values, typical.values, strict=True)
-        points = np.ascontiguousarray(np.where(kept, rows.points, typical.points))
-        self.far = Rows([np.where(*pair) for pair in pairs], points)
+        typical = typicals.take(np.searchsorted(sides, self.sides))
+        # Free text and identifiers have no typical value, only another row's. They stay.
+        personal = np.array([bool(one.personal) for one in request.question.ensemble.observed])
+        self.typical = typical = _mixed(np.tile(personal, (len(rows), 1)), rows, typical)
+        self.far = _mixed(self.ranks < self.counts[:, None], rows, typical)
+        points = self.far.points
         self.boxes = boxes_between(request.question.ensemble, rows, self.far)
 
         claims = [answer.claim for answer in self.answers]
         own = np.array([request.label in (None, answer.prediction) for answer in self.answers])
         counts = np.where(own, self.counts, 0)
+        held = sorted(personal_columns(request.question.context))
+        counts = np.column_stack([counts, self.ranks[:, held]]).min(axis=1)
         self.decisive = decisive_rows(claims, rows, typical, self.ranks, counts)
         tried = {row: claims[row] for row in np.flatnonzero(own).tolist()}
         self.proved = proved_claims(tried, self.boxes, points)
@@ -124,11 +130,14 @@ class Reasons(Block[Reason]):
         contributions, count = self.values[row].tolist(), self.counts[row]
         players, columns = self.order[row, :count].tolist(), self.leading[row, :count].tolist()
         effects = baseline.scale.effects([contributions[i] for i in players], baseline.base, score)
+        context = request.question.context
         ensemble, factors = request.question.ensemble, []
         has_derived = ensemble.front is not None
         assumes = has_derived or ensemble.columnwise or ensemble.has_groups
         for player, i, effect in zip(players, columns, effects, strict=True):
             value, typical = self._value(self.rows, row, i), self._value(self.typical, row, i)
+            if ensemble.observed[i].personal:
+                typical = WITHHELD
             name, shares = ensemble.columns[i].name, baseline.reference.spreads[i].shares(value)
             feature, contribution = request.names[player], contributions[player]
             factors.append(Factor(feature, value, typical, contribution, effect, name, *shares))
@@ -152,11 +161,26 @@ class Reasons(Block[Reason]):
             _proved=self.proved.get(row),
             _caveats=request.question.context.caveats if assumes else (),
             _has_derived=has_derived,
+            _held=held_caveat(context, personal_columns(context)),
+            _ends_only=self._ends_only(row),
             _names=request.names,
             _contributions=tuple(contributions),
             **self._by_task(row, baseline, decisive),
             **extras,
         )
+
+    def _ends_only(self, row: int) -> tuple[str, ...] | None:
+        """See `Reason`."""
+        columns = self.request.question.ensemble.columns
+        moved = np.flatnonzero(self.rows.points[row] != self.far.points[row]).tolist()
+        ends = {
+            columns[i].name: (self._value(self.rows, row, i), self._value(self.far, row, i))
+            for i in moved
+            if not columns[i].numeric
+        }
+        if not ends:
+            return None
+        return tuple(name for name, pair in ends.items() if all(map(_is_number, pair)))
 
     def _by_task(self, row: int, baseline: Baseline, decisive: Decisive | None) -> dict[str, Any]:
         """Return the fields that differ between a class and a number."""
@@ -190,6 +214,17 @@ def _answers(question: Question, rows: Rows) -> tuple[list[Answer], np.ndarray]:
         for row in np.array(members)[~clear(claim.goals, sums[members])]:
             answers[row] = answer_for(question, rows.row(row))
     return answers, sums
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool)
+
+
+def _mixed(chosen: np.ndarray, rows: Rows, others: Rows) -> Rows:
+    """Return the rows' values where `chosen`, by row and column, and elsewhere the others'."""
+    columns = zip(chosen.T, rows.values, others.values, strict=True)
+    points = np.ascontiguousarray(np.where(chosen, rows.points, others.points))
+    return Rows([np.where(*column) for column in columns], points)
 
 
 def _joined(parts: Sequence[Rows]) -> Rows:
