@@ -22,14 +22,9 @@ from whytree._methods.context import Context, Row
 from whytree._methods.counterfactuals.domain import new_values
 from whytree._methods.counterfactuals.method import CounterfactualMethod
 from whytree._methods.derived.raw import refuse_derived
-<<<<<<< Updated upstream
 from whytree._methods.groups import dummies_of, listed, on_groups
-from whytree._methods.written import check_condition, column_index, written_conditions
-=======
-from whytree._methods.groups import dummies_of, listed, on_groups, read_conditions
 from whytree._methods.personal import personal_columns
-from whytree._methods.written import check_condition, column_index
->>>>>>> Stashed changes
+from whytree._methods.written import check_condition, column_index, written_conditions
 from whytree._models.ensemble import Ensemble
 from whytree._options import finite_number
 from whytree._results.condition import Condition
