@@ -144,6 +144,16 @@ def test_a_narrowed_domain_is_never_called_any_input():
             assert not re.search("any input|no condition", text)
 
 
+def test_a_verdict_names_the_missing_values_that_it_leaves_out():
+    table = pd.DataFrame({"flag": [False, True], "job": pd.Categorical(["a", "b"])})
+    steps = make_pipeline(OneHotEncoder(handle_unknown="ignore"), DecisionTreeClassifier())
+    found = whytree.Explainer(steps.fit(table, [0, 1]), table)
+    text = str(found.check({"check": [{"prediction": 1}]}))
+    assert "leaves out missing values in: flag." in text
+    assert "leaves out missing values other than NaN in: job." in text
+    assert found.verify({"flag": [True], "job": ["b"]}, prediction=1).caveats == ()
+
+
 def test_a_stored_rule_is_checked_in_its_own_words():
     rule = explainer().rule(X.iloc[0])
     text = str(explainer().check(rule.to_dict()))
