@@ -9,6 +9,8 @@ import itertools
 import numpy as np
 import pandas as pd
 
+from whytree.exceptions import InputError
+
 COLOURS = ["red", "green", "blue", "grey"]
 
 
@@ -175,7 +177,14 @@ def check_rules(explainer, model, X, axes, rows=range(3), **options):
 def check_verdicts(explainer, model, X, axes, rng, claim, count=10):
     statuses = set()
     for _ in range(count):
-        verdict = explainer.verify(random_conditions(rng, axes), **claim(rng))
+        written, options = random_conditions(rng, axes), claim(rng)
+        try:
+            verdict = explainer.verify(written, **options)
+        except InputError as error:
+            if "hold every answer" not in str(error):
+                raise
+            verdict = explainer.verify({}, **options)
+            assert verdict.status == "proved"
         assert_verdict_is_right(model, verdict, axes, X)
         statuses.add(verdict.status)
     return statuses

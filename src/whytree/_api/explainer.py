@@ -381,8 +381,9 @@ class Explainer(SameRelease):
         ----------
         rule : Rule, Segment, dict or sequence of Condition
             A rule or a segment, perhaps made for another model, or conditions alone. A
-            dict maps columns to a tuple of inclusive bounds, such as ``(60, None)``, or to a list
-            of values, in which None stands for missing.
+            dict maps each column to a list of values, in which None stands for missing; to a
+            tuple of inclusive bounds, such as ``(60, None)``; or, as in a policy, to a dict with
+            the keys "min", "max", "above", "below", "in", "not" and "missing".
         prediction : optional
             For conditions alone, the answer that they should fix.
         between, tolerance, output, label, survival_time : optional
