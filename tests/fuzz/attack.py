@@ -10,9 +10,13 @@ import numpy as np
 import pandas as pd
 
 from tests import brute
-from tests.fuzz.columns import Column
+from tests.fuzz.columns import Column, Dummies, encoded
 
 INPUTS_PER_RULE = 30
+
+
+class WrongAnswerError(Exception):
+    """The model contradicts whytree. The arguments are the kind of fault and its details."""
 
 
 class Pool:
@@ -121,6 +125,35 @@ class Inputs:
         self.given = case.given(self.frame)
         self._answer = cache(lambda method: getattr(case.model, method)(self.given))
 
+    def __len__(self):
+        return len(self.frame)
+
+    @classmethod
+    def of(cls, case, table):
+        """Take the rows of a frame, or of a dictionary of lists."""
+        pools = {name: Pool(case, name, list(table[name])) for name in case.columns}
+        return cls(case, pools, {name: np.arange(len(x.series)) for name, x in pools.items()})
+
+    @classmethod
+    def shown_by(cls, case, table):
+        """Take rows that whytree made. Their dummies must still be dummies."""
+        columns = dict(table.items())
+        for name, column in case.columns.items():
+            if isinstance(column, Dummies):
+                columns[name] = column.decode(name, table)
+                if None in columns[name]:
+                    raise WrongAnswerError("broken dummies", table.to_string())
+        rows = cls.of(case, columns)
+        if case.container == "pandas":  # an example may need a fraction in a column of integers
+            rows.given = table[rows.given.columns]
+        return rows
+
+    def take(self, rows):
+        return Inputs(self.case, self.pools, {name: at[rows] for name, at in self.places.items()})
+
+    def with_places(self, places):
+        return Inputs(self.case, self.pools, self.places | places)
+
     @classmethod
     def inside(cls, rng, case, pools, rules, count=INPUTS_PER_RULE):
         """Draw inputs within each list of conditions."""
@@ -129,7 +162,7 @@ class Inputs:
             by_name = {
                 condition.feature: condition for condition in conditions if not condition.derived_by
             }
-            if all(pools[name].admitted(one).any() for name, one in by_name.items()):
+            if all(pools[x].admitted(by_name[x]).any() for x in by_name.keys() & pools):
                 for name, pool in pools.items():
                     places[name].append(pool.draw(rng, by_name.get(name), count))
         return cls(case, pools, {name: np.concatenate(parts) for name, parts in places.items()})
@@ -138,28 +171,54 @@ class Inputs:
         inside = np.ones(len(self.frame), bool)
         for condition in conditions:
             name = condition.feature
-            if condition.derived_by:
-                pool, places = self._derived[name]
-            else:
+            if name in self.pools:
                 pool, places = self.pools[name], self.places[name]
+            else:
+                pool, places = self._derived[name]
             inside &= pool.admitted(condition)[places]
         return inside
 
     @cached_property
     def _derived(self):
-        """A pool and places for each derived column. Inputs meet its conditions by chance."""
+        """A pool and places for each derived column and dummy, met only by chance."""
         table, found = self.case.with_derived(self.given), {}
         for name in table.columns.difference(list(self.pools)):
             places, values = pd.factorize(table[name], use_na_sentinel=False)
-            kind = "normal" if values.dtype.kind in "iuf" else "words"
+            kind = "normal" if values.dtype.kind in "biuf" else "words"
             case = replace(self.case, columns={name: Column(kind, table[name])})
             found[name] = Pool(case, name, values.tolist()), places
         return found
 
-    def breaking(self, claim, inside):
-        """Return the rows among `inside` whose answer breaks the claim."""
-        rows = np.flatnonzero(inside)
-        return rows[~brute.keeps(self, rows, claim)] if len(rows) else rows
+    def keeping(self, claim):
+        """For each row, whether its answer meets the claim."""
+        return brute.keeps(self, np.arange(len(self)), claim)
+
+    def numbers(self, subject):
+        """Each row's output, or its probability, that a promise is about."""
+        if subject.label is None:
+            return self._answer("predict").reshape(len(self), -1)[:, subject.output].astype(float)
+        shares = self._answer("predict_proba")
+        if isinstance(shares, list):  # the classes of each output count from 0
+            return shares[subject.output][:, int(subject.label)].astype(float)
+        if self.case.target == "labels":  # one column for each label
+            own = shares[:, subject.output].astype(float)
+            return own if subject.label else 1 - own
+        return shares[:, list(self.classes_).index(subject.label)].astype(float)
+
+    def refute(self, wrong, fault, statement):
+        """Fail if any row is marked as wrong, and show the first few."""
+        if np.any(wrong):
+            rows = np.flatnonzero(wrong)[:3]
+            values = encoded(self.case.columns, self.frame).iloc[rows].to_dict("records")
+            shown = (f"{x} gives {self.predict(i)}" for x, i in zip(values, rows, strict=True))
+            raise WrongAnswerError(fault, "\n".join([str(statement), *shown]))
+
+    def attack(self, rule, inside, fault):
+        """Fail if a row among `inside` breaks the rule's claim."""
+        rows, wrong = np.flatnonzero(inside), np.zeros(len(self), bool)
+        if len(rows):
+            wrong[rows] = ~brute.keeps(self, rows, rule.claim)
+        self.refute(wrong, fault, rule)
 
     # What `brute.keeps` asks of a model, from one call for all inputs.
 

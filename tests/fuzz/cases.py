@@ -9,7 +9,15 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from tests.fuzz import kinds
-from tests.fuzz.columns import CONTAINERS, draw_columns, draw_target
+from tests.fuzz.columns import (
+    CONTAINERS,
+    DUMMIES_SHARE,
+    Column,
+    draw_columns,
+    draw_dummies,
+    draw_target,
+    encoded,
+)
 from tests.fuzz.kinds import pick
 
 TRIES = 20  # to draw a table and options that the library itself takes
@@ -22,12 +30,13 @@ class Case:
     target: str
     columns: dict
     container: str
+    training: pd.DataFrame
     background: pd.DataFrame
     with_derived: object = None  # the explainer's way to add the columns that opaque steps make
 
     def given(self, frame):
         """Return a frame in the form that the model was fitted on."""
-        return CONTAINERS[self.container](frame)
+        return CONTAINERS[self.container](encoded(self.columns, frame))
 
     def __str__(self):
         columns = (f"{name}: {x.kind} as {x.values.dtype}" for name, x in self.columns.items())
@@ -57,10 +66,16 @@ def draw_case(rng, only=""):
     for _ in range(TRIES):
         target, container = pick(rng, kind.targets), pick(rng, ["pandas", "pandas", *CONTAINERS])
         columns = draw_columns(rng, pick(rng, [60, 250, 250]), rng.integers(2, 10))
+        if container == "pandas" and rng.random() < DUMMIES_SHARE:
+            columns["group"] = draw_dummies(rng, len(columns["x0"].values))
         X = pd.DataFrame({name: column.values for name, column in columns.items()})
         y = draw_target(rng, X, target)
-        model = draw_model(rng, kind, target, columns, container != "array", only)
-        case = Case(model, model, target, columns, container, draw_background(rng, X))
+        inputs = {
+            name: columns.get(name) or Column("flags", values)
+            for name, values in encoded(columns, X).items()
+        }
+        model = draw_model(rng, kind, target, inputs, container != "array", only)
+        case = Case(model, model, target, columns, container, X, draw_background(rng, X))
         if aborts(kind, case):
             continue
         try:
@@ -153,7 +168,7 @@ def draw_groups(rng, numbers, categories, only):
 
 def draw_background(rng, X):
     """All rows, or a part that misses rare branches and gaps."""
-    part = pick(rng, [X, X, X.head(12), X.dropna()])
+    part = pick(rng, [X, X, X.head(12), X.head(30), X.dropna()])
     return part if len(part) else X
 
 

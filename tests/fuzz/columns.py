@@ -53,6 +53,7 @@ CATEGORIES = {
 CONTAINERS = {"pandas": lambda X: X, "array": pd.DataFrame.to_numpy, "polars": pl.from_pandas}
 SPELLINGS = [np.nan, None, pd.NA]
 PLAIN_SHARE = 0.3  # of tables that keep to NumPy's types, which every library takes
+DUMMIES_SHARE = 0.25  # of pandas tables that have a column from `get_dummies`
 EXTREME_SHARE = 0.4  # of tables that may hold numbers at the ends of their types
 
 
@@ -105,6 +106,42 @@ class Column:
             return [[CATEGORIES[self.kind][1]], *gaps]
         sizes = [[1, 1e-35, 127, 2**24 + 1], [1e30], [1e300], [np.inf]]
         return [[0], *([*group, *(-size for size in group)] for group in sizes), *gaps]
+
+
+@dataclass
+class Dummies(Column):
+    """Words that the model is given as `get_dummies` writes them."""
+
+    dtype: type
+    drop_first: bool
+
+    def strangers(self):
+        return []
+
+    def encode(self, words):
+        levels = pd.CategoricalDtype(sorted(set(self.values)))
+        options = {"dtype": self.dtype, "drop_first": self.drop_first}
+        return pd.get_dummies(words.astype(levels), prefix=words.name, **options)
+
+    def decode(self, name, table):
+        """Return each row's word, or None where its dummies spell none."""
+        levels = pd.Series(sorted(set(self.values)), name=name)
+        dummies = self.encode(levels)
+        words = dict(zip(dummies.itertuples(index=False), levels, strict=True))
+        return [words.get(row) for row in table[dummies.columns].itertuples(index=False)]
+
+
+def draw_dummies(rng, n_rows):
+    words = pd.Series(rng.choice(CATEGORIES["words"][0], n_rows).tolist(), dtype=object)
+    return Dummies("words", words, pick(rng, [bool, bool, int, float]), rng.random() < 0.3)
+
+
+def encoded(columns, frame):
+    """Return a frame with dummies in the place of their words."""
+    for name, column in columns.items():
+        if isinstance(column, Dummies):
+            frame = frame.drop(columns=name).join(column.encode(frame[name]))
+    return frame
 
 
 def stored_as(series, dtype):

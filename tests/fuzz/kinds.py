@@ -374,7 +374,7 @@ TABLE_STEPS = [
     Kind("sklearn.impute.SimpleImputer", {"add_indicator": YES}),
 ]
 
-# Refusals that docs/models.md and docs/proofs.md state. Any other is a failure.
+# Refusals that the docs state. Any other is a failure.
 STATED_REFUSALS = [
     "its last digits depend on how many rows",
     "TableVectorizer was fitted on Polars",
@@ -388,6 +388,12 @@ STATED_REFUSALS = [
     "only from dense tables with missing=nan",
     "depends on chance or on the rows that come with it",
     "only as numbers, as happens when an encoder takes them from a Polars frame",
+    "from which a step derives other columns",
+    "meets the condition on",
+    "allows any change of",
+    "The limits hold every",
+    "so there is nothing to compare",
+    "has no probability that whytree can follow",
     "cannot follow this model's predict_proba into a wrapper",
     "cannot follow the predict_proba of this xgboost.XGBClassifier",
 ]

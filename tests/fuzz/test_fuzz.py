@@ -3,28 +3,34 @@
 from dataclasses import replace
 from pkgutil import resolve_name
 
+import numpy as np
 import pytest
 
 import whytree
-from tests.fuzz import kinds
+from tests.fuzz import forms, kinds
+from tests.fuzz.attack import Inputs, WrongAnswerError
+from tests.fuzz.cases import draw_case
 from tests.fuzz.run import run_case
 from whytree._engine.build import Forest
 
 FORESTS = "RandomForestClassifier"
 
 
-def failures(count=12):
-    return (run_case(number, FORESTS).failure for number in range(count))
+def failures(kind="rules"):
+    return (fault for number in range(25) for fault in run_case(number, FORESTS, [kind]).failures)
+
+
+def plant(monkeypatch, owner, method, change):
+    """Pass what a method returns through `change`."""
+    sound = getattr(owner, method)
+    monkeypatch.setattr(owner, method, lambda *given, **options: change(sound(*given, **options)))
 
 
 def plant_in_rules(monkeypatch, change):
-    rules = whytree.Explainer.rules
-
-    def changed(*arguments, **options):
-        found = rules(*arguments, **options)
+    def changed(found):
         return [replace(x, conditions=tuple(map(change, x.conditions))) for x in found]
 
-    monkeypatch.setattr(whytree.Explainer, "rules", changed)
+    plant(monkeypatch, whytree.Explainer, "rules", changed)
 
 
 def test_every_path_names_a_class():
@@ -36,8 +42,8 @@ def test_every_path_names_a_class():
 
 def test_a_case_is_fixed_by_its_number():
     outcome = run_case(1, FORESTS)
-    assert outcome.failure is None
-    assert outcome.rules > 0
+    assert outcome.failures == {}
+    assert outcome.statements["rules"] > 0
     assert outcome == run_case(1, FORESTS)
 
 
@@ -66,6 +72,93 @@ def test_it_catches_a_bound_that_is_a_little_too_wide(monkeypatch):
     assert "false proof" in failures()
 
 
+def proved(verdict):
+    return replace(verdict, status="proved")
+
+
+def passed(results):
+    return replace(results, checks=tuple(x._replace(verdict=proved(x.verdict)) for x in results))
+
+
+def unchanged(found):
+    return replace(found, changes=tuple(x._replace(new=x.old) for x in found.changes))
+
+
+def dearer(found):
+    return replace(found, cost=found.cost + 1) if found.changes else found
+
+
+def another_class(reason):
+    """Claim of a decisive row that it leaves the class which it has in fact reached."""
+    (promise,) = reason.claim.promises
+    if not reason.decisive:
+        return reason
+    promises = (replace(promise, label=reason.decisive_prediction),)
+    return replace(reason, claim=replace(reason.claim, promises=promises))
+
+
+def first_condition(rule):
+    return replace(rule, conditions=rule.conditions[:1])
+
+
+@pytest.mark.parametrize(
+    ("kind", "method", "change", "fault"),
+    [
+        ("reasons", "reason", another_class, "false decisive row"),
+        (
+            "reasons",
+            "reason",
+            lambda x: replace(x, sufficient=x.sufficient and first_condition(x.sufficient)),
+            "false reason",
+        ),
+        ("reasons", "reason", lambda x: replace(x, factors=x.factors[1:]), "false reason"),
+        ("counterfactuals", "counterfactual", unchanged, "false counterfactual"),
+        ("counterfactuals", "counterfactual", dearer, "falsely optimal"),
+        (
+            "counterfactuals",
+            "counterfactual",
+            lambda x: replace(x, status="impossible", changes=(), cost=None),
+            "falsely impossible",
+        ),
+        ("stability", "stability", lambda x: replace(x, radius=x.radius * 1.01), "false radius"),
+        ("verify", "verify", proved, "false verdict"),
+        ("policies", "check", passed, "false verdict"),
+        ("monotonicity", "verify_monotone", proved, "falsely monotone"),
+        ("no_influence", "check", passed, "false lack of influence"),
+        ("influence", "influence", lambda x: replace(x, bound=x.bound / 2), "false bound"),
+        ("influence", "influence", lambda x: replace(x, flips=x.undecided), "missed flip"),
+    ],
+)
+def test_it_catches_a_false_statement(monkeypatch, kind, method, change, fault):
+    plant(monkeypatch, whytree.Explainer, method, change)
+    assert fault in failures(kind)
+
+
+def test_it_catches_sql_that_selects_too_much(monkeypatch):
+    plant(monkeypatch, whytree.Rule, "to_sql", lambda where: f'{where} OR "x0" IS NULL')
+    assert "false SQL" in failures("SQL")
+
+
+def test_it_catches_a_rule_that_loses_conditions_when_stored(monkeypatch):
+    plant(monkeypatch, whytree.Rule, "to_dict", lambda x: x | {"conditions": x["conditions"][:1]})
+    assert "false stored rule" in failures("stored rules")
+
+
+def test_it_catches_a_misread_file(monkeypatch):
+    plant(monkeypatch, forms, "cell", lambda text: text.removeprefix("-"))
+    assert "false answer of the command" in failures("command")
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_it_catches_a_row_in_two_categories():
+    cases = (draw_case(np.random.default_rng(number), FORESTS) for number in range(99))
+    case = next(case for case in cases if case and "group" in case.columns)
+    row = case.given(case.training.head(1))
+    assert Inputs.shown_by(case, row).frame["group"][0] == case.training["group"][0]
+    with pytest.raises(WrongAnswerError, match="broken dummies"):
+        Inputs.shown_by(case, row.assign(group_red=True, group_pink=True))
+
+
 @pytest.mark.parametrize(
     ("error", "failure"), [(whytree.WhytreeError, "refusal"), (IndexError, "exception")]
 )
@@ -74,4 +167,4 @@ def test_it_counts_errors_as_failures(monkeypatch, error, failure):
         raise error("planted")
 
     monkeypatch.setattr(whytree.Explainer, "rules", fail)
-    assert run_case(1, FORESTS).failure.startswith(failure)
+    assert next(failures()).startswith(failure)
