@@ -12,7 +12,7 @@ from whytree._errors import InputError, WhytreeError
 from whytree._models.live import on_one_thread
 
 # How many entries of lists and dicts are compared in each call: of options, and of fitted state.
-_MOST_IN_OPTIONS, _MOST_IN_STATE = 50_000, 500
+_MOST_IN_OPTIONS, _MOST_IN_STATE = 5_000, 500
 _FURTHER_OPTIONS = ("_other_params", "_init_params")  # where boosters keep some
 
 
@@ -77,10 +77,12 @@ class _Snapshot:
         self.arrays: list[np.ndarray] = []
         self.parts: dict[int, Any] = {}
         self._visit(model)
-        options, state = [], []
+        options: list[Any] = []
+        state: list[Any] = []
         for part in self.parts.values():
+            has_options = hasattr(part, "fit")  # a boosted model's single trees have only state
             for name, value in vars(part).items():
-                is_option = name == name.strip("_") or name in _FURTHER_OPTIONS
+                is_option = (has_options and name == name.strip("_")) or name in _FURTHER_OPTIONS
                 (options if is_option else state).append(value)
         self._look_into(options, _MOST_IN_OPTIONS)
         self._look_into(state, _MOST_IN_STATE)
@@ -145,10 +147,13 @@ def _editable(values: Collection[Any], most: int, seen: set[int]) -> Iterator[An
         if not holds_any or id(thing) in seen or _cost(thing) > most:
             continue
         seen.add(id(thing))
-        if not isinstance(thing, tuple) and getattr(thing, "size", 1):  # no empty array
+        if isinstance(thing, np.ndarray):
+            if thing.size:
+                yield thing
+            continue
+        if not isinstance(thing, tuple):
             yield thing
-        if not isinstance(thing, np.ndarray):
-            yield from _editable(thing.values() if isinstance(thing, dict) else thing, most, seen)
+        yield from _editable(thing.values() if isinstance(thing, dict) else thing, most, seen)
 
 
 def _cost(thing: Any) -> int:
