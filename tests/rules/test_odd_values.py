@@ -93,3 +93,5 @@ def test_half_an_emoji_is_an_unseen_category(dtype):
         assert str(result).encode()
         assert result._repr_html_().encode()
     assert explainer.reason(row).factors[0].value == HALF
+    table = X[:2].assign(c=pd.Series([HALF, HALF], dtype=object))
+    assert not explainer.compare(explainer, table).changed.any()

@@ -9,7 +9,7 @@ from whytree._results.base import Result
 from whytree._results.block import ColumnKind
 from whytree._results.claim import Claim
 from whytree._results.rule import Rule
-from whytree._results.stored import stamp, storable, stored_row
+from whytree._results.stored import stamp, storable, stored_cell, stored_row
 from whytree._results.view import ColumnView
 
 if TYPE_CHECKING:
@@ -184,7 +184,7 @@ class Reason(Result):
         """
         nested = {
             "factors": [
-                {name: _stored_value(value) for name, value in vars(factor).items()}
+                {name: stored_cell(value) for name, value in vars(factor).items()}
                 for factor in self.factors
             ],
             "claim": self.claim._stored(),
@@ -224,8 +224,3 @@ def table_columns(factors: int) -> dict[str, ColumnKind]:
     columns: dict[str, ColumnKind] = {"prediction": "answer", "status": "text"}
     columns |= {f"{name}_{n}": kind for name, kind in _PER_FACTOR.items() for n in numbers}
     return columns | {"n_decisive": "count", "text": "text"}
-
-
-def _stored_value(value: Any) -> Any:
-    """JSON has no infinity, which a row may hold."""
-    return repr(value) if value in (float("inf"), float("-inf")) else storable(value)

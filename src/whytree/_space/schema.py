@@ -11,7 +11,15 @@ import scipy.sparse
 
 from whytree._errors import InputError, listing
 from whytree._space.columns import SPELLINGS, Column, Dummy, spelling_of
-from whytree._space.tables import as_number, as_numbers, is_missing, row_values, select, to_library
+from whytree._space.tables import (
+    as_number,
+    as_numbers,
+    inferred,
+    is_missing,
+    row_values,
+    select,
+    to_library,
+)
 
 NO_DUMMY = "(none)"  # the value of a one-hot group in which no column is set
 HUGE = 1e38  # from here on, a library may reject a number
@@ -218,7 +226,8 @@ def _categories(values: np.ndarray, dtype: Any, cast: bool) -> pd.Series | pd.Ca
         codes = np.full(len(values), -1)
         found, distinct = pd.factorize(np.asarray(values, object)[~gaps])
         if extra := [value for value in distinct if value not in dtype.categories]:
-            dtype = pd.CategoricalDtype(pd.Index([*dtype.categories, *extra]), dtype.ordered)
+            levels = inferred([*dtype.categories, *extra])
+            dtype = pd.CategoricalDtype(pd.Index(levels, levels.dtype), dtype.ordered)
         codes[~gaps] = np.array([*map(dtype.categories.get_loc, distinct)], int)[found]
         return pd.Categorical.from_codes(codes, dtype=dtype, validate=False)
     series = pd.Series(values, dtype=object)
@@ -226,4 +235,7 @@ def _categories(values: np.ndarray, dtype: Any, cast: bool) -> pd.Series | pd.Ca
         numbers = pd.to_numeric(series.where(series.notna(), np.nan))
         return numbers.astype(np.float64) if dtype.kind == "f" else numbers
     is_text = dtype.kind in "OU"  # only there can a cast change how a missing value is spelled
-    return series.astype(dtype) if (cast or not is_text) and dtype.kind not in "iuf" else series
+    try:
+        return series.astype(dtype) if (cast or not is_text) and dtype.kind not in "iuf" else series
+    except UnicodeEncodeError:  # Arrow holds no lone surrogate, such as half of an emoji
+        return series.where(series.notna(), dtype.na_value)

@@ -13,6 +13,7 @@ from whytree._space.tables import (
     as_numbers,
     column_names,
     has_names,
+    inferred,
     library_of,
     to_library,
 )
@@ -79,7 +80,9 @@ def cast(series: pd.Series, dtype: Any) -> pd.Series:
         series = pd.Series(as_numbers(series), series.index, name=series.name)
     elif isinstance(dtype, pd.CategoricalDtype):
         new = [value for value in series.dropna().unique() if value not in dtype.categories]
-        dtype = pd.CategoricalDtype([*dtype.categories, *new], dtype.ordered) if new else dtype
+        if new:
+            levels = inferred([*dtype.categories, *new])
+            dtype = pd.CategoricalDtype(pd.Index(levels, levels.dtype), dtype.ordered)
         return series.astype(object).astype(dtype)
     try:
         with np.errstate(all="ignore"):
