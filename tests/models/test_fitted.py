@@ -191,6 +191,7 @@ WITH_FLAGS = {
     "encoded": (encoded_flag, object),
     "histogram": (hgb, float),
     "xgboost": (xgb, float),
+    "handed on": (lambda: make_pipeline(FunctionTransformer(pd.DataFrame.copy), xgb()), float),
     "lightgbm": (lgbm, float),
     "catboost": (cat, float),
 }
@@ -205,7 +206,7 @@ def test_rules_hold_for_a_gap_in_a_bool_column(name):
     gaps = X.assign(flag=np.nan).astype({"flag": dtype})
     answers, free = model.predict(gaps), 0
     for rule in explainer.rules(X):
-        if "flag" not in str(rule):
+        if "flag" not in [condition.feature for condition in rule.conditions]:
             inside = rule.covers(gaps)
             assert (inside == rule.covers(X)).all()
             assert (answers[inside] == rule.prediction).all()

@@ -352,7 +352,7 @@ def test_a_vouched_step_on_names_inside_several_models():
     model = made("sklearn.calibration.CalibratedClassifierCV", estimator=model, cv=2)
     model.fit(X, brute.noisy_classes(rng, X))
     rule = Explainer(model, X, columnwise=["own"]).rule(X.iloc[0])
-    assert len(rule.caveats) == 2
+    assert len(rule.caveats) == 3
     brute.assert_rule_is_true(model, rule, brute.axes_of(X, unseen=False), X)
 
 

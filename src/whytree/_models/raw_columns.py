@@ -56,7 +56,9 @@ def draft_schema(
             example = (*series.dropna().iloc[:1], "")[:1]
             drafts.append((Column(str(name), position, unseen=example, spellings=("NaN",)), 0))
     drafts.sort(key=lambda draft: draft[0].position)
-    columns = tuple(replace(c, tells_gaps=c.position in found.tells_gaps) for c, _ in drafts)
+    # Flags are left out, so that their gaps come as floats, which boosters take and objects not.
+    tells_gaps = found.tells_gaps | {at for at in found.opaque if dtypes[at] != np.dtype(bool)}
+    columns = tuple(replace(c, tells_gaps=c.position in tells_gaps) for c, _ in drafts)
     container = has_names(given), scipy.sparse.issparse(given)
     schema = Schema(
         tuple(frame.columns), tuple(dtypes), columns, *container, tuple(frame.dtypes), form

@@ -90,7 +90,7 @@ class StandIn(_Fitted):
             raise OtherInputsError(
                 f"The model uses {self.label} in two places. Give each place its own copy."
             )
-        found.tells_gaps.update(self.inputs)
+        found.opaque.update(self.inputs)
         outputs = {place: inputs[i] for place, i in self.handed_on.items()}
         outputs |= {place: Source(at, "raw", (), at) for place, at in self.derived.items()}
         return [outputs[place] for place in range(len(outputs))]

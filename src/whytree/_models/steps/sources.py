@@ -97,6 +97,7 @@ class Trace:
     objects: set[int] = field(default_factory=set)  # those that an encoder takes only as objects
     # Those that reach a step which does not first turn None and pd.NA into NaN.
     tells_gaps: set[int] = field(default_factory=set)
+    opaque: set[int] = field(default_factory=set)  # those that reach a step which is cut out
     # Those that pandas widens from float32 for some tables only, and of these the ones that are
     # then computed with.
     widened: set[int] = field(default_factory=set)
