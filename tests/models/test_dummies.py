@@ -178,7 +178,17 @@ def test_checks_agree_with_every_real_row_and_state_what_they_assume(fitted):
     ]
     verdicts = [check.verdict for check in explainer.check({"check": checks}).checks]
     assert [verdict.status for verdict in verdicts] == ["refuted"] * 3
-    assert all(is_real(verdict.pair._rows) for verdict in verdicts[:2])
+    assert all(is_real(verdict.counterexample) for verdict in verdicts[:2])
+
+
+def test_influence_moves_a_person_only_to_real_regions():
+    X = pd.get_dummies(people()[0])
+    odd = X[:100].assign(**dict.fromkeys(REGION, False))
+    model = boosted().fit(pd.concat([X, odd]), [*X.region_west & (X.income > 70), *[True] * 100])
+    answers = np.array([model.predict(moved(X, name)) for name in REGION])
+    flips = whytree.Explainer(model, X).influence("region").flips
+    assert [*flips] == [*(answers != model.predict(X)).any(axis=0)]
+    assert not flips.all()
 
 
 def test_a_stored_rule_is_refuted_by_a_real_row(fitted):

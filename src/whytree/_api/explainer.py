@@ -9,14 +9,13 @@ import pandas as pd
 
 from whytree._api.report import Contents, write_report
 from whytree._errors import MisuseError
-from whytree._methods.checks.among_groups import monotone, verify
+from whytree._methods.checks.among_groups import influence, monotone, verify
 from whytree._methods.checks.compare import compare
-from whytree._methods.checks.influence import influence
 from whytree._methods.checks.policy import Policy, check
 from whytree._methods.checks.stability import stability
 from whytree._methods.context import Context
 from whytree._methods.counterfactuals.method import CounterfactualMethod
-from whytree._methods.groups import broken_by, grouped, grouped_for_row, whole_groups
+from whytree._methods.groups import broken_by, grouped, grouped_for_row
 from whytree._methods.lionforests.label_rules import label_rules
 from whytree._methods.lionforests.method import LionForestsMethod
 from whytree._methods.method import Method
@@ -510,10 +509,9 @@ class Explainer(SameRelease):
         >>> print(influence.flips.sum(), round(influence.bound, 3))
         12 0.031
         """
-        named = whole_groups(self._context, columns)
         return influence(
-            self._grouped(X, named),
-            named,
+            self._context,
+            columns,
             X,
             tolerance=tolerance,
             output=output,
@@ -1065,9 +1063,9 @@ class Explainer(SameRelease):
         self._unchecked.ensemble.watch.check()
         return self._unchecked
 
-    def _grouped(self, X: Any, apart: Sequence[str] = ()) -> Context:
+    def _grouped(self, X: Any) -> Context:
         context = self._context
-        return grouped(context, [*apart, *broken_by(context, X)])
+        return grouped(context, broken_by(context, X))
 
     def _explain_row(self, method: Method[R], row: Any) -> R:
         context = self._context

@@ -21,7 +21,7 @@ from whytree._methods.context import Context, once_per_explainer
 from whytree._methods.plan import Plan
 from whytree._methods.rows import Rows, model_frame, read_row
 from whytree._methods.written import blank_condition, written_conditions
-from whytree._models.ensemble import points_of
+from whytree._models.ensemble import Ensemble, points_of
 from whytree._models.groups import can_join, group_cells, joined, joined_values
 from whytree._results.base import Result
 from whytree._results.block import Block, Joined
@@ -184,6 +184,17 @@ def dummies_of(context: Context) -> dict[str, tuple[int, str]]:
         for dummy in column.dummies
         if dummy.name not in names
     }
+
+
+def always_set(ensemble: Ensemble, i: int) -> bool:
+    """Say whether a column is a group in which every background row has a dummy set."""
+    column = ensemble.columns[i]
+    return bool(column.dummies) and not ensemble.observed[i].counts[column.unseen_cell]
+
+
+def never_unset(groups: Iterable[Column]) -> str:
+    """Return the caveat of a result whose changes always set some dummy of these groups."""
+    return f"No change leaves all dummy columns unset in: {', '.join(g.name for g in groups)}."
 
 
 def _on_group(context: Context, i: int, category: str, condition: Condition) -> Condition:

@@ -4,12 +4,23 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from whytree._methods.checks.influence import influence as measure_influence
 from whytree._methods.checks.influence import verify_no_influence
 from whytree._methods.checks.monotone import Monotone
 from whytree._methods.context import Context
-from whytree._methods.groups import assumed_by, under_conditions, whole_groups
+from whytree._methods.groups import (
+    always_set,
+    assumed_by,
+    broken_by,
+    grouped,
+    never_unset,
+    under_conditions,
+    whole_groups,
+)
+from whytree._methods.rows import read_table
 from whytree._methods.rules.verify import verify_written
-from whytree._methods.scope import Domain
+from whytree._methods.scope import Domain, columns_named
+from whytree._results.influence import Influence
 from whytree._results.pair_verdict import PairVerdict
 from whytree._results.rule import Rule
 from whytree._results.segment import Segment
@@ -53,6 +64,25 @@ def monotone(
     """See `Explainer.verify_monotone`."""
     context, where = under_conditions(context, {} if where is None else where, [column])
     return Monotone.of(context, column, direction, where=where, **options).verdict()
+
+
+def influence(context: Context, names: Any, X: Any, **options: Any) -> Influence:
+    """See `Explainer.influence`. A group that always has a dummy set moves only among those."""
+    names = whole_groups(context, names)
+    context = grouped(context, [*names, *broken_by(context, X)])
+    ensemble = context.ensemble
+    full = [i for i in columns_named(context, names) if always_set(ensemble, i)]
+    if full and X is not None:
+        points = read_table(context, X)[0].points
+        full = [i for i in full if ensemble.columns[i].unseen_cell not in points[:, i]]
+    if not full:
+        return measure_influence(context, names, X, **options)
+    columns = [*ensemble.columns]
+    for i in full:
+        columns[i] = replace(columns[i], rejected=columns[i].rejected | {columns[i].unseen_cell})
+    narrowed = replace(ensemble, schema=replace(ensemble.schema, columns=tuple(columns)))
+    found = measure_influence(replace(context, ensemble=narrowed), names, X, **options)
+    return replace(found, caveats=(*found.caveats, never_unset(columns[i] for i in full)))
 
 
 def no_influence(context: Context, names: Any, *, where: Any, **options: Any) -> PairVerdict:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from whytree._methods.allowed import Allowed
+from whytree._methods.groups import always_set
 from whytree._models.ensemble import Ensemble
 from whytree._results.condition import Condition
 from whytree._space.columns import Column
@@ -37,12 +38,6 @@ def new_values(
     if few is None or not any(map(allowed.admits, few)):
         return allowed
     return allowed.meeting(Condition(column.name, categories=(*few, *column.levels), missing=True))
-
-
-def always_set(ensemble: Ensemble, i: int) -> bool:
-    """Say whether a column is a group in which every background row has a dummy set."""
-    column = ensemble.columns[i]
-    return bool(column.dummies) and not ensemble.observed[i].counts[column.unseen_cell]
 
 
 def _storable(allowed: Allowed, column: Column, dtype: Any) -> Allowed:

@@ -14,12 +14,12 @@ from whytree._engine.route import sums_of
 from whytree._errors import InputError
 from whytree._methods.claims import ModelClaim, answer_for, ask_each, stale_model
 from whytree._methods.context import Context, Row, once_per_explainer
-from whytree._methods.counterfactuals.domain import always_set
 from whytree._methods.counterfactuals.method import CounterfactualMethod
 from whytree._methods.counterfactuals.prices import Constraints, Prices
 from whytree._methods.counterfactuals.search import BUDGET, ChangeSearch
 from whytree._methods.deadline import Deadline
 from whytree._methods.derived import counterfactuals as derived
+from whytree._methods.groups import always_set, never_unset
 from whytree._methods.personal import held_caveat, personal_columns
 from whytree._methods.questions import Question
 from whytree._methods.written import written_claim
@@ -132,9 +132,8 @@ def _among_cells(
 @once_per_explainer
 def _caveats(context: Context) -> tuple[str, ...]:
     ensemble = context.ensemble
-    full = [column.name for i, column in enumerate(ensemble.columns) if always_set(ensemble, i)]
-    own = [f"No change leaves all dummy columns unset in: {', '.join(full)}."] if full else []
-    return (*context.caveats, *own)
+    full = [column for i, column in enumerate(ensemble.columns) if always_set(ensemble, i)]
+    return (*context.caveats, never_unset(full)) if full else context.caveats
 
 
 def _searches(
