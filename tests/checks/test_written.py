@@ -27,10 +27,10 @@ def check(table, explainer=None):
 @cache
 def regression(kind):
     """Return an explainer, and the least and the most that its model gives."""
-    model = GradientBoostingRegressor(n_estimators=4, max_depth=1, learning_rate=1, random_state=0)
-    if kind == "vote":
-        forest = RandomForestRegressor(2, bootstrap=False, random_state=0)
-        model = VotingRegressor([("boosted", model), ("forest", forest)])
+    boosted = GradientBoostingRegressor(n_estimators=4, max_depth=1, learning_rate=1)
+    forest = RandomForestRegressor(3, bootstrap=False, random_state=0)
+    vote = VotingRegressor([("boosted", boosted), ("forest", forest)])
+    model = {"boosted": boosted, "forest": forest, "vote": vote}[kind]
     answers = model.fit(NUMBERS, 100 + 10 * NUMBERS.a + NUMBERS.b).predict(NUMBERS)
     return whytree.Explainer(model, NUMBERS), answers.min(), answers.max()
 
@@ -169,7 +169,7 @@ def test_two_values_that_the_model_treats_alike_are_still_compared():
     assert check({"no_influence": "age", "if": where}).status == "proved"
 
 
-@pytest.mark.parametrize("kind", ["boosted", "vote"])
+@pytest.mark.parametrize("kind", ["boosted", "forest", "vote"])
 def test_limits_and_tolerances_as_wide_as_a_number_can_go(kind):
     explainer, least, most = regression(kind)
     calls = [

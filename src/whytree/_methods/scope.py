@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -100,8 +100,6 @@ def _gaps_left_out(context: Context, conditions: Sequence[Condition]) -> list[st
 
 def columns_named(context: Context, names: Any) -> list[int]:
     """Return the places of one raw column, or of several, that the user named."""
-    if isinstance(names, Mapping):
-        raise InputError(f"List the columns by their names alone, as {list(names)}.")
     listed = list(names) if pd.api.types.is_list_like(names) else [names]
     if not listed:
         raise InputError("Name at least one column.")

@@ -120,6 +120,8 @@ def _parts(
             raise InputError(f"{folder / value} holds no rule.")
         return [(n, partial(verify, context, r, None, {}, domain)) for n, r in stored]
     if kind == "no_influence":
+        if isinstance(value, Mapping):
+            raise InputError('no_influence lists columns by their names alone, as ["sex", "age"].')
         return [("", partial(no_influence, context, value, where=where, domain=domain, **options))]
     if kind == "monotone":
         if not isinstance(value, Mapping) or not value:

@@ -161,7 +161,7 @@ class Quantity:
                 np.fmax.reduceat(leaves, trees.roots),
             )
         )
-        least, most = self._range(low[None], high[None])
+        least, most = self._range(low[None] / trees.divisor, high[None] / trees.divisor)
         return float(least[0]), float(most[0])
 
     def live(self, data: Any, points: np.ndarray) -> np.ndarray:
