@@ -16,6 +16,7 @@ from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeRegressor
+from xgboost import XGBRegressor
 
 import whytree
 
@@ -164,3 +165,12 @@ def test_an_isolation_forest_that_was_fitted_on_infinities():
     model = ensemble.IsolationForest(n_estimators=5, contamination=0.3, random_state=0).fit(table)
     assert any(np.isnan(tree.tree_.threshold).any() for tree in model.estimators_)
     assert_explains(model, table, model.predict(table))
+
+
+@pytest.mark.parametrize("dtype", ["int8", "Int8", "Int16"])
+def test_a_curve_that_is_computed_in_a_narrower_type_than_it_is_stored_in(dtype):
+    every = pd.DataFrame({"a": np.arange(1, 120)}).astype(dtype)
+    table = every[::2]
+    model = make_pipeline(FunctionTransformer(np.cbrt), XGBRegressor(n_estimators=3, n_jobs=1))
+    model.fit(table, np.sin(np.arange(len(table))))
+    assert_explains(model, every, model.predict(every))

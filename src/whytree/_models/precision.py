@@ -37,14 +37,13 @@ def with_real_precision(
     if not routes:
         return schema
     real = [_precisions(route, given) for route in routes]
-    curves = _curve_types(found, given)
+    curves = _curves(found, given)
     rows = sample_rows(len(frame))
     sample = [held[rows] for held in values]
     for candidate in _candidates(schema, frame):
         data = candidate.model_input(candidate.frame(sample))
         same = [_precisions(route, data) for route in routes] == real
-        pairs = zip(curves, _curve_types(found, data), strict=True)
-        if same and all(size in (0, probed) for size, probed in pairs):
+        if same and all(map(_rounded_alike, curves, _curves(found, data))):
             return candidate
     raise _refusal(found, next(iter(found.suspects), -1))
 
@@ -67,15 +66,24 @@ def _candidates(schema: Schema, frame: pd.DataFrame) -> Iterator[Schema]:
         yield replace(schema, dtypes=tuple(dtypes.values()))
 
 
-def _curve_types(found: Trace, data: Any) -> list[int]:
-    """Return the size of each curve's floats. NumPy takes the logarithm of int16 in float32."""
-    tables = {route: follow(route, data) for route in {source.route for source in found.curves}}
-    types = [
-        as_frame(table).dtypes.iloc[source.place] if has_names(table) else table.dtype
-        for source in found.curves
-        for table in [tables[source.route]]
-    ]
-    return [dtype.itemsize if dtype.kind == "f" else 0 for dtype in types]
+def _curves(found: Trace, data: Any) -> list[pd.Series]:
+    """Return the column that each curve makes of a table."""
+    routes = {source.route for source in found.curves}
+    tables = {route: as_frame(follow(route, data)) for route in routes}
+    return [tables[source.route].iloc[:, source.place] for source in found.curves]
+
+
+def _rounded_alike(real: pd.Series, probed: pd.Series) -> bool:
+    """Compare a curve's floats. NumPy takes the logarithm of int16 in float32.
+
+    Types alone would not tell: that of Int8 is taken in float16, and then stored as Float32.
+    """
+    if real.dtype.kind != "f":
+        return True
+    if probed.dtype.kind != "f" or probed.dtype.itemsize != real.dtype.itemsize:
+        return False
+    numbers = [column.to_numpy(np.float64, na_value=np.nan) for column in (real, probed)]
+    return np.array_equal(numbers[0], numbers[1], equal_nan=True)
 
 
 def _precisions(route: Route, data: Any) -> list[set[int]]:
