@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from sklearn.compose import make_column_transformer
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import Normalizer, OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier
 
 import whytree
@@ -30,11 +30,11 @@ KINDS = {
 SAMPLE = Path(__file__).parents[1] / "samples" / "value-v1.json"
 
 
-def fitted(levels, dtype=object):
+def fitted(levels, dtype=object, numbers="passthrough"):
     """Return a model that answers True for the second level, and drops a column of dates."""
     X = pd.DataFrame({"c": pd.Series(levels * 10, dtype=dtype), "x": np.arange(30.0)})
     X["opened"] = pd.date_range("2020-01-01", periods=30)
-    steps = (OneHotEncoder(handle_unknown="ignore"), ["c"]), ("passthrough", ["x"])
+    steps = (OneHotEncoder(handle_unknown="ignore"), ["c"]), (numbers, ["x"])
     model = make_pipeline(make_column_transformer(*steps), DecisionTreeClassifier(random_state=0))
     return model.fit(X, np.arange(30) % 3 == 1), X
 
@@ -83,8 +83,9 @@ def test_results_go_into_frames_and_json(method, levels):
 
 
 @pytest.mark.parametrize("dtype", ["str", "string", "category", object])
-def test_half_an_emoji_is_an_unseen_category(dtype):
-    model, X = fitted(["Lyon", "Paris", "Rome"], dtype)
+@pytest.mark.parametrize("numbers", ["passthrough", Normalizer()], ids=["raw", "derived"])
+def test_half_an_emoji_is_an_unseen_category(dtype, numbers):
+    model, X = fitted(["Lyon", "Paris", "Rome"], dtype, numbers)
     explainer = whytree.Explainer(model, X)
     row = dict(X.iloc[1]) | {"c": HALF}
     for call in (explainer.reason, explainer.rule, explainer.counterfactual):

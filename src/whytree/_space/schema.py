@@ -12,9 +12,9 @@ import scipy.sparse
 from whytree._errors import InputError, listing
 from whytree._space.columns import SPELLINGS, Column, Dummy, spelling_of
 from whytree._space.tables import (
+    as_categories,
     as_number,
     as_numbers,
-    inferred,
     is_missing,
     row_values,
     select,
@@ -222,14 +222,7 @@ def _flags_with_gaps(values: np.ndarray, as_objects: bool) -> pd.Series:
 
 def _categories(values: np.ndarray, dtype: Any, cast: bool) -> pd.Series | pd.Categorical:
     if isinstance(dtype, pd.CategoricalDtype):
-        gaps = pd.isna(values)
-        codes = np.full(len(values), -1)
-        found, distinct = pd.factorize(np.asarray(values, object)[~gaps])
-        if extra := [value for value in distinct if value not in dtype.categories]:
-            levels = inferred([*dtype.categories, *extra])
-            dtype = pd.CategoricalDtype(pd.Index(levels, levels.dtype), dtype.ordered)
-        codes[~gaps] = np.array([*map(dtype.categories.get_loc, distinct)], int)[found]
-        return pd.Categorical.from_codes(codes, dtype=dtype, validate=False)
+        return as_categories(values, dtype)
     series = pd.Series(values, dtype=object)
     if dtype.kind in "iuf" and not any(isinstance(value, str) for value in values):
         numbers = pd.to_numeric(series.where(series.notna(), np.nan))

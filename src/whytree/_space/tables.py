@@ -61,6 +61,18 @@ def inferred(values: Sequence[Any]) -> pd.Series:
         return pd.Series(values, dtype=object)
 
 
+def as_categories(values: np.ndarray, dtype: pd.CategoricalDtype) -> pd.Categorical:
+    """Return values in a category type, to which any that it lacks are added."""
+    gaps = pd.isna(values)
+    codes = np.full(len(values), -1)
+    found, distinct = pd.factorize(np.asarray(values, object)[~gaps])
+    if extra := [value for value in distinct if value not in dtype.categories]:
+        levels = inferred([*dtype.categories, *extra])
+        dtype = pd.CategoricalDtype(pd.Index(levels, levels.dtype), dtype.ordered)
+    codes[~gaps] = np.array([*map(dtype.categories.get_loc, distinct)], int)[found]
+    return pd.Categorical.from_codes(codes, dtype=dtype, validate=False)
+
+
 def select(table: Any, names: Sequence[str], what: str = "The table") -> pd.DataFrame:
     """Return these columns, matched by name in a frame and by position in an array."""
     frame = as_frame(table, what)

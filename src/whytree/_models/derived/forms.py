@@ -9,11 +9,11 @@ import scipy.sparse
 
 from whytree._space.columns import spelling_of
 from whytree._space.tables import (
+    as_categories,
     as_frame,
     as_numbers,
     column_names,
     has_names,
-    inferred,
     library_of,
     to_library,
 )
@@ -79,11 +79,10 @@ def cast(series: pd.Series, dtype: Any) -> pd.Series:
     if dtype.kind in "iuf":
         series = pd.Series(as_numbers(series), series.index, name=series.name)
     elif isinstance(dtype, pd.CategoricalDtype):
-        new = [value for value in series.dropna().unique() if value not in dtype.categories]
-        if new:
-            levels = inferred([*dtype.categories, *new])
-            dtype = pd.CategoricalDtype(pd.Index(levels, levels.dtype), dtype.ordered)
-        return series.astype(object).astype(dtype)
+        listed = as_categories(series.to_numpy(object), dtype)
+        return pd.Series(listed, series.index, name=series.name)
+            as_categories(series.to_numpy(object), dtype), series.index, name=series.name
+        )
     try:
         with np.errstate(all="ignore"):
             typed = series.astype(dtype)
