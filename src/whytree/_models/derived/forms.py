@@ -81,8 +81,6 @@ def cast(series: pd.Series, dtype: Any) -> pd.Series:
     elif isinstance(dtype, pd.CategoricalDtype):
         listed = as_categories(series.to_numpy(object), dtype)
         return pd.Series(listed, series.index, name=series.name)
-            as_categories(series.to_numpy(object), dtype), series.index, name=series.name
-        )
     try:
         with np.errstate(all="ignore"):
             typed = series.astype(dtype)
