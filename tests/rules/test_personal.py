@@ -87,7 +87,7 @@ def test_a_check_is_refuted_without_showing_the_text(fitted):
     verdict = results[0].verdict
     assert verdict.status == "refuted"
     assert not rows_named(results)
-    assert len(set(model.predict(pd.concat([verdict.pair.first, verdict.pair.second])))) == 2
+    assert len(set(model.predict(verdict.counterexample))) == 2
 
 
 def test_text_that_the_user_permits_is_a_change(fitted):
