@@ -71,8 +71,8 @@ def change_panel(found: Findings, change: Counterfactual) -> Panel:
     """Word a change, and how far it is proved to be the smallest."""
     caveats = [*map(words.name, change.caveats)]
     if not change.changes:
-        proof = [counterfactual.DOMAINS[change.domain]] if change.status == "impossible" else []
-        return Panel(title=_change_in_short(found, change), notes=[*proof, *caveats])
+        domain = [counterfactual.DOMAINS[change.domain]] if change.status == "impossible" else []
+        return Panel(title=_change_in_short(found, change), notes=[*domain, *caveats])
     answer = Answers(found).after(change)
     these = "this change" if len(change.changes) == 1 else "these changes"
     proof = "A smaller change may do it too."
