@@ -1,8 +1,8 @@
 """Record all that every method says of some models, to show that a change leaves it alone.
 
-    python -m tests.snapshot before.json            # before the change: records
-    python -m tests.snapshot before.json            # after it: compares
-    python -m tests.snapshot before.json -k reason  # only the names that match
+python -m tests.snapshot before.json            # before the change: records
+python -m tests.snapshot before.json            # after it: compares
+python -m tests.snapshot before.json -k reason  # only the names that match
 """
 
 import argparse

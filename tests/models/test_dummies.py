@@ -10,6 +10,7 @@ from sklearn.decomposition import PCA
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier, VotingClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
+from sklearn.tree import DecisionTreeClassifier
 
 import whytree
 from whytree._space.dummies import recognise
@@ -247,3 +248,21 @@ def test_a_report_takes_groups_and_rows_that_break_them(fitted, tmp_path):
     limits = {"fixed": [REGION[0]], "permitted": {"job_nurse": [0]}}
     page = explainer.report(rows, tmp_path / "r.html", y=model.predict(rows), **limits)
     assert "At most one dummy" in page.read_text()
+
+
+def test_a_check_does_not_pass_on_flags_that_merely_never_meet_in_the_sample():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.random((600, 2)) < 0.2, columns=["dx_a", "dx_b"])
+    X["age"] = rng.integers(20, 80, len(X))
+    both = X.dx_a & X.dx_b
+    model = DecisionTreeClassifier(random_state=0).fit(X, both | (X.age > 70))
+    assert model.predict(X[both & (X.age <= 60)]).all()
+    young = {"age": (None, 60)}
+    explainer = whytree.Explainer(model, X[~both])
+    verdict = explainer.verify(young, prediction=False)
+    assert verdict.status == "unknown"
+    assert "one_hot" in str(verdict)
+    declared = whytree.Explainer(model, X[~both], one_hot={"dx": ["dx_a", "dx_b"]})
+    assert declared.verify(young, prediction=False).status == "proved"
+    old = explainer.verify({"age": (72, None)}, prediction=True)
+    assert (old.status, "dummy" in str(old)) == ("proved", False)

@@ -1,9 +1,10 @@
 """Checks among inputs that keep the recognised groups of dummies, so that examples can exist."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
+from whytree._errors import listing
 from whytree._methods.checks.influence import influence as measure_influence
 from whytree._methods.checks.influence import verify_no_influence
 from whytree._methods.checks.monotone import Monotone
@@ -13,19 +14,24 @@ from whytree._methods.groups import (
     assumed_by,
     broken_by,
     grouped,
+    groups_of,
     never_unset,
+    read_conditions,
     under_conditions,
     whole_groups,
 )
 from whytree._methods.rows import read_table
 from whytree._methods.rules.verify import verify_written
 from whytree._methods.scope import Domain, columns_named
+from whytree._results.condition import Condition
 from whytree._results.influence import Influence
 from whytree._results.pair_verdict import PairVerdict
 from whytree._results.rule import Rule
 from whytree._results.segment import Segment
 from whytree._results.segments import Segments
-from whytree._results.verdict import Verdict
+from whytree._results.verdict import Checked, Verdict
+
+V = TypeVar("V", bound=Checked)
 
 
 def verify(
@@ -45,11 +51,16 @@ def verify(
         rule = Rule.from_dict(dict(rule))
     if isinstance(rule, Segments):
         return verdict(context, rule)
-    if not isinstance(rule, Rule | Segment):
-        return verdict(*under_conditions(context, rule))
-    joined, conditions = under_conditions(context, rule.conditions)
     if isinstance(rule, Segment):
-        return verdict(joined, replace(rule, conditions=tuple(conditions)))
+        return _beyond_the_guess(
+            context,
+            rule.conditions,
+            [],
+            lambda own, conditions: verdict(own, replace(rule, conditions=tuple(conditions))),
+        )
+    if not isinstance(rule, Rule):
+        return _beyond_the_guess(context, rule, [], verdict)
+    joined, conditions = under_conditions(context, rule.conditions)
     assumed = assumed_by(context, rule)
     found = verdict(assumed, rule)
     if found.status != "refuted" or joined is assumed:
@@ -62,8 +73,11 @@ def monotone(
     context: Context, column: str, direction: Any, *, where: Any, **options: Any
 ) -> PairVerdict:
     """See `Explainer.verify_monotone`."""
-    context, where = under_conditions(context, {} if where is None else where, [column])
-    return Monotone.of(context, column, direction, where=where, **options).verdict()
+
+    def verdict(own: Context, conditions: list[Condition]) -> PairVerdict:
+        return Monotone.of(own, column, direction, where=conditions, **options).verdict()
+
+    return _beyond_the_guess(context, {} if where is None else where, [column], verdict)
 
 
 def influence(context: Context, names: Any, X: Any, **options: Any) -> Influence:
@@ -88,5 +102,37 @@ def influence(context: Context, names: Any, X: Any, **options: Any) -> Influence
 def no_influence(context: Context, names: Any, *, where: Any, **options: Any) -> PairVerdict:
     """Prove that these columns alone change no answer."""
     names = whole_groups(context, names)
-    context, where = under_conditions(context, where, names)
-    return verify_no_influence(context, names, where=where, **options)
+
+    def verdict(own: Context, conditions: list[Condition]) -> PairVerdict:
+        return verify_no_influence(own, names, where=conditions, **options)
+
+    return _beyond_the_guess(context, where, names, verdict)
+
+
+def _beyond_the_guess(
+    context: Context,
+    where: Any,
+    names: list[Any],
+    check: Callable[[Context, list[Condition]], V],
+) -> V:
+    """Refute among rows that keep the groups, but prove for the others too.
+
+    The background may be a sample in which two flags happen never to meet. So a proof assumes
+    only the groups that the check itself is about, unless it asks for the background's domain.
+    """
+    joined, conditions = under_conditions(context, where, names)
+    found = check(joined, conditions)
+    named = {*names, *(condition.feature for condition in read_conditions(context, where))}
+    kept = [group for group in groups_of(context) if group in joined.ensemble.columns]
+    guessed = [group for group in kept if group.name not in named]
+    if found.status != "proved" or found.domain == "observed" or not guessed:
+        return found
+    apart = [name for group in guessed for name in group.dummy_names]
+    sure = check(*under_conditions(context, where, [*names, *apart]))
+    if sure.status == "proved":
+        return sure
+    doubt = (
+        f"It holds if no row has two dummy columns of {listing([g.name for g in guessed])} set, "
+        "which only the background suggests. If that is so, declare the groups with one_hot."
+    )
+    return replace(found, status="unknown", caveats=(doubt, *found.caveats))
