@@ -14,6 +14,7 @@ from sklearn.decomposition import PCA
 from sklearn.ensemble import StackingClassifier, VotingClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
+from sklearn.multioutput import MultiOutputClassifier
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier
@@ -102,6 +103,7 @@ MODELS = {
     "nested vote": lambda: vote(vote(encode(), tree())),
     "stack": lambda: StackingClassifier(members(encode(), tree()), cv=2),
     "folds": folds,
+    "targets": lambda: MultiOutputClassifier(vote(encode(), tree())),
     "imputer": lambda: vote(encode(SimpleImputer(strategy="most_frequent")), tree()),
     "union": lambda: make_pipeline(make_union(numbers(), encode()), tree()),
     "opaque member": lambda: vote(opaque(), encode(), tree()),
@@ -119,7 +121,8 @@ MODELS = {
 @pytest.mark.parametrize("kind", MODELS)
 def test_the_table_and_the_background_are_read_as_the_model_was_fitted(kind, levels, folder):
     X, y = people(levels)
-    loans.save(X[-1:], MODELS[kind]().fit(X, y))
+    answers = np.column_stack([y, 1 - y]) if kind == "targets" else y
+    loans.save(X[-1:], MODELS[kind]().fit(X, answers))
     X.to_csv("typical.csv", index=False)
     paths = {"data": "data.csv", "model": "model.pkl", "background": "typical.csv"}
     inputs = load(Source(**{key: folder / name for key, name in paths.items()}, trust_pickle=True))

@@ -29,7 +29,7 @@ def model_fields(
     A model that knows no names takes the chosen columns of the first table.
     """
     try:
-        members = [take_apart(one.model) for one in _singles(Part((), None).holding(model))]
+        members = [take_apart(one.model) for one in Part((), None).holding(model).single_members]
     except UnsupportedModelError:  # a concept tree mimics any classifier
         members = []
     names = _names(model, members, next(iter(samples)), chosen)
@@ -39,20 +39,15 @@ def model_fields(
             cells[name] += filled_cells(table, sample, table.position(name, "the model"))
     uses: dict[str, list[Field]] = defaultdict(list)
     hints: dict[str, list[Field]] = defaultdict(list)
-    routes = [(parts.steps, parts) for parts in members]
-    for steps, parts in routes or [((pipeline.predicting_steps(model) or [])[:-1], None)]:
-        for one in _traced(steps, parts, names):
-            uses[one.name].append(one)
+    found = [one for parts in members for one in _traced(parts.steps, parts, names)]
+    if not members:
+        found = _traced((pipeline.predicting_steps(model) or [])[:-1], None, names)
+    for one in found:
+        uses[one.name].append(one)
     for one in dict.fromkeys(_past_opaque_steps(model, members, len(names))):
         for name in _columns_behind(one, cells, uses):
             hints[name].append(one)
     return [_field(name, uses[name], hints[name], cells[name]) for name in names]
-
-
-def _singles(part: Part) -> list[Part]:
-    if not part.combined:
-        return [part]
-    return [single for member in part._inside() for single in _singles(member)]
 
 
 def _names(model: Any, members: list[Parts], table: Table, chosen: Sequence[int]) -> list[str]:

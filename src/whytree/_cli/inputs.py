@@ -228,11 +228,11 @@ def _check_flags(source: Source) -> None:
 
 
 def _dialect(source: Source) -> Dialect:
-    given = source.decimal is not None
+    decimal = "." if source.decimal is None else source.decimal
     dialect = Dialect(
         sep=source.sep,
-        decimal=check_choice("--decimal", source.decimal, (".", ",")) if given else ".",
-        decimal_given=given,
+        decimal=check_choice("--decimal", decimal, (".", ",")),
+        decimal_given=source.decimal is not None,
         encoding=source.encoding,
         skip_rows=source.skip_rows,
         missing=tuple(text.strip() for text in source.missing or ()),

@@ -107,9 +107,16 @@ class Part:
         return type(self.estimator) in SIDE_BY_SIDE
 
     @property
+    def single_members(self) -> list["Part"]:
+        """All the single ensembles in it, however deep."""
+        if not self.combined:
+            return [self]
+        return [single for part in self._inside() for single in part.single_members]
+
+    @property
     def first_member(self) -> "Part":
         """One of the single ensembles in it, which reads the user's table as they all do."""
-        return self._inside()[0].first_member if self.combined else self
+        return self.single_members[0]
 
     @property
     def varies_by_batch(self) -> bool:
