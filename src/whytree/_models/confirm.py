@@ -113,7 +113,7 @@ def _faults(
 def _takes_types(ensemble: Ensemble, data: Any) -> bool:
     """Say whether the model takes a background row in these types. If so, values are at fault."""
     schema = ensemble.schema
-    if form_of(data, schema.names) == schema.form:
+    if schema.by_name and form_of(data, schema.names) == schema.form:
         return True
     usual = _untyped(schema, [held[:1] for held in ensemble.values])
     if type(usual) is not type(data):
