@@ -186,6 +186,8 @@ def _cut_offs(result: Comparison) -> list[Note]:
         "by its own predict" if cut is None else f"at the cut-off {words.number(cut)}"
         for cut in result._cut_offs
     )
+    if older == newer:
+        return [f"Both models decide {older}."]
     return [f"The older model decides {older}, and the newer {newer}."]
 
 

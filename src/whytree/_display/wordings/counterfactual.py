@@ -106,14 +106,15 @@ def status(result: Counterfactual) -> str:
     if result.status == "unknown":
         return "Unknown: the search ended with no change found, and no proof that there is none."
     change = "change under the constraints" if result.constrained else "change"
-    reaching = f"{change} after which {goal(result)}"
+    aim = f"The goal is that {goal(result)}."
     if result.status == "optimal":
         least = words.rounded_down(result.cost or 0)
-        proof = f"Optimal: it is proved that no {reaching} costs less than {least}."
+        proof = f"Optimal: it is proved that no {change} that reaches the goal"
+        proof += f" costs less than {least}. {aim}"
     elif result.away:
         proof = f"Impossible: it is proved that after every {change}, {result.goal}."
     else:
-        proof = f"Impossible: it is proved that there is no {reaching}."
+        proof = f"Impossible: it is proved that no {change} reaches the goal. {aim}"
     return f"{proof} {DOMAINS[result.domain]}"
 
 
