@@ -19,6 +19,7 @@ import whytree
 from tests.fuzz.attack import Inputs, WrongAnswerError
 from tests.fuzz.columns import encoded
 from tests.fuzz.kinds import pick
+from tests.fuzz.rows import measured
 
 CSV_ROWS = 60
 
@@ -95,6 +96,9 @@ def command(rng, trial):
     if case.container != "pandas" or any(x.kind == "odd words" for x in case.columns.values()):
         return 0
     rows = trial.training.take(np.arange(min(CSV_ROWS, len(trial.training))))
+    numbers = {name: case.columns[name].values.dtype for name in measured(trial)}
+    narrow = [name for name, dtype in numbers.items() if dtype.itemsize < 8]
+    rows.given = rows.given.astype(dict.fromkeys(narrow, float))  # as a CSV file holds them
     separator, decimal = pick(rng, [",.", ";,", ";.", "\t."])
     with tempfile.TemporaryDirectory() as folder:
         data, model, out = (Path(folder, name) for name in ("X.csv", "model.pkl", "rules.jsonl"))
