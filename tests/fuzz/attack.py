@@ -138,15 +138,15 @@ class Inputs:
     def shown_by(cls, case, table):
         """Take rows that whytree made. Their dummies must still be dummies."""
         columns = dict(table.items())
+        types = dict(case.columns)
         for name, column in case.columns.items():
             if isinstance(column, Dummies):
                 columns[name] = column.decode(name, table)
                 if None in columns[name]:
                     raise WrongAnswerError("broken dummies", table.to_string())
-        rows = cls.of(case, columns)
-        if case.container == "pandas":  # an example may need a fraction in a column of integers
-            rows.given = table[rows.given.columns]
-        return rows
+            elif case.container == "pandas":  # an example may need a fraction among integers
+                types[name] = replace(column, values=table[name])
+        return cls.of(replace(case, columns=types), columns)
 
     def take(self, rows):
         return Inputs(self.case, self.pools, {name: at[rows] for name, at in self.places.items()})
