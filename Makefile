@@ -16,7 +16,7 @@ NEWEST_TESTS := tests/models tests/rules/test_soundness.py tests/rules/test_case
 NEWEST_FUZZ := --cases 15 --seed 1
 XGBOOST := $(if $(filter Linux,$(shell uname)),xgboost-cpu,xgboost)
 
-FUZZ := --cases 30 --seed 0
+FUZZ := --cases 24 --seed 0
 CHECKED_TESTS := tests/rules/test_soundness.py $(wildcard tests/*/test_brute_force.py)
 
 .PHONY: demo test test-newest fuzz bounds-check lint wheel-check

@@ -89,6 +89,10 @@ def mixed_union():
     return make_pipeline(make_union(mixed, encode()), tree())
 
 
+def mixed_and_dropped():
+    return make_pipeline(make_column_transformer((PCA(1), ["age"]), (encoder(), ["city"])), tree())
+
+
 def catboost():
     quiet = {"verbose": False, "allow_writing_files": False, "thread_count": 1}
     return CatBoostClassifier(5, 0.8, 3, cat_features=("city",), one_hot_max_size=9, **quiet)
@@ -109,6 +113,7 @@ MODELS = {
     "opaque member": lambda: vote(opaque(), encode(), tree()),
     "opaque branch": lambda: make_pipeline(encode(opaque()), tree()),
     "opaque union": mixed_union,
+    "dropped column": mixed_and_dropped,
     "renamed": lambda: make_pipeline(opaque(renamed), encode(column="town"), tree()),
     "nameless": lambda: make_pipeline(encode(opaque(np.asarray)), tree()),
     "opaque booster": lambda: make_pipeline(opaque(as_category), lightgbm()),

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from tests import brute
-from tests.fuzz.attack import Inputs
+from tests.fuzz.attack import Inputs, WrongAnswerError
 from tests.fuzz.kinds import pick
 from tests.fuzz.rows import measured
 from tests.fuzz.trial import printed
@@ -37,17 +37,21 @@ def policy(rng, trial):
         check["prediction"] = promise.label
     else:
         check["between"] = [promise.lower, promise.upper]
-    return judge(rng, trial, rule, verdict_of(trial, check))
+    verdict = verdict_of(trial, check)
+    example_of(trial, verdict)  # its dummies must be dummies
+    return judge(rng, trial, rule, verdict)
 
 
 def judge(rng, trial, rule, verdict):
     if verdict.status == "proved":
         trial.attack(rng, rule, "false verdict")
     if verdict.status == "refuted" and trial.case.container == "pandas":
-        example = Inputs.shown_by(trial.case, verdict.counterexample)
+        row = verdict.counterexample  # which, for a rule, may have two dummies of a group set
         single = [condition for condition in rule.conditions if not condition.dummies]
-        inside = brute.meets(single, trial.explainer.with_derived(example.given))
-        example.refute(~inside | example.keeping(rule.claim), "false counterexample", verdict)
+        inside = brute.meets(single, trial.explainer.with_derived(row))[0]
+        names = trial.training.given.columns
+        if not inside or brute.keeps(trial.case.model, row[names], rule.claim)[0]:
+            raise WrongAnswerError("false counterexample", str(verdict))
     return verdict.status != "unknown"
 
 

@@ -116,7 +116,8 @@ def _traced_inside(step: Any, names: list[str]) -> list[Field]:
     fields: list[Field] = []
     for label, branch, _ in step.transformers_ if type(step) is ColumnTransformer else ():
         own = [names[i] for i in step._transformer_to_input_indices[label]]
-        fields += _traced([branch], None, own) if own else []
+        if own and branch != "drop":
+            fields += _traced([branch], None, own)
     return fields
 
 
