@@ -36,7 +36,12 @@ class Case:
 
     def given(self, frame):
         """Return a frame in the form that the model was fitted on."""
-        return CONTAINERS[self.container](encoded(self.columns, frame))
+        convert = CONTAINERS[self.container]
+        table = convert(encoded(self.columns, frame))
+        gaps = [name for name, x in frame.items() if x.dtype == object and x.isna().all()]
+        if self.container == "polars" and gaps:  # gaps alone would become text, and crash CatBoost
+            return table.cast(dict(convert(self.training[gaps]).schema))
+        return table
 
     def __str__(self):
         columns = (f"{name}: {x.kind} as {x.values.dtype}" for name, x in self.columns.items())
