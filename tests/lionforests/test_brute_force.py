@@ -63,13 +63,32 @@ def test_sound_rules_need_no_search_even_on_ties(monkeypatch, shares):
         check(model, rule, brute.axes_of(X), X, i)
 
 
+def test_a_counterexample_keeps_dummies_and_prints_only_its_changes():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": rng.normal(size=200), "region": rng.choice([*"NSEW"], 200)})
+    y = table.x + table.region.isin([*"NE"]) + rng.normal(size=200)
+    X = pd.get_dummies(table).assign(unused=0.125)
+    model = RandomForestRegressor(6, max_depth=3, random_state=0).fit(X, y)
+    rules = whytree.Explainer(model, X).lionforests_rules(X[:60], guarantee="quorum")
+    refuted = [rule for rule in rules if rule.status == "refuted"]
+    assert refuted
+    for rule in refuted:
+        found, kept = rule.counterexample, rule.claim.promises[0]._kept_by
+        assert rule.covers(found)[0]
+        assert not kept(model.predict(found)[0])
+        assert "unused" not in str(rule)
+        ways = [found.assign(**{f"region_{r}": r == own for r in "NSEW"}) for own in "NSEW"]
+        if any(rule.covers(way)[0] and not kept(model.predict(way)[0]) for way in ways):
+            assert found.filter(like="region").sum(axis=None) <= 1
+
+
 def test_a_quorum_of_soft_leaves_is_refuted():
     X, model = stumps((0.6, 0), (0.6, 0), (0.6, 0))
     explainer, row = whytree.Explainer(model, X), X.iloc[-1]
     published = explainer.lionforests_rule(row, guarantee="quorum")
     assert (published.status, published.n_paths, len(published)) == ("refuted", 2, 2)
     assert model.predict_proba(published.counterexample)[0, 1] == pytest.approx(0.4)
-    assert "Refuted: the model gives 0 for this input" in str(published)
+    assert "Refuted: the model gives 0 for the background's row" in str(published)
     assert "Proved" not in str(published)
     whole = whytree.Rule.from_dict(published.to_dict(include_row=True))
     assert whole.counterexample.equals(published.counterexample)

@@ -9,6 +9,7 @@ import pandas as pd
 from whytree._errors import InputError, listing
 from whytree._options import check_choice
 from whytree._results.claim import load_prediction, stored_prediction
+from whytree._results.edit import Edit
 from whytree._results.lionforests_paths import CategoryChoices, PathRanges
 from whytree._results.rule import Rule
 from whytree._results.stored import NONE, NUMBER, SCALAR, Fields, stored_row
@@ -66,7 +67,9 @@ class LionForestsRule(Rule):
     alternatives: tuple[CategoryChoices, ...]
     counterexample_prediction: Any = None
     _counterexample: pd.DataFrame | None = field(default=None, compare=False)
-    _withheld: tuple[str, ...] = field(default=(), compare=False)  # its columns of free text
+    # The background row that it was made from, and how. Neither is stored.
+    _source_row: int | None = field(default=None, compare=False)
+    _changes: tuple[Edit, ...] = field(default=(), compare=False)
     _ranges: tuple[PathRanges, ...] = field(default=(), compare=False)  # like `_views`
 
     @property

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from whytree._display import words
-from whytree._display.wording import Listing, Note
+from whytree._display.wording import Note
 from whytree._display.wordings import rule as plain
 from whytree._display.wordings.claim import given
-from whytree._display.wordings.verdict import cells
+from whytree._display.wordings.verdict import for_row
 from whytree._results.lionforests_rule import LionForestsRule
-from whytree._space.personal import WITHHELD
 
 _MOST_CATEGORIES = 5
 _NOT_PROVED = {"refuted": "(Refuted.)", "unknown": "(Not proved.)"}
@@ -34,10 +33,8 @@ def outcome(rule: LionForestsRule) -> Sequence[Note]:
     if rule.status == "refuted":
         found = f"Refuted: the model gives {given(rule.claim, rule.counterexample_prediction)}"
         status = f"{found} for an input that meets the conditions."
-        if rule.counterexample is not None:
-            lead = f"{found} for this input, which meets the conditions:"
-            shown = rule.counterexample.assign(**dict.fromkeys(rule._withheld, WITHHELD))
-        status = Listing(lead, cells(shown))
+        if rule._source_row is not None:
+            status = for_row(found, rule._source_row, rule._changes, discreet=True)
     return [status, plain.coverage(rule), *plain.remarks(rule)]
 
 

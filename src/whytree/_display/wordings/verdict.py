@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-import pandas as pd
-
 from whytree._display import words
 from whytree._display.wording import Entry, Listing, Note
 from whytree._display.wordings.claim import given
@@ -11,7 +9,6 @@ from whytree._display.wordings.rule import IfThen, entries, if_then
 from whytree._results.edit import Edit
 from whytree._results.verdict import Checked, Verdict
 from whytree._results.view import ColumnView
-from whytree._space.tables import or_none, row_values
 
 OBSERVED = "within each column's range in the background"
 RANGES = (
@@ -79,9 +76,3 @@ def for_row(sentence: str, row: int | None, changes: Sequence[Edit], discreet: b
 def change(edit: Edit) -> str:
     """Write one change, such as "age: 35 -> 42"."""
     return f"{words.name(edit.feature)}: {words.cell(edit.old)} -> {words.cell(edit.new)}"
-
-
-def cells(row: pd.DataFrame) -> list[str]:
-    """Write each value of a one-row frame, as in "age = 30"."""
-    pairs = zip(row.columns, row_values(row, list(row.columns)), strict=True)
-    return [f"{words.name(n)} = {words.cell(or_none(v))}" for n, v in pairs]

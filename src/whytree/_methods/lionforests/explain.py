@@ -8,6 +8,7 @@ import numpy as np
 from whytree._methods.claims import Answer, answer_for
 from whytree._methods.conditions import rule_fields
 from whytree._methods.context import Row
+from whytree._methods.groups import groups_of, under_conditions
 from whytree._methods.lionforests.importances import ranked
 from whytree._methods.lionforests.labels import is_multi_label, predicted_labels
 from whytree._methods.lionforests.paths import Paths, intersection
@@ -78,10 +79,14 @@ def _status(
     budget = BUDGET if settings.time_limit is None else np.inf
     context = settings.question.context
     verdict = verify(context, conditions, claim.stated, "any", budget, settings.time_limit)
-    columns = zip(context.ensemble.columns, context.ensemble.observed, strict=True)
+    if verdict.status == "refuted" and groups_of(context):  # prefer a row that can exist
+        joined, restated = under_conditions(context, conditions)
+        real = verify(joined, restated, claim.stated, "any", budget, settings.time_limit)
+        verdict = real if real.status == "refuted" else verdict
     return {
         "status": verdict.status,
         "counterexample_prediction": verdict.prediction,
         "_counterexample": verdict.counterexample,
-        "_withheld": tuple(column.name for column, observed in columns if observed.personal),
+        "_source_row": verdict.source_row,
+        "_changes": verdict.changes,
     }
