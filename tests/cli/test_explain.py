@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 import skops.io
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
@@ -146,3 +147,13 @@ def test_the_demo_explains_real_predictions():
     assert text.count("Mainly because:") == 2
     assert "Proved for every input" in text
     assert "What would change that answer?" in text
+
+
+@pytest.mark.parametrize("method", ["rule", "reason"])
+@pytest.mark.parametrize("include_row", [False, True])
+def test_a_file_holds_the_rows_only_on_request(method, include_row):
+    flags = ["--method", method, *["--include-row"] * include_row]
+    succeed("explain", "data.csv", *MODEL, *flags, "--out", "out.parquet")
+    found = [*map(json.loads, pd.read_parquet("out.parquet")["result"][:5])]
+    assert found == printed("data.csv", *MODEL, *flags, "--rows", "0-4")
+    assert all(("row" in result) == include_row for result in found)

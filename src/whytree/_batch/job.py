@@ -27,12 +27,13 @@ class Job:
 
     context: Context
     method: Method[Any]
+    include_row: bool = False  # whether `records` stores the rows' own values
 
     def __post_init__(self) -> None:
         _ = self.plan
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Job, (self.context, self.method)  # a plan may hold closures
+        return Job, (self.context, self.method, self.include_row)  # a plan may hold closures
 
     @cached_property
     def plan(self) -> Plan[Result]:
@@ -96,7 +97,7 @@ class Job:
             if self.type_of(name) is None:
                 write = _text if self.plan.columns[name] == "value" else json.dumps
                 cells[name] = [None if value is None else write(value) for value in values]
-        return {"status": ["ok"] * len(block), **cells, "result": block.stored()}
+        return {"status": ["ok"] * len(block), **cells, "result": block.stored(self.include_row)}
 
 
 def _text(value: object) -> str:

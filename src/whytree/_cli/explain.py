@@ -48,7 +48,7 @@ def explain(
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, not sentences.")] = False,
     include_row: Annotated[
-        bool, typer.Option("--include-row", help="With --json, also print the rows' own values.")
+        bool, typer.Option("--include-row", help="With --json or --out, add the rows' own values.")
     ] = False,
     method: Annotated[
         MethodName, typer.Option(metavar="NAME", help=f"One of: {', '.join(METHODS)}.")
@@ -59,8 +59,8 @@ def explain(
 ) -> None:
     """Explain a model's predictions for the rows of a table."""
     given = _given(flags, method)
-    if include_row and not as_json:
-        raise InputError("--include-row goes only with --json.")
+    if include_row and not as_json and writing.out is None:
+        raise InputError("--include-row goes only with --json or --out.")
     _check_output_flags(writing, rows, as_json, n_jobs)
 
     import joblib
@@ -86,12 +86,13 @@ def explain(
             for name, path in given.items()
             if OPTIONS[name].typed == Typed.TABLE
         }
-        job = Job(context, METHODS[method](**python_options(given, context) | tables))
+        job = Job(context, METHODS[method](**python_options(given, context) | tables), include_row)
         n_jobs = -1 if n_jobs is None else n_jobs
         if writing.out is None:
-            _print_rows(inputs, job, rows, as_json, include_row, n_jobs)
+            _print_rows(inputs, job, rows, as_json, n_jobs)
         else:
             chosen = asdict(source) | asdict(explaining) | asdict(writing) | flags
+            chosen["include_row"] = include_row
             chosen |= {name: joblib.hash(table.to_csv()) for name, table in tables.items()}
             settings = {
                 flag_name(name): x for name, x in chosen.items() if name not in _FREE_ON_RESUME
@@ -119,15 +120,13 @@ def _check_output_flags(writing: Writing, rows: str | None, as_json: bool, n_job
         raise InputError("--n-jobs does not go with --scheduler, whose workers set their threads.")
 
 
-def _print_rows(
-    inputs: "Inputs", job: "Job", rows: str | None, as_json: bool, include_row: bool, n_jobs: int
-) -> None:
+def _print_rows(inputs: "Inputs", job: "Job", rows: str | None, as_json: bool, n_jobs: int) -> None:
     if rows is None:
         say("Explaining the first row. --rows picks others, and --out PATH writes all.")
     X, _ = inputs.read(inputs.row_numbers("0" if rows is None else rows))
     results = job.batch(X, n_jobs)
     if as_json:
-        typer.echo(json.dumps(results.to_dict(include_row=include_row), indent=2))
+        typer.echo(json.dumps(results.to_dict(include_row=job.include_row), indent=2))
     else:
         pairs = zip(results.index, results, strict=True)
         typer.echo("\n\n".join(f"Row {row}\n{result}" for row, result in pairs))

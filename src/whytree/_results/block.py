@@ -37,9 +37,10 @@ class Block(Generic[R]):
         records = [result._record() for result in self]
         return {name: [record.get(name) for record in records] for name in names}
 
-    def stored(self) -> list[str]:
+    def stored(self, include_row: bool) -> list[str]:
         """Return each result's `to_dict` as JSON."""
-        return [compact_json(result.to_dict()) for result in self]
+        results: Iterator[Any] = iter(self)  # every result of a row takes include_row
+        return [compact_json(result.to_dict(include_row=include_row)) for result in results]
 
 
 class Listed(Block[R]):
@@ -73,6 +74,6 @@ class Joined(Block[R]):
         parts = [block.columns(names) for block in self.blocks]
         return {name: [*chain.from_iterable(part[name] for part in parts)] for name in names}
 
-    def stored(self) -> list[str]:
+    def stored(self, include_row: bool) -> list[str]:
         """See `Block`."""
-        return [*chain.from_iterable(block.stored() for block in self.blocks)]
+        return [*chain.from_iterable(block.stored(include_row) for block in self.blocks)]

@@ -55,8 +55,10 @@ class RuleBlock(Block[Rule]):
             "coverage": self.coverage.tolist(),
         }
 
-    def stored(self) -> list[str]:
+    def stored(self, include_row: bool) -> list[str]:
         """See `Block`. Quotes are escaped inside JSON's strings, so no user's text can match."""
+        if include_row:
+            return super().stored(include_row)
         return [
             compact_json(self._without_conditions(position).to_dict()).replace(
                 '"conditions":[]', f'"conditions":[{",".join([c._compact_json for c in held])}]'
