@@ -140,6 +140,7 @@ def test_a_sample_of_the_reference_is_declared(monkeypatch):
     reason = loans.explainer().reason(X.iloc[0], reference=X)
     assert not reason.exact
     assert "a sample of 10 of the 120 reference rows" in str(reason)
+    assert "on average for a sample of the reference rows" in str(reason)
     assert reason.contributions.sum() == pytest.approx(reason.score - reason.base)
 
 

@@ -165,7 +165,8 @@ def _number_title(reason: Reason, numbers: Numbers, peers: str) -> str:
         answer = f"predicts {own}{target}"
     usual = numbers.output(reason.reference_prediction)
     usual = f"an average of {usual}" if reason.unit == "amount" else f"a typical {usual}"
-    return f"The model {answer}, against {usual} for all {peers}."
+    whom = "all" if reason.exact else "a sample of the"
+    return f"The model {answer}, against {usual} for {whom} {peers}."
 
 
 def _class_title(reason: Reason, peers: str) -> str:
@@ -177,7 +178,8 @@ def _class_title(reason: Reason, peers: str) -> str:
     chance = chance_text(reason, reason.probability)
     if reason.cut_off is not None:
         chance += f" (the cut-off is {words.rounded(100 * reason.cut_off)}%)"
-    against = f"against {words.percent(usual)} on average for {peers}"
+    whom = peers if reason.exact else f"a sample of the {peers}"
+    against = f"against {words.percent(usual)} on average for {whom}"
     if reason.probability_of == reason.prediction:
         return f"{answer}, with a probability of {chance}, {against}."
     event = class_name(reason, reason.probability_of)
