@@ -9,6 +9,7 @@ from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 import numpy as np
 
 from whytree._engine.route import point_sums
+from whytree._models.check import check_at_time
 from whytree._models.ensemble import Ensemble
 from whytree._pickles import SameRelease
 from whytree._results.concepts import Concepts
@@ -38,6 +39,7 @@ class Context(SameRelease):
     concepts: Concepts | None
     random_state: int
     _kept: dict[Hashable, Any] = field(default_factory=dict, init=False)
+    _checked_times: set[float] = field(default_factory=set, init=False)
 
     def view(self, column: int, value: Any) -> ColumnView:
         """Return a value beside its column's background, for display."""
@@ -52,7 +54,13 @@ class Context(SameRelease):
 
     def ensemble_at(self, time: float | None) -> Ensemble:
         """Return the model or, given a time, its probability of surviving that time."""
-        return self.ensemble if time is None else self.ensemble.at_time(time)
+        if time is None:
+            return self.ensemble
+        found = self.ensemble.at_time(time)
+        if time not in self._checked_times:
+            check_at_time(found)
+            self._checked_times.add(time)
+        return found
 
     @cached_property
     def caveats(self) -> tuple[str, ...]:

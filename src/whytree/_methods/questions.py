@@ -47,7 +47,7 @@ class Question:
         """Refuse any option that does not go with the model's task, or with the others."""
         ensemble = context.ensemble
         if survival_time is not None:
-            ensemble = ensemble.at_time(finite_number("survival_time", survival_time))
+            ensemble = context.ensemble_at(finite_number("survival_time", survival_time))
         outputs = _outputs(context, output)
         first = ensemble.outputs[outputs[0]]
         classifier = isinstance(first, ClassOutput)

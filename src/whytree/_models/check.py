@@ -73,6 +73,15 @@ def check_answers(ensemble: Ensemble, check_parts: Callable[[Any, np.ndarray], N
         exact = 0
 
 
+def check_at_time(ensemble: Ensemble) -> None:
+    """Refuse a survival forest whose curves were misread. Its trees were checked already."""
+    schema, rows = ensemble.schema, sample_rows(len(ensemble.points))[: ensemble.block_rows]
+    data = schema.model_input(schema.frame([held[rows] for held in ensemble.values]))
+    sums = sums_of(ensemble.trees, ensemble.points[rows])
+    if other_answers(ensemble, sums, ensemble.live.answers(data)).any():
+        raise _mismatch(ensemble, "survival curves")
+
+
 def _compare_answers(
     ensemble: Ensemble, data: Any, sums: np.ndarray, exact: int, linked: bool
 ) -> None:
