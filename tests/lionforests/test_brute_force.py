@@ -77,9 +77,8 @@ def test_a_counterexample_keeps_dummies_and_prints_only_its_changes():
         assert rule.covers(found)[0]
         assert not kept(model.predict(found)[0])
         assert "unused" not in str(rule)
-        ways = [found.assign(**{f"region_{r}": r == own for r in "NSEW"}) for own in "NSEW"]
-        if any(rule.covers(way)[0] and not kept(model.predict(way)[0]) for way in ways):
-            assert found.filter(like="region").sum(axis=None) <= 1
+        several = found.filter(like="region").sum(axis=None) > 1
+        assert ("It fails only where" in str(rule)) == several
 
 
 def test_a_quorum_of_soft_leaves_is_refuted():

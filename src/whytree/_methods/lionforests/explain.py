@@ -18,8 +18,9 @@ from whytree._methods.lionforests.settings import Settings
 from whytree._methods.lionforests.sufficiency import local_error, start_of
 from whytree._methods.rules.fast import Bound
 from whytree._methods.rules.verify import BUDGET, verify
-from whytree._results.condition import Condition
 from whytree._results.lionforests_rule import LionForestsRule
+
+_ONLY_BROKEN_GROUPS = "It fails only where a group's dummies are not zeros and at most one 1."
 
 
 def lionforests_rule(
@@ -36,9 +37,9 @@ def lionforests_rule(
     columns = ranked(settings.importances, tested)
     fields = rule_fields(context, answer, row, box, columns)
     numeric = start.n_voters is None
+    fields |= _status(settings, answer, box, fields, len(kept) == len(paths.leaves))
     return LionForestsRule(
         **fields,
-        **_status(settings, answer, box, fields["conditions"], len(kept) == len(paths.leaves)),
         guarantee=settings.guarantee,
         steps=settings.steps,
         n_trees=len(paths.leaves),
@@ -67,7 +68,7 @@ def _status(
     settings: Settings,
     answer: Answer,
     box: np.ndarray,
-    conditions: tuple[Condition, ...],
+    fields: dict[str, Any],
     all_kept: bool,
 ) -> dict[str, Any]:
     """Let the engine decide, whichever test chose the paths."""
@@ -78,13 +79,19 @@ def _status(
         return {"status": "proved"}
     budget = BUDGET if settings.time_limit is None else np.inf
     context = settings.question.context
+    conditions = fields["conditions"]
+    caveats = fields["caveats"]
     verdict = verify(context, conditions, claim.stated, "any", budget, settings.time_limit)
     if verdict.status == "refuted" and groups_of(context):  # prefer a row that can exist
         joined, restated = under_conditions(context, conditions)
         real = verify(joined, restated, claim.stated, "any", budget, settings.time_limit)
-        verdict = real if real.status == "refuted" else verdict
+        if real.status == "refuted":
+            verdict = real
+        elif real.status == "proved":
+            caveats = (_ONLY_BROKEN_GROUPS, *caveats)
     return {
         "status": verdict.status,
+        "caveats": caveats,
         "counterexample_prediction": verdict.prediction,
         "_counterexample": verdict.counterexample,
         "_source_row": verdict.source_row,
