@@ -86,6 +86,9 @@ def case_of(name):
         _, X, _, model, axes = libraries.fitted(name)
     if name.startswith("cat"):  # CatBoost takes the least float32 for a missing value
         axes["a"] = [float(np.finfo(np.float32).min), *axes["a"]]
+    if name == "cat nested":  # its splits test every name, so one more must stand for any others
+        X = X.assign(c=X.c.cat.add_categories("other"))
+        axes["c"] = [*axes["c"], "other"]
     return Case(model, X, axes)
 
 
