@@ -19,7 +19,7 @@ import whytree
 from tests import brute
 from tests.models.test_libraries import encoded, forest, lgbm, xgb
 from tests.models.test_traps import table
-from whytree._models import check_rows, known, lightgbm_reader, sklearn_forest
+from whytree._models import check_rows, known, lightgbm_reader, sklearn_forest, survival_forest
 from whytree._models.combined.importer import import_model
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -117,3 +117,14 @@ def test_a_fingerprint_is_as_version_1_made_it():
     assert whytree.Explainer(model, X).fingerprint == (
         "v1:8864d93e01bd27489c420b17677c4096c27b5f0a3876478b9ee3b298322fbe24"
     )
+
+
+def test_a_misread_survival_curve_is_refused(monkeypatch):
+    forests, util = (pytest.importorskip(f"sksurv.{name}") for name in ("ensemble", "util"))
+    X = pd.DataFrame({"x": np.arange(40.0)})
+    y = util.Surv.from_arrays(np.ones(40, bool), X.x + 1)
+    model = forests.RandomSurvivalForest(3, random_state=0).fit(X, y)
+    at = survival_forest._Curves.at
+    monkeypatch.setattr(survival_forest._Curves, "at", lambda curves, time: at(curves, time - 3))
+    with pytest.raises(whytree.WhytreeError, match="other survival curves"):
+        whytree.Explainer(model, X).rule(X.iloc[39], survival_time=20)
