@@ -343,3 +343,16 @@ def test_a_damaged_file_is_refused(spoil, message):
 def test_bad_input_is_explained(options, X, message):
     with pytest.raises(WhytreeError, match=message):
         ConceptTree(slope).set_params(**options).fit(X)
+
+
+def test_a_proxy_for_several_models_is_refused_and_the_advice_works():
+    import lightgbm
+
+    X, y = load_wine(return_X_y=True)
+    options = {"objective": "binary", "verbose": -1, "num_threads": 1}
+    data = lightgbm.Dataset(X, y == 0)
+    folds = lightgbm.cv(options, data, 5, nfold=2, return_cvbooster=True)["cvbooster"]
+    with pytest.raises(WhytreeError, match="Wrap it in a function"):
+        ConceptTree(folds).fit(X)
+    tree = ConceptTree(lambda rows: np.mean(folds.predict(rows), axis=0) > 0.5, random_state=0)
+    assert tree.fit(X).fidelity(X) > 0.9

@@ -6,6 +6,8 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
+from sklearn.base import BaseEstimator
+
 from whytree._errors import InputError, UnsupportedModelError, class_name
 from whytree._models import known, wrappers
 from whytree._models.boosters import Behind, NativeClassifier, NativeRegressor
@@ -145,9 +147,12 @@ def _reader_name(estimator: Any) -> str:
     kind = type(_unwrapped(estimator))
     name = _READERS.get((kind.__module__.partition(".")[0], kind.__name__))
     if name is None:
+        usual = issubclass(kind, BaseEstimator)
+        imitated = "model" if usual else "a function that gives each row one answer"
         raise UnsupportedModelError(
             f"whytree cannot prove rules for a {class_name(_unwrapped(estimator))}. It reads the "
             "tree models of scikit-learn, scikit-survival, imbalanced-learn, XGBoost, LightGBM and "
-            "CatBoost, but no subclass. For an approximate picture: ConceptTree(model).fit(X)."
+            "CatBoost, but no subclass. For an approximate picture: "
+            f"ConceptTree({imitated}).fit(X)."
         )
     return name

@@ -135,9 +135,15 @@ def in_order(labels: Any) -> list[Any]:
 
 def classes_of(model: Any) -> list[Any]:
     """List the classes that a model names, if it has one target."""
-    known = getattr(model, "classes_", None)
+    known = _learned(model, "classes_")
     flat = known is not None and all(np.ndim(label) == 0 for label in known)
     return np.asarray(known).tolist() if flat else []
+
+
+def _learned(model: Any, name: str) -> Any:
+    """Return a fitted attribute, or None. A proxy such as `CVBooster` has a method of any name."""
+    found = getattr(model, name, None)
+    return None if callable(found) else found
 
 
 def _is_number(answer: Any) -> bool:
@@ -163,7 +169,7 @@ def _check_labels(labels: set[Any]) -> None:
 
 
 def _fitted_names(model: Any, table: Any) -> list[str] | None:
-    names = getattr(model, "feature_names_in_", None)
+    names = _learned(model, "feature_names_in_")
     # LightGBM makes such names up when it is fitted on an array.
     if names is None or all(name == f"Column_{i}" for i, name in enumerate(names)):
         return None
