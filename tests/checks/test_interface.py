@@ -350,6 +350,19 @@ def test_a_faulty_policy(tmp_path, text, message):
         loans.explainer().check(tmp_path / "policy.toml")
 
 
+def test_the_command_says_that_a_domain_is_only_a_samples(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("whytree._cli.training.ROWS", 30)
+    monkeypatch.setattr("whytree._cli.inputs.BACKGROUND_ROWS", 30)
+    loans.save()
+    check = "[[check]]\nno_influence = ['city']\n"
+    Path("policy.toml").write_text(f"{check}domain = 'observed'\n{check}")
+    found = loans.run("check", "policy.toml", *loans.MODEL, "--background", "data.csv", "--json")
+    narrowed, whole = (one["verdict"]["caveats"] for one in json.loads(found.stdout)["checks"])
+    assert f"a sample of 30 of {len(loans.X)} rows" in narrowed[-1]
+    assert "sample" not in str(whole)
+
+
 def test_the_command(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     loans.save()

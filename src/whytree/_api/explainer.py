@@ -9,8 +9,7 @@ import pandas as pd
 
 from whytree._api.report import Contents, write_report
 from whytree._errors import MisuseError
-from whytree._methods.checks.among_groups import influence, monotone, verify
-from whytree._methods.checks.compare import compare
+from whytree._methods.checks.among_groups import compare, influence, monotone, verify
 from whytree._methods.checks.policy import Policy, check
 from whytree._methods.checks.stability import stability
 from whytree._methods.context import Context
@@ -597,7 +596,7 @@ class Explainer(SameRelease):
         if not isinstance(newer, Explainer):
             raise MisuseError("compare takes an Explainer. Pass Explainer(new_model, background).")
         options: dict[str, Any] = {"output": output, "survival_time": survival_time}
-        return compare(self._grouped(X), newer._grouped(X), X, tolerance=tolerance, **options)
+        return compare(self._context, newer._context, X, tolerance=tolerance, **options)
 
     def check(self, policy: Policy, *, time_limit: float | None = None) -> CheckResults:
         """Prove or refute every check of a policy, or some stored rules.
@@ -675,7 +674,7 @@ class Explainer(SameRelease):
         options = {"between": between, "output": output, "label": label}
         options["survival_time"] = survival_time
         return segments(
-            self._grouped(X),
+            grouped(self._context, broken_by(self._context, X)),
             X,
             options,
             max_rules,
@@ -1062,10 +1061,6 @@ class Explainer(SameRelease):
         """What every method starts from, provided that the model is still the one that was read."""
         self._unchecked.ensemble.watch.check()
         return self._unchecked
-
-    def _grouped(self, X: Any) -> Context:
-        context = self._context
-        return grouped(context, broken_by(context, X))
 
     def _explain_row(self, method: Method[R], row: Any) -> R:
         context = self._context

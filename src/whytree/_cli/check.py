@@ -68,12 +68,15 @@ def check(
     if rules is None:
         read_policy(policy)  # so that a slip in it is reported before the model is loaded
     inputs = load(Source(data=background, model=model, background=background, **reading))
+    sampled = []
     if len(inputs.background) < inputs.n_rows:
-        say(f"The background is a sample of {len(inputs.background):,} of {inputs.n_rows:,} rows.")
+        sizes = f"{len(inputs.background):,} of {inputs.n_rows:,}"
+        sampled = [f"The background is a sample of {sizes} rows, and others may lie outside it."]
+        say(sampled[0])
     results = inputs.explainer(explaining).check(
         policy if rules is None else rules, time_limit=time_limit
     )
-    numbered = tuple(_numbered(one, inputs.background.index) for one in results.checks)
+    numbered = tuple(_for_the_file(one, inputs.background.index, sampled) for one in results.checks)
     results = replace(results, checks=numbered)
     if report is not None:
         results.to_html(report)
@@ -84,11 +87,13 @@ def check(
     raise typer.Exit(_EXIT_CODES[results.status])
 
 
-def _numbered(one: "Check", rows: "pd.Index") -> "Check":
-    """Name a counterexample's row by its number in the file, and not in the sample."""
+def _for_the_file(one: "Check", rows: "pd.Index", sampled: list[str]) -> "Check":
+    """Number a counterexample's row as in the file, and say if a domain is only a sample's."""
     from whytree._results.verdict import Verdict
 
     found = one.verdict
+    if found.domain == "observed":
+        found = replace(found, caveats=(*found.caveats, *sampled))
     if isinstance(found, Verdict):
         if found.source_row is not None:
             found = replace(found, source_row=int(rows[found.source_row]))

@@ -74,6 +74,8 @@ def count(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'' if n == 1 else 's'}"
 
 
-def cell(item: object) -> str:
+def cell(item: object, spelling: str | None = None) -> str:
     """Write one value of a row, in which None is a missing one."""
-    return "missing" if item is None else value(item)
+    if item is not None:
+        return value(item)
+    return "missing" if spelling is None else f"missing (as {spelling})"

@@ -41,7 +41,10 @@ class Allowed:
         for cell in range(n, column.size):
             flags[cell] &= bool(self._loose_values(cell))
         if self.realistic:
-            flags[n:] &= self.observed.counts[n:] > 0
+            shown = self.observed.counts > 0
+            if column.numeric:  # a number that the model treats apart is in range like any other
+                shown[n : column.unseen_cell] |= self.observed.spans(column.levels)
+            flags[n:] &= shown[n:]
         return flags
 
     @cached_property

@@ -17,7 +17,8 @@ from whytree._methods.regions import Region
 from whytree._models.combined.scores import Limit
 from whytree._models.outputs import Score
 from whytree._results.edit import Edit
-from whytree._space.tables import or_none, plain
+from whytree._space.columns import spelling_of
+from whytree._space.tables import is_missing, or_none, plain
 
 _STARTS = 3
 _NUMBERS_AT_ONCE = 2**20
@@ -179,5 +180,8 @@ def likely_value(allowed: Allowed, cell: int, near: Any, slack: float = 0.05) ->
 
 def edit_of(allowed: Allowed, old: Any, new: Any) -> Edit:
     """Record the change of one column, without anyone's free text."""
+    column = allowed.column
+    told_apart = column.tells_gaps and len(column.spellings) > 1
+    old_as, new_as = (spelling_of(x) if told_apart and is_missing(x) else None for x in (old, new))
     old, new = (allowed.observed.public(or_none(value)) for value in (old, new))
-    return Edit(allowed.column.name, old, new)
+    return Edit(column.name, old, new, old_as, new_as)

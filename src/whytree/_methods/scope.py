@@ -13,6 +13,7 @@ import pandas as pd
 from whytree._errors import InputError, listing
 from whytree._methods.context import Context
 from whytree._methods.deadline import Deadline
+from whytree._methods.ranges import holes_in_ranges
 from whytree._methods.regions import Region, region_of
 from whytree._methods.written import check_condition, column_index
 from whytree._options import check_choice, seconds
@@ -59,6 +60,7 @@ class Scope:
                 "that the background shows" if domain == "observed" else "that the model accepts"
             )
             raise InputError(f"No value {where} meets the condition on {listing(region.empty)}.")
+        caveats += holes_in_ranges(region)
         return cls(context, time, tuple(conditions), domain, region, tuple(caveats), deadline)
 
     @property

@@ -1,5 +1,6 @@
 """What the background rows show of each column."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,6 +30,13 @@ class Observed:
     def public(self, value: Any) -> Any:
         """Return a value as a result about another row may show it."""
         return WITHHELD if self.personal and value in self.personal else value
+
+    def spans(self, numbers: Sequence[float]) -> np.ndarray:
+        """Say which numbers lie within the column's range, and are whole if its own are."""
+        given = np.array(numbers, float)
+        inside = given >= self.distinct.min(initial=np.inf)
+        inside &= given <= self.distinct.max(initial=-np.inf)
+        return inside & (given == np.round(given)) if self.whole else inside
 
     @property
     def few(self) -> tuple[float, ...] | None:

@@ -132,8 +132,8 @@ def stability(result: Stability) -> Panel:
     if not result.exact:
         notes.append("The search did not find the exact distance, which may be larger.")
     if result.held:
-        cause = "zero or missing" if result.distance == "share" else "missing"
-        notes.append(f"Held, as {cause}: {names(result.held)}.")
+        cause = "zero, missing" if result.distance == "share" else "missing"
+        notes.append(f"Held, as {cause} or infinite: {names(result.held)}.")
     lead = ""
     if result.changes:
         beyond = "Just beyond"

@@ -99,7 +99,8 @@ def example(
 ) -> Note:
     """Write a pair of rows as its moves, and as its changes to a real row."""
     moves = [
-        f"{words.name(m.feature)} goes from {words.cell(m.old)} to {words.cell(m.new)}"
+        f"{words.name(m.feature)} goes from {words.cell(m.old, m.old_as)} "
+        f"to {words.cell(m.new, m.new_as)}"
         for m in pair.moves
     ]
     if about.kind == "class":

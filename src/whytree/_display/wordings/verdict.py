@@ -67,7 +67,10 @@ def for_row(sentence: str, row: int | None, changes: Sequence[Edit], discreet: b
     if not changes:
         return f"{sentence}."
     if discreet:
-        settings = [f"{words.name(edit.feature)} set to {words.cell(edit.new)}" for edit in changes]
+        settings = [
+            f"{words.name(edit.feature)} set to {words.cell(edit.new, edit.new_as)}"
+            for edit in changes
+        ]
         return f"{sentence} with {words.series(settings)}."
     these = "this change" if len(changes) == 1 else "these changes"
     return Listing(f"{sentence} after {these}:", [*map(change, changes)])
@@ -75,4 +78,5 @@ def for_row(sentence: str, row: int | None, changes: Sequence[Edit], discreet: b
 
 def change(edit: Edit) -> str:
     """Write one change, such as "age: 35 -> 42"."""
-    return f"{words.name(edit.feature)}: {words.cell(edit.old)} -> {words.cell(edit.new)}"
+    old, new = words.cell(edit.old, edit.old_as), words.cell(edit.new, edit.new_as)
+    return f"{words.name(edit.feature)}: {old} -> {new}"

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from whytree._errors import listing
+from whytree._methods.checks.compare import compare as compare_contexts
 from whytree._methods.checks.influence import influence as measure_influence
 from whytree._methods.checks.influence import verify_no_influence
 from whytree._methods.checks.monotone import Monotone
@@ -15,14 +16,15 @@ from whytree._methods.groups import (
     broken_by,
     grouped,
     groups_of,
-    never_unset,
     read_conditions,
     under_conditions,
     whole_groups,
 )
+from whytree._methods.ranges import without_unset
 from whytree._methods.rows import read_table
 from whytree._methods.rules.verify import verify_written
 from whytree._methods.scope import Domain, columns_named
+from whytree._results.comparison import Comparison
 from whytree._results.condition import Condition
 from whytree._results.influence import Influence
 from whytree._results.pair_verdict import PairVerdict
@@ -96,7 +98,7 @@ def influence(context: Context, names: Any, X: Any, **options: Any) -> Influence
         columns[i] = replace(columns[i], rejected=columns[i].rejected | {columns[i].unseen_cell})
     narrowed = replace(ensemble, schema=replace(ensemble.schema, columns=tuple(columns)))
     found = measure_influence(replace(context, ensemble=narrowed), names, X, **options)
-    return replace(found, caveats=(*found.caveats, never_unset(columns[i] for i in full)))
+    return replace(found, caveats=(*found.caveats, without_unset(columns[i] for i in full)))
 
 
 def no_influence(context: Context, names: Any, *, where: Any, **options: Any) -> PairVerdict:
@@ -107,6 +109,13 @@ def no_influence(context: Context, names: Any, *, where: Any, **options: Any) ->
         return verify_no_influence(own, names, where=conditions, **options)
 
     return _beyond_the_guess(context, where, names, verdict)
+
+
+def compare(older: Context, newer: Context, X: Any, **options: Any) -> Comparison:
+    """See `Explainer.compare`. Columns are matched by name, so both sides split a group alike."""
+    sides = [grouped(context, broken_by(context, X)) for context in (older, newer)]
+    apart = [column.name for side in sides for column in side.ensemble.columns]
+    return compare_contexts(grouped(older, apart), grouped(newer, apart), X, **options)
 
 
 def _beyond_the_guess(

@@ -61,7 +61,7 @@ def refuse_pinned(columns: Sequence[Allowed]) -> None:
         name, value = allowed.column.name, allowed.value(allowed.typical)
         gap = is_missing(value)
         others = Condition(name, excluded=() if gap else (value,), missing=not gap)
-        if not allowed.meeting(others).cells.any():
+        if len(allowed.listed_cells) == 1 and not allowed.meeting(others).cells.any():
             raise InputError(
                 f"The conditions and the domain leave column {name!r} only the value {value!r}, "
                 "so there is nothing to compare."

@@ -37,7 +37,9 @@ def new_values(
     few = allowed.observed.few
     if few is None or not any(map(allowed.admits, few)):
         return allowed
-    return allowed.meeting(Condition(column.name, categories=(*few, *column.levels), missing=True))
+    levels = enumerate(column.levels, len(column.uppers))
+    codes = [level for cell, level in levels if allowed.observed.counts[cell]]
+    return allowed.meeting(Condition(column.name, categories=(*few, *codes), missing=True))
 
 
 def _storable(allowed: Allowed, column: Column, dtype: Any) -> Allowed:
