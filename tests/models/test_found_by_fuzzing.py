@@ -174,3 +174,18 @@ def test_a_curve_that_is_computed_in_a_narrower_type_than_it_is_stored_in(dtype)
     model = make_pipeline(FunctionTransformer(np.cbrt), XGBRegressor(n_estimators=3, n_jobs=1))
     model.fit(table, np.sin(np.arange(len(table))))
     assert_explains(model, every, model.predict(every))
+
+
+@pytest.mark.parametrize(
+    "values", [pd.date_range("2020-01-01", periods=2), pd.array([True, False]), pd.array([3, 4])]
+)
+def test_a_condition_may_exclude_any_value_of_a_column_that_the_model_drops(values):
+    table = pd.DataFrame({"a": X[:, 0], "other": values.repeat(30)})
+    steps = ColumnTransformer([("kept", "passthrough", ["a"])])
+    model = make_pipeline(steps, DecisionTreeRegressor(max_depth=2)).fit(table, Y)
+    explainer = whytree.Explainer(model, table)
+    for value in values:
+        check = {"no_influence": ["a"], "if": {"other": {"not": [value]}}}
+        pair = explainer.check({"check": [check]})[0].verdict.counterexample
+        assert (pair["other"] != value).all()
+        assert np.ptp(model.predict(pair)) > 0

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from datetime import date, timedelta
 from functools import cached_property
 from numbers import Real
 from typing import Any
@@ -224,8 +225,19 @@ class Allowed:
             numbers = replace(numbers, integers=self.integers)
             return numbers._numbers(0, 0.5, 0.5) if _is_number(usual) else []
         count = 2 + sum(len(condition.excluded) for condition in self.conditions)
-        others = (usual + (i if _is_number(usual) else "'" * i) for i in range(1, count))
+        others = (_another(usual, step) for step in range(1, count))
         return [name for name in others if self.admits(name) and name not in self.column.levels]
+
+
+def _another(value: Any, step: int) -> Any:
+    """Return a different value, of the same type where that is known."""
+    if isinstance(value, bool | np.bool_):
+        return not value
+    if isinstance(value, int | float | np.number):
+        return value + step
+    if isinstance(value, date | timedelta):
+        return value + timedelta(days=step)
+    return str(value) + "'" * step
 
 
 def _is_number(value: Any) -> bool:
