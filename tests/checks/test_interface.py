@@ -149,8 +149,7 @@ def test_a_verdict_names_the_missing_values_that_it_leaves_out():
     steps = make_pipeline(OneHotEncoder(handle_unknown="ignore"), DecisionTreeClassifier())
     found = whytree.Explainer(steps.fit(table, [0, 1]), table)
     text = str(found.check({"check": [{"prediction": 1}]}))
-    assert "leaves out missing values in: flag." in text
-    assert "leaves out missing values other than NaN in: job." in text
+    assert "leaves out missing values other than NaN in: flag, job." in text
     assert found.verify({"flag": [True], "job": ["b"]}, prediction=1).caveats == ()
 
 

@@ -128,3 +128,24 @@ def test_a_misread_survival_curve_is_refused(monkeypatch):
     monkeypatch.setattr(survival_forest._Curves, "at", lambda curves, time: at(curves, time - 3))
     with pytest.raises(whytree.WhytreeError, match="other survival curves"):
         whytree.Explainer(model, X).rule(X.iloc[39], survival_time=20)
+
+
+def test_a_rule_names_the_gaps_that_break_it():
+    X = pd.DataFrame({"job": pd.Categorical(["a", "a", "b"])})
+    filled = SimpleImputer(strategy="most_frequent"), OneHotEncoder(handle_unknown="ignore")
+    model = make_pipeline(*filled, DecisionTreeClassifier()).fit(X, [0, 0, 1])
+    explainer, odd = whytree.Explainer(model, X), pd.DataFrame({"job": [None]}, dtype=object)
+    gap = pd.DataFrame({"job": pd.Categorical([None], ["a", "b"])})
+    assert not np.array_equal(model[:-1].transform(odd).data, model[:-1].transform(gap).data)
+    rule = explainer.rule(gap)
+    assert not rule.covers(odd)[0]
+    assert "leaves out missing values other than NaN in: job." in str(rule)
+
+
+def test_a_gap_in_a_flag_is_said_to_be_left_out_only_if_it_is():
+    X, y = pd.DataFrame({"flag": [False, True]}), [0, 1]
+    gap = pd.DataFrame({"flag": [np.nan]})
+    taking = whytree.Explainer(DecisionTreeClassifier().fit(X, y), X)
+    assert taking.verify(taking.rule(gap)).caveats == ()
+    strict = make_pipeline(OneHotEncoder(), DecisionTreeClassifier()).fit(X, y)
+    assert "missing values in columns of type bool" in str(whytree.Explainer(strict, X).rule(X[:1]))

@@ -254,7 +254,7 @@ def test_categories(name):
     for i in range(3):
         rule = explainer.rule(X.iloc[i])
         assert rule.status == "proved"
-        assert bool(rule.caveats) == closed
+        assert ("leaves out unknown categories" in str(rule)) == closed
         assert {condition.feature for condition in rule.conditions} <= set(X)
         brute.assert_rule_is_true(model, rule, axes, X)
 
@@ -278,7 +278,7 @@ def test_codes_that_are_both_names_and_numbers():
     )
     model = make_pipeline(both, forest()).fit(X, y)
     rule = Explainer(model, X).rule(X.iloc[0], tolerance=1.0)
-    assert rule.caveats == ("It leaves out unknown categories in: a.",)
+    assert rule.caveats[0] == "It leaves out unknown categories in: a."
     brute.assert_rule_is_true(model, rule, brute.axes_of(X, missing=False, unseen=False), X)
 
 
@@ -352,7 +352,7 @@ def test_a_vouched_step_on_names_inside_several_models():
     model = made("sklearn.calibration.CalibratedClassifierCV", estimator=model, cv=2)
     model.fit(X, brute.noisy_classes(rng, X))
     rule = Explainer(model, X, columnwise=["own"]).rule(X.iloc[0])
-    assert len(rule.caveats) == 3
+    assert len(rule.caveats) == 4
     brute.assert_rule_is_true(model, rule, brute.axes_of(X, unseen=False), X)
 
 

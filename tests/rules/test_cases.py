@@ -153,7 +153,7 @@ def test_awkward_names_stay_as_they_are():
         found = connection.execute(f'SELECT "index" FROM t WHERE {rule.to_sql()}').fetchall()
         assert [i for (i,) in found] == list(X.index[rule.covers(X)])
         assert "\x1b" not in str(rule)
-        assert len(str(rule).splitlines()) == len(rule) + 2
+        assert len(str(rule).splitlines()) == len(rule) + 2 + len(rule.caveats)
     connection.close()
 
 

@@ -1,6 +1,6 @@
 """What proofs about a model leave out: a rule carries that, and a check must not pass on it."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -44,6 +44,35 @@ def assumptions_of(context: Context) -> tuple[Assumption, ...]:
     for (categories, gaps), places in alike.items():
         found.append(Assumption(tuple(places), tuple(places.values()), categories, gaps))
     return tuple(found)
+
+
+def gaps_left_out(context: Context, present: Collection[str] = ()) -> list[str]:
+    """Name the missing values that the model may take, but that no proof covers.
+
+    `present` are the columns in which a statement's own conditions allow no gap.
+    """
+    schema = context.ensemble.schema
+    names: dict[str, list[str]] = {}
+    flags = []
+    for column in context.ensemble.columns:
+        if column.dummies or column.derived_by or column.name in present:
+            continue
+        dtype = schema.given_dtypes[column.position]
+        gaps = schema.proved_gaps(column)
+        if schema.is_flag(column) and not column.accepted[column.missing_cell]:
+            flags = ["It leaves out missing values in columns of type bool."]
+        elif len(gaps) == 1 and dtype != np.dtype(object) and dtype.kind not in "iuf":
+            names.setdefault(gaps[0], []).append(column.name)
+    return flags + [
+        f"It leaves out missing values other than {gap} in: {', '.join(own)}."
+        for gap, own in names.items()
+    ]
+
+
+@once_per_explainer
+def rule_caveats(context: Context) -> tuple[str, ...]:
+    """Return what every rule about a model leaves out."""
+    return (*context.caveats, *gaps_left_out(context))
 
 
 def unless_doubted(verdict: V, region: Region, assumed: Sequence[Assumption] = ()) -> V:

@@ -16,7 +16,7 @@ from whytree._engine.boxes import (
     loose_cells,
     rows_inside,
 )
-from whytree._methods.assumptions import assumptions_of
+from whytree._methods.assumptions import assumptions_of, rule_caveats
 from whytree._methods.bounds import only_value, short_end
 from whytree._methods.claims import Answer
 from whytree._methods.context import Context, Row, once_per_explainer
@@ -127,7 +127,7 @@ def rule_fields(
 def model_fields(context: Context) -> dict[str, Any]:
     """Return the fields that all rules about a model share."""
     return {
-        "caveats": context.caveats,
+        "caveats": rule_caveats(context),
         "_assumptions": assumptions_of(context),
         "_front": context.ensemble.front,
         "fingerprint": context.ensemble.fingerprint,

@@ -1,7 +1,6 @@
 """The inputs that a check is about, and how long it may take."""
 
 import math
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from whytree._errors import InputError, listing
+from whytree._methods.assumptions import gaps_left_out
 from whytree._methods.context import Context
 from whytree._methods.deadline import Deadline
 from whytree._methods.ranges import holes_in_ranges
@@ -53,7 +53,8 @@ class Scope:
             column = context.ensemble.columns[column_index(context, condition.feature)]
             caveats += check_condition(column, condition)
         if domain == "any":
-            caveats += _gaps_left_out(context, conditions)
+            present = {condition.feature for condition in conditions if not condition.missing}
+            caveats += gaps_left_out(context, present)
         region = region_of(context, time, conditions, domain == "observed")
         if region.empty:
             where = (
@@ -81,23 +82,6 @@ class Scope:
         rows = np.arange(len(self.region.ensemble.points))
         rows = rows[self.region.misses(rows) == 0]
         return rows[np.linspace(0, len(rows) - 1, min(len(rows), _REAL_ROWS)).astype(np.intp)]
-
-
-def _gaps_left_out(context: Context, conditions: Sequence[Condition]) -> list[str]:
-    """Name the missing values that the model may take, but the background's types cannot hold."""
-    schema = context.ensemble.schema
-    present = {condition.feature for condition in conditions if not condition.missing}
-    names: dict[str, list[str]] = defaultdict(list)
-    for column in context.ensemble.columns:
-        if column.dummies or column.derived_by or column.name in present:
-            continue
-        dtype = schema.given_dtypes[column.position]
-        gaps = schema.proved_gaps(column)
-        if dtype == np.dtype(bool):
-            names["missing values"].append(column.name)
-        elif len(gaps) == 1 and dtype != np.dtype(object) and dtype.kind not in "iuf":
-            names[f"missing values other than {gaps[0]}"].append(column.name)
-    return [f"It leaves out {gaps} in: {', '.join(names[gaps])}." for gaps in names]
 
 
 def columns_named(context: Context, names: Any) -> list[int]:
