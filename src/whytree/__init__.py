@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from whytree._results.segments import Segments
     from whytree._results.verdict import Verdict
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Batch",
     "ConceptTree",

@@ -12,11 +12,11 @@ from whytree._results.view import ColumnView
 
 DOMAINS = {
     "observed": (
-        "That is for new values within each column's range in the background: its categories, "
+        "The proof is for new values within each column's range in the background: its categories, "
         "whole numbers where it has only those, and its own values where it has few. "
         "It is not checked that a row's values go together."
     ),
-    "any": "That is for all new values that the model accepts and the columns' types can hold.",
+    "any": "The proof is for all new values that the model accepts and the columns' types hold.",
 }
 
 
