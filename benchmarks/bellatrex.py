@@ -12,7 +12,7 @@ from scipy.stats import friedmanchisquare, studentized_range
 import whytree
 from benchmarks import bellatrex_tasks as tasks
 from benchmarks.protocol import print_table
-from whytree._methods.paths.vectors import dissimilarity
+from whytree._methods.paths.summary import dissimilarity
 
 VARIANTS = {
     "Weighted": {},

@@ -15,7 +15,7 @@ from catboost import CatBoostClassifier, CatBoostRegressor
 from benchmarks import deployed
 from benchmarks.protocol import Case, print_table, timed
 from benchmarks.sweep import CATBOOST, is_broken
-from whytree._api.explainer import context_of
+from whytree._explainer import context_of
 
 ROWS = 10
 HEADER = [

@@ -24,9 +24,9 @@ import whytree
 from benchmarks import deployed
 from benchmarks.deployed import Deployed, per_row
 from benchmarks.protocol import ROWS, print_table
-from whytree._api.explainer import context_of
-from whytree._methods.reasons.shapley import Shapley
-from whytree._methods.rows import read_table
+from whytree._engine.shapley import Shapley
+from whytree._explainer import context_of
+from whytree._models.rows import read_table
 
 TABLE_ROWS = 2000
 STATEMENTS = ["Rows", "Decisive", "Factors needed", "Sufficient", "Either", "Or a wider range"]

@@ -18,7 +18,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import whytree
 from benchmarks.protocol import print_table
-from whytree._methods.draws import draw_rows
+from whytree._proofs.draws import draw_rows
 
 FILES = {
     "Adult": "adult.csv.gz",

@@ -14,9 +14,9 @@ from numba.core.compiler_lock import global_compiler_lock
 from sklearn.tree import DecisionTreeClassifier
 
 import whytree
-from whytree._methods.context import Context
+from whytree._models.context import Context
 from whytree._models.live import on_one_thread
-from whytree._pickles import SameRelease
+from whytree._release import SameRelease
 
 X = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 2)), columns=["a", "b"])
 MODEL = DecisionTreeClassifier(max_depth=2, random_state=0).fit(X, X.a > 0)
@@ -74,7 +74,7 @@ def test_the_same_release_loads_and_copies(thing):
 
 def test_another_release_is_refused_though_its_classes_lay_elsewhere(thing, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(whytree, "__version__", "0.0.1")
+        patch.setattr("whytree._release.__version__", "0.0.1")
         pickled = pickle.dumps(thing)
     module = type(thing).__module__.encode()
     with pytest.raises(whytree.WhytreeError, match=r"by whytree 0\.0\.1.*Make a new Explainer"):

@@ -70,7 +70,7 @@ def test_names_arguments_and_flags():
 def test_every_exported_result_is_in_the_results_module():
     for name in whytree.__all__:
         found = getattr(whytree, name)
-        if found.__module__.startswith("whytree._results"):
+        if dataclasses.is_dataclass(found) or found is whytree.Batch:
             assert getattr(whytree.results, name) is found
 
 

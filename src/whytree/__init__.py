@@ -4,27 +4,27 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from whytree._errors import WhytreeError
+from whytree._release import __version__ as __version__
 
 if TYPE_CHECKING:
     from whytree import exceptions as exceptions
     from whytree import results as results
-    from whytree._api.compiling import compile_kernels
-    from whytree._api.concept_tree import ConceptTree
-    from whytree._api.explainer import Explainer
-    from whytree._batch.dask import explain_dask
-    from whytree._batch.reading import read_rules
+    from whytree._compiling import compile_kernels
+    from whytree._explainer import Explainer
+    from whytree._methods.checks.verdict import Verdict
+    from whytree._methods.concept_tree.estimator import ConceptTree
+    from whytree._methods.counterfactuals.result import Counterfactual
+    from whytree._methods.lionforests.result import LionForestsRule
+    from whytree._methods.paths.result import PathSummary
+    from whytree._methods.reasons.result import Reason
+    from whytree._methods.rules.result import EstimatedRule
+    from whytree._methods.segments.result import Segments
+    from whytree._proofs.rule import Rule
     from whytree._results.batch import Batch
-    from whytree._results.condition import Condition
-    from whytree._results.counterfactual import Counterfactual
-    from whytree._results.estimated_rule import EstimatedRule
-    from whytree._results.lionforests_rule import LionForestsRule
-    from whytree._results.path_summary import PathSummary
-    from whytree._results.reason import Reason
-    from whytree._results.rule import Rule
-    from whytree._results.segments import Segments
-    from whytree._results.verdict import Verdict
+    from whytree._statements.conditions import Condition
+    from whytree._tables.dask import explain_dask
+    from whytree._tables.formats import read_rules
 
-__version__ = "0.2.0"
 __all__ = [
     "Batch",
     "ConceptTree",
@@ -47,20 +47,20 @@ __all__ = [
 # Names load on first use, so that the command starts quickly.
 _MODULES = {
     "Batch": "_results.batch",
-    "ConceptTree": "_api.concept_tree",
-    "Condition": "_results.condition",
-    "Counterfactual": "_results.counterfactual",
-    "EstimatedRule": "_results.estimated_rule",
-    "Explainer": "_api.explainer",
-    "LionForestsRule": "_results.lionforests_rule",
-    "PathSummary": "_results.path_summary",
-    "Reason": "_results.reason",
-    "Rule": "_results.rule",
-    "Segments": "_results.segments",
-    "Verdict": "_results.verdict",
-    "compile_kernels": "_api.compiling",
-    "explain_dask": "_batch.dask",
-    "read_rules": "_batch.reading",
+    "ConceptTree": "_methods.concept_tree.estimator",
+    "Condition": "_statements.conditions",
+    "Counterfactual": "_methods.counterfactuals.result",
+    "EstimatedRule": "_methods.rules.result",
+    "Explainer": "_explainer",
+    "LionForestsRule": "_methods.lionforests.result",
+    "PathSummary": "_methods.paths.result",
+    "Reason": "_methods.reasons.result",
+    "Rule": "_proofs.rule",
+    "Segments": "_methods.segments.result",
+    "Verdict": "_methods.checks.verdict",
+    "compile_kernels": "_compiling",
+    "explain_dask": "_tables.dask",
+    "read_rules": "_tables.formats",
 }
 _SUBMODULES = ("exceptions", "results")
 

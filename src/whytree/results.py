@@ -1,25 +1,23 @@
 """The results that whytree returns, and their parts, for annotations and `isinstance`."""
 
+from whytree._methods.checks.influence_result import Influence
+from whytree._methods.checks.pair_verdict import Pair, PairVerdict
+from whytree._methods.checks.policy_result import Check, CheckResults
+from whytree._methods.checks.stability import Stability
+from whytree._methods.checks.verdict import Verdict
+from whytree._methods.comparisons.result import Comparison
+from whytree._methods.concept_tree.fidelity import Fidelity
+from whytree._methods.concept_tree.path import ConceptPath
+from whytree._methods.counterfactuals.result import Change, Counterfactual
+from whytree._methods.lionforests.result import LionForestsRule
+from whytree._methods.paths.result import Path, PathSummary
+from whytree._methods.reasons.result import Factor, Reason
+from whytree._methods.rules.result import EstimatedRule
+from whytree._methods.segments.result import Segment, Segments
+from whytree._proofs.rule import Rule
 from whytree._results.batch import Batch
-from whytree._results.check_results import Check, CheckResults
-from whytree._results.claim import Claim, Promise
-from whytree._results.comparison import Comparison
-from whytree._results.concept_fidelity import Fidelity
-from whytree._results.concept_path import ConceptPath
-from whytree._results.condition import Condition
-from whytree._results.counterfactual import Change, Counterfactual
-from whytree._results.edit import Edit
-from whytree._results.estimated_rule import EstimatedRule
-from whytree._results.influence import Influence
-from whytree._results.lionforests_rule import LionForestsRule
-from whytree._results.pair_verdict import Pair, PairVerdict
-from whytree._results.path_summary import Path, PathSummary
-from whytree._results.reason import Factor, Reason
-from whytree._results.rule import Rule
-from whytree._results.segment import Segment
-from whytree._results.segments import Segments
-from whytree._results.stability import Stability
-from whytree._results.verdict import Verdict
+from whytree._statements.claims import Claim, Promise
+from whytree._statements.conditions import Condition, Edit
 
 __all__ = [
     "Batch",

@@ -15,17 +15,17 @@ from sklearn.ensemble import RandomForestClassifier
 import whytree
 from tests.cli import loans
 from tests.cli.loans import MODEL, TABLE, refusal, succeed
-from whytree._batch import formats
-from whytree._batch.run import Run
-from whytree._batch.staging import Staging
 from whytree._cli import inputs
+from whytree._tables import formats
+from whytree._tables.run import Run
+from whytree._tables.staging import Staging
 
 EXPLAIN = ("explain", "data.csv", *MODEL, "--part-rows", "20", "--id", "customer")
 
 # The real command on worker processes. As a terminal would, it signals them all in its third part.
 SIGNALLED = """
 import itertools, os, sys
-from whytree._batch import formats
+from whytree._tables import formats
 from whytree._cli import main, whole_table
 
 def write_parquet(*arguments, write=formats.write_parquet, calls=itertools.count(1)):
@@ -41,7 +41,7 @@ main.main()
 # The real command, with Ctrl-C a second into its search.
 INTERRUPTED = """
 import os, signal, threading
-from whytree._batch.job import Job
+from whytree._tables.job import Job
 from whytree._cli import main
 
 def batch(*arguments, batch=Job.batch):

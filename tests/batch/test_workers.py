@@ -18,10 +18,10 @@ from sklearn.tree import DecisionTreeClassifier
 import whytree
 from tests.cli import loans
 from tests.cli.loans import MODEL, X, refusal, stored, succeed
-from whytree._batch import workers
-from whytree._batch.staging import Staging
 from whytree._cli import whole_table
-from whytree._methods.context import Context
+from whytree._models.context import Context
+from whytree._tables import run as workers
+from whytree._tables.staging import Staging
 
 EXPLAIN = ("explain", "data.csv", *MODEL, "--out", "out", "--part-rows", "10")
 

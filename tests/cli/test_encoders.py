@@ -23,7 +23,7 @@ from tests.cli import loans
 from tests.cli.loans import MODEL, printed, refusal, succeed
 from whytree._cli import frame
 from whytree._cli.inputs import load
-from whytree._cli.options import Source
+from whytree._cli.options import SourceFlags
 
 NUMBERS = ["income", "age"]
 LEVELS = [("EU", "NA", "AS"), ("01", "02", "10"), ("1", "2", "3")]
@@ -130,7 +130,9 @@ def test_the_table_and_the_background_are_read_as_the_model_was_fitted(kind, lev
     loans.save(X[-1:], MODELS[kind]().fit(X, answers))
     X.to_csv("typical.csv", index=False)
     paths = {"data": "data.csv", "model": "model.pkl", "background": "typical.csv"}
-    inputs = load(Source(**{key: folder / name for key, name in paths.items()}, trust_pickle=True))
+    inputs = load(
+        SourceFlags(**{key: folder / name for key, name in paths.items()}, trust_pickle=True)
+    )
     assert inputs.background.to_numpy().tolist() == X.to_numpy().tolist()
     assert inputs.read([0])[0].to_numpy().tolist() == X[-1:].to_numpy().tolist()
 

@@ -7,7 +7,7 @@ import pytest
 from tests.cli import loans
 from tests.cli.loans import TABLE, X, refusal, succeed, y
 from whytree._cli.inputs import load
-from whytree._cli.options import Source
+from whytree._cli.options import SourceFlags
 
 
 def explain(flags):
@@ -33,7 +33,7 @@ def test_a_class_with_one_row_is_pointed_out():
 def test_the_score_is_that_of_held_out_rows(folder, capsys):
     noise = np.random.default_rng(1).integers(2, size=len(X))
     loans.save(X.assign(noise=noise))
-    inputs = load(Source(data=folder / "data.csv", target=["noise"]))
+    inputs = load(SourceFlags(data=folder / "data.csv", target=["noise"]))
     wrong = (inputs.model.predict(inputs.background) != noise).sum()
     # The forest learns its training rows by heart, so nearly all its mistakes are held out.
     score = float(capsys.readouterr().err.rpartition(": ")[2].rstrip(".\n"))

@@ -13,8 +13,8 @@ from sklearn.metrics import mutual_info_score, precision_score, r2_score, recall
 from sklearn.tree import DecisionTreeRegressor
 
 from whytree import ConceptTree
-from whytree._methods.concepts.pruning import best_subtrees
-from whytree._methods.concepts.targets import Classes, Numbers
+from whytree._methods.concept_tree.growth import best_subtrees
+from whytree._methods.concept_tree.targets import ClassTarget, NumberTarget
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -36,12 +36,12 @@ def test_purity_is_wilsons_lower_bound(epsilon, delta):
             test = stats.binomtest(size - wrong, size, alternative="greater")
             bound = test.proportion_ci(1 - delta, "wilson").low
             answers = (np.arange(size) < wrong).astype(int)
-            assert Classes(epsilon, delta).is_pure(answers, 0) == (bound >= 1 - epsilon)
+            assert ClassTarget(epsilon, delta).is_pure(answers, 0) == (bound >= 1 - epsilon)
 
 
 def test_synthetic_rows_cannot_outvote_real_ones_on_purity():
     answers = (np.arange(1000) < 10).astype(int)
-    assert [Classes(0.05, 0.05).is_pure(answers, real) for real in (100, 300)] == [False, True]
+    assert [ClassTarget(0.05, 0.05).is_pure(answers, real) for real in (100, 300)] == [False, True]
 
 
 def test_both_purity_options_stop_splits():
@@ -57,14 +57,14 @@ def test_gains_are_those_of_weighted_rows_and_of_variance():
     rng = np.random.default_rng(0)
     answers, inside = rng.integers(3, size=200), rng.random(200) < 0.3
     inside |= answers == 2
-    labels, gain = Classes(0.05, 0.05, {0: 3.0, 2: 2.0}).scoring(answers)
+    labels, gain = ClassTarget(0.05, 0.05, {0: 3.0, 2: 2.0}).scoring(answers)
     counts = np.bincount(labels[inside])[:, None]
     copies = np.array([3, 1, 2])[answers]
     expected = mutual_info_score(answers.repeat(copies), inside.repeat(copies)) / np.log(2)
     assert gain(counts)[0] == pytest.approx(expected)
     numbers = np.array([1.0, 5.0, 40.0])[answers]
     means = np.where(inside, numbers[inside].mean(), numbers[~inside].mean())
-    assert Numbers().scoring(numbers)[1](counts)[0] == pytest.approx(r2_score(numbers, means))
+    assert NumberTarget().scoring(numbers)[1](counts)[0] == pytest.approx(r2_score(numbers, means))
 
 
 def test_the_best_subtree_of_each_size_is_found():

@@ -20,7 +20,7 @@ from typer.testing import CliRunner
 from whytree import ConceptTree
 from whytree._cli.concepts import Growth, concepts
 from whytree._cli.inputs import load
-from whytree._cli.options import Source
+from whytree._cli.options import SourceFlags
 
 app = typer.Typer()
 app.command()(concepts)
@@ -51,7 +51,7 @@ def test_it_prints_the_tree_and_paths_and_draws(folder):
 
 
 def test_fidelity_is_measured_on_rows_that_the_tree_did_not_see(folder):
-    model = load(Source(data=folder / "data.csv", target=["y"])).model
+    model = load(SourceFlags(data=folder / "data.csv", target=["y"])).model
     fitted, held = train_test_split(X, test_size=0.2, random_state=0)
     fitted.to_csv("fitted.csv", index=False)
     expected = ConceptTree(model, min_sample=100).fit(fitted)

@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from whytree._columns.concepts import resolve_concepts
 from whytree._errors import InputError
-from whytree._methods.concepts.grouping import resolve_concepts
 
 FRAME = pd.DataFrame({"a": [1.0, 2, 4], "b": [3.0, 1, 2], "c": list("xyx")})
 

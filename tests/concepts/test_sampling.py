@@ -3,15 +3,15 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from whytree._methods.concepts.density import (
+from whytree._methods.concept_tree.sampling import (
     Density,
+    Training,
     categories_p_value,
     domains,
+    draw_rows,
     numbers_p_value,
 )
-from whytree._methods.concepts.sampling import draw_rows
-from whytree._methods.concepts.training import Training
-from whytree._results.concept_splits import Literal, MofN
+from whytree._methods.concept_tree.splits import Literal, MofN
 
 
 @pytest.fixture(scope="module")

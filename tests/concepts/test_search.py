@@ -5,15 +5,18 @@ import pytest
 from scipy import stats
 from sklearn.metrics import mutual_info_score
 
-from whytree._methods.concepts.candidates import Candidates, thresholds
-from whytree._methods.concepts.scores import change, differs
-from whytree._methods.concepts.search import Trial, best_test, prune_literals
-from whytree._methods.concepts.settings import Settings
-from whytree._methods.concepts.targets import Classes
-from whytree._results.concept_features import Feature
-from whytree._results.concept_splits import Literal, MofN
+from whytree._methods.concept_tree.search import (
+    Candidates,
+    GrowthSettings,
+    Trial,
+    best_test,
+    prune_literals,
+    thresholds,
+)
+from whytree._methods.concept_tree.splits import Feature, Literal, MofN
+from whytree._methods.concept_tree.targets import ClassTarget, change, differs
 
-CLASSES = Classes(0.05, 0.05)
+CLASSES = ClassTarget(0.05, 0.05)
 FLAGS = [Feature(name, i, (False, True)) for i, name in enumerate("abcd")]
 TRUTH_TABLE = np.array(list(product([0.0, 1.0], repeat=4)) * 40)
 
@@ -31,7 +34,7 @@ def settings(**changes):
         "purity_delta": 0.05,
         "validation_fraction": None,
     }
-    return Settings(**defaults | changes)
+    return GrowthSettings(**defaults | changes)
 
 
 def as_test(candidates, trial):

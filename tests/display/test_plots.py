@@ -9,8 +9,8 @@ from matplotlib.colors import to_hex
 
 from tests.display import awkward
 from whytree import Condition, Rule
-from whytree._display.plots import style
-from whytree._results.view import ColumnView, Distribution
+from whytree._columns.observed import ColumnView, Distribution
+from whytree._render import style
 
 KINDS = ["rule", "estimated", "lionforests", "proved verdict", "refuted verdict"]
 KINDS += ["counterfactual", "impossible", "rules", "counterfactuals", "summaries", "empty batch"]

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from whytree import Condition
-from whytree._display.strips import NO_BACKGROUND, shown, strip
-from whytree._display.usage import outcomes_of, usage
-from whytree._results.view import Distribution
+from whytree._columns.observed import Distribution
+from whytree._render.strips import NO_BACKGROUND, shown, strip
+from whytree._results.usage import outcomes_of, usage
 
 TENS = Distribution((0.0, 10.0, 20.0, 30.0, 40.0), (), (1, 400, 200, 0), 0)
 JOBS = Distribution((), tuple("abcdefghijkl"), (50, 20, 10, 5, 4, 3, 2, 1, 1, 1, 1, 1), 1)

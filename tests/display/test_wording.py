@@ -10,9 +10,9 @@ from sklearn.tree import DecisionTreeClassifier
 
 import whytree
 from whytree import Condition
-from whytree._display import words
-from whytree._display.wording import Entry, Listing, Panel
-from whytree._space.columns import Dummy
+from whytree import _words as words
+from whytree._columns.columns import Dummy
+from whytree._render.panel import Entry, Listing, Panel
 
 
 def test_results_load_and_print_without_matplotlib(results):

@@ -9,10 +9,10 @@ from lightgbm import LGBMRegressor
 
 import whytree
 from whytree._engine.boxes import box_of, holds_cell
+from whytree._engine.branch import Prover
 from whytree._engine.build import Goal
 from whytree._engine.greedy import Groups
 from whytree._engine.neighbours import Neighbours, rule_out
-from whytree._engine.prover import Prover
 from whytree._engine.route import point_sums, sums_of
 from whytree._methods.rules import fast
 

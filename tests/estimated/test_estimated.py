@@ -14,8 +14,7 @@ import whytree
 from tests import brute
 from tests.models import test_combined
 from tests.models.test_libraries import encoded, fitted
-from whytree._engine.route import sums_of
-from whytree._engine.row_sets import sums_by_column
+from whytree._engine.route import sums_by_column, sums_of
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 

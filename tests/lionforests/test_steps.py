@@ -12,12 +12,11 @@ from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier
 
 import whytree
-from whytree._methods.lionforests import clustering
-from whytree._methods.lionforests.association import association_stages, least_confidences
-from whytree._methods.lionforests.labels import frequent_subsets
-from whytree._methods.lionforests.paths import Paths
-from whytree._methods.lionforests.sufficiency import Sufficiency, least_paths, votes_needed
-from whytree._methods.rows import read_row
+from whytree._methods.lionforests import reduction as clustering
+from whytree._methods.lionforests.explain import frequent_subsets
+from whytree._methods.lionforests.paths import Paths, Sufficiency, least_paths, votes_needed
+from whytree._methods.lionforests.reduction import association_stages, least_confidences
+from whytree._models.rows import read_row
 
 PAPER_PATHS = np.array([[1, 1, 0, 1], [1, 0, 1, 1], [1, 1, 0, 1], [0, 0, 1, 1], [0, 0, 0, 1]], bool)
 CUBE = pd.DataFrame(

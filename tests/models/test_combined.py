@@ -24,10 +24,10 @@ import whytree
 from tests import brute
 from tests.brute import check_statements
 from whytree._engine.route import sums_of
-from whytree._models import sklearn_forest
-from whytree._models.combined import formulas
-from whytree._models.combined import importer as joining
-from whytree._models.combined.importer import import_model
+from whytree._models import formulas
+from whytree._models.importing import combined as joining
+from whytree._models.importing.combined import import_model
+from whytree._models.readers import sklearn_forest
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -184,7 +184,7 @@ def test_a_code_that_is_a_number_to_one_member_and_a_category_to_another(unknown
 
 def test_a_wrong_formula_is_noticed(monkeypatch):
     _, X, model, *_ = fitted("soft")
-    monkeypatch.setattr("whytree._models.combined.members._votes", lambda _: np.ones(3))
+    monkeypatch.setattr("whytree._models.importing.members._votes", lambda _: np.ones(3))
     with pytest.raises(whytree.WhytreeError, match="gives other"):
         whytree.Explainer(model, X)
 

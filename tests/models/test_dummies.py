@@ -13,7 +13,7 @@ from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier
 
 import whytree
-from whytree._space.dummies import recognise
+from whytree._columns.dummies import recognise
 from whytree.exceptions import InputError
 
 BONUS = {"east": 0, "north_east": 30, "north_west": 25, "west": -20}

@@ -17,7 +17,7 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 import whytree
 from tests.models.test_libraries import cat, encoded, forest, hgb, lgbm, xgb
 from tests.models.test_traps import predictions, table
-from whytree._models.files import _skops, load_model
+from whytree._models.importing.files import _skops, load_model
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 

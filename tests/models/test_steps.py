@@ -21,8 +21,8 @@ from typer.testing import CliRunner
 from tests import brute
 from whytree import Explainer
 from whytree._cli.main import app
-from whytree._models.importer import import_ensemble
-from whytree._models.steps.rounding import falls_near
+from whytree._models.importing.importer import import_ensemble
+from whytree._models.steps.curves import falls_near
 from whytree._models.steps.vouched import vouched_steps
 from whytree.exceptions import InputError, UnsupportedModelError
 

@@ -16,7 +16,7 @@ from sklearn.preprocessing import StandardScaler
 import whytree
 from tests import brute
 from tests.models.test_libraries import cat, forest, gb, hgb, lgbm, xgb
-from whytree._models import xgboost_reader
+from whytree._models.readers import xgboost_reader
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 

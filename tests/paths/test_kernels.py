@@ -7,8 +7,7 @@ from sklearn.datasets import make_blobs
 from sklearn.decomposition import PCA
 from sklearn.metrics import adjusted_rand_score
 
-from whytree._methods.paths.kmeans import cluster, random_draws
-from whytree._methods.paths.pca import principal_scores
+from whytree._methods.paths.search import cluster, principal_scores, random_draws
 
 
 def scores_of(X, count):

@@ -24,8 +24,8 @@ from sksurv.util import Surv
 
 import whytree
 from tests import brute
-from whytree._methods.paths.vectors import dissimilarity, path_vectors, paths_of
-from whytree._methods.rows import read_row
+from whytree._methods.paths.summary import dissimilarity, path_vectors, paths_of
+from whytree._models.rows import read_row
 
 X, Y = make_regression(150, 7, n_targets=3, noise=20, random_state=0)
 TIMES = Surv.from_arrays(Y[:, 1] > -60, np.argsort(np.argsort(Y[:, 0])) // 3 + 1.0)

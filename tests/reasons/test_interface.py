@@ -17,7 +17,7 @@ import whytree
 from tests.cli import loans
 from tests.display import awkward
 from tests.reasons.test_shapley import by_definition
-from whytree._methods.reasons import shapley
+from whytree._engine import shapley
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "reason-v1.json"
 X = loans.X

@@ -8,7 +8,7 @@ import pytest
 from sklearn.ensemble import RandomForestRegressor
 
 import whytree
-from whytree._methods.reasons import shapley
+from whytree._engine import shapley
 
 
 def by_definition(score, row, reference, player_of):

@@ -15,10 +15,10 @@ from sklearn.preprocessing import OneHotEncoder
 from xgboost import XGBClassifier
 
 import whytree
-from whytree._batch.job import Job
-from whytree._methods.conditions import condition_of
 from whytree._methods.rules import proved
-from whytree._methods.rules.method import RuleMethod
+from whytree._methods.rules.options import RuleMethod
+from whytree._proofs.conditions import condition_of
+from whytree._tables.job import Job
 
 
 def table(seed, n=400):

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from whytree._methods.bounds import short_end
-from whytree._space.columns import Column
-from whytree._space.observed import Observed
+from whytree._columns.columns import Column
+from whytree._columns.observed import Observed
+from whytree._proofs.conditions import short_end
 
 
 def test_a_short_end_lies_between_the_rows_and_the_proved_end_at_any_scale():

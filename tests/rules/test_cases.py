@@ -21,10 +21,9 @@ import whytree
 from tests import brute
 from tests.rules.test_soundness import fitted
 from whytree._engine import branch
-from whytree._engine.prover import Prover
-from whytree._methods.claims import answer_for
-from whytree._methods.questions import Question
-from whytree._methods.rows import read_row
+from whytree._engine.branch import Prover
+from whytree._models.rows import read_row
+from whytree._proofs.questions import Question, answer_for
 
 
 def tree(X, y):

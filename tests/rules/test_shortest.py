@@ -7,7 +7,7 @@ from sklearn.ensemble import RandomForestClassifier
 
 import whytree
 from tests import brute
-from whytree._methods.rules import shortest
+from whytree._methods.rules import search as shortest
 
 CONCEPTS = {"first": ["x0", "x1", "x2"], "second": ["x3", "x4"], "third": ["x5", "x6"]}
 

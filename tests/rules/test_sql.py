@@ -15,9 +15,9 @@ import sqlglot
 
 import whytree
 from whytree import Condition
-from whytree._results.assumptions import Assumption
-from whytree._results.claim import Claim
-from whytree._space.columns import Dummy
+from whytree._columns.columns import Dummy
+from whytree._statements.assumptions import Assumption
+from whytree._statements.claims import Claim
 
 N = 300
 NAME = 'it\'s "a" `b` \\ c'

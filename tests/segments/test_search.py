@@ -4,13 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from whytree._methods.segments.bins import BinnedColumn
-from whytree._methods.segments.climb import ANY, climb, cost, set_mask
+from whytree._columns.observed import ColumnView, Distribution
 from whytree._methods.segments.explain import Columns, Labels, find_segments
-from whytree._methods.segments.search import table_of
-from whytree._results.condition import Condition
-from whytree._results.segment import Subject
-from whytree._results.view import ColumnView, Distribution
+from whytree._methods.segments.result import Subject
+from whytree._methods.segments.search import ANY, BinnedColumn, climb, cost, set_mask, table_of
+from whytree._statements.conditions import Condition
 
 
 def people(count, seed=0):

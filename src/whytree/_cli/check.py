@@ -9,19 +9,19 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from whytree._cli.frame import command, say
-from whytree._cli.options import Explaining, Source, flag
+from whytree._cli.options import Explaining, SourceFlags, flag
 from whytree._errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from whytree._results.check_results import Check
+    from whytree._methods.checks.policy_result import Check
 
 # 1 and 2 are every command's errors.
 _EXIT_CODES = {"proved": 0, "refuted": 3, "unknown": 4}
 _READING: tuple[str, ...] = ("trust_pickle", "feature_names", "ignore")
 _READING += ("sep", "decimal", "encoding", "skip_rows", "missing")
-_FLAGS = [inspect.signature(Source).parameters[name] for name in _READING]
+_FLAGS = [inspect.signature(SourceFlags).parameters[name] for name in _READING]
 
 
 @command
@@ -52,10 +52,10 @@ def check(
     ] = None,
 ) -> None:
     """Prove a policy for a model. Exits with 3 if a check is refuted, and else 4 if unknown."""
-    from whytree._batch.reading import read_rules
     from whytree._cli.inputs import load
-    from whytree._display.report.page import destination
     from whytree._methods.checks.policy import read_policy
+    from whytree._render.html import destination
+    from whytree._tables.formats import read_rules
 
     if include_row and not as_json:
         raise InputError("--include-row goes only with --json.")
@@ -67,7 +67,7 @@ def check(
     rules = read_rules(policy) if stored else None
     if rules is None:
         read_policy(policy)  # so that a slip in it is reported before the model is loaded
-    inputs = load(Source(data=background, model=model, background=background, **reading))
+    inputs = load(SourceFlags(data=background, model=model, background=background, **reading))
     sampled = []
     if len(inputs.background) < inputs.n_rows:
         sizes = f"{len(inputs.background):,} of {inputs.n_rows:,}"
@@ -89,7 +89,7 @@ def check(
 
 def _for_the_file(one: "Check", rows: "pd.Index", sampled: list[str]) -> "Check":
     """Number a counterexample's row as in the file, and say if a domain is only a sample's."""
-    from whytree._results.verdict import Verdict
+    from whytree._methods.checks.verdict import Verdict
 
     found = one.verdict
     if found.domain == "observed":

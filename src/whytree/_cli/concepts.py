@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from whytree._cli.frame import command, say
-from whytree._cli.options import Source, flag
-from whytree._cli.pictures import check_picture, save_picture
+from whytree._cli.options import SourceFlags, check_picture, flag, save_picture
 from whytree._errors import InputError, UnsupportedModelError, first_line
 
 if TYPE_CHECKING:
@@ -46,7 +45,7 @@ class Grouping:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Answers:
+class ResponseFlags:
     """Which of the model's answers to imitate."""
 
     response: Annotated[str, flag(_ANSWERS, "auto, class, number or probability.", "KIND")] = "auto"
@@ -82,8 +81,8 @@ class Growth:
 
 @command
 def concepts(
-    source: Source,
-    answers: Answers,
+    source: SourceFlags,
+    answers: ResponseFlags,
     grouping: Grouping,
     growth: Growth,
     rows: Annotated[
@@ -98,9 +97,9 @@ def concepts(
 ) -> None:
     """Imitate the whole model with a small tree, and report its fidelity on held-out rows."""
     _check_flags(grouping, plot, rows, as_json)
-    from whytree._api.concept_tree import ConceptTree
     from whytree._cli.inputs import load
-    from whytree._display.wordings.concept_fidelity import wording
+    from whytree._methods.concept_tree.estimator import ConceptTree
+    from whytree._methods.concept_tree.fidelity import wording
 
     options = asdict(growth) | _grouping_options(grouping)
     inputs = load(source)
@@ -142,8 +141,8 @@ def _grouping_options(grouping: Grouping) -> dict[str, Any]:
     return options | {"concepts": read_concepts(grouping.concepts), "one_hot": one_hot}
 
 
-def _answer_options(answers: Answers, model: Any) -> dict[str, Any]:
-    from whytree._methods.concepts.oracle import classes_of
+def _answer_options(answers: ResponseFlags, model: Any) -> dict[str, Any]:
+    from whytree._methods.concept_tree.oracle import classes_of
 
     labels = {str(label): label for label in classes_of(model)}
     labels |= {f"{x:g}": x for x in labels.values() if isinstance(x, float)}
@@ -182,8 +181,8 @@ def _split(inputs: "Inputs") -> tuple["pd.DataFrame", "pd.DataFrame"]:
 
 def _estimator(model: Any, *frames: "pd.DataFrame") -> Any:
     """Return the model as one with scikit-learn's methods, once it has accepted these rows."""
-    from whytree._methods.concepts.oracle import Oracle
-    from whytree._models.registry import take_apart
+    from whytree._methods.concept_tree.oracle import Oracle
+    from whytree._models.readers.registry import take_apart
 
     with suppress(UnsupportedModelError):
         model = take_apart(model).live  # a native booster's own predict gives scores

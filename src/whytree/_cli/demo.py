@@ -10,7 +10,7 @@ from whytree._cli.frame import command
 if TYPE_CHECKING:
     import pandas as pd
 
-    from whytree._api.explainer import Explainer
+    from whytree._explainer import Explainer
 
 _TREES, _ROWS, _HELD_OUT = 400, 12_000, 2000
 _CUT_OFF = 0.3
@@ -34,7 +34,7 @@ def demo(
     ] = None,
 ) -> None:
     """Train a boosted model on simulated loans, and explain some of its decisions."""
-    from whytree._display.report.page import destination
+    from whytree._render.html import destination
 
     if report is not None:
         destination(report)
@@ -66,7 +66,7 @@ def lender() -> Lender:
     """Fit the demo's model."""
     from sklearn.ensemble import HistGradientBoostingClassifier
 
-    from whytree._api.explainer import Explainer
+    from whytree._explainer import Explainer
 
     X, y = _loans()
     train, applicants = X[_HELD_OUT:], X[:_HELD_OUT]

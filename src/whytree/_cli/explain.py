@@ -9,17 +9,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from whytree._cli.explain_options import OnError, Writing
 from whytree._cli.frame import command, say
 from whytree._cli.method_flags import OPTIONS, flag_name, method_flags, methods_with
-from whytree._cli.options import Explaining, Source
+from whytree._cli.options import Explaining, OnError, SourceFlags, Writing
 from whytree._errors import InputError
-from whytree._methods.method import Typed
 from whytree._methods.registry import METHODS
+from whytree._proofs.method import Typed
 
 if TYPE_CHECKING:
-    from whytree._batch.job import Job
     from whytree._cli.inputs import Inputs
+    from whytree._tables.job import Job
 
 MethodName = StrEnum("MethodName", list(METHODS))  # type: ignore[misc]
 
@@ -38,7 +37,7 @@ _FREE_ON_RESUME |= {"out", "overwrite", "resume", "scheduler"}
 
 @command
 def explain(
-    source: Source,
+    source: SourceFlags,
     explaining: Explaining,
     writing: Writing,
     flags: Annotated[dict[str, Any], method_flags()],
@@ -65,12 +64,12 @@ def explain(
 
     import joblib
 
-    from whytree._api.explainer import context_of
-    from whytree._batch.destination import reserved
-    from whytree._batch.job import Job
     from whytree._cli.inputs import load
     from whytree._cli.method_options import python_options
     from whytree._cli.whole_table import write_table
+    from whytree._explainer import context_of
+    from whytree._tables.job import Job
+    from whytree._tables.staging import reserved
 
     paths = [path for path in (source.data, source.model, source.background) if path]
     paths += [Path(path) for name, path in given.items() if OPTIONS[name].typed == Typed.TABLE]

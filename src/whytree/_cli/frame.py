@@ -15,14 +15,14 @@ from whytree._errors import WhytreeError
 
 def say(message: str) -> None:
     """Tell the user something, apart from the results. It is plain text on one line."""
-    from whytree._display import words
+    from whytree import _words as words
 
     typer.echo(words.name(message), err=True)
 
 
 def print_exactly(text: str) -> None:
     """Print what a program will read: as UTF-8, with every character. A terminal gets escapes."""
-    from whytree._display import words
+    from whytree import _words as words
 
     if not sys.stdout.isatty():
         # Text would lose its colour codes, and whatever the locale's encoding lacks.

@@ -12,20 +12,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from whytree._api.explainer import Explainer, context_of
-from whytree._batch.decimals import check_decimal_marks
-from whytree._batch.fields import Reader, row_error
-from whytree._batch.model_fields import model_fields
-from whytree._batch.opening import open_table, open_tables
-from whytree._batch.tables import Dialect, Line, Table, is_parquet
+from whytree import _words as words
 from whytree._cli import training
 from whytree._cli.frame import say
-from whytree._cli.options import Explaining, Source
-from whytree._display import words
+from whytree._cli.options import Explaining, SourceFlags
+from whytree._columns.tables import plain
 from whytree._errors import InputError, listing
-from whytree._methods.rows import read_row
+from whytree._explainer import Explainer, context_of
+from whytree._models.rows import read_row
 from whytree._options import check_choice
-from whytree._space.tables import plain
+from whytree._tables.column_types import model_fields
+from whytree._tables.fields import Reader, check_decimal_marks, row_error
+from whytree._tables.tables import CsvDialect, Line, TableFile, is_parquet
+from whytree._tables.workbooks import open_table, open_tables
 
 BACKGROUND_ROWS = 10_000
 
@@ -34,13 +33,13 @@ BACKGROUND_ROWS = 10_000
 class Inputs:
     """What a command works on. Frames hold the model's columns, under the rows' numbers."""
 
-    source: Source
+    source: SourceFlags
     model: Any
     features: Reader  # of DATA
     targets: Reader | None  # of DATA, if the model was trained on it
     n_rows: int
     background: pd.DataFrame
-    background_table: Table
+    background_table: TableFile
     skip_bad: bool
     trained_on: Sequence[int]  # the rows of DATA that a default forest was fitted on
 
@@ -129,7 +128,11 @@ class Inputs:
 
 
 def load(
-    source: Source, *, ids: Sequence[str] = (), labels: Sequence[str] = (), skip_bad: bool = False
+    source: SourceFlags,
+    *,
+    ids: Sequence[str] = (),
+    labels: Sequence[str] = (),
+    skip_bad: bool = False,
 ) -> Inputs:
     """Open the table, load or train the model, and choose the background.
 
@@ -147,7 +150,7 @@ def load(
         samples[other], _ = _sample(other, training.ROWS, source.random_state)
     fitted: list[int] = []
     if source.model is not None:
-        from whytree._models.files import load_model
+        from whytree._models.importing.files import load_model
 
         model, targets = (
             load_model(source.model, trust_pickle=source.trust_pickle, kind=source.model_format),
@@ -178,7 +181,7 @@ def read_concepts(spec: str | None) -> Any:
         return spec
     if Path(spec).suffix.lower() == ".json":
         return read_json_object(Path(spec))
-    table = open_table(Path(spec), Dialect())
+    table = open_table(Path(spec), CsvDialect())
     if len(table.header) < 2:
         raise InputError(f"{spec} needs two columns, separated by a comma: a name, its concept.")
     pairs = [[*(str(cell).strip() for cell in line.cells[:2]), ""][:2] for line in table.lines()]
@@ -208,7 +211,7 @@ def warn_of_unseen(reader: Reader) -> None:
     reader.unseen.clear()
 
 
-def _check_flags(source: Source) -> None:
+def _check_flags(source: SourceFlags) -> None:
     if (source.event is None) != (source.time is None):
         raise InputError("--event and --time go together.")
     if [bool(source.model), bool(source.target), source.event is not None].count(True) != 1:
@@ -227,9 +230,9 @@ def _check_flags(source: Source) -> None:
             raise InputError(f"{name} goes only with {needed}.")
 
 
-def _dialect(source: Source) -> Dialect:
+def _dialect(source: SourceFlags) -> CsvDialect:
     decimal = "." if source.decimal is None else source.decimal
-    dialect = Dialect(
+    dialect = CsvDialect(
         sep=source.sep,
         decimal=check_choice("--decimal", decimal, (".", ",")),
         decimal_given=source.decimal is not None,
@@ -240,13 +243,13 @@ def _dialect(source: Source) -> Dialect:
     paths = [path for path in (source.data, source.background) if path is not None]
     if (
         all(map(is_parquet, paths))
-        and replace(dialect, missing=(), decimal_given=False) != Dialect()
+        and replace(dialect, missing=(), decimal_given=False) != CsvDialect()
     ):
         raise InputError("--sep, --decimal, --encoding and --skip-rows are for CSV files.")
     return dialect
 
 
-def _chosen_columns(source: Source, table: Table, aside: Sequence[int]) -> list[int]:
+def _chosen_columns(source: SourceFlags, table: TableFile, aside: Sequence[int]) -> list[int]:
     if source.feature_names:
         if source.ignore:
             raise InputError("Give --feature-names or --ignore, not both.")
@@ -255,7 +258,7 @@ def _chosen_columns(source: Source, table: Table, aside: Sequence[int]) -> list[
     return [position for position in range(len(table.header)) if position not in left_out]
 
 
-def _check_chosen(source: Source, features: Reader, chosen: list[int]) -> None:
+def _check_chosen(source: SourceFlags, features: Reader, chosen: list[int]) -> None:
     """Refuse flags that choose other columns than those which the model asks for by name."""
     ignored = features.table.positions(source.ignore or (), "--ignore")
     if set(ignored) & set(features.positions) or (
@@ -267,7 +270,7 @@ def _check_chosen(source: Source, features: Reader, chosen: list[int]) -> None:
         )
 
 
-def _sample(table: Table, size: int, seed: int) -> tuple[list[Line], int]:
+def _sample(table: TableFile, size: int, seed: int) -> tuple[list[Line], int]:
     sample, n_rows = table.sample(size, seed)
     if not n_rows:
         raise InputError(f"{table.path} has a header, but no rows.")

@@ -8,16 +8,29 @@ import typer
 
 import whytree
 from whytree._cli.check import check
-from whytree._cli.compile import compile
 from whytree._cli.concepts import concepts
 from whytree._cli.demo import demo
 from whytree._cli.explain import explain
+from whytree._cli.frame import command, say
 from whytree._cli.report import report
 from whytree._cli.segments import segments
 
 _INTERRUPTED = 130
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+
+
+@command
+def compile(
+    n_jobs: Annotated[int, typer.Option(metavar="N", help="The cores to use; -1 is all.")] = -1,
+) -> None:
+    """Compile every method now, as when building an image, so that no first call waits."""
+    from whytree._compiling import compile_kernels
+
+    compile_kernels(n_jobs=n_jobs)
+    say("Every method is compiled.")
+
+
 for _command in (demo, explain, report, check, segments, concepts, compile):
     app.command()(_command)
 

@@ -5,8 +5,8 @@ from inspect import Parameter
 from typing import Annotated
 
 from whytree._cli.options import flag
-from whytree._methods.method import Option, Typed
 from whytree._methods.registry import METHODS
+from whytree._proofs.method import Option, Typed
 
 # What Typer reads, and what the help page shows in the value's place.
 _SHAPES: dict[Typed, tuple[type, str]] = {

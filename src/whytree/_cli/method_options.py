@@ -5,15 +5,15 @@ import tomllib
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from whytree._batch.fields import Field
-from whytree._batch.tables import Dialect
 from whytree._cli.method_flags import OPTIONS, flag_name
+from whytree._columns.columns import Column
 from whytree._errors import InputError, listing
-from whytree._methods.context import Context
-from whytree._methods.groups import groups_of
-from whytree._methods.method import Typed
+from whytree._models.context import Context
 from whytree._models.outputs import ClassOutput
-from whytree._space.columns import Column
+from whytree._proofs.groups import groups_of
+from whytree._proofs.method import Typed
+from whytree._tables.fields import Field
+from whytree._tables.tables import CsvDialect
 
 
 def python_options(given: Mapping[str, Any], context: Context) -> dict[str, Any]:
@@ -111,7 +111,7 @@ def _condition(column: Column, text: str, context: Context) -> Any:
     if column.numeric:
         return _limits(text, context)
     field = Field(column.name, column.levels)
-    return [field.parse(item, Dialect()) for item in _items(text)]
+    return [field.parse(item, CsvDialect()) for item in _items(text)]
 
 
 def _table(text: str) -> Any:

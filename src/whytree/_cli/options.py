@@ -1,5 +1,7 @@
 """The flags that several commands share. This module imports nothing heavy."""
 
+import io
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
@@ -7,13 +9,19 @@ from typing import Annotated, Any
 
 import typer
 
+from whytree._errors import InputError
+from whytree._options import check_choice
+
+PART_ROWS = 10_000
+_OUT = "Every row, into a file"
+
 
 def flag(panel: str, text: str, metavar: str | None = None, *names: str, **settings: Any) -> Any:
     """Describe a flag, under a heading of the help page."""
     return typer.Option(*names, help=text, metavar=metavar, rich_help_panel=panel, **settings)
 
 
-class Task(StrEnum):
+class ForestTask(StrEnum):
     """What the default forest predicts."""
 
     classification = "classification"
@@ -25,7 +33,7 @@ Names = list[str] | None
 
 
 @dataclass(frozen=True, kw_only=True)
-class Source:
+class SourceFlags:
     """Where the table and the model come from."""
 
     data: Annotated[
@@ -54,7 +62,7 @@ class Source:
         Names, flag(_MODEL, "Train a default forest to predict these instead.", "COLUMNS")
     ] = None
     task: Annotated[
-        Task | None, flag(_MODEL, "classification or regression, for --target.", "TASK")
+        ForestTask | None, flag(_MODEL, "classification or regression, for --target.", "TASK")
     ] = None
     event: Annotated[
         str | None, flag(_MODEL, "Train a survival forest: 1 is an event, 0 censored.", "COLUMN")
@@ -99,3 +107,54 @@ class Explaining:
         str | None, flag(_EXPLAINER, "Names for the classes, in the model's order.", "A,B")
     ] = None
     output_names: Annotated[str | None, flag(_EXPLAINER, "Names for the targets.", "A,B")] = None
+
+
+class OnError(StrEnum):
+    """What a bad row does."""
+
+    stop = "stop"
+    record = "record"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Writing:
+    """The flags that go with --out."""
+
+    out: Annotated[
+        Path | None,
+        flag(_OUT, "A .parquet, .jsonl or .csv file, or a folder of Parquet parts.", "PATH"),
+    ] = None
+    id: Annotated[Names, flag(_OUT, "Copy these into the output.", "COLUMNS")] = None
+    on_error: Annotated[
+        OnError, flag(_OUT, "At a bad row: stop, or record an error and go on.", "ACTION")
+    ] = OnError.stop
+    overwrite: Annotated[bool, flag(_OUT, "Replace an earlier output.", None, "--overwrite")] = (
+        False
+    )
+    resume: Annotated[bool, flag(_OUT, "Finish a run that was cut off.", None, "--resume")] = False
+    part_rows: Annotated[
+        int, flag(_OUT, "Rows per part, which is the most that a kill loses.", "N", min=1)
+    ] = PART_ROWS
+    scheduler: Annotated[str | None, flag(_OUT, "Run on this Dask scheduler.", "ADDRESS")] = None
+
+
+def check_picture(path: Path | None) -> None:
+    """Refuse a file that could not be drawn, before the long work starts."""
+    if path is not None:
+        check_choice("The ending of --plot", path.suffix.lower(), (".png", ".svg", ".pdf"))
+        if not path.parent.is_dir():
+            raise InputError(f"There is no folder {path.parent} for --plot. Create it first.")
+
+
+def save_picture(plot: Callable[[], Any], path: Path) -> None:
+    """Call a result's `plot`, and write its figure whole."""
+    from matplotlib import pyplot
+
+    from whytree._files import write_whole
+
+    # A command opens no window, and must work where there is no screen.
+    pyplot.switch_backend("agg")
+    figure, picture = plot().figure, io.BytesIO()
+    figure.savefig(picture, format=path.suffix[1:].lower(), dpi=150)
+    pyplot.close(figure)
+    write_whole(path, picture.getvalue())

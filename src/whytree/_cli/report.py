@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from whytree._cli.frame import command, say
 from whytree._cli.method_flags import method_flags
-from whytree._cli.options import Explaining, Names, Source, flag
+from whytree._cli.options import Explaining, Names, SourceFlags, flag
 from whytree._errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from whytree._cli.inputs import Inputs
-    from whytree._methods.context import Context
+    from whytree._models.context import Context
 
 _REPORT = "The report"
 _FLAGS = [
@@ -33,7 +33,7 @@ _TRAINED = (
 
 
 @dataclass(frozen=True, kw_only=True)
-class Contents:
+class ReportFlags:
     """Where the report goes, and which rows it holds."""
 
     out: Annotated[Path, flag(_REPORT, "The file to write.", "FILE")] = Path("report.html")
@@ -52,18 +52,18 @@ class Contents:
 
 @command
 def report(
-    source: Source,
+    source: SourceFlags,
     explaining: Explaining,
-    contents: Contents,
+    contents: ReportFlags,
     options: Annotated[dict[str, Any], _FLAGS],
     n_jobs: Annotated[int, flag(_REPORT, "The cores to use; -1 is all.", "N")] = -1,
 ) -> None:
     """Write one HTML file that explains some rows, for someone who does not run Python."""
-    from whytree._api.explainer import context_of
+    from whytree import _words as words
     from whytree._cli.inputs import load
     from whytree._cli.method_options import python_options
-    from whytree._display import words
-    from whytree._display.report.page import destination
+    from whytree._explainer import context_of
+    from whytree._render.html import destination
 
     if destination(contents.out).exists() and not contents.overwrite:
         raise InputError(f"{contents.out} exists. Pass --overwrite to replace it.")
@@ -109,8 +109,7 @@ def _ids(inputs: "Inputs", name: str, numbers: list[int]) -> "pd.Index":
 
 def read_labels(inputs: "Inputs", names: list[str], numbers: list[int], context: "Context") -> Any:
     """Read the true answers of some rows from the columns that `--labels` names."""
-    from whytree._batch.decimals import check_decimal_marks
-    from whytree._batch.fields import Field, Reader
+    from whytree._tables.fields import Field, Reader, check_decimal_marks
 
     table, outputs = inputs.features.table, context.ensemble.outputs
     positions = table.positions(names, "--labels")

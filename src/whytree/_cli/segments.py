@@ -9,8 +9,7 @@ import typer
 
 from whytree._cli.frame import command, print_exactly, say
 from whytree._cli.method_flags import method_flags
-from whytree._cli.options import Explaining, Names, Source, flag
-from whytree._cli.pictures import check_picture, save_picture
+from whytree._cli.options import Explaining, Names, SourceFlags, check_picture, flag, save_picture
 from whytree._cli.report import read_labels
 from whytree._errors import InputError
 
@@ -23,7 +22,7 @@ _MOST_ROWS = 100_000
 
 
 @dataclass(frozen=True, kw_only=True)
-class Request:
+class SegmentFlags:
     """Which rows to describe, and with how many words."""
 
     prediction: Annotated[
@@ -42,9 +41,9 @@ class Request:
 
 @command
 def segments(
-    source: Source,
+    source: SourceFlags,
     explaining: Explaining,
-    request: Request,
+    request: SegmentFlags,
     options: Annotated[dict[str, Any], _FLAGS],
     plot: Annotated[
         Path | None, flag(_OUTPUT, "Draw the segments into a .png, .svg or .pdf file.", "FILE")
@@ -64,9 +63,9 @@ def segments(
         raise InputError("--labels goes only with --model. A trained forest has its own.")
     if request.errors and source.model is not None and not request.labels:
         raise InputError("--errors needs the true answers. Name their column with --labels.")
-    from whytree._api.explainer import context_of
     from whytree._cli.inputs import load
     from whytree._cli.method_options import python_options
+    from whytree._explainer import context_of
 
     inputs = load(source, labels=request.labels or ())
     explainer = inputs.explainer(explaining)

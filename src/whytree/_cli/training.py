@@ -12,13 +12,13 @@ from sklearn.model_selection import train_test_split
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import OneHotEncoder
 
-from whytree._batch import column_types
-from whytree._batch.fields import Field, Reader, number_of, row_error
-from whytree._batch.tables import Line, Table, folded
+from whytree import _words as words
 from whytree._cli.frame import say
-from whytree._cli.options import Source, Task
-from whytree._display import words
+from whytree._cli.options import ForestTask, SourceFlags
 from whytree._errors import InputError, listing
+from whytree._tables import column_types
+from whytree._tables.fields import Field, Reader, number_of, row_error
+from whytree._tables.tables import Line, TableFile, folded
 
 ROWS = 100_000
 SURVIVAL_ROWS = 5_000  # every node holds a curve over all times
@@ -39,7 +39,11 @@ class Trained(NamedTuple):
 
 
 def train(
-    source: Source, table: Table, sample: Sequence[Line], chosen: Sequence[int], skip_bad: bool
+    source: SourceFlags,
+    table: TableFile,
+    sample: Sequence[Line],
+    chosen: Sequence[int],
+    skip_bad: bool,
 ) -> Trained:
     """Fit a forest on most of the sample, and say how well it does on the rest."""
     targets = _targets(source, table, sample)
@@ -63,7 +67,7 @@ def train(
     return Trained(model, features, targets, X.index[fit].tolist())
 
 
-def _targets(source: Source, table: Table, sample: Sequence[Line]) -> Reader:
+def _targets(source: SourceFlags, table: TableFile, sample: Sequence[Line]) -> Reader:
     if source.event is not None and source.time is not None:
         at = [table.position(source.event, "--event"), table.position(source.time, "--time")]
         event, time = (table.header[position].strip() for position in at)
@@ -74,7 +78,7 @@ def _targets(source: Source, table: Table, sample: Sequence[Line]) -> Reader:
     codes = {name: _codes(cells, table) for name, cells in columns.items() if numbered[name]}
     few = all(found and len(found) <= _MOST_NUMBERED_CLASSES for found in codes.values())
     classes = few or len(codes) < len(columns)
-    if not (classes if source.task is None else source.task == Task.classification):
+    if not (classes if source.task is None else source.task == ForestTask.classification):
         return Reader(table, [Field(name) for name in columns], at)
     fields = [
         Field(name, codes[name])
@@ -91,7 +95,7 @@ def _targets(source: Source, table: Table, sample: Sequence[Line]) -> Reader:
     return Reader(table, fields, at)
 
 
-def _codes(cells: Any, table: Table) -> tuple[int, ...] | None:
+def _codes(cells: Any, table: TableFile) -> tuple[int, ...] | None:
     """Return a column's numbers, if they are all whole."""
     numbers = {number_of(str(cell), table.dialect.decimal) for cell in cells}
     readable = sorted(number for number in numbers if number is not None)
@@ -99,7 +103,9 @@ def _codes(cells: Any, table: Table) -> tuple[int, ...] | None:
     return None if misread or not all(map(float.is_integer, readable)) else (*map(int, readable),)
 
 
-def _features(source: Source, table: Table, sample: Sequence[Line], at: list[int]) -> Reader:
+def _features(
+    source: SourceFlags, table: TableFile, sample: Sequence[Line], at: list[int]
+) -> Reader:
     forced = table.positions(source.categorical or (), "--categorical")
     if unused := [table.header[position] for position in forced if position not in at]:
         raise InputError(f"--categorical names {listing(unused)}, which the forest does not take.")
@@ -114,7 +120,7 @@ def _features(source: Source, table: Table, sample: Sequence[Line], at: list[int
     return Reader(table, list(fields.values()), list(fields))
 
 
-def _feature(table: Table, sample: Sequence[Line], position: int, forced: bool) -> Field | None:
+def _feature(table: TableFile, sample: Sequence[Line], position: int, forced: bool) -> Field | None:
     name, cells = table.header[position].strip(), column_types.filled_cells(table, sample, position)
     keep = f"--categorical {name!r} makes categories of it."
     if forced:
@@ -166,7 +172,7 @@ def _examples(
     return X[usable], y[usable]
 
 
-def _forest(source: Source, targets: Reader, y: pd.DataFrame) -> tuple[Any, np.ndarray, str]:
+def _forest(source: SourceFlags, targets: Reader, y: pd.DataFrame) -> tuple[Any, np.ndarray, str]:
     """Return the forest to fit, the targets in its form, and the name of its score."""
     settings = {"max_depth": 10, "random_state": source.random_state, "n_jobs": -1}
     if source.event is not None:

@@ -12,17 +12,16 @@ from typing import Any
 import pandas as pd
 
 import whytree
-from whytree._batch import workers
-from whytree._batch.job import Job
-from whytree._batch.manifest import digest
-from whytree._batch.run import Run
-from whytree._batch.staging import Staging
-from whytree._cli.explain_options import OnError, Writing
+from whytree import _words as words
 from whytree._cli.frame import say
 from whytree._cli.inputs import Inputs, warn_of_unseen
-from whytree._display import words
+from whytree._cli.options import OnError, Writing
 from whytree._errors import InputError
-from whytree._parallel import progress_bar, thread_count
+from whytree._running import progress_bar, thread_count
+from whytree._tables.formats import digest
+from whytree._tables.job import Job
+from whytree._tables.run import Run, Workers, cluster, processes, threads
+from whytree._tables.staging import Staging
 
 _FEWEST_ROWS_FOR_PROCESSES = 5000  # they take seconds to start
 # A resumed run may change these, since what they do shows in the rows and the background as read.
@@ -98,7 +97,7 @@ def write_table(
 def _write_parts(
     run: Run,
     staging: Staging,
-    started: workers.Workers,
+    started: Workers,
     advance: Callable[[int], None],
     source: _Source,
 ) -> None:
@@ -150,9 +149,9 @@ def _compile(job: Job, inputs: Inputs) -> None:
 
 def _workers(
     job: Job, n_rows: int, scheduler: str | None, n_jobs: int
-) -> AbstractContextManager[workers.Workers]:
+) -> AbstractContextManager[Workers]:
     if scheduler is not None:
-        return workers.cluster(job, scheduler)
+        return cluster(job, scheduler)
     count = thread_count(n_jobs)
     worth_it = count > 1 and n_rows >= _FEWEST_ROWS_FOR_PROCESSES
-    return (workers.processes if worth_it else workers.threads)(job, count)
+    return (processes if worth_it else threads)(job, count)

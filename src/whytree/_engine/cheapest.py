@@ -23,7 +23,7 @@ from whytree._engine.branch import (
     tighten,
     try_point,
 )
-from whytree._engine.jit import inline, kernel, lowest_bit, step
+from whytree._engine.jit import inline, int64, kernel, lowest_bit, step
 from whytree._engine.leaves import (
     END,
     NEXT,
@@ -37,6 +37,7 @@ from whytree._engine.leaves import (
     unlink,
 )
 from whytree._engine.regret import FLIPPED, SPLIT_COLUMN, SPLIT_CUT, SPLIT_MASK, Regrets
+from whytree._engine.route import judge, lead_of, point_sums
 
 # Fields of a column's scratch: the least cost in the box, of any change, and of a bit's change;
 # the gain that a change may bring, and the present tree's part of that.
@@ -326,3 +327,74 @@ def _split_off_own(
         split[SPLIT_CUT], split[FLIPPED] = own - 1, 0
     else:
         split[SPLIT_CUT] = EMPTY - 1
+
+
+@kernel
+def excess(trees: Trees, goals: Goals, point: np.ndarray, sums: np.ndarray) -> float:
+    """Return by how much the goal nearest to holding fails at a point, or -1 if one may hold."""
+    point_sums(trees, point, sums)
+    least = np.inf
+    for goal in range(len(goals.proved_from)):
+        if judge(goals, goal, sums) != FAILS:
+            return -1.0
+        least = min(least, goals.fails_below[goal] - lead_of(goals, goal, sums))
+    return least
+
+
+@kernel
+def revert(
+    trees: Trees,
+    goals: Goals,
+    point: np.ndarray,
+    home: np.ndarray,
+    saving: np.ndarray,
+    sums: np.ndarray,
+) -> int:
+    """Put columns back to `home`, those that save the most per excess lost first.
+
+    `saving` is overwritten. Returns how many points were tried.
+    """
+    before, tried = excess(trees, goals, point, sums), 1
+    for column in range(len(point)):
+        if point[column] == home[column]:
+            saving[column] = -1.0
+        else:
+            after = _excess_with(trees, goals, point, column, home[column], sums)
+            saving[column] /= max(before - after, 0.0) + 1e-3 * before + 1e-300
+            tried += 2
+    for _ in range(len(point)):
+        best = 0
+        for column in range(len(point)):
+            best = column if saving[column] > saving[best] else best
+        if saving[best] < 0:
+            break
+        if _excess_with(trees, goals, point, best, home[best], sums) >= 0:
+            point[best] = home[best]
+        saving[best] = -1.0
+    return tried
+
+
+@kernel
+def approach(
+    trees: Trees, goals: Goals, point: np.ndarray, home: np.ndarray, sums: np.ndarray
+) -> None:
+    """Bisect each ranged column towards `home`."""
+    for column in range(len(point)):
+        short = int64(home[column])
+        if max(point[column], short) < trees.layout.ranged[column]:
+            while abs(point[column] - short) > 1:
+                middle = (point[column] + short) // 2
+                if _excess_with(trees, goals, point, column, middle, sums) >= 0:
+                    point[column] = middle
+                else:
+                    short = middle
+
+
+@step
+def _excess_with(
+    trees: Trees, goals: Goals, point: np.ndarray, column: int, cell: int, sums: np.ndarray
+) -> float:
+    former, point[column] = point[column], cell
+    found = excess(trees, goals, point, sums)
+    point[column] = former
+    return found

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from whytree._methods.counterfactuals.method import CounterfactualMethod
-from whytree._methods.lionforests.method import LionForestsMethod
-from whytree._methods.method import Method
-from whytree._methods.paths.method import PathsMethod
-from whytree._methods.reasons.method import ReasonMethod
-from whytree._methods.rules.method import RuleMethod
+from whytree._methods.counterfactuals.options import CounterfactualMethod
+from whytree._methods.lionforests.options import LionForestsMethod
+from whytree._methods.paths.options import PathsMethod
+from whytree._methods.reasons.options import ReasonMethod
+from whytree._methods.rules.options import RuleMethod
+from whytree._proofs.method import Method
 
 _ALL: tuple[type[Method[Any]], ...] = (
     RuleMethod,

@@ -1,1 +1,1 @@
-"""Readers that turn a library's model into one flat ensemble over raw columns."""
+"""One face for every model: its rows, its answers, claims as goals, and counterexamples."""

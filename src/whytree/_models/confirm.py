@@ -1,4 +1,4 @@
-"""Ask the live model about users' rows as they gave them.
+"""Ask the live model about users' rows as they gave them, and hold its answers against our sums.
 
 A proof is about inputs of the background's types. Rows of other types usually reach the same
 leaves, but float32 for float64, None for NaN or a sparse matrix for a dense one may not.
@@ -14,16 +14,81 @@ import pandas as pd
 import scipy.sparse
 from sklearn.utils import _safe_indexing
 
-from whytree._engine.route import sums_of
+from whytree._columns.schema import Schema
+from whytree._columns.tables import column_names, form_of, has_names, row_items, sample_rows, select
+from whytree._engine.arrays import FAILS, HOLDS
+from whytree._engine.build import Goal
+from whytree._engine.route import judge, sums_of
 from whytree._errors import InputError, first_line
-from whytree._models.agreement import other_answers, other_probabilities
-from whytree._models.check_rows import sample_rows
 from whytree._models.ensemble import Ensemble
-from whytree._models.outputs import ClassOutput
-from whytree._space.schema import Schema
-from whytree._space.tables import column_names, form_of, has_names, row_items, select
+from whytree._models.links import Identity
+from whytree._models.outputs import ClassOutput, Limit, MixedScore, Score
+
+# Within this relative distance, a link's result counts as equal to the library's.
+_NEAR = 1e-6
 
 _COMMON = 2 / 3  # a class's mean probability
+
+
+def other_answers(
+    ensemble: Ensemble, sums: np.ndarray, answers: list[np.ndarray], exact: int = 0
+) -> np.ndarray:
+    """Flag the rows for which `Live.answers` gave something else.
+
+    So many rows as `exact` says are held to the very limits that proofs use, however near they are.
+    """
+    differs = np.zeros(len(sums), bool)
+    for output, live in zip(ensemble.outputs, answers, strict=True):
+        if isinstance(output, ClassOutput):
+            chosen = output.decision.of(sums)
+            for row in np.flatnonzero(np.array(output.classes, object)[chosen] != live):
+                verdicts = _judged(ensemble, output.decision.limits(chosen[row]), sums[row])
+                differs[row] |= verdicts <= {HOLDS}
+        else:
+            differs |= _other_scores(ensemble, output.score, sums, live, exact)
+    return differs
+
+
+def other_probabilities(
+    ensemble: Ensemble, sums: np.ndarray, tables: list[np.ndarray], exact: int = 0
+) -> np.ndarray:
+    """Flag the rows for which `Live.probabilities` gave something else."""
+    differs = np.zeros(len(sums), bool)
+    for output, table in zip(ensemble.outputs, tables, strict=True):
+        for k, score in enumerate(output.probabilities):
+            differs |= _other_scores(ensemble, score, sums, table[:, k], exact, _NEAR)
+    return differs
+
+
+def _other_scores(
+    ensemble: Ensemble,
+    score: Score | MixedScore,
+    sums: np.ndarray,
+    live: np.ndarray,
+    exact: int,
+    near: float = 0.0,
+) -> np.ndarray:
+    ours, forest = score.of(sums), ensemble.forest
+    if isinstance(score, MixedScore):
+        low, high = score.formula(score.around(sums, sums, forest.allowance))
+        return ~((low[:, 0] <= live) & (live <= high[:, 0]))
+    if score.link == Identity():
+        slots = [slot for slot in (score.plus, score.minus) if slot >= 0]
+        return ~(np.abs(ours - live) <= forest.allowance[slots].sum() / forest.trees.divisor)
+    differs = ~np.isclose(ours, live, rtol=_NEAR, atol=near)
+    spread = np.argsort(live)[np.linspace(0, len(live) - 1, exact).astype(np.intp)]
+    for row in np.union1d(np.flatnonzero(differs), spread):
+        if np.isfinite(level := float(live[row])):
+            limits = [score.at_least(level), score.at_most(level)]
+            differs[row] = FAILS in _judged(ensemble, limits, sums[row])
+    return differs
+
+
+def _judged(ensemble: Ensemble, limits: Sequence[Limit], sums: np.ndarray) -> set[int]:
+    plain = [limit for limit in limits if isinstance(limit, Goal)]
+    goals, allowance = ensemble.forest.goals(plain), ensemble.forest.allowance
+    mixed = {limit.judge(sums, allowance) for limit in limits if not isinstance(limit, Goal)}
+    return mixed | {judge(goals, goal, sums) for goal in range(len(plain))}
 
 
 def confirm_row(

@@ -7,18 +7,17 @@ from typing import Any
 
 import numpy as np
 
+from whytree._columns.columns import Column
+from whytree._columns.observed import Observed
+from whytree._columns.schema import Schema
 from whytree._engine.arrays import COLUMN, LEAF, Background, Layout, Trees
 from whytree._engine.boxes import box_of
 from whytree._engine.build import Forest
 from whytree._errors import InputError
-from whytree._models.derived.front import Front, Whole
-from whytree._models.live import Live
+from whytree._models.live import Live, Watch
 from whytree._models.outputs import Output, Score, ValueOutput
-from whytree._models.reading import Curves
-from whytree._models.watch import Watch
-from whytree._space.columns import Column
-from whytree._space.observed import Observed
-from whytree._space.schema import Schema
+from whytree._models.readers.reading import SurvivalCurves
+from whytree._models.steps.front import Front, Whole
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +34,7 @@ class Ensemble:
     observed: tuple[Observed, ...]
     feature_columns: np.ndarray  # the raw column behind each of the estimator's inputs
     samples: np.ndarray | None  # training rows per node; None unless the trees are averaged
-    curves: Curves | None
+    curves: SurvivalCurves | None
     reader_nodes: np.ndarray  # each node's number in `curves`
     watch: Watch  # whether the user's model is still the one that was read
     block_rows: int  # the most rows to send through the live model at once

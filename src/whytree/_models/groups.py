@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from whytree._columns.columns import Column
+from whytree._columns.observed import Observed
 from whytree._engine.arrays import COLUMN, CUT, LEAF, MASK, Trees
 from whytree._engine.boxes import pack_bits
 from whytree._engine.build import layout_of
 from whytree._errors import InputError
 from whytree._models.ensemble import Ensemble, points_of
-from whytree._space.columns import Column
-from whytree._space.observed import Observed
 
 
 def can_join(ensemble: Ensemble, group: Column) -> bool:

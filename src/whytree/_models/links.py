@@ -6,16 +6,45 @@ A library's `exp` is not ours, so a limit this near a level is left to the live 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 from scipy.special import expit
 
-from whytree._models.outputs import ClassOutput, Cut, Link, Score
-from whytree._space.floats import after, first_reaching
+from whytree._columns.floats import after, first_reaching
 
 SINGLE = 4 * float(np.finfo(np.float32).eps)
 DOUBLE = 4 * float(np.finfo(np.float64).eps)
 _ALWAYS, _NEVER = (-math.inf, -math.inf), (math.inf, math.inf)
+
+
+class Link(Protocol):
+    """A function that never falls, from a raw score to a probability or a value.
+
+    Its `repr` goes into the fingerprint, so it must be the same in every process.
+    """
+
+    def __call__(self, raw: np.ndarray) -> np.ndarray:
+        """Apply the function."""
+
+    def reach(self, level: float) -> tuple[float, float]:
+        """Return the raw scores between which the level is crossed.
+
+        The library's result is under the level below the first, and reaches it from the second up.
+        """
+
+
+@dataclass(frozen=True)
+class Identity:
+    """The raw score itself."""
+
+    def __call__(self, raw: np.ndarray) -> np.ndarray:
+        """Return the raw score."""
+        return raw
+
+    def reach(self, level: float) -> tuple[float, float]:
+        """See `Link`."""
+        return level, level
 
 
 def reach_within(
@@ -115,16 +144,3 @@ class Mirrored:
         fails = self.link.reach(1 - level + self.error)[1]
         holds = self.link.reach(1 - level - self.error)[0]
         return beyond_shares(level) or (-fails, after(-holds))
-
-
-def both_classes(second: Score, error: float = DOUBLE) -> tuple[Score, Score]:
-    """Return two classes' probabilities, given the second's."""
-    return Score(second.minus, second.plus, Mirrored(second.link, error)), second
-
-
-def above(
-    classes: tuple[object, ...], slot: int, link: Logistic, level: float = 0.5
-) -> ClassOutput:
-    """Return the output that answers the second class when its probability is above a level."""
-    second = Score(slot, -1, link)
-    return ClassOutput(classes, Cut(second, after(level)), both_classes(second, link.error))

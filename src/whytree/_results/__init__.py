@@ -1,1 +1,1 @@
-"""Immutable values that the methods return."""
+"""What every result shares, and batches of results."""

@@ -1,21 +1,28 @@
 """Results for the rows of a table."""
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar, overload
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar, overload
 
 import pandas as pd
 
-from whytree._results.base import Result
-from whytree._results.block import Block, Listed
-from whytree._results.stored import stamp
-from whytree._space.tables import inferred
+from whytree import _words as words
+from whytree._columns.tables import inferred
+from whytree._methods.reasons.result import Reason
+from whytree._render.panel import Wording, tone_of
+from whytree._results.base import Block, Listed, Result
+from whytree._results.usage import summary
+from whytree._stored import stamp
 
 if TYPE_CHECKING:
-    from whytree._display.wording import Wording
+    from matplotlib.axes import Axes
 
 R = TypeVar("R", bound=Result)
 
 VERSION = 1
+
+PRINTED = 5
+LISTED = 10
 
 
 class Batch(Result, Sequence[R]):
@@ -52,8 +59,6 @@ class Batch(Result, Sequence[R]):
         return hash(tuple(self))
 
     def _wording(self) -> "Wording":
-        from whytree._display.wordings.batch import BatchWording
-
         return BatchWording(self)
 
     def to_frame(self) -> pd.DataFrame:
@@ -87,3 +92,53 @@ class Batch(Result, Sequence[R]):
         each: Iterable[Any] = self._results  # every result of a row takes include_row
         results = [result.to_dict(include_row=include_row) for result in each]
         return {**stamp("batch", VERSION), "index": labels, "results": results}
+
+
+class Line(NamedTuple):
+    """One result on one line."""
+
+    label: str
+    status: str
+    tone: str
+    text: str
+
+
+@dataclass(frozen=True)
+class BatchWording(Wording):
+    """Text gives the first results in full, and HTML a line each. The plot counts over all."""
+
+    template: ClassVar[str] = "batch.html"
+
+    batch: Batch[Any]
+
+    @property
+    def title(self) -> str:
+        """How many results there are of each status."""
+        return summary(self.batch)
+
+    @property
+    def rows(self) -> list[Line]:
+        """The first results."""
+        rows = []
+        for label, result in zip(self.batch.index[:LISTED], self.batch[:LISTED], strict=True):
+            status = getattr(result, "status", "")
+            text = result._wording().one_line()
+            rows.append(Line(words.name(label), status, tone_of(status), text))
+        return rows
+
+    def text(self) -> str:
+        """Write the first few results, each under its row's label."""
+        pairs = zip(self.batch.index[:PRINTED], self.batch[:PRINTED], strict=True)
+        parts = [f"Row {words.name(label)}\n{result}" for label, result in pairs]
+        if (hidden := len(self.batch) - PRINTED) > 0:
+            parts.append(f"... and {words.count(hidden, 'more row')}. See to_frame().")
+        return "\n\n".join(parts) or "No rows."
+
+    def draw(self, ax: "Axes | None") -> "Axes":
+        """Draw how often the results use each column or, for reasons, how much it counts."""
+        from whytree._methods.reasons.plot import draw_drivers
+        from whytree._results.plot import draw
+
+        if self.batch and isinstance(self.batch[0], Reason):
+            return draw_drivers(list(self.batch), ax)
+        return draw(self.batch, ax)

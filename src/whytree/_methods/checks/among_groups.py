@@ -5,12 +5,20 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from whytree._errors import listing
-from whytree._methods.checks.compare import compare as compare_contexts
 from whytree._methods.checks.influence import influence as measure_influence
 from whytree._methods.checks.influence import verify_no_influence
+from whytree._methods.checks.influence_result import Influence
 from whytree._methods.checks.monotone import Monotone
-from whytree._methods.context import Context
-from whytree._methods.groups import (
+from whytree._methods.checks.pair_verdict import PairVerdict
+from whytree._methods.checks.scope import Domain, columns_named, without_unset
+from whytree._methods.checks.verdict import Checked, Verdict
+from whytree._methods.checks.verify import verify_written
+from whytree._methods.comparisons.compare import compare as compare_contexts
+from whytree._methods.comparisons.result import Comparison
+from whytree._methods.segments.result import Segment, Segments
+from whytree._models.context import Context
+from whytree._models.rows import read_table
+from whytree._proofs.groups import (
     always_set,
     assumed_by,
     broken_by,
@@ -20,18 +28,8 @@ from whytree._methods.groups import (
     under_conditions,
     whole_groups,
 )
-from whytree._methods.ranges import without_unset
-from whytree._methods.rows import read_table
-from whytree._methods.rules.verify import verify_written
-from whytree._methods.scope import Domain, columns_named
-from whytree._results.comparison import Comparison
-from whytree._results.condition import Condition
-from whytree._results.influence import Influence
-from whytree._results.pair_verdict import PairVerdict
-from whytree._results.rule import Rule
-from whytree._results.segment import Segment
-from whytree._results.segments import Segments
-from whytree._results.verdict import Checked, Verdict
+from whytree._proofs.rule import Rule
+from whytree._statements.conditions import Condition
 
 V = TypeVar("V", bound=Checked)
 

@@ -1,26 +1,116 @@
-"""The largest effect of some columns: its bracket, and two rows that show it."""
+"""The most that some columns alone can move a score: its bracket, and two rows that show it."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from itertools import combinations, product
 from typing import NamedTuple
 
 import numpy as np
 
+from whytree._engine.arrays import COLUMN, CUT, MASK
+from whytree._engine.branch import Prover
 from whytree._engine.moves import sums_after_moves
 from whytree._engine.route import sums_of
-from whytree._methods.checks.brackets import Bracket, narrow, parts_of
-from whytree._methods.checks.pairs import PairSearch, Part, pair_of, real_starts
+from whytree._methods.checks.pair_verdict import Pair
+from whytree._methods.checks.pairs import PairCells, PairSearch, pair_of, real_starts, whole_pair
 from whytree._methods.checks.quantity import MixedQuantity, Quantity
-from whytree._methods.checks.statements import NoFall, SameClass, Statement
-from whytree._methods.checks.twin import Twin
-from whytree._methods.derived.pairs import whole_pair
-from whytree._methods.examples import Example, near_real_row, row_blocks
-from whytree._methods.scope import Scope
-from whytree._results.claim import Promise
-from whytree._results.pair_verdict import Pair
+from whytree._methods.checks.scope import Scope
+from whytree._methods.checks.twin import Difference, NoFall, SameClass, Statement, Twin
+from whytree._models.examples import Climb, Example, near_real_row, row_blocks
+from whytree._running import Deadline
+from whytree._statements.claims import Promise
+
+_FEW = 4  # with no more distinct values than this, each pair of them gets its own trees
+_QUICK = 5_000_000  # work that is always spent to make the bracket exact
+_CLOSE = 0.01  # after that, a bracket this narrow will do
+_CACHED_NODES = 200_000  # on trees this large, work takes about twice as long
+_STRIDE = 0.35  # the share of the bracket that one proof tries to cut off
 
 _STARTS = 5
+
+
+@dataclass(eq=False)
+class Bracket:
+    """One quantity's fall from the first input to the second, within one part of the pairs."""
+
+    quantity: Quantity
+    part: PairCells
+    difference: Difference
+    climb: Climb
+    ceiling: float  # of the undivided fall
+    fall: float = 0.0  # at `point`
+    point: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, twin: Twin, quantity: Quantity, part: PairCells, deadline: Deadline) -> "Bracket":
+        """Start from the sum of each tree's largest fall."""
+        difference = twin.rise(twin.box(*part), quantity.scale.weights)
+        climb = Climb(difference.trees, twin.cells(*part), lambda sums: sums[:, 0], deadline)
+        return cls(quantity, part, difference, climb, -difference.least)
+
+    def offer(self, point: np.ndarray) -> None:
+        """Climb from a point, and keep the end if it is the best so far."""
+        point = self.climb.descend(point, -math.inf)[0]
+        fall = -float(sums_of(self.difference.trees, point[None])[0, 0])
+        if fall > self.fall:
+            self.point, self.fall = point, fall
+
+
+def parts_of(twin: Twin) -> list[PairCells]:
+    """Return parts that hold all pairs. Between few values, the trees of a difference are small."""
+    choices = [_distinct_cells(twin, i) for i in twin.columns]
+    if math.prod(map(len, choices)) > _FEW:
+        return [PairCells(twin.free, twin.free)]
+    pairs = [*combinations(map(twin.only, product(*choices)), 2)]
+    return [
+        PairCells(a, b) for first, second in pairs for a, b in ((first, second), (second, first))
+    ]
+
+
+def narrow(twin: Twin, brackets: Sequence[Bracket], budget: float, deadline: Deadline) -> None:
+    """Lower the highest ceiling, or raise the largest fall, until they meet or the budget ends."""
+    work, quick = 0.0, True
+    while brackets and work < budget and not deadline.passed:
+        top, found = max(brackets, key=lambda b: b.ceiling), max(b.fall for b in brackets)
+        gap = top.ceiling - found
+        if gap <= 0 or (work > _QUICK and gap <= _CLOSE * found):
+            return
+        exact = quick or gap <= _CLOSE * found
+        level = found if exact else top.ceiling - _STRIDE * gap
+        prover = Prover(top.difference.forest.trees, deadline.left)
+        if top.point is not None:
+            prover.point[:] = top.point
+        slowness = 1 + len(top.difference.trees.nodes) / _CACHED_NODES
+        allowed = (min(_QUICK, budget - work) if exact else budget - work) / slowness
+        outcome = prover.prove([top.difference.at_least(-level)], twin.box(*top.part), allowed)
+        work += slowness * prover.work
+        if outcome == "proved":
+            top.ceiling = level
+        elif outcome == "refuted":
+            top.offer(twin.join(twin.split(prover.point)))
+        else:
+            quick = False
+
+
+def _distinct_cells(twin: Twin, column: int) -> list[int]:
+    """List allowed cells of which no two go the same way at every node, the commonest first."""
+    trees, allowed = twin.region.ensemble.trees, twin.region.columns[column]
+    cells = allowed.listed_cells[
+        np.argsort(-allowed.observed.counts[allowed.listed_cells], kind="stable")
+    ]
+    tests = np.unique(trees.nodes[trees.nodes[:, COLUMN] == column][:, [CUT, MASK]], axis=0)
+    distinct: dict[bytes, int] = {}
+    for cell in cells.tolist():
+        bit = cell - int(trees.layout.ranged[column])
+        if bit < 0:
+            left = cell <= tests[:, 0]
+        else:
+            left = (trees.masks[tests[:, 1] + (bit >> 6)] >> (bit & 63)) & 1 == 1
+        distinct.setdefault(left.tobytes(), cell)
+        if len(distinct) > _FEW:
+            break
+    return [*distinct.values()]
 
 
 class Effect(NamedTuple):
@@ -80,7 +170,7 @@ def in_real_rows(
 
 def _on_formula(scope: Scope, twin: Twin, quantity: MixedQuantity) -> Effect:
     """Measure on the output itself. Unless no tree differs, only its whole range bounds it."""
-    everything = Part(twin.free, twin.free)
+    everything = PairCells(twin.free, twin.free)
     unit = "probability" if quantity.is_share else "output"
     unit = "raw score" if quantity.subject.kind == "class" else unit
     starts, effects = _on_real_rows(scope, twin, quantity)

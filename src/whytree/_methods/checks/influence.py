@@ -2,33 +2,114 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from functools import cache, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from whytree._engine.route import sums_of
+from whytree._columns.tables import plain
+from whytree._engine.boxes import holds_cell, point_box
+from whytree._engine.branch import Prover
+from whytree._engine.build import skipping
+from whytree._engine.route import keep_paths, sums_of
 from whytree._errors import InputError
-from whytree._methods.assumptions import doubts, unless_doubted
-from whytree._methods.checks.brackets import parts_of
-from whytree._methods.checks.effect import in_real_rows, largest_effect
-from whytree._methods.checks.flips import flips_of
-from whytree._methods.checks.pairs import PairSearch, Part, Witness, pair_of
+from whytree._methods.checks.effect import in_real_rows, largest_effect, parts_of
+from whytree._methods.checks.influence_result import Influence
+from whytree._methods.checks.pair_verdict import PairVerdict
+from whytree._methods.checks.pairs import (
+    PairCells,
+    PairSearch,
+    Witness,
+    by_trial,
+    confirmed,
+    pair_of,
+)
 from whytree._methods.checks.quantity import Quantity
-from whytree._methods.checks.statements import NoFall, SameClass, Statement
-from whytree._methods.checks.twin import Twin
+from whytree._methods.checks.scope import Domain, Scope, columns_named
+from whytree._methods.checks.twin import NoFall, SameClass, Statement, Twin
 from whytree._methods.checks.vacuous import checked_tolerance, refuse_pinned
-from whytree._methods.context import Context
-from whytree._methods.derived.pairs import by_trial, confirmed
-from whytree._methods.derived.raw import feeding, refuse_derived, refuse_feeding
-from whytree._methods.examples import Example
-from whytree._methods.questions import default_tolerance
-from whytree._methods.rows import Rows, read_table
-from whytree._methods.scope import Domain, Scope, columns_named
-from whytree._methods.written import written_conditions
+from whytree._models.context import Context, row_sums
+from whytree._models.deciding import decide
+from whytree._models.ensemble import Ensemble
+from whytree._models.examples import Example, likely_value
+from whytree._models.goals import ModelClaim
 from whytree._models.outputs import ClassOutput
-from whytree._results.influence import Influence
-from whytree._results.pair_verdict import PairVerdict
+from whytree._models.raw_rows import feeding, refuse_derived, refuse_feeding
+from whytree._models.rows import ParsedRows, read_table
+from whytree._proofs.assumptions import doubts, unless_doubted
+from whytree._proofs.questions import default_tolerance
+from whytree._proofs.written import written_conditions
+
+
+class Flips(NamedTuple):
+    """Per row: whether a change was confirmed, whether the search ended too soon, and its point."""
+
+    found: np.ndarray
+    undecided: np.ndarray
+    points: np.ndarray
+
+
+def flips_of(scope: Scope, statement: Statement, columns: Sequence[int], rows: ParsedRows) -> Flips:
+    """Search, row by row, the box in which only these columns are free."""
+    region, ensemble = scope.region, scope.region.ensemble
+    flags = [
+        a.cells if i in columns else np.ones_like(a.cells) for i, a in enumerate(region.columns)
+    ]
+    prover = Prover(skipping(ensemble.trees, flags), scope.deadline.left)
+    entry = ensemble.layout.entry
+    free = np.concatenate([np.arange(entry[i], entry[i + 1]) for i in columns])
+
+    @cache
+    def value_of(i: int, cell: int) -> Any:
+        return likely_value(region.columns[i], cell, region.columns[i].observed.median)
+
+    def settled(point: np.ndarray) -> np.ndarray:
+        point = point.copy()
+        for i in columns:
+            point[i] += flags[i][point[i] :].argmax()
+        return point
+
+    def ask(values: Sequence[np.ndarray], points: np.ndarray) -> np.ndarray:
+        return statement.answers(ensemble.schema.model_input(ensemble.schema.frame(values)), points)
+
+    def changes(places: np.ndarray, points: np.ndarray) -> np.ndarray:
+        values = [held[places] for held in rows.values]
+        for i in columns:
+            values[i][:] = [value_of(i, cell) for cell in points[:, i].tolist()]
+        own, moved = answers[places], ask(values, points)
+        return statement.broken(own, moved) | statement.broken(moved, own)
+
+    def holds(place: int, point: np.ndarray) -> bool:
+        point = settled(point)
+        alike = _surely_alike(ensemble, rows.points[place], point)
+        return alike or not changes(np.array([place]), point[None])[0]
+
+    points, (found, proved) = rows.points.copy(), np.zeros((2, len(rows)), bool)
+    answers = ask(rows.values, rows.points) if len(rows) else np.empty(0)
+    for place, point in enumerate(rows.points):
+        if prover.late:
+            break
+        claim = ModelClaim.of(scope.context, statement.around(plain(answers[place])))
+        box = point_box(ensemble.layout, point)
+        box[free], prover.point[:] = region.box[free], point
+        outcome = decide(claim, prover, box, scope.budget, partial(holds, place))
+        found[place], proved[place] = outcome == "refuted", outcome == "proved"
+        if found[place]:
+            points[place] = settled(prover.point)
+    if found.any():
+        found[found] = changes(np.flatnonzero(found), points[found])
+    return Flips(found, ~(found | proved), points)
+
+
+def _surely_alike(ensemble: Ensemble, point: np.ndarray, other: np.ndarray) -> bool:
+    """Equal sums show that the answers are equal only where they are the library's, bit for bit."""
+    if ensemble.forest.replayable:
+        return np.array_equal(row_sums(ensemble, point), row_sums(ensemble, other))
+    same_leaves = ensemble.whole.copy()
+    keep_paths(ensemble.trees, point, ensemble.trees.roots, same_leaves)
+    moved = np.flatnonzero(point != other).tolist()
+    return all(holds_cell(ensemble.layout, same_leaves, i, int(other[i])) for i in moved)
 
 
 def influence(
@@ -56,7 +137,10 @@ def influence(
         raise InputError(" ".join(causes))
     ensemble = scope.region.ensemble
     if X is None:
-        rows, index = Rows(ensemble.values, ensemble.points), pd.RangeIndex(len(ensemble.points))
+        rows, index = (
+            ParsedRows(ensemble.values, ensemble.points),
+            pd.RangeIndex(len(ensemble.points)),
+        )
     else:
         rows, index = read_table(context, X, probabilities=statement.subject.kind == "probability")
     # The flips get most of any time limit, and the largest effect what is left.
@@ -133,7 +217,7 @@ def _among_cells(
     scope: Scope, statement: Statement, columns: list[int], verdict: PairVerdict
 ) -> PairVerdict:
     ensemble, twin = scope.region.ensemble, Twin(scope.region, columns)
-    rows = Rows(ensemble.values, ensemble.points).take(scope.real_rows)
+    rows = ParsedRows(ensemble.values, ensemble.points).take(scope.real_rows)
     flips = flips_of(scope, statement, columns, rows)
     tried, broken = int((~flips.undecided).sum()), int(flips.found.sum())
     verdict = replace(verdict, rows_tried=tried, rows_broken=broken)
@@ -157,7 +241,7 @@ def _among_cells(
     falling = twin.join(
         inputs[np.argsort(-statement.quantity.values(sums_of(ensemble.trees, inputs)))]
     )
-    worst = search.worst_fall(Witness(falling, Part(twin.free, twin.free)))
+    worst = search.worst_fall(Witness(falling, PairCells(twin.free, twin.free)))
     return replace(verdict, pair=pair, worst=max(worst, abs(first - second)))
 
 

@@ -7,25 +7,31 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from whytree._columns.floats import after, before
 from whytree._engine.moves import sums_after_moves
 from whytree._errors import InputError, listing
-from whytree._methods.allowed import Allowed
-from whytree._methods.assumptions import unless_doubted
-from whytree._methods.checks.pairs import PairSearch, Part, Witness, as_input, frame_of
+from whytree._methods.checks.pair_verdict import OutputCurve, Pair, PairVerdict
+from whytree._methods.checks.pairs import (
+    PairCells,
+    PairSearch,
+    Witness,
+    as_input,
+    by_trial,
+    confirmed,
+    frame_of,
+)
 from whytree._methods.checks.quantity import Quantity
-from whytree._methods.checks.statements import NoFall
-from whytree._methods.checks.twin import Twin
+from whytree._methods.checks.scope import Domain, Scope
+from whytree._methods.checks.twin import NoFall, Twin
 from whytree._methods.checks.vacuous import checked_tolerance, refuse_pinned
-from whytree._methods.context import Context
-from whytree._methods.derived.pairs import by_trial, confirmed
-from whytree._methods.derived.raw import feeding, refuse_derived
-from whytree._methods.examples import Example, edit_of, edited_row, likely_value, row_blocks
-from whytree._methods.scope import Domain, Scope
-from whytree._methods.written import column_index, written_conditions
+from whytree._models.context import Context
+from whytree._models.examples import Example, edit_of, edited_row, likely_value, row_blocks
+from whytree._models.raw_rows import feeding, refuse_derived
+from whytree._models.regions import ColumnRegion
 from whytree._options import check_choice
-from whytree._results.condition import Condition
-from whytree._results.pair_verdict import Curve, Pair, PairVerdict
-from whytree._space.floats import after, before
+from whytree._proofs.assumptions import unless_doubted
+from whytree._proofs.written import column_index, written_conditions
+from whytree._statements.conditions import Condition
 
 Direction = Literal["increasing", "decreasing"]
 
@@ -36,7 +42,7 @@ class Stretch(NamedTuple):
     """A stretch of a column in which the model does not change."""
 
     cell: int
-    allowed: Allowed  # narrowed to the stretch, if that is only a part of the cell
+    allowed: ColumnRegion  # narrowed to the stretch, if that is only a part of the cell
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,7 +131,7 @@ class Monotone:
         cells = self.scope.realistic.columns[self.column].cells
         return replace(self, steps=[step for step in self.steps if cells[step.cell]] or self.steps)
 
-    def _parts(self) -> Iterator[Part]:
+    def _parts(self) -> Iterator[PairCells]:
         """Yield neighbouring steps. Falls within a tolerance add up, so it takes all pairs."""
         spans = [(0, len(self.steps))]
         for start, end in spans:
@@ -139,11 +145,11 @@ class Monotone:
                     else self._part(middle - 1, middle, middle + 1)
                 )
 
-    def _part(self, start: int, middle: int, end: int) -> Part:
+    def _part(self, start: int, middle: int, end: int) -> PairCells:
         flags = np.zeros((2, self.steps[0].allowed.column.size), bool)
         flags[0, [step.cell for step in self.steps[start:middle]]] = True
         flags[1, [step.cell for step in self.steps[middle:end]]] = True
-        return Part([flags[0]], [flags[1]])
+        return PairCells([flags[0]], [flags[1]])
 
     def _real_falls(self) -> np.ndarray:
         """Return each real row's largest fall along the steps, as far as time allows."""
@@ -188,7 +194,7 @@ class Monotone:
         worst = max(float(curve[high] - curve[low]), search.worst_fall(witness))
         return replace(blank, pair=pair, worst=worst, _curve=self._curve(places, curve))
 
-    def _curve(self, places: list[Any], outputs: np.ndarray) -> Curve:
+    def _curve(self, places: list[Any], outputs: np.ndarray) -> OutputCurve:
         order = slice(None, None, 1 if self.direction == "increasing" else -1)
         column = self.steps[0].allowed.column
         starts = [
@@ -196,7 +202,7 @@ class Monotone:
             for step, place in zip(self.steps, places, strict=True)
         ]
         background = self.scope.context.view(self.column, None).distribution
-        return Curve(tuple(starts[order]), tuple(outputs[order].tolist()), background)
+        return OutputCurve(tuple(starts[order]), tuple(outputs[order].tolist()), background)
 
     def _left_out(self) -> list[str]:
         """Name the column's allowed values that have no place in its order."""
@@ -216,7 +222,7 @@ class Monotone:
         return [f"It leaves out {' and '.join(kinds)} in {column.name}, which have no order."]
 
 
-def _steps(allowed: Allowed) -> list[Stretch]:
+def _steps(allowed: ColumnRegion) -> list[Stretch]:
     """Put a column's allowed values in rising order."""
     column = allowed.column
     first = len(column.uppers)
@@ -242,7 +248,7 @@ def _steps(allowed: Allowed) -> list[Stretch]:
     return [step for _, step in sorted(steps, key=lambda item: item[0])]
 
 
-def _in_order(allowed: Allowed, steps: Sequence[Stretch]) -> Allowed:
+def _in_order(allowed: ColumnRegion, steps: Sequence[Stretch]) -> ColumnRegion:
     """Keep to the values that have a place in the column's order."""
     column = allowed.column
     placed = None if column.numeric else tuple(column.levels[step.cell] for step in steps)

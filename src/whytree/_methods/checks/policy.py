@@ -14,20 +14,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from whytree import _limits
+from whytree._columns.tables import is_missing
 from whytree._errors import InputError, WhytreeError, listing
 from whytree._methods.checks.among_groups import monotone, no_influence, verify
-from whytree._methods.context import Context
-from whytree._methods.groups import grouped
-from whytree._methods.written import column_index, written_conditions
+from whytree._methods.checks.pair_verdict import PairVerdict
+from whytree._methods.checks.policy_result import Check, CheckResults
+from whytree._methods.checks.verdict import Verdict
+from whytree._models.context import Context
 from whytree._options import check_keys, finite_number, seconds
+from whytree._proofs.groups import grouped
+from whytree._proofs.rule import Rule
+from whytree._proofs.written import column_index, written_conditions
 from whytree._results.batch import Batch
-from whytree._results.check_results import Check, CheckResults
-from whytree._results.condition import Condition
-from whytree._results.pair_verdict import PairVerdict
-from whytree._results.rule import Rule
-from whytree._results.stored import Fields
-from whytree._results.verdict import Verdict
-from whytree._space.tables import is_missing
+from whytree._statements.conditions import Condition
+from whytree._stored import Fields
 
 Policy = str | os.PathLike[str] | Mapping[str, Any] | Rule | Sequence[Rule]
 

@@ -8,33 +8,63 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
+from whytree._columns.tables import sample_rows
 from whytree._engine.arrays import LEAF
 from whytree._engine.build import Goal
 from whytree._engine.route import sums_of
 from whytree._errors import InputError, listing
-from whytree._methods.checks.directions import directions
-from whytree._methods.claims import stale_model
-from whytree._methods.context import Context, once_per_explainer
-from whytree._methods.questions import Question, find_label
-from whytree._methods.scale import Scale, scale_of
-from whytree._models.check import sample_rows
-from whytree._models.combined.scores import MixedScore
+from whytree._models.context import Context, once_per_explainer
 from whytree._models.ensemble import Ensemble
-from whytree._models.links import Exp, Logistic
+from whytree._models.formulas import Curves, Formula, Function, Linear, Responses, Shares, Winner
+from whytree._models.goals import stale_model
+from whytree._models.links import Exp, Identity, Link, Logistic
 from whytree._models.outputs import (
     Argmax,
     ClassOutput,
-    Identity,
-    Link,
+    MixedScore,
     Output,
     Score,
     ValueOutput,
     one_sum,
 )
-from whytree._results.claim import Promise
+from whytree._models.scale import Scale, scale_of
+from whytree._proofs.questions import Question, find_label
+from whytree._statements.claims import Promise
+
+_PROBES = np.array([0.0, 1.0, -1e6, 1e6])  # the ends of a probability, and of a raw score
 
 LINK_ERROR = 1e-4  # more than any link's rounding: of a probability, or else relative
 _LEVELS = 2**16
+
+
+def directions(formula: Formula, slots: int) -> tuple[np.ndarray, np.ndarray]:
+    """Flag, for each of a formula's numbers, the sums that may raise it and that may lower it."""
+    if isinstance(formula, Responses):
+        rises = np.eye(slots, dtype=bool)[list(formula.slots)]
+        return rises, np.zeros_like(rises)
+    if isinstance(formula, Linear):
+        parts = [directions(part, slots) for part in formula.parts]
+        rises, falls = (np.vstack(side) for side in zip(*parts, strict=True))
+        along, against = np.array(formula.weights) > 0, np.array(formula.weights) < 0
+    elif isinstance(formula, Curves):
+        rises, falls = directions(formula.part, slots)
+        along, against = map(np.diag, zip(*map(_ways, formula.functions), strict=True))
+    elif isinstance(formula, Shares | Winner):
+        rises, falls = directions(formula.part, slots)
+        along = np.eye(formula.width, dtype=bool)
+        against = ~along
+    else:
+        return (np.ones((formula.width, slots), bool),) * 2
+    return along @ rises | against @ falls, along @ falls | against @ rises
+
+
+def _ways(forms: tuple[Function, ...]) -> tuple[bool, bool]:
+    """Say whether a function that never turns round may rise, and whether it may fall."""
+    with np.errstate(all="ignore"):
+        ends = np.array([form(_PROBES) for form in forms])
+    steps = ends[:, 1::2] - ends[:, ::2]
+    rises, falls = bool((steps > 0).any()), bool((steps < 0).any())
+    return rises or not falls, falls or not rises
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
+from whytree._columns.tables import is_missing
 from whytree._errors import InputError
-from whytree._methods.allowed import Allowed
 from whytree._methods.checks.quantity import Quantity
-from whytree._methods.context import Context
+from whytree._models.context import Context
+from whytree._models.regions import ColumnRegion
 from whytree._options import finite_number
-from whytree._results.claim import Claim
-from whytree._results.condition import Condition
-from whytree._space.tables import is_missing
+from whytree._statements.claims import Claim
+from whytree._statements.conditions import Condition
 
 
 def checked_tolerance(given: object, *quantities: Quantity) -> float:
@@ -55,7 +55,7 @@ def refuse_idle_claim(context: Context, claim: Claim, conditional: bool) -> None
                 )
 
 
-def refuse_pinned(columns: Sequence[Allowed]) -> None:
+def refuse_pinned(columns: Sequence[ColumnRegion]) -> None:
     """Refuse to compare the values of a column that is left with a single one."""
     for allowed in columns:
         name, value = allowed.column.name, allowed.value(allowed.typical)

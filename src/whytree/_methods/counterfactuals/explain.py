@@ -8,31 +8,29 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from whytree._columns.tables import or_none, sample_rows
 from whytree._engine.arrays import FAILS, HOLDS, Goals
-from whytree._engine.prover import Prover
+from whytree._engine.branch import Prover
 from whytree._engine.route import sums_of
 from whytree._errors import InputError
-from whytree._methods.claims import ModelClaim, answer_for, ask_each, stale_model
-from whytree._methods.context import Context, Row, once_per_explainer
-from whytree._methods.counterfactuals.method import CounterfactualMethod
+from whytree._methods.counterfactuals.options import CounterfactualMethod
 from whytree._methods.counterfactuals.prices import Constraints, Prices
-from whytree._methods.counterfactuals.search import BUDGET, ChangeSearch
-from whytree._methods.deadline import Deadline
-from whytree._methods.derived import counterfactuals as derived
-from whytree._methods.groups import always_set, never_unset
-from whytree._methods.personal import held_caveat, personal_columns
-from whytree._methods.questions import Question
-from whytree._methods.written import written_claim
-from whytree._models.check import sample_rows
-from whytree._results.claim import Claim
-from whytree._results.counterfactual import Change, Counterfactual
-from whytree._space.tables import or_none
+from whytree._methods.counterfactuals.result import Change, Counterfactual
+from whytree._methods.counterfactuals.search import BUDGET, ChangeSearch, counterfactual
+from whytree._models.context import Context, ParsedRow, once_per_explainer
+from whytree._models.goals import ModelClaim, ask_each, stale_model
+from whytree._models.raw_rows import held_caveat, personal_columns
+from whytree._proofs.groups import always_set, never_unset
+from whytree._proofs.questions import Question, answer_for
+from whytree._proofs.written import written_claim
+from whytree._running import Deadline
+from whytree._statements.claims import Claim
 
 _EXAMPLES = 2000
 
 
 @dataclass(frozen=True)
-class Request:
+class ChangeRequest:
     """What the user asked for, apart from the row."""
 
     plain: Question  # about the same outputs, with no range
@@ -42,7 +40,7 @@ class Request:
     time_limit: float | None
 
     @classmethod
-    def of(cls, context: Context, options: CounterfactualMethod) -> "Request":
+    def of(cls, context: Context, options: CounterfactualMethod) -> "ChangeRequest":
         """Check the options against the model."""
         question = Question.of(
             context,
@@ -71,7 +69,9 @@ class _Draft(NamedTuple):
     values: list[Any]
 
 
-def counterfactuals(context: Context, asked: Sequence[tuple[Request, Row]]) -> list[Counterfactual]:
+def counterfactuals(
+    context: Context, asked: Sequence[tuple[ChangeRequest, ParsedRow]]
+) -> list[Counterfactual]:
     """Find each row's cheapest change, and then others that change different columns.
 
     The requests may differ in their goals' limits only.
@@ -82,20 +82,20 @@ def counterfactuals(context: Context, asked: Sequence[tuple[Request, Row]]) -> l
     return _confirmed(context, searched)
 
 
-def _among_raw_rows(request: Request, row: Row) -> Counterfactual:
+def _among_raw_rows(request: ChangeRequest, row: ParsedRow) -> Counterfactual:
     deadline, context = Deadline.after(request.time_limit), request.plain.context
 
     def exactly(constraints: Constraints) -> Counterfactual:
         narrowed = replace(request, constraints=constraints)
         return _confirmed(context, [_among_cells(narrowed, row, deadline.share(0.5))])[0]
 
-    return derived.counterfactual(
+    return counterfactual(
         context, request.constraints, row, request.n_alternatives, deadline, exactly
     )
 
 
 def _among_cells(
-    request: Request, row: Row, deadline: Deadline
+    request: ChangeRequest, row: ParsedRow, deadline: Deadline
 ) -> tuple[Counterfactual, list[_Draft]]:
     """Return the result if there is no change, and the changes, the cheapest first."""
     context, constraints = request.plain.context, request.constraints
@@ -137,7 +137,7 @@ def _caveats(context: Context) -> tuple[str, ...]:
 
 
 def _searches(
-    request: Request, claim: ModelClaim, prices: Prices, deadline: Deadline
+    request: ChangeRequest, claim: ModelClaim, prices: Prices, deadline: Deadline
 ) -> Iterator[tuple[np.ndarray | None, bool]]:
     """Yield each search's cheapest point, if it finds one, and whether it was complete."""
     away = request.goal is None

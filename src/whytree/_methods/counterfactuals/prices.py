@@ -1,37 +1,77 @@
-"""What each change to a row costs, within the user's constraints.
+"""What each change to a row costs, within the domain and the user's constraints.
 
 A changed column costs `weight * (1 + distance)`. Between numbers, the distance is the difference
 in standard deviations of the background, rounded up to a hundredth. Any other distance is 1.
 """
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from whytree._columns.columns import Column
+from whytree._columns.tables import is_missing
 from whytree._engine.boxes import box_of
 from whytree._engine.build import skipping
 from whytree._engine.cheapest import Costs
 from whytree._errors import InputError
-from whytree._methods.allowed import Allowed
-from whytree._methods.context import Context, Row
-from whytree._methods.counterfactuals.domain import new_values
-from whytree._methods.counterfactuals.method import CounterfactualMethod
-from whytree._methods.derived.raw import refuse_derived
-from whytree._methods.groups import dummies_of, listed, on_groups
-from whytree._methods.personal import personal_columns
-from whytree._methods.written import check_condition, column_index, written_conditions
+from whytree._methods.counterfactuals.options import CounterfactualMethod
+from whytree._models.context import Context, ParsedRow
 from whytree._models.ensemble import Ensemble
+from whytree._models.raw_rows import personal_columns, refuse_derived
+from whytree._models.regions import ColumnRegion
 from whytree._options import finite_number
-from whytree._results.condition import Condition
-from whytree._space.tables import is_missing
+from whytree._proofs.groups import always_set, dummies_of, listed, on_groups
+from whytree._proofs.written import check_condition, column_index, written_conditions
+from whytree._statements.conditions import Condition
 
 _STEPS = 100  # per standard deviation. Rounding leaves room for a short decimal at the same cost
 _FAR = 1e12
+
+
+def new_values(
+    ensemble: Ensemble, i: int, permitted: Sequence[Condition], realistic: bool
+) -> ColumnRegion:
+    """Return the permitted values of a column that lie in the domain.
+
+    Realistic values keep to the background's own, where it has few. Any others must at least fit
+    the column's type. Values that the user lists are spared both tests.
+    """
+    column, schema = ensemble.columns[i], ensemble.schema
+    dtype, given = schema.dtypes[column.position], schema.given_dtypes[column.position]
+    allowed = ColumnRegion(column, ensemble.observed[i], dtype, permitted, realistic)
+    if always_set(ensemble, i):
+        return allowed.meeting(Condition(column.name, categories=column.levels))
+    if column.dummies or any(condition.categories is not None for condition in permitted):
+        return allowed
+    if column.numeric and given.kind == "f" and given.itemsize < dtype.itemsize:
+        # A step widens these floats, so the cells were cut without their rounding.
+        allowed = replace(allowed, dtype=np.dtype(f"f{given.itemsize}"), narrow=True)
+    if not realistic:
+        return _storable(allowed, column, given)
+    few = allowed.observed.few
+    if few is None or not any(map(allowed.admits, few)):
+        return allowed
+    levels = enumerate(column.levels, len(column.uppers))
+    codes = [level for cell, level in levels if allowed.observed.counts[cell]]
+    return allowed.meeting(Condition(column.name, categories=(*few, *codes), missing=True))
+
+
+def _storable(allowed: ColumnRegion, column: Column, dtype: Any) -> ColumnRegion:
+    if isinstance(dtype, pd.CategoricalDtype):
+        known = tuple(dtype.categories.tolist())
+        return allowed.meeting(Condition(column.name, categories=known, missing=True))
+    if dtype.kind not in "iu":
+        return allowed
+    limits, nullable = np.iinfo(f"{dtype.kind}{dtype.itemsize}"), not isinstance(dtype, np.dtype)
+    fits = Condition(
+        column.name, limits.min, float(limits.max + 1), upper_inclusive=False, missing=nullable
+    )
+    return replace(allowed, integers=True).meeting(fits)
 
 
 @dataclass(frozen=True)
@@ -111,7 +151,7 @@ def _weights(context: Context, given: Any) -> np.ndarray:
 class Options:
     """The values that one column of one row may take."""
 
-    allowed: Allowed  # new values
+    allowed: ColumnRegion  # new values
     old: Any
     cell: int  # of the old value
     may_stay: bool
@@ -169,7 +209,7 @@ class Options:
 class Prices:
     """All columns' options for one row, in the form that the kernels take."""
 
-    def __init__(self, ensemble: Ensemble, constraints: Constraints, row: Row) -> None:
+    def __init__(self, ensemble: Ensemble, constraints: Constraints, row: ParsedRow) -> None:
         self.options = [options_of(ensemble, constraints, row, i) for i in range(len(row.values))]
         flags = [np.isfinite(options.costs) for options in self.options]
         self.empty = not all(map(np.any, flags))
@@ -220,7 +260,7 @@ def _next_allowed(flags: np.ndarray, ranged: int) -> np.ndarray:
     return cells
 
 
-def options_of(ensemble: Ensemble, constraints: Constraints, row: Row, i: int) -> Options:
+def options_of(ensemble: Ensemble, constraints: Constraints, row: ParsedRow, i: int) -> Options:
     """Return what the constraints leave to one column of a row."""
     column, old = ensemble.columns[i], row.values[i]
     permitted, direction = constraints.permitted.get(i, []), constraints.direction.get(i)

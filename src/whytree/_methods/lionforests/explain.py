@@ -1,30 +1,135 @@
-"""The LionForests rule for one row: reduce its paths, word their intersection, and check it."""
+"""The LionForests rules for one row: reduce its paths, word their intersection, and check it."""
 
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from whytree._methods.claims import Answer, answer_for
-from whytree._methods.conditions import rule_fields
-from whytree._methods.context import Row
-from whytree._methods.groups import groups_of, under_conditions
-from whytree._methods.lionforests.importances import ranked
-from whytree._methods.lionforests.labels import is_multi_label, predicted_labels
-from whytree._methods.lionforests.paths import Paths, intersection
-from whytree._methods.lionforests.records import category_choices, path_ranges
+from whytree._columns.tables import as_frame, has_names, select
+from whytree._engine.route import sums_of
+from whytree._errors import InputError, MisuseError
+from whytree._methods.checks.verify import BUDGET, verify
+from whytree._methods.lionforests.options import LionForestsMethod
+from whytree._methods.lionforests.paths import Paths, intersection, local_error, start_of
 from whytree._methods.lionforests.reduction import Reduction
-from whytree._methods.lionforests.settings import Settings
-from whytree._methods.lionforests.sufficiency import local_error, start_of
+from whytree._methods.lionforests.result import CategoryChoices, LionForestsRule, PathRanges
+from whytree._methods.lionforests.settings import Settings, ranked
 from whytree._methods.rules.fast import Bound
-from whytree._methods.rules.verify import BUDGET, verify
-from whytree._results.lionforests_rule import LionForestsRule
+from whytree._models.context import Context, ParsedRow, once_per_explainer
+from whytree._models.outputs import ClassOutput
+from whytree._models.rows import read_row
+from whytree._options import check_choice, whole_number
+from whytree._proofs.conditions import rule_fields
+from whytree._proofs.groups import groups_of, under_conditions
+from whytree._proofs.questions import Answer, answer_for
+
+STRATEGIES = ("per_label", "all", "subsets")
+_SUPPORT = 0.01
 
 _ONLY_BROKEN_GROUPS = "It fails only where a group's dummies are not zeros and at most one 1."
 
+_SUBSETS = 3
+
+
+def is_multi_label(context: Context) -> bool:
+    """Say whether the model has several outputs, and each is 0 or 1."""
+    outputs = context.ensemble.outputs
+    return len(outputs) > 1 and all(
+        isinstance(output, ClassOutput) and set(output.classes) <= {0, 1} for output in outputs
+    )
+
+
+def predicted_labels(prediction: tuple[Any, ...]) -> tuple[int, ...]:
+    """Return the outputs that are 1."""
+    return tuple(output for output, answer in enumerate(prediction) if answer)
+
+
+def label_table(context: Context, y: Any) -> np.ndarray:
+    """Return the training labels as booleans or, without them, those of the background."""
+    if y is None:
+        return _background_labels(context)
+    names = [*map(str, context.output_names)]
+    frame = as_frame(y, "y")
+    if has_names(y) and set(names) <= set(frame.columns):
+        frame = select(frame, names, "y")
+    if frame.shape[1] != len(names) or frame.empty or not frame.isin([0, 1]).all(axis=None):
+        raise InputError(f"y must be a table of 0 and 1 with {len(names)} columns, one per label.")
+    return frame.to_numpy(bool)
+
+
+def frequent_subsets(
+    table: np.ndarray, labels: tuple[int, ...], most: int
+) -> list[tuple[int, ...]]:
+    """List the most frequent subsets of these labels: single ones, and others with some support.
+
+    A set is never more frequent than its subsets, so the best of those next in line comes next.
+    """
+    found: list[tuple[int, ...]] = []
+    waiting: dict[tuple[int, ...], float] = {(label,): table[:, label].mean() for label in labels}
+    while waiting and len(found) < most:
+        best = min(waiting, key=lambda subset: (-waiting[subset], len(subset), subset))
+        found.append(best)
+        del waiting[best]
+        for larger in ((*best, label) for label in labels if label > best[-1]):
+            if (support := table[:, larger].all(axis=1).mean()) >= _SUPPORT:
+                waiting[larger] = support
+    return found
+
+
+@once_per_explainer
+def _background_labels(context: Context) -> np.ndarray:
+    ensemble = context.ensemble
+    sums = sums_of(ensemble.trees, ensemble.points)
+    outputs = [output for output in ensemble.outputs if isinstance(output, ClassOutput)]
+    columns = [np.array(output.classes, bool)[output.decision.of(sums)] for output in outputs]
+    return np.column_stack(columns)
+
+
+def category_choices(context: Context, box: np.ndarray) -> tuple[CategoryChoices, ...]:
+    """Split each categorical column's known values into those in the box and the rest."""
+    found = []
+    for i, column in enumerate(context.ensemble.columns):
+        if not column.numeric and not context.ensemble.observed[i].personal:
+            known = slice(len(column.levels))
+            levels, inside = column.loose_values[known], _held(context, box[None], i)[0, known]
+            others = levels[~inside & column.accepted[known]]
+            found.append(CategoryChoices(column.name, tuple(levels[inside]), tuple(others)))
+    return tuple(found)
+
+
+def path_ranges(
+    reduction: Reduction, kept: np.ndarray, columns: list[int]
+) -> tuple[PathRanges, ...]:
+    """Return, for each of these columns, what the paths that test it admit."""
+    is_kept = np.zeros(len(reduction.paths.leaves), bool)
+    is_kept[kept] = True
+    return tuple(_column_ranges(reduction, is_kept, i) for i in columns)
+
+
+def _column_ranges(reduction: Reduction, is_kept: np.ndarray, i: int) -> PathRanges:
+    context, paths, members = reduction.context, reduction.paths, reduction.start.members
+    column, testing = context.ensemble.columns[i], members[paths.tested[members, i]]
+    names: tuple[Any, ...] = ()
+    admitted = np.empty((len(testing), 0), bool)
+    if not column.numeric:
+        personal = context.ensemble.observed[i].personal
+        cells = [cell for cell, level in enumerate(column.levels) if level not in personal]
+        names = tuple(column.levels[cell] for cell in cells)
+        if (own := reduction.row.point[i]) not in cells:  # missing, never seen, or the row's own
+            names, cells = (*names, context.view(i, reduction.row.values[i]).value), [*cells, own]
+        admitted = _held(context, paths.boxes[testing], i)[:, cells]
+    return PathRanges(is_kept[testing], paths.ends[testing, i], names, admitted)
+
+
+def _held(context: Context, boxes: np.ndarray, i: int) -> np.ndarray:
+    """Say which cells of a categorical column each box holds."""
+    entry = context.ensemble.layout.entry
+    words = np.ascontiguousarray(boxes[:, entry[i] + 2 : entry[i + 1]], "<i8")
+    return np.unpackbits(words.view(np.uint8), axis=1, bitorder="little").view(bool)
+
 
 def lionforests_rule(
-    settings: Settings, row: Row, labels: tuple[int, ...] | None = None
+    settings: Settings, row: ParsedRow, labels: tuple[int, ...] | None = None
 ) -> LionForestsRule:
     """Explain a row. For a multi-label model, `labels` picks among the predicted ones."""
     context, answer = settings.question.context, _answer(settings, row, labels)
@@ -53,7 +158,7 @@ def lionforests_rule(
     )
 
 
-def _answer(settings: Settings, row: Row, labels: tuple[int, ...] | None) -> Answer:
+def _answer(settings: Settings, row: ParsedRow, labels: tuple[int, ...] | None) -> Answer:
     """Narrow a multi-label claim to predicted labels. With none, it stays that all are 0."""
     question = settings.question
     answer = answer_for(question, row)
@@ -97,3 +202,31 @@ def _status(
         "_source_row": verdict.source_row,
         "_changes": verdict.changes,
     }
+
+
+def label_rules(
+    context: Context,
+    method: LionForestsMethod,
+    row: Any,
+    strategy: str,
+    y: Any,
+    max_rules: int | None,
+) -> dict[tuple[str, ...], LionForestsRule]:
+    """See `Explainer.lionforests_label_rules`."""
+    check_choice("strategy", strategy, STRATEGIES)
+    if method.output is not None:
+        raise MisuseError("lionforests_label_rules has no option 'output'.")
+    settings = Settings.of(context, method)
+    if not is_multi_label(context):
+        raise InputError("This model has no set of 0/1 labels. Use lionforests_rule.")
+    if strategy != "subsets" and (y is not None or max_rules is not None):
+        raise InputError('y and max_rules go with strategy="subsets".')
+    checked = read_row(context, row)
+    predicted = predicted_labels(answer_for(settings.question, checked).prediction)
+    if strategy == "subsets":
+        most = _SUBSETS if max_rules is None else whole_number("max_rules", max_rules, 1)
+        sets = frequent_subsets(label_table(context, y), predicted, most)
+    else:
+        sets = [predicted] if strategy == "all" and predicted else [(i,) for i in predicted]
+    names = [*map(str, context.output_names)]
+    return {tuple(names[i] for i in s): lionforests_rule(settings, checked, s) for s in sets}

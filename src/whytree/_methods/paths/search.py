@@ -1,4 +1,7 @@
-"""Pre-select, project and cluster for every setting of a grid, and keep the most faithful."""
+"""Pre-select, project and cluster for every setting of a grid, and keep the most faithful.
+
+That layout lets the inner loops run over points, where they vectorise without fastmath.
+"""
 
 import math
 from dataclasses import dataclass
@@ -8,10 +11,208 @@ from typing import NamedTuple
 
 import numpy as np
 
-from whytree._methods.paths.kmeans import Clusters, cluster, random_draws
-from whytree._methods.paths.pca import principal_scores
+from whytree._engine.jit import allocating_kernel, inline, int64, kernel, step
+
+_NULL = 1e-12  # a component with less than this share of the first one's variance is rounding
+
+STARTS = 10
+_ROUNDS = 300
+_TIE = 1e-9  # squared distances this close, relatively, differ only by rounding
+_SAME = 1e-20  # points whose squared distances add up to less than this coincide
 
 _GAIN = 1e-12  # so that rounding adds no path
+
+
+@allocating_kernel
+def principal_scores(points: np.ndarray, count: int) -> np.ndarray:
+    """Project points on their first principal components.
+
+    Both arrays hold one point per column. Components that do not exist are 0, and equal points
+    get equal scores.
+    """
+    width, n = points.shape
+    centred = np.empty((width, n))
+    for j in range(width):
+        mean = 0.0
+        for i in range(n):
+            mean += points[j, i]
+        for i in range(n):
+            centred[j, i] = points[j, i] - mean / n
+    # The two products have the same eigenvalues, so take the smaller.
+    variances, vectors = np.linalg.eigh(centred @ centred.T if width <= n else centred.T @ centred)
+    scores, last = np.zeros((count, n)), len(variances) - 1
+    for c in range(min(count, last + 1)):
+        if variances[last - c] <= _NULL * variances[last]:
+            break
+        for j in range(width):
+            if width <= n:
+                loading = vectors[j, last - c]
+            else:
+                loading = 0.0
+                for i in range(n):
+                    loading += centred[j, i] * vectors[i, last - c]
+                loading /= np.sqrt(variances[last - c])
+            for i in range(n):
+                scores[c, i] += loading * centred[j, i]
+    return scores
+
+
+class Clusters(NamedTuple):
+    """A partition of the points."""
+
+    labels: np.ndarray  # (points)
+    sizes: np.ndarray  # (clusters)
+    representatives: np.ndarray  # (clusters) the member nearest the centre; the first on a tie
+
+
+class _Work(NamedTuple):
+    labels: np.ndarray  # (points)
+    sizes: np.ndarray  # (k)
+    sums: np.ndarray  # (k, width) of the members
+    distances: np.ndarray  # (k, points) squared, to each centre
+    nearest: np.ndarray  # (points) squared distance to the nearest seed
+
+
+def random_draws(k: int, random_state: int) -> np.ndarray:
+    """Return all the random numbers that a clustering needs, so that no row can affect another."""
+    tries = 2 + int(math.log(k))  # per seed, as Arthur and Vassilvitskii suggest
+    return np.random.default_rng(random_state).random((STARTS if k > 1 else 1, k, tries))
+
+
+def cluster(points: np.ndarray, draws: np.ndarray) -> Clusters:
+    """Keep the best of several starts. There are fewer clusters if there are too few points."""
+    (width, n), k = points.shape, draws.shape[1]
+    found = Clusters(np.empty(n, np.int64), np.empty(k, np.int64), np.empty(k, np.int64))
+    work = np.empty(n, np.int64), found.sizes, np.empty((k, width)), np.empty((k, n)), np.empty(n)
+    count = _cluster(points, draws, _Work(*work), found.labels, found.representatives)
+    return Clusters(found.labels, found.sizes[:count], found.representatives[:count])
+
+
+@kernel
+def _cluster(
+    points: np.ndarray, draws: np.ndarray, work: _Work, best: np.ndarray, chosen: np.ndarray
+) -> int:
+    least, count = np.inf, int64(0)
+    for start in range(len(draws)):
+        k = _seed(points, draws[start], work)
+        inertia = _settle(points, k, work)
+        if inertia < least * (1 - _TIE):
+            least, count = inertia, k
+            for i in range(len(best)):
+                best[i] = work.labels[i]
+    _clear(work)
+    for i in range(len(best)):
+        _move(points, i, best[i], work)
+    _measure(points, count, work)
+    for c in range(count):
+        least = np.inf
+        for i in range(len(best)):
+            if best[i] == c and work.distances[c, i] < least * (1 - _TIE) - _SAME:
+                least, chosen[c] = work.distances[c, i], i
+    return count
+
+
+@step
+def _seed(points: np.ndarray, draws: np.ndarray, work: _Work) -> int:
+    """Pick seeds, leave the distances to them in `work`, and count them."""
+    n, nearest, potential = points.shape[1], work.nearest, np.inf
+    for i in range(n):
+        nearest[i] = np.inf
+    for c in range(len(draws)):
+        if potential <= _SAME:
+            return c
+        seed, least = int64(draws[0, 0] * n), np.inf
+        for trial in range(draws.shape[1] if c else 0):
+            candidate = _weighted_choice(nearest, draws[c, trial] * potential)
+            left = _potential(points, candidate, nearest, work.distances[c])
+            if left < least:
+                seed, least = candidate, left
+        potential = _potential(points, seed, nearest, work.distances[c])
+        for i in range(n):
+            nearest[i] = min(nearest[i], work.distances[c, i])
+    return len(draws)
+
+
+@inline
+def _weighted_choice(weights: np.ndarray, target: float) -> int:
+    chosen, total = 0, 0.0
+    for i in range(len(weights)):
+        if weights[i] > 0 and total <= target:
+            chosen = i
+        total += weights[i]
+    return chosen
+
+
+@step
+def _potential(points: np.ndarray, seed: int, nearest: np.ndarray, distances: np.ndarray) -> float:
+    """Fill in the distances to a new seed, and add up those to the nearest seeds."""
+    _distances(points, points[:, seed], 1.0, distances)
+    total = 0.0
+    for i in range(len(distances)):
+        total += min(nearest[i], distances[i])
+    return total
+
+
+@inline
+def _distances(points: np.ndarray, sums: np.ndarray, size: float, distances: np.ndarray) -> None:
+    for i in range(len(distances)):
+        distances[i] = 0.0
+    for j in range(len(points)):
+        centre = sums[j] / size
+        for i in range(len(distances)):
+            gap = points[j, i] - centre
+            distances[i] += gap * gap
+
+
+@step
+def _settle(points: np.ndarray, k: int, work: _Work) -> float:
+    """Run Lloyd's rounds until no point moves, and return the inertia."""
+    _clear(work)
+    inertia = 0.0
+    for _ in range(_ROUNDS):
+        moved, inertia = False, 0.0
+        for i in range(points.shape[1]):
+            old = work.labels[i]
+            new = max(old, 0)
+            for c in range(k):
+                if work.distances[c, i] < work.distances[new, i]:
+                    new = c
+            if new != old and (old < 0 or work.sizes[old] > 1):  # no cluster is ever emptied
+                _move(points, i, new, work)
+                moved = True
+            inertia += work.distances[work.labels[i], i]
+        if not moved:
+            break
+        _measure(points, k, work)
+    return inertia
+
+
+@step
+def _clear(work: _Work) -> None:
+    for i in range(len(work.labels)):
+        work.labels[i] = -1
+    for c in range(len(work.sizes)):
+        work.sizes[c] = 0
+        for j in range(work.sums.shape[1]):
+            work.sums[c, j] = 0.0
+
+
+@inline
+def _move(points: np.ndarray, i: int, new: int, work: _Work) -> None:
+    old, work.labels[i] = work.labels[i], new
+    work.sizes[new] += 1
+    for j in range(len(points)):
+        work.sums[new, j] += points[j, i]
+    if old >= 0:
+        work.sizes[old] -= 1
+        for j in range(len(points)):
+            work.sums[old, j] -= points[j, i]
+
+
+@step
+def _measure(points: np.ndarray, k: int, work: _Work) -> None:
+    for c in range(k):
+        _distances(points, work.sums[c], float(work.sizes[c]), work.distances[c])
 
 
 @dataclass(frozen=True)

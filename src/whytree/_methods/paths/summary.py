@@ -1,35 +1,201 @@
-"""One row's summary: the search, and its outcome as a value."""
+"""One row's summary: its paths as vectors, the search, and the outcome in raw columns."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from whytree._engine.arrays import COLUMN, LEAF
-from whytree._engine.route import sums_of
-from whytree._errors import UnsupportedModelError
-from whytree._methods.context import Context, Row, once_per_explainer, row_sums
-from whytree._methods.paths.method import PathsMethod, several
-from whytree._methods.paths.readout import Readout, is_mean_of_trees
-from whytree._methods.paths.search import Choice, Grid, best_choice, tree_count
-from whytree._methods.paths.steps import path_conditions
-from whytree._methods.paths.vectors import dissimilarity, path_vectors, paths_of, tree_vectors
-from whytree._models.check import sample_rows
-from whytree._models.ensemble import Ensemble
-from whytree._results.path_summary import (
+from whytree._columns.observed import Distribution
+from whytree._columns.tables import sample_rows
+from whytree._engine.arrays import COLUMN, CUT, LEAF, MASK, Trees
+from whytree._engine.boxes import box_of, copy_span, narrow
+from whytree._engine.jit import kernel
+from whytree._engine.route import child, sums_of
+from whytree._errors import InputError, UnsupportedModelError
+from whytree._methods.paths.options import PathsMethod, several
+from whytree._methods.paths.result import (
     Estimate,
+    Estimated,
     Path,
+    PathStep,
     PathSummary,
-    Step,
     Surroundings,
     SurvivalCurves,
 )
-from whytree._results.view import Distribution
+from whytree._methods.paths.search import Choice, Grid, best_choice, tree_count
+from whytree._models.context import Context, ParsedRow, once_per_explainer, row_sums
+from whytree._models.ensemble import Ensemble
+from whytree._models.outputs import ClassOutput, Score, one_sum
+from whytree._proofs.conditions import condition_of
+from whytree._proofs.questions import Question, find_label
+from whytree._statements.conditions import Condition
+
+_NEVER = -1  # the slot of a label that no training row had
 
 _BACKGROUND_ROWS = 1000
 _BARS = 30
+
+
+def paths_of(trees: Trees, point: np.ndarray) -> np.ndarray:
+    """Return one row of nodes per tree, from the root on. The leaf repeats to the end."""
+    paths = np.empty((len(trees.roots), trees.depth + 1), np.int64)
+    return paths[:, : _trace(trees, point, paths)]
+
+
+@kernel
+def _trace(trees: Trees, point: np.ndarray, paths: np.ndarray) -> int:
+    longest = 1
+    for tree in range(len(paths)):
+        node = trees.roots[tree]
+        for depth in range(paths.shape[1]):
+            paths[tree, depth] = node
+            if trees.nodes[node, COLUMN] != LEAF:
+                node, longest = child(trees, node, point), max(longest, depth + 2)
+    return longest
+
+
+def path_vectors(ensemble: Ensemble, paths: np.ndarray, weighted: bool) -> np.ndarray:
+    """Count each path's splits on each column, or add up their shares of the training rows."""
+    splits = ensemble.trees.nodes[paths, COLUMN] != LEAF
+    return _vectors(ensemble, splits.nonzero()[0], paths[splits], weighted)
+
+
+def tree_vectors(ensemble: Ensemble, weighted: bool) -> np.ndarray:
+    """Do the same over all of a tree's splits."""
+    nodes = np.flatnonzero(ensemble.trees.nodes[:, COLUMN] != LEAF)
+    return _vectors(
+        ensemble, ensemble.trees.roots.searchsorted(nodes, "right") - 1, nodes, weighted
+    )
+
+
+def _vectors(
+    ensemble: Ensemble, owners: np.ndarray, nodes: np.ndarray, weighted: bool
+) -> np.ndarray:
+    trees, samples, width = ensemble.trees, ensemble.samples, len(ensemble.columns)
+    assert samples is not None
+    shares = samples[nodes] / samples[trees.roots[owners]] if weighted else None
+    entries = owners * width + trees.nodes[nodes, COLUMN]
+    return np.bincount(entries, shares, len(trees.roots) * width).reshape(-1, width).astype(float)
+
+
+def dissimilarity(vectors: np.ndarray) -> float | None:
+    """Return the mean generalised Jaccard distance over all pairs, if there are any."""
+    if len(vectors) < 2:
+        return None
+    first, second = vectors[:, None], vectors[None]
+    shared, joint = np.minimum(first, second).sum(axis=2), np.maximum(first, second).sum(axis=2)
+    distances = (joint - shared) / np.where(joint > 0, joint, 1)
+    return float(distances.sum() / (len(vectors) * (len(vectors) - 1)))
+
+
+@dataclass(frozen=True)
+class Readout:
+    """The quantities that a summary is about, and their slots in the trees' values."""
+
+    context: Context = field(compare=False)
+    quantities: tuple[Estimated, ...]
+    slots: np.ndarray = field(compare=False)
+
+    @classmethod
+    def of(cls, context: Context, output: Any, label: Any, survival_time: Any) -> "Readout":
+        """Check the options that pick the quantities."""
+        question = Question.of(context, output=output, survival_time=survival_time)
+        if label is not None and not question.is_about_classes:
+            raise InputError("label picks one class's probability, so it is for classifiers.")
+        found = []
+        for index in question.outputs:
+            target, name = question.ensemble.outputs[index], context.output_names[index]
+            if isinstance(target, ClassOutput):
+                for own, slot in _classes(context, target, label):
+                    shown = context.class_names.get(own)
+                    found.append((Estimated("probability", name, own, shown), slot))
+            else:
+                found.append(
+                    (Estimated(target.kind, name, time=target.time), one_sum(target.score).plus)
+                )
+        quantities, slots = zip(*found, strict=True)
+        return cls(context, quantities, np.array(slots))
+
+    @property
+    def ensemble(self) -> Ensemble:
+        """The model, with survival at a time as its output if that was asked."""
+        return self.context.ensemble_at(self.quantities[0].time)
+
+    def pick(self, values: np.ndarray) -> np.ndarray:
+        """Return the quantities among rows of node values or of summed leaves."""
+        return np.where(self.slots == _NEVER, 0.0, values[..., self.slots])
+
+    def at(self, nodes: np.ndarray) -> np.ndarray:
+        """Return the quantities at these nodes, along a new last axis."""
+        return self.pick(self.ensemble.trees.values[nodes])
+
+
+def is_mean_of_trees(ensemble: Ensemble) -> bool:
+    """Say whether a model predicts the plain mean of its trees, with no link or calibration."""
+    scores = [
+        score
+        for output in ensemble.outputs
+        for score in (output.probabilities if isinstance(output, ClassOutput) else [output.score])
+    ]
+    return ensemble.samples is not None and all(s == Score(one_sum(s).plus) for s in scores)
+
+
+def _classes(context: Context, output: ClassOutput, label: Any) -> list[tuple[Any, int]]:
+    """List the classes whose probabilities count, with their slots."""
+    slots = {c: one_sum(s).plus for c, s in zip(output.classes, output.probabilities, strict=True)}
+    if label is not None:
+        label = find_label(context, output, label)
+        return [(label, slots[label])]
+    if output.classes == (0,):
+        return [(type(output.classes[0])(1), _NEVER)]
+    return [*slots.items()][1:] if len(slots) == 2 else [*slots.items()]
+
+
+def path_conditions(
+    context: Context, row: ParsedRow, path: np.ndarray
+) -> tuple[list[Condition], dict[int, Condition]]:
+    """Return the condition of each split, and for each tested column that of all its splits."""
+    trees, start = context.ensemble.trees, _start_box(context, row)
+    single, merged = start.copy(), start.copy()
+    steps, tests = [], dict[int, list[Condition]]()
+    for node, below in zip(path.tolist(), path[1:].tolist(), strict=False):
+        column = int(trees.nodes[node, COLUMN])
+        if column == LEAF:
+            break
+        _take_split(trees, node, below == node + 1, start, single, merged)
+        steps.append(condition_of(context, row, single, column))
+        tests.setdefault(column, []).append(steps[-1])
+    return steps, {
+        column: found[0] if len(found) == 1 else condition_of(context, row, merged, column)
+        for column, found in tests.items()
+    }
+
+
+@kernel
+def _take_split(
+    trees: Trees, node: int, left: bool, start: np.ndarray, single: np.ndarray, merged: np.ndarray
+) -> None:
+    """Leave in `single` this side of this split alone, and narrow `merged` by it."""
+    column, cut, mask = trees.nodes[node, COLUMN], trees.nodes[node, CUT], trees.nodes[node, MASK]
+    at, end = trees.layout.entry[column], trees.layout.entry[column + 1]
+    copy_span(start, at, end, single, at)
+    for box in (single, merged):
+        narrow(box, at, end, cut, trees.masks, mask, left)
+
+
+def _start_box(context: Context, row: ParsedRow) -> np.ndarray:
+    """Return all inputs, but missing values only where the background or the row has them."""
+    ensemble, layout = context.ensemble, context.ensemble.layout
+    usual = ensemble.background.wanted[layout.first_cell[:-1] + row.point]
+    return np.where(np.repeat(usual, np.diff(layout.entry)), _usual_box(context), ensemble.whole)
+
+
+@once_per_explainer
+def _usual_box(context: Context) -> np.ndarray:
+    layout, wanted = context.ensemble.layout, context.ensemble.background.wanted
+    return box_of(layout, np.split(wanted, layout.first_cell[1:-1]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +235,7 @@ class Summariser:
             context, readout, grid, options.vectors == "weighted", options.vectors_of == "tree"
         )
 
-    def __call__(self, row: Row) -> PathSummary:
+    def __call__(self, row: ParsedRow) -> PathSummary:
         """Summarise the forest's prediction for a row."""
         ensemble = self.readout.ensemble
         nodes = paths_of(ensemble.trees, row.point)
@@ -106,14 +272,14 @@ class Summariser:
         return tree_vectors(self.readout.ensemble, self.weighted)
 
     def _paths(
-        self, row: Row, nodes: np.ndarray, trees: np.ndarray, weights: np.ndarray
+        self, row: ParsedRow, nodes: np.ndarray, trees: np.ndarray, weights: np.ndarray
     ) -> tuple[tuple[Path, ...], list[int]]:
         """Return the chosen trees' paths, and the columns that they test."""
         paths, columns = [], set[int]()
         for tree, weight in zip(trees.tolist(), weights.tolist(), strict=True):
             tests, merged = path_conditions(self.context, row, nodes[tree])
             baseline, *estimates = map(_estimate, self.readout.at(nodes[tree]).tolist())
-            steps, short = tuple(map(Step, tests, estimates)), tuple(merged.values())
+            steps, short = tuple(map(PathStep, tests, estimates)), tuple(merged.values())
             paths.append(
                 Path(tree=tree, weight=weight, baseline=baseline, steps=steps, conditions=short)
             )

@@ -6,19 +6,24 @@ from typing import Any
 
 import numpy as np
 
-from whytree._methods.claims import Answer, ModelClaim, answer_for, claims_for, clear
-from whytree._methods.personal import held_caveat, personal_columns
-from whytree._methods.questions import Question
-from whytree._methods.reasons.decisive import Decisive, decisive_rows
-from whytree._methods.reasons.request import Baseline, Request
-from whytree._methods.reasons.sufficient import boxes_between, proved_claims, rule_between
-from whytree._methods.rows import Rows
-from whytree._methods.scale import shown_probability
+from whytree._columns.observed import WITHHELD
+from whytree._columns.tables import or_none
+from whytree._methods.reasons.request import Baseline, ReasonRequest
+from whytree._methods.reasons.result import Factor, Reason, Status
+from whytree._methods.reasons.statements import (
+    Decisive,
+    boxes_between,
+    decisive_rows,
+    proved_claims,
+    rule_between,
+)
+from whytree._models.goals import ModelClaim, clear
 from whytree._models.outputs import ClassOutput
-from whytree._results.block import Block
-from whytree._results.reason import Factor, Reason, Status
-from whytree._space.personal import WITHHELD
-from whytree._space.tables import or_none
+from whytree._models.raw_rows import held_caveat, personal_columns
+from whytree._models.rows import ParsedRows
+from whytree._models.scale import shown_probability
+from whytree._proofs.questions import Answer, Question, answer_for, claims_for
+from whytree._results.base import Block
 
 _NOISE = 1e-12  # a contribution this small beside all the others is rounding
 
@@ -26,7 +31,7 @@ _NOISE = 1e-12  # a contribution this small beside all the others is rounding
 class Reasons(Block[Reason]):
     """Contributions, factors and statements for every row."""
 
-    def __init__(self, request: Request, rows: Rows) -> None:
+    def __init__(self, request: ReasonRequest, rows: ParsedRows) -> None:
         self.request, self.rows = request, rows
         self.answers, self.sums = _answers(request.question, rows)
         self.sides = np.array([request.side_of(answer.prediction) for answer in self.answers])
@@ -199,11 +204,11 @@ class Reasons(Block[Reason]):
         return fields
 
     @staticmethod
-    def _value(rows: Rows, row: int, column: int) -> Any:
+    def _value(rows: ParsedRows, row: int, column: int) -> Any:
         return or_none(rows.values[column].item(row))
 
 
-def _answers(question: Question, rows: Rows) -> tuple[list[Answer], np.ndarray]:
+def _answers(question: Question, rows: ParsedRows) -> tuple[list[Answer], np.ndarray]:
     """Return each row's answer and its sums. Only a row on a limit is looked at alone."""
     predictions, claims, sums = claims_for(question, rows.points)
     answers = [Answer(*pair, False, False) for pair in zip(predictions, claims, strict=True)]
@@ -220,13 +225,15 @@ def _is_number(value: Any) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool)
 
 
-def _mixed(chosen: np.ndarray, rows: Rows, others: Rows) -> Rows:
+def _mixed(chosen: np.ndarray, rows: ParsedRows, others: ParsedRows) -> ParsedRows:
     """Return the rows' values where `chosen`, by row and column, and elsewhere the others'."""
     columns = zip(chosen.T, rows.values, others.values, strict=True)
     points = np.ascontiguousarray(np.where(chosen, rows.points, others.points))
-    return Rows([np.where(*column) for column in columns], points)
+    return ParsedRows([np.where(*column) for column in columns], points)
 
 
-def _joined(parts: Sequence[Rows]) -> Rows:
+def _joined(parts: Sequence[ParsedRows]) -> ParsedRows:
     values = zip(*(part.values for part in parts), strict=True)
-    return Rows([*map(np.concatenate, values)], np.concatenate([part.points for part in parts]))
+    return ParsedRows(
+        [*map(np.concatenate, values)], np.concatenate([part.points for part in parts])
+    )

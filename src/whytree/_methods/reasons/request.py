@@ -1,28 +1,85 @@
-"""A reason's options checked against the model, and what is prepared once for each answer."""
+"""A reason's options checked against the model, and the rows that a row is compared with."""
 
 import threading
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from whytree._columns.tables import is_missing, plain
 from whytree._engine.route import sums_of
+from whytree._engine.shapley import ROOM, Shapley
 from whytree._errors import InputError, listing
-from whytree._methods.context import Context, once_per_explainer
-from whytree._methods.questions import Question, default_tolerance, find_label
-from whytree._methods.reasons.method import ReasonMethod
-from whytree._methods.reasons.reference import Reference
-from whytree._methods.reasons.shapley import ROOM, Shapley
-from whytree._methods.rows import Rows, read_table
-from whytree._methods.scale import Scale, scale_of, shown_probability
+from whytree._methods.reasons.options import ReasonMethod
+from whytree._methods.reasons.result import Peers
+from whytree._models.context import Context, once_per_explainer
 from whytree._models.outputs import ClassOutput, Output
-from whytree._results.reason import Peers
+from whytree._models.rows import ParsedRows, read_table
+from whytree._models.scale import Scale, scale_of, shown_probability
+from whytree._proofs.questions import Question, default_tolerance, find_label
 
 _LOOSER = (2, 4)  # times the default tolerance
 _BLOCK_ROWS = 1024
 _BLOCK_NODES = 2 * 10**8  # rows times nodes: about a second's work
 _DEEP_NODES = 1000  # per tree. Such trees are likely to be walked for each row, which is slow
 _DEEP_BLOCK_ROWS = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Spread:
+    """One column of the reference."""
+
+    typical_row: int  # a row that holds the typical value, so the model is sure to accept it
+    rows: int
+    gaps: int
+    numbers: np.ndarray | None  # in order; None for categories and for flags
+    counts: dict[Any, int]  # by value, where there are no `numbers`
+
+    @classmethod
+    def of(cls, values: np.ndarray) -> "Spread":
+        """Find the lower median or the commonest category. Either may be "missing"."""
+        gap = pd.isna(values)
+        present, gaps = np.flatnonzero(~gap), int(gap.sum())
+        if values.dtype == object:
+            counts = Counter(map(plain, values[present]))
+            value, most = max(counts.items(), key=lambda item: item[1], default=(None, 0))
+            typical = gap.argmax() if gaps > most else present[(values[present] == value).argmax()]
+            return cls(int(typical), len(values), gaps, None, counts)
+        order = present[np.argsort(values[present], kind="stable")]
+        typical = gap.argmax() if gaps > len(order) else order[(len(order) - 1) // 2]
+        numbers = values[order]
+        if np.isin(numbers, (0, 1)).all():
+            return cls(int(typical), len(values), gaps, None, Counter(numbers.tolist()))
+        return cls(int(typical), len(values), gaps, numbers, {})
+
+    def shares(self, value: Any) -> tuple[float, float | None, float | None]:
+        """Return the shares of the rows that have this value, a lower one and a higher one."""
+        if is_missing(value):
+            return self.gaps / self.rows, None, None
+        if self.numbers is None:
+            return self.counts.get(value, 0) / self.rows, None, None
+        start, end = (int(self.numbers.searchsorted(value, side)) for side in ("left", "right"))
+        return (end - start) / self.rows, start / self.rows, (len(self.numbers) - end) / self.rows
+
+
+@dataclass(frozen=True, eq=False)
+class Reference:
+    """The reference's cells, and a row of its typical values."""
+
+    points: np.ndarray
+    spreads: list[Spread]
+    typical: ParsedRows
+
+    @classmethod
+    def of(cls, rows: ParsedRows) -> "Reference":
+        """Sum up some rows, of which there is at least one."""
+        spreads = [*map(Spread.of, rows.values)]
+        chosen = [spread.typical_row for spread in spreads]
+        values = [held[row : row + 1].copy() for held, row in zip(rows.values, chosen, strict=True)]
+        point = rows.points[chosen, np.arange(len(chosen))]
+        return cls(rows.points, spreads, ParsedRows(values, point[None]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +95,7 @@ class Baseline:
 
     @classmethod
     def of(
-        cls, context: Context, time: float | None, index: int, side: int, by: str, rows: Rows
+        cls, context: Context, time: float | None, index: int, side: int, by: str, rows: ParsedRows
     ) -> "Baseline":
         """Prepare for an output and, if it has classes, for the one at `side`."""
         ensemble = context.ensemble_at(time)
@@ -63,20 +120,20 @@ class Baseline:
 
 
 @dataclass(frozen=True, eq=False)
-class Request:
+class ReasonRequest:
     """What is asked of every row."""
 
     options: ReasonMethod
     question: Question
     label: Any  # the class to speak for, or None for each row's own
-    given: Rows | None  # the user's reference
+    given: ParsedRows | None  # the user's reference
     names: tuple[str, ...]  # of the players
     player_of: np.ndarray
     _baselines: dict[int, Baseline] = field(default_factory=dict)
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
     @classmethod
-    def of(cls, context: Context, options: ReasonMethod) -> "Request":
+    def of(cls, context: Context, options: ReasonMethod) -> "ReasonRequest":
         """Refuse any option that does not go with the model."""
         if options.by == "concept" and context.concepts is None:
             raise InputError('by="concept" needs an Explainer that was given concepts.')
@@ -159,7 +216,7 @@ def _usual_baseline(
     context: Context, time: float | None, index: int, side: int, by: str
 ) -> Baseline:
     ensemble = context.ensemble
-    rows, output = Rows(ensemble.values, ensemble.points), ensemble.outputs[index]
+    rows, output = ParsedRows(ensemble.values, ensemble.points), ensemble.outputs[index]
     if isinstance(output, ClassOutput):
         label = output.classes[side]
         rows = rows.take(np.flatnonzero(_background_answers(context)[index] != label))
@@ -178,7 +235,7 @@ def _background_answers(context: Context) -> list[np.ndarray]:
     return context.ensemble.live.answers(schema.model_input(schema.frame(context.ensemble.values)))
 
 
-def _read(context: Context, table: Any) -> Rows:
+def _read(context: Context, table: Any) -> ParsedRows:
     try:
         rows = read_table(context, table)[0]
     except InputError as error:

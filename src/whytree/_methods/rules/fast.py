@@ -3,11 +3,20 @@
 import numpy as np
 
 from whytree._engine.arrays import Goals
-from whytree._engine.block import DROP, FROM_POINT, MEASURE, WIDEN, RowArrays, Task, search_rows
 from whytree._engine.frontier import Frontier
-from whytree._engine.greedy import Groups, Scratch
-from whytree._methods.claims import ModelClaim
+from whytree._engine.greedy import (
+    DROP,
+    FROM_POINT,
+    MEASURE,
+    WIDEN,
+    Groups,
+    RowArrays,
+    Scratch,
+    Task,
+    search_rows,
+)
 from whytree._models.ensemble import Ensemble
+from whytree._models.goals import ModelClaim
 
 _CAPACITY = 2**10  # blocked subtrees, besides _PER_UNIT for each tree and goal
 _PER_UNIT = 16

@@ -1,27 +1,102 @@
 """Proved rules: find a short, wide box around each row on which its claim holds, and word it."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from whytree._columns.observed import ColumnView, Distribution
+from whytree._columns.tables import or_none, plain
 from whytree._engine.arrays import Goals
-from whytree._engine.coverage import coverage_of
+from whytree._engine.boxes import coverage_of
 from whytree._engine.greedy import Groups
 from whytree._engine.route import keep_paths
-from whytree._methods.claims import answer_for, claims_for, clear
-from whytree._methods.conditions import conditions_of, model_fields
-from whytree._methods.context import Context, Row, once_per_explainer
-from whytree._methods.questions import Question
-from whytree._methods.rows import Rows
-from whytree._methods.rules import balanced, fast
-from whytree._methods.rules.method import Effort, RuleMethod
-from whytree._results.claim import Claim
-from whytree._results.rule import Rule
-from whytree._results.rule_block import RuleBlock
+from whytree._methods.rules import fast
+from whytree._methods.rules.options import Effort, RuleMethod
+from whytree._methods.rules.search import search_row
+from whytree._models.context import Context, ParsedRow, once_per_explainer
+from whytree._models.goals import clear
+from whytree._models.rows import ParsedRows
+from whytree._proofs.conditions import conditions_of, model_fields
+from whytree._proofs.questions import Question, answer_for, claims_for
+from whytree._proofs.rule import Rule
+from whytree._results.base import Block
+from whytree._statements.claims import Claim
+from whytree._statements.conditions import Condition
+from whytree._stored import compact_json
 
 _MOST_ROWS = 1024
 _NODES_PER_BLOCK = 2**24  # rows times nodes: about a second
+
+
+@dataclass(frozen=True, eq=False)
+class RuleBlock(Block[Rule]):
+    """The fields of `Rule`, by row."""
+
+    shared: Mapping[str, Any]  # the fields that are the same for all
+    conditions: Sequence[tuple[Condition, ...]]
+    predictions: Sequence[Any]
+    claims: Sequence[Claim]
+    coverage: np.ndarray
+    minimal: np.ndarray
+    length_lower_bound: np.ndarray
+    tie: np.ndarray
+    # For pictures: by column, the rows' values and the background's.
+    values: Mapping[str, np.ndarray]
+    distributions: Mapping[str, Distribution]
+
+    def __len__(self) -> int:
+        return len(self.conditions)
+
+    def __getitem__(self, position: int) -> Rule:
+        conditions = self.conditions[position]
+        views = tuple(self._view(condition.feature, position) for condition in conditions)
+        return replace(self._without_conditions(position), conditions=conditions, _views=views)
+
+    def columns(self, names: Sequence[str]) -> dict[str, list[Any]]:
+        """See `Block`."""
+        from whytree._proofs.rule import caveats_line, sentence
+
+        pairs = zip(self.conditions, self.claims, strict=True)
+        limits = caveats_line(self.shared["caveats"])
+        return {
+            "prediction": list(self.predictions),
+            "status": [self.shared["status"]] * len(self),
+            "rule": [
+                sentence([c._text for c in held], claim._text, limits) for held, claim in pairs
+            ],
+            "conditions": [f"[{', '.join([c._json for c in held])}]" for held in self.conditions],
+            "length": [*map(len, self.conditions)],
+            "coverage": self.coverage.tolist(),
+        }
+
+    def stored(self, include_row: bool) -> list[str]:
+        """See `Block`. Quotes are escaped inside JSON's strings, so no user's text can match."""
+        if include_row:
+            return super().stored(include_row)
+        return [
+            compact_json(self._without_conditions(position).to_dict()).replace(
+                '"conditions":[]', f'"conditions":[{",".join([c._compact_json for c in held])}]'
+            )
+            for position, held in enumerate(self.conditions)
+        ]
+
+    def _without_conditions(self, position: int) -> Rule:
+        return Rule(
+            conditions=(),
+            prediction=self.predictions[position],
+            claim=self.claims[position],
+            coverage=self.coverage.item(position),
+            minimal=self.minimal.item(position),
+            length_lower_bound=self.length_lower_bound.item(position),
+            tie=self.tie.item(position),
+            **self.shared,
+        )
+
+    def _view(self, name: str, position: int) -> ColumnView:
+        value = plain(self.values[name].item(position))
+        return ColumnView(name, or_none(value), self.distributions[name])
 
 
 @dataclass(frozen=True)
@@ -59,12 +134,12 @@ def block_rows(context: Context, effort: Effort) -> int:
     return min(_MOST_ROWS, 1 + _NODES_PER_BLOCK // len(context.ensemble.trees.nodes))
 
 
-def proved_rule(question: Question, options: RuleMethod, row: Row) -> Rule:
+def proved_rule(question: Question, options: RuleMethod, row: ParsedRow) -> Rule:
     """Explain one row."""
-    return proved_rules(question, options, Rows.of(row, question.ensemble))[0]
+    return proved_rules(question, options, ParsedRows.of(row, question.ensemble))[0]
 
 
-def proved_rules(question: Question, options: RuleMethod, rows: Rows) -> RuleBlock:
+def proved_rules(question: Question, options: RuleMethod, rows: ParsedRows) -> RuleBlock:
     """Explain a block of rows."""
     context, ensemble = question.context, question.ensemble
     found, left = _Found.empty(context, len(rows)), list(range(len(rows)))
@@ -90,7 +165,7 @@ def proved_rules(question: Question, options: RuleMethod, rows: Rows) -> RuleBlo
 
 
 def _search_together(
-    question: Question, options: RuleMethod, rows: Rows, found: _Found
+    question: Question, options: RuleMethod, rows: ParsedRows, found: _Found
 ) -> list[int]:
     """Search in one compiled call for each class. Return the rows that are too near a limit."""
     ensemble, stages = question.ensemble, _stages(question.context, options.by)
@@ -112,7 +187,9 @@ def _search_together(
     return left
 
 
-def _search_alone(question: Question, options: RuleMethod, row: Row, found: _Found, i: int) -> None:
+def _search_alone(
+    question: Question, options: RuleMethod, row: ParsedRow, found: _Found, i: int
+) -> None:
     context, answer = question.context, answer_for(question, row)
     claim, stages = answer.claim.sufficient, _stages(context, options.by)
     found.predictions[i], found.claims[i], found.ties[i] = (
@@ -130,7 +207,7 @@ def _search_alone(question: Question, options: RuleMethod, row: Row, found: _Fou
         )
         return
     else:
-        box, columns, found.minimal[i], found.lower_bounds[i] = balanced.search_row(
+        box, columns, found.minimal[i], found.lower_bounds[i] = search_row(
             claim, row.point, stages, options.effort == "shortest", options.time_limit
         )
     if answer.claim.mixed:  # what breaks a member's share need not change the answer

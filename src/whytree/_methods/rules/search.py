@@ -1,21 +1,58 @@
-"""One row's search by branch and bound: the proved box so far, and the counterexamples met."""
+"""One row's search by branch and bound: the proved box so far, and the counterexamples met.
 
+Every counterexample names some columns of which a rule must keep one. So the search lists sets
+that meet all known counterexamples, smallest first. Each is proved, or yields a new one.
+"""
+
+import math
+from collections import deque
 from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
-from whytree._engine import nearer
-from whytree._engine.boxes import holds_cell
-from whytree._engine.neighbours import Neighbours, rule_out
-from whytree._engine.prover import Outcome, Prover
-from whytree._methods.claims import ModelClaim
+from whytree._engine.arrays import Trees
+from whytree._engine.boxes import add_cells, clear_column, holds_cell, narrow_to_exclude
+from whytree._engine.branch import Outcome, Prover
+from whytree._engine.cheapest import approach, excess, revert
+from whytree._engine.greedy import (
+    MOVE_COLUMN,
+    STRIDE,
+    Groups,
+    Scratch,
+    cells_of_move,
+    column_mass,
+    list_moves,
+)
+from whytree._engine.neighbours import Neighbours, clamp, rule_out
 from whytree._methods.rules.fast import Bound
+from whytree._models.goals import ModelClaim
 
 FEWEST_TREES = 100  # budgets count at least this many
 _QUERY_OVERHEAD = 4000  # work that takes about as long as setting up a query
 
+BUDGET = 3_000_000  # work per tree, and more for trees above the usual size
+_USUAL_NODES = 1000
+_DEEPEST = 200  # levels of recursion, far more than any budget reaches
+_QUERIES = 10  # one proof may take this part of what is left
 
-class Search:
+# Budgets of work. A condition that is very hard to prove away would leave no margin for widening.
+_QUERY = 32  # for one drop, times the trees and the root of their mean size
+_DROPPING = 0.4  # in queries, for each condition that the bound leaves, counting at least _FEW
+_FEW = 10
+_WIDENING = 800_000  # or _WIDENING_QUERIES, if that is more
+_WIDENING_QUERIES = 3
+_ATTEMPT = 1 / 3  # of what is left for widening, for one wider box
+_SLAB = 0.1  # of the budget for widening, for one slab
+
+_FIRST_RELAXATION = 0.05
+_SETBACKS = 2  # wider boxes that are not proved as they come, and likewise slabs left undecided
+# Such a box loses the cells that cost its worst point these shares of its margin, in turn.
+_TRIMS = (0.5, 0.25, 0.06, 0.01, 0.0, 0.0, 0.0, 0.0)
+
+
+class RuleSearch:
     """The box is proved at all times."""
 
     def __init__(self, claim: ModelClaim, point: np.ndarray, time_limit: float | None) -> None:
@@ -59,8 +96,8 @@ class Search:
     def sharpen(self, home: np.ndarray) -> None:
         """Move the last counterexample as close to `home` as is easy."""
         prover, trees, ones = self.prover, self.prover.trees, np.ones(len(home))
-        tried = nearer.revert(trees, prover.refuted, prover.point, home, ones, self._sums)
-        nearer.approach(trees, prover.refuted, prover.point, home, self._sums)
+        tried = revert(trees, prover.refuted, prover.point, home, ones, self._sums)
+        approach(trees, prover.refuted, prover.point, home, self._sums)
         prover.spend(4 * tried * len(trees.roots))
 
     def trim(self, wider: np.ndarray, share: float) -> None:
@@ -87,7 +124,7 @@ class Search:
             neighbour = prover.point.copy()
             neighbour[column] = self._near.failing[column]
             prover.spend(4 * len(trees.roots))
-            if nearer.excess(trees, prover.refuted, neighbour, self._sums) >= 0:
+            if excess(trees, prover.refuted, neighbour, self._sums) >= 0:
                 self.witnesses.append(moved | {column})
 
     def is_needed(self, group: Iterable[int], kept: set[int]) -> bool:
@@ -99,3 +136,244 @@ class Search:
         layout, found = self.prover.trees.layout, self.prover.point
         moved = np.flatnonzero(found != self.point).tolist()
         return frozenset(i for i in moved if not holds_cell(layout, self.own, i, int(found[i])))
+
+
+@dataclass
+class _HittingSets:
+    """Sets of groups are bit masks."""
+
+    search: RuleSearch
+    groups: list[list[int]]
+    until: float
+    witnesses: list[int] = field(default_factory=list)
+    undecided: set[int] = field(default_factory=set)
+    complete: bool = True
+
+    def note_witnesses(self) -> None:
+        """Restate new counterexamples as sets of groups."""
+        for columns in self.search.witnesses[len(self.witnesses) :]:
+            touched = (
+                g for g, members in enumerate(self.groups) if not columns.isdisjoint(members)
+            )
+            self.witnesses.append(sum(1 << g for g in touched))
+
+    def extend(self, kept: int, barred: int, unmet: list[int], known: int, room: int) -> bool:
+        """Look for a proved set of `kept` and up to `room` more groups that are not `barred`.
+
+        `unmet` lists those of the first `known` counterexamples that `kept` may not meet.
+        """
+        prover = self.search.prover
+        prover.spend(100 + 8 * len(unmet))
+        if prover.spent(self.until):
+            self.complete = False
+            return False
+        unmet = [w & ~barred for w in unmet + self.witnesses[known:] if not w & kept]
+        if not unmet:
+            if self.is_proved(kept):
+                return True
+            if kept in self.undecided:
+                self.complete = False
+                return False
+            unmet = [self.witnesses[-1] & ~barred]
+        unmet.sort(key=int.bit_count)
+        if _disjoint(unmet) > room:
+            return False
+        known, choices = len(self.witnesses), unmet[0]
+        for bit in sorted(_bits(choices), key=lambda bit: -sum(bit & w > 0 for w in unmet[:50])):
+            if self.extend(kept | bit, barred, unmet, known, room - 1):
+                return True
+            barred |= bit
+        return False
+
+    def is_proved(self, kept: int) -> bool:
+        """Try the rule that keeps these groups, and adopt it if it is proved."""
+        if kept in self.undecided:
+            return False
+        free = [i for g, members in enumerate(self.groups) if not kept >> g & 1 for i in members]
+        box = self.search.freeing(free, self.search.own)
+        outcome = self.search.prove(box, (self.until - self.search.prover.work) / _QUERIES)
+        if outcome == "proved":
+            self.search.replace_box(box)
+        elif outcome == "refuted":
+            self.search.sharpen(self.search.point)
+            self.search.note_witness()
+            self.note_witnesses()
+        else:
+            self.undecided.add(kept)
+        return outcome == "proved"
+
+
+def shorten(search: RuleSearch, groups: Groups, limited: bool) -> int:
+    """Make the search's box as short as the budget allows. Return a lower bound on its length."""
+    trees = search.prover.trees
+    growth = math.sqrt(max(1, len(trees.nodes) / len(trees.roots) / _USUAL_NODES))
+    budget = BUDGET * max(len(trees.roots), FEWEST_TREES) * growth if limited else math.inf
+    sets = _HittingSets(search, groups.lists(), search.prover.work + budget)
+    sets.note_witnesses()
+    kept, lower_bound = search.kept(), 0
+    for size in range(sum(not kept.isdisjoint(members) for members in sets.groups)):
+        if size > _DEEPEST or sets.extend(0, 0, [], 0, size):
+            break
+        lower_bound += sets.complete
+    return lower_bound
+
+
+def _bits(mask: int) -> list[int]:
+    return [1 << i for i in range(mask.bit_length()) if mask >> i & 1]
+
+
+def _disjoint(sets: list[int]) -> int:
+    """Count some sets that share no member. Each needs a group of its own."""
+    used = count = 0
+    for members in sets:
+        if not members & used:
+            used, count = used | members, count + 1
+    return count
+
+
+class ProvedBox(NamedTuple):
+    """A proved box, and what the search learnt about its length."""
+
+    box: np.ndarray
+    columns: list[int]  # those with a condition, the most important first
+    minimal: bool  # no group of the first stage can be dropped
+    lower_bound: int  # on the number of such groups in any proved rule
+
+
+def search_row(
+    claim: ModelClaim,
+    point: np.ndarray,
+    stages: list[Groups],
+    fewest: bool = False,
+    time_limit: float | None = None,
+) -> ProvedBox:
+    """Find a short, wide box around a point at which the claim holds.
+
+    With `fewest`, look for the fewest groups of the first stage that any proved rule has.
+    """
+    search, lower_bound = RuleSearch(claim, point, time_limit), 0
+    for groups in stages:
+        _drop(search, groups)
+        if fewest and groups is stages[0]:
+            lower_bound = shorten(search, groups, limited=time_limit is None)
+    _widen(search)
+    columns = search.bound.ranked(search.box)
+    kept = set(columns)
+    counted = [group for group in stages[0].lists() if not kept.isdisjoint(group)]
+    minimal = all(search.is_needed(group, kept) for group in counted)
+    if search.witnesses:
+        lower_bound = max(lower_bound, 1)
+    return ProvedBox(search.box, columns, minimal, lower_bound)
+
+
+def _query_budget(trees: Trees) -> float:
+    n_trees = len(trees.roots)
+    return _QUERY * max(n_trees, FEWEST_TREES) * math.sqrt(len(trees.nodes) / n_trees)
+
+
+def _drop(search: RuleSearch, groups: Groups) -> None:
+    """Free what the bound allows, and then prove more groups away, the cheapest first."""
+    prover, budget = search.prover, _query_budget(search.prover.trees)
+    search.box, loss = search.bound.drop(search.box, groups)
+    kept, members = search.kept(), groups.lists()
+    end = prover.work + budget * _DROPPING * max(len(kept), _FEW)
+    for group in np.argsort(loss, kind="stable")[np.count_nonzero(loss < 0) :].tolist():
+        if search.is_needed(members[group], kept):
+            continue
+        wider = search.freeing(members[group], search.box)
+        outcome = "unknown" if prover.spent(end) else search.prove(wider, budget)
+        if outcome == "unknown":
+            break  # the later groups cost more, and are harder still
+        if outcome == "proved":
+            search.box, kept = wider, kept.difference(members[group])
+        else:
+            search.note_witness()
+            search.narrow_limit()
+            search.note_neighbours()
+
+
+def _widen(search: RuleSearch) -> None:
+    """Widen all conditions at once while that can be proved, and then one slab at a time."""
+    prover, bound = search.prover, search.bound
+    budget = max(_WIDENING, _WIDENING_QUERIES * _query_budget(prover.trees))
+    search.box = bound.widen(search.box, search.limit)
+    end, relaxation, setbacks = prover.work + budget, _FIRST_RELAXATION, 0
+    while not prover.spent(end) and setbacks < _SETBACKS and relaxation < 1:
+        # The bound lies below the true worst case, but it still tells which moves are cheap.
+        wider = bound.widen(search.box, search.limit, relaxation)
+        if _same(wider, search.box) or _adopt(search, wider, end):
+            relaxation *= 2
+        else:
+            relaxation, setbacks = relaxation / 4, setbacks + 1
+    _add_slabs(search, end, budget * _SLAB)
+
+
+def _adopt(search: RuleSearch, wider: np.ndarray, end: float) -> bool:
+    """Prove a wider box, narrowing it where that fails. Say whether it was proved as it came.
+
+    The first repair gives up as little as it can. Later ones trim all columns, and ever harder.
+    """
+    prover, tried, outcome = search.prover, search.box, "unknown"
+    for attempt, share in enumerate(_TRIMS):
+        if not _same(wider, tried):
+            tried = wider.copy()
+            outcome = search.prove(wider, (end - prover.work) * _ATTEMPT)
+        if outcome == "proved":
+            search.box = wider
+            return attempt == 0
+        if prover.spent(end):
+            break
+        if outcome == "refuted" and attempt == 0:
+            wider = _without_counterexample(search, wider)
+        else:
+            search.trim(wider, share)
+    return False
+
+
+def _without_counterexample(search: RuleSearch, wider: np.ndarray) -> np.ndarray:
+    """Pull back the one condition that loses the least background by it."""
+    layout, background = search.claim.ensemble.layout, search.claim.ensemble.background
+    point = search.prover.point
+    home = point.copy()
+    clamp(layout, search.box, search.point, home)
+    search.sharpen(home)
+    best, best_share = search.box.copy(), -1.0
+    for i in np.flatnonzero(point != home).tolist():
+        box = wider.copy()
+        narrow_to_exclude(layout, box, i, int(point[i]), int(home[i]))
+        before, after = (column_mass(layout, background, b, i) + 1 for b in (wider, box))
+        if after / before > best_share:
+            best, best_share = box, after / before
+    return best
+
+
+def _add_slabs(search: RuleSearch, end: float, budget: float) -> None:
+    ensemble, setbacks = search.claim.ensemble, 0
+    layout, background = ensemble.layout, ensemble.background
+    room = Scratch.empty(layout).moves
+    moves = deque(room[: list_moves(layout, background, search.box, search.limit, room)])
+    while moves and setbacks < _SETBACKS and not search.prover.spent(end):
+        move = moves.popleft()
+        column = move[MOVE_COLUMN]
+        first, last = cells_of_move(layout, background, search.box, search.limit, move)
+        if first > last:
+            continue
+        slab = search.box.copy()
+        clear_column(layout, slab, column)
+        add_cells(layout, slab, column, first, last)
+        outcome = search.prove(slab, budget)
+        if outcome == "proved":
+            add_cells(layout, search.box, column, first, last)
+            moves.append(move)
+            continue
+        if outcome == "refuted":
+            search.narrow_limit()
+        else:
+            setbacks += 1
+        if first < last:
+            move[STRIDE] = min(move[STRIDE], column_mass(layout, background, slab, column)) // 2
+            moves.append(move)
+
+
+def _same(box: np.ndarray, other: np.ndarray) -> bool:
+    return box.tobytes() == other.tobytes()

@@ -9,20 +9,18 @@ import pandas as pd
 
 from whytree._engine.route import sums_of
 from whytree._errors import InputError
-from whytree._methods.claims import ModelClaim
-from whytree._methods.context import Context
-from whytree._methods.draws import Pool
-from whytree._methods.questions import Question
-from whytree._methods.rows import Rows, model_frame, read_table
 from whytree._methods.segments.explain import Columns, Labels, find_segments
-from whytree._methods.truths import truths
-from whytree._methods.written import blank_condition, written_claim
-from whytree._models.derived.front import Front
+from whytree._methods.segments.result import Direction, Segments, Subject
+from whytree._models.context import Context
+from whytree._models.goals import ModelClaim
 from whytree._models.outputs import ClassOutput, ValueOutput
+from whytree._models.rows import ParsedRows, model_frame, read_table
+from whytree._models.steps.front import Front
 from whytree._options import check_choice, finite_number, whole_number
-from whytree._results.claim import Claim, Promise
-from whytree._results.segment import Direction, Subject
-from whytree._results.segments import Segments
+from whytree._proofs.draws import Pool
+from whytree._proofs.questions import Question, truths
+from whytree._proofs.written import blank_condition, written_claim
+from whytree._statements.claims import Claim, Promise
 
 _WORST = 0.1  # by default, this share of a number's predictions count as mistakes
 
@@ -74,7 +72,7 @@ def _with_front(found: Segments, front: Front | None) -> Segments:
     return replace(found, _segments=own, caveats=(*found.caveats, *front.derivations))
 
 
-def caveats(context: Context, rows: Rows) -> tuple[str, ...]:
+def caveats(context: Context, rows: ParsedRows) -> tuple[str, ...]:
     """Warn if these are the background rows."""
     if not np.array_equal(rows.points, context.ensemble.points):
         return ()
@@ -83,14 +81,16 @@ def caveats(context: Context, rows: Rows) -> tuple[str, ...]:
     )
 
 
-def columns_of(context: Context, frame: pd.DataFrame, rows: Rows, chosen: list[int]) -> Columns:
+def columns_of(
+    context: Context, frame: pd.DataFrame, rows: ParsedRows, chosen: list[int]
+) -> Columns:
     """Return the columns that conditions may use."""
     blanks = [blank_condition(context, i) for i in chosen]
     views = [context.view(i, None) for i in chosen]
     return Columns(frame, blanks, [rows.values[i] for i in chosen], views)
 
 
-def drawn_points(rows: Rows, columns: list[int], sources: np.ndarray) -> np.ndarray:
+def drawn_points(rows: ParsedRows, columns: list[int], sources: np.ndarray) -> np.ndarray:
     """Return the cells of drawn rows, given the real row behind each of these columns' values."""
     points = np.repeat(rows.points[:1], sources.shape[1], axis=0)
     points[:, columns] = rows.points[sources.T, columns]
@@ -130,7 +130,7 @@ def _claim(question: Question, prediction: Any, errors: bool) -> ModelClaim | No
     return ModelClaim.of(question.context, written_claim(question, prediction))
 
 
-def _answers(claim: ModelClaim, rows: Rows, columns: list[int], true: list[Any]) -> Labels:
+def _answers(claim: ModelClaim, rows: ParsedRows, columns: list[int], true: list[Any]) -> Labels:
     def of_drawn(sources: np.ndarray) -> np.ndarray:
         return Pool(drawn_points(rows, columns, sources).T).meets(claim)
 
@@ -152,7 +152,7 @@ def _fits(promise: Promise, true: Any) -> bool:
 def _mistakes(
     question: Question,
     claim: ModelClaim | None,
-    rows: Rows,
+    rows: ParsedRows,
     true: list[Any],
     tolerance: float | None,
 ) -> Labels:

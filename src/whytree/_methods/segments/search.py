@@ -1,5 +1,11 @@
 """The search for a set of rules whose union matches a label.
 
+The bins come from the table and not from a model's cells: mistakes, and the differences between
+two models, need not follow one model's splits.
+
+Each row has a gain, positive or negative, and each condition a fee. A rule is worth the gains of
+its rows less its fees. It is one word of bins per column, or ANY for no condition.
+
 A union has a higher F1 than F exactly if its labelled rows outnumber F/2 times all its rows. So a
 row gains `label - price`, at a price of F/2, and each rule in turn seeks the most gain among the
 rows that the others leave. A round takes part of one rule away, grows it again in a random way,
@@ -7,12 +13,26 @@ lets all the rules adjust, and goes on from the result unless it is clearly wors
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from whytree._methods.estimated.bins import WIDTH
-from whytree._methods.segments.bins import BinnedColumn
-from whytree._methods.segments.climb import ANY, Table, climb, cost, set_mask
+from whytree._columns.tables import plain
+from whytree._engine.jit import count_bits, inline, int64, kernel, step
+from whytree._proofs.bins import WIDTH, quantile_bins
+from whytree._statements.conditions import Condition
+
+MISSING = 0  # the bin of missing values
+OTHER = 1  # that of the categories too rare to name, and of those that the search never saw
+FIRST = 2  # the first bin of numbers, or of a named category
+_FEWEST_ROWS = 5  # of a category that a condition may name
+
+ANY = -1
+# A row's `misses` adds MISS + column for each condition that it fails. So it is 0 inside the rule,
+# and under 2 * MISS it names the one column that keeps the row out.
+MISS = 1 << 20
+EXTRA = 0.3  # the fee for a second bound, a further category or "or missing", in conditions
 
 _ROUNDS = 300
 _FEWEST_ROUNDS = 30
@@ -22,6 +42,197 @@ _MOVES = 8  # of one rule, before the others have their turn
 _STAGES = 3  # prices at which a rule grows before it meets the real one
 _FEE_SHARE = 0.0015  # a condition must gain this share of the labelled rows
 _FEE_ERRORS = 0.25  # and this many times the noise in their count
+
+
+@dataclass(frozen=True, eq=False)
+class BinnedColumn:
+    """One column of the rows that the search sees."""
+
+    blank: Condition  # says which column it is, and nothing else
+    values: np.ndarray
+    bins: np.ndarray  # (rows) uint8
+    names: np.ndarray  # from FIRST on, each bin's category or its least number
+    numeric: bool
+
+    @classmethod
+    def of(cls, blank: Condition, values: np.ndarray) -> "BinnedColumn":
+        """Bin floats by their quantiles, and objects by category."""
+        numeric = values.dtype.kind == "f"
+        if numeric:  # a condition's bounds must be finite
+            values = np.clip(values, np.finfo(float).min, np.finfo(float).max)
+        bins, names = _number_bins(values) if numeric else _category_bins(values, blank)
+        return cls(blank, values, bins.astype(np.uint8), names, numeric)
+
+    @property
+    def size(self) -> int:
+        """The number of bins."""
+        return FIRST + len(self.names)
+
+
+def _number_bins(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    present = ~np.isnan(values)
+    distinct, counts = np.unique(values[present], return_counts=True)
+    least = distinct[np.unique(quantile_bins(counts), return_index=True)[1]]
+    return np.where(present, FIRST + least.searchsorted(values, side="right") - 1, MISSING), least
+
+
+def _category_bins(values: np.ndarray, blank: Condition) -> tuple[np.ndarray, np.ndarray]:
+    codes, distinct = pd.factorize(values)
+    counts = np.bincount(codes[codes >= 0], minlength=len(distinct))
+    if blank.dummies:  # a condition cannot name the row in which no dummy is set
+        counts[~np.isin(distinct, [dummy.category for dummy in blank.dummies])] = 0
+    named = np.argsort(-counts, kind="stable")[: WIDTH - 1 - FIRST]  # the sign bit stays free
+    named = named[counts[named] >= _FEWEST_ROWS]
+    bin_of = np.append(np.full(len(distinct), OTHER), MISSING)
+    bin_of[named] = FIRST + np.arange(len(named))
+    return bin_of[codes], np.fromiter(map(plain, distinct[named]), object, len(named))
+
+
+class BinnedRows(NamedTuple):
+    """The binned rows of a search."""
+
+    by_row: np.ndarray  # (rows, columns) uint8
+    by_column: np.ndarray  # its transpose
+    sizes: np.ndarray  # bins per column
+    numeric: np.ndarray
+    tally: np.ndarray  # scratch: (columns, bins) gains of the rows that meet the other conditions
+
+
+@kernel
+def climb(
+    table: BinnedRows,
+    gains: np.ndarray,
+    fee: float,
+    masks: np.ndarray,
+    misses: np.ndarray,
+    allowed: np.ndarray,
+    longest: int,
+    moves: int,
+) -> int:
+    """Make the best change to an allowed column, up to `moves` times. Return how many were made."""
+    for made in range(moves):
+        _tally(table, gains, misses)
+        length = 0
+        for mask in masks:
+            length += mask != ANY
+        best, best_column, best_mask = 1e-6 * fee, -1, ANY
+        for column in range(len(masks)):
+            if allowed[column] and (masks[column] != ANY or length < longest):
+                mask = _best_mask(table, column, fee)
+                gain = _worth(table, column, mask, fee) - _worth(table, column, masks[column], fee)
+                if gain > best:
+                    best, best_column, best_mask = gain, column, mask
+        if best_column < 0:
+            return made
+        set_mask(table, masks, misses, best_column, best_mask)
+    return moves
+
+
+@kernel
+def set_mask(
+    table: BinnedRows, masks: np.ndarray, misses: np.ndarray, column: int, mask: int
+) -> None:
+    """Change one condition of a rule."""
+    bins, old = table.by_column[column], masks[column]
+    for row in range(len(misses)):
+        shift = np.int64(bins[row])
+        misses[row] += ((old >> shift & 1) - (mask >> shift & 1)) * (MISS + column)
+    masks[column] = mask
+
+
+@kernel
+def cost(table: BinnedRows, column: int, mask: int) -> float:
+    """Return how much there is to read in a condition: 1 for one bound or one category."""
+    if mask == ANY:
+        return 0.0
+    count = table.sizes[column] - FIRST
+    taken = count_bits(mask >> FIRST)
+    if table.numeric[column]:
+        parts = 2 - (mask >> FIRST & 1) - (mask >> (table.sizes[column] - 1) & 1) if taken else 0
+        parts += mask >> MISSING & 1
+    elif mask >> OTHER & 1:  # it lists the categories that it leaves out
+        parts = count - taken
+    else:
+        parts = taken + (mask >> MISSING & 1)
+    return 1 + EXTRA * max(parts - 1, 0)
+
+
+@step
+def _tally(table: BinnedRows, gains: np.ndarray, misses: np.ndarray) -> None:
+    tally, bins = table.tally, table.by_row
+    for column in range(len(tally)):
+        for b in range(table.sizes[column]):
+            tally[column, b] = 0.0
+    for row in range(len(gains)):
+        gain, missed = gains[row], misses[row]
+        if missed >= 2 * MISS or gain == 0:
+            continue
+        if missed == 0:
+            for column in range(len(tally)):
+                tally[column, bins[row, column]] += gain
+        else:
+            tally[missed - MISS, bins[row, missed - MISS]] += gain
+
+
+@step
+def _worth(table: BinnedRows, column: int, mask: int, fee: float) -> float:
+    total = -fee * cost(table, column, mask)
+    for b in range(table.sizes[column]):
+        if mask >> b & 1:
+            total += table.tally[column, b]
+    return total
+
+
+@step
+def _best_mask(table: BinnedRows, column: int, fee: float) -> int:
+    tally, size, extra = table.tally[column], table.sizes[column], EXTRA * fee
+    if table.numeric[column]:
+        one, other = _best_range(tally, size, extra), 1 << MISSING
+    else:
+        one, other = _best_listed(tally, size, extra), _best_excluded(tally, size, extra)
+    best, most = ANY, _worth(table, column, int64(ANY), fee)
+    for mask in (one, other):  # on a tie, "is a" reads better than "is not b"
+        worth = _worth(table, column, mask, fee)
+        if worth > most + 1e-6 * fee:
+            best, most = mask, worth
+    return best
+
+
+@step
+def _best_range(tally: np.ndarray, size: int, extra: float) -> int:
+    """Return the run of bins with the greatest sum, after a fee for each closed end."""
+    best, mask, start, running = -np.inf, 0, FIRST, 0.0
+    for b in range(FIRST, size):
+        if running < -extra:
+            start, running = b, -extra
+        running += tally[b]
+        closed = running if b == size - 1 else running - extra
+        if closed > best:
+            best, mask = closed, (2 << b) - (1 << start)
+    return mask | _bit(MISSING, tally[MISSING] > extra)
+
+
+@step
+def _best_listed(tally: np.ndarray, size: int, extra: float) -> int:
+    mask, top = 0, MISSING
+    for b in range(size):
+        if b != OTHER:
+            mask |= _bit(b, tally[b] > extra)
+            top = b if tally[b] > tally[top] else top
+    return mask | 1 << top
+
+
+@step
+def _best_excluded(tally: np.ndarray, size: int, extra: float) -> int:
+    mask = 1 << OTHER | _bit(MISSING, tally[MISSING] > 0)
+    for b in range(FIRST, size):
+        mask |= _bit(b, tally[b] >= -extra)
+    return mask
+
+
+@inline
+def _bit(place: int, on: bool) -> int:
+    return 1 << place if on else 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,12 +252,12 @@ class Box:
         return Box(self.masks.copy(), self.misses.copy())
 
 
-class Search:
+class SegmentSearch:
     """One search, over weighted rows of which some have the label and some do not."""
 
     def __init__(
         self,
-        table: Table,
+        table: BinnedRows,
         labels: np.ndarray,
         weights: np.ndarray,
         longest: int,
@@ -140,10 +351,10 @@ class Search:
         return boxes
 
 
-def table_of(columns: list[BinnedColumn], rows: np.ndarray) -> Table:
+def table_of(columns: list[BinnedColumn], rows: np.ndarray) -> BinnedRows:
     """Lay out the rows to search. `rows` says, per column, which row each value comes from."""
     by_column = np.array([column.bins[own] for column, own in zip(columns, rows, strict=True)])
-    return Table(
+    return BinnedRows(
         np.ascontiguousarray(by_column.T),
         by_column,
         np.array([column.size for column in columns]),

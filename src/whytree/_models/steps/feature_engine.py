@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from whytree._models.reading import as_float64
+from whytree._columns.floats import after, before
+from whytree._models.readers.reading import as_float64
 from whytree._models.steps.curves import NUMPY, Curve, power_curve, suspect, through
 from whytree._models.steps.sources import (
     Handler,
@@ -22,7 +23,6 @@ from whytree._models.steps.sources import (
     use_as_categories,
     use_as_numbers,
 )
-from whytree._space.floats import after, before
 
 Made = list[tuple[Any, Source, Shape]]
 _LARGEST = float(np.finfo(np.float64).max)

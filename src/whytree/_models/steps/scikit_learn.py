@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from sklearn import feature_selection, impute, preprocessing
 
-from whytree._models.reading import as_float32, as_float64
+from whytree._columns.tables import is_missing, plain
+from whytree._models.readers.reading import as_float32, as_float64
 from whytree._models.steps import curves
 from whytree._models.steps.sources import (
     Handler,
@@ -19,7 +20,6 @@ from whytree._models.steps.sources import (
     use_as_categories,
     use_as_numbers,
 )
-from whytree._space.tables import is_missing, plain
 
 
 def _selector(step: Any, inputs: list[Source], route: Route, found: Trace) -> list[Source]:

@@ -7,10 +7,10 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from whytree._columns.floats import before
+from whytree._columns.tables import is_missing, plain
 from whytree._errors import UnsupportedModelError, class_name
-from whytree._models.reading import as_float32, as_float64
-from whytree._space.floats import before
-from whytree._space.tables import is_missing, plain
+from whytree._models.readers.reading import as_float32, as_float64
 
 # The way from the model's input to some intermediate table: transformers and column selections.
 Route = tuple[Callable[[Any], Any], ...]

@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 from sklearn import config_context
 
+from whytree._columns.tables import as_frame, has_names
 from whytree._errors import InputError, listing
-from whytree._models.reading import as_float64
+from whytree._models.readers.reading import as_float64
 from whytree._models.steps.sources import (
     Route,
     Source,
@@ -21,7 +22,6 @@ from whytree._models.steps.sources import (
     outputs,
     use_as_numbers,
 )
-from whytree._space.tables import as_frame, has_names
 
 _POWERS = 10.0 ** np.arange(-30, 30.1, 0.25)
 _LINE = np.concatenate([-_POWERS, [-np.inf, 0, np.inf], _POWERS])

@@ -1,1 +1,0 @@
-"""The public classes: they check arguments and call the methods."""

@@ -1,1 +1,0 @@
-"""Whole tables: reading files, explaining them in parts, and storing the results."""

@@ -1,0 +1,1 @@
+"""Raw columns, their cells, and users' tables."""

@@ -1,0 +1,169 @@
+"""One raw column and its cells.
+
+Cells are numbered: intervals, then levels, then "unseen", then the spellings of "missing".
+A numeric column's levels are single numbers that the model treats apart from their neighbours.
+"""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from whytree._columns.tables import is_missing
+from whytree._errors import InputError
+
+SPELLINGS = {"NaN": np.nan, "None": None, "NA": pd.NA}
+
+
+def spelling_of(value: Any) -> str:
+    """Name the way in which a missing value is spelled."""
+    return "None" if value is None else "NA" if value is pd.NA else "NaN"
+
+
+class Dummy(NamedTuple):
+    """One input column of a one-hot group."""
+
+    category: str
+    name: str
+    position: int
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """A column as users know it: one input column, or a one-hot group."""
+
+    name: str
+    position: int
+    uppers: np.ndarray = field(default_factory=lambda: np.empty(0))  # intervals' last floats
+    levels: tuple[Any, ...] = ()
+    unseen: tuple[Any, ...] = ()  # a value that stands for all other categories, if there are any
+    spellings: tuple[str, ...] = ()
+    rejected: frozenset[int] = frozenset()  # cells for which the model raises an error
+    closed: bool = False  # unseen categories are accepted, but cannot be enumerated
+    partial: bool = False  # ... and the model may have been fitted on some of them
+    spare: tuple[Any, ...] = ()  # the last levels, which only stand for unlisted ones like them
+    tells_gaps: bool = False  # a step or the model may read None or pd.NA otherwise than NaN
+    dummies: tuple[Dummy, ...] = ()  # for a group, "unseen" is the row in which none is set
+    derived_by: str | None = None  # the step that computes it, if users do not give it
+
+    @cached_property
+    def numeric(self) -> bool:
+        """Whether the column holds numbers rather than categories."""
+        return len(self.uppers) > 0
+
+    @cached_property
+    def dummy_names(self) -> tuple[str, ...]:
+        """A group's input columns."""
+        return tuple(dummy.name for dummy in self.dummies)
+
+    @cached_property
+    def unseen_cell(self) -> int:
+        """The cell of unseen categories, if the column has one. The levels end here."""
+        return len(self.uppers) + len(self.levels)
+
+    @cached_property
+    def missing_cell(self) -> int:
+        """The first cell of missing values, if the column has any."""
+        return self.unseen_cell + len(self.unseen)
+
+    @cached_property
+    def size(self) -> int:
+        """The number of cells."""
+        return self.missing_cell + len(self.spellings)
+
+    @cached_property
+    def lowers(self) -> np.ndarray:
+        """The first float of each interval."""
+        return np.concatenate([[-np.inf], np.nextafter(self.uppers[:-1], np.inf)])
+
+    @cached_property
+    def first_values(self) -> np.ndarray:
+        """The same, or the next float where the first is a level and so has a cell of its own."""
+        is_level = np.isin(self.lowers, self.levels)
+        return np.where(is_level, np.nextafter(self.lowers, np.inf), self.lowers)
+
+    @cached_property
+    def accepted(self) -> np.ndarray:
+        """For each cell, whether the model takes it."""
+        flags = np.ones(self.size, bool)
+        flags[list(self.rejected)] = False
+        return flags
+
+    @cached_property
+    def loose_values(self) -> np.ndarray:
+        """One value for each cell that is no interval."""
+        values = [*self.levels, *self.unseen, *(SPELLINGS[name] for name in self.spellings)]
+        return np.fromiter(values, float if self.numeric else object, len(values))
+
+    @cached_property
+    def _level_cells(self) -> dict[Any, int]:
+        return {level: len(self.uppers) + i for i, level in enumerate(self.levels)}
+
+    @cached_property
+    def _upper_list(self) -> list[float]:
+        return self.uppers.tolist()
+
+    def loose_cells(self, spelling: str | None) -> Sequence[int]:
+        """List the cell of one spelling of missing or, for None, the levels and "unseen"."""
+        if spelling is None:
+            return range(len(self.uppers), self.missing_cell)
+        return [self.missing_cell + i for i, name in enumerate(self.spellings) if name == spelling]
+
+    def cell_of(self, value: Any) -> int:
+        """Return the cell of a float, or of a category. A value the model rejects is an error."""
+        try:
+            cell = self._missing(value) if is_missing(value) else self._level_cells.get(value)
+        except (TypeError, ValueError):
+            raise InputError(f"Column {self.name!r} cannot hold {value!r:.60}.") from None
+        if cell is None and self.numeric:
+            cell = self.interval_of(value)
+        if cell is None:
+            cell = self.unseen_cell if self.unseen else -1
+        if cell < 0 or cell in self.rejected:
+            raise self._refusal(value)
+        return cell
+
+    def interval_of(self, value: float) -> int:
+        """Return the interval that holds a number. NumPy's search would give up the GIL."""
+        return bisect_left(self._upper_list, value)
+
+    def cells_of(self, values: np.ndarray) -> np.ndarray:
+        """Return the cell of each value."""
+        if self.numeric:
+            cells = self.uppers.searchsorted(values)
+            refused = ~self.accepted.take(cells, mode="clip")
+            rest = np.flatnonzero(np.isnan(values) | np.isin(values, self.levels) | refused)
+        else:
+            codes, distinct = pd.factorize(values)
+            cells = np.array([*map(self.cell_of, distinct), 0])[codes]
+            rest = np.flatnonzero(codes < 0)
+        cells[rest] = [self.cell_of(value) for value in values[rest].tolist()]
+        return cells
+
+    def _missing(self, value: Any) -> int:
+        spelling = spelling_of(value)
+        if spelling in self.spellings:
+            return self.missing_cell + self.spellings.index(spelling)
+        return self.missing_cell if self.spellings else -1
+
+    def _refusal(self, value: Any) -> InputError:
+        if is_missing(value):
+            return InputError(
+                f"Column {self.name!r} is missing ({spelling_of(value)}), which the model or the "
+                "background's column type does not allow. Fill it in, or add an imputer."
+            )
+        if self.numeric:
+            return InputError(
+                f"Column {self.name!r} holds {value!r}, for which the model raises an error. A "
+                "step such as a logarithm takes only some numbers."
+            )
+        cause = "cannot be proved for" if self.closed else "does not accept"
+        remedy = " For CatBoost or skrub, add it to the background." if self.closed else ""
+        return InputError(
+            f"Column {self.name!r} holds {value!r:.60}, and the model {cause} a category that it "
+            f"has not seen. Check the spelling.{remedy}"
+        )

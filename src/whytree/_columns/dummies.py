@@ -1,0 +1,109 @@
+"""Recognise the dummy columns that `get_dummies` and its like make of one column."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from whytree._columns.columns import Column
+from whytree._columns.schema import group_of
+
+_SEPARATOR = re.compile(r"[_=:.\- ]")
+_FLAG = re.compile(
+    r"(^|[^a-z])(is|are|was|has|have|had|can|did|does|owns|uses|flag|missing\w*)[^a-z]*$", re.I
+)
+_LAST_LEVELS = ("nan", "null", "None", "<NA>", "infrequent_sklearn")  # written after the others
+_FEWEST_ROWS = 10  # for "exactly one in every row" to be no accident
+# With so many overlaps expected, to see none is a chance of 1 in 20, or of 1 in 1,000. The second
+# is for names that sound like separate flags, or whose prefix other flags have too.
+_OVERLAPS = 3
+_DOUBTED_OVERLAPS = 7
+
+
+def recognise(frame: pd.DataFrame) -> tuple[Column, ...]:
+    """Return the groups of 0/1 columns that share a prefix, and of which no row has two set."""
+    positions = {name: i for i, name in enumerate(frame.columns)}
+    free = {name: column.to_numpy(bool) for name, column in frame.items() if _is_flag(column)}
+    families = defaultdict(list)
+    for name in free:
+        for prefix in _prefixes(name):
+            families[prefix].append(name)
+    groups: dict[str, Column] = {}
+
+    for prefix in sorted(families, key=len):
+        family = {name: free[name] for name in families[prefix] if name in free}
+        for members in _groups_among(family, prefix, positions):
+            shared = next(p for p in _prefixes(members[0])[::-1] if {*members} <= {*families[p]})
+            name = re.sub(f"{_SEPARATOR.pattern}+$", "", shared)
+            while not name or name in positions or name in groups:
+                name += " (dummies)"
+            groups[name] = group_of(name, members, positions, shared)
+            for member in members:
+                del free[member]
+    return tuple(sorted(groups.values(), key=lambda group: group.position))
+
+
+def _is_flag(column: pd.Series) -> bool:
+    if column.dtype.kind not in "biuf" or not _prefixes(str(column.name)) or column.hasnans:
+        return False
+    numbers = column.to_numpy(float)
+    return bool(((numbers == 0) | (numbers == 1)).all())
+
+
+def _prefixes(name: str) -> list[str]:
+    """List a name's beginnings that end in a separator and leave something over."""
+    return [name[: found.end()] for found in _SEPARATOR.finditer(name, 1, len(name) - 1)]
+
+
+def _groups_among(
+    family: dict[str, np.ndarray], prefix: str, positions: dict[str, int]
+) -> list[list[str]]:
+    """Tell dummies from flags that are merely too rare to have met in these rows."""
+    runs = [*_exclusive_runs(family)]
+    trusted = len(runs) == 1 and not _FLAG.search(prefix)
+    groups = []
+    for run in runs:
+        flags = np.column_stack([family[name] for name in run])
+        if len(run) > 1 and (
+            _is_complete(flags)
+            or _overlaps(flags) >= (_OVERLAPS if trusted else _DOUBTED_OVERLAPS)
+            or (trusted and flags.any() and _as_encoders_write(run, prefix, positions))
+        ):
+            groups.append(run)
+    return groups
+
+
+def _exclusive_runs(family: dict[str, np.ndarray]) -> Iterator[list[str]]:
+    """Cut columns into runs in which no row has two set, such as job_* and then job_type_*."""
+    run, met = list[str](), np.zeros(1, bool)
+    for name, flags in family.items():
+        if (met & flags).any():
+            yield run
+            run, met = [], np.zeros(1, bool)
+        run.append(name)
+        met = met | flags
+    if run:
+        yield run
+
+
+def _is_complete(flags: np.ndarray) -> bool:
+    varies = flags.any(axis=0).sum() > 1
+    return bool(len(flags) >= _FEWEST_ROWS and varies and flags.any(axis=1).all())
+
+
+def _overlaps(flags: np.ndarray) -> float:
+    """Return how many rows would have two set, if the columns were independent."""
+    none, one = 1.0, 0.0  # the chances that so many are set
+    for rate in flags.mean(axis=0):
+        one = one * (1 - rate) + none * rate
+        none *= 1 - rate
+    return len(flags) * (1 - none - one)
+
+
+def _as_encoders_write(names: list[str], prefix: str, positions: dict[str, int]) -> bool:
+    """Say whether columns stand side by side, with their levels in order."""
+    levels = [name.removeprefix(prefix) for name in names]
+    levels = [level for level in levels if level not in _LAST_LEVELS]
+    return positions[names[-1]] - positions[names[0]] < len(names) and levels == sorted(levels)

@@ -1,0 +1,146 @@
+"""What the background rows show of each column, and a row's value beside that."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from whytree._columns.columns import Column
+from whytree._columns.tables import plain
+from whytree._stored import NONE, NUMBER, SCALAR, Fields, stored_cell
+
+WITHHELD = "(withheld)"
+_SHARED = 5  # so many rows make a value a category, as "none" may be among free text
+_MANY = 20
+_FEWEST_ROWS = 10
+
+_BINS = 40
+_FEW = 6
+_ROWS_PER_VALUE = 20
+
+
+def personal_values(column: Column, values: np.ndarray) -> frozenset[Any]:
+    """Return the rare values of a column that holds free text or identifiers, and else none.
+
+    In such a column, many rows have a value that no other row has.
+    """
+    if column.numeric or column.dummies:
+        return frozenset()
+    counts = Counter(value for value in map(plain, values) if isinstance(value, str | int))
+    rows = counts.total()
+    alone = sum(count == 1 for count in counts.values())
+    if alone < max(_MANY, rows / 10) and not _FEWEST_ROWS <= alone == rows:
+        return frozenset()
+    return frozenset(value for value, count in counts.items() if count < _SHARED)
+
+
+@dataclass(frozen=True, eq=False)
+class Observed:
+    """One column of the background."""
+
+    counts: np.ndarray  # rows per cell
+    distinct: np.ndarray  # a numeric column's finite values, in order, without its codes
+    whole: bool  # all of them are whole numbers
+    median: float
+    spread: float  # their standard deviation, or 1 if they are all equal
+    edges: tuple[float, ...]  # a histogram of them
+    heights: tuple[int, ...]
+    personal: frozenset[Any] = frozenset()  # the rows' free text or identifiers
+
+    def public(self, value: Any) -> Any:
+        """Return a value as a result about another row may show it."""
+        return WITHHELD if self.personal and value in self.personal else value
+
+    def spans(self, numbers: Sequence[float]) -> np.ndarray:
+        """Say which numbers lie within the column's range, and are whole if its own are."""
+        given = np.array(numbers, float)
+        inside = given >= self.distinct.min(initial=np.inf)
+        inside &= given <= self.distinct.max(initial=-np.inf)
+        return inside & (given == np.round(given)) if self.whole else inside
+
+    @property
+    def few(self) -> tuple[float, ...] | None:
+        """The column's values, if it has so few, each seen so often, that it hardly has others."""
+        enough = sum(self.heights) >= _ROWS_PER_VALUE * len(self.distinct)
+        return tuple(self.distinct.tolist()) if enough and 1 < len(self.distinct) <= _FEW else None
+
+    @classmethod
+    def of(cls, column: Column, values: np.ndarray, cells: np.ndarray) -> "Observed":
+        """Sum up a column's background values."""
+        counts = np.bincount(cells, minlength=column.size)
+        numbers = _quantities(column, values, cells)
+        distinct = np.unique(numbers)
+        if len(numbers) == 0:
+            return cls(counts, distinct, False, 0.0, 1.0, (), (), personal_values(column, values))
+        whole = bool((distinct == np.round(distinct)).all())
+        edges = _edges(distinct[0], distinct[-1], whole)
+        heights = np.histogram(numbers, edges)[0]
+        size = float(np.abs(distinct).max()) or 1.0  # squares of huge numbers would overflow
+        spread = float((numbers / size).std()) * size if len(distinct) > 1 else 1.0
+        median = 2 * float(np.median(numbers / 2)) if size > 1e300 else float(np.median(numbers))
+        histogram = tuple(edges.tolist()), tuple(heights.tolist())
+        return cls(counts, distinct, whole, median, spread, *histogram)
+
+
+def _quantities(column: Column, values: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    """Return a column's finite numbers, without codes such as -999.
+
+    A number that the model treats apart, as XGBoost does the zeros of a sparse matrix, is still
+    a quantity to people. It is taken for a code only if it is not 0 and lies beyond all others.
+    """
+    if not column.numeric:
+        return np.empty(0)
+    finite = np.isfinite(values)
+    numbers = values[finite]
+    sure = numbers[(cells[finite] < len(column.uppers)) | (numbers == 0)]
+    return numbers[(numbers >= sure.min(initial=np.inf)) & (numbers <= sure.max(initial=-np.inf))]
+
+
+def _edges(low: float, high: float, whole: bool) -> np.ndarray:
+    if max(-low, high) >= 2**52:  # halves are lost here, and the range itself may overflow
+        inner = np.unique(np.linspace(low / 4, high / 4, _BINS + 1) * 4)
+        return inner if len(inner) > 1 else np.sort([low, np.nextafter(low, 0)])
+    if not whole and low < high:
+        return np.linspace(low, high, _BINS + 1)
+    width = np.ceil((high - low + 1) / _BINS)  # each bar holds as many whole numbers
+    return low - 0.5 + width * np.arange(np.ceil((high - low + 1) / width) + 1)
+
+
+@dataclass(frozen=True)
+class Distribution:
+    """One column of the background: a histogram if it has edges, else counts of categories."""
+
+    edges: tuple[float, ...]
+    categories: tuple[Any, ...]  # most frequent first
+    counts: tuple[int, ...]
+    missing: int
+
+
+@dataclass(frozen=True)
+class ColumnView:
+    """The row's value in one column, None if it is missing, and that column's background."""
+
+    feature: str
+    value: Any
+    distribution: Distribution
+
+    def _stored(self) -> dict[str, Any]:
+        return {
+            "feature": self.feature,
+            "value": stored_cell(self.value),
+            "edges": [*self.distribution.edges],
+            "categories": [*map(stored_cell, self.distribution.categories)],
+            "counts": [*self.distribution.counts],
+            "missing": self.distribution.missing,
+        }
+
+    @classmethod
+    def _load(cls, stored: Fields) -> "ColumnView":
+        edges, categories = stored.items("edges", *NUMBER), stored.items("categories", *SCALAR)
+        counts = stored.items("counts", int)
+        if len(counts) != (len(edges) - 1 if edges else len(categories)):
+            raise stored.error("a histogram's counts do not fit its bars")
+        distribution = Distribution(edges, categories, counts, stored.get("missing", int))
+        return cls(stored.get("feature", str), stored.get("value", *SCALAR, NONE), distribution)

@@ -1,0 +1,234 @@
+"""The model's input columns with their types: reading users' rows, and writing the model's."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.sparse
+
+from whytree._columns.columns import SPELLINGS, Column, Dummy, spelling_of
+from whytree._columns.tables import (
+    as_categories,
+    as_number,
+    as_numbers,
+    is_missing,
+    row_values,
+    select,
+    to_library,
+)
+from whytree._errors import InputError, listing
+
+NO_DUMMY = "(none)"  # the value of a one-hot group in which no column is set
+HUGE = 1e38  # from here on, a library may reject a number
+
+
+@dataclass(frozen=True, eq=False)
+class Schema:
+    """The input columns, and the raw columns that they make up."""
+
+    names: tuple[str, ...]
+    dtypes: tuple[Any, ...]  # as proofs assume them: whole-number columns are floats
+    columns: tuple[Column, ...]
+    by_name: bool  # the model takes frames, not arrays
+    sparse: bool  # ... or sparse matrices, in which every 0 is an absent entry
+    given_dtypes: tuple[Any, ...]  # the background's own, as pandas has them
+    form: tuple[object, ...]  # its `form_of`
+    library: Any = None  # its library, where the model reads a pandas frame otherwise
+
+    def read_table(self, table: Any, what: str = "The table") -> list[np.ndarray]:
+        """Return each raw column's values: floats, or objects for categories."""
+        frame = select(table, self.names, what)
+        values = []
+        for column in self.columns:
+            if column.dummies:
+                flags = [as_numbers(frame[dummy.name]) for dummy in column.dummies]
+                values.append(_group_values(column, np.column_stack(flags)))
+            elif column.numeric:
+                values.append(as_numbers(frame[column.name]))
+            else:
+                values.append(frame[column.name].to_numpy(dtype=object))
+        return values
+
+    def read_row(self, row: Any) -> list[Any]:
+        """Return one row's value in each raw column."""
+        given, values = row_values(row, self.names), []
+        for column in self.columns:
+            value = given[column.position]
+            if column.dummies:
+                flags = [as_number(given[dummy.position], dummy.name) for dummy in column.dummies]
+                value = _group_values(column, np.array([flags]))[0]
+            elif column.numeric:
+                value = as_number(value, column.name)
+            values.append(value)
+        return values
+
+    def is_unusual(self, values: Sequence[Any]) -> bool:
+        """Say whether the cast to the schema changes a row, or the model may reject its size."""
+        for column, value in zip(self.columns, values, strict=True):
+            if column.numeric:
+                if abs(value) > HUGE:
+                    return True
+            elif is_missing(value) and spelling_of(value) not in self.proved_gaps(column):
+                return True
+        return self.rounds(values)
+
+    def is_flag(self, column: Column) -> bool:
+        """Say whether the model uses a column of NumPy's bool, which a gap gives another type."""
+        is_bool = self.given_dtypes[column.position] == np.dtype(bool)
+        return is_bool and bool(column.levels) and not column.dummies
+
+    def proved_gaps(self, column: Column) -> tuple[str, ...]:
+        """Return the spellings of missing for which a proof holds in a column."""
+        dtype = self.given_dtypes[column.position]
+        if not column.spellings or (pd.api.types.is_object_dtype(dtype) and column.tells_gaps):
+            return column.spellings
+        if not column.tells_gaps:
+            return tuple(SPELLINGS)
+        own = spelling_of(getattr(dtype, "na_value", np.nan))
+        return tuple(dict.fromkeys(["NaN", own])) if dtype.kind in "iuf" else (own,)
+
+    def rounds(self, values: Sequence[Any]) -> bool:
+        """Say whether a column of narrow floats cannot hold a row's number."""
+        return any(_rounds(values[i], dtype) for i, dtype in self._narrow_columns)
+
+    @cached_property
+    def _narrow_columns(self) -> list[tuple[int, np.dtype]]:
+        dtypes = [(i, self.dtypes[c.position]) for i, c in enumerate(self.columns) if c.numeric]
+        return [(i, dtype) for i, dtype in dtypes if dtype.itemsize < 8]
+
+    def odd_inputs(self, items: Sequence[Any]) -> dict[int, pd.Series]:
+        """Return, by position, those of a row's items that the background's types do not hold."""
+        odd = {}
+        for column in self.columns:
+            item, at = items[column.position], column.position
+            if is_missing(item):
+                # Among objects a gap keeps its spelling, which the model may reject.
+                kept = column.numeric and self.given_dtypes[at] == np.dtype(object)
+                if spelling_of(item) not in (("NaN",) if kept else self.proved_gaps(column)):
+                    odd[at] = pd.Series([item], dtype=object)
+            elif isinstance(item, np.float32 | np.float16) and item.dtype != self.dtypes[at]:
+                odd[at] = pd.Series([item])
+        return odd
+
+    def frame(
+        self, values: Sequence[Any], cast: bool = True, own: Mapping[int, pd.Series] | None = None
+    ) -> pd.DataFrame:
+        """Write each raw column's values as input columns, by default in the schema's types.
+
+        `own` has input columns to take as they are, by position.
+        """
+        inputs: dict[int, Any] = dict(own or {})
+        for column, held in zip(self.columns, values, strict=True):
+            at = column.position
+            for category, _, position in column.dummies:
+                flags = pd.Series(np.asarray(held, object) == category)
+                inputs[position] = flags.astype(self.dtypes[position])
+            if at not in inputs and column.numeric:
+                inputs[at] = _numbers(
+                    held, self.dtypes[at] if cast else None, self.given_dtypes[at]
+                )
+            elif at not in inputs and self.dtypes[at] == np.dtype(bool) and pd.isna(held).any():
+                inputs[at] = _flags_with_gaps(held, column.tells_gaps)
+            elif at not in inputs:
+                inputs[at] = _categories(held, self.dtypes[at], cast)
+        return pd.DataFrame({name: inputs[i] for i, name in enumerate(self.names)}, copy=False)
+
+    def row_frame(
+        self, values: Sequence[Any], cast: bool = True, own: Mapping[int, pd.Series] | None = None
+    ) -> pd.DataFrame:
+        """Write one row as a frame."""
+        if cast and not own and self._plain_labels is not None:  # pandas is slow column by column
+            return pd.DataFrame(np.array([values], np.float64), columns=self._plain_labels.copy())
+        return self.frame([np.fromiter([value], object, 1) for value in values], cast, own)
+
+    @cached_property
+    def _plain_labels(self) -> pd.Index | None:
+        """The columns' names, if all hold float64 numbers."""
+        plain = all(c.numeric and self.dtypes[c.position] == np.float64 for c in self.columns)
+        return pd.Index(self.names) if plain else None
+
+    def model_input(self, frame: pd.DataFrame) -> Any:
+        """Return a frame in the form that the model was fitted on."""
+        if self.sparse:
+            return scipy.sparse.csr_matrix(frame.to_numpy())
+        if self.library is not None:
+            return to_library(frame, self.library)
+        return frame if self.by_name else frame.to_numpy()
+
+
+def one_hot_groups(spec: Any, names: Sequence[str]) -> list[Column]:
+    """Check the `one_hot` option, and return its groups."""
+    if not isinstance(spec, Mapping) or not all(map(pd.api.types.is_list_like, spec.values())):
+        raise InputError("one_hot must map each group's name to a list of its dummy columns.")
+    positions, taken, groups = {name: i for i, name in enumerate(names)}, set(), []
+    for group, listed in spec.items():
+        members = [str(name) for name in listed]
+        if not members or any(name not in positions for name in members):
+            unknown = listing(name for name in members if name not in positions)
+            raise InputError(f"one_hot[{group!r}] must list the model's columns, not [{unknown}].")
+        for name in members:
+            if name in taken:
+                raise InputError(f"one_hot lists the column {name!r} twice.")
+            taken.add(name)
+        prefix = f"{group}_" if all(name.startswith(f"{group}_") for name in members) else ""
+        groups.append(group_of(str(group), members, positions, prefix))
+    clashes = [group.name for group in groups if group.name in positions.keys() - taken]
+    if clashes:
+        raise InputError(f"The one_hot group {listing(clashes)} has another column's name.")
+    return groups
+
+
+def group_of(name: str, members: Sequence[str], positions: dict[str, int], prefix: str) -> Column:
+    """Return a one-hot group, whose categories are its dummies' names without the prefix."""
+    dummies = tuple(Dummy(m.removeprefix(prefix), m, positions[m]) for m in members)
+    levels, none = tuple(dummy.category for dummy in dummies), NO_DUMMY
+    while none in levels:
+        none = f"({none})"
+    return Column(name, dummies[0].position, levels=levels, unseen=(none,), dummies=dummies)
+
+
+def _group_values(column: Column, flags: np.ndarray) -> np.ndarray:
+    if not np.isin(flags, (0, 1)).all() or (flags.sum(axis=1) > 1).any():
+        raise InputError(
+            f"The one_hot group {column.name!r} must hold only 0 and 1, and at most one 1 a row."
+        )
+    return column.loose_values[np.where(flags.any(axis=1), flags.argmax(axis=1), flags.shape[1])]
+
+
+def _rounds(value: float, dtype: np.dtype) -> bool:
+    with np.errstate(over="ignore"):
+        return value == value and float(dtype.type(value)) != value
+
+
+def _numbers(values: np.ndarray, dtype: np.dtype | None, given: Any) -> np.ndarray:
+    """Without a type, numbers stay exact: as integers, where the background has wide ones."""
+    numbers = np.asarray(values, np.float64)
+    if dtype is None:
+        wide = isinstance(given, np.dtype) and given.kind in "iu" and given.itemsize >= 4
+        whole = wide and ((numbers == np.trunc(numbers)) & (np.abs(numbers) < 2**63)).all()
+        dtype = np.dtype(np.int64 if whole else np.float64)
+    with np.errstate(over="ignore"):
+        return numbers.astype(dtype)
+
+
+def _flags_with_gaps(values: np.ndarray, as_objects: bool) -> pd.Series:
+    """Encoders look up True, and boosters take only numbers. float32 widens no other column."""
+    series = pd.Series(values, dtype=object)
+    return series if as_objects else series.where(series.notna(), np.nan).astype(np.float32)
+
+
+def _categories(values: np.ndarray, dtype: Any, cast: bool) -> pd.Series | pd.Categorical:
+    if isinstance(dtype, pd.CategoricalDtype):
+        return as_categories(values, dtype)
+    series = pd.Series(values, dtype=object)
+    if dtype.kind in "iuf" and not any(isinstance(value, str) for value in values):
+        numbers = pd.to_numeric(series.where(series.notna(), np.nan))
+        return numbers.astype(np.float64) if dtype.kind == "f" else numbers
+    is_text = dtype.kind in "OU"  # only there can a cast change how a missing value is spelled
+    try:
+        return series.astype(dtype) if (cast or not is_text) and dtype.kind not in "iuf" else series
+    except UnicodeEncodeError:  # Arrow holds no lone surrogate, such as half of an emoji
+        return series.where(series.notna(), dtype.na_value)

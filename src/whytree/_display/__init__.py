@@ -1,1 +1,0 @@
-"""Text, plots and HTML, made from result values alone."""

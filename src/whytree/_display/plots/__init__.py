@@ -1,1 +1,0 @@
-"""Matplotlib drawings: the panel that most results share, and the special pictures."""

@@ -1,1 +1,0 @@
-"""One module per kind of result, which puts it into words. None imports Matplotlib."""

@@ -1,0 +1,1075 @@
+"""The explainer: every public call with its documentation. The work is done in `_methods`."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+import pandas as pd
+
+from whytree._errors import MisuseError
+from whytree._methods.checks.among_groups import compare, influence, monotone, verify
+from whytree._methods.checks.influence_result import Influence
+from whytree._methods.checks.pair_verdict import PairVerdict
+from whytree._methods.checks.policy import Policy, check
+from whytree._methods.checks.policy_result import CheckResults
+from whytree._methods.checks.stability import Stability, stability
+from whytree._methods.checks.verdict import Verdict
+from whytree._methods.comparisons.result import Comparison
+from whytree._methods.counterfactuals.options import CounterfactualMethod
+from whytree._methods.counterfactuals.result import Counterfactual
+from whytree._methods.lionforests.explain import label_rules
+from whytree._methods.lionforests.options import LionForestsMethod
+from whytree._methods.lionforests.result import Guarantee, LionForestsRule
+from whytree._methods.paths.options import N_DIMENSIONS, N_PATHS, TREE_SHARES, PathsMethod
+from whytree._methods.paths.result import PathSummary
+from whytree._methods.reasons.options import MAX_FACTORS, ReasonMethod
+from whytree._methods.reasons.result import Reason
+from whytree._methods.rules.options import Effort, RuleMethod
+from whytree._methods.segments.labels import segments
+from whytree._methods.segments.result import Segment, Segments
+from whytree._models.confirm import warn_of_cut_off
+from whytree._models.context import Context, class_names_of, concepts_of, output_names_of
+from whytree._models.importing.derived import import_model
+from whytree._models.rows import model_frame
+from whytree._models.steps.vouched import vouched_steps
+from whytree._options import Limits, share, whole_number
+from whytree._proofs.groups import broken_by, grouped, grouped_for_row
+from whytree._proofs.method import Method
+from whytree._proofs.plan import explain_row, explain_table
+from whytree._proofs.rule import Rule
+from whytree._release import SameRelease
+from whytree._report.report import Contents, write_report
+from whytree._results.base import Result
+from whytree._results.batch import Batch
+from whytree._statements.conditions import Condition
+
+R = TypeVar("R", bound=Result)
+By = Literal["column", "concept"]
+
+
+class Explainer(SameRelease):
+    """Explains the predictions of one fitted tree ensemble, in the user's raw columns.
+
+    It copies the model's trees and checks the copy against the model. If the model is fitted
+    again, make a new explainer. One explainer can be pickled, and used from several threads.
+
+    The examples of its methods, and of the results, continue the one below.
+
+    Parameters
+    ----------
+    model : estimator, Pipeline or booster
+        A fitted model.
+    background : DataFrame or 2-D array
+        Rows like those that the model is used on: pandas, Polars, Arrow or NumPy. They give the
+        columns' types, steer rules towards common values, and are what coverage counts.
+    decision_threshold : float, optional
+        For two classes, answer the second when its probability is at least this, in place of
+        the model's `predict`.
+    concepts : dict, two-column table or "correlation", optional
+        Named groups of columns. Rules then show their conditions by concept.
+    one_hot : dict, optional
+        For a table that was encoded beforehand: each group's name and its dummy columns, of
+        which at most one is set in a row. Everything then treats a group as one column. By
+        default groups are recognised from the background, for all but proved rules; `{}` for none.
+    columnwise : list of str, optional
+        Names of pipeline steps of your own. You vouch that each works on one column at a time,
+        and keeps or reverses the order of its numbers. whytree probes that, then speaks of the
+        raw columns in front of the step, and prints the assumption with every proof.
+    feature_names : list of str, optional
+        Names for an array's columns. The default is x0, x1, ...
+    class_names : list or dict, optional
+        Names to print for the classes. `prediction` stays the model's own label.
+    output_names : list of str, optional
+        Names to print for the targets, which `output` also takes.
+    random_state : int, default 0
+        Seeds the methods that draw at random. Proved rules use no chance.
+
+    Examples
+    --------
+    >>> import whytree
+    >>> from sklearn.datasets import load_diabetes
+    >>> from sklearn.ensemble import RandomForestClassifier
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+    >>> X, y = X[["age", "bmi", "bp", "s5"]], y > 150
+    >>> model = RandomForestClassifier(10, max_depth=2, random_state=0).fit(X, y)
+    >>> explainer = whytree.Explainer(model, X, class_names=["mild", "severe"])
+    >>> explainer
+    <Explainer for a RandomForestClassifier: 10 trees, 4 columns, 442 background rows>
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        background: Any,
+        *,
+        decision_threshold: float | None = None,
+        concepts: Any = None,
+        one_hot: Mapping[str, Sequence[str]] | None = None,
+        columnwise: Sequence[str] | None = None,
+        feature_names: Sequence[str] | None = None,
+        class_names: Sequence[str] | Mapping[Any, str] | None = None,
+        output_names: Sequence[str] | None = None,
+        random_state: int = 0,
+    ) -> None:
+        threshold = decision_threshold
+        if threshold is not None:
+            threshold = share("decision_threshold", threshold)
+        random_state = whole_number("random_state", random_state)
+        ensemble = import_model(
+            model,
+            background,
+            feature_names=feature_names,
+            one_hot=one_hot,
+            threshold=threshold,
+            vouched=vouched_steps(model, columnwise),
+        )
+        warn_of_cut_off(ensemble)
+        self._unchecked = Context(
+            ensemble,
+            class_names_of(ensemble, class_names),
+            output_names_of(ensemble, output_names),
+            concepts_of(ensemble, concepts),
+            random_state,
+        )
+
+    @property
+    def fingerprint(self) -> str:
+        """A hash of the trees, the preprocessing, the threshold, the classes and the columns."""
+        return self._unchecked.ensemble.fingerprint
+
+    def __repr__(self) -> str:
+        ensemble = self._unchecked.ensemble
+        return (
+            f"<Explainer for a {type(ensemble.estimator).__name__}: {len(ensemble.trees.roots):,} "
+            f"trees, {len(ensemble.columns):,} columns, {len(ensemble.points):,} background rows>"
+        )
+
+    def with_derived(self, X: Any) -> pd.DataFrame:
+        """Return the model's raw columns, and after them those that its steps derive.
+
+        A stored rule, or a rule's SQL, needs this table if it has conditions on derived columns.
+
+        Parameters
+        ----------
+        X : DataFrame or 2-D array
+
+        Returns
+        -------
+        pandas.DataFrame
+        """
+        return model_frame(self._context, X, "X")
+
+    def reason(
+        self,
+        row: Any,
+        *,
+        max_factors: int = MAX_FACTORS,
+        reference: Any = None,
+        noun: str = "rows",
+        by: By = "column",
+        tolerance: float | None = None,
+        output: int | str | None = None,
+        label: Any = None,
+        survival_time: float | None = None,
+    ) -> Reason:
+        """Name the few columns that count most for a row's answer, and say what holds of them.
+
+        They have the largest interventional Shapley values against the reference. The reason also
+        says whether typical values for some would change the answer, and whether they are enough.
+
+        Parameters
+        ----------
+        row : Series, dict, one-row frame or 1-D array
+        max_factors : int, default 4
+            The most factors to name.
+        reference : DataFrame or 2-D array, optional
+            The rows to compare with. By default the background: for a class, its rows that get
+            another answer. A column's typical value is their median or commonest category.
+        noun : str, default "rows"
+            What the sentences call the rows, in the plural: "applicants", "houses".
+        by : {"column", "concept"}, default "column"
+            Whether a factor is a column or a concept.
+        tolerance : float, optional
+            How far a numeric output may move and still be the same answer. As for `rule`.
+        output : int or str, optional
+            The target to explain. A model with several needs it.
+        label : optional
+            Name the factors in favour of this class, whichever is predicted. A row that gets
+            another answer then has factors, but no statement about them.
+        survival_time : float, optional
+            Explain a survival forest's probability of surviving this time instead of its risk.
+
+        Returns
+        -------
+        Reason
+
+        Examples
+        --------
+        >>> reason = explainer.reason(X.iloc[0], max_factors=2)
+        >>> [factor.feature for factor in reason.factors], reason.decisive
+        (['s5', 'bmi'], ('s5',))
+        """
+        method = ReasonMethod(
+            max_factors=max_factors,
+            reference=reference,
+            noun=noun,
+            by=by,
+            tolerance=tolerance,
+            output=output,
+            label=label,
+            survival_time=survival_time,
+        )
+        return self._explain_row(method, row)
+
+    def reasons(
+        self, X: Any, *, n_jobs: int | None = None, progress: bool = False, **options: Any
+    ) -> Batch[Reason]:
+        """Give the reason for every row of a table.
+
+        Parameters
+        ----------
+        X : DataFrame or 2-D array
+        n_jobs : int, optional
+            Threads; -1 for all cores. The reasons do not depend on it.
+        progress : bool, default False
+            Show a progress bar.
+        **options
+            As for `reason`.
+
+        Returns
+        -------
+        Batch of Reason
+            Its `to_frame` has `factor_1`, `value_1`, `contribution_1`, `text_1` and so on.
+
+        Examples
+        --------
+        >>> explainer.reasons(X[:2]).to_frame()[["prediction", "factor_1", "value_1"]]
+           prediction factor_1  value_1
+        0        True       s5   4.8598
+        1       False       s5   3.8918
+        """
+        return self._explain_table(ReasonMethod.of(options), X, n_jobs, progress)
+
+    def rule(
+        self,
+        row: Any,
+        *,
+        effort: Effort = "balanced",
+        precision: float | None = None,
+        confidence: float | None = None,
+        max_conditions: int | None = None,
+        between: Limits | None = None,
+        tolerance: float | Sequence[float] | None = None,
+        output: int | str | None = None,
+        label: Any = None,
+        survival_time: float | None = None,
+        by: By = "column",
+        time_limit: float | None = None,
+    ) -> Rule:
+        """Find a short rule that is proved to fix the model's answer for a row.
+
+        Parameters
+        ----------
+        row : Series, dict, one-row frame or 1-D array
+        effort : {"fast", "balanced", "shortest"}, default "balanced"
+            More effort gives shorter rules. Every effort gives a proved one.
+        precision : float, optional
+            Give up the proof for a shorter, wider rule that holds for at least this share of the
+            inputs drawn from the background. Its status is "estimated". If no rule can be shown
+            to reach the level, the proved rule comes back and says so.
+        confidence : float, optional
+            How sure an estimated rule's bound must be. The default is 0.95.
+        max_conditions : int, optional
+            The most conditions of an estimated rule. Without `precision`, the result is the most
+            precise estimated rule of that size, with its bound and the base rate.
+        between : (lower, upper), optional
+            Claim instead that a probability or a numeric output stays in this range, limits
+            included. None leaves a side open.
+        tolerance : float or one per target, optional
+            Claim that a numeric output stays this close to the row's. The default is a quarter
+            of the standard deviation of the model's predictions on the background.
+        output : int or str, optional
+            The one target to explain. By default, all of them.
+        label : optional
+            The class whose probability `between` limits. By default the second of two classes,
+            or the predicted one of more.
+        survival_time : float, optional
+            Explain a survival forest's probability of surviving this time instead of its risk.
+        by : {"column", "concept"}, default "column"
+            Whether the search keeps down the number of columns or of concepts.
+        time_limit : float, optional
+            Seconds after which the best rule so far is returned. Only this option can make a
+            rule depend on the machine.
+
+        Returns
+        -------
+        Rule
+
+        Examples
+        --------
+        >>> explainer.rule(X.iloc[0])
+          If bmi is at least 27.56
+         and s5 is at least 4.54
+        then the model predicts "severe".
+        Proved for every input that meets these conditions. It covers 26% of the background rows.
+        >>> explainer.rule(X.iloc[0], max_conditions=1).status
+        'estimated'
+        """
+        method = RuleMethod(
+            effort=effort,
+            precision=precision,
+            confidence=confidence,
+            max_conditions=max_conditions,
+            between=between,
+            tolerance=tolerance,
+            output=output,
+            label=label,
+            survival_time=survival_time,
+            by=by,
+            time_limit=time_limit,
+        )
+        return self._explain_row(method, row)
+
+    def rules(
+        self, X: Any, *, n_jobs: int | None = None, progress: bool = False, **options: Any
+    ) -> Batch[Rule]:
+        """Find the rule for every row of a table.
+
+        Parameters
+        ----------
+        X : DataFrame or 2-D array
+        n_jobs : int, optional
+            Threads; -1 for all cores. The rules do not depend on it.
+        progress : bool, default False
+            Show a progress bar.
+        **options
+            As for `rule`.
+
+        Returns
+        -------
+        Batch of Rule
+
+        Examples
+        --------
+        >>> [len(rule) for rule in explainer.rules(X[:3], effort="fast")]
+        [2, 1, 2]
+        """
+        return self._explain_table(RuleMethod.of(options), X, n_jobs, progress)
+
+    def verify(
+        self,
+        rule: Rule | Segment | Mapping[str, Any] | Sequence[Condition],
+        *,
+        prediction: Any = None,
+        between: Limits | None = None,
+        tolerance: float | Sequence[float] | None = None,
+        output: int | str | None = None,
+        label: Any = None,
+        survival_time: float | None = None,
+        domain: Literal["any", "observed"] = "any",
+        time_limit: float | None = None,
+    ) -> Verdict:
+        """Prove a rule afresh, or find a counterexample.
+
+        Parameters
+        ----------
+        rule : Rule, Segment, dict or sequence of Condition
+            A rule or a segment, perhaps made for another model, or conditions alone. A
+            dict maps each column to a list of values, in which None stands for missing; to a
+            tuple of inclusive bounds, such as ``(60, None)``; or, as in a policy, to a dict with
+            the keys "min", "max", "above", "below", "in", "not" and "missing".
+        prediction : optional
+            For conditions alone, the answer that they should fix.
+        between, tolerance, output, label, survival_time : optional
+            For conditions alone, as for `rule`. A tolerance is measured from `prediction`.
+        domain : {"any", "observed"}, default "any"
+            "observed" keeps to the background's ranges and categories, to whole numbers where it
+            has only those, and to missing values only where it has gaps.
+        time_limit : float, optional
+            Seconds after which the verdict is "unknown". It replaces the default budget of work.
+
+        Returns
+        -------
+        Verdict
+
+        Examples
+        --------
+        >>> explainer.verify({"bmi": (35, None)}, prediction="severe")
+          If bmi is at least 35
+        then the model predicts "severe".
+        Refuted: the model gives "mild" for the background's row 407.
+        """
+        options = {"between": between, "tolerance": tolerance, "output": output, "label": label}
+        options["survival_time"] = survival_time
+        return verify(self._context, rule, prediction, options, domain, time_limit)
+
+    def verify_monotone(
+        self,
+        column: str,
+        direction: Literal["increasing", "decreasing"],
+        *,
+        where: Mapping[str, Any] | Sequence[Condition] | None = None,
+        tolerance: float = 0,
+        output: int | str | None = None,
+        label: Any = None,
+        survival_time: float | None = None,
+        domain: Literal["any", "observed"] = "any",
+        time_limit: float | None = None,
+    ) -> PairVerdict:
+        """Prove that the output only rises, or only falls, with a column, or refute it.
+
+        Parameters
+        ----------
+        column : str
+            It holds numbers, or ordered categories. Missing values have no order, and are left out.
+        direction : {"increasing", "decreasing"}
+            Of a numeric output, or of a class's probability. Staying level is allowed.
+        where : dict or sequence of Condition, optional
+            Conditions, as for `verify`, that both rows of a pair meet.
+        tolerance : float, default 0
+            How far the output may move the wrong way between any two values, in its own units:
+            0.01 is one percentage point of a probability.
+        output, survival_time : optional
+            As for `rule`.
+        label : optional
+            The class whose probability is meant. By default the second of two.
+        domain, time_limit : optional
+            As for `verify`.
+
+        Returns
+        -------
+        PairVerdict
+
+        Examples
+        --------
+        >>> explainer.verify_monotone("bmi", "increasing").status
+        'refuted'
+        >>> explainer.verify_monotone("bmi", "increasing", tolerance=0.05).status
+        'proved'
+        """
+        return monotone(
+            self._context,
+            column,
+            direction,
+            where=where,
+            tolerance=tolerance,
+            output=output,
+            label=label,
+            survival_time=survival_time,
+            domain=domain,
+            time_limit=time_limit,
+        )
+
+    def influence(
+        self,
+        columns: str | Sequence[str],
+        X: Any = None,
+        *,
+        tolerance: float | None = None,
+        output: int | str | None = None,
+        label: Any = None,
+        survival_time: float | None = None,
+        domain: Literal["any", "observed"] = "any",
+        time_limit: float | None = None,
+    ) -> Influence:
+        """Find what some columns can do to the answer, with all other columns held.
+
+        This is their direct use. Other columns can stand in for them.
+
+        Parameters
+        ----------
+        columns : str or list of str
+        X : DataFrame or 2-D array, optional
+            The rows for `flips`. By default, the background.
+        tolerance : float, optional
+            A row flips if a numeric output can move by more than this; the default is as for
+            `rule`. For a classifier, it asks the same of a probability, in place of the class.
+        output, survival_time : optional
+            As for `rule`.
+        label : optional
+            The class whose score the effect is measured on. By default the second of two, and of
+            more the one with the largest effect.
+        domain : {"any", "observed"}, default "any"
+            As for `verify`. With "any", the columns may also go missing or take unseen categories.
+        time_limit : float, optional
+            Seconds after which the bounds so far are returned, and rows left over are undecided.
+
+        Returns
+        -------
+        Influence
+
+        Examples
+        --------
+        >>> influence = explainer.influence("age")
+        >>> print(influence.flips.sum(), round(influence.bound, 3))
+        12 0.031
+        """
+        return influence(
+            self._context,
+            columns,
+            X,
+            tolerance=tolerance,
+            output=output,
+            label=label,
+            survival_time=survival_time,
+            domain=domain,
+            time_limit=time_limit,
+        )
+
+    def stability(
+        self,
+        row: Any,
+        *,
+        columns: str | Sequence[str] | None = None,
+        distance: Literal["share", "absolute"] = "share",
+        between: Limits | None = None,
+        tolerance: float | Sequence[float] | None = None,
+        output: int | str | None = None,
+        label: Any = None,
+        survival_time: float | None = None,
+        time_limit: float | None = None,
+    ) -> Stability:
+        """Prove how far a row's numbers can all move before its answer does.
+
+        Parameters
+        ----------
+        row : Series, dict, one-row frame or 1-D array
+        columns : str or list of str, optional
+            The numeric columns that may move. By default, all of them.
+        distance : {"share", "absolute"}, default "share"
+            Whether each number moves by a share of itself, or all by one amount in their own units.
+        between, tolerance, output, label, survival_time : optional
+            What counts as the same answer, as for `rule`.
+        time_limit : float, optional
+            Seconds after which the radius proved so far is returned.
+
+        Returns
+        -------
+        Stability
+
+        Examples
+        --------
+        >>> round(explainer.stability(X.iloc[0]).radius, 3)
+        0.066
+        """
+        options = {"between": between, "tolerance": tolerance, "output": output, "label": label}
+        options["survival_time"] = survival_time
+        context = grouped_for_row(self._context, row, columns)
+        return stability(context, row, columns, distance, options, time_limit)
+
+    def compare(
+        self,
+        newer: "Explainer",
+        X: Any,
+        *,
+        tolerance: float | None = None,
+        output: int | str | None = None,
+        survival_time: float | None = None,
+    ) -> Comparison:
+        """Find the rows to which another model gives another answer, and what moved.
+
+        Parameters
+        ----------
+        newer : Explainer
+            Of a model for the same task, from any library and on any columns.
+        X : DataFrame or 2-D array
+            Rows with both models' columns.
+        tolerance : float, optional
+            A number has changed if it moves by more than this. The default is as for `rule`.
+        output, survival_time : optional
+            As for `rule`.
+
+        Returns
+        -------
+        Comparison
+
+        Examples
+        --------
+        >>> newer = whytree.Explainer(model, X, decision_threshold=0.4)
+        >>> print(explainer.compare(newer, X).changed.sum())
+        40
+        """
+        if not isinstance(newer, Explainer):
+            raise MisuseError("compare takes an Explainer. Pass Explainer(new_model, background).")
+        options: dict[str, Any] = {"output": output, "survival_time": survival_time}
+        return compare(self._context, newer._context, X, tolerance=tolerance, **options)
+
+    def check(self, policy: Policy, *, time_limit: float | None = None) -> CheckResults:
+        """Prove or refute every check of a policy, or some stored rules.
+
+        Parameters
+        ----------
+        policy : str, path, dict, Rule, or Batch or list of Rule
+            A TOML file of checks or its contents as a dictionary; or rules, perhaps made for
+            another model, or a JSON file of them.
+        time_limit : float, optional
+            Seconds for each check that sets none of its own. It replaces the budget of work.
+
+        Returns
+        -------
+        CheckResults
+
+        Examples
+        --------
+        >>> explainer.check({"check": [{"monotone": {"age": "increasing"}}]}).passed
+        True
+        """
+        return check(self._context, policy, time_limit)
+
+    def segments(
+        self,
+        X: Any,
+        *,
+        prediction: Any = None,
+        between: Limits | None = None,
+        errors: bool = False,
+        y: Any = None,
+        tolerance: float | None = None,
+        max_rules: int = 5,
+        max_conditions: int = 4,
+        output: int | str | None = None,
+        label: Any = None,
+        survival_time: float | None = None,
+    ) -> Segments:
+        """Describe the rows that get an answer, or where the model is wrong, with a few rules.
+
+        Half of the rows are searched, and all figures are counted on the other half.
+
+        Parameters
+        ----------
+        X : DataFrame or 2-D array
+            Best are rows that the model was not trained on. For mistakes, only those will do.
+        prediction : optional
+            Describe the rows that get this class. By default, the second of two.
+        between : (lower, upper), optional
+            Describe instead the rows whose probability or numeric output lies in this range.
+        errors : bool, default False
+            Describe the rows where the model is wrong. With `prediction` or `between`, only
+            those that also get that answer, such as the false alarms.
+        y : array-like, optional
+            The true answers, which `errors` needs. Otherwise they add each segment's actual rate.
+        tolerance : float, optional
+            With `errors`, how far off a number may be. By default the worst tenth are mistakes.
+        max_rules : int, default 5
+            The most segments.
+        max_conditions : int, default 4
+            The most conditions in a segment.
+        output, label, survival_time : optional
+            As for `rule`.
+
+        Returns
+        -------
+        Segments
+            Empty if no rule does better than chance.
+
+        Examples
+        --------
+        >>> explainer.segments(X, prediction="severe", max_rules=1)[0].conditions
+        (s5 is at least 4.66, bp is at least 75)
+        """
+        options = {"between": between, "output": output, "label": label}
+        options["survival_time"] = survival_time
+        return segments(
+            grouped(self._context, broken_by(self._context, X)),
+            X,
+            options,
+            max_rules,
+            max_conditions,
+            y=y,
+            prediction=prediction,
+            errors=errors,
+            tolerance=tolerance,
+        )
+
+    def counterfactual(
+        self,
+        row: Any,
+        *,
+        prediction: Any = None,
+        between: Limits | None = None,
+        output: int | str | None = None,
+        label: Any = None,
+        survival_time: float | None = None,
+        fixed: Sequence[str] | None = None,
+        permitted: Mapping[str, Any] | None = None,
+        increase_only: Sequence[str] | None = None,
+        decrease_only: Sequence[str] | None = None,
+        max_changes: int | None = None,
+        weights: Mapping[str, float] | None = None,
+        n_alternatives: int = 0,
+        domain: Literal["observed", "any"] = "observed",
+        time_limit: float | None = None,
+    ) -> Counterfactual:
+        """Find the cheapest change to a row that gives another answer.
+
+        Each changed column costs ``weight * (1 + distance)``. Between numbers, the distance is
+        their difference in standard deviations of the background, rounded up to a hundredth.
+        Any other distance is 1.
+
+        Parameters
+        ----------
+        row : Series, dict, one-row frame or 1-D array
+        prediction : optional
+            The class to reach. By default, any other than the row's.
+        between : (lower, upper), optional
+            The range that a numeric output, or a probability, should reach.
+        output, label, survival_time : optional
+            As for `rule`.
+        fixed : list of str, optional
+            Columns that must not change.
+        permitted : dict, optional
+            For some columns, the values that the result may hold, written as for `verify`.
+        increase_only, decrease_only : list of str, optional
+            Numeric columns that may move only one way.
+        max_changes : int, optional
+            The most columns that may change.
+        weights : dict, optional
+            Positive weights by column. The others weigh 1.
+        n_alternatives : int, default 0
+            How many further answers to look for.
+        domain : {"observed", "any"}, default "observed"
+            "observed" keeps new values to the background's ranges and categories, whole where
+            it has only whole numbers, among its own where it has few, and never missing. "any"
+            allows all that the model accepts and the column's type can hold.
+        time_limit : float, optional
+            Seconds to search for, in place of the default budget of work.
+
+        Returns
+        -------
+        Counterfactual
+
+        Examples
+        --------
+        >>> explainer.counterfactual(X.iloc[0], fixed=["age"]).changes
+        (Change(feature='s5', old=4.8598, new=4.537, cost=1.62),)
+        """
+        method = CounterfactualMethod(
+            prediction=prediction,
+            between=between,
+            output=output,
+            label=label,
+            survival_time=survival_time,
+            fixed=fixed,
+            permitted=permitted,
+            increase_only=increase_only,
+            decrease_only=decrease_only,
+            max_changes=max_changes,
+            weights=weights,
+            n_alternatives=n_alternatives,
+            domain=domain,
+            time_limit=time_limit,
+        )
+        return self._explain_row(method, row)
+
+    def counterfactuals(
+        self, X: Any, *, n_jobs: int | None = None, progress: bool = False, **options: Any
+    ) -> Batch[Counterfactual]:
+        """Find the counterfactual for every row of a table.
+
+        Parameters
+        ----------
+        X : DataFrame or 2-D array
+        n_jobs : int, optional
+            Threads; -1 for all cores. The results do not depend on it.
+        progress : bool, default False
+            Show a progress bar.
+        **options
+            As for `counterfactual`.
+
+        Returns
+        -------
+        Batch of Counterfactual
+        """
+        return self._explain_table(CounterfactualMethod.of(options), X, n_jobs, progress)
+
+    def lionforests_rule(
+        self,
+        row: Any,
+        *,
+        steps: Sequence[str] | None = None,
+        guarantee: Guarantee = "sound",
+        min_share: float = 0.0,
+        n_medoids: int | None = None,
+        importances: Mapping[str, float] | Sequence[float] | Literal["contributions"] | None = None,
+        tolerance: float | Sequence[float] | None = None,
+        output: int | str | None = None,
+        survival_time: float | None = None,
+        time_limit: float | None = None,
+    ) -> LionForestsRule:
+        """Intersect enough of a row's paths through a forest to fix its answer (LionForests).
+
+        For a multi-label model, the rule is about the predicted labels and no others.
+
+        Parameters
+        ----------
+        row : Series, dict, one-row frame or 1-D array
+        steps : list of str, optional
+            The reductions to run, in order; none gives the unreduced rule. A classifier has
+            "association", "clustering" and "random", and by default runs all. A numeric output
+            has "association" and "random", which are its default, and "inner" and "outer".
+        guarantee : {"sound", "quorum"}, default "sound"
+            "sound" keeps enough paths for a proof. "quorum" keeps as many as the published
+            method does, and then checks the rule, which may turn out "refuted" or "unknown".
+        min_share : float, default 0
+            Keep the paths of at least this share of the trees.
+        n_medoids : int, optional
+            How many clusters the step "clustering" makes. By default as in the authors' code:
+            7 for 100 trees, and 35 for 500.
+        importances : "contributions", dict, Series or one number per input column, optional
+            Order the conditions by the size of these, such as mean absolute SHAP values. A column
+            left out counts as 0. "contributions" takes the mean size of the Shapley values that
+            `reason` uses. By default, the forest's own importances.
+        tolerance : float or one per target, optional
+            The allowed error of a numeric output. The default is that of `rule`.
+        output, survival_time : optional
+            As for `rule`.
+        time_limit : float, optional
+            With "quorum", the seconds after which the check ends as "unknown".
+
+        Returns
+        -------
+        LionForestsRule
+
+        Examples
+        --------
+        >>> rule = explainer.lionforests_rule(X.iloc[0])
+        >>> rule.status, rule.n_paths, len(rule)
+        ('proved', 6, 3)
+        """
+        method = LionForestsMethod(
+            steps=steps,
+            guarantee=guarantee,
+            min_share=min_share,
+            n_medoids=n_medoids,
+            importances=importances,
+            tolerance=tolerance,
+            output=output,
+            survival_time=survival_time,
+            time_limit=time_limit,
+        )
+        return self._explain_row(method, row)
+
+    def lionforests_rules(
+        self, X: Any, *, n_jobs: int | None = None, progress: bool = False, **options: Any
+    ) -> Batch[LionForestsRule]:
+        """Find the LionForests rule for every row of a table.
+
+        Parameters
+        ----------
+        X : DataFrame or 2-D array
+        n_jobs, progress : optional
+            As for `rules`.
+        **options
+            As for `lionforests_rule`.
+
+        Returns
+        -------
+        Batch of LionForestsRule
+        """
+        return self._explain_table(LionForestsMethod.of(options), X, n_jobs, progress)
+
+    def lionforests_label_rules(
+        self,
+        row: Any,
+        *,
+        strategy: Literal["per_label", "all", "subsets"] = "per_label",
+        y: Any = None,
+        max_rules: int | None = None,
+        **options: Any,
+    ) -> dict[tuple[str, ...], LionForestsRule]:
+        """Explain the labels that a multi-label forest predicts for a row, in one or more rules.
+
+        Parameters
+        ----------
+        row : Series, dict, one-row frame or 1-D array
+        strategy : {"per_label", "all", "subsets"}, default "per_label"
+            One rule for each predicted label; one for them all; or one for each of their most
+            frequent subsets, among single labels and the sets that 1% of the rows have.
+        y : table of 0 and 1, optional
+            For "subsets", the training labels. By default, the predictions for the background.
+        max_rules : int, optional
+            For "subsets", how many to explain. By default 3.
+        **options
+            As for `lionforests_rule`, except `output`.
+
+        Returns
+        -------
+        dict
+            From the names of some labels to their rule. It is empty if no label is predicted.
+        """
+        method = LionForestsMethod.of(options)
+        return label_rules(self._context, method, row, strategy, y, max_rules)
+
+    def path_summary(
+        self,
+        row: Any,
+        *,
+        n_paths: int | Sequence[int] = N_PATHS,
+        n_dimensions: int | Sequence[int | None] | None = N_DIMENSIONS,
+        tree_share: float | Sequence[float] = TREE_SHARES,
+        vectors: Literal["weighted", "simple"] = "weighted",
+        vectors_of: Literal["path", "tree"] = "path",
+        output: int | str | None = None,
+        label: Any = None,
+        survival_time: float | None = None,
+    ) -> PathSummary:
+        """Find a few different paths whose weighted mean is near a forest's prediction for a row.
+
+        This is Bellatrex (Dedja et al., 2023). It tries every combination of the first three
+        options and keeps the most faithful. A single value fixes an option.
+
+        Parameters
+        ----------
+        row : Series, dict, one-row frame or 1-D array
+        n_paths : int or several, default (1, 2, 3)
+            How many clusters, each of which gives one path. There are fewer if too few paths
+            differ.
+        n_dimensions : int, None or several, default (2, 5, None)
+            How many principal components to cluster on. None clusters the vectors as they are.
+        tree_share : float or several, default (0.2, 0.5, 0.8)
+            The share of trees to keep: those whose predictions are nearest the forest's.
+        vectors : {"weighted", "simple"}, default "weighted"
+            Whether a split counts by its share of the training rows, or as 1.
+        vectors_of : {"path", "tree"}, default "path"
+            Whether a vector counts the splits on the row's path, or in the whole tree.
+        output : int or str, optional
+            The one target to explain. By default, all of them.
+        label : optional
+            The one class whose probability to explain. By default the second of two classes, or
+            all of more.
+        survival_time : float, optional
+            Explain a survival forest's probability of surviving this time instead of its risk.
+
+        Returns
+        -------
+        PathSummary
+
+        Examples
+        --------
+        >>> summary = explainer.path_summary(X.iloc[0])
+        >>> len(summary.paths), round(summary.prediction, 3), round(summary.model_prediction, 3)
+        (2, 0.768, 0.766)
+        """
+        method = PathsMethod(
+            n_paths=n_paths,
+            n_dimensions=n_dimensions,
+            tree_share=tree_share,
+            vectors=vectors,
+            vectors_of=vectors_of,
+            output=output,
+            label=label,
+            survival_time=survival_time,
+        )
+        return self._explain_row(method, row)
+
+    def path_summaries(
+        self, X: Any, *, n_jobs: int | None = None, progress: bool = False, **options: Any
+    ) -> Batch[PathSummary]:
+        """Find the path summary for every row of a table.
+
+        Parameters
+        ----------
+        X : DataFrame or 2-D array
+        n_jobs : int, optional
+            Threads; -1 for all cores. The summaries do not depend on it.
+        progress : bool, default False
+            Show a progress bar.
+        **options
+            As for `path_summary`.
+
+        Returns
+        -------
+        Batch of PathSummary
+        """
+        return self._explain_table(PathsMethod.of(options), X, n_jobs, progress)
+
+    def report(
+        self,
+        X: Any,
+        path: str | os.PathLike[str],
+        *,
+        y: Any = None,
+        id_column: str | None = None,
+        title: str = "Why the model gives these answers",
+        description: str = "",
+        policy: Policy | None = None,
+        precision: float = 0.95,
+        effort: Effort | None = None,
+        by: By | None = None,
+        tolerance: float | Sequence[float] | None = None,
+        output: int | str | None = None,
+        survival_time: float | None = None,
+        fixed: Sequence[str] | None = None,
+        permitted: Mapping[str, Any] | None = None,
+        increase_only: Sequence[str] | None = None,
+        decrease_only: Sequence[str] | None = None,
+        n_jobs: int | None = None,
+        progress: bool = False,
+    ) -> Path:
+        """Write one HTML file that explains every row of a table, and works offline.
+
+        The file holds the rows' values and histograms of the background. Share it as you would
+        share the data.
+
+        Parameters
+        ----------
+        X : DataFrame or 2-D array
+            From 1 to 2,000 rows.
+        path : str or path
+            A name that ends in ".html". An earlier file is replaced once the new one is whole.
+        y : array-like, optional
+            The rows' true answers, as the model's `fit` takes them.
+        id_column : str, optional
+            The column of `X` that names the rows. By default, its index does.
+        title, description : str, optional
+            Plain text for the top of the report.
+        policy : optional
+            As for `check`. The front page shows the results.
+        precision : float, default 0.95
+            How often each row's short rule must hold, as for `rule`.
+        effort, by, tolerance, output, survival_time : optional
+            As for `rule`.
+        fixed, permitted, increase_only, decrease_only : optional
+            As for `counterfactual`.
+        n_jobs : int, optional
+            Threads; -1 for all cores. The report does not depend on it.
+        progress : bool, default False
+            Show a progress bar.
+
+        Returns
+        -------
+        pathlib.Path
+
+        Examples
+        --------
+        >>> explainer.report(X[:2], "report.html").name
+        'report.html'
+        """
+        claim = {"tolerance": tolerance, "output": output, "survival_time": survival_time}
+        limits = {"fixed": fixed, "permitted": permitted}
+        limits |= {"increase_only": increase_only, "decrease_only": decrease_only}
+        options = {"effort": effort, "by": by} | claim | limits
+        contents = Contents(y, id_column, str(title), str(description), precision, policy, options)
+        return write_report(self._context, X, path, contents, n_jobs, progress)
+
+    @property
+    def _context(self) -> Context:
+        """What every method starts from, provided that the model is still the one that was read."""
+        self._unchecked.ensemble.watch.check()
+        return self._unchecked
+
+    def _explain_row(self, method: Method[R], row: Any) -> R:
+        context = self._context
+        return explain_row(context, method.plan(context), row)
+
+    def _explain_table(
+        self, method: Method[R], X: Any, n_jobs: int | None, progress: bool
+    ) -> Batch[R]:
+        context = self._context
+        return explain_table(context, method.plan(context), X, n_jobs, progress)
+
+
+def context_of(explainer: Explainer) -> Context:
+    """Return what the methods take, for the layers that run them in their own way."""
+    return explainer._context

@@ -1,0 +1,319 @@
+"""The outcome of checking a statement about pairs of inputs, such as monotonicity."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from decimal import ROUND_FLOOR, ROUND_HALF_EVEN, Decimal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+import pandas as pd
+
+from whytree import _words as words
+from whytree._columns.observed import Distribution
+from whytree._methods.checks import verdict
+from whytree._methods.checks.verdict import Checked
+from whytree._proofs.rule import IfThen, if_then
+from whytree._render.panel import Note
+from whytree._statements.claims import Claim, Promise, answer, label, percentage
+from whytree._statements.conditions import Edit
+from whytree._stored import stamp, storable, stored_row
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from whytree._render.panel import Wording
+
+VERSION = 2
+
+_ALL_DIGITS = 17  # of a float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pair:
+    """Two rows that differ in a few columns alone, and what the live model gives for them.
+
+    Attributes
+    ----------
+    source_row : int
+        The position of the background row that both were made from.
+    changes : tuple of Edit
+        How both differ from that row in other columns.
+    moves : tuple of Edit
+        How the second differs from the first.
+    predictions : tuple
+        The model's answer, or its probability, for each.
+    """
+
+    source_row: int
+    changes: tuple[Edit, ...]
+    moves: tuple[Edit, ...]
+    predictions: tuple[Any, Any]
+    _rows: pd.DataFrame = field(compare=False, repr=False)
+
+    def _stored(self, include_row: bool) -> dict[str, Any]:
+        stored = {
+            "source_row": self.source_row,
+            "changes": [edit._stored(include_row) for edit in self.changes],
+            "moves": [edit._stored() for edit in self.moves],
+            "predictions": [*map(storable, self.predictions)],
+        }
+        if include_row:
+            stored["rows"] = [stored_row(self._rows.iloc[[i]]) for i in range(2)]
+        return stored
+
+
+class OutputCurve(NamedTuple):
+    """The live model's output along one column, for the picture."""
+
+    starts: tuple[Any, ...]  # of each step: its least number, or its category
+    outputs: tuple[float, ...]
+    background: Distribution
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class PairVerdict(Checked):
+    """Whether the model is monotone in a column, or whether some columns alone change its answer.
+
+    It has no truth value, so that a refutation cannot pass for a proof: compare `status`.
+
+    Attributes
+    ----------
+    status : {"proved", "refuted", "unknown"}
+    columns : tuple of str
+        The columns in which the two inputs of a pair may differ.
+    direction : {"increasing", "decreasing"} or None
+        None is the statement that the columns have no influence.
+    subject : Promise
+        The output, or the class's probability, that the statement is about. It has no limits.
+    tolerance : float or None
+        How far that number may move the wrong way. None if the statement is about the class.
+    conditions : tuple of Condition
+        What both inputs of a pair meet.
+    domain : {"any", "observed"}
+    pair : Pair or None
+        The counterexample, as its changes to a background row.
+    worst : float or None
+        The largest move the wrong way that was found, in the units of the subject. A larger one
+        may exist.
+    rows_tried, rows_broken : int
+        How many background rows were tried, and for how many of them a failure was found.
+    caveats : tuple of str
+    fingerprint : str
+    """
+
+    columns: tuple[str, ...]
+    direction: Literal["increasing", "decreasing"] | None
+    subject: Promise
+    tolerance: float | None
+    pair: Pair | None = None
+    worst: float | None = None
+    rows_tried: int
+    rows_broken: int
+    _curve: OutputCurve | None = field(default=None, compare=False)
+    _class_names: dict[Any, str] = field(default_factory=dict, compare=False)
+
+    @property
+    def counterexample(self) -> pd.DataFrame | None:
+        """Two rows that differ in `columns` alone and break the statement on the live model."""
+        return None if self.pair is None else self.pair._rows.copy()
+
+    @property
+    def share(self) -> float:
+        """The share of the background rows tried for which a failure was found."""
+        return self.rows_broken / max(self.rows_tried, 1)
+
+    def _wording(self) -> "Wording":
+        return wording(self)
+
+    def to_dict(self, *, include_row: bool = False) -> dict[str, Any]:
+        """Return the verdict as a versioned dictionary that `json.dumps` can write.
+
+        Parameters
+        ----------
+        include_row : bool, default False
+            Also store `counterexample` and the old values in `changes`: a background row's data.
+
+        Returns
+        -------
+        dict
+        """
+        return {
+            **stamp("pair_verdict", VERSION),
+            "status": self.status,
+            "columns": [*self.columns],
+            "direction": self.direction,
+            "subject": Claim((self.subject,))._stored()[0],
+            "tolerance": self.tolerance,
+            "domain": self.domain,
+            "conditions": [condition._stored() for condition in self.conditions],
+            "pair": None if self.pair is None else self.pair._stored(include_row),
+            "worst": self.worst,
+            "rows_tried": self.rows_tried,
+            "rows_broken": self.rows_broken,
+            "caveats": [*self.caveats],
+            "fingerprint": self.fingerprint,
+        }
+
+
+@dataclass(frozen=True, kw_only=True)
+class BrokenCurve(IfThen):
+    """A refuted direction, whose picture is the curve that breaks it."""
+
+    result: PairVerdict
+
+    def draw(self, ax: "Axes | None") -> "Axes":
+        """Draw the curve."""
+        from whytree._methods.checks.plot import curve
+
+        return curve(self, self.result, subject(self.result.subject), ax)
+
+
+def wording(result: PairVerdict) -> IfThen:
+    """Word the statement, and what came of it."""
+    notes = [*outcome(result), *caveats(result)]
+    panel = if_then(result.status, statement(result), verdict.premises(result), notes)
+    return panel if result._curve is None else BrokenCurve(**vars(panel), result=result)
+
+
+def statement(result: PairVerdict) -> str:
+    """Write what was checked, as a clause."""
+    about = subject(result.subject)
+    by = by_more_than(result.subject, result.tolerance)
+    if result.direction is not None:
+        verb = "falls" if result.direction == "increasing" else "rises"
+        column = words.name(result.columns[0])
+        return f"{about} never {verb}{by} as {column} rises and all else is held"
+    return f"changing only {names(result.columns)} never changes {about}{by}"
+
+
+def caveats(result: PairVerdict) -> list[str]:
+    """Write what the statement leaves out."""
+    notes = verdict.caveats(result.domain, result.caveats)
+    if result.status == "proved" and result.direction is None:
+        notes.append(direct_use(result.columns))
+    return notes
+
+
+def direct_use(columns: Sequence[str]) -> str:
+    """Say what a small influence does not show."""
+    return (
+        f"This is about direct use only. Other columns can stand in for {names(columns)}, so it "
+        "does not show that groups are treated alike."
+    )
+
+
+def outcome(result: PairVerdict) -> list[Note]:
+    """Write the status."""
+    if result.status == "proved":
+        both = " and both meet these conditions" if verdict.premises(result) else ""
+        return [f"Proved for any two inputs that differ only in {names(result.columns)}{both}."]
+    return [verdict.UNKNOWN] if result.pair is None else refutation(result, verdict.REFUTED)
+
+
+def refutation(result: PairVerdict, lead: str, discreet: bool = False) -> list[Note]:
+    """Write the pair that breaks the statement, and how much it matters."""
+    assert result.pair is not None
+    about = result.subject
+    tolerance = result.tolerance or 0.0
+    notes = [example(lead, result.pair, about, result._class_names, tolerance, discreet)]
+    if result.rows_tried:
+        notes.append(_on_real_rows(result))
+    if result.worst is not None:
+        worst = amount(about, _beyond(result.worst, tolerance))
+        move = {"increasing": "fall", "decreasing": "rise", None: "change"}[result.direction]
+        notes.append(f"The search found a {move} of {worst}. A larger one may exist.")
+    return notes
+
+
+def example(
+    lead: str,
+    pair: Pair,
+    about: Promise,
+    class_names: dict[Any, str],
+    tolerance: float = 0.0,
+    discreet: bool = False,
+) -> Note:
+    """Write a pair of rows as its moves, and as its changes to a real row."""
+    moves = [
+        f"{words.name(m.feature)} goes from {words.cell(m.old, m.old_as)} "
+        f"to {words.cell(m.new, m.new_as)}"
+        for m in pair.moves
+    ]
+    if about.kind == "class":
+        first, second = (answer(class_names.get(found, found)) for found in pair.predictions)
+    else:
+        write = percentage if is_share(about) else words.number
+        first, second = map(write, _told_apart(pair.predictions, tolerance))
+    sentence = f"{lead}when {words.series(moves)}, {subject(about)} goes from {first} to {second},"
+    return verdict.for_row(sentence, pair.source_row, pair.changes, discreet)
+
+
+def subject(about: Promise) -> str:
+    """Name an output, or a class's probability."""
+    name = about.output_name and words.name(about.output_name)
+    if about.kind == "class":
+        cut = "" if about.threshold is None else f" at the cut-off {words.number(about.threshold)}"
+        return f"the decision{f' on {name}' if name else ''}{cut}"
+    if about.kind == "probability":
+        return f"the probability of {event(about)}"
+    if about.time is not None:
+        return f"the probability of surviving to time {words.number(about.time)}"
+    return "the risk score" if about.kind == "risk" else f"the predicted {name or 'value'}"
+
+
+def event(about: Promise) -> str:
+    """Name a class, with its output if that has a name. A bare number would read as an amount."""
+    if about.output_name:
+        return f"{words.name(about.output_name)} = {label(about)}"
+    is_word = about.label_name is not None or isinstance(about.label, str | bool)
+    return label(about) if is_word else f"class {label(about)}"
+
+
+def is_share(about: Promise) -> bool:
+    """Say whether the subject is a probability."""
+    return about.kind in ("probability", "survival")
+
+
+def by_more_than(about: Promise, tolerance: float | None) -> str:
+    """Write a tolerance as the end of a clause, if there is one."""
+    return f" by more than {amount(about, tolerance)}" if tolerance else ""
+
+
+def amount(about: Promise, size: float) -> str:
+    """Write a difference between two values of the subject, exactly."""
+    if not is_share(about):
+        return words.number(size)
+    points = percentage(size).removesuffix("%")
+    return f"{points} percentage point{'' if points == '1' else 's'}"
+
+
+def names(columns: Sequence[str]) -> str:
+    """List columns."""
+    return words.series([*map(words.name, columns)])
+
+
+def _on_real_rows(result: PairVerdict) -> str:
+    """Write for how many background rows a failure was found. The others are not proved."""
+    rows = words.count(result.rows_tried, "background row")
+    broken = "none"
+    if result.rows_broken:
+        broken = f"{result.rows_broken:,} ({words.percent(result.share)})"
+    if result.direction is None:
+        return f"Trials on {rows} broke it for {broken}."
+    return (
+        f"Trials on {rows}, within their range of {names(result.columns)}, broke it for {broken}."
+    )
+
+
+def _beyond(size: float, tolerance: float) -> float:
+    """Round a move down, to as few digits as show that it exceeds a tolerance."""
+    shorts = (words.shortened(size, ROUND_FLOOR, digits) for digits in range(3, _ALL_DIGITS))
+    return next((short for short in shorts if short > tolerance), size)
+
+
+def _told_apart(pair: tuple[float, float], tolerance: float) -> Sequence[float]:
+    """Round two answers to as few digits as show that they differ by more than a tolerance."""
+    for digits in range(3, _ALL_DIGITS):
+        first, second = (words.shortened(found, ROUND_HALF_EVEN, digits) for found in pair)
+        if abs(Decimal(str(first)) - Decimal(str(second))) > Decimal(str(tolerance)):
+            return first, second
+    return pair

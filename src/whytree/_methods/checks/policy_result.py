@@ -1,0 +1,197 @@
+"""The outcome of checking a model against a policy."""
+
+import os
+from collections import Counter
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, NoReturn
+
+import pandas as pd
+
+from whytree import _words as words
+from whytree._errors import MisuseError
+from whytree._methods.checks import pair_verdict, verdict
+from whytree._methods.checks.pair_verdict import PairVerdict
+from whytree._methods.checks.verdict import Verdict
+from whytree._render.panel import Note, Panel
+from whytree._results.base import Result
+from whytree._stored import stamp
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from whytree._render.panel import Wording
+
+VERSION = 2
+
+_MOST_DRAWN = 30
+
+
+class Check(NamedTuple):
+    """One check of a policy, and its outcome.
+
+    Attributes
+    ----------
+    name : str
+    verdict : Verdict or PairVerdict
+    """
+
+    name: str
+    verdict: Verdict | PairVerdict
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class CheckResults(Result):
+    """A verdict for each check of a policy. It has no truth value: test `passed`.
+
+    Attributes
+    ----------
+    checks : tuple of Check
+        In the policy's order. Indexing and iterating give these too.
+    fingerprint : str
+        A hash of the model that was checked.
+    """
+
+    checks: tuple[Check, ...]
+    fingerprint: str
+
+    def __bool__(self) -> NoReturn:
+        raise MisuseError("The results of a policy have no truth value. Test results.passed.")
+
+    def __len__(self) -> int:
+        return len(self.checks)
+
+    def __getitem__(self, position: int) -> Check:
+        return self.checks[position]
+
+    @property
+    def status(self) -> Literal["proved", "refuted", "unknown"]:
+        """The worst of the checks' statuses, where "refuted" is worse than "unknown"."""
+        statuses = {check.verdict.status for check in self.checks}
+        return (
+            "refuted"
+            if "refuted" in statuses
+            else "proved"
+            if statuses == {"proved"}
+            else "unknown"
+        )
+
+    @property
+    def passed(self) -> bool:
+        """True only if every check is proved."""
+        return self.status == "proved"
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return each check's name and status.
+
+        Returns
+        -------
+        pandas.DataFrame
+        """
+        rows = [(name, verdict.status) for name, verdict in self.checks]
+        return pd.DataFrame(rows, columns=["name", "status"])
+
+    def to_html(self, path: str | os.PathLike[str]) -> Path:
+        """Write a page that works offline. It shows what `print` does.
+
+        Parameters
+        ----------
+        path : str or path
+            A name that ends in ".html". An earlier file is replaced once the new one is whole.
+
+        Returns
+        -------
+        pathlib.Path
+        """
+        from whytree._render.html import write_page
+
+        facts = {"Model": self.fingerprint}
+        return write_page(path, "The policy's checks", self._wording(), facts)
+
+    def _wording(self) -> "Wording":
+        return wording(self)
+
+    def to_dict(self, *, include_row: bool = False) -> dict[str, Any]:
+        """Return the results as a versioned dictionary that `json.dumps` can write.
+
+        Parameters
+        ----------
+        include_row : bool, default False
+            Also store the counterexamples, which are made from background rows.
+
+        Returns
+        -------
+        dict
+        """
+        checks = [
+            {"name": name, "status": one.status, "verdict": one.to_dict(include_row=include_row)}
+            for name, one in self.checks
+        ]
+        return {
+            **stamp("check_results", VERSION),
+            "passed": self.passed,
+            "status": self.status,
+            "checks": checks,
+            "fingerprint": self.fingerprint,
+        }
+
+
+class Checklist(Panel):
+    """A panel with one part for each check."""
+
+    def text(self) -> str:
+        """Write each check's status and name, its sentences below them, and last the count."""
+        lines = []
+        for part in self.parts:
+            lines.append(f"{part.status.upper():8}{part.title}")
+            lines += [f"  {sentence}" for sentence in [part.lead, *part.small_print]]
+        return "\n".join([*lines, self.title])
+
+    def draw(self, ax: "Axes | None") -> "Axes":
+        """Draw the checks or, of many, the first few, starting with those that are not proved."""
+        if len(self.parts) <= _MOST_DRAWN:
+            return super().draw(ax)
+        parts = sorted(self.parts, key=lambda part: part.status == "proved")[:_MOST_DRAWN]
+        more = f"And {len(self.parts) - _MOST_DRAWN:,} more."
+        return replace(self, parts=parts, notes=[more, *self.notes]).draw(ax)
+
+
+def wording(results: CheckResults) -> Checklist:
+    """Word each check, and count the statuses."""
+    counts = Counter(check.verdict.status for check in results.checks)
+    tally = words.series(
+        [f"{counts[s]:,} {s}" for s in ("proved", "refuted", "unknown") if counts[s]]
+    )
+    return Checklist(
+        status=results.status,
+        title=f"{'Passed' if results.passed else 'Not passed'}: {tally}.",
+        parts=[*map(_part, results.checks)],
+    )
+
+
+def _part(check: Check) -> Panel:
+    """Word a check. Its name is the user's and proves nothing, so the claim stands beside it.
+
+    This goes into logs, so a refutation names its background row and keeps that row's values back.
+    """
+    found = check.verdict
+    notes: list[Note] = [verdict.UNKNOWN] if found.status == "unknown" else []
+    premises = "; and ".join(map(str, verdict.premises(found)))
+    if isinstance(found, PairVerdict):
+        claim = pair_verdict.statement(found)
+        scope = f"among inputs where {premises}:"
+        if found.status == "refuted":
+            notes = pair_verdict.refutation(found, "But ", discreet=True)
+        notes += pair_verdict.caveats(found)
+    else:
+        claim = str(found.claim)
+        scope = f"if {premises}; then"
+        if found.status == "refuted":
+            notes = verdict.refutation(found, "But ", discreet=True)
+        notes += verdict.caveats(found.domain, found.caveats)
+    return Panel(
+        status=found.status,
+        title=words.name(check.name).rstrip(".") + ".",
+        lead=f"Claim: {scope if premises else 'for any input,'} {claim}.",
+        notes=notes,
+    )

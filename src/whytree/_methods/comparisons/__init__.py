@@ -1,0 +1,1 @@
+"""What a newer model does differently."""

@@ -1,0 +1,205 @@
+"""What a newer model does differently on the rows of a table."""
+
+import os
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from whytree import _words as words
+from whytree._columns.tables import plain
+from whytree._methods.checks.influence_result import _MOST_BARS, _unit
+from whytree._methods.checks.pair_verdict import by_more_than, subject
+from whytree._methods.segments.result import Segments, where
+from whytree._render.panel import Listing, Note, Panel
+from whytree._results.base import Result
+from whytree._statements.claims import Claim, Promise, answer
+from whytree._stored import stamp, storable
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from whytree._render.panel import Wording
+
+VERSION = 1
+_MOST_SHIFTS = 5
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Comparison(Result):
+    """Two models' answers for the same rows. It says nothing of other inputs.
+
+    Attributes
+    ----------
+    changed : ndarray of bool
+        For each row, whether its class differs, or its number by more than `tolerance`.
+    segments : Segments
+        A few rules that describe the changed rows, each with its commonest direction.
+    before, after : ndarray
+        The two live models' answers. Classes are spelled as the older model spells them.
+    index : pandas.Index
+        The rows' labels.
+    subject : Promise
+        The output that was compared. It has no limits.
+    tolerance : float or None
+        None for classes.
+    unit : str
+        Of `shifts`.
+    fingerprints : tuple of str
+        The older model's and the newer's.
+    """
+
+    changed: np.ndarray
+    segments: Segments
+    before: np.ndarray
+    after: np.ndarray
+    index: pd.Index
+    subject: Promise
+    tolerance: float | None
+    unit: str
+    fingerprints: tuple[str, str]
+    _shifts: tuple[tuple[str, float], ...]
+    _shifted_rows: int  # how many rows the shifts are averaged over
+    _cut_offs: tuple[float | None, ...]  # each explainer's `decision_threshold`
+    _class_names: dict[Any, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for array in (self.changed, self.before, self.after):
+            array.flags.writeable = False
+
+    @property
+    def shifts(self) -> pd.Series:
+        """The mean absolute change in each column's contribution, the largest first."""
+        return pd.Series(dict(self._shifts), name="shift", dtype=float)
+
+    @property
+    def directions(self) -> np.ndarray:
+        """For each row "up", "down" or a change of class such as "0 -> 1"; "" if unchanged."""
+        directions = np.full(len(self.changed), "", object)
+        pairs = zip(self.before[self.changed], self.after[self.changed], strict=True)
+        if self.tolerance is None:
+            name = self._class_names.get
+            directions[self.changed] = [f"{name(a, a)} -> {name(b, b)}" for a, b in pairs]
+        else:
+            directions[self.changed] = ["up" if b > a else "down" for a, b in pairs]
+        return directions
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return each row's two answers, whether they differ, and in which direction.
+
+        Returns
+        -------
+        pandas.DataFrame
+        """
+        columns = {"before": self.before, "after": self.after, "changed": self.changed}
+        return pd.DataFrame(columns | {"direction": self.directions}, self.index).infer_objects()
+
+    def to_html(self, path: str | os.PathLike[str]) -> Path:
+        """Write a page that works offline. It shows what `print` does.
+
+        Parameters
+        ----------
+        path : str or path
+            A name that ends in ".html". An earlier file is replaced once the new one is whole.
+
+        Returns
+        -------
+        pathlib.Path
+        """
+        from whytree._render.html import write_page
+
+        facts = dict(zip(("Old model", "New model"), self.fingerprints, strict=True))
+        return write_page(path, "Two models compared", self._wording(), facts)
+
+    def _wording(self) -> "Wording":
+        return comparison(self)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the result as a versioned dictionary that `json.dumps` can write.
+
+        Returns
+        -------
+        dict
+            `changed` lists the positions of its rows, and `before` and `after` their answers.
+        """
+        return {
+            **stamp("comparison", VERSION),
+            "n_rows": len(self.changed),
+            "changed": np.flatnonzero(self.changed).tolist(),
+            "before": [storable(plain(answer)) for answer in self.before[self.changed]],
+            "after": [storable(plain(answer)) for answer in self.after[self.changed]],
+            "segments": self.segments.to_dict(),
+            "subject": Claim((self.subject,))._stored()[0],
+            "tolerance": self.tolerance,
+            "shifts": dict(self._shifts),
+            "unit": self.unit,
+            "fingerprints": [*self.fingerprints],
+        }
+
+
+@dataclass(frozen=True, kw_only=True)
+class Shifts(Panel):
+    """A comparison, whose picture shows whose contributions moved."""
+
+    result: Comparison
+
+    def draw(self, ax: "Axes | None") -> "Axes":
+        """Draw the shifts."""
+        from whytree._methods.checks.plot import bars
+
+        shifts = self.result.shifts.head(_MOST_BARS)
+        meaning = f"mean change of the contribution, in {_unit(self.result.unit)}"
+        return bars(
+            Panel(title=self.title, notes=[*_cut_offs(self.result), *_directions(self.result)]),
+            [*shifts.index],
+            [*shifts],
+            meaning,
+            ax,
+        )
+
+
+def comparison(result: Comparison) -> Panel:
+    """Word how many rows change, which way, and the columns whose contributions moved most."""
+    count, total = int(result.changed.sum()), len(result.changed)
+    by = by_more_than(result.subject, result.tolerance)
+    notes = [*_cut_offs(result), *_directions(result)]
+    if count:
+        notes.append(where(result.segments))
+    sample = f" over {result._shifted_rows:,} of the rows" if result._shifted_rows < total else ""
+    moved = [
+        f"{words.name(n)}: {words.rounded(x, 3)}" for n, x in result._shifts[:_MOST_SHIFTS] if x
+    ]
+    lead = f"The contributions that moved most, on average{sample} and in {_unit(result.unit)}:"
+    notes.append(Listing(lead, moved) if moved else f"No column's contribution moved{sample}.")
+    return Shifts(
+        title=f"The newer model changes {subject(result.subject)}{by} for {count:,} of "
+        f"{words.count(total, 'row')} ({words.percent(count / total)}).",
+        notes=notes,
+        result=result,
+    )
+
+
+def _cut_offs(result: Comparison) -> list[Note]:
+    if all(cut is None for cut in result._cut_offs):
+        return []
+    older, newer = (
+        "by its own predict" if cut is None else f"at the cut-off {words.number(cut)}"
+        for cut in result._cut_offs
+    )
+    if older == newer:
+        return [f"Both models decide {older}."]
+    return [f"The older model decides {older}, and the newer {newer}."]
+
+
+def _directions(result: Comparison) -> list[Note]:
+    pairs = zip(result.before[result.changed], result.after[result.changed], strict=True)
+    if result.tolerance is None:
+        name = result._class_names.get
+        ways = Counter(f"from {answer(name(a, a))} to {answer(name(b, b))}" for a, b in pairs)
+    else:
+        ways = Counter("up" if b > a else "down" for a, b in pairs)
+    counts = [f"{n:,} {way}" for way, n in ways.most_common()]
+    return [Listing("By direction:", counts)] if counts else []

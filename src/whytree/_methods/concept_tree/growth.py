@@ -1,0 +1,314 @@
+"""From a model and a table to a finished tree: grow, choose a size, prune and count."""
+
+import heapq
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from whytree._columns.concepts import Concepts
+from whytree._errors import InputError, WhytreeError
+from whytree._methods.concept_tree.oracle import Labeller, Oracle, in_order
+from whytree._methods.concept_tree.sampling import Density, Training, domains, draw_rows, meets
+from whytree._methods.concept_tree.search import Candidates, GrowthSettings, best_test, polish
+from whytree._methods.concept_tree.splits import MofN
+from whytree._methods.concept_tree.targets import ClassTarget, NumberTarget, Target, class_weights
+from whytree._methods.concept_tree.tree import Node, SurrogateTree
+
+# More rows than this do not change a node's test, and the search's memory grows with them.
+MOST_SEARCH_ROWS = 100_000
+# A leaf's loss does not say how much of it one split can mend. So the tree grows this many times
+# too large, and its best part is kept.
+OVERGROWTH = 2
+# Synthetic rows ignore correlations, so in a leaf's answer and loss they count only as this many
+# rows of the whole table, however many are drawn.
+SYNTHETIC_WEIGHT = 300
+
+Groups = Sequence[tuple[str | None, Sequence[int]]]
+
+
+@dataclass(eq=False)
+class GrowingNode:
+    """A node while the tree grows. Its real rows come first in `rows`, then the synthetic."""
+
+    rows: np.ndarray
+    answers: np.ndarray
+    real: int
+    density: Density
+    constraints: tuple[MofN, ...]
+    concepts_above: tuple[str | None, ...]
+    reach: float
+    prediction: float  # a number, or the code of a class
+    loss: float
+    test: MofN | None = None
+    concept: str | None = None
+    children: list["GrowingNode"] = field(default_factory=list)
+
+
+class Grower:
+    """Grows one tree. Plain TREPAN has one group of all the features, named None."""
+
+    def __init__(
+        self,
+        density: Density,
+        groups: Groups,
+        ask: Callable[[np.ndarray], np.ndarray],
+        target: Target,
+        settings: GrowthSettings,
+        rng: np.random.Generator,
+    ) -> None:
+        self.density = density
+        self.groups = groups
+        self.ask = ask
+        self.target = target
+        self.settings = settings
+        self.rng = rng
+        self.features = [domain.feature for domain in density.domains]
+        self.medians = np.ma.median(np.ma.masked_invalid(density.rows), axis=0).filled(0)
+
+    def grow(self, answers: np.ndarray) -> tuple[GrowingNode, list[GrowingNode]]:
+        """Return the root, and the nodes that were split, in the order of their splitting."""
+        root = self._region(self.density.rows, answers, self.density, (), (), 1.0)
+        queue = [(-root.loss, 0, root)]
+        split: list[GrowingNode] = []
+        while queue and len(split) < OVERGROWTH * self.settings.max_splits:
+            region = heapq.heappop(queue)[2]
+            if self._may_split(region) and self._split(region):
+                split.append(region)
+                for age, child in enumerate(region.children, start=2 * len(split)):
+                    heapq.heappush(queue, (-child.loss, age, child))
+        return root, split
+
+    def _region(
+        self,
+        rows: np.ndarray,
+        answers: np.ndarray,
+        density: Density,
+        constraints: tuple[MofN, ...],
+        concepts: tuple[str | None, ...],
+        reach: float,
+        fallback: float = 0,
+    ) -> GrowingNode:
+        real = len(rows)
+        for wanted in self.settings.min_sample, self.settings.pure:
+            if len(rows) < wanted:
+                drawn = draw_rows(density, constraints, wanted - len(rows), self.rng)
+                if len(drawn):
+                    rows, answers = np.vstack([rows, drawn]), np.append(answers, self.ask(drawn))
+            # Only a node whose rows all agree needs more of them, to show that it is pure.
+            if len(np.unique(answers)) > 1:
+                break
+        if not len(rows):
+            return GrowingNode(rows, answers, 0, density, constraints, concepts, 0, fallback, 0)
+        weights = (np.arange(len(rows)) < real) + SYNTHETIC_WEIGHT * reach / len(rows)
+        prediction = self.target.predict(answers, weights)
+        loss = float(weights @ self.target.losses(answers, prediction))
+        return GrowingNode(
+            rows, answers, real, density, constraints, concepts, reach, prediction, loss
+        )
+
+    def _may_split(self, region: GrowingNode) -> bool:
+        within_reach = len(region.constraints) < self.settings.max_splits
+        if not within_reach or region.loss == 0:
+            return False
+        return not self.target.is_pure(region.answers, region.real)
+
+    def _split(self, region: GrowingNode) -> bool:
+        found = self._find_test(region)
+        if found is None:
+            return False
+        region.test, region.concept = found
+        region.children = [self._child(region, test) for test in (found[0], found[0].negated())]
+        # Only leaves need their rows.
+        region.rows, region.answers = region.rows[:0].copy(), region.answers[:0].copy()
+        return True
+
+    def _child(self, parent: GrowingNode, test: MofN) -> GrowingNode:
+        inside = test.holds(parent.rows)
+        real = np.flatnonzero(inside[: parent.real])
+        constraints = (*parent.constraints, test)
+        tested = {literal.feature.position for c in constraints for literal in c.literals}
+        free = [position for position in range(len(self.features)) if position not in tested]
+        rows = parent.rows[real]
+        return self._region(
+            rows,
+            parent.answers[real],
+            parent.density.for_child(rows, free),
+            constraints,
+            (*parent.concepts_above, parent.concept),
+            parent.reach * float(inside.mean()),
+            fallback=self.target.predict(parent.answers[inside]),
+        )
+
+    def _find_test(self, region: GrowingNode) -> tuple[MofN, str | None] | None:
+        """Search each available concept, and keep the best test. The earlier wins a tie."""
+        rows, answers = region.rows, region.answers
+        if len(rows) > MOST_SEARCH_ROWS:
+            sample = self.rng.choice(len(rows), MOST_SEARCH_ROWS, replace=False)
+            rows, answers = rows[sample], answers[sample]
+        labels, score = self.target.scoring(answers)
+        candidates = Candidates(self.features, self.medians, rows, labels, score)
+        spent = np.zeros(len(self.features), dtype=bool)
+        for test in region.constraints:
+            if len(test.literals) > 1:
+                spent[[literal.feature.position for literal in test.literals]] = True
+        best, gain = None, 0.0
+        for name, positions in self.groups:
+            if name is not None and self.settings.once_per_path and name in region.concepts_above:
+                continue
+            own = candidates.among(positions)
+            trial = best_test(own, spent, self.settings)
+            if trial is not None and trial.gain > gain:
+                best, gain = (
+                    (MofN(trial.m, tuple(map(own.literal, trial.literals))), name),
+                    trial.gain,
+                )
+        if best is None:
+            return None
+        return polish(best[0], rows, labels, score, self.density.domains, self.medians), best[1]
+
+
+Subtree = tuple[float, tuple[GrowingNode, ...]]  # its loss, and its splits with parents first
+
+
+def best_subtrees(root: GrowingNode, splits: Sequence[GrowingNode], most: int) -> list[Subtree]:
+    """Return the subtree with the least loss for each number of splits, from 0 to `most`."""
+    best: dict[GrowingNode, list[Subtree]] = {}
+
+    def options(region: GrowingNode) -> list[Subtree]:
+        return best.pop(region, [(region.loss, ())])
+
+    for region in reversed(splits):  # a node is split after its parent
+        by_size: dict[int, Subtree] = {0: (region.loss, ())}
+        for (yes_loss, yes), (no_loss, no) in product(*map(options, region.children)):
+            size, loss = 1 + len(yes) + len(no), yes_loss + no_loss
+            if size <= most and (size not in by_size or loss < by_size[size][0]):
+                by_size[size] = loss, (region, *yes, *no)
+        best[region] = [by_size[size] for size in sorted(by_size)]
+    return options(root)
+
+
+def held_out_loss(
+    splits: Sequence[GrowingNode], target: Target, rows: np.ndarray, answers: np.ndarray
+) -> float:
+    """Return what a subtree's splits add to the loss on some rows."""
+
+    def loss(region: GrowingNode) -> float:
+        return target.losses(answers[meets(region.constraints, rows)], region.prediction).sum()
+
+    return sum(sum(map(loss, region.children)) - loss(region) for region in splits)
+
+
+def prune(splits: Sequence[GrowingNode]) -> set[GrowingNode]:
+    """Return the splits that change an answer. Each of the others takes its children's answer."""
+    kept = set(splits)
+    for region in reversed(splits):
+        yes, no = region.children
+        if yes not in kept and no not in kept and yes.prediction == no.prediction:
+            region.prediction = yes.prediction
+            kept.remove(region)
+    return kept
+
+
+def fit_tree(
+    oracle: Oracle,
+    training: Training,
+    given: list[Any],
+    concepts: Concepts | None,
+    settings: GrowthSettings,
+    rng: np.random.Generator,
+) -> SurrogateTree:
+    """Learn a tree that imitates the oracle, which has `given` these answers for the table."""
+    labeller = Labeller(oracle.model) if oracle.response.kind == "class" else None
+    encode = partial(np.array, dtype=float) if labeller is None else labeller.codes
+    rows, answers = training.rows, encode(given)
+    target = _target(labeller, answers, settings)
+    held = _held_out(len(rows), settings.validation_fraction, rng)
+
+    def ask(synthetic: np.ndarray) -> np.ndarray:
+        try:
+            return encode(oracle.ask(training.decode(synthetic)))
+        except WhytreeError:
+            raise
+        except ValueError as error:
+            raise InputError(
+                f"The model refused a synthetic row: {error}. If it reads a numeric column as "
+                "codes, give that column the 'category' type; declare dummy columns in one_hot."
+            ) from error
+
+    density = Density(domains(training), rows[~held])
+    grower = Grower(density, _groups(training, concepts), ask, target, settings, rng)
+    root, grown = grower.grow(answers[~held])
+    subtrees = best_subtrees(root, grown, settings.max_splits)
+    if held.any():
+        subtrees = [(held_out_loss(s, target, rows[held], answers[held]), s) for _, s in subtrees]
+    splits = prune(min(subtrees, key=lambda subtree: subtree[0])[1])  # the smallest on a tie
+    classes = () if labeller is None else tuple(in_order(labeller.classes))
+
+    def node_of(region: GrowingNode) -> Node:
+        here = answers[meets(region.constraints, rows)]
+        if labeller is None:
+            # The root holds the plain mean, which is the baseline for the tree's error.
+            return _number_node(
+                NumberTarget().predict(here) if region is root else region.prediction, here
+            )
+        counts = dict(zip(labeller.classes, np.bincount(here, minlength=len(classes)), strict=True))
+        label, ordered = labeller.classes[int(region.prediction)], [int(counts[x]) for x in classes]
+        return Node(label, len(here), int(counts[label]), counts=tuple(ordered))
+
+    nodes = _laid_out(root, splits, node_of)
+    return SurrogateTree(
+        nodes, classes, oracle.columns, training.features, concepts, oracle.response
+    )
+
+
+def _target(labeller: Labeller | None, answers: np.ndarray, settings: GrowthSettings) -> Target:
+    if labeller is not None:
+        weights = class_weights(settings.class_weight, labeller.classes, answers)
+        return ClassTarget(settings.purity_epsilon, settings.purity_delta, weights)
+    if settings.class_weight is not None:
+        raise InputError("class_weight is for classes, and this tree imitates a number.")
+    return NumberTarget()
+
+
+def _groups(training: Training, concepts: Concepts | None) -> Groups:
+    position = {feature.name: feature.position for feature in training.features}
+    if concepts is None:
+        return [(None, list(position.values()))]
+    return [(name, [position[member] for member in members]) for name, members in concepts.groups]
+
+
+def _held_out(count: int, fraction: float | None, rng: np.random.Generator) -> np.ndarray:
+    if fraction is None:
+        return np.zeros(count, dtype=bool)
+    size = round(fraction * count)
+    if not 0 < size < count:
+        raise InputError(
+            f"validation_fraction={fraction} holds out {size} of {count} rows. "
+            "Choose one that leaves rows on both sides, or None."
+        )
+    return rng.permutation(count) < size
+
+
+def _number_node(mean: float, answers: np.ndarray) -> Node:
+    error = math.sqrt(np.mean((answers - mean) ** 2)) if len(answers) else None
+    return Node(mean, len(answers), 0, error=error)
+
+
+def _laid_out(
+    root: GrowingNode, splits: set[GrowingNode], node_of: Callable[[GrowingNode], Node]
+) -> tuple[Node, ...]:
+    """Lay the tree out level by level."""
+    regions, nodes = [root], []
+    for region in regions:
+        node = node_of(region)
+        if region in splits:
+            children = len(regions), len(regions) + 1
+            node = replace(node, test=region.test, concept=region.concept, children=children)
+            regions += region.children
+        nodes.append(node)
+    return tuple(nodes)

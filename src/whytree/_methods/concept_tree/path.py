@@ -1,0 +1,236 @@
+"""The way that one row takes through a concept tree."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from whytree import _words as words
+from whytree._methods.concept_tree.splits import MofN, literal_text, quantifier_text, value_text
+from whytree._methods.concept_tree.tree import Response, SurrogateTree, answer_text, error_text
+from whytree._render.panel import Wording
+from whytree._results.base import Result
+from whytree._stored import stamp, storable
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+VERSION = 2
+
+
+@dataclass(frozen=True)
+class ConceptStep:
+    """One test on a path, worded so that it holds for the row.
+
+    Attributes
+    ----------
+    concept : str or None
+        None in a tree without concepts.
+    test : MofN
+        The node's test if the row passed it, and else the opposite test.
+    held : tuple of bool
+        Which literals of `test` hold for the row.
+    passed : bool
+        Whether the row passed the node's own test.
+    """
+
+    concept: str | None
+    test: MofN
+    held: tuple[bool, ...]
+    passed: bool
+
+
+@dataclass(frozen=True, repr=False)
+class ConceptPath(Result):
+    """Why a concept tree gives a row its answer.
+
+    Attributes
+    ----------
+    steps : tuple of Step
+        From the root down.
+    prediction : object
+        The tree's answer.
+    model_prediction : object
+        The model's answer, or None if the tree was loaded without its model.
+    share : float
+        The share of the training rows that end in the same leaf.
+    fidelity : float or None
+        The share of those that the model gives `prediction`, or None if there are none.
+        None for a number.
+    error : float or None
+        For a number, the root mean square of their distances from `prediction`.
+    response : Response
+        Which of the model's answers the tree imitates.
+    """
+
+    _kind: ClassVar[str] = "concept_path"
+
+    steps: tuple[ConceptStep, ...]
+    prediction: Any
+    model_prediction: Any
+    share: float
+    fidelity: float | None
+    error: float | None
+    response: Response
+    # Personal data, kept for display only.
+    _values: tuple[tuple[str, Any], ...] = field(default=(), compare=False)
+
+    @property
+    def values(self) -> Mapping[str, Any]:
+        """The row's value of each feature on the path, with None for missing."""
+        return MappingProxyType(dict(self._values))
+
+    @property
+    def concepts(self) -> tuple[str, ...]:
+        """The concepts on the path, from the root down, each once."""
+        return tuple(dict.fromkeys(s.concept for s in self.steps if s.concept is not None))
+
+    @property
+    def agrees(self) -> bool | None:
+        """Whether tree and model give this row the same class. None without model or classes."""
+        if self.model_prediction is None or self.response.kind != "class":
+            return None
+        return bool(self.prediction == self.model_prediction)
+
+    def _wording(self) -> "Wording":
+        return wording(self)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the path, without the row's values, as a versioned dictionary for JSON."""
+        steps = [
+            {"concept": s.concept, "test": s.test.to_dict(), "held": [*s.held], "passed": s.passed}
+            for s in self.steps
+        ]
+        numeric = self.response.kind != "class"  # which version 1 cannot hold
+        return {
+            **stamp(self._kind, VERSION if numeric else 1),
+            **({"error": self.error} if numeric else {}),
+            "prediction": storable(self.prediction),
+            "model_prediction": storable(self.model_prediction),
+            "share": self.share,
+            "fidelity": self.fidelity,
+            "steps": steps,
+        }
+
+
+def trace(
+    tree: SurrogateTree, row: np.ndarray, values: Mapping[str, Any], model_prediction: Any
+) -> ConceptPath:
+    """Follow a matrix of one encoded row down the tree. `values` are its features, for display."""
+    node, steps = tree.nodes[0], []
+    while node.test:
+        passed = bool(node.test.holds(row)[0])
+        test = node.test if passed else node.test.negated()
+        held = tuple(bool(item.holds(row[:, item.feature.position])[0]) for item in test.literals)
+        steps.append(ConceptStep(node.concept, test, held, passed))
+        node = tree.nodes[node.children[0 if passed else 1]]
+    names = [literal.feature.name for step in steps for literal in step.test.literals]
+    shown = tuple((name, values[name]) for name in dict.fromkeys(names))
+    share = node.rows / tree.nodes[0].rows
+    figures = share, node.fidelity, node.error
+    return ConceptPath(
+        tuple(steps), node.prediction, model_prediction, *figures, tree.response, shown
+    )
+
+
+def verdict_text(path: ConceptPath) -> str:
+    """Say what the tree predicts for a row, and whether the model agrees."""
+    said = f"The tree predicts {answer_text(path.prediction, path.response)}"
+    if path.response.kind == "probability":
+        said += f" for {words.value(path.response.label)}"
+    if path.model_prediction is None:
+        return f"{said}. The model was not asked."
+    theirs = answer_text(path.model_prediction, path.response)
+    if path.agrees is None:
+        return f"{said}, and the model {theirs}."
+    if path.agrees:
+        return f"{said}, as the model does."
+    return (
+        f"{said}, but the model predicts {theirs}. This path does not explain the model's answer."
+    )
+
+
+def company_text(path: ConceptPath) -> str:
+    """Say how many training rows share a path's leaf, and how well it fits them."""
+    holds = f"This leaf holds {words.percent(path.share)} of the training rows"
+    if path.error is not None:
+        return f"{holds}, and is typically off by {error_text(path.error, path.response)} on them."
+    if path.fidelity is None:
+        return "No training row ends in this leaf: it rests on synthetic rows alone."
+    return (
+        f"{holds}, and the model predicts {words.value(path.prediction)} for "
+        f"{words.percent(path.fidelity)} of them."
+    )
+
+
+class LiteralLine(NamedTuple):
+    """A literal, whether it held, and the row's value if that is known."""
+
+    text: str
+    held: bool
+    value: str
+
+
+class Test(NamedTuple):
+    """One test on the path."""
+
+    concept: str | None
+    quantifier: str
+    outcome: str
+    checks: list[LiteralLine]
+
+
+@dataclass(frozen=True)
+class PathWording(Wording):
+    """The tree's answer, the tests that led to it, and the rows that share the leaf."""
+
+    template: ClassVar[str] = "concept_path.html"
+
+    path: ConceptPath
+    title: str
+    tests: list[Test]
+    note: str
+
+    def text(self) -> str:
+        """Write the path."""
+        lines = [self.title]
+        if self.path.concepts:
+            lines.append(f"It looks at {', then '.join(map(words.value, self.path.concepts))}.")
+        for number, test in enumerate(self.tests, start=1):
+            concept = "" if test.concept is None else f"{test.concept}: "
+            lines.append(f"{number:>3}. {concept}{test.outcome}")
+            for check in test.checks:
+                value = f"  (it is {check.value})" if check.value else ""
+                lines.append(f"     [{'x' if check.held else ' '}] {check.text}{value}")
+        return "\n".join([*lines, self.note])
+
+    def draw(self, ax: "Axes | None") -> "Axes":
+        """Draw the path."""
+        from whytree._methods.concept_tree.plot import draw_path
+
+        return draw_path(self.path, ax)
+
+
+def wording(path: ConceptPath) -> PathWording:
+    """Word a path."""
+    tests = [_test(step, path) for step in path.steps]
+    return PathWording(path, verdict_text(path), tests, company_text(path))
+
+
+def _test(step: ConceptStep, path: ConceptPath) -> Test:
+    checks = []
+    for literal, held in zip(step.test.literals, step.held, strict=True):
+        name = literal.feature.name
+        value = value_text(literal, path.values[name]) if name in path.values else ""
+        checks.append(LiteralLine(literal_text(literal), held, value))
+    concept = None if step.concept is None else words.name(step.concept)
+    return Test(concept, quantifier_text(step.test), _demand(step), checks)
+
+
+def _demand(step: ConceptStep) -> str:
+    m, n, held = step.test.m, len(step.held), sum(step.held)
+    if m == n:
+        return {1: "this holds", 2: "both of these hold"}.get(n, f"all {n} of these hold")
+    return f"{held} of these {n} {'holds' if held == 1 else 'hold'}, and the test needs {m}"

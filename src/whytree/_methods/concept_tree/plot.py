@@ -1,0 +1,352 @@
+"""A concept tree as a flow chart of cards, and a row's path as a column of them.
+
+The smaller subtree always goes right, so the chart is at most log2(leaves) cards wide however
+deep the tree is. Where that is the failing side, the card shows the opposite test.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from matplotlib.axes import Axes
+
+from whytree import _words as words
+from whytree._columns.concepts import Concepts
+from whytree._methods.concept_tree.path import ConceptPath, ConceptStep, company_text, verdict_text
+from whytree._methods.concept_tree.splits import (
+    Literal,
+    MofN,
+    comparison_text,
+    quantifier_text,
+    value_text,
+)
+from whytree._methods.concept_tree.tree import (
+    Node,
+    SurrogateTree,
+    agreement_text,
+    answer_text,
+    error_text,
+    headline_text,
+    tree_details,
+)
+from whytree._render import style
+from whytree._render.sheet import LEADING, PAD, Sheet, fit, height, width
+
+BULLET = 13.0
+CHARACTERS = 34
+
+GAP_RIGHT = 36.0
+GAP_DOWN = 24.0
+# Arrows that lead right run this far below the top of a row.
+RAIL = (LEADING + PAD) / 2
+BAR = 56.0
+FIGURES = BAR + 124.0
+NARROWEST = 460.0
+SHAPES = "osD^vPX"
+
+Looks = dict[str, tuple[str, str]]
+
+GAP = 18.0
+PATH_CHARACTERS = 52
+
+
+@dataclass(frozen=True)
+class Bullet:
+    """A literal on a card, after a marker."""
+
+    text: str
+    shape: str = "o"
+    colour: str = style.MUTED
+    ink: str = style.INK
+
+
+@dataclass(frozen=True)
+class Card:
+    """A test: its concept on a coloured band, how many literals must hold, and the literals."""
+
+    concept: str
+    quantifier: str
+    lines: Sequence[Bullet]
+    colour: str
+
+    @classmethod
+    def of(cls, test: MofN, concept: str | None, lines: Sequence[Bullet], colour: str) -> "Card":
+        """Return the card of a test."""
+        heading = "" if concept is None else style.wrap(concept, CHARACTERS - 2, lines=3)
+        return cls(heading, quantifier_text(test), lines, colour)
+
+    @property
+    def band(self) -> float:
+        """The height of the concept's band."""
+        return height(self.concept) + PAD if self.concept else 0.0
+
+    @property
+    def literals_top(self) -> float:
+        """How far below the card's top its literals start."""
+        return self.band + 0.75 * PAD + height(self.quantifier)
+
+    @property
+    def width(self) -> float:
+        """The least width that holds the text."""
+        literals = [BULLET + width(line.text) for line in self.lines]
+        return 2 * PAD + max(width(self.concept, bold=True), width(self.quantifier), *literals)
+
+    @property
+    def height(self) -> float:
+        """The height of the whole card."""
+        return self.literals_top + sum(height(line.text) for line in self.lines) + 0.75 * PAD
+
+    def draw(self, sheet: Sheet, x: float, y: float, wide: float) -> None:
+        """Draw the card from its top left corner."""
+        sheet.box(x, y, wide, self.height, style.PAPER)
+        if self.concept:
+            sheet.box(x, y, wide, self.band, style.tint(self.colour, 0.25))
+            sheet.text(x + PAD, y + PAD / 2, self.concept, fontweight="bold")
+        sheet.box(x, y, wide, self.height, "none", self.colour)
+        top = y + self.band + 0.75 * PAD
+        top = sheet.text(x + PAD, top, self.quantifier, color=style.MUTED, fontstyle="italic")
+        for line in self.lines:
+            sheet.mark(x + PAD + 3.5, top + LEADING / 2, line.shape, line.colour)
+            top = sheet.text(x + PAD + BULLET, top, line.text, color=line.ink)
+
+
+def wrapped(literal: Literal, characters: int = CHARACTERS) -> str:
+    """Write a literal on a few lines. A very long name is cut, and a threshold never is."""
+    name = style.wrap(literal.feature.name, characters, lines=3)
+    comparison = comparison_text(literal)
+    if literal.has_threshold:
+        comparison = comparison.replace("<=", "≤")
+    fits = len(name.rpartition("\n")[2]) + len(comparison) < characters + 4
+    return f"{name} {comparison}" if fits else f"{name}\n{style.wrap(comparison, characters, 3)}"
+
+
+@dataclass
+class _TreeRow:
+    """Tests that lead right to one leaf. `above` is the row whose "no" leads here."""
+
+    column: int
+    above: "_TreeRow | None"
+    leaf: Node
+    tests: list[tuple[MofN, str | None]] = field(default_factory=list)
+    cards: list[Card] = field(default_factory=list)
+    top: float = 0.0
+    label: str = ""
+
+
+def draw_tree(
+    tree: SurrogateTree, ax: Axes | None = None, concepts: Concepts | None = None
+) -> Axes:
+    """Draw the tree, coloured by `concepts` or else by its own."""
+    rows = _rows(tree)
+    colouring = concepts or tree.concepts
+    looks = _looks(rows, colouring)
+    own = colouring == tree.concepts
+    for row in rows:
+        row.cards = [_card(test, name, colouring, looks, own) for test, name in row.tests]
+        answer = row.leaf.prediction
+        answer = answer if tree.classes else answer_text(answer, tree.response)
+        row.label = style.wrap(answer, 22, lines=3)
+    lefts = _column_edges(rows)
+    labels = max(width("Prediction"), *(width(row.label, bold=True) for row in rows)) + 2 * PAD
+    wide = max(lefts[-1] + labels + FIGURES, NARROWEST)
+    agreement = fit(agreement_text(tree), wide)
+    notes = "\n".join(fit(note, wide, style.SMALL) for note in tree_details(tree))
+    legend, legend_end = _legend({} if own else looks, wide, 1.9 * LEADING + height(agreement))
+    bottom = _stack(rows, top=legend_end + 1.6 * LEADING)
+
+    sheet = Sheet(ax, wide, bottom + 2 * PAD + height(notes))
+    sheet.text(0, bottom + 2 * PAD, notes, style.SMALL, color=style.MUTED)
+    sheet.text(0, 0, headline_text(tree), style.TITLE, fontweight="bold")
+    sheet.text(0, 1.3 * LEADING, agreement, color=style.MUTED)
+    for x, y, name, label in legend:
+        sheet.mark(x + 4, y + LEADING / 2, *looks[name])
+        sheet.text(x + 13, y, label)
+    _draw_headings(sheet, lefts[-1], labels, rows[0].top - 1.2 * LEADING, tree)
+    for row in rows:
+        _draw_tests(sheet, row, lefts)
+        _draw_leaf(sheet, row, lefts[-1], labels, tree)
+    return sheet.ax
+
+
+def _rows(tree: SurrogateTree) -> list[_TreeRow]:
+    sizes = [1] * len(tree.nodes)
+    for index in reversed(range(len(sizes))):
+        sizes[index] += sum(sizes[child] for child in tree.nodes[index].children)
+    rows: list[_TreeRow] = []
+    waiting: list[tuple[int, int, _TreeRow | None]] = [(0, 0, None)]
+    while waiting:
+        index, column, above = waiting.pop()
+        row = _TreeRow(column, above, tree.nodes[index])
+        while test := row.leaf.test:
+            right, down = row.leaf.children
+            if sizes[right] > sizes[down]:
+                test, right, down = test.negated(), down, right
+            waiting.append((down, column + len(row.tests), row))
+            row.tests.append((test, row.leaf.concept))
+            row.leaf = tree.nodes[right]
+        rows.append(row)
+    return rows
+
+
+def _looks(rows: list[_TreeRow], concepts: Concepts | None) -> Looks:
+    """Give each concept in use a marker and a colour, in order of appearance."""
+    if concepts is None:
+        return {}
+    literals = [literal for row in rows for test, _ in row.tests for literal in test.literals]
+    names = dict.fromkeys(concepts.of(literal.feature.name) for literal in literals)
+    return {name: (SHAPES[i % len(SHAPES)], style.colour(i)) for i, name in enumerate(names)}
+
+
+def _card(test: MofN, name: str | None, concepts: Concepts | None, looks: Looks, own: bool) -> Card:
+    lines = []
+    for literal in test.literals:
+        shape, colour = looks[concepts.of(literal.feature.name)] if concepts else ("o", style.BLUE)
+        # Shapes are only needed where no band names the concept.
+        lines.append(Bullet(wrapped(literal), "o" if own else shape, colour))
+    return Card.of(test, name, lines, lines[0].colour if own else style.LINE)
+
+
+def _column_edges(rows: list[_TreeRow]) -> list[float]:
+    """Return the left edge of each column of cards, and then that of the leaves."""
+    widths: dict[int, float] = {}
+    for row in rows:
+        for column, card in enumerate(row.cards, start=row.column):
+            widths[column] = max(widths.get(column, 0.0), card.width)
+    lefts = [0.0]
+    for column in range(len(widths)):
+        lefts.append(lefts[-1] + widths[column] + GAP_RIGHT)
+    return lefts
+
+
+def _legend(
+    looks: Looks, wide: float, top: float
+) -> tuple[list[tuple[float, float, str, str]], float]:
+    """Flow the concepts' names into lines. Return their places, and where they end."""
+    places, x, y = [], 0.0, top
+    for name in looks:
+        label = style.wrap(name, 48, lines=1)
+        if x and x + 13 + width(label) > wide:
+            x, y = 0.0, y + LEADING + 2
+        places.append((x, y, name, label))
+        x += width(label) + 28
+    return places, y + 1.4 * LEADING if places else top
+
+
+def _stack(rows: list[_TreeRow], top: float) -> float:
+    """Set each row as high as the cards above it allow, and return the bottom of the chart."""
+    bottom = top
+    for row in rows:
+        if row.above:
+            parent = row.above.cards[row.column - row.above.column]
+            top = max(bottom + PAD, row.above.top + parent.height + GAP_DOWN)
+        row.top = top
+        bottom = top + max([height(row.label) + PAD, *(card.height for card in row.cards)])
+    return bottom
+
+
+def _draw_tests(sheet: Sheet, row: _TreeRow, lefts: list[float]) -> None:
+    rail = row.top + RAIL
+    if row.above:
+        x = lefts[row.column] + 18
+        start = row.above.top + row.above.cards[row.column - row.above.column].height
+        sheet.text(x + 6, start + 2, "no", style.SMALL, color=style.MUTED)
+        if row.cards:
+            sheet.arrow(x, start, x, row.top)
+        else:
+            sheet.line(x, start, x, rail)
+            sheet.arrow(x, rail, lefts[-1], rail)
+    for column, card in enumerate(row.cards, start=row.column):
+        right = lefts[column + 1] - GAP_RIGHT
+        card.draw(sheet, lefts[column], row.top, right - lefts[column])
+        last = column == row.column + len(row.cards) - 1
+        sheet.arrow(right, rail, lefts[-1 if last else column + 1], rail)
+        sheet.text(right + 6, rail - LEADING - 1, "yes", style.SMALL, color=style.MUTED)
+
+
+def _draw_headings(
+    sheet: Sheet, left: float, labels: float, top: float, tree: SurrogateTree
+) -> None:
+    sheet.text(left + PAD, top, "Prediction", style.SMALL, color=style.MUTED)
+    left += labels
+    sheet.text(left + PAD, top, "Share of rows", style.SMALL, color=style.MUTED)
+    heading = "Fidelity" if tree.classes else "Off by"
+    sheet.text(left + FIGURES - PAD, top, heading, style.SMALL, color=style.MUTED, ha="right")
+
+
+def _draw_leaf(
+    sheet: Sheet, row: _TreeRow, left: float, labels: float, tree: SurrogateTree
+) -> None:
+    leaf, top, share = row.leaf, row.top + PAD / 2, row.leaf.rows / tree.nodes[0].rows
+    sheet.box(left, row.top, labels + FIGURES, height(row.label) + PAD, style.FAINT)
+    sheet.text(left + PAD, top, row.label, fontweight="bold")
+    left += labels
+    if not leaf.rows:
+        sheet.text(left + PAD, top, "no training rows", color=style.MUTED)
+        return
+    sheet.box(left + PAD, top + 3.5, BAR, LEADING - 7, style.PAPER)
+    sheet.box(left + PAD, top + 3.5, BAR * share, LEADING - 7, style.MUTED)
+    sheet.text(left + PAD + BAR + 5, top, _percent(share))
+    figure = _percent(leaf.agreeing / leaf.rows)
+    if leaf.error is not None:
+        figure = error_text(leaf.error, tree.response)
+    sheet.text(left + FIGURES - PAD, top, figure, ha="right")
+
+
+def _percent(share: float) -> str:
+    return words.percent(share).replace("under ", "<").replace("over ", ">")
+
+
+def draw_path(path: ConceptPath, ax: Axes | None = None) -> Axes:
+    """Draw the path."""
+    cards = [_path_card(step, path) for step in path.steps]
+    values = [_values(step, path) for step in path.steps]
+    verdict = style.wrap(verdict_text(path), PATH_CHARACTERS)
+    company = style.wrap(company_text(path), PATH_CHARACTERS + 8)
+    value_width = max((width(value) for column in values for value in column), default=0.0)
+    wide = max(
+        width(verdict, bold=True) + 2 * PAD,
+        width(company) + 2 * PAD,
+        *(card.width + value_width + 2 * PAD for card in cards),
+    )
+    top, end = 3.0 * LEADING, height(verdict) + height(company) + 2 * PAD
+    sheet = Sheet(ax, wide, top + sum(card.height + GAP for card in cards) + end)
+    sheet.text(0, 0, "This row's path through the tree", style.TITLE, fontweight="bold")
+    _draw_key(sheet, 1.5 * LEADING, wide)
+    for card, column in zip(cards, values, strict=True):
+        card.draw(sheet, 0, top, wide)
+        y = top + card.literals_top
+        for line, value in zip(card.lines, column, strict=True):
+            sheet.text(wide - PAD, y, value, color=line.ink, ha="right")
+            y += height(line.text)
+        sheet.arrow(18, top + card.height, 18, top + card.height + GAP)
+        top += card.height + GAP
+    sheet.box(0, top, wide, end, style.tint(style.RED) if path.agrees is False else style.FAINT)
+    sheet.text(PAD, sheet.text(PAD, top + PAD, verdict, fontweight="bold"), company)
+    return sheet.ax
+
+
+def _path_card(step: ConceptStep, path: ConceptPath) -> Card:
+    colour = style.colour(0 if step.concept is None else path.concepts.index(step.concept))
+    lines = [
+        Bullet(wrapped(literal), "o", colour)
+        if held
+        else Bullet(wrapped(literal), "x", ink=style.MUTED)
+        for literal, held in zip(step.test.literals, step.held, strict=True)
+    ]
+    return Card.of(step.test, step.concept, lines, colour)
+
+
+def _values(step: ConceptStep, path: ConceptPath) -> list[str]:
+    values = path.values
+    return [
+        style.wrap(value_text(literal, values[literal.feature.name]), 26, lines=1)
+        if literal.feature.name in values
+        else ""
+        for literal in step.test.literals
+    ]
+
+
+def _draw_key(sheet: Sheet, top: float, wide: float) -> None:
+    for x, shape, label in (PAD, "o", "holds"), (PAD + 52, "x", "does not hold"):
+        sheet.mark(x + 3.5, top + LEADING / 2, shape, style.MUTED)
+        sheet.text(x + 13, top, label, style.SMALL, color=style.MUTED)
+    sheet.text(wide - PAD, top, "Row's value", style.SMALL, color=style.MUTED, ha="right")

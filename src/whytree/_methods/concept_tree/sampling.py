@@ -1,0 +1,347 @@
+"""The training table, and synthetic rows like it that meet the tests on a path."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import kolmogorov
+from scipy.stats import chi2_contingency
+
+from whytree import _limits
+from whytree._columns.tables import as_numbers
+from whytree._errors import InputError, listing
+from whytree._methods.concept_tree.splits import Feature, Literal, MofN, encode, factorize
+
+NUMERIC_OBJECTS = ("integer", "floating", "mixed-integer-float", "decimal")
+
+FEW_LEVELS = 32
+FEWEST_LOCAL_ROWS = 5
+LOCAL_LEVEL = 0.10
+# A difference that this many rows cannot show is too small to matter.
+MOST_COMPARED_ROWS = 20_000
+
+REJECTION_ROUNDS = 12
+FORCING_ROUNDS = 5
+POOL = 20_000
+SPARES = 256
+# So light that a spare value is only chosen where the model has nothing to offer.
+SPARE_WEIGHT = 1e-9
+
+
+class Training:
+    """A training table, its features, and its rows encoded over them."""
+
+    def __init__(self, frame: pd.DataFrame, one_hot: Any = None) -> None:
+        if frame.empty:
+            raise InputError(f"X has shape {frame.shape}. Give it at least one row and column.")
+        _limits.check_limit("columns", frame.shape[1], _limits.COLUMNS)
+        self.frame = frame
+        self.features = _features(frame, _groups(one_hot, list(frame.columns)))
+        self.rows = encode(self.features, frame)
+        # Copying a real cell keeps its type, and the way the table spells "missing".
+        self._examples = {
+            feature.name: np.unique(self.rows[:, feature.position], return_index=True)[1]
+            for feature in self.features
+            if feature.categories is not None and not feature.one_hot
+        }
+
+    def decode(self, rows: np.ndarray) -> pd.DataFrame:
+        """Return encoded rows as a frame with the training table's columns and types."""
+        columns: dict[str, Any] = {}
+        dtypes = self.frame.dtypes.to_dict()
+        for feature, values in zip(self.features, rows.T, strict=True):
+            name = feature.name
+            if feature.one_hot:
+                for code, dummy in enumerate(feature.columns):
+                    columns[dummy] = _cast(values == code, dtypes[dummy])
+            elif feature.categories is None:
+                columns[name] = _cast(values, dtypes[name])
+            else:
+                examples = self._examples[name][values.astype(np.intp)]
+                columns[name] = self.frame[name].iloc[examples].reset_index(drop=True)
+        return pd.DataFrame({name: columns[name] for name in dtypes})
+
+
+def _cast(values: np.ndarray, dtype: Any) -> Any:
+    if isinstance(dtype, np.dtype) and dtype.kind != "O":
+        return values.astype(dtype)
+    return pd.Series(values).astype(dtype)
+
+
+def _features(frame: pd.DataFrame, groups: dict[str, tuple[str, ...]]) -> tuple[Feature, ...]:
+    owner = {column: name for name, columns in groups.items() for column in columns}
+    names = dict.fromkeys(owner.get(column, column) for column in frame.columns)
+    return tuple(
+        Feature(name, position, (*groups[name], None), one_hot=True)
+        if name in groups
+        else _feature(frame[name], position)
+        for position, name in enumerate(names)
+    )
+
+
+def _feature(column: pd.Series, position: int) -> Feature:
+    name = str(column.name)
+    boxed = column.dtype == object and pd.api.types.infer_dtype(column) in NUMERIC_OBJECTS
+    if column.dtype.kind in "iuf" or boxed:
+        numbers = as_numbers(column)
+        if np.isinf(numbers).any():
+            raise InputError(f"Column {name!r} holds infinity. Replace it by a number or NaN.")
+        return Feature(name, position, gaps=bool(np.isnan(numbers).any()))
+    categories = tuple(dict.fromkeys(factorize(column)[1]))
+    _limits.check_limit(f"categories in {name!r}", len(categories), _limits.CATEGORIES)
+    typed = isinstance(column.dtype, pd.CategoricalDtype)
+    levels = tuple(column.dtype.categories.tolist()) if typed else None
+    return Feature(name, position, categories, levels=levels)
+
+
+def _groups(one_hot: Any, columns: list[str]) -> dict[str, tuple[str, ...]]:
+    if one_hot is None:
+        return {}
+    if not isinstance(one_hot, Mapping) or not all(
+        isinstance(dummies, Iterable) and not isinstance(dummies, str)
+        for dummies in one_hot.values()
+    ):
+        raise InputError(f"one_hot must map each name to a list of columns, not {one_hot!r:.60}.")
+    groups = {str(name): tuple(map(str, dummies)) for name, dummies in one_hot.items()}
+    listed = Counter(column for dummies in groups.values() for column in dummies)
+    if empty := [name for name, dummies in groups.items() if not dummies]:
+        raise InputError(f"The one-hot group {listing(empty)} has no columns. Add some or drop it.")
+    if unknown := [column for column in listed if column not in columns]:
+        raise InputError(
+            f"one_hot lists the unknown column {listing(unknown)}. X has {listing(columns)}."
+        )
+    if twice := [column for column, count in listed.items() if count > 1]:
+        raise InputError(f"one_hot lists the column {listing(twice)} twice. Keep it in one group.")
+    if taken := [name for name in groups if name in columns]:
+        raise InputError(f"The one-hot group {listing(taken)} has a column's name. Rename it.")
+    return groups
+
+
+@dataclass(frozen=True, eq=False)
+class Domain:
+    """The values that a feature may be given."""
+
+    feature: Feature
+    low: float
+    high: float
+    whole: bool
+    levels: np.ndarray | None
+    dtype: np.dtype
+
+    def settle(self, values: np.ndarray) -> np.ndarray:
+        """Move numbers to the nearest that the column can hold. NaN stays."""
+        if self.levels is not None:
+            nearest = np.searchsorted(self.levels[:-1] / 2 + self.levels[1:] / 2, values)
+            return np.where(np.isnan(values), np.nan, self.levels[nearest])
+        values = np.clip(values, self.low, self.high)
+        # Rounded now, so that the constraints are checked on what the model will see.
+        return (np.round(values) if self.whole else values).astype(self.dtype).astype(float)
+
+
+def domains(training: Training) -> tuple[Domain, ...]:
+    """Return each feature's domain."""
+    dtypes = training.frame.dtypes.to_dict()
+    return tuple(
+        _domain(feature, training.rows[:, feature.position], dtypes[feature.columns[0]])
+        for feature in training.features
+    )
+
+
+def _domain(feature: Feature, column: np.ndarray, dtype: object) -> Domain:
+    present = column[~np.isnan(column)]
+    seen = np.unique(present) if len(present) else np.zeros(1)
+    whole = bool((seen == np.round(seen)).all())
+    # A few numbers that keep recurring may be codes, and an encoder would refuse any others.
+    coded = feature.categories is not None or len(seen) <= min(FEW_LEVELS, len(present) / 2)
+    single = str(dtype).lower() in ("float32", "float[pyarrow]")
+    precision = np.dtype(np.float32 if single else np.float64)
+    return Domain(feature, seen[0], seen[-1], whole, seen if coded else None, precision)
+
+
+@dataclass(frozen=True, eq=False)
+class Density:
+    """A sampling model, and the real rows that it is fitted on."""
+
+    domains: tuple[Domain, ...]
+    rows: np.ndarray
+
+    def draw(self, position: int, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Draw values of one feature. A missing value is drawn as often as it was seen."""
+        domain = self.domains[position]
+        values = self.rows[rng.integers(len(self.rows), size=count), position]
+        if domain.feature.categories is not None:
+            return values
+        return domain.settle(values + self._widths[position] * rng.standard_normal(count))
+
+    @cached_property
+    def _widths(self) -> np.ndarray:
+        # With the training range instead, a local model of few rows would be mostly noise.
+        spans = np.fmax.reduce(self.rows) - np.fmin.reduce(self.rows)
+        return spans / np.sqrt(len(self.rows))
+
+    def for_child(self, rows: np.ndarray, free: Sequence[int]) -> "Density":
+        """Return a model of a child's real rows if an untested feature differs, else this one."""
+        if len(rows) < FEWEST_LOCAL_ROWS:
+            return self
+        ours, theirs = (r[:: 1 + len(r) // MOST_COMPARED_ROWS] for r in (rows, self.rows))
+        for position in free:
+            numeric = self.domains[position].feature.categories is None
+            compare = numbers_p_value if numeric else categories_p_value
+            if compare(ours[:, position], theirs[:, position]) <= LOCAL_LEVEL / len(free):
+                return Density(self.domains, rows)
+        return self
+
+
+def numbers_p_value(first: np.ndarray, second: np.ndarray) -> float:
+    """Compare two samples by Kolmogorov and Smirnov's test. Missing sorts after every number.
+
+    SciPy's own test costs more, on a wide table, than the rest of a fit.
+    """
+    first, second = np.sort(first), np.sort(second)
+    points = np.concatenate([first, second])
+    below = [np.searchsorted(s, points, side="right") / len(s) for s in (first, second)]
+    size = len(first) * len(second) / len(points)
+    return float(kolmogorov(np.sqrt(size) * np.abs(below[0] - below[1]).max()))
+
+
+def categories_p_value(first: np.ndarray, second: np.ndarray) -> float:
+    """Compare two samples of category codes by the chi-square test."""
+    size = int(max(first.max(), second.max())) + 1
+    table = np.array([np.bincount(s.astype(np.intp), minlength=size) for s in (first, second)])
+    return float(chi2_contingency(table[:, table.any(axis=0)], correction=False).pvalue)
+
+
+def draw_rows(
+    density: Density, constraints: Sequence[MofN], count: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Return `count` encoded rows for which every constraint holds, or fewer if they are rare."""
+    tested = _tested(constraints)
+    kept = [np.empty((0, len(density.domains)))]
+    missing = count
+    # Rejection is exact, so it goes first. Features are independent: the untested ones can wait.
+    for attempt in range(REJECTION_ROUNDS + FORCING_ROUNDS):
+        if not missing:
+            break
+        batch = np.empty((max(count, 256), len(density.domains)), order="F")
+        if attempt < REJECTION_ROUNDS:
+            for position in tested:
+                batch[:, position] = density.draw(position, len(batch), rng)
+        else:
+            _force(batch, density, constraints, rng)
+        kept.append(batch[np.flatnonzero(meets(constraints, batch))[:missing]])
+        missing -= len(kept[-1])
+    rows = np.concatenate(kept)
+    for position in range(rows.shape[1]):
+        if position not in tested:
+            rows[:, position] = density.draw(position, len(rows), rng)
+    return rows
+
+
+def meets(constraints: Sequence[MofN], rows: np.ndarray) -> np.ndarray:
+    """Say for each row whether all the constraints hold."""
+    met = np.ones(len(rows), dtype=bool)
+    for test in constraints:
+        met &= test.holds(rows)
+    return met
+
+
+def _tested(constraints: Sequence[MofN]) -> dict[int, list[Literal]]:
+    literals: dict[int, list[Literal]] = {}
+    for test in constraints:
+        for literal in test.literals:
+            literals.setdefault(literal.feature.position, []).append(literal)
+    return literals
+
+
+class _Allowed:
+    """What each row of a batch may still hold in one feature.
+
+    A pool of values stands for the feature's model. Values that no literal tells apart form a
+    cell, and a row's allowed set is a mask over the cells.
+    """
+
+    def __init__(
+        self, density: Density, literals: list[Literal], count: int, rng: np.random.Generator
+    ) -> None:
+        self.values, self.weights = _pool(density, literals, rng)
+        self.cell = np.zeros(len(self.values), dtype=np.intp)
+        for literal in literals:
+            self.cell = pd.factorize(2 * self.cell + literal.holds(self.values))[0]
+        self.examples = self.values[np.unique(self.cell, return_index=True)[1]]
+        self.mass = np.bincount(self.cell, self.weights)
+        self.open = np.ones((count, len(self.mass)), dtype=bool)
+
+    def implies(self, literal: Literal) -> np.ndarray:
+        return ~(self.open @ ~literal.holds(self.examples))
+
+    def probability(self, literal: Literal) -> np.ndarray:
+        return (self.open @ (self.mass * literal.holds(self.examples))) / (self.open @ self.mass)
+
+    def narrow(self, literal: Literal, rows: np.ndarray) -> None:
+        self.open[rows] &= literal.holds(self.examples)
+
+    def draw(self, rng: np.random.Generator) -> np.ndarray:
+        cells = _pick(self.open * self.mass, rng)
+        drawn = np.empty(len(cells))
+        for cell in np.unique(cells):
+            inside, wanted = self.cell == cell, cells == cell
+            chances = self.weights[inside] / self.weights[inside].sum()
+            drawn[wanted] = rng.choice(self.values[inside], size=wanted.sum(), p=chances)
+        return drawn
+
+
+def _pool(
+    density: Density, literals: list[Literal], rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return weighted values: draws from the model, and spares spread over the training range."""
+    position = literals[0].feature.position
+    domain = density.domains[position]
+    if domain.levels is not None:
+        spares, lengths = domain.levels, np.ones(len(domain.levels))
+    else:
+        cuts = [literal.value for literal in literals if literal.has_threshold]
+        edges = np.sort(np.clip([domain.low, *cuts, domain.high], domain.low, domain.high))
+        spares = domain.settle(rng.uniform(edges[:-1], edges[1:], (SPARES, len(cuts) + 1)).ravel())
+        # An interval of no length still holds its one value.
+        lengths = np.tile(np.diff(edges) / (np.ptp(edges) or 1.0) + SPARE_WEIGHT, SPARES)
+    if domain.feature.gaps:
+        spares, lengths = np.append(spares, np.nan), np.append(lengths, 1.0)
+    values = np.concatenate([density.draw(position, POOL, rng), spares])
+    return values, np.concatenate([np.ones(POOL), SPARE_WEIGHT * lengths])
+
+
+def _force(
+    batch: np.ndarray, density: Density, constraints: Sequence[MofN], rng: np.random.Generator
+) -> None:
+    """Fill the tested features of a batch by Craven's DrawSample. A row may still fail."""
+    allowed = {
+        position: _Allowed(density, literals, len(batch), rng)
+        for position, literals in _tested(constraints).items()
+    }
+    # Tests that leave no choice go first, so that no choice can contradict them.
+    for test in sorted(constraints, key=lambda test: test.m < len(test.literals)):
+        for _ in range(test.m):
+            _force_one_literal(test, allowed, rng)
+    for position, values in allowed.items():
+        batch[:, position] = values.draw(rng)
+
+
+def _force_one_literal(test: MofN, allowed: dict[int, _Allowed], rng: np.random.Generator) -> None:
+    """In each row where too few literals are certain, make one more so, by its probability."""
+    pairs = [(allowed[literal.feature.position], literal) for literal in test.literals]
+    certain = np.column_stack([values.implies(literal) for values, literal in pairs])
+    chances = np.column_stack([values.probability(literal) for values, literal in pairs]) * ~certain
+    short = (certain.sum(axis=1) < test.m) & chances.any(axis=1)
+    picked = _pick(chances, rng)
+    for index, (values, literal) in enumerate(pairs):
+        values.narrow(literal, short & (picked == index))
+
+
+def _pick(weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Pick one column in each row, in proportion to its weight."""
+    totals = weights.cumsum(axis=1)
+    return (totals > rng.random((len(totals), 1)) * totals[:, -1:]).argmax(axis=1)

@@ -1,0 +1,406 @@
+"""A fitted tree of m-of-n tests."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from whytree import _words as words
+from whytree._columns.concepts import Concepts
+from whytree._methods.concept_tree.fidelity import (
+    ClassFidelity,
+    Fidelity,
+    commonest,
+    fidelity_details,
+)
+from whytree._methods.concept_tree.splits import Feature, MofN, literal_text, quantifier_text
+from whytree._render.panel import Wording
+from whytree._results.base import Result
+from whytree._stored import NONE, NUMBER, SCALAR, Fields, stamp, storable
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+VERSION = 2
+
+INDENT = "    "
+
+
+class Response(NamedTuple):
+    """Which of the model's answers a tree imitates.
+
+    Attributes
+    ----------
+    kind : {"class", "number", "probability"}
+    label : object
+        The class whose probability it is.
+    threshold : float or None
+        The `decision_threshold` by which the class is decided.
+    """
+
+    kind: str = "class"
+    label: Any = None
+    threshold: float | None = None
+
+
+@dataclass(frozen=True)
+class Node:
+    """A split or a leaf.
+
+    Attributes
+    ----------
+    prediction : object
+        The model's commonest class here, after class weights, or its mean number.
+    rows : int
+        How many training rows reach it.
+    agreeing : int
+        How many of those the model gives `prediction`. 0 for a number.
+    test : MofN or None
+        None in a leaf.
+    concept : str or None
+        The concept that holds the test's features. None in a leaf and in a tree without concepts.
+    children : tuple of int
+        The nodes for when the test holds and for when it fails. Empty in a leaf.
+    counts : tuple of int
+        How many of its rows the model gives each class. Empty for a number, and in a tree that
+        was stored in version 1.
+    error : float or None
+        For a number, the root mean square of its rows' distances from `prediction`.
+    """
+
+    prediction: Any
+    rows: int
+    agreeing: int
+    test: MofN | None = None
+    concept: str | None = None
+    children: tuple[int, ...] = ()
+    counts: tuple[int, ...] = ()
+    error: float | None = None
+
+    @property
+    def fidelity(self) -> float | None:
+        """The share of its training rows that agree, or None if there are none or for a number."""
+        return self.agreeing / self.rows if self.rows and self.error is None else None
+
+
+@dataclass(frozen=True, repr=False)
+class SurrogateTree(Result):
+    """What `ConceptTree.fit` learns.
+
+    Attributes
+    ----------
+    nodes : tuple of Node
+        The root first, and every node before its children.
+    classes : tuple
+        The model's labels. Empty for a number.
+    columns : tuple of str
+        The table's columns, in the model's order.
+    features : tuple of Feature
+    concepts : Concepts or None
+    response : Response
+    """
+
+    _kind: ClassVar[str] = "concept_tree"
+
+    nodes: tuple[Node, ...]
+    classes: tuple[Any, ...]
+    columns: tuple[str, ...]
+    features: tuple[Feature, ...]
+    concepts: Concepts | None
+    response: Response
+
+    @property
+    def n_splits(self) -> int:
+        """The number of tests."""
+        return len(self.nodes) // 2
+
+    @property
+    def training_fidelity(self) -> float:
+        """The share of the training rows on which tree and model agree, or for a number R²."""
+        if self.training_report is not None:
+            return self.training_report.overall
+        return sum(node.agreeing for node in self.nodes if not node.test) / self.nodes[0].rows
+
+    @cached_property
+    def training_report(self) -> Fidelity | None:
+        """The fidelity on the training rows in detail. None if it was stored in version 1."""
+        root, leaves = self.nodes[0], [node for node in self.nodes if not node.test]
+        if root.error is not None:
+            squares = sum(leaf.rows * (leaf.error or 0) ** 2 for leaf in leaves)
+            error = math.sqrt(squares / root.rows)
+            return Fidelity(rows=root.rows, error=error, baseline_error=root.error)
+        if not root.counts:
+            return None
+        classes = []
+        for label, count in zip(self.classes, root.counts, strict=True):
+            own = [leaf for leaf in leaves if leaf.prediction == label]
+            predicted, agreeing = sum(x.rows for x in own), sum(x.agreeing for x in own)
+            classes.append(ClassFidelity(label, count, predicted, agreeing))
+        return Fidelity(rows=root.rows, classes=tuple(classes))
+
+    def walk(self) -> Iterator[tuple[int, int]]:
+        """Yield each node's index and depth, depth first, with the side that holds first."""
+        stack = [(0, 0)]
+        while stack:
+            index, depth = stack.pop()
+            yield index, depth
+            stack += [(child, depth + 1) for child in reversed(self.nodes[index].children)]
+
+    def predict(self, rows: np.ndarray) -> np.ndarray:
+        """Return for each encoded row its number, or the place of its class in `classes`."""
+        at = np.zeros(len(rows), dtype=np.intp)
+        for index, node in enumerate(self.nodes):
+            if node.test:
+                here = at == index
+                at[here] = np.where(node.test.holds(rows)[here], *node.children)
+        answers = [node.prediction for node in self.nodes]
+        return np.array([*map(self.classes.index, answers)] if self.classes else answers)[at]
+
+    def _wording(self) -> "Wording":
+        return wording(self)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the tree as a versioned dictionary that JSON can hold."""
+        # A tree that came from version 1 lacks the counts of version 2, and so stays as it was.
+        detailed = self.training_report is not None
+        response = {key: storable(value) for key, value in self.response._asdict().items()}
+        return {
+            **stamp("concept_tree", VERSION if detailed else 1),
+            **({"response": response} if detailed else {}),
+            "classes": list(map(storable, self.classes)),
+            "columns": list(self.columns),
+            "features": [feature.to_dict() for feature in self.features],
+            "concepts": self.concepts.to_list() if self.concepts else None,
+            "nodes": [_stored_node(node, detailed) for node in self.nodes],
+        }
+
+    @classmethod
+    def from_dict(cls, data: Any) -> "SurrogateTree":
+        """Read and check what `to_dict` wrote."""
+        fields = Fields.open(data, cls._kind, VERSION)
+        features = [Feature.from_fields(f, i) for i, f in enumerate(fields.children("features"))]
+        named = {feature.name: feature for feature in features}
+        grouped = fields.get("concepts", list, NONE) is not None
+        detailed = fields.get("version", int) > 1
+        tree = cls(
+            tuple(_read_node(node, named, detailed) for node in fields.children("nodes")),
+            fields.items("classes", *SCALAR),
+            fields.items("columns", str),
+            tuple(features),
+            Concepts.from_fields(fields.children("concepts")) if grouped else None,
+            _read_response(fields.child("response")) if detailed else Response(),
+        )
+        if (
+            fault := _fault_in_nodes(tree)
+            or _fault_in_answers(tree, detailed)
+            or _fault_in_names(tree)
+        ):
+            raise fields.error(fault)
+        return tree
+
+
+def _stored_node(node: Node, detailed: bool) -> dict[str, Any]:
+    return {
+        "prediction": storable(node.prediction),
+        "rows": node.rows,
+        "agreeing": node.agreeing,
+        "test": node.test.to_dict() if node.test else None,
+        "concept": node.concept,
+        "children": list(node.children),
+        **({"counts": list(node.counts), "error": node.error} if detailed else {}),
+    }
+
+
+def _read_response(fields: Fields) -> Response:
+    return Response(
+        fields.choice("kind", ("class", "number", "probability")),
+        fields.get("label", *SCALAR, NONE),
+        fields.get("threshold", *NUMBER, NONE),
+    )
+
+
+def _read_node(fields: Fields, features: dict[str, Feature], detailed: bool) -> Node:
+    leaf = fields.get("test", dict, NONE) is None
+    return Node(
+        fields.get("prediction", *SCALAR),
+        fields.get("rows", int),
+        fields.get("agreeing", int),
+        None if leaf else MofN.from_fields(fields.child("test"), features),
+        fields.get("concept", str, NONE),
+        fields.items("children", int),
+        fields.items("counts", int) if detailed else (),
+        fields.get("error", *NUMBER, NONE) if detailed else None,
+    )
+
+
+def _fault_in_nodes(tree: SurrogateTree) -> str | None:
+    children = sorted(child for node in tree.nodes for child in node.children)
+    if not tree.nodes or children != list(range(1, len(tree.nodes))):
+        return "its nodes do not form one tree"
+    for index, node in enumerate(tree.nodes):
+        if len(node.children) != (2 if node.test else 0) or any(c <= index for c in node.children):
+            return f"node {index} has the wrong children"
+        if not 0 <= node.agreeing <= node.rows or not tree.nodes[0].rows:
+            return f"node {index} has impossible counts of rows"
+    return None
+
+
+def _fault_in_answers(tree: SurrogateTree, detailed: bool) -> str | None:
+    for index, node in enumerate(tree.nodes):
+        if tree.response.kind != "class":
+            measured = node.error is not None or not node.rows
+            if tree.classes or not isinstance(node.prediction, NUMBER) or not measured:
+                return f"node {index} does not fit a tree of numbers"
+        elif node.prediction not in tree.classes:
+            return f"node {index} predicts {node.prediction!r:.60}, which is not a class"
+        elif detailed and (len(node.counts), sum(node.counts)) != (len(tree.classes), node.rows):
+            return f"node {index} has impossible counts of classes"
+    return None
+
+
+def _fault_in_names(tree: SurrogateTree) -> str | None:
+    names = sorted(feature.name for feature in tree.features)
+    columns = sorted(column for feature in tree.features for column in feature.columns)
+    if not names or len(set(names)) < len(names) or columns != sorted(set(tree.columns)):
+        return "its features do not match its columns"
+    groups = dict(tree.concepts.groups) if tree.concepts else {}
+    if tree.concepts and sorted(c for members in groups.values() for c in members) != names:
+        return "its concepts do not match its features"
+    if any(node.concept not in (groups or [None]) for node in tree.nodes if node.test):
+        return "a node names an unknown concept"
+    return None
+
+
+def headline_text(tree: SurrogateTree) -> str:
+    """Say what kind of tree this is, and how large."""
+    kind = "Concept tree" if tree.concepts else "TREPAN tree"
+    return f"{kind} with {words.count(tree.n_splits, 'split')}"
+
+
+def agreement_text(tree: SurrogateTree) -> str:
+    """Say how well the tree follows the model, beside a constant answer."""
+    root, share = tree.nodes[0], words.percent(max(tree.training_fidelity, 0))
+    rows, report = words.count(root.rows, "training row"), tree.training_report
+    if tree.response.kind != "class":
+        return f"It explains {share} of the variance of {_number(tree.response)} on the {rows}."
+    baseline = f"{words.percent(root.agreeing / root.rows)} for always answering "
+    baseline += words.value(root.prediction)
+    if report is not None:
+        baseline = f"{words.percent(report.baseline)} for {commonest(report)}"
+    cut = tree.response.threshold
+    at = "" if cut is None else f" (at the cut-off {words.number(cut)})"
+    return f"It gives the model's answer{at} on {share} of the {rows}, against {baseline}."
+
+
+def tree_details(tree: SurrogateTree) -> list[str]:
+    """Say how well the tree follows the model on each class, or how far off it is."""
+    return [] if tree.training_report is None else fidelity_details(tree.training_report)
+
+
+def answer_text(prediction: Any, response: Response) -> str:
+    """Write a class, a number or a probability."""
+    if response.kind == "class":
+        return words.value(prediction)
+    return words.rounded(prediction) if response.kind == "number" else words.percent(prediction)
+
+
+def error_text(size: float, response: Response) -> str:
+    """Write the size of an error in a number or a probability."""
+    return words.rounded(size, 2) if response.kind == "number" else f"{100 * size:.1f} points"
+
+
+def _number(response: Response) -> str:
+    if response.kind == "number":
+        return "the model's answer"
+    return f"the model's probability of {words.value(response.label)}"
+
+
+class Leaf(NamedTuple):
+    """A leaf's answer, and the training rows behind it."""
+
+    prediction: str
+    support: str
+
+
+class Branch(NamedTuple):
+    """One side of a test, and the leaf that it leads to, if any."""
+
+    depth: int
+    word: str
+    concept: str | None
+    quantifier: str
+    literals: list[str]
+    leaf: Leaf | None
+
+
+@dataclass(frozen=True)
+class TreeWording(Wording):
+    """The branches of a tree, from the top down."""
+
+    template: ClassVar[str] = "concept_tree.html"
+
+    tree: SurrogateTree
+    title: str
+    lead: str
+    branches: list[Branch]
+    notes: list[str]
+
+    def text(self) -> str:
+        """Write the whole tree."""
+        lines = [f"{self.title}. {self.lead}", ""]
+        for branch in self.branches:
+            indent = INDENT * branch.depth
+            if branch.literals:
+                lines.append(f"{indent}{branch.word} {_condition(branch)}:")
+                indent += INDENT
+            if branch.leaf:
+                lines.append(f"{indent}predict {branch.leaf.prediction}  ({branch.leaf.support})")
+        return "\n".join([*lines, "", *self.notes] if self.notes else lines)
+
+    def draw(self, ax: "Axes | None") -> "Axes":
+        """Draw the tree."""
+        from whytree._methods.concept_tree.plot import draw_tree
+
+        return draw_tree(self.tree, ax)
+
+
+def wording(tree: SurrogateTree, agreement: str = "fidelity") -> TreeWording:
+    """Word a tree. `agreement` introduces the share of a leaf's rows that the model agrees on."""
+    leaf_of = partial(_leaf, tree, agreement)
+    root = tree.nodes[0]
+    ways_in: dict[int, tuple[str, str | None, MofN]] = {}
+    branches = [] if tree.n_splits else [Branch(0, "always", None, "", [], leaf_of(root))]
+    for index, depth in tree.walk():
+        node = tree.nodes[index]
+        if depth:
+            word, concept, test = ways_in[index]
+            literals = [*map(literal_text, test.literals)]
+            leaf = None if node.test else leaf_of(node)
+            quantifier = quantifier_text(test)
+            branches.append(Branch(depth - 1, word, concept, quantifier, literals, leaf))
+        if node.test:
+            obvious = all(node.concept == item.feature.name for item in node.test.literals)
+            concept = None if obvious or node.concept is None else words.name(node.concept)
+            ways_in[node.children[0]] = "if", concept, node.test
+            ways_in[node.children[1]] = "else", concept, node.test.negated()
+    title, lead = headline_text(tree), agreement_text(tree)
+    return TreeWording(tree, title, lead, branches, tree_details(tree))
+
+
+def _condition(branch: Branch) -> str:
+    text = "; ".join(branch.literals)
+    if branch.quantifier:
+        text = f"{branch.quantifier} ({text})"
+    return text if branch.concept is None else f"[{branch.concept}] {text}"
+
+
+def _leaf(tree: SurrogateTree, agreement: str, node: Node) -> Leaf:
+    support, share = "no training rows", words.percent(node.rows / tree.nodes[0].rows)
+    if node.fidelity is not None:
+        support = f"{share} of rows, {agreement} {words.percent(node.fidelity)}"
+    elif node.error is not None:
+        support = f"{share} of rows, off by {error_text(node.error, tree.response)}"
+    return Leaf(answer_text(node.prediction, tree.response), support)

@@ -1,1 +1,0 @@
-"""TREPAN and Concept Tree: a small m-of-n tree that imitates any classifier."""

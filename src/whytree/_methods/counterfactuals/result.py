@@ -1,0 +1,265 @@
+"""The nearest input for which the model gives another answer."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal, NamedTuple, NoReturn
+
+import pandas as pd
+
+from whytree import _words as words
+from whytree._columns.observed import ColumnView
+from whytree._errors import MisuseError
+from whytree._render.panel import Entry, Panel
+from whytree._render.strips import NO_BACKGROUND
+from whytree._results.base import ColumnKind, Result
+from whytree._statements.claims import Claim, given, stored_prediction
+from whytree._stored import stamp, stored_cell, stored_row
+
+VERSION = 1
+
+DOMAINS = {
+    "observed": (
+        "The proof is for new values within each column's range in the background: its categories, "
+        "whole numbers where it has only those, and its own values where it has few. "
+        "It is not checked that a row's values go together."
+    ),
+    "any": "The proof is for all new values that the model accepts and the columns' types hold.",
+}
+
+
+class Change(NamedTuple):
+    """One column's change in a counterfactual.
+
+    Attributes
+    ----------
+    feature : str
+    old, new : object
+        None stands for a missing value.
+    cost : float
+        This change's share of the cost.
+    """
+
+    feature: str
+    old: Any
+    new: Any
+    cost: float
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Counterfactual(Result):
+    """What would have to change for the model to give another answer.
+
+    It has no truth value: compare `status`, or test `row` for None.
+
+    Attributes
+    ----------
+    status : {"optimal", "feasible", "impossible", "unknown"}
+        "optimal" and "impossible" are proved, within the domain and the constraints. "feasible"
+        and "unknown" mean that the search ran out of budget, with or without an answer.
+    changes : tuple of Change
+        Each has `feature`, `old`, `new` and `cost`. The costliest comes first.
+    cost : float or None
+        The sum of the changes' costs.
+    alternatives : tuple of Counterfactual
+        Further answers. None changes all the columns that an earlier one changes.
+    prediction : object
+        The live model's answer for the changed row, or None.
+    prediction_name : str or None
+        That answer's name from `class_names`.
+    original_prediction : object
+        The model's answer for the row as it is.
+    goal : Claim
+        What the answer should become or, if `away`, what it should no longer be.
+    away : bool
+    domain : {"observed", "any"}
+        The inputs that were searched.
+    constrained : bool
+        Whether the user's constraints narrowed the search further.
+    caveats : tuple of str
+    fingerprint : str
+        A hash of the model.
+    """
+
+    _columns: ClassVar[dict[str, ColumnKind]] = {
+        "prediction": "answer",
+        "status": "text",
+        "text": "text",
+        "changes": "json",
+        "new_prediction": "answer",
+        "cost": "number",
+    }
+
+    status: Literal["optimal", "feasible", "impossible", "unknown"]
+    changes: tuple[Change, ...] = ()
+    cost: float | None = None
+    alternatives: tuple["Counterfactual", ...] = ()
+    prediction: Any = None
+    prediction_name: str | None = None
+    original_prediction: Any
+    goal: Claim
+    away: bool
+    domain: Literal["observed", "any"]
+    constrained: bool
+    caveats: tuple[str, ...] = ()
+    fingerprint: str
+    _row: pd.DataFrame | None = field(default=None, compare=False)
+    _views: tuple[ColumnView, ...] = field(default=(), compare=False)  # per change, its old value
+
+    def __bool__(self) -> NoReturn:
+        raise MisuseError("A counterfactual has no truth value. Test its status, or its row.")
+
+    @property
+    def row(self) -> pd.DataFrame | None:
+        """The changed row as a one-row frame, confirmed by the live model, or None."""
+        return None if self._row is None else self._row.copy()
+
+    def to_dict(self, *, include_row: bool = False) -> dict[str, Any]:
+        """Return the result as a versioned dictionary that `json.dumps` can write.
+
+        Parameters
+        ----------
+        include_row : bool, default False
+            Also store the whole changed row. The changed columns' old values are always stored.
+
+        Returns
+        -------
+        dict
+        """
+        row = None if self._row is None or not include_row else stored_row(self._row)
+        return {
+            **stamp("counterfactual", VERSION),
+            "status": self.status,
+            "changes": self._stored_changes(),
+            "cost": self.cost,
+            "prediction": stored_prediction(self.prediction),
+            "prediction_name": self.prediction_name,
+            "original_prediction": stored_prediction(self.original_prediction),
+            "goal": self.goal._stored(),
+            "away": self.away,
+            "domain": self.domain,
+            "constrained": self.constrained,
+            "caveats": [*self.caveats],
+            "fingerprint": self.fingerprint,
+            "alternatives": [other.to_dict(include_row=include_row) for other in self.alternatives],
+            **({"row": row} if include_row else {}),
+        }
+
+    def _wording(self) -> "Panel":
+        return wording(self)
+
+    def _stored_changes(self) -> list[dict[str, Any]]:
+        return [dict(zip(Change._fields, map(stored_cell, c), strict=True)) for c in self.changes]
+
+    def _record(self) -> dict[str, Any]:
+        return {
+            "prediction": self.original_prediction,
+            "status": self.status,
+            "text": self._wording().one_line(),
+            "changes": json.dumps(self._stored_changes()),
+            "new_prediction": self.prediction,
+            "cost": self.cost,
+        }
+
+
+class ChangeEntry(Entry):
+    """A column's old and new value. Text joins them with an arrow."""
+
+    def __str__(self) -> str:
+        return f"{self.name}: {words.cell(self.values['row'])} -> {words.cell(self.values['new'])}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Changes(Panel):
+    """The changes that were found. Even a single line gives the alternatives."""
+
+    alternatives: Sequence[str]
+
+    def one_line(self) -> str:
+        """Write the changes and the alternatives."""
+        return " ".join([super().one_line(), *self.alternatives])
+
+
+class NoChanges(Panel):
+    """A search that found nothing. The first note says so in full, so text needs no title."""
+
+    def text(self) -> str:
+        """Write the status and the caveats."""
+        return "\n".join(self.small_print)
+
+    def one_line(self) -> str:
+        """Write the same."""
+        return " ".join(self.small_print)
+
+
+def wording(result: Counterfactual) -> Panel:
+    """Word the changes, how far they are proved to be the cheapest, and any alternatives."""
+    caveats = [*map(words.name, result.caveats)]
+    if result.cost is None:
+        proved = result.status == "impossible"
+        title = "No permitted change does it" if proved else "No change was found"
+        return NoChanges(status=result.status, title=title, notes=[status(result), *caveats])
+    alternatives = [*map(_alternative, result.alternatives)]
+    proof = [status(result)] if result.changes else []
+    return Changes(
+        status=result.status,
+        title=headline(result),
+        entries=[change(item, result._views) for item in result.changes],
+        notes=[*proof, *alternatives, *caveats],
+        alternatives=alternatives,
+    )
+
+
+def _alternative(other: Counterfactual) -> str:
+    changes = "; ".join(str(change(item)) for item in other.changes)
+    return f"Or, for {outcome(other)}: {changes} (cost {words.rounded(other.cost or 0, 3)})."
+
+
+def headline(result: Counterfactual) -> str:
+    """Write what the changes achieve."""
+    if not result.changes:
+        return f"Nothing has to change: the model already gives {outcome(result)}."
+    these = "this change" if len(result.changes) == 1 else "these changes"
+    return f"The model would give {outcome(result)} after {these}:"
+
+
+def outcome(result: Counterfactual) -> str:
+    """Write the model's answer for the changed row."""
+    return given(result.goal, result.prediction)
+
+
+def change(item: Change, views: Sequence[ColumnView] = ()) -> Entry:
+    """Word one change, such as "hours-per-week: 35 -> 42"."""
+    return ChangeEntry(
+        words.name(item.feature),
+        f"from {words.cell(item.old)} to {words.cell(item.new)}",
+        background=next(
+            (v.distribution for v in views if v.feature == item.feature), NO_BACKGROUND
+        ),
+        values={"row": item.old, "new": item.new},
+    )
+
+
+def status(result: Counterfactual) -> str:
+    """Write the status, with the inputs for which it is proved."""
+    cost = words.rounded(result.cost or 0, 3)
+    if result.status == "feasible":
+        return f"Feasible, at a cost of {cost}. A cheaper change may exist."
+    if result.status == "unknown":
+        return "Unknown: the search ended with no change found, and no proof that there is none."
+    change = "change under the constraints" if result.constrained else "change"
+    aim = f"The goal is that {goal(result)}."
+    if result.status == "optimal":
+        least = words.rounded_down(result.cost or 0)
+        proof = f"Optimal: it is proved that no {change} that reaches the goal"
+        proof += f" costs less than {least}. {aim}"
+    elif result.away:
+        proof = f"Impossible: it is proved that after every {change}, {result.goal}."
+    else:
+        proof = f"Impossible: it is proved that no {change} reaches the goal. {aim}"
+    return f"{proof} {DOMAINS[result.domain]}"
+
+
+def goal(result: Counterfactual) -> str:
+    """Write what a change must achieve."""
+    return "the model gives another answer" if result.away else str(result.goal)

@@ -1,1 +1,0 @@
-"""Short rules whose precision is measured on drawn inputs."""

@@ -1,0 +1,524 @@
+"""A few weighted paths that together approximate one prediction of a forest."""
+
+import math
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
+
+import numpy as np
+
+from whytree import _words as words
+from whytree._columns.observed import ColumnView, Distribution
+from whytree._render.panel import Wording
+from whytree._render.strips import round_numbers
+from whytree._results.base import ColumnKind, Result
+from whytree._statements.claims import stored_prediction
+from whytree._statements.conditions import Condition
+from whytree._stored import stamp, storable, stored_cell
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+VERSION = 1
+
+Estimate = float | tuple[float, ...]  # a tuple if there are several quantities
+
+SHOWN = 4  # quantities
+_MOMENTS = 100  # at which a curve is drawn
+_EXACT = 1e-12  # a smaller relative gap is rounding
+ROOT = "at the root"
+NOTICE = "The paths describe this row only. Nothing is proved for other rows."
+
+
+class Estimated(NamedTuple):
+    """What one number of an estimate means."""
+
+    kind: Literal["probability", "value", "risk", "survival"]
+    output_name: str | None = None
+    label: Any = None  # the class of a probability
+    label_name: str | None = None
+    time: float | None = None  # of a survival probability
+
+
+class PathStep(NamedTuple):
+    """One split that the row passes, and the tree's estimate after it."""
+
+    condition: Condition
+    estimate: Estimate
+
+
+@dataclass(frozen=True, kw_only=True)
+class Path:
+    """The way of the row through one tree.
+
+    Attributes
+    ----------
+    tree : int
+        The tree's place in the forest.
+    weight : float
+        The share of the pre-selected trees that this path stands for.
+    baseline : float or tuple
+        The tree's estimate before any split.
+    steps : tuple of Step
+        Each split's `condition`, and the running `estimate` after it.
+    conditions : tuple of Condition
+        The short form: one condition per column, in the order of their first tests.
+    """
+
+    tree: int
+    weight: float
+    baseline: Estimate
+    steps: tuple[PathStep, ...]
+    conditions: tuple[Condition, ...]
+
+    @property
+    def prediction(self) -> Estimate:
+        """The tree's prediction for the row."""
+        return self.steps[-1].estimate if self.steps else self.baseline
+
+    def _stored(self) -> dict[str, Any]:
+        return {
+            "tree": self.tree,
+            "weight": self.weight,
+            "baseline": stored_prediction(self.baseline),
+            "prediction": stored_prediction(self.prediction),
+            "steps": [
+                {"condition": condition._stored(), "estimate": stored_prediction(estimate)}
+                for condition, estimate in self.steps
+            ],
+            "conditions": [condition._stored() for condition in self.conditions],
+        }
+
+
+class SurvivalCurves(NamedTuple):
+    """Probabilities of surviving each of `times`, as read-only arrays."""
+
+    times: np.ndarray
+    paths: np.ndarray  # (paths, times)
+    weighted: np.ndarray  # the paths' weighted mean
+    forest: np.ndarray
+
+
+class Surroundings(NamedTuple):
+    """The other trees, for display. `selected` orders `places` and `clusters`."""
+
+    predictions: np.ndarray  # (all trees, quantities)
+    trails: np.ndarray | None  # (all trees, depth + 1) of a single quantity; NaN after the leaf
+    selected: np.ndarray  # the pre-selected trees
+    places: np.ndarray  # (selected, 2) on the first two principal components
+    clusters: np.ndarray  # (selected) the index of the path that stands for each
+    background: Distribution | None  # of the forest's predictions
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class PathSummary(Result):
+    """A few different paths whose weighted mean is close to the forest's prediction (Bellatrex).
+
+    It describes one row. Nothing is proved, and nothing is promised for other rows.
+
+    Attributes
+    ----------
+    paths : tuple of Path
+        The heaviest first. Each has `tree`, `weight`, `baseline`, `steps`, `prediction` and, as
+        its short form, `conditions`.
+    prediction : float or tuple
+        The paths' weighted mean: a probability, a value or a risk score, or one per quantity.
+    model_prediction : float or tuple
+        The same for the whole forest.
+    quantities : tuple of Quantity
+        What each number of a prediction means.
+    dissimilarity : float or None
+        The mean Jaccard distance between two of the paths, from 0 to 1. None for a single path.
+    n_trees : int
+        How many trees were pre-selected.
+    n_dimensions : int or None
+        How many principal components were asked for. None if there was no projection.
+    curves : SurvivalCurves or None
+        For a survival forest, `times` and the curves `paths`, `weighted` and `forest`.
+    fingerprint : str
+        A hash of the model.
+    """
+
+    _columns: ClassVar[dict[str, ColumnKind]] = {
+        "prediction": "answer",
+        "model_prediction": "answer",
+        "text": "text",
+        "n_paths": "count",
+        "fidelity": "number",
+        "complexity": "count",
+        "dissimilarity": "number",
+    }
+
+    paths: tuple[Path, ...]
+    prediction: Estimate
+    model_prediction: Estimate
+    quantities: tuple[Estimated, ...]
+    dissimilarity: float | None
+    n_trees: int
+    n_dimensions: int | None
+    fingerprint: str
+    curves: SurvivalCurves | None = field(default=None, compare=False)
+    _surroundings: Surroundings = field(compare=False)
+    _views: tuple[ColumnView, ...] = field(default=(), compare=False)  # of the tested columns
+
+    @property
+    def weights(self) -> tuple[float, ...]:
+        """The paths' weights, which add up to 1."""
+        return tuple(path.weight for path in self.paths)
+
+    @property
+    def fidelity(self) -> float:
+        """One minus the Euclidean distance between `prediction` and `model_prediction`.
+
+        The distance is in the prediction's own units, so fidelity can be far below 0.
+        """
+        return 1 - float(np.linalg.norm(np.subtract(self.prediction, self.model_prediction)))
+
+    @property
+    def complexity(self) -> int:
+        """The number of splits on all paths, with repeats."""
+        return sum(len(path.steps) for path in self.paths)
+
+    def to_text(self, *, short: bool = False) -> str:
+        """Write the paths as `print` does.
+
+        Parameters
+        ----------
+        short : bool, default False
+            Merge each path's tests of a column, and leave out the running estimates.
+
+        Returns
+        -------
+        str
+        """
+        return self._wording().text(short)
+
+    def to_dict(self, *, include_row: bool = False) -> dict[str, Any]:
+        """Return the summary as a versioned dictionary that `json.dumps` can write.
+
+        Parameters
+        ----------
+        include_row : bool, default False
+            Also store the row's values in the columns that the paths test.
+
+        Returns
+        -------
+        dict
+        """
+        stored = {
+            **stamp("path_summary", VERSION),
+            "prediction": stored_prediction(self.prediction),
+            "model_prediction": stored_prediction(self.model_prediction),
+            "quantities": [
+                {**quantity._asdict(), "label": storable(quantity.label)}
+                for quantity in self.quantities
+            ],
+            "fidelity": self.fidelity,
+            "complexity": self.complexity,
+            "dissimilarity": self.dissimilarity,
+            "n_trees": self.n_trees,
+            "n_dimensions": self.n_dimensions,
+            "fingerprint": self.fingerprint,
+            "paths": [path._stored() for path in self.paths],
+            "curves": self.curves and {k: v.tolist() for k, v in self.curves._asdict().items()},
+        }
+        if include_row:
+            stored["row"] = {view.feature: stored_cell(view.value) for view in self._views}
+        return stored
+
+    def plot(
+        self, ax: "Axes | None" = None, *, quantity: int | None = None, max_steps: int = 10
+    ) -> "Axes":
+        """Draw each path's running estimate, split by split, over those of the other trees.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, a new figure of a fitting size.
+        quantity : int, optional
+            Which of several `quantities` to draw. By default the most probable class or label,
+            or the first target.
+        max_steps : int, default 10
+            A longer path's last splits are drawn as one.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
+        return self._wording().draw(ax, quantity, max_steps)
+
+    def plot_overview(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the pre-selected trees' paths as points, by cluster and by prediction.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            The area for both panels. By default, a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The panels are its `child_axes`.
+        """
+        from whytree._methods.paths.plot import draw_overview as draw
+
+        return draw(self, ax)
+
+    def plot_survival(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the paths' survival curves beside their weighted mean and the forest's.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
+        from whytree._methods.paths.plot import draw_survival as draw
+
+        return draw(self, ax)
+
+    def _wording(self) -> "SummaryWording":
+        return SummaryWording(self)
+
+    def _record(self) -> dict[str, Any]:
+        return {
+            "prediction": self.prediction,
+            "model_prediction": self.model_prediction,
+            "text": self._wording().one_line(),
+            "n_paths": len(self.paths),
+            "fidelity": self.fidelity,
+            "complexity": self.complexity,
+            "dissimilarity": np.nan if self.dissimilarity is None else self.dissimilarity,
+        }
+
+
+class SplitLine(NamedTuple):
+    """A split, the estimate after it, and the estimate's move on a scale from 0 to 1."""
+
+    text: str
+    figure: str
+    start: float
+    end: float
+
+
+class Chart(NamedTuple):
+    """Curves as SVG paths in a box of 100 by 100, each with its class and name."""
+
+    curves: list[tuple[str, str, str]]
+    ticks: list[tuple[float, str]]
+
+
+@dataclass(frozen=True)
+class SummaryWording(Wording):
+    """The two predictions, then each path. HTML follows the first quantity that is shown."""
+
+    template: ClassVar[str] = "path_summary.html"
+
+    summary: PathSummary
+
+    def text(self, short: bool = False) -> str:
+        """Write the two predictions, then each path, the row's values and the measures."""
+        summary, shown = self.summary, shown_quantities(self.summary)
+        paths = ["\n".join(_short_paths(summary, shown))] if short else _tables(summary, shown)
+        return "\n\n".join([self.title, *paths, "\n".join([*_row(summary), *self.notes])])
+
+    def one_line(self) -> str:
+        """Write the two predictions, and each path in short."""
+        return " ".join([self.title, *_short_paths(self.summary, shown_quantities(self.summary))])
+
+    def draw(self, ax: "Axes | None", quantity: int | None = None, max_steps: int = 10) -> "Axes":
+        """Draw each path's running estimate."""
+        from whytree._methods.paths.plot import draw_paths
+
+        return draw_paths(self.summary, ax, quantity, max_steps)
+
+    def figure(self, quantity: int, value: float) -> str:
+        """Write a value in the tables."""
+        return figure(self.summary, quantity, value)
+
+    @property
+    def title(self) -> str:
+        """What the forest predicts, and what the paths do."""
+        return headline(self.summary)
+
+    @property
+    def notes(self) -> list[str]:
+        """The measures, and what a summary does not prove."""
+        return [measures(self.summary), NOTICE]
+
+    @property
+    def quantity(self) -> str:
+        """What the tables' figures mean."""
+        return quantity_name(self.summary.quantities[shown_quantities(self.summary, 1)[0]])
+
+    @property
+    def tables(self) -> dict[str, list[SplitLine]]:
+        """Each path's splits, under its name."""
+        summary, quantity = self.summary, shown_quantities(self.summary, 1)[0]
+        trails = [_trail(path, quantity) for path in summary.paths]
+        low, high = min(map(min, trails)), max(map(max, trails))
+        tables = {}
+        for number, (path, trail) in enumerate(zip(summary.paths, trails, strict=True), 1):
+            texts = [ROOT, *(str(step.condition) for step in path.steps)]
+            values = [self.figure(quantity, value) for value in trail]
+            places = [(value - low) / (high - low) if low < high else 0.5 for value in trail]
+            tables[path_name(number, path)] = [
+                *map(SplitLine, texts, values, [places[0], *places], places)
+            ]
+        return tables
+
+    @property
+    def chart(self) -> Chart | None:
+        """The survival curves, if there are any."""
+        return _chart(self.summary.curves) if self.summary.curves else None
+
+
+def shown_quantities(summary: PathSummary, most: int = SHOWN) -> list[int]:
+    """Pick the quantities that there is room for: the most probable, or else the first."""
+    order = np.arange(len(summary.quantities))
+    if len(order) > most and summary.quantities[0].kind == "probability":
+        order = np.argsort(np.negative(summary.model_prediction), kind="stable")
+    return order[:most].tolist()
+
+
+def quantity_name(quantity: Estimated) -> str:
+    """Write what a number means, such as 'probability of "approve"'."""
+    if quantity.kind == "probability":
+        return f"probability of {_event(quantity)}"
+    if quantity.time is not None:
+        return f"probability of surviving to time {words.number(quantity.time)}"
+    if quantity.kind == "risk":
+        return "risk score"
+    return f"predicted {words.name(quantity.output_name or 'value')}"
+
+
+def figure(summary: PathSummary, index: int, value: float) -> str:
+    """Write a value of one quantity. All get the same decimals, so that they line up."""
+    if summary.quantities[index].kind in ("probability", "survival"):
+        return f"{value:.3f}"
+    roots = [numbers(path.baseline)[index] for path in summary.paths]
+    size = max(map(abs, [numbers(summary.model_prediction)[index], *roots])) or 1.0
+    if not 1e-6 <= size < 1e15:
+        return f"{value:.3e}"
+    return f"{value:z,.{max(0, 3 - math.floor(math.log10(size)))}f}"
+
+
+def numbers(estimate: Estimate) -> tuple[float, ...]:
+    """Return an estimate as one number per quantity."""
+    return estimate if isinstance(estimate, tuple) else (estimate,)
+
+
+def figures(summary: PathSummary, estimate: Estimate, shown: list[int]) -> list[str]:
+    """Write the shown numbers of an estimate."""
+    return [figure(summary, i, numbers(estimate)[i]) for i in shown]
+
+
+def headline(summary: PathSummary, shown: list[int] | None = None) -> str:
+    """Write what the forest predicts, and what the paths do."""
+    shown = shown or shown_quantities(summary)
+    forest, paths = (
+        words.series(figures(summary, estimate, shown))
+        for estimate in (summary.model_prediction, summary.prediction)
+    )
+    quantities = [summary.quantities[i] for i in shown]
+    if len(shown) == 1:
+        subject = f"{quantity_name(quantities[0])} is"
+    elif quantities[0].kind == "probability":
+        subject = f"probabilities of {words.series([*map(_event, quantities)])} are"
+    else:
+        subject = f"predictions for {words.series([*map(_heading, quantities)])} are"
+    hidden = len(summary.quantities) - len(shown)
+    rest = f" ({words.count(hidden, 'other')} not shown)" if hidden else ""
+    count = len(summary.paths)
+    these = "One path gives" if count == 1 else f"Together, {count} paths give"
+    return f"The forest's {subject} {forest}{rest}. {these} {paths}."
+
+
+def path_name(number: int, path: Path) -> str:
+    """Write a path's heading. Numbers start at 1."""
+    return f"Path {number} (weight {path.weight:.2f}, tree {path.tree})"
+
+
+def measures(summary: PathSummary) -> str:
+    """Write the gap to the forest in the prediction's units, complexity and dissimilarity."""
+    gap = math.dist(numbers(summary.prediction), numbers(summary.model_prediction))
+    size = math.hypot(*numbers(summary.model_prediction))
+    shown = words.rounded(gap, 2) if gap > _EXACT * size else "0"
+    if shown != "0" and size and summary.quantities[0].kind in ("value", "risk"):
+        shown += f" ({words.percent(gap / size)})"
+    over = "" if len(summary.quantities) == 1 else f" over all {len(summary.quantities)} numbers"
+    parts = [
+        f"Gap to the forest{over} {shown}",
+        f"complexity {words.count(summary.complexity, 'split')}",
+    ]
+    if summary.dissimilarity is not None:
+        parts.append(f"dissimilarity {summary.dissimilarity:.2f}")
+    return ", ".join(parts) + "."
+
+
+def _event(quantity: Estimated) -> str:
+    label = words.value(quantity.label if quantity.label_name is None else quantity.label_name)
+    if quantity.output_name is not None:
+        name = words.name(quantity.output_name)
+        return name if quantity.label == 1 and not quantity.label_name else f"{name} = {label}"
+    return label if label.startswith('"') else f"class {label}"
+
+
+def _heading(quantity: Estimated) -> str:
+    return _event(quantity) if quantity.kind == "probability" else words.name(quantity.output_name)
+
+
+def _short_paths(summary: PathSummary, shown: list[int]) -> list[str]:
+    return [
+        f"{path_name(number, path)} gives {words.series(figures(summary, path.prediction, shown))}"
+        + (f" when {'; '.join(map(str, path.conditions))}." if path.steps else " for every row.")
+        for number, path in enumerate(summary.paths, 1)
+    ]
+
+
+def _tables(summary: PathSummary, shown: list[int]) -> list[str]:
+    """Write one table per path, with columns that line up across all of them."""
+    headings = [_heading(summary.quantities[i]) if len(shown) > 1 else "" for i in shown]
+    tables = []
+    for number, path in enumerate(summary.paths, 1):
+        steps = [(ROOT, path.baseline), *path.steps]
+        rows = [[f"  {test}", *figures(summary, estimate, shown)] for test, estimate in steps]
+        tables.append([[path_name(number, path), *headings], *rows])
+    rows = [row for table in tables for row in table]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["\n".join(_line(row, min(widths[0], 72), widths[1:]) for row in t) for t in tables]
+
+
+def _line(cells: list[str], first: int, widths: list[int]) -> str:
+    return "  ".join([cells[0].ljust(first), *map(str.rjust, cells[1:], widths)]).rstrip()
+
+
+def _row(summary: PathSummary) -> list[str]:
+    values = [
+        f"{words.name(view.feature)} "
+        + ("is missing" if view.value is None else f"= {words.value(view.value)}")
+        for view in summary._views
+    ]
+    return [f"This row: {'; '.join(values)}."] if values else []
+
+
+def _trail(path: Path, quantity: int) -> list[float]:
+    estimates = [path.baseline, *(step.estimate for step in path.steps)]
+    return [float(np.atleast_1d(estimate)[quantity]) for estimate in estimates]
+
+
+def _chart(curves: SurvivalCurves) -> Chart:
+    last = float(curves.times[-1]) or 1.0
+    passed = np.searchsorted(curves.times, np.linspace(0, last, _MOMENTS + 1), "right")
+
+    def steps(curve: np.ndarray) -> str:
+        depths = np.round(100 - 100 * np.append(1.0, curve)[passed], 1)
+        drops = np.flatnonzero(np.diff(depths, prepend=0.0))
+        return f"M0 0{''.join(f'H{x}V{depths[x]:g}' for x in drops)}H{_MOMENTS}"
+
+    drawn = [(steps(c), f"wt-path{i % 3}", f"Path {i + 1}") for i, c in enumerate(curves.paths)]
+    drawn.append((steps(curves.weighted), "wt-mean", "their weighted mean"))
+    drawn.append((steps(curves.forest), "wt-forest", "the forest"))
+    return Chart(drawn, [(x / last, words.number(x)) for x in round_numbers([0.0, last], False)])

@@ -1,0 +1,539 @@
+"""The few columns that count most for one prediction, and what is shown to be true of them."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
+from typing import TYPE_CHECKING, Any, Literal
+
+import pandas as pd
+
+from whytree import _words as words
+from whytree._columns.observed import WITHHELD, ColumnView
+from whytree._models.scale import Unit
+from whytree._proofs.rule import Rule
+from whytree._render.panel import Entry, Panel
+from whytree._render.strips import NO_BACKGROUND, Values, shown
+from whytree._results.base import ColumnKind, Result
+from whytree._statements.claims import Claim, Promise
+from whytree._stored import stamp, storable, stored_cell, stored_row
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+VERSION = 2
+
+Status = Literal["decisive", "sufficient", "both", "bounded", "neither"]
+Peers = Literal["other answers", "background", "given"]
+
+_PER_FACTOR: dict[str, ColumnKind] = {
+    "factor": "text",
+    "value": "value",
+    "contribution": "number",
+    "text": "text",
+}
+
+NO_ADVICE = "This describes the model. It is not advice, and says nothing of causes."
+
+
+@dataclass(frozen=True)
+class Factor:
+    """One column, or one concept, of a reason.
+
+    Attributes
+    ----------
+    feature : str
+        The column or the concept.
+    value, typical : object
+        What `column` holds in the row, and typically in the reference. None is missing. Free
+        text and identifiers have "(withheld)" for their typical value.
+    contribution : float
+        Its Shapley value, on the scale of `Reason.score`.
+    effect : float
+        The same in `Reason.unit`.
+    column : str
+        The feature itself or, of a concept's columns, the one that contributes most.
+    same : float
+        The share of the reference that has the row's value.
+    lower, higher : float or None
+        The shares that have a lower and a higher one. None where order says nothing.
+    """
+
+    feature: str
+    value: Any
+    typical: Any
+    contribution: float
+    effect: float
+    column: str
+    same: float
+    lower: float | None = None
+    higher: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Reason(Result):
+    """Why the model gives a row its answer rather than that of the reference, in a few factors.
+
+    Attributes
+    ----------
+    factors : tuple of Factor
+        Strongest first. For a class, only those that push towards it.
+    prediction : object
+        The model's answer for the row.
+    claim : Claim
+        What counts as the same answer: the class, or a number within the tolerance.
+    label : object
+        The class that the factors speak for, which is `prediction` unless another was asked for.
+        None for a number.
+    score, base : float
+        The row's additive score, and the reference's mean. For a class they rise towards `label`.
+    decisive : tuple of str
+        The fewest leading factors whose typical values change the answer, or ().
+    decisive_prediction : object
+        The model's answer with those typical values, or None.
+    sufficient : Rule or None
+        Proved: the answer holds with the factors at the row's values, and each other column
+        at the row's value or the typical one or, unless it holds categories, anywhere between.
+    status : {"decisive", "sufficient", "both", "bounded", "neither"}
+        Which of these two statements the reason makes. "bounded" is for a number that has neither
+        at the default tolerance: `sufficient` then proves a wider range.
+    by : {"column", "concept"}
+    unit : {"score", "amount", "approximate amount", "ratio"}
+        What the factors' effects are: a class's score; amounts of a numeric output, approximate
+        if its link is curved; or, under a log link, the ratios that multiply it.
+    reference : {"other answers", "background", "given"}
+        The rows that the row is compared with.
+    noun : str
+        What the sentences call them.
+    reference_rows, used_rows : int
+        How many they are, and how many of them the contributions rest on. See `exact`.
+    additive : bool
+        False where several ensembles answer together. `score` is then a weighted sum of theirs,
+        which the answer follows only roughly. The statements hold all the same.
+    reference_prediction : float or None
+        The numeric output at `base`, or the reference's mean of `probability`.
+    probability, decisive_probability : float or None
+        The probability of the class `probability_of`, for the row and for `decisive_row`. None
+        unless it follows the score.
+    probability_of : object
+    cut_off : float or None
+        The probability from which the model answers that class, unless it is one half.
+    other_label : object
+        Of two classes, the one that is not `label`.
+    fingerprint : str
+        A hash of the model.
+    """
+
+    factors: tuple[Factor, ...]
+    prediction: Any
+    claim: Claim
+    label: Any = None
+    score: float
+    base: float
+    decisive: tuple[str, ...] = ()
+    decisive_prediction: Any = None
+    sufficient: Rule | None = None
+    status: Status
+    by: Literal["column", "concept"]
+    unit: Unit
+    reference: Peers
+    noun: str
+    reference_rows: int
+    used_rows: int
+    additive: bool = True
+    reference_prediction: float | None = None
+    probability: float | None = None
+    decisive_probability: float | None = None
+    probability_of: Any = None
+    cut_off: float | None = None
+    other_label: Any = None
+    fingerprint: str
+    _names: tuple[str, ...]
+    _contributions: tuple[float, ...]
+    _proved: Claim | None = None  # that of `sufficient`, which a table does not build
+    _caveats: tuple[str, ...] = ()  # of that proof, if it rests on steps that are not followed
+    _has_derived: bool = False  # whether some columns are computed from others
+    _held: tuple[str, ...] = ()  # a sentence about the free text that stays as it is, if any
+    # The numbers that the model reads as categories, of which the proof holds only the two ends.
+    # None if no category differs from the typical one.
+    _ends_only: tuple[str, ...] | None = None
+    _row: pd.DataFrame | None = field(default=None, compare=False)
+    _views: tuple[ColumnView, ...] = field(default=(), compare=False)  # one per factor, or none
+
+    @property
+    def contributions(self) -> pd.Series:
+        """Every column's, or concept's, Shapley value. They sum to ``score - base``."""
+        return pd.Series(self._contributions, list(self._names), name="contribution")
+
+    @property
+    def exact(self) -> bool:
+        """Whether the contributions rest on the whole reference, and not on a sample of it."""
+        return self.used_rows == self.reference_rows
+
+    @property
+    def decisive_row(self) -> pd.DataFrame | None:
+        """The row with typical values for `decisive`, as the live model confirmed it, or None."""
+        return None if self._row is None else self._row.copy()
+
+    def to_dict(self, *, include_row: bool = False) -> dict[str, Any]:
+        """Return the reason as a versioned dictionary that `json.dumps` can write.
+
+        Of the row's values it holds only the factors'.
+
+        Parameters
+        ----------
+        include_row : bool, default False
+            Also store `decisive_row` and `sufficient`, whose bounds are the row's values.
+
+        Returns
+        -------
+        dict
+        """
+        nested = {
+            "factors": [
+                {name: stored_cell(value) for name, value in vars(factor).items()}
+                for factor in self.factors
+            ],
+            "claim": self.claim._stored(),
+            "decisive": [*self.decisive],
+            "contributions": dict(zip(self._names, self._contributions, strict=True)),
+            "class_names": [[storable(x), name] for x, name in self.claim._class_names.items()],
+        }
+        if include_row:
+            nested["sufficient"] = None if self.sufficient is None else self.sufficient.to_dict()
+            nested["row"] = None if self._row is None else stored_row(self._row)
+        apart = {*nested, "sufficient"}
+        flat = [f.name for f in fields(self) if f.name[0] != "_" and f.name not in apart]
+        return stamp("reason", VERSION) | {x: storable(getattr(self, x)) for x in flat} | nested
+
+    def _wording(self) -> "ReasonPanel":
+        return wording(self)
+
+    def _record(self) -> dict[str, Any]:
+        panel = self._wording()
+        record = {
+            "prediction": self.prediction,
+            "status": self.status,
+            "n_decisive": len(self.decisive),
+            "text": panel.one_line(),
+        }
+        for n, (factor, entry) in enumerate(zip(self.factors, panel.entries, strict=True), 1):
+            cells = factor.feature, factor.value, factor.contribution, str(entry)
+            record |= {f"{name}_{n}": x for name, x in zip(_PER_FACTOR, cells, strict=True)}
+        return record
+
+
+def table_columns(factors: int) -> dict[str, ColumnKind]:
+    """Return the columns of a table of reasons. The factors' names come together, and early."""
+    numbers = range(1, factors + 1)
+    columns: dict[str, ColumnKind] = {"prediction": "answer", "status": "text"}
+    columns |= {f"{name}_{n}": kind for name, kind in _PER_FACTOR.items() for n in numbers}
+    return columns | {"n_decisive": "count", "text": "text"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReasonPanel(Panel):
+    """The factors. A picture puts their sizes beside bars, so it has the parts apart."""
+
+    reason: Reason
+    standings: Sequence[str]  # each entry's text, without its size
+    sizes: Sequence[str]  # of each factor and, last, of all the rest
+    measure: str  # what the sizes are
+    statements: Sequence[str]
+
+    def one_line(self) -> str:
+        """Write all that `text` does."""
+        return " ".join([super().one_line(), *self.small_print])
+
+    def draw(self, ax: "Axes | None") -> "Axes":
+        """Draw each factor's value and its bar."""
+        from whytree._methods.reasons.plot import draw_reason
+
+        return draw_reason(self, ax)
+
+
+def wording(reason: Reason) -> ReasonPanel:
+    """Word the answer, the factors, and what is shown to be true of them."""
+    numbers = NumberWriter(reason)
+    sizes, peers = numbers.sizes(), _peers(reason)
+    backgrounds = {view.feature: view.distribution for view in reason._views}
+    entries, standings = [], []
+    for factor, size in zip(reason.factors, sizes, strict=False):
+        name, text = words.name(factor.column), _standing(factor, peers)
+        if factor.feature != factor.column:
+            name, text = f"{words.name(factor.feature)}:", f"{name} {text}"
+        standings.append(text)
+        if reason.unit != "score":
+            text += f": {size}"
+        values: Values = {"row": factor.value}
+        if factor.typical != WITHHELD:
+            values = {**values, "new": factor.typical}
+        entries.append(
+            Entry(name, text, None, backgrounds.get(factor.column, NO_BACKGROUND), values)
+        )
+    notes = []
+    if reason.unit != "score" and 0 < len(entries) < len(reason._names):
+        notes.append(f"All other {reason.by}s together: {sizes[-1]}.")
+    statements = _statements(reason, numbers)
+    if not reason.additive:
+        statements.append(
+            "The model joins several ensembles. The factors are from their weighted sum."
+        )
+    if not reason.exact:
+        statements.append(
+            f"The model is so large that the factors rest on a sample of {reason.used_rows:,} of "
+            f"the {reason.reference_rows:,} {peers}."
+        )
+    title = (
+        _number_title(reason, numbers, peers)
+        if reason.label is None
+        else _class_title(reason, peers)
+    )
+    return ReasonPanel(
+        reason=reason,
+        standings=standings,
+        sizes=sizes,
+        measure="Effect"
+        if reason.label is None
+        else f"Push towards {class_name(reason, reason.label)}",
+        statements=[*statements, NO_ADVICE],
+        title=title,
+        lead=_lead(reason),
+        entries=entries,
+        numbered=True,
+        notes=[*notes, *statements, NO_ADVICE],
+        moved="typical",
+    )
+
+
+class NumberWriter:
+    """Writes a numeric output and its parts with the same decimals, so that they add up."""
+
+    def __init__(self, reason: Reason) -> None:
+        self.reason, self.promise = reason, reason.claim.promises[0]
+        self.factor = 100 if self.promise.kind == "survival" else 1
+        largest = max((abs(factor.effect) for factor in reason.factors), default=0.0)
+        if reason.unit == "ratio" or (reason.unit != "score" and largest == 0):
+            largest = abs(reason.prediction)
+        magnitude = math.log10(largest * self.factor) if 0 < largest < math.inf else 2
+        self.decimals = min(max(2 - math.floor(magnitude), 0), 1 if self.factor > 1 else 12)
+
+    def output(self, value: Any) -> str:
+        """Write a value of the output. A chance reads as 0% or 100% only if it is that."""
+        text = f"{value * self.factor:z,.{self.decimals}f}"
+        if self.factor == 1:
+            return text
+        step = 10**-self.decimals
+        if 0 < value < 1 and float(text) in (0, 100):
+            return f"under {step:g}%" if value < 0.5 else f"over {100 - step:g}%"
+        return f"{text}%"
+
+    def sizes(self) -> list[str]:
+        """Write each factor's effect and, last, that of all the rest."""
+        reason, effects = self.reason, [factor.effect for factor in self.reason.factors]
+        rest = reason.score - reason.base - sum(factor.contribution for factor in reason.factors)
+        if reason.unit == "ratio":
+            changes = [100 * (ratio - 1) for ratio in [*effects, math.exp(rest)]]
+            return [f"{change:+,.{0 if abs(change) >= 10 else 1}f}%" for change in changes]
+        parts = [self._rounded(effect) for effect in effects]
+        if reason.reference_prediction is not None and reason.unit != "score":
+            total = self._rounded(reason.prediction) - self._rounded(reason.reference_prediction)
+            parts.append(total - sum(parts))
+        else:
+            parts.append(rest)
+        about = "about " if reason.unit == "approximate amount" else ""
+        points = " points" if self.factor > 1 else ""
+        return [f"{about}{part:+z,.{self.decimals}f}{points}" for part in parts]
+
+    def _rounded(self, value: float) -> float:
+        return round(value * self.factor, self.decimals)
+
+
+def class_name(reason: Reason, label: Any) -> str:
+    """Write a class. A bare number would read as a count."""
+    name = reason.claim._class_names.get(label, label)
+    return words.value(name) if isinstance(name, str | bool) else f"class {words.value(name)}"
+
+
+def _peers(reason: Reason) -> str:
+    noun = words.name(reason.noun)
+    if reason.reference == "given":
+        return f"reference {noun}"
+    if reason.reference == "background":
+        return "background rows" if noun == "rows" else noun
+    if reason.other_label is not None:
+        return f"{class_name(reason, reason.other_label)} {noun}"
+    return f"{noun} with another answer" if reason.label == reason.prediction else f"other {noun}"
+
+
+def _number_title(reason: Reason, numbers: NumberWriter, peers: str) -> str:
+    promise, own = numbers.promise, numbers.output(reason.prediction)
+    if promise.time is not None:
+        answer = f"puts the chance of surviving to time {words.number(promise.time)} at {own}"
+    elif promise.kind == "risk":
+        answer = f"gives a risk score of {own}"
+    else:
+        target = f" for {words.name(promise.output_name)}" if promise.output_name else ""
+        answer = f"predicts {own}{target}"
+    usual = numbers.output(reason.reference_prediction)
+    usual = f"an average of {usual}" if reason.unit == "amount" else f"a typical {usual}"
+    whom = "all" if reason.exact else "a sample of the"
+    return f"The model {answer}, against {usual} for {whom} {peers}."
+
+
+def _class_title(reason: Reason, peers: str) -> str:
+    name, usual = reason.claim.promises[0].output_name, reason.reference_prediction
+    answer = f"The model predicts {class_name(reason, reason.prediction)}"
+    answer += f" for {words.name(name)}" if name else ""
+    if reason.probability is None or usual is None:
+        return f"{answer}."
+    chance = chance_text(reason, reason.probability)
+    if reason.cut_off is not None:
+        chance += f" (the cut-off is {words.rounded(100 * reason.cut_off)}%)"
+    whom = peers if reason.exact else f"a sample of the {peers}"
+    against = f"against {words.percent(usual)} on average for {whom}"
+    if reason.probability_of == reason.prediction:
+        return f"{answer}, with a probability of {chance}, {against}."
+    event = class_name(reason, reason.probability_of)
+    return f"{answer}. The probability of {event} is {chance}, {against}."
+
+
+def chance_text(reason: Reason, probability: float) -> str:
+    """Write a probability with enough digits to show on which side of the cut-off it lies."""
+    cut_off = 0.5 if reason.cut_off is None else reason.cut_off
+    gap = 100 * abs(probability - cut_off)
+    if 1e-4 < gap <= 0.5:
+        return f"{100 * probability:.{math.ceil(-math.log10(gap))}f}%"
+    return words.percent(probability)
+
+
+def _lead(reason: Reason) -> str:
+    if reason.label is None:
+        return (
+            "The difference comes mainly from:" if reason.factors else f"No {reason.by} moves it."
+        )
+    label = class_name(reason, reason.label)
+    if not reason.factors:
+        return f"Compared with the {_peers(reason)}, nothing speaks for {label}."
+    return "Mainly because:" if reason.label == reason.prediction else f"What speaks for {label}:"
+
+
+def _standing(factor: Factor, peers: str) -> str:
+    """Say what a value is, and how it compares."""
+    value, typical = _told_apart(factor.value, factor.typical)
+    lower, higher = factor.lower, factor.higher
+    if factor.typical == WITHHELD:
+        return f"is {value}, like {_share(factor.same, peers)}"
+    if factor.value == factor.typical:
+        return f"is {value}, {_usual(factor, peers)}"
+    if lower is None or higher is None:
+        only = "only " if 0 < factor.same < 0.25 else ""
+        comparison = f"like {only}{_share(factor.same, peers)}"
+    elif factor.typical is None:
+        return f"is {value}, while it is missing for most {peers}"
+    elif factor.value > factor.typical:
+        comparison = f"higher than {_share(lower, peers)}"
+    else:
+        comparison = f"lower than {_share(higher, peers)}"
+    return f"is {value}, {comparison} (typically {typical})"
+
+
+def _usual(factor: Factor, peers: str) -> str:
+    """Even the typical value counts, against the part of the reference that has another."""
+    if factor.same == 1:
+        return f"like all {peers}"
+    lower, higher = factor.lower, factor.higher
+    if lower and higher:
+        more = words.percent(higher)
+        return f"the typical value, but {_share(lower, peers)} have less and {more} more"
+    if lower or higher:
+        side = "less" if lower else "more"
+        return f"the typical value, but {_share(lower or higher or 0, peers)} have {side}"
+    return f"the commonest case, like {_share(factor.same, peers)}"
+
+
+def _told_apart(value: Any, typical: Any) -> tuple[str, str]:
+    own, usual = shown(value), shown(typical)
+    if own == usual and value != typical:
+        return words.value(value), words.value(typical)
+    return own, usual
+
+
+def _share(share: float, peers: str) -> str:
+    if share in (0, 1):
+        return f"{'all' if share else 'none of the'} {peers}"
+    return f"{words.percent(min(share, 0.99))} of {peers}"
+
+
+def _statements(reason: Reason, numbers: NumberWriter) -> list[str]:
+    statements = [_decisive(reason, numbers)] if reason.decisive else []
+    if reason._proved is not None:
+        statements.append(_sufficient(reason, reason._proved.promises[0], numbers))
+        statements += map(words.name, (*reason._held, *reason._caveats))
+    tried = reason.label in (None, reason.prediction) and not (reason._has_derived or reason._held)
+    if not statements and reason.factors and tried:
+        change = "move the prediction much" if reason.label is None else "change the answer"
+        statements.append(f"Typical values for these alone would not {change}.")
+    return statements
+
+
+def _decisive(reason: Reason, numbers: NumberWriter) -> str:
+    one = len(reason.decisive) == 1 and reason.by == "column"
+    names = words.series(
+        [*map(words.name if reason.by == "column" else words.value, reason.decisive)]
+    )
+    start = f"With {'a typical value' if one else 'typical values'} for {names},"
+    if reason.label is None:
+        return f"{start} the model would predict {numbers.output(reason.decisive_prediction)}."
+    answer = f"the model would predict {class_name(reason, reason.decisive_prediction)}"
+    before, after = reason.probability, reason.decisive_probability
+    if before is None or after is None:
+        return f"{start} {answer}."
+    moves = "fall to" if after < before else "rise to" if after > before else "stay at"
+    return f"{start} that probability would {moves} {chance_text(reason, after)} and {answer}."
+
+
+def _sufficient(reason: Reason, promise: Promise, numbers: NumberWriter) -> str:
+    if promise.kind == "class":
+        holds = f"the answer stays {class_name(reason, reason.prediction)}"
+    else:
+        holds = f"the prediction stays {_range(numbers, promise)}"
+    where = _where(reason)
+    column = "column, raw or derived," if reason._has_derived else "column"
+    if not reason.factors:
+        return f"Proved: with every {column} {where}, {holds}."
+    these, verb, them = ("these factors", "are", "them")
+    if len(reason.factors) == 1:
+        these, verb, them = ("this factor", "is", "it")
+    proof = f"unchanged, and every other {column} {where}, {holds}."
+    if reason.status == "bounded":
+        return f"Proved: with {these} {proof}"
+    return f"{these.capitalize()} {verb} enough. Proved: with {them} {proof}"
+
+
+def _where(reason: Reason) -> str:
+    """Say which values the proof covers in a column that is no factor."""
+    if reason._ends_only is None:
+        return "anywhere from its actual value to the typical one"
+    coded = words.series([*map(words.name, reason._ends_only)])
+    which = f"numbers other than {coded}" if coded else "numbers"
+    return f"at its actual value or the typical one (or, for {which}, anywhere between)"
+
+
+def _range(numbers: NumberWriter, promise: Promise) -> str:
+    # A reason's range comes from a tolerance, so it has both limits.
+    assert promise.lower is not None
+    assert promise.upper is not None
+    lower, upper = _outwards(numbers, promise.lower, -1), _outwards(numbers, promise.upper, 1)
+    return f"between {lower} and {upper}"
+
+
+def _outwards(numbers: NumberWriter, limit: float, side: int) -> str:
+    """Round a proved limit so that the printed range holds the proved one."""
+    exact = Decimal(repr(limit)) * numbers.factor
+    rounded = exact.quantize(
+        Decimal(10) ** -numbers.decimals,
+        ROUND_CEILING if side > 0 else ROUND_FLOOR,
+        Context(prec=400),
+    )
+    return f"{rounded:z,f}{'%' if numbers.factor > 1 else ''}"

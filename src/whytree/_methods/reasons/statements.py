@@ -1,0 +1,259 @@
+"""What holds of a reason's factors: that they are decisive, and that they are sufficient.
+
+The second row has the factors' own values, and typical values everywhere else.
+"""
+
+import math
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from whytree._columns.columns import Column
+from whytree._columns.tables import plain
+from whytree._engine.arrays import FAILS, HOLDS, Layout
+from whytree._engine.boxes import add_cells, fill_point, is_free, rows_inside
+from whytree._engine.branch import Prover
+from whytree._engine.jit import int64, kernel
+from whytree._engine.route import sums_of
+from whytree._models.context import Context
+from whytree._models.deciding import decide
+from whytree._models.ensemble import Ensemble
+from whytree._models.goals import ModelClaim, stale_model
+from whytree._models.raw_rows import raw_frame, refreshed
+from whytree._models.rows import ParsedRows
+from whytree._proofs.conditions import model_fields
+from whytree._proofs.questions import Answer
+from whytree._proofs.rule import Rule
+from whytree._statements.claims import Claim
+from whytree._statements.conditions import Condition
+
+_WORK_PER_TREE = 300
+
+
+class Decisive(NamedTuple):
+    """A changed row that gets another answer."""
+
+    factors: int
+    prediction: Any
+    sums: np.ndarray
+    frame: pd.DataFrame  # all that the live model was asked about
+    position: int  # in that
+
+
+class _Trial(NamedTuple):
+    row: int
+    factors: int
+    sums: np.ndarray
+    sure: bool  # the replayed sums leave no doubt that the answer changes
+
+
+def decisive_rows(
+    claims: Sequence[ModelClaim],
+    rows: ParsedRows,
+    typical: ParsedRows,
+    ranks: np.ndarray,
+    counts: np.ndarray,
+) -> dict[int, Decisive]:
+    """Return what is decisive, by row. `ranks` (rows, columns) numbers the factors from 0."""
+    has_front = bool(claims) and claims[0].ensemble.front is not None
+    trials = (_raw_trials if has_front else _trials)(claims, rows, typical, ranks, counts)
+    if not trials:
+        return {}
+    ensemble, chosen = claims[0].ensemble, np.array([trial.row for trial in trials])
+    changed = ranks[chosen] < np.array([[trial.factors] for trial in trials])
+    columns = zip(changed.T, typical.values, rows.values, strict=True)
+    values = [np.where(on, new[chosen], old[chosen]) for on, new, old in columns]
+    frame = raw_frame(ensemble, values) if has_front else ensemble.schema.frame(values)
+    live = ensemble.as_whole.live if has_front else ensemble.live
+    answers = live.answers(ensemble.schema.model_input(frame))
+    found: dict[int, Decisive] = {}
+    for position, (row, factors, sums, sure) in enumerate(trials):
+        promise = claims[row].stated.promises[0]
+        answer = plain(answers[promise.output][position])
+        holds = promise._kept_by(answer)
+        if holds and sure:
+            raise stale_model()
+        if not holds:
+            answer = answer if claims[row].steady else claims[row].found(sums)
+            found.setdefault(row, Decisive(factors, answer, sums, frame, position))
+    return found
+
+
+def _raw_trials(
+    claims: Sequence[ModelClaim],
+    rows: ParsedRows,
+    typical: ParsedRows,
+    ranks: np.ndarray,
+    counts: np.ndarray,
+) -> list[_Trial]:
+    """Try the factors that come before any derived one, with the derived columns following."""
+    ensemble, trials = claims[0].ensemble, []
+    derived = [bool(column.derived_by) for column in ensemble.columns]
+    counts = np.column_stack([counts, ranks[:, derived]]).min(axis=1)
+    for factors in range(1, counts.max() + 1):
+        left = np.flatnonzero(counts >= factors)
+        columns = zip((ranks[left] < factors).T, typical.values, rows.values, strict=True)
+        places, changed = refreshed(
+            ensemble, [np.where(on, new[left], old[left]) for on, new, old in columns]
+        )
+        sums = sums_of(ensemble.trees, changed.points)
+        for row, own in zip(left[places].tolist(), sums, strict=True):
+            verdict = claims[row].judge(own)
+            if verdict == FAILS or (verdict != HOLDS and claims[row].steady):
+                trials.append(_Trial(row, factors, own, False))
+    return trials
+
+
+def _trials(
+    claims: Sequence[ModelClaim],
+    rows: ParsedRows,
+    typical: ParsedRows,
+    ranks: np.ndarray,
+    counts: np.ndarray,
+) -> list[_Trial]:
+    """List each row's first change of the answer, after any that rounding leaves in doubt."""
+    trials, left, factors = [], np.flatnonzero(counts > 0), 1
+    while len(left):
+        points = np.where(ranks[left] < factors, typical.points[left], rows.points[left])
+        going_on = []
+        for row, sums in zip(left.tolist(), sums_of(claims[0].ensemble.trees, points), strict=True):
+            verdict = claims[row].judge(sums)
+            if verdict == FAILS or (verdict != HOLDS and claims[row].steady):
+                trials.append(_Trial(row, factors, sums, verdict == FAILS))
+            if verdict != FAILS and factors < counts[row]:
+                going_on.append(row)
+        left, factors = np.array(going_on, np.intp), factors + 1
+    return trials
+
+
+def boxes_between(ensemble: Ensemble, rows: ParsedRows, others: ParsedRows) -> np.ndarray:
+    """Return for each pair of rows the box of all cells that lie between them."""
+    layout = ensemble.layout
+    lows, highs = rows.points.copy(), rows.points.copy()
+    levels = []
+    for i, column in enumerate(ensemble.columns):
+        if column.numeric:
+            low = np.minimum(rows.values[i], others.values[i])
+            high = np.maximum(rows.values[i], others.values[i])
+            apart = np.flatnonzero(low < high)
+            lows[apart, i] = column.uppers.searchsorted(low[apart])
+            highs[apart, i] = column.uppers.searchsorted(high[apart])
+            for cell, level in enumerate(column.levels, len(column.uppers)):
+                inside = np.flatnonzero((low < level) & (level < high) & column.accepted[cell])
+                levels += [(row, i, cell) for row in inside.tolist()]
+    boxes = np.empty((len(rows), layout.entry[-1]), np.int64)
+    _fill_boxes(layout, rows.points, others.points, lows, highs, boxes)
+    for row, i, cell in levels:
+        add_cells(layout, boxes[row], i, cell, cell)
+    return boxes
+
+
+@kernel
+def _fill_boxes(
+    layout: Layout,
+    points: np.ndarray,
+    others: np.ndarray,
+    lows: np.ndarray,
+    highs: np.ndarray,
+    boxes: np.ndarray,
+) -> None:
+    for row in range(len(points)):
+        fill_point(layout, points[row], boxes[row])
+        for column in range(points.shape[1]):
+            other = int64(others[row, column])
+            add_cells(layout, boxes[row], column, other, other)
+            add_cells(
+                layout, boxes[row], column, int64(lows[row, column]), int64(highs[row, column])
+            )
+
+
+def proved_claims(
+    claims: Mapping[int, ModelClaim], boxes: np.ndarray, corners: np.ndarray
+) -> dict[int, Claim]:
+    """Return the claims, by row, that are proved on the row's box.
+
+    The box's far corner is the likeliest to break one, so it is tried first.
+    """
+    if not claims:
+        return {}
+    trees = next(iter(claims.values())).ensemble.trees
+    prover, proved = Prover(trees), {}
+    budget = _WORK_PER_TREE * max(len(trees.roots), 100)
+    for (row, claim), sums in zip(claims.items(), sums_of(trees, corners[[*claims]]), strict=True):
+        prover.point[:] = corners[row]
+        possible = claim.judge(sums) != FAILS
+        if possible and decide(claim, prover, boxes[row], budget, None) == "proved":
+            proved[row] = claim.stated
+    return proved
+
+
+def rule_between(
+    context: Context,
+    answer: Answer,
+    claim: Claim,
+    rows: ParsedRows,
+    box: np.ndarray,
+    order: Iterable[int],
+) -> Rule:
+    """Write the inputs between two rows as a rule. The conditions hold no more than the box."""
+    ensemble, own, other = context.ensemble, rows.row(0), rows.row(1)
+    kept = [i for i in order if not is_free(ensemble.layout, box, ensemble.whole, i)]
+    conditions = []
+    for i in kept:
+        column = ensemble.columns[i]
+        ends = {int(row.point[i]): row.values[i] for row in (own, other)}
+        gaps = [cell for cell in sorted(ends) if cell >= column.missing_cell]
+        present = [row.values[i] for row in (own, other) if row.point[i] < column.missing_cell]
+        partly = len(gaps) < column.accepted[column.missing_cell :].sum()
+        condition = Condition(
+            column.name,
+            missing=bool(gaps),
+            missing_as=tuple(column.spellings[c - column.missing_cell] for c in gaps if partly),
+            position=None if column.dummies else column.position,
+            dummies=column.dummies,
+            concept=context.concept_of(i),
+            derived_by=column.derived_by,
+            **_admitting(column, present),
+        )
+        conditions.append(condition)
+    return Rule(
+        status="proved",
+        conditions=tuple(conditions),
+        prediction=answer.prediction,
+        claim=claim,
+        coverage=_coverage(ensemble, box, kept, conditions),
+        tie=answer.tie,
+        **model_fields(context),
+        _views=tuple(context.view(i, own.values[i]) for i in kept),
+    )
+
+
+def _admitting(column: Column, values: list[Any]) -> dict[str, Any]:
+    """Return the fields of a condition that admits up to two values, and the numbers between."""
+    if column.dummies and column.unseen[0] in values:
+        return {"excluded": tuple(level for level in column.levels if level not in values)}
+    if not (column.numeric and values):
+        return {"categories": tuple(dict.fromkeys(values))}
+    low, high = min(values), max(values)
+    if low == math.inf:  # JSON has no infinity, so start at the last finite number of its cell
+        low = max(float(column.lowers[-1]), sys.float_info.max)
+    if high == -math.inf:
+        high = min(float(column.uppers[0]), -sys.float_info.max)
+    return {"lower": None if low == -math.inf else low, "upper": None if high == math.inf else high}
+
+
+def _coverage(
+    ensemble: Ensemble, box: np.ndarray, columns: list[int], conditions: list[Condition]
+) -> float:
+    rows = np.empty(len(ensemble.points), np.int32)
+    count = rows_inside(
+        ensemble.layout, ensemble.background, box, np.array(columns, np.int64), rows
+    )
+    rows = rows[:count]
+    for i, condition in zip(columns, conditions, strict=True):
+        if len(rows):
+            rows = rows[[*map(condition._admits, ensemble.values[i][rows].tolist())]]
+    return len(rows) / len(ensemble.points)

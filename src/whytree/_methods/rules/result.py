@@ -1,0 +1,144 @@
+"""A short rule that holds for most inputs, with a measured bound on how many."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from decimal import Decimal
+from functools import partial
+from typing import Any, ClassVar
+
+import pandas as pd
+
+from whytree import _words as words
+from whytree._proofs.rule import IfThen, Rule, coverage, entries, if_then, remarks
+from whytree._statements.claims import Writer, given, load_prediction, stored_prediction
+from whytree._stored import NONE, NUMBER, SCALAR, Fields, stored_cell, stored_row
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class EstimatedRule(Rule):
+    """A `Rule` whose status is "estimated": it is not proved, and may have exceptions.
+
+    Attributes
+    ----------
+    precision_bound : float
+        At least this share of the drawn inputs that meet the conditions also meet the claim.
+        It speaks of inputs drawn from the background, not of future data.
+    confidence : float
+        The chance, over the draws, that such a bound is right.
+    base_rate : float or None
+        The share of all drawn inputs that meet the claim. A rule stored without it has None.
+    background_precision : float or None
+        The precision among the real background rows. It is None if none of them meets the
+        conditions, or if a `time_limit` left no time to count.
+    exception_prediction : object
+        The model's answer for `exception`, or None if no exception was found.
+    """
+
+    _method: ClassVar[str] = "estimated"
+    _statuses: ClassVar[tuple[str, ...]] = ("estimated",)
+
+    precision_bound: float
+    confidence: float
+    background_precision: float | None
+    exception_prediction: Any = None
+    base_rate: float | None = None
+    # The exception is the row with a few changes, and so is personal data too.
+    _changes: tuple[tuple[str, Any], ...] = field(default=(), compare=False)
+    _exception: Callable[[], pd.DataFrame] | None = field(default=None, compare=False)
+
+    @property
+    def exception(self) -> pd.DataFrame | None:
+        """One row that meets the conditions and breaks the claim, if one was found."""
+        return None if self._exception is None else self._exception()
+
+    def _wording(self) -> "IfThen":
+        return estimated_wording(self)
+
+    def _stored_extras(self, include_row: bool) -> dict[str, Any]:
+        found = self.exception_prediction
+        stored = {
+            "precision_bound": self.precision_bound,
+            "confidence": self.confidence,
+            "background_precision": self.background_precision,
+            "exception_prediction": stored_prediction(found),
+        }
+        if self.base_rate is not None:
+            stored["base_rate"] = self.base_rate
+        if include_row and self.exception is not None:
+            changes = {name: stored_cell(value) for name, value in self._changes}
+            stored["exception"] = {"row": stored_row(self.exception), "changes": changes}
+        return stored
+
+    @classmethod
+    def _load_extras(cls, stored: Fields) -> dict[str, Any]:
+        extras = {key: stored.get(key, *NUMBER) for key in ("precision_bound", "confidence")}
+        extras["background_precision"] = stored.get("background_precision", *NUMBER, NONE)
+        if "base_rate" in stored.data:
+            extras["base_rate"] = stored.get("base_rate", *NUMBER)
+        if not all(share is None or 0 <= share <= 1 for share in extras.values()):
+            raise stored.error("its precision, confidence or base rate is not a share")
+        if stored.get("exception_prediction", *SCALAR, list, NONE) is not None:
+            extras["exception_prediction"] = load_prediction(stored, "exception_prediction")
+        if "exception" in stored.data:
+            row, changes = (_cells(stored.child("exception").child(k)) for k in ("row", "changes"))
+            extras |= {"_changes": (*changes.items(),), "_exception": partial(pd.DataFrame, [row])}
+        return extras
+
+
+def _cells(stored: Fields) -> dict[str, Any]:
+    return {str(name): stored.get(name, *SCALAR, NONE) for name in stored.data}
+
+
+def estimated_wording(rule: EstimatedRule, write: Writer = given) -> IfThen:
+    """Word an estimated rule, and how far it can be trusted."""
+    conditions = entries(rule.conditions, rule._views)
+    but = "but perhaps not always" if rule.exception_prediction is None else "but not always"
+    return if_then(
+        rule.status,
+        rule.claim,
+        conditions,
+        notes(rule, write),
+        warning=_status(rule),
+        often=often(rule),
+        but=but,
+    )
+
+
+def often(rule: EstimatedRule) -> str:
+    """Say in a word how often the rule is shown to hold."""
+    return "usually" if rule.precision_bound > 0.5 else "sometimes"
+
+
+def notes(rule: EstimatedRule, write: Writer) -> list[str]:
+    """Write the bound, the real rows' agreement and the exception."""
+    share = rule.background_precision
+    more = "" if share is None else f", and holds for {_at_least(share)} of those"
+    real = coverage(rule, more)
+    lines = [_status(rule), f"{real} The bound is not a promise about future data."]
+    return [*lines, *_exception(rule, write), *remarks(rule, write)]
+
+
+def _status(rule: EstimatedRule) -> str:
+    base = "" if rule.base_rate is None else f", against {words.percent(rule.base_rate)} of all"
+    return (
+        f"Estimated, not proved: it holds for at least {_at_least(rule.precision_bound)} of such "
+        f"inputs drawn from the background ({100 * rule.confidence:.10g}% confidence){base}."
+    )
+
+
+def _exception(rule: EstimatedRule, write: Writer) -> list[str]:
+    if rule.exception_prediction is None:
+        return []
+    found = write(rule.claim, rule.exception_prediction)
+    changes = [
+        f"{words.name(name)} {'missing' if value is None else '= ' + words.value(value)}"
+        for name, value in rule._changes
+    ]
+    which = f"this row with {words.series(changes)}" if changes else "one such input"
+    return [f"An exception: for {which}, the model gives {found}."]
+
+
+def _at_least(share: float) -> str:
+    """Round down, so that the text never claims more than was measured."""
+    return f"{math.floor(1000 * Decimal(str(share))) / 10:g}%"

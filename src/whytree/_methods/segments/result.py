@@ -1,0 +1,566 @@
+"""A few overlapping rules that together describe the rows with some label."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, overload
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtr
+
+from whytree import _words as words
+from whytree._columns.observed import ColumnView
+from whytree._columns.tables import as_frame
+from whytree._proofs.rule import entries
+from whytree._render.panel import Listing, Note, Panel
+from whytree._results.base import Result
+from whytree._statements import sql
+from whytree._statements.claims import Claim
+from whytree._statements.conditions import Condition, Deriver, covered
+from whytree._statements.sql import DialectName
+from whytree._stored import NONE, NUMBER, SCALAR, Fields, stamp, storable
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_LEVEL = 0.05
+
+SEGMENT_VERSION = 2  # it adds the means. A segment without them is still written as version 1
+_MEANS = ("predicted_mean", "actual_mean")
+# For classes, the true or old one and then the model's or the new one. For numbers, a word.
+Direction = tuple[Any, Any] | Literal["higher", "lower"]
+
+VERSION = 1
+_FIGURES = ("rows", "matching", "precision", "base_rate", "added_recall")
+
+_NOUNS = {"answer": "such rows", "mistake": "mistakes", "change": "changes"}
+_VERBS = {"answer": "get this answer", "mistake": "are mistakes", "change": "change"}
+_COUNTED = "The figures are of rows that the search did not see."
+
+
+class Balance(NamedTuple):
+    """The means of the predictions and of the true values, and any gap beyond chance.
+
+    Counting the rows on each side would mislead: a right model of rare claims is above most rows.
+    """
+
+    predicted: float
+    actual: float
+    direction: Literal["higher", "lower"] | None
+
+    @classmethod
+    def of(cls, predicted: np.ndarray, actual: np.ndarray) -> "Balance":
+        """Compare the means by a paired t-test."""
+        expected, observed, rows = float(predicted.mean()), float(actual.mean()), len(actual)
+        if rows < 2 or expected == observed:
+            return cls(expected, observed, None)
+        variance = float(np.var(predicted - actual, ddof=1))
+        if actual.min() == 0 and (actual % 1 == 0).all():
+            # A few rows of a rare count may all be 0, and then show less chance than there is.
+            variance = max(variance, expected * (1 - expected))
+        error = math.sqrt(variance / rows)
+        if error > 0 and 2 * stdtr(rows - 1, -abs(expected - observed) / error) > _LEVEL:
+            return cls(expected, observed, None)
+        return cls(expected, observed, "higher" if expected > observed else "lower")
+
+
+@dataclass(frozen=True)
+class Subject:
+    """Which rows have the label: those with an answer, a mistake, or an answer that changed."""
+
+    kind: Literal["answer", "mistake", "change"]
+    claim: Claim | None = None  # the answer; for mistakes, the one to which they are limited
+    tolerance: float | None = None  # by more than which a number is wrong, or has changed
+    output_name: str | None = None
+    class_names: tuple[tuple[Any, str], ...] = ()
+
+    def _stored(self) -> dict[str, Any]:
+        return {
+            "kind": self.kind,
+            "claim": None if self.claim is None else self.claim._stored(),
+            "tolerance": self.tolerance,
+            "output_name": self.output_name,
+            "class_names": [{"label": storable(x), "name": name} for x, name in self.class_names],
+        }
+
+    @classmethod
+    def _load(cls, stored: Fields) -> "Subject":
+        kind, names = stored.choice("kind", ("answer", "mistake", "change")), []
+        for entry in stored.children("class_names"):
+            names.append((entry.get("label", *SCALAR), entry.get("name", str)))
+        unclaimed = kind != "answer" and stored.get("claim", list, NONE) is None
+        return cls(
+            kind,
+            None if unclaimed else Claim._load(stored),
+            stored.get("tolerance", *NUMBER, NONE),
+            stored.get("output_name", str, NONE),
+            tuple(names),
+        )
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Segment(Result):
+    """One rule of `Segments`. It is not proved: `Explainer.verify` looks for its exceptions.
+
+    All figures are of the held-out rows, which the search did not see.
+
+    Attributes
+    ----------
+    conditions : tuple of Condition
+        One per raw column, most important first.
+    rows : int
+        How many rows meet the conditions.
+    matching : int
+        How many of those have the label.
+    base_rate : float
+        The share of all rows that have it.
+    added_recall : float
+        The share of the labelled rows that this segment holds and no earlier one does.
+    actual_rate : float or None
+        With `y`, the share of its rows whose true answer is the one described.
+    direction : tuple, {"higher", "lower"} or None
+        Its commonest mistake, as (true class, predicted class), or its commonest change, as
+        (old class, new class). For changes of a number, whether most go higher or lower. For its
+        mistakes, how `predicted_mean` compares with `actual_mean`, or None if chance can explain
+        the gap. None for segments of an answer.
+    direction_share : float or None
+        The share of its matching rows that go in that direction.
+    predicted_mean, actual_mean : float or None
+        For mistakes in a number, the mean prediction and the mean true value of all its rows.
+    """
+
+    conditions: tuple[Condition, ...]
+    rows: int
+    matching: int
+    base_rate: float
+    added_recall: float
+    actual_rate: float | None = None
+    direction: Direction | None = None
+    direction_share: float | None = None
+    predicted_mean: float | None = None
+    actual_mean: float | None = None
+    _subject: Subject
+    _n_inputs: int
+    _front: Deriver | None = field(default=None, compare=False)  # derives columns for `covers`
+    _views: tuple[ColumnView, ...] = field(default=(), compare=False)
+
+    @property
+    def precision(self) -> float:
+        """The share of its rows that have the label."""
+        return self.matching / self.rows
+
+    @property
+    def claim(self) -> Claim | None:
+        """The answer that its rows tend to get. None for a segment of mistakes or of changes."""
+        return self._subject.claim if self._subject.kind == "answer" else None
+
+    def covers(self, X: Any) -> np.ndarray:
+        """Say which rows meet all conditions.
+
+        Parameters
+        ----------
+        X : DataFrame or 2-D array
+            A frame needs only the segment's columns. An array needs all, in the model's order.
+
+        Returns
+        -------
+        ndarray of bool, one per row
+        """
+        test = partial(covered, self.conditions, n_inputs=self._n_inputs)
+        return test(X) if self._front is None else self._front.covers(X, test)
+
+    def to_sql(self, *, dialect: DialectName | None = None) -> str:
+        """Return the conditions as an SQL expression, to put after WHERE.
+
+        Parameters
+        ----------
+        dialect : str, optional
+            The database that will run it, as for `Rule.to_sql`.
+
+        Returns
+        -------
+        str
+            True only for rows that `covers` selects, and never NULL.
+        """
+        return sql.where(self.conditions, dialect)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the segment as a versioned dictionary that `json.dumps` can write.
+
+        Returns
+        -------
+        dict
+        """
+        direction = self.direction
+        means = {} if self.actual_mean is None else {key: getattr(self, key) for key in _MEANS}
+        return {
+            **stamp("segment", SEGMENT_VERSION if means else 1),
+            "subject": self._subject._stored(),
+            "conditions": [condition._stored() for condition in self.conditions],
+            "rows": self.rows,
+            "matching": self.matching,
+            "base_rate": self.base_rate,
+            "added_recall": self.added_recall,
+            "actual_rate": self.actual_rate,
+            "direction": [*map(storable, direction)] if isinstance(direction, tuple) else direction,
+            "direction_share": self.direction_share,
+            **means,
+            "n_inputs": self._n_inputs,
+        }
+
+    @classmethod
+    def from_dict(cls, data: Any) -> "Segment":
+        """Load what `to_dict` returned, in this release or an earlier one.
+
+        Parameters
+        ----------
+        data : dict
+
+        Returns
+        -------
+        Segment
+        """
+        stored = Fields.open(data, "segment", SEGMENT_VERSION)
+        means = {key: stored.get(key, *NUMBER) for key in _MEANS if data["version"] > 1}
+        segment = cls(
+            conditions=tuple(map(Condition._load, stored.children("conditions"))),
+            rows=stored.get("rows", int),
+            matching=stored.get("matching", int),
+            base_rate=stored.get("base_rate", *NUMBER),
+            added_recall=stored.get("added_recall", *NUMBER),
+            actual_rate=stored.get("actual_rate", *NUMBER, NONE),
+            direction=_load_direction(stored),
+            direction_share=stored.get("direction_share", *NUMBER, NONE),
+            **means,
+            _subject=Subject._load(stored.child("subject")),
+            _n_inputs=stored.get("n_inputs", int),
+        )
+        if not 0 < segment.matching <= segment.rows:
+            raise stored.error("its counts of rows are impossible")
+        return segment
+
+    def _wording(self) -> "Panel":
+        return segment_wording(self)
+
+
+def _load_direction(stored: Fields) -> Direction | None:
+    found = stored.get("direction", str, list, NONE)
+    if found is None:
+        return None
+    if isinstance(found, str):
+        return stored.choice("direction", ("higher", "lower"))
+    if len(found) != 2:
+        raise stored.error("its direction is not a pair of classes")
+    return stored.items("direction", *SCALAR)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Segments(Result, Sequence[Segment]):
+    """A few overlapping rules that together describe the rows with some label.
+
+    The label is an answer of the model, a mistake, or a change between two models. This is a
+    sequence of `Segment`, in the order of what each adds, and is empty if nothing was found.
+    All figures are of the held-out rows, which the search did not see.
+
+    Attributes
+    ----------
+    held_out : int
+        How many rows were held out.
+    labelled : int
+        How many of them have the label.
+    rows, matching : int
+        How many of them lie in some segment, and how many of those have the label.
+    actual_rate, actual_base_rate : float or None
+        With `y`, the share of the segments' rows, and of all, whose true answer is the one
+        described.
+    caveats : tuple of str
+        Sentences that limit the figures.
+    """
+
+    held_out: int
+    labelled: int
+    rows: int
+    matching: int
+    actual_rate: float | None = None
+    actual_base_rate: float | None = None
+    caveats: tuple[str, ...] = ()
+    _segments: tuple[Segment, ...]
+    _subject: Subject
+
+    def __len__(self) -> int:
+        return len(self._segments)
+
+    @overload
+    def __getitem__(self, position: int) -> Segment: ...
+    @overload
+    def __getitem__(self, position: slice) -> tuple[Segment, ...]: ...
+    def __getitem__(self, position: int | slice) -> Segment | tuple[Segment, ...]:
+        return self._segments[position]
+
+    @property
+    def base_rate(self) -> float:
+        """The share of all rows that have the label."""
+        return self.labelled / self.held_out
+
+    @property
+    def precision(self) -> float | None:
+        """The share of the segments' rows that have the label, or None without segments."""
+        return self.matching / self.rows if self.rows else None
+
+    @property
+    def recall(self) -> float:
+        """The share of the labelled rows that lie in some segment."""
+        return self.matching / self.labelled if self.labelled else 0.0
+
+    def covers(self, X: Any) -> np.ndarray:
+        """Say which rows lie in at least one segment.
+
+        Parameters
+        ----------
+        X : DataFrame or 2-D array
+            A frame needs only the segments' columns. An array needs all, in the model's order.
+
+        Returns
+        -------
+        ndarray of bool, one per row
+        """
+        if not self:
+            return np.zeros(len(as_frame(X)), bool)
+        return np.logical_or.reduce([segment.covers(X) for segment in self])
+
+    def to_sql(self, *, dialect: DialectName | None = None) -> str:
+        """Return an SQL expression for the rows in at least one segment, to put after WHERE.
+
+        Parameters
+        ----------
+        dialect : str, optional
+            The database that will run it, as for `Rule.to_sql`.
+
+        Returns
+        -------
+        str
+            True only for rows that `covers` selects, and never NULL.
+        """
+        either = " OR ".join(f"({segment.to_sql(dialect=dialect)})" for segment in self)
+        return f"({either})" if self else "1 = 0"
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return a table with one row per segment, numbered from 1 as in the text.
+
+        Returns
+        -------
+        pandas.DataFrame
+        """
+        answers = self._subject.kind == "answer"
+        figures = [*_FIGURES, *(["actual_rate"] if answers else ["direction", "direction_share"])]
+        if self._subject.kind == "mistake" and self._subject.tolerance is not None:
+            figures += ["predicted_mean", "actual_mean"]
+        records = [
+            ["; ".join(map(str, segment.conditions)), *(getattr(segment, x) for x in figures)]
+            for segment in self
+        ]
+        index = pd.RangeIndex(1, len(self) + 1, name="segment")
+        return pd.DataFrame(records, index=index, columns=["rule", *figures])
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the segments as a versioned dictionary that `json.dumps` can write.
+
+        Returns
+        -------
+        dict
+        """
+        return {
+            **stamp("segments", VERSION),
+            "subject": self._subject._stored(),
+            "held_out": self.held_out,
+            "labelled": self.labelled,
+            "rows": self.rows,
+            "matching": self.matching,
+            "actual_rate": self.actual_rate,
+            "actual_base_rate": self.actual_base_rate,
+            "caveats": [*self.caveats],
+            "segments": [segment.to_dict() for segment in self],
+        }
+
+    @classmethod
+    def from_dict(cls, data: Any) -> "Segments":
+        """Load what `to_dict` returned, in this release or an earlier one.
+
+        Parameters
+        ----------
+        data : dict
+
+        Returns
+        -------
+        Segments
+        """
+        stored = Fields.open(data, "segments", VERSION)
+        found = cls(
+            **{key: stored.get(key, int) for key in ("held_out", "labelled", "rows", "matching")},
+            actual_rate=stored.get("actual_rate", *NUMBER, NONE),
+            actual_base_rate=stored.get("actual_base_rate", *NUMBER, NONE),
+            caveats=stored.items("caveats", str),
+            _segments=tuple(map(Segment.from_dict, stored.items("segments", dict))),
+            _subject=Subject._load(stored.child("subject")),
+        )
+        counts = sorted([found.rows, found.labelled])
+        if not 0 <= found.matching <= counts[0] or found.held_out < max(counts[1], 1):
+            raise stored.error("its counts of rows are impossible")
+        return found
+
+    def _wording(self) -> "Panel":
+        return wording(self)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SegmentsPanel(Panel):
+    """Its picture sets the segments' figures side by side."""
+
+    found: Segments
+
+    def draw(self, ax: "Axes | None") -> "Axes":
+        """Draw the segments as a table of bars."""
+        from whytree._methods.segments.plot import draw
+
+        kind, base = self.found._subject.kind, words.percent(self.found.base_rate)
+        headings = (
+            f"Rows that {_VERBS[kind]}\n(the line: {base} of all rows)",
+            f"What it adds, as a share\nof all {_NOUNS[kind]}",
+        )
+        return draw(self.found, self.title, headings, self.small_print, ax)
+
+
+def wording(found: Segments) -> Panel:
+    """Word all the segments, or say that there are none."""
+    caveats = [*map(words.name, found.caveats)]
+    subject, held = found._subject, words.count(found.held_out, "held-out row")
+    verb, base = _VERBS[subject.kind], words.percent(found.base_rate)
+    if found.precision is None:
+        return Panel(
+            title=f"Found no segment where {_clause(subject)}.", notes=[_why_none(found), *caveats]
+        )
+    notes = [
+        f"{'Together they hold' if len(found) > 1 else 'It holds'} {words.percent(found.recall)} "
+        f"of all {_NOUNS[subject.kind]} ({found.matching:,} of {found.labelled:,}). "
+        f"Of {'their' if len(found) > 1 else 'its'} {words.count(found.rows, 'row')}, "
+        f"{words.percent(found.precision)} {verb}, against {base} of all."
+    ]
+    if found.actual_rate is not None and found.actual_base_rate is not None:
+        notes.append(
+            f"It is the true answer for {words.percent(found.actual_rate)} of them, against "
+            f"{words.percent(found.actual_base_rate)} of all."
+        )
+    notes.append(f"Estimated on {held}, which the search did not see. Nothing here is proved.")
+    return SegmentsPanel(
+        found=found,
+        status="estimated",
+        title=f"{words.count(len(found), 'segment')} where {_clause(subject)}",
+        lead=f"(base rate {base}):",
+        parts=[_part(segment, number, len(found)) for number, segment in enumerate(found, start=1)],
+        notes=[*notes, *caveats],
+    )
+
+
+def segment_wording(segment: Segment) -> Panel:
+    """Word one segment on its own."""
+    base = words.percent(segment.base_rate)
+    return Panel(
+        status="estimated",
+        title=f"A segment where {_clause(segment._subject)}",
+        lead=f"in {_share(segment)}, against {base} of all:",
+        entries=entries(segment.conditions, segment._views, marked=False),
+        notes=[*_remarks(segment), f"{_COUNTED} Nothing here is proved."],
+    )
+
+
+def where(found: Segments) -> Note:
+    """Word the segments briefly, as a part of another result."""
+    kind = found._subject.kind
+    if not found:
+        return f"No short rule was found that picks out the {_NOUNS[kind]} better than chance."
+    lines = [
+        " ".join(
+            [f"{'; '.join(map(str, s.conditions))}: {_share(s)} {_VERBS[kind]}.", *_remarks(s)]
+        )
+        for s in found
+    ]
+    recall = words.percent(found.recall)
+    return Listing(f"On held-out rows, {recall} of the {_NOUNS[kind]} lie where:", lines)
+
+
+def _part(segment: Segment, number: int, count: int) -> Panel:
+    subject = segment._subject
+    added = f"{words.percent(segment.added_recall)} of all {_NOUNS[subject.kind]}"
+    holds = f"It holds {added}." if number == 1 else f"It adds {added}."
+    notes = [holds, *_remarks(segment)] if count > 1 else _directions(segment)
+    return Panel(
+        title=f"{number}. {_share(segment)} {_VERBS[subject.kind]} where:",
+        entries=entries(segment.conditions, segment._views, marked=False),
+        notes=[" ".join(notes)] if notes else [],
+    )
+
+
+def _share(segment: Segment) -> str:
+    return f"{words.percent(segment.precision)} of {words.count(segment.rows, 'row')}"
+
+
+def _clause(subject: Subject) -> str:
+    if subject.kind == "answer":
+        return str(subject.claim)
+    about = "" if subject.output_name is None else f" about {words.name(subject.output_name)}"
+    by = f" by more than {words.number(subject.tolerance)}" if subject.tolerance else ""
+    if subject.kind == "change":
+        return f"the two models differ{about}{by}"
+    wrong = f"the model is wrong{about}{by}"
+    return wrong if subject.claim is None else f"{subject.claim} and {wrong}"
+
+
+def _remarks(segment: Segment) -> list[str]:
+    if segment.actual_rate is not None:
+        return [f"It is the true answer for {words.percent(segment.actual_rate)} of its rows."]
+    return _directions(segment)
+
+
+def averages(predicted: float, actual: float, direction: Direction | None) -> str:
+    """Set the mean prediction beside the true mean, and judge the gap."""
+    apart = (n for n in range(3, 18) if words.rounded(predicted, n) != words.rounded(actual, n))
+    digits = 3 if direction is None else next(apart)
+    verdict = "Chance can explain a gap of that size."
+    if direction is not None:
+        verdict = f"It is too {'high' if direction == 'higher' else 'low'}, beyond chance."
+    return (
+        f"On average the model predicts {words.rounded(predicted, digits)} for these rows, and "
+        f"the truth is {words.rounded(actual, digits)}. {verdict}"
+    )
+
+
+def _directions(segment: Segment) -> list[str]:
+    if segment.predicted_mean is not None and segment.actual_mean is not None:
+        return [averages(segment.predicted_mean, segment.actual_mean, segment.direction)]
+    if segment.direction is None or segment.direction_share is None:
+        return []
+    subject, share = segment._subject, words.percent(segment.direction_share)
+    if isinstance(segment.direction, str):
+        mistake = f"the prediction is {segment.direction} than the true value"
+        change = f"the new model is {segment.direction}"
+    else:
+        names = dict(subject.class_names)
+        old, new = (words.value(names.get(label, label)) for label in segment.direction)
+        mistake, change = f"the model predicts {new} and the truth is {old}", f"{old} becomes {new}"
+    how = mistake if subject.kind == "mistake" else change
+    return [f"In {share} of its {_NOUNS[subject.kind]}, {how}."]
+
+
+def _why_none(found: Segments) -> str:
+    kind, rows = found._subject.kind, words.count(found.held_out, "held-out row")
+    if found.labelled == 0:
+        trained = " Use rows that the model was not trained on." if kind == "mistake" else ""
+        return f"There are no {_NOUNS[kind]} in this table.{trained}"
+    if found.labelled == found.held_out:
+        return f"Of {rows}, all {_VERBS[kind]}, so there is nothing to tell apart."
+    return (
+        f"Of {rows}, {found.labelled:,} {_VERBS[kind]} ({words.percent(found.base_rate)}), and no "
+        "short rule was found that picks them out better than chance. More rows may show one."
+    )

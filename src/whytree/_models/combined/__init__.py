@@ -1,1 +1,0 @@
-"""Several ensembles under one answer: calibration over folds, voting and stacking."""

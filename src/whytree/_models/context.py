@@ -1,0 +1,168 @@
+"""What every method starts from: the imported model, the user's names, and one row."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property, wraps
+from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
+
+import numpy as np
+import pandas as pd
+from sklearn.ensemble import IsolationForest
+
+from whytree._columns.columns import Column
+from whytree._columns.concepts import Concepts, resolve_concepts
+from whytree._columns.observed import ColumnView, Distribution, Observed
+from whytree._columns.tables import or_none, plain
+from whytree._engine.route import point_sums
+from whytree._errors import InputError, listing
+from whytree._models.ensemble import Ensemble
+from whytree._models.importing.check import check_at_time
+from whytree._models.outputs import ClassOutput
+from whytree._release import SameRelease
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class ParsedRow(NamedTuple):
+    """One row: its value in each raw column, and its cells."""
+
+    values: list[Any]
+    point: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Context(SameRelease):
+    """The model, and the names and the seed that the user gave with it."""
+
+    ensemble: Ensemble
+    class_names: dict[Any, str]
+    output_names: tuple[str | None, ...]
+    concepts: Concepts | None
+    random_state: int
+    _kept: dict[Hashable, Any] = field(default_factory=dict, init=False)
+    _checked_times: set[float] = field(default_factory=set, init=False)
+
+    def view(self, column: int, value: Any) -> ColumnView:
+        """Return a value beside its column's background, for display."""
+        name = self.ensemble.columns[column].name
+        return ColumnView(name, or_none(value), self.distributions[name])
+
+    def concept_of(self, column: int) -> str | None:
+        """Return a column's concept, if there are concepts."""
+        return (
+            None if self.concepts is None else self.concepts.of(self.ensemble.columns[column].name)
+        )
+
+    def ensemble_at(self, time: float | None) -> Ensemble:
+        """Return the model or, given a time, its probability of surviving that time."""
+        if time is None:
+            return self.ensemble
+        found = self.ensemble.at_time(time)
+        if time not in self._checked_times:
+            check_at_time(found)
+            self._checked_times.add(time)
+        return found
+
+    @cached_property
+    def caveats(self) -> tuple[str, ...]:
+        """What every proof about this model leaves out."""
+        caveats = []
+        closed = [column.name for column in self.ensemble.columns if column.closed]
+        groups = [column.name for column in self.ensemble.columns if column.dummies]
+        if closed:
+            caveats.append(f"It leaves out unknown categories in: {', '.join(closed)}.")
+        if partial := [column.name for column in self.ensemble.columns if column.partial]:
+            caveats.append(
+                f"Only the background's categories count as known in: {', '.join(partial)}. "
+                "The model may have been fitted on more."
+            )
+        if groups:
+            caveats.append(f"At most one dummy column is set in each of: {', '.join(groups)}.")
+        if self.ensemble.columnwise:
+            caveats.append(
+                "It takes your word that these steps work on one column at a time and keep or "
+                f"reverse its order: {', '.join(self.ensemble.columnwise)}."
+            )
+        return (*caveats, *(self.ensemble.front.caveats if self.ensemble.front else ()))
+
+    @cached_property
+    def distributions(self) -> dict[str, Distribution]:
+        """Each column's background, for display."""
+        pairs = zip(self.ensemble.columns, self.ensemble.observed, strict=True)
+        return {column.name: _distribution(column, observed) for column, observed in pairs}
+
+
+def once_per_explainer(
+    build: Callable[Concatenate[Context, P], T],
+) -> Callable[Concatenate[Context, P], T]:
+    """Keep what a method builds for the first row, for all later ones.
+
+    It may depend only on the explainer and on its further arguments, which are hashable and few,
+    so that no row's result depends on the rows before it. It is pickled with the explainer.
+    """
+
+    @wraps(build)
+    def kept(context: Context, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        key = (build.__module__, build.__qualname__, *args, *kwargs.items())
+        if key not in context._kept:
+            context._kept[key] = build(context, *args, **kwargs)
+        return context._kept[key]
+
+    return kept
+
+
+def row_sums(ensemble: Ensemble, point: np.ndarray) -> np.ndarray:
+    """Return one point's summed leaf vectors."""
+    sums = np.empty(len(ensemble.trees.start))
+    point_sums(ensemble.trees, point, sums)
+    return sums
+
+
+def _distribution(column: Column, observed: Observed) -> Distribution:
+    missing = int(observed.counts[column.missing_cell :].sum())
+    if column.numeric:
+        return Distribution(observed.edges, (), observed.heights, missing)
+    counts = observed.counts[: column.missing_cell if column.dummies else column.unseen_cell]
+    shown = Counter[Any]()
+    for value, count in zip(column.loose_values, counts.tolist(), strict=False):
+        shown[observed.public(value)] += count
+    ranked = dict(shown.most_common())
+    return Distribution((), tuple(ranked), tuple(ranked.values()), missing)
+
+
+def class_names_of(ensemble: Ensemble, names: Any) -> dict[Any, str]:
+    """Return the names by class."""
+    if names is None:
+        return {-1: "anomaly", 1: "normal"} if type(ensemble.estimator) is IsolationForest else {}
+    outputs = [output for output in ensemble.outputs if isinstance(output, ClassOutput)]
+    classes = list(dict.fromkeys(label for output in outputs for label in output.classes))
+    if not classes:
+        raise InputError("class_names is for classifiers. To name a target, use output_names.")
+    if not isinstance(names, Mapping):
+        if not pd.api.types.is_list_like(names) or len(names) != len(classes):
+            raise InputError(f"class_names must have one name for each of {listing(classes)}.")
+        names = dict(zip(classes, names, strict=True))
+    if not all(label in classes for label in names):
+        raise InputError(f"The keys of class_names must be among {listing(classes)}.")
+    return {plain(label): str(name) for label, name in names.items()}
+
+
+def output_names_of(ensemble: Ensemble, names: Any) -> tuple[str | None, ...]:
+    """Return a name for each output. A model's only output needs none."""
+    count = len(ensemble.outputs)
+    if names is None:
+        return tuple(f"output {i}" for i in range(count)) if count > 1 else (None,)
+    if not pd.api.types.is_list_like(names) or not len(set(map(str, names))) == len(names) == count:
+        raise InputError(f"output_names must list {count} different names, one per target.")
+    return tuple(map(str, names))
+
+
+def concepts_of(ensemble: Ensemble, concepts: Any) -> Concepts | None:
+    """Return the groups of raw columns, if any were asked for."""
+    if concepts is None:
+        return None
+    names = [column.name for column in ensemble.columns]
+    frame = pd.DataFrame(dict(zip(names, ensemble.values, strict=True)))
+    return resolve_concepts(concepts, frame, recognised=ensemble.recognised)

@@ -1,0 +1,261 @@
+"""A claim as the engine's goals, and as a test of the live model."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from whytree._columns.tables import plain, sample_rows
+from whytree._engine.arrays import FAILS, HOLDS, Goals
+from whytree._engine.branch import each_goal
+from whytree._engine.build import Goal
+from whytree._engine.route import judge, sums_of
+from whytree._errors import InputError, listing
+from whytree._models.context import Context, once_per_explainer
+from whytree._models.ensemble import Ensemble
+from whytree._models.formulas import Ranges
+from whytree._models.live import Live
+from whytree._models.outputs import (
+    ClassOutput,
+    Limit,
+    MixedLimit,
+    MixedScore,
+    Output,
+    Score,
+    ValueOutput,
+    opposite,
+)
+from whytree._models.shares import shared_goals
+from whytree._statements.claims import Claim, Promise
+
+_NEVER = Goal(-1, -1, math.inf, -math.inf)  # always in doubt
+_SAMPLE = 1000
+
+
+def least_lead(limits: Sequence[Limit], sums: np.ndarray) -> np.ndarray:
+    """Return, for rows of sums, how far the nearest of some limits is from failing."""
+    least = np.full(len(sums), np.inf)
+    for limit in limits:
+        if isinstance(limit, Goal):
+            lead = Score(limit.plus, limit.minus).of(sums) - limit.fails_below
+        else:
+            lead = limit.score.of(sums) - limit.level
+        np.minimum(least, lead, out=least)
+    return least
+
+
+@dataclass(frozen=True, eq=False)
+class ModelClaim:
+    """A claim about one model. It holds where all its limits do.
+
+    Where several ensembles give the answer together, its `mixed` limits become one goal for each.
+    Those are enough for the claim but not needed for it, so where one fails the claim is in doubt.
+    """
+
+    ensemble: Ensemble
+    stated: Claim
+    exact: tuple[Goal, ...]
+    mixed: tuple[MixedLimit, ...] = ()
+    sample: np.ndarray | None = None  # with mixed limits, the sums of some background rows
+    near: Ranges | None = None  # the sums around which their margin is shared
+
+    @classmethod
+    def of(cls, context: Context, stated: Claim) -> "ModelClaim":
+        """Restate any claim, perhaps one made for another model, or refuse it."""
+        one_class = len(stated.promises) == 1 and stated.promises[0].kind == "class"
+        return _class_claim(context, stated) if one_class else _restated(context, stated)
+
+    def around(self, low: np.ndarray, high: np.ndarray) -> "ModelClaim":
+        """Return the claim with goals that hold for these ranges of sums, if there are such."""
+        return replace(self, near=(low, high)) if self.mixed else self
+
+    @cached_property
+    def shares(self) -> list[Goal] | None:
+        """Goals that imply the mixed limits, or None if none were found."""
+        if not self.mixed:
+            return []
+        assert self.sample is not None
+        return shared_goals(self.mixed, self.near, self.sample, self.ensemble.forest.allowance)
+
+    @cached_property
+    def limits(self) -> tuple[Goal, ...]:
+        """Goals that prove the claim where all hold, and refute it where one fails."""
+        shares = [_NEVER] if self.shares is None else self.shares
+        return (*self.exact, *(goal._replace(fails_below=-math.inf) for goal in shares))
+
+    @cached_property
+    def sufficient(self) -> "ModelClaim":
+        """A claim that implies this one, with no mixed limits. A failed proof of it ends sooner."""
+        shares = [_NEVER] if self.shares is None else self.shares
+        return (
+            ModelClaim(self.ensemble, self.stated, (*self.exact, *shares)) if self.mixed else self
+        )
+
+    @cached_property
+    def ways_out(self) -> list[Goals]:
+        """Sets of goals that break the claim where all fail. Mixed limits have more ways out."""
+        ways = ModelClaim(self.ensemble, self.stated, self.exact).singles
+        for limit in self.mixed:
+            broken = replace(self, exact=(), mixed=(limit.opposite(),), near=None)
+            if broken.shares is not None:
+                ways = [*ways, broken.way_in]
+        return ways
+
+    @cached_property
+    def way_in(self) -> Goals:
+        """Goals such that the claim holds where all of them fail."""
+        return self.ensemble.forest.goals([*map(opposite, self.sufficient.limits)])
+
+    @cached_property
+    def goals(self) -> Goals:
+        """The limits in the engine's form."""
+        return self.ensemble.forest.goals(self.limits)
+
+    @cached_property
+    def slots(self) -> tuple[tuple[int, int], ...]:
+        """The sums that it limits. Claims on the same ones differ only in their levels."""
+        return tuple((limit.plus, limit.minus) for limit in self.limits)
+
+    @cached_property
+    def singles(self) -> list[Goals]:
+        """Each goal alone, as the prover takes them."""
+        return each_goal(self.goals)
+
+    @property
+    def steady(self) -> bool:
+        """Whether the live model can settle a doubt. Some numbers vary with the batch."""
+        kind = self.stated.promises[0].kind
+        return kind == "class" or not (kind == "risk" or self.ensemble.live.varies_by_batch)
+
+    def judge(self, sums: np.ndarray) -> int:
+        """Say whether the claim HOLDS or FAILS for one row's sums, or is DOUBTFUL."""
+        verdicts = {limit.judge(sums, self.ensemble.forest.allowance) for limit in self.mixed}
+        verdicts |= {judge(self.goals, goal, sums) for goal in range(len(self.exact))}
+        return FAILS if FAILS in verdicts else max(verdicts, default=HOLDS)
+
+    def margin(self, sums: np.ndarray) -> np.ndarray:
+        """Return, for rows of sums, roughly how far the claim is from failing."""
+        return least_lead((*self.exact, *self.mixed), sums)
+
+    def shortfall(self, sums: np.ndarray) -> np.ndarray:
+        """Return, for rows of sums, roughly how far the claim is from holding for sure."""
+        surely = [goal._replace(fails_below=goal.holds_from) for goal in self.exact]
+        return -least_lead((*surely, *self.mixed), sums)
+
+    def found(self, sums: np.ndarray) -> Any:
+        """Return what the claim is about, for one row's sums."""
+        found = []
+        for promise in self.stated.promises:
+            output = self.ensemble.outputs[promise.output]
+            if isinstance(output, ClassOutput) and promise.kind == "probability":
+                output = ValueOutput(output.probabilities[_class_index(output, promise)])
+            found.append(_answer(output, sums))
+        return one_or_all(found)
+
+    def ask(self, values: list[Any]) -> tuple[bool, Any]:
+        """Ask the live model whether the claim holds for one row, and for its answer."""
+        schema = self.ensemble.schema
+        return self.ask_about(self.ensemble.live, schema.model_input(schema.row_frame(values)))
+
+    def ask_about(self, live: Live, data: Any) -> tuple[bool, Any]:
+        """Do the same for a row in a model's own form."""
+        return ask_each([self], live, data)[0]
+
+
+def ask_each(claims: Sequence[ModelClaim], live: Live, data: Any) -> list[tuple[bool, Any]]:
+    """Return, from one call of the model, whether each row keeps its claim, and its answer."""
+    chances = claims[0].stated.promises[0].kind == "probability"
+    outputs, replies = live.probabilities(data) if chances else live.answers(data), []
+    for row, claim in enumerate(claims):
+        promises, found = claim.stated.promises, []
+        for promise in promises:
+            held = outputs[promise.output][row]
+            if chances:
+                held = held[_class_index(live.outputs[promise.output], promise)]
+            found.append(plain(held))
+        replies.append((all(map(Promise._kept_by, promises, found)), one_or_all(found)))
+    return replies
+
+
+def _restated(context: Context, stated: Claim) -> ModelClaim:
+    ensemble = context.ensemble_at(stated.promises[0].time)
+    limits = [limit for promise in stated.promises for limit in _limits(ensemble, promise)]
+    exact = tuple(limit for limit in limits if isinstance(limit, Goal))
+    mixed = tuple(limit for limit in limits if not isinstance(limit, Goal))
+    return ModelClaim(ensemble, stated, exact, mixed, _sample_sums(context) if mixed else None)
+
+
+@once_per_explainer
+def _sample_sums(context: Context) -> np.ndarray:
+    ensemble = context.ensemble
+    return sums_of(ensemble.trees, ensemble.points[sample_rows(len(ensemble.points), _SAMPLE)])
+
+
+_class_claim = once_per_explainer(_restated)  # there are few of these, so they are kept
+
+
+def clear(goals: Goals, sums: np.ndarray) -> np.ndarray:
+    """Say for each row of sums whether all goals hold, with no tie and no doubt about rounding."""
+    padded = np.column_stack([sums, np.zeros(len(sums))])  # which slot -1 reads
+    leads = padded[:, goals.slots[:, 0]] - padded[:, goals.slots[:, 1]]
+    ties = (leads == 0) & (goals.slots >= 0).all(axis=1)
+    return ((leads >= goals.holds_from) & ~ties).all(axis=1)
+
+
+def stale_model() -> InputError:
+    """Return the error for a live model that contradicts the explainer's trees."""
+    return InputError(
+        "The model no longer agrees with this explainer's copy of it. If it was fitted again, "
+        "make a new Explainer."
+    )
+
+
+def one_or_all(answers: list[Any]) -> Any:
+    """Return a single output's answer as it is, and several as a tuple."""
+    return answers[0] if len(answers) == 1 else tuple(answers)
+
+
+def _answer(output: Output, sums: np.ndarray) -> Any:
+    return _answers(output, sums[None])[0]
+
+
+def _answers(output: Output, sums: np.ndarray) -> list[Any]:
+    if isinstance(output, ClassOutput):
+        return [output.classes[index] for index in output.decision.of(sums).tolist()]
+    return output.score.of(sums).astype(np.float64).tolist()
+
+
+def _limits(ensemble: Ensemble, promise: Promise) -> Sequence[Limit]:
+    if not 0 <= promise.output < len(ensemble.outputs):
+        raise InputError(f"The rule is about output {promise.output}, which this model lacks.")
+    output = ensemble.outputs[promise.output]
+    if not isinstance(output, ClassOutput):
+        if (promise.kind, promise.time) == (output.kind, output.time):
+            return _range_limits(output.score, promise)
+    elif promise.kind == "probability" and output.probabilities:
+        return _range_limits(output.probabilities[_class_index(output, promise)], promise)
+    elif promise.kind == "class":
+        if promise.threshold != output.threshold:
+            raise InputError(
+                f"The rule has decision_threshold={promise.threshold}, but this explainer "
+                f"has {output.threshold}. Use the same, or pass rule.conditions and prediction."
+            )
+        return output.decision.limits(_class_index(output, promise))
+    raise InputError(f"The rule makes a {promise.kind} claim, which does not fit this model.")
+
+
+def _class_index(output: Output, promise: Promise) -> int:
+    assert isinstance(output, ClassOutput)
+    if promise.label not in output.classes:
+        raise InputError(
+            f"The model has no class {promise.label!r}. Its classes are {listing(output.classes)}."
+        )
+    return output.classes.index(promise.label)
+
+
+def _range_limits(score: Score | MixedScore, promise: Promise) -> Sequence[Limit]:
+    limits: list[Limit] = [] if promise.lower is None else [score.at_least(promise.lower)]
+    return limits if promise.upper is None else [*limits, score.at_most(promise.upper)]

@@ -1,0 +1,193 @@
+"""Compare an imported model with the live one, lest a library's change yield a false proof."""
+
+from collections.abc import Callable, Iterator
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from whytree._columns.columns import SPELLINGS, Column
+from whytree._columns.tables import ROWS, sample_rows
+from whytree._engine.arrays import COLUMN, CUT, LEAF
+from whytree._engine.boxes import box_of
+from whytree._engine.reach import KEPT, UPPER_END, aim_points, mark_leaves
+from whytree._engine.route import path_of, sums_of
+from whytree._errors import UnsupportedModelError
+from whytree._models.confirm import other_answers, other_probabilities
+from whytree._models.ensemble import Ensemble, points_of
+from whytree._models.links import Identity
+from whytree._models.live import on_one_thread
+from whytree._models.outputs import one_sum
+
+Values = list[np.ndarray]  # a table, as one array per raw column
+_LARGEST = 1e30  # a library may reject larger numbers, or overflow on them
+# Rows that aim at leaves: as many as take this many walks through a tree, within these bounds.
+_WALKS, _FEWEST, _MOST = 4_000_000, 500, 20_000
+
+_EXACT = 4  # rows on which a link is held to its stated error
+
+
+def near_the_background(ensemble: Ensemble, rng: np.random.Generator) -> Iterator[Values]:
+    """Yield background rows that were moved to thresholds, categories and missing values."""
+    rows = sample_rows(len(ensemble.points))
+    yield _at_thresholds(ensemble, rng.choice(rows, 2 * ROWS), rng)
+    for spelling in (None, *SPELLINGS):
+        if values := _with_loose_cells(ensemble, rng.choice(rows, ROWS), spelling, rng):
+            yield values
+
+
+def at_leaves(ensemble: Ensemble, rng: np.random.Generator) -> Iterator[Values]:
+    """Yield rows that reach every leaf. If they run out, those that the background misses go first.
+
+    Each table has one spelling of missing per column, since a mix upsets some encoders.
+    """
+    trees, columns = ensemble.trees, ensemble.columns
+    budget = int(np.clip(_WALKS // (len(trees.roots) + len(columns)), _FEWEST, _MOST))
+    usual, reached = np.zeros((2, len(trees.nodes)), bool)
+    mark_leaves(trees, ensemble.points[sample_rows(len(ensemble.points), budget)], usual)
+    priority = np.where(trees.nodes[:, COLUMN] == LEAF, np.where(usual, 1, 2), 0).astype(np.int8)
+    for spelling in range(max(1, *(len(column.spellings) for column in columns))):
+        rows = rng.choice(sample_rows(len(ensemble.points)), budget)
+        points, ends = ensemble.points[rows], np.full((budget, len(columns)), KEPT, np.int8)
+        whole = box_of(ensemble.layout, [_usable(column, spelling) for column in columns])
+        wanted, path = np.where(reached, np.int8(0), priority), np.empty(trees.depth + 1, np.int64)
+        count = aim_points(trees, whole, wanted, points, ends, whole.copy(), path)
+        if count:
+            kept = [held[rows[:count]] for held in ensemble.values]
+            values = [*map(_moved, columns, kept, points[:count].T, ends[:count].T)]
+            mark_leaves(trees, points_of(columns, values), reached)
+            budget -= count
+            yield values
+
+
+def _usable(column: Column, spelling: int) -> np.ndarray:
+    flags, intervals = column.accepted.copy(), len(column.uppers)
+    if intervals:
+        flags[:intervals] &= (column.lowers < _LARGEST) & (column.uppers > -_LARGEST)
+    gaps = column.missing_cell + np.flatnonzero(flags[column.missing_cell :])
+    flags[np.delete(gaps, spelling % len(gaps)) if len(gaps) else gaps] = False
+    return flags
+
+
+def _moved(column: Column, values: np.ndarray, cells: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """Return a value in each cell: the one given, or else one at an end of the cell."""
+    lower = upper = column.loose_values
+    if column.numeric:
+        low, high = column.first_values, column.uppers
+        open_low, open_high = low < -_LARGEST, high > _LARGEST
+        low = np.where(open_low, np.where(open_high, 0.0, high), low)
+        lower, upper = np.append(low, lower), np.append(np.where(open_high, low, high), upper)
+    return np.where(ends == KEPT, values, np.where(ends == UPPER_END, upper[cells], lower[cells]))
+
+
+def _at_thresholds(ensemble: Ensemble, rows: np.ndarray, rng: np.random.Generator) -> Values:
+    """Move each row onto, or one float past, a threshold on one of its own paths."""
+    trees, values = ensemble.trees, [held[rows] for held in ensemble.values]
+    path = np.empty(trees.depth + 1, np.int64)
+    for i, (row, root) in enumerate(zip(rows, rng.choice(trees.roots, len(rows)), strict=True)):
+        length = path_of(trees, root, ensemble.points[row], path)
+        node = trees.nodes[path[rng.integers(max(length - 1, 1))]]
+        column = ensemble.columns[node[COLUMN]]
+        if length > 1 and len(column.uppers) > 1:
+            cut = node[CUT] if node[CUT] >= 0 else rng.integers(len(column.uppers))
+            value = column.uppers[cut] if i % 2 else np.nextafter(column.uppers[cut], np.inf)
+            if abs(value) < _LARGEST and column.accepted[column.interval_of(value)]:
+                values[node[COLUMN]][i] = value
+    return values
+
+
+def _with_loose_cells(
+    ensemble: Ensemble, rows: np.ndarray, spelling: str | None, rng: np.random.Generator
+) -> Values:
+    """Put categories, or one spelling of missing, into a third of each column's rows."""
+    values, changed = [held[rows] for held in ensemble.values], False
+    for column, held in zip(ensemble.columns, values, strict=True):
+        cells = np.array([c for c in column.loose_cells(spelling) if column.accepted[c]], np.intp)
+        if len(cells):
+            chosen = np.flatnonzero(rng.random(len(rows)) < 1 / 3)
+            cells = np.resize(rng.permutation(cells), len(chosen))
+            held[chosen], changed = column.loose_values[cells - len(column.uppers)], True
+    return values if changed else []
+
+
+def check_import(ensemble: Ensemble, library_sums: Callable[[Any], np.ndarray], given: Any) -> None:
+    """Refuse the model unless it agrees on background rows, at its leaves and on special values.
+
+    `given` is the sample of the background in the user's own types.
+    """
+    points = ensemble.points[sample_rows(len(ensemble.points))]
+    _compare(ensemble, library_sums, given, points, _EXACT)
+    for data, points in _trials(ensemble):
+        _compare(ensemble, library_sums, data, points, 0)
+
+
+def _trials(ensemble: Ensemble, *first: Values) -> Iterator[tuple[Any, np.ndarray]]:
+    """Yield blocks of the model's input, with their cells, on which a wrong copy would show."""
+    schema = ensemble.schema
+    rng = np.random.default_rng(0)
+    for values in chain(first, near_the_background(ensemble, rng), at_leaves(ensemble, rng)):
+        for start in range(0, len(values[0]), ensemble.block_rows):
+            block = [held[start : start + ensemble.block_rows] for held in values]
+            yield schema.model_input(schema.frame(block)), points_of(schema.columns, block)
+
+
+def _compare(
+    ensemble: Ensemble,
+    library_sums: Callable[[Any], np.ndarray],
+    data: Any,
+    points: np.ndarray,
+    exact: int,
+) -> None:
+    forest, live, ours = ensemble.forest, ensemble.live, sums_of(ensemble.trees, points)
+    with on_one_thread():
+        theirs = np.asarray(library_sums(data), np.float64)
+    allowed = 0 if forest.replayable else forest.allowance / forest.trees.divisor
+    if theirs.shape != ours.shape or not (np.abs(ours - theirs) <= allowed).all():
+        raise _mismatch(ensemble, "raw scores")
+    scores = [score for output in live.outputs for score in output.probabilities]
+    linked = any(
+        one_sum(score).link != Identity() for score in scores
+    )  # else they are the raw scores
+    _compare_answers(ensemble, data, theirs, exact, linked)
+
+
+def check_answers(ensemble: Ensemble, check_parts: Callable[[Any, np.ndarray], None]) -> None:
+    """Refuse a model of several ensembles, each checked already, unless they are joined rightly.
+
+    `check_parts` gets each block of input with its sums, since a vote hides the numbers under it.
+    """
+    rows = sample_rows(len(ensemble.points))
+    linked = any(output.probabilities for output in ensemble.outputs)
+    exact = _EXACT
+    for data, points in _trials(ensemble, [held[rows] for held in ensemble.values]):
+        sums = sums_of(ensemble.trees, points)
+        _compare_answers(ensemble, data, sums, exact, linked)
+        check_parts(data, sums)
+        exact = 0
+
+
+def check_at_time(ensemble: Ensemble) -> None:
+    """Refuse a survival forest whose curves were misread. Its trees were checked already."""
+    schema, rows = ensemble.schema, sample_rows(len(ensemble.points))[: ensemble.block_rows]
+    data = schema.model_input(schema.frame([held[rows] for held in ensemble.values]))
+    sums = sums_of(ensemble.trees, ensemble.points[rows])
+    if other_answers(ensemble, sums, ensemble.live.answers(data)).any():
+        raise _mismatch(ensemble, "survival curves")
+
+
+def _compare_answers(
+    ensemble: Ensemble, data: Any, sums: np.ndarray, exact: int, linked: bool
+) -> None:
+    live = ensemble.live
+    if other_answers(ensemble, sums, live.answers(data), exact).any():
+        raise _mismatch(ensemble, "predictions")
+    if linked and other_probabilities(ensemble, sums, live.probabilities(data), exact).any():
+        raise _mismatch(ensemble, "probabilities")
+
+
+def _mismatch(ensemble: Ensemble, what: str) -> UnsupportedModelError:
+    return UnsupportedModelError(
+        f"whytree's copy of the {type(ensemble.estimator).__name__} gives other {what} than the "
+        "model itself, so it will prove nothing. The library's version or one of the model's "
+        "options is not supported, or the background's column types are not the training data's."
+    )

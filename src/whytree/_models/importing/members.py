@@ -1,0 +1,399 @@
+"""Find the members inside scikit-learn's meta-estimators, and the formula that joins them."""
+
+import copy
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from scipy.special import expit
+from sklearn import ensemble, linear_model
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
+from sklearn.pipeline import Pipeline
+
+from whytree._errors import UnsupportedModelError, class_name
+from whytree._models.ensemble import Ensemble
+from whytree._models.formulas import (
+    ERROR,
+    Curves,
+    Formula,
+    Linear,
+    Logits,
+    Median,
+    Responses,
+    Shares,
+    Winner,
+    mean,
+    tempered_log,
+    weighted,
+)
+from whytree._models.links import Link
+from whytree._models.live import on_one_thread
+from whytree._models.outputs import Argmax, ClassOutput, Cut, Mixed, Score, ValueOutput
+from whytree._models.readers import known, wrappers
+from whytree._models.readers.reading import check_fitted
+from whytree._models.readers.registry import steps_and_last
+from whytree._models.readers.wrappers import WayBack
+
+VOTING = (ensemble.VotingClassifier, ensemble.VotingRegressor)
+STACKING = (ensemble.StackingClassifier, ensemble.StackingRegressor)
+SIDE_BY_SIDE = (MultiOutputClassifier, MultiOutputRegressor)
+_LINEAR = (
+    *(linear_model.LogisticRegression, linear_model.LogisticRegressionCV),
+    *(linear_model.RidgeClassifier, linear_model.RidgeClassifierCV, linear_model.LinearRegression),
+    *(linear_model.Ridge, linear_model.RidgeCV, linear_model.Lasso, linear_model.LassoCV),
+    *(linear_model.ElasticNet, linear_model.ElasticNetCV),
+)
+
+
+@dataclass(frozen=True)
+class Part:
+    """An estimator inside the user's model, and the steps in front of it."""
+
+    steps: tuple[Any, ...]
+    estimator: Any
+
+    def holding(self, estimator: Any) -> "Part":
+        """Return what decides for an estimator inside this one, past pipelines and searches."""
+        steps = self.steps
+        while True:
+            known.check_options(estimator)
+            own, last = steps_and_last(estimator)
+            if last is not estimator:
+                steps, estimator = steps + own, last
+            elif wrappers.only_passes_on(estimator):
+                estimator = wrappers.inside(estimator)
+            else:
+                return Part(steps, estimator)
+
+    @property
+    def inner(self) -> "Part":
+        """The model inside a wrapper that moves its cut-off or transforms its target."""
+        return self.holding(wrappers.inside(self.estimator))
+
+    @property
+    def combined(self) -> bool:
+        """Whether its answer is anything but a link of one ensemble's sums."""
+        kind = type(self.estimator)
+        if kind is CalibratedClassifierCV:
+            first, *others = check_fitted(self.estimator).calibrated_classifiers_
+            return (
+                bool(others)
+                or not wrappers.is_link(first)
+                or self.holding(first.estimator).combined
+            )
+        if wrappers.moves_cut_off(self.estimator) or kind is TransformedTargetRegressor:
+            return self.inner.combined or type(self.inner.estimator) is ensemble.AdaBoostRegressor
+        return kind in (*VOTING, *STACKING, *SIDE_BY_SIDE)
+
+    @property
+    def model(self) -> Any:
+        """A model of its own that takes the user's rows."""
+        parts = [(str(i), part) for i, part in enumerate((*self.steps, self.estimator))]
+        return Pipeline(parts) if self.steps else self.estimator
+
+    @property
+    def key(self) -> tuple[int, ...]:
+        """The same for every part that is made of the same objects."""
+        return tuple(map(id, (*self.steps, self.estimator)))
+
+    @property
+    def side_by_side(self) -> bool:
+        """Whether it has one model for each target."""
+        if type(self.estimator) is TransformedTargetRegressor:
+            return self.inner.side_by_side
+        return type(self.estimator) in SIDE_BY_SIDE
+
+    @property
+    def single_members(self) -> list["Part"]:
+        """All the single ensembles in it, however deep."""
+        if not self.combined:
+            return [self]
+        return [single for part in self._inside() for single in part.single_members]
+
+    @property
+    def first_member(self) -> "Part":
+        """One of the single ensembles in it, which reads the user's table as they all do."""
+        return self.single_members[0]
+
+    @property
+    def varies_by_batch(self) -> bool:
+        """Whether NumPy adds its members in one order for a row alone, and another for a table."""
+        kind = type(self.estimator)
+        if kind in (*STACKING, ensemble.VotingRegressor):
+            return True
+        return self.combined and any(part.varies_by_batch for part in self._inside())
+
+    def _inside(self) -> list["Part"]:
+        if type(self.estimator) is CalibratedClassifierCV:
+            return [self.holding(pair.estimator) for pair in self.estimator.calibrated_classifiers_]
+        several = type(self.estimator) in (*VOTING, *STACKING, *SIDE_BY_SIDE)
+        return self.members() if several else [self.inner]
+
+    def members(self) -> list["Part"]:
+        """The fitted members of a voting, stacking or multi-output model."""
+        fitted = check_fitted(self.estimator).estimators_
+        return [self.holding(member) for member in fitted if not isinstance(member, str)]
+
+
+@dataclass
+class Members:
+    """Reads each member as it is met. Each response that a formula takes gets a slot."""
+
+    read: Callable[[Any], Ensemble]
+    ensembles: list[Ensemble] = field(default_factory=list)
+    responses: list[tuple[int, Score]] = field(default_factory=list)  # by slot, with their member
+    _places: dict[tuple[int, ...], int] = field(default_factory=dict)
+    _folds: dict[int, Any] = field(default_factory=dict)  # each as a model of its own
+    # What is claimed of each part inside: one of its methods gives a formula's numbers.
+    _claims: dict[tuple[Any, ...], tuple[Part, str, Formula]] = field(default_factory=dict)
+
+    @property
+    def links(self) -> tuple[Link, ...]:
+        """By slot, the link from its sum to the response."""
+        return tuple(score.link for _, score in self.responses)
+
+    def weights(self) -> list[np.ndarray]:
+        """Return, for each member, the matrix from its own sums to the slots."""
+        found = [np.zeros((len(e.trees.start) + 1, len(self.responses))) for e in self.ensembles]
+        for slot, (member, score) in enumerate(self.responses):
+            found[member][score.plus, slot] += 1
+            found[member][score.minus, slot] -= 1
+        return [matrix[:-1] for matrix in found]  # the last row stood for slot -1
+
+    def check(self, allowance: np.ndarray, data: Any, sums: np.ndarray) -> None:
+        """Hold the parts to the formulas that were made for them, given the slots' sums."""
+        for part, method, formula in self._claims.values():
+            with on_one_thread():
+                theirs = np.reshape(getattr(part.model, method)(data), (len(sums), -1))
+            if method == "predict_proba" and theirs.shape[1] == 2:
+                theirs = theirs[:, 1:]
+            low, high = formula(Mixed(formula, self.links).around(sums, sums, allowance))
+            if low.shape != theirs.shape or not ((low <= theirs) & (theirs <= high)).all():
+                raise _refusal(part, method)
+
+    def forget_parts(self) -> None:
+        """Check no part, once all slots are added into sums that the answer shows."""
+        self._claims.clear()
+
+    def value(self, part: Part) -> Formula:
+        """Return a regressor's prediction."""
+        if type(part.estimator) in VOTING:
+            return mean([*map(self.value, part.members())], _votes(part))
+        if type(part.estimator) in STACKING:
+            return self._stacked(part)
+        if type(part.estimator) is TransformedTargetRegressor and part.combined:
+            inner = self.value(part.inner)
+            back = WayBack.of(part.estimator, single=True)
+            offset = abs(float(back(np.zeros(1))[0]))
+            return Curves(inner, ((back,),), back.error * offset, back.error)
+        member, output = self._member(part)
+        if not isinstance(output, ValueOutput) or output.kind != "value":
+            raise _refusal(part, "predict")
+        formula = getattr(output.score, "formula", None)
+        if isinstance(formula, Median):  # of AdaBoost's trees, each of which has a slot
+            return replace(
+                formula, part=self._slots(member, [*map(Score, range(formula.part.width))])
+            )
+        return self._slots(member, [output.score])
+
+    def probabilities(self, part: Part) -> Formula:
+        """Return a classifier's probabilities: of the second class, or of each of more than two."""
+        estimator = part.estimator
+        if not part.combined:
+            return self._own_probabilities(part)
+        if type(estimator) is CalibratedClassifierCV:
+            folds = [self._fold(part, pair) for pair in estimator.calibrated_classifiers_]
+            return mean(folds, np.ones(len(folds)))
+        if wrappers.moves_cut_off(estimator):
+            return self.probabilities(part.inner)
+        if type(estimator) in VOTING and estimator.voting == "soft":
+            shares = [self._response(member, "predict_proba") for member in part.members()]
+            return mean(shares, _votes(part))
+        if type(estimator) in STACKING:
+            raw = self._stacked(part)  # of the linear models, only the logistic have probabilities
+            return Curves(raw, ((_Logistic(),),), ERROR) if raw.width == 1 else Shares(raw, True)
+        raise _refusal(part, "predict_proba")
+
+    def raw_scores(self, part: Part) -> Formula:
+        """Return a classifier's `decision_function`."""
+        if type(part.estimator) in STACKING:
+            return self._stacked(part)
+        member, _ = self._member(part)
+        trees = self.ensembles[member].trees
+        raw = self._slots(member, [*map(Score, range(len(trees.start)))])
+        if trees.divisor != 1:  # LightGBM's forest does not average its raw scores
+            raw = weighted(raw, trees.divisor * np.eye(raw.width))
+        return self._claimed(part, "decision_function", raw)
+
+    def standings(self, part: Part) -> Formula:
+        """Return a number for each class, of which the greatest is the classifier's answer."""
+        estimator = part.estimator
+        if not part.combined:
+            return self._own_standings(part)
+        if wrappers.moves_cut_off(estimator):
+            index, method, level = wrappers.cut_off(estimator, tuple(estimator.classes_))
+            mirrored = 1 - level if method == "predict_proba" else -level
+            return _both_sides(self._response(part.inner, method), level if index else mirrored)
+        if type(estimator) in VOTING and estimator.voting == "hard":
+            return self._tally(part)
+        if type(estimator) in STACKING:
+            found, level = self._stacked(part), 0.0
+        else:
+            found, level = self.probabilities(part), 0.5
+        return _both_sides(found, level) if found.width == 1 else found
+
+    def _tally(self, part: Part) -> Formula:
+        weights, n_classes = _votes(part), len(part.estimator.classes_)
+        votes: list[Formula] = []
+        counts = []
+        for member, weight in zip(part.members(), weights, strict=True):
+            votes.append(Winner(self.standings(member)))
+            # A member answers with a class's place. One that was fitted beforehand may lack some.
+            places = [*member.estimator.classes_]
+            if not set(places) <= set(range(n_classes)):
+                raise _refusal(member, "classes")
+            counts.append(weight * np.eye(n_classes)[:, np.array(places, int)])
+        # A tie goes to the first class. With whole weights, a fraction of a vote says so.
+        head_start = -np.arange(n_classes) / n_classes if (weights % 1 == 0).all() else 0.0
+        return Linear.of(votes, np.hstack(counts), head_start)
+
+    def _stacked(self, part: Part) -> Formula:
+        top = check_fitted(part.estimator).final_estimator_
+        if type(top) not in _LINEAR or part.estimator.passthrough:
+            raise UnsupportedModelError(
+                "whytree reads stacking only with a linear model on top of the members alone, and "
+                f"this has {class_name(top)} with passthrough={part.estimator.passthrough}. "
+                "Explain one of its members, from named_estimators_."
+            )
+        methods = [name for name in part.estimator.stack_method_ if name != "drop"]
+        inputs = [self._response(*pair) for pair in zip(part.members(), methods, strict=True)]
+        if sum(formula.width for formula in inputs) != np.shape(top.coef_)[-1]:
+            raise _refusal(part, "members")
+        return Linear.of(inputs, top.coef_, top.intercept_)
+
+    def _response(self, part: Part, method: str) -> Formula:
+        if method in ("predict_proba", "decision_function"):
+            found = self.probabilities(part) if method == "predict_proba" else self.raw_scores(part)
+            return self._claimed(part, method, found) if part.combined else found
+        if not len(
+            getattr(part.estimator, "classes_", ())
+        ):  # CatBoost's regressor has an empty one
+            return self._claimed(part, method, self.value(part))
+        return weighted(Winner(self.standings(part)), np.array(part.estimator.classes_, float))
+
+    def _fold(self, part: Part, pair: Any) -> Formula:
+        inner = part.holding(pair.estimator)
+        if wrappers.is_link(pair) and not inner.combined:
+            alone = self._folds.setdefault(id(pair), copy.copy(part.estimator))
+            alone.calibrated_classifiers_ = [pair]
+            return self.probabilities(replace(part, estimator=alone))
+        method = wrappers.calibrated_method(pair.estimator)
+        scores, is_share = self._response(inner, method), method == "predict_proba"
+        if scores.width != (1 if len(pair.classes) == 2 else len(pair.classes)):
+            raise UnsupportedModelError("A fold of this calibrated model lacks one of the classes.")
+        if pair.method == "temperature" and scores.width > 1:
+            logits: Formula = Logits(scores)
+            if is_share:
+                logits = Curves(scores, ((_Log.of(pair),),) * scores.width, ERROR)
+            return Shares(weighted(logits, pair.calibrators[0].beta_ * np.eye(scores.width)), True)
+        # Whether the library clips a probability as float32 depends on all that lies below.
+        forms = [
+            tuple(wrappers.curve_of(pair, fitted, is_share, single) for single in (False, True))
+            for fitted in pair.calibrators
+        ]
+        curves = Curves(scores, tuple(forms), max(ERROR, *(form[0].error for form in forms)))
+        return curves if scores.width == 1 else Shares(curves, False)
+
+    def _own_probabilities(self, part: Part) -> Formula:
+        member, output = self._member(part)
+        if isinstance(output, ClassOutput) and output.probabilities:
+            own = output.probabilities
+            return self._slots(member, [*own[1:]] if len(own) == 2 else [*own])
+        if isinstance(output, ClassOutput) and isinstance(output.decision, Argmax):
+            slots = output.decision.slots
+            if len(slots) == 2:  # a softmax of two is the logistic function of their difference
+                lead = self._slots(member, [Score(*slots[::-1])])
+                return self._claimed(part, "predict_proba", Curves(lead, ((_Logistic(),),), ERROR))
+            raw = self._slots(member, [*map(Score, slots)])
+            if isinstance(part.estimator, ensemble.AdaBoostClassifier):
+                raw = weighted(raw, np.eye(raw.width) / (raw.width - 1))
+            return self._claimed(part, "predict_proba", Shares(raw, True))
+        raise _refusal(part, "predict_proba")
+
+    def _own_standings(self, part: Part) -> Formula:
+        member, output = self._member(part)
+        decision = getattr(output, "decision", None)
+        if isinstance(decision, Cut):
+            score = self._slots(member, [decision.score])
+            return _both_sides(score, decision.level, decision.index)
+        if not isinstance(decision, Argmax):
+            raise _refusal(part, "predict")
+        if len(decision.slots) == 2:
+            return _both_sides(self._slots(member, [Score(*decision.slots[::-1])]), 0.0)
+        return self._slots(member, [*map(Score, decision.slots)])
+
+    def _claimed(self, part: Part, method: str, formula: Formula) -> Formula:
+        """Note a formula for `check`, since no member's reader has checked it."""
+        self._claims[method, part.key] = part, method, formula
+        return formula
+
+    def _member(self, part: Part) -> tuple[int, Any]:
+        if part.combined:
+            raise _refusal(part, "answer")
+        if part.key not in self._places:
+            self._places[part.key] = len(self.ensembles)
+            self.ensembles.append(self.read(part.model))
+        member = self._places[part.key]
+        output, *others = self.ensembles[member].outputs
+        if others:
+            raise _refusal(part, "outputs")
+        return member, output
+
+    def _slots(self, member: int, scores: list[Any]) -> Formula:
+        wanted = [(member, score) for score in scores]
+        self.responses += [response for response in wanted if response not in self.responses]
+        return Responses(tuple(map(self.responses.index, wanted)))
+
+
+@dataclass(frozen=True)
+class _Logistic:
+    def __call__(self, raw: np.ndarray) -> np.ndarray:
+        return expit(raw)
+
+
+@dataclass(frozen=True)
+class _Log:
+    """The logarithm that temperature scaling takes of a probability."""
+
+    least: float | None = field(repr=False)  # newer releases keep it this far from 0 and 1
+
+    @classmethod
+    def of(cls, pair: Any) -> "_Log":
+        fitted_as = np.asarray(pair.calibrators[0].beta_).dtype  # that of the probabilities
+        return cls(float(np.finfo(fitted_as).eps) if wrappers.by_odds() else None)
+
+    def __call__(self, share: np.ndarray) -> np.ndarray:
+        if self.least is None:
+            return tempered_log(share)
+        return np.log(np.clip(share, self.least, 1 - self.least))
+
+
+def _votes(part: Part) -> np.ndarray:
+    weights = part.estimator._weights_not_none
+    return np.ones(len(part.members())) if weights is None else np.array(weights, np.float64)
+
+
+def _both_sides(score: Formula, level: float, above: int = 1) -> Formula:
+    """Return standings in which the class `above` wins where a score is above a level."""
+    picked = np.eye(2)[above]
+    return weighted(score, picked[:, None], level * (1 - picked))
+
+
+def _refusal(part: Part, what: str) -> UnsupportedModelError:
+    return UnsupportedModelError(
+        f"whytree cannot follow the {what} of this {class_name(part.estimator)} into the model "
+        "around it. Explain one of the members on its own."
+    )

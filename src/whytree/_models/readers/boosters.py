@@ -1,0 +1,62 @@
+"""A library's native booster, with the methods of a scikit-learn model."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from whytree._models.steps.sources import follow
+
+
+@dataclass(frozen=True, eq=False)
+class NativeRegressor:
+    """A booster whose prediction is a number."""
+
+    booster: Any
+    method: Callable[..., np.ndarray]  # the booster's own prediction
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return what the booster does."""
+        return self.method(X)
+
+
+@dataclass(frozen=True, eq=False)
+class NativeClassifier:
+    """A booster that gives probabilities. Its classes are 0, 1, ..., and the likeliest wins."""
+
+    booster: Any
+    method: Callable[..., np.ndarray]
+    classes_: np.ndarray
+    multiclass: bool
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return one column per class, or per label if there are several."""
+        found = self.method(X)
+        return found if found.ndim > 1 else np.column_stack([1 - found, found])
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the class, or a 0 or 1 per label."""
+        found = self.method(X)
+        if self.multiclass:
+            return found.argmax(axis=1) if found.ndim > 1 else found.astype(np.intp)
+        return (found > 0.5).astype(np.intp)
+
+
+@dataclass(frozen=True, eq=False)
+class Behind:
+    """A native booster behind a Pipeline's steps."""
+
+    steps: tuple[Any, ...]
+    final: Any
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Transform, and predict."""
+        return self.final.predict(self._transform(X))
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Transform, and return the probabilities."""
+        return self.final.predict_proba(self._transform(X))
+
+    def _transform(self, X: Any) -> Any:
+        return follow(tuple(step.transform for step in self.steps), X)

@@ -1,0 +1,152 @@
+"""Users' rows, checked against the model. Every method reads them here."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from whytree._columns.tables import has_names, plain, row_values, select
+from whytree._errors import InputError
+from whytree._models.confirm import confirm_row, confirm_table
+from whytree._models.context import Context, ParsedRow
+from whytree._models.ensemble import Ensemble, points_of
+from whytree._models.steps.front import Front, accepted
+
+
+@dataclass(frozen=True, eq=False)
+class ParsedRows:
+    """A block of rows."""
+
+    values: Sequence[np.ndarray]  # per raw column: floats, or objects for categories
+    points: np.ndarray  # (rows, columns) their cells
+
+    @classmethod
+    def of(cls, row: ParsedRow, ensemble: Ensemble) -> "ParsedRows":
+        """Return the block that holds one row."""
+        pairs = zip(ensemble.columns, row.values, strict=True)
+        values = [np.fromiter([x], float if column.numeric else object, 1) for column, x in pairs]
+        return cls(values, row.point[None])
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def __iter__(self) -> Iterator[ParsedRow]:
+        return map(self.row, range(len(self)))
+
+    def row(self, position: int) -> ParsedRow:
+        """Return one of the rows."""
+        return ParsedRow(
+            [plain(held.item(position)) for held in self.values], self.points[position]
+        )
+
+    def take(self, positions: slice | np.ndarray) -> "ParsedRows":
+        """Return some of the rows."""
+        return ParsedRows([held[positions] for held in self.values], self.points[positions])
+
+
+def read_row(context: Context, row: Any, probabilities: bool = False) -> ParsedRow:
+    """Check one row against the model, and find its cells.
+
+    With `probabilities`, its types must leave those unchanged too, and not only its class.
+    """
+    if (front := context.ensemble.front) is not None:
+        rows, table = _derived(context, _one_row(front, row))
+        _confirm(context, table, rows, probabilities)
+        return rows.row(0)
+    found = _row(context, row)
+    confirm_row(context.ensemble, row, found.values, found.point, probabilities)
+    return found
+
+
+def read_table(
+    context: Context, table: Any, probabilities: bool = False
+) -> tuple[ParsedRows, pd.Index]:
+    """Check a user's table against the model. Return its rows and their labels."""
+    ensemble, frame = context.ensemble, model_frame(context, table)
+    if ensemble.front is not None:
+        ensemble, table = ensemble.as_whole, frame
+    try:
+        rows = _rows(context, frame)
+    except InputError:
+        for label, values in zip(frame.index.tolist(), frame.to_numpy(dtype=object), strict=True):
+            try:
+                _row(context, values)
+            except InputError as error:
+                raise row_error(label, error) from error
+        raise
+    for at, cause in confirm_table(ensemble, table, rows.values, rows.points, probabilities):
+        raise row_error(frame.index.tolist()[at], cause)
+    return rows, frame.index
+
+
+def read_lists(
+    context: Context, lists: Sequence[Sequence[Any]], probabilities: bool = False
+) -> ParsedRows:
+    """Check rows that were parsed from a file, and so have no types of their own."""
+    frame = pd.DataFrame(lists, columns=context.ensemble.given_names, dtype=object)
+    front = context.ensemble.front
+    rows, table = (
+        (_rows(context, frame), None) if front is None else _derived(context, front.typed(frame))
+    )
+    _confirm(context, table, rows, probabilities)
+    return rows
+
+
+def model_frame(context: Context, table: Any, what: str = "The table") -> pd.DataFrame:
+    """Return the model's columns of a user's table, with any derived ones after them."""
+    front, frame = context.ensemble.front, select(table, context.ensemble.given_names, what)
+    if front is None:
+        return frame
+    try:
+        return front.widen(frame)
+    except InputError:
+        good = 0
+        for rows, _ in accepted(lambda rows: front.widen(frame.iloc[rows]), len(frame)):
+            if rows.start > good:
+                break
+            good = rows.stop
+        try:
+            front.widen(frame.iloc[good : good + 1])
+        except InputError as error:
+            raise row_error(frame.index.tolist()[good], error) from error
+        raise
+
+
+def row_error(label: object, error: InputError) -> InputError:
+    """Return an error that names the row at fault."""
+    return InputError(f"Row {label!r}: {error}")
+
+
+def _one_row(front: Front, row: Any) -> pd.DataFrame:
+    """Return a row as a frame: in its own types if it is one, and else in the background's."""
+    values = np.fromiter(row_values(row, front.names), object, len(front.names))
+    if has_names(row):
+        return select(row, front.names)
+    return front.typed(pd.DataFrame(values[None], columns=front.names, dtype=object))
+
+
+def _derived(context: Context, frame: pd.DataFrame) -> tuple[ParsedRows, pd.DataFrame]:
+    assert context.ensemble.front is not None
+    table = context.ensemble.front.widen(frame)
+    return _rows(context, table), table
+
+
+def _confirm(context: Context, table: Any, rows: ParsedRows, probabilities: bool) -> None:
+    ensemble = context.ensemble if context.ensemble.front is None else context.ensemble.as_whole
+    for _, cause in confirm_table(ensemble, table, rows.values, rows.points, probabilities):
+        raise cause
+
+
+def _row(context: Context, row: Any) -> ParsedRow:
+    schema = context.ensemble.schema
+    values = schema.read_row(row)
+    cells = [column.cell_of(value) for column, value in zip(schema.columns, values, strict=True)]
+    return ParsedRow(values, np.array(cells, np.int32))
+
+
+def _rows(context: Context, frame: pd.DataFrame) -> ParsedRows:
+    schema = context.ensemble.schema
+    values = [held.copy() for held in schema.read_table(frame)]  # results outlive the user's table
+    return ParsedRows(values, points_of(schema.columns, values))

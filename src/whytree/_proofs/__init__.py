@@ -1,0 +1,1 @@
+"""What methods share: questions, rules, written conditions, draws, bins and plans."""

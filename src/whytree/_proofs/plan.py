@@ -1,0 +1,81 @@
+"""A method made ready for one model, and how it runs over a row or a table."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from whytree._errors import InputError
+from whytree._models.context import Context, ParsedRow
+from whytree._models.rows import ParsedRows, read_row, read_table, row_error
+from whytree._results.base import Block, ColumnKind, Joined, Listed, Result
+from whytree._results.batch import Batch
+from whytree._running import progress_bar, thread_count, thread_pool
+
+R = TypeVar("R", bound=Result)
+
+_BLOCKS_PER_THREAD = 4  # so that all threads end at about the same time
+
+
+@dataclass(frozen=True)
+class Plan(Generic[R]):
+    """How a block of rows is explained. No row's result may depend on the others in its block."""
+
+    explain: Callable[[ParsedRows], Block[R]]
+    columns: Mapping[str, ColumnKind]  # of the results as a table
+    answers: Sequence[object]  # examples of all that an "answer" column holds; none for tuples
+    block_rows: int  # the most at a time: a second's work or so, between which Ctrl-C is heard
+    probabilities: bool = False  # results speak of them, so rows are confirmed by them
+
+    @staticmethod
+    def row_by_row(
+        explain: Callable[[ParsedRow], R],
+        columns: Mapping[str, ColumnKind],
+        answers: Sequence[object],
+    ) -> "Plan[R]":
+        """Return the plan of a method whose search takes far longer than a call from Python."""
+        return Plan(lambda rows: Listed([*map(explain, rows)]), columns, answers, 1)
+
+    def attempt(self, rows: ParsedRows) -> list[Block[R] | InputError]:
+        """Explain a block. A row that cannot be explained leaves an error in its place."""
+        try:
+            return [self.explain(rows)]
+        except InputError as error:
+            if len(rows) == 1:
+                return [error]
+        return [found for half in _blocks(rows, -(-len(rows) // 2)) for found in self.attempt(half)]
+
+    def blocks(self, rows: ParsedRows, threads: int = 1) -> Iterator[ParsedRows]:
+        """Cut rows into blocks for some threads."""
+        even = math.ceil(len(rows) / (threads * _BLOCKS_PER_THREAD)) if threads > 1 else len(rows)
+        return _blocks(rows, max(1, min(self.block_rows, even)))
+
+
+def explain_row(context: Context, plan: Plan[R], row: Any) -> R:
+    """Explain a user's row."""
+    return plan.explain(
+        ParsedRows.of(read_row(context, row, plan.probabilities), context.ensemble)
+    )[0]
+
+
+def explain_table(
+    context: Context, plan: Plan[R], table: Any, n_jobs: int | None = None, progress: bool = False
+) -> Batch[R]:
+    """Explain every row of a user's table, on threads. The kernels release the GIL."""
+    threads = thread_count(n_jobs)
+    rows, index = read_table(context, table, plan.probabilities)
+    done, count = list[Block[R]](), 0
+    with thread_pool(threads) as pool, progress_bar(len(rows), progress) as advance:
+        run = pool.map if threads > 1 else map
+        for attempts in run(plan.attempt, plan.blocks(rows, threads)):
+            for found in attempts:
+                if isinstance(found, InputError):
+                    raise row_error(index.tolist()[count], found) from found
+                done.append(found)
+                count += len(found)
+                advance(len(found))
+    return Batch(Joined(done), index, plan.columns)
+
+
+def _blocks(rows: ParsedRows, size: int) -> Iterator[ParsedRows]:
+    return (rows.take(slice(start, start + size)) for start in range(0, len(rows), size))

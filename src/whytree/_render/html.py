@@ -1,0 +1,113 @@
+"""Fill the templates. Every value is escaped, unless a template made it."""
+
+import os
+from collections.abc import Mapping
+from functools import cache
+from importlib.metadata import version
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+from pandas.api.types import is_list_like
+
+from whytree import _words as words
+from whytree._errors import InputError
+from whytree._files import write_whole
+from whytree._render.panel import Wording
+from whytree._render.strips import Axis
+
+_LOADER = PackageLoader("whytree._render", "templates")
+_TEMPLATES = Environment(
+    loader=_LOADER,
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+
+
+class Page:
+    """A document of many results. It holds the styles once, and each histogram once."""
+
+    def __init__(self) -> None:
+        self.shapes: dict[str, int] = {}
+
+    def shape(self, outline: str) -> int:
+        """Return the number under which the page defines an SVG path."""
+        return self.shapes.setdefault(outline, len(self.shapes))
+
+
+def fill(template: str, **values: Any) -> Markup:
+    """Render a template."""
+    return Markup(_TEMPLATES.get_template(template).render(values))
+
+
+def fragment(template: str, page: Page | None, **values: Any) -> Markup:
+    """Render a result as part of a page or, without one, with its own styles for a notebook."""
+    body = fill(template, page=page, **values)
+    return body if page else fill("alone.html", styles=asset("results.css"), body=body)
+
+
+@cache
+def asset(name: str) -> Markup:
+    """Return a style sheet or a script of the package, to put inline."""
+    return Markup(_LOADER.get_source(_TEMPLATES, name)[0])
+
+
+def _outline(scale: Axis) -> str:
+    """Write a histogram as an SVG path in a box that is one unit per bar wide, and 100 high."""
+    corners = [f"{x:g} {100 - round(100 * y)}" for x, y in scale.outline()]
+    return f"M{' '.join(corner for corner, _ in groupby(corners))}z"
+
+
+def _option(value: Any) -> str:
+    """Write an option's value without Python's brackets and quotes."""
+    if isinstance(value, Mapping):
+        return ", ".join(f"{words.name(key)} ({_option(x)})" for key, x in value.items())
+    return ", ".join(map(words.name, value)) if is_list_like(value) else words.name(value)
+
+
+def _place(share: float) -> str:
+    return f"{round(100 * share, 1):g}%"
+
+
+_TEMPLATES.filters.update(
+    outline=_outline,
+    place=_place,
+    option=_option,
+    name=words.name,
+    percent=words.percent,
+    whole_percent=words.whole_percent,
+    counted=words.count,
+    number=words.number,
+)
+
+
+def destination(path: Any) -> Path:
+    """Refuse a place where the report cannot be written, or a name that would not open."""
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"path must name a file, such as 'report.html', not be {path!r:.60}.")
+    place = Path(path)
+    if place.suffix.lower() not in (".html", ".htm") or place.is_dir():
+        raise InputError(f"A report is a file whose name ends in .html, which {place} is not.")
+    if not place.parent.is_dir():
+        raise InputError(f"There is no folder {place.parent} for the report. Create it first.")
+    return place
+
+
+def write_page(path: Any, title: str, wording: Wording, facts: dict[str, str]) -> Path:
+    """Write one result as a file that needs no script, below some facts about it."""
+    place = destination(path)
+    page = fill(
+        "page.html",
+        title=title,
+        facts=facts,
+        body=wording.html(),
+        styles=asset("report.css"),
+        version=version("whytree"),
+    )
+    write_whole(place, page.encode(errors="backslashreplace"))
+    return place

@@ -1,0 +1,223 @@
+"""One column's picture, for any medium: a scale for numbers, chips for anything else."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from whytree import _words as words
+from whytree._columns.observed import Distribution
+from whytree._statements.conditions import Condition
+
+Role = Literal["row", "new"]  # the row's own value, or the one that it changes to
+Values = Mapping[Role, Any]
+
+NO_BACKGROUND = Distribution((), (), (), 0)
+_MOST_CHIPS = 8
+_CHARACTER = 0.019  # the share of a scale's width that one character of a label may take
+_MARGIN = 0.04  # of a scale, left free at each end, so that an open range visibly runs on
+
+
+class AxisLabel(NamedTuple):
+    """Text at a place on a scale, from 0 to 1."""
+
+    at: float
+    text: str
+    align: Literal["left", "center", "right"]
+    role: Role | Literal["bound", "axis"]
+
+
+class Chip(NamedTuple):
+    """A value that has no place on a scale. `admitted` is None where there is no condition."""
+
+    text: str
+    share: str
+    admitted: bool | None
+    role: Role | None = None
+
+
+@dataclass(frozen=True)
+class Axis:
+    """A numeric column. Places run from 0 to 1, and so do the heights of the bars."""
+
+    bars: tuple[float, ...]
+    slim: bool  # each bar is one whole number, so the bars stand apart
+    extent: tuple[float, float]  # of the bars
+    band: tuple[float, float] | None  # the admitted range; an open side ends at 0 or 1
+    lit: tuple[float, float]  # where the bars count admitted rows
+    holes: tuple[float, ...]
+    marks: tuple[AxisLabel, ...]
+    ticks: tuple[AxisLabel, ...]
+
+    def outline(self) -> list[tuple[float, float]]:
+        """Return the corners of the histogram, with x counted in bars."""
+        gap, corners = 0.2 if self.slim else 0.0, [(0.0, 0.0)]
+        for i, height in enumerate(self.bars):
+            left, right = i + gap, i + 1 - gap
+            top = [(left, height), (right, height)]
+            corners += [(left, 0.0), *top, (right, 0.0)] if self.slim else top
+        return [*corners, (len(self.bars), 0.0)]
+
+
+class Strip(NamedTuple):
+    """A scale, chips, or a scale with a chip for what is missing."""
+
+    scale: Axis | None
+    chips: tuple[Chip, ...]
+
+
+def strip(condition: Condition | None, background: Distribution, values: Values) -> Strip:
+    """Lay out what a condition admits, the background, and the values to mark."""
+    bounded = condition is not None and condition._bounded
+    if not (bounded or background.edges):
+        return Strip(None, _chips(condition, background, values))
+    numbers = {role: value for role, value in values.items() if _is_number(value)}
+    others = {role: value for role, value in values.items() if role not in numbers}
+    gap = [None] if condition and condition.missing else []
+    named = [*others.values(), *gap]
+    chips = [_chip(value, condition, background, others) for value in dict.fromkeys(named)]
+    return Strip(_scale(condition, background, numbers), tuple(chips))
+
+
+def shown(value: Any, condition: Condition | None = None) -> str:
+    """Write a row's value briefly, unless rounding would carry it across a bound."""
+    if value is None:
+        return "missing"
+    if not isinstance(value, float) or not math.isfinite(value):
+        return words.value(value)
+    short = words.rounded(value, 6)
+    if condition and condition._admits(float(short.replace(",", ""))) != condition._admits(value):
+        return words.number(value)
+    return short
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and math.isfinite(value)
+
+
+def _scale(condition: Condition | None, background: Distribution, values: Values) -> Axis:
+    named = [condition.lower, condition.upper, *(condition.categories or ())] if condition else []
+    limits: list[Any] = [x for x in dict.fromkeys(named) if _is_number(x)]
+    ends = [background.edges[0], background.edges[-1]] if background.edges else []
+    # Halves, because the distance between two huge floats can overflow.
+    low, high = (pick([*ends, *limits, *values.values()], default=0) / 2 for pick in (min, max))
+
+    def place(x: Any) -> float:
+        if math.isinf(x):
+            return float(x > 0)
+        share = (x / 2 - low) / (high - low) if low < high else 0.5
+        return float(min(max(_MARGIN + (1 - 2 * _MARGIN) * share, 0.0), 1.0))
+
+    whole = bool(ends) and all(edge % 1 == 0.5 for edge in background.edges)
+    slim = whole and ends[1] - ends[0] == len(background.counts)
+    lower, upper = condition._span if condition else (0.0, 0.0)
+    ranged = condition is not None and condition.categories is None
+    # A bar of whole numbers reaches half a step past the last of them.
+    lit = (np.ceil(lower) - 0.5, np.floor(upper) + 0.5) if whole else (lower, upper)
+    bounds = _apart([_label(place(x), words.number(x), "bound") for x in sorted(limits)])
+    axis = [_label(place(x), words.number(x), "axis") for x in round_numbers(ends, whole)]
+    tallest = max(background.counts, default=0) or 1
+    return Axis(
+        # Even one row leaves a visible bar.
+        tuple(max(count / tallest, 0.05) if count else 0.0 for count in background.counts),
+        slim,
+        (place(ends[0]), place(ends[1])) if ends else (0.0, 1.0),
+        (place(lower), place(upper)) if ranged else None,
+        (place(lit[0]), place(lit[1])) if ranged else (0.0, 0.0),
+        tuple(place(x) for x in (condition.excluded if condition else ()) if _is_number(x)),
+        _apart([_label(place(x), shown(x, condition), role) for role, x in values.items()]),
+        _with_axis(bounds, axis),
+    )
+
+
+def round_numbers(ends: list[float], whole: bool) -> list[float]:
+    """Return up to seven round numbers between two ends."""
+    if not ends or not 0 < (least := ends[1] / 7 - ends[0] / 7) < math.inf:
+        return []
+    power = Decimal(10) ** math.floor(math.log10(max(least, 1.0) if whole else least))
+    step = next(step for step in (power, 2 * power, 5 * power, 10 * power) if step >= least)
+    first, last = math.ceil(Decimal(ends[0]) / step), math.floor(Decimal(ends[1]) / step)
+    return [float(i * step) for i in range(first, last + 1)]
+
+
+def _label(at: float, text: str, role: Role | Literal["bound", "axis"]) -> AxisLabel:
+    half = _CHARACTER * len(text) / 2
+    return AxisLabel(
+        at, text, "left" if at < half else "right" if at > 1 - half else "center", role
+    )
+
+
+def _room(label: AxisLabel) -> tuple[float, float]:
+    wide = _CHARACTER * len(label.text)
+    left = label.at - wide * {"left": 0.0, "center": 0.5, "right": 1.0}[label.align]
+    return left - _CHARACTER / 2, left + wide + _CHARACTER / 2
+
+
+def _collide(one: AxisLabel, other: AxisLabel) -> bool:
+    return _room(one)[0] < _room(other)[1] and _room(other)[0] < _room(one)[1]
+
+
+def _apart(labels: list[AxisLabel]) -> tuple[AxisLabel, ...]:
+    """Turn two labels that would collide away from each other, or write them as one."""
+    if len(labels) != 2 or not _collide(*labels):
+        return tuple(labels)
+    left, right = sorted(labels)
+    left, right = left._replace(align="right"), right._replace(align="left")
+    if _fits(left) and _fits(right):
+        return left._replace(text=f"{left.text} "), right._replace(text=f" {right.text}")
+    first, second = labels
+    both = _label(second.at, f"{first.text} to {second.text}", second.role)
+    # The words beside the picture give the numbers in any case.
+    return first._replace(text=""), both if _fits(both) else second._replace(text="")
+
+
+def _fits(label: AxisLabel) -> bool:
+    return _room(label)[0] >= -_CHARACTER and _room(label)[1] <= 1 + _CHARACTER
+
+
+def _with_axis(ticks: tuple[AxisLabel, ...], axis: list[AxisLabel]) -> tuple[AxisLabel, ...]:
+    for label in axis:
+        if not any(_collide(label, tick) for tick in ticks):
+            ticks = (*ticks, label)
+    return ticks
+
+
+def _chips(
+    condition: Condition | None, background: Distribution, values: Values
+) -> tuple[Chip, ...]:
+    """Show the marked values, then the condition's own, then the commonest."""
+    named = () if condition is None else (*(condition.categories or ()), *condition.excluded)
+    gap = [None] if background.missing or (condition and condition.missing) else []
+    known = list(dict.fromkeys([*background.categories, *named, *values.values(), *gap]))
+    first = [*values.values(), *(value for value in known if value in named), *known]
+    kept = list(dict.fromkeys(first))[:_MOST_CHIPS]
+    chips = [_chip(value, condition, background, values) for value in known if value in kept]
+    hidden = [_admitted(condition, value) for value in known if value not in kept]
+    for admitted in dict.fromkeys(hidden):
+        chips.append(Chip(f"{hidden.count(admitted)} more", "", admitted))
+    if condition and condition.unseen and not condition.dummies:
+        chips.append(Chip("any other", "", True))
+    return tuple(sorted(chips, key=lambda chip: not chip.admitted))
+
+
+def _chip(
+    value: Any, condition: Condition | None, background: Distribution, marked: Values
+) -> Chip:
+    counts = dict(zip(background.categories, background.counts, strict=False))
+    rows = background.missing if value is None else counts.get(value, 0)
+    total = sum(background.counts) + background.missing
+    share = words.whole_percent(rows / total) if total else ""
+    role = next((role for role, held in marked.items() if held == value), None)
+    # Quotes keep a category that is spelled "missing" apart from the real thing.
+    bare = isinstance(value, str) and value.strip() not in ("", "missing", "any other")
+    text = words.name(value) if bare else shown(value)
+    return Chip(text, share, _admitted(condition, value), role)
+
+
+def _admitted(condition: Condition | None, value: Any) -> bool | None:
+    if condition is None:
+        return None
+    return condition.missing if value is None else condition._admits(value)

@@ -1,0 +1,1 @@
+"""The report: every method's result for some rows, in one HTML file."""

@@ -1,0 +1,262 @@
+"""Put the report together: the front page, the table of rows, and their pages."""
+
+import base64
+import gzip
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from importlib.metadata import version
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+import numpy as np
+
+from whytree import _words as words
+from whytree._methods.concept_tree.fidelity import commonest, fidelity_details
+from whytree._methods.concept_tree.tree import wording
+from whytree._methods.reasons.drivers import Drivers
+from whytree._methods.segments.result import Balance, averages
+from whytree._proofs.questions import SurvivalOutcome
+from whytree._render.html import Page, asset, fill
+from whytree._render.panel import Wording
+from whytree._render.strips import shown
+from whytree._report.review import Case, Findings, Imitation, Review
+from whytree._report.row_page import (
+    AnswerWriter,
+    PagePaths,
+    change_panel,
+    curve,
+    opening,
+    reason_panel,
+    rule_panel,
+    sql,
+)
+from whytree._results.usage import Usage, classes, in_order, outcomes_of, usage
+
+_CONDITIONS = 3  # of a rule, in the table, where a row has no reason
+
+_MOST_MISTAKES = 8  # kinds of them
+
+_PACK = 50  # rows that are compressed together, and unpacked when one of them is opened
+
+
+class TableLine(NamedTuple):
+    """One row in words."""
+
+    case: Case
+    name: str
+    link: str
+    outcomes: list[str]
+    answer: str
+    truth: str
+    wrong: bool | None  # None unless the row has a true class
+    chance: str  # of `event`, or ""
+    event: str
+    factors: list[tuple[str, str]]  # each a name and what is said of it
+    values: list[str]  # as they are searched
+    sort_keys: tuple[Any, ...]  # of the name, the answer and the truth; "" sorts by the text
+
+
+def entries_of(review: Review, outcomes: list[list[str]]) -> list[TableLine]:
+    """Word every row. A link names its row if no two have one name, and else counts it."""
+    names = [_name(case.label) for case in review.cases]
+    unique = len(set(names)) == len(names)
+    links = [f"row={quote(n, safe='')}" if unique else f"at={i}" for i, n in enumerate(names)]
+    return [_entry(review, *row) for row in zip(review.cases, names, links, outcomes, strict=True)]
+
+
+def answer_name(review: Review) -> str:
+    """Say what the model's answer is."""
+    promise = review.cases[0].findings.proved.claim.promises[0]
+    if promise.time is not None:
+        return f"Chance of surviving to time {words.number(promise.time)}"
+    return "Risk score" if promise.kind == "risk" else "Prediction"
+
+
+def _entry(review: Review, case: Case, name: str, link: str, outcomes: list[str]) -> TableLine:
+    found, proved = case.findings, case.findings.proved
+    judged = proved.claim.promises[0].kind == "class" and case.truth is not None
+    truth = case.truth.time if isinstance(case.truth, SurvivalOutcome) else case.truth
+    return TableLine(
+        case,
+        name,
+        link,
+        outcomes,
+        _answer(review, found, proved.prediction),
+        _answer(review, found, case.truth),
+        case.truth != proved.prediction if judged else None,
+        "" if case.probability is None else AnswerWriter(found).number(case.probability),
+        _answer(review, found, found.event),
+        _factors(found),
+        [*map(_searched, found.cells.values())],
+        tuple(x if isinstance(x, float) else "" for x in (case.label, proved.prediction, truth)),
+    )
+
+
+def _name(label: Any) -> str:
+    whole = isinstance(label, float) and label.is_integer()  # ids beside a gap become floats
+    return words.name(int(label) if whole else label)
+
+
+def _answer(review: Review, found: Findings, answer: Any) -> str:
+    """Write a prediction, or a true answer of the same shape."""
+    if answer is None:
+        return ""
+    if isinstance(answer, SurvivalOutcome):
+        return f"{'event' if answer.event else 'censored'} at {words.rounded(answer.time)}"
+    promises = found.proved.claim.promises
+    parts = answer if isinstance(answer, tuple) else (answer,)
+    if promises[0].kind == "class":
+        return ", ".join(classes(promises, parts, review.class_names))
+    if len(parts) == 1:
+        return AnswerWriter(found).number(answer)
+    pairs = zip(promises, parts, strict=True)
+    return "; ".join(f"{words.name(p.output_name)} {words.rounded(x)}" for p, x in pairs)
+
+
+def _factors(found: Findings) -> list[tuple[str, str]]:
+    """List the reason's factors or, without one, the values in the rule's leading columns."""
+    if found.reason is None:
+        pairs = [(c.feature, c.feature) for c in found.proved.conditions[:_CONDITIONS]]
+    else:
+        pairs = [(factor.feature, factor.column) for factor in found.reason.factors]
+    return [
+        (words.name(name if name == column else f"{name}: {column}"), shown(found.cells[column]))
+        for name, column in pairs
+    ]
+
+
+def _searched(value: Any) -> str:
+    if value is None:
+        return "missing"
+    return shown(value).replace(",", "") if isinstance(value, float) else words.name(value)
+
+
+class Mistakes(NamedTuple):
+    """How often or how far the model is wrong, and the commonest kinds."""
+
+    summary: str
+    kinds: list[str]
+
+
+def drivers(review: Review) -> Drivers | None:
+    """Sum up the rows' reasons, if they have any."""
+    reasons = [case.findings.reason for case in review.cases if case.findings.reason is not None]
+    return Drivers.of(reasons) if reasons else None
+
+
+def mistakes(entries: Sequence[TableLine]) -> Mistakes | None:
+    """Compare the answers with the true classes, or with the true values of one target."""
+    judged = [entry for entry in entries if entry.wrong is not None]
+    if judged:
+        kinds = Counter((entry.answer, entry.truth) for entry in judged if entry.wrong)
+        rows = words.count(len(judged), "row")
+        return Mistakes(
+            f"The model is wrong about {kinds.total():,} of the {rows} with a true answer.",
+            [
+                f"{words.count(count, 'row')}: it predicts {answer}, and the truth is {truth}"
+                for (answer, truth), count in kinds.most_common(_MOST_MISTAKES)
+            ],
+        )
+    known = [entry.case for entry in entries if isinstance(entry.case.truth, float | int)]
+    if not known:
+        return None
+    predicted = np.array([case.findings.proved.prediction for case in known])
+    actual = np.array([case.truth for case in known], float)
+    misses = np.abs(predicted - actual)
+    return Mistakes(
+        f"On the {words.count(len(known), 'row')} with a true value, the model is typically off by "
+        f"{words.rounded(np.median(misses), 3)} (the median), and by at most "
+        f"{words.rounded_up(misses.max())}. {averages(*Balance.of(predicted, actual))}",
+        [],
+    )
+
+
+def outline(imitation: Imitation) -> Wording:
+    """Word the concept tree for readers who know neither its name nor "fidelity"."""
+    tree, score = wording(imitation.tree, "the model agrees on"), imitation.fidelity
+    rows = words.count(score.rows, "row")
+    notes = [f"On the {rows} of this report: {line}" for line in fidelity_details(score)]
+    if score.error is None:
+        notes = [
+            f"On the {rows} of this report it agrees with the model for "
+            f"{words.percent(score.overall)}, against {words.percent(score.baseline)} for "
+            f"{commonest(score)}."
+        ]
+    title = f"A tree of {words.count(imitation.tree.n_splits, 'question')}"
+    return replace(tree, title=title, notes=notes)
+
+
+def document(review: Review) -> str:
+    """Write the whole file."""
+    page, script = Page(), asset("report.js")
+    outcomes = outcomes_of([case.findings.proved for case in review.cases])
+    entries = entries_of(review, outcomes)
+    groups = [entries[start : start + _PACK] for start in range(0, len(entries), _PACK)]
+    judged = [entry.wrong for entry in entries if entry.wrong is not None]
+    return fill(
+        "report.html",
+        review=review,
+        answer_name=answer_name(review),
+        version=version("whytree"),
+        entries=entries,
+        packs=[_packed([_detail(review, entry, page) for entry in group]) for group in groups],
+        pack_size=_PACK,
+        answers=sorted({outcome for held in outcomes for outcome in held}, key=in_order),
+        judged=judged,
+        usages=_usages(review, outcomes),
+        drivers=drivers(review),
+        segments=[replace(found, caveats=())._wording().html(page) for found in review.segments],
+        mistakes=mistakes(entries),
+        where_wrong=None if review.mistakes is None else review.mistakes._wording().html(page),
+        checks=None if review.checks is None else review.checks._wording().html(page),
+        tree=review.imitation and outline(review.imitation).html(page),
+        shapes=page.shapes,
+        styles=asset("results.css") + asset("report.css"),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+
+
+def _usages(review: Review, outcomes: list[list[str]]) -> dict[str, Usage]:
+    rules = [case.findings.proved.conditions for case in review.cases]
+    used: dict[str, Any] = {"Columns": [[c.feature for c in rule] for rule in rules]}
+    if any(c.concept is not None for rule in rules for c in rule):
+        used["Concepts"] = [[c.concept for c in rule] for rule in rules]
+    return {title: usage(outcomes, names) for title, names in used.items()}
+
+
+def _detail(review: Review, entry: TableLine, page: Page) -> str:
+    found, survival = entry.case.findings, review.survival
+    rules = []
+    for name, rule in ("The short rule", found.short), ("The proved rule", found.proved):
+        if rule is not None:
+            panel = rule_panel(found, rule)
+            rules.append((name, panel.html(page), panel.text(), sql(found, rule)))
+    reason = reason_panel(found)
+    return fill(
+        "report_row.html",
+        review=review,
+        answer_name=answer_name(review),
+        entry=entry,
+        opening=opening(found),
+        curve=None if survival is None or found.curve is None else curve(survival, found.curve),
+        reason=reason and reason.html(page),
+        changes=[change_panel(found, change).html(page) for change in found.changes],
+        rules=rules,
+        paths=found.paths and PagePaths(found.paths, AnswerWriter(found).number).html(page),
+        values=[(words.name(name), shown(value)) for name, value in found.cells.items()],
+    )
+
+
+def _packed(pages: list[str]) -> str:
+    """Compress some rows' pages. Sorting brings like lines within reach of gzip's short memory."""
+    split = [page.split("\n") for page in pages]
+    numbers = {
+        line: i for i, line in enumerate(sorted({line for lines in split for line in lines}))
+    }
+    pack = {"lines": list(numbers), "pages": [[numbers[line] for line in lines] for lines in split]}
+    text = json.dumps(pack, separators=(",", ":"))
+    return base64.b64encode(gzip.compress(text.encode(), compresslevel=6, mtime=0)).decode()

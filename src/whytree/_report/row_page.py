@@ -1,0 +1,264 @@
+"""A row's page: a few sentences, and then each result, worded so that they all agree."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from whytree import _words as words
+from whytree._errors import InputError
+from whytree._methods.counterfactuals import result as counterfactual
+from whytree._methods.counterfactuals.result import DOMAINS, Counterfactual, goal
+from whytree._methods.paths.result import NOTICE, SummaryWording, numbers, shown_quantities
+from whytree._methods.reasons.result import NO_ADVICE, NumberWriter, chance_text
+from whytree._methods.rules.result import EstimatedRule, estimated_wording, often
+from whytree._proofs.rule import Rule, wording
+from whytree._render.panel import Panel
+from whytree._render.strips import round_numbers, shown
+from whytree._report.review import Findings, Survival
+from whytree._statements.claims import Claim, given
+from whytree._statements.sql import comment
+
+_MOST_NAMED = 3  # conditions or changes, in the opening
+_RANGE = (
+    "The range is about the model's own answer. It is not a margin of error: the true value may "
+    "lie well outside it."
+)
+_RISK = "A risk score has no unit. It ranks rows: the higher, the earlier the event is expected."
+_SIZE = (
+    "A change's size is 1 for each column, plus how far it moves: a number in standard deviations, "
+    "rounded up to a hundredth, and anything else by 1."
+)
+
+
+@dataclass(frozen=True)
+class AnswerWriter:
+    """Writes numbers as the row's reason does, whose parts must add up to them."""
+
+    found: Findings
+
+    def number(self, value: float) -> str:
+        """Write a numeric output or, for a classifier, a probability."""
+        reason, kind = self.found.reason, self.found.proved.claim.promises[0].kind
+        if reason is None:
+            return words.percent(value) if kind in ("class", "survival") else words.rounded(value)
+        return chance_text(reason, value) if kind == "class" else NumberWriter(reason).output(value)
+
+    def answer(self, claim: Claim, prediction: Any) -> str:
+        """Write an answer. A number keeps its digits where it would read as a rule's limit."""
+        first = self.found.proved.claim.promises[0]
+        if first.kind == "class" or isinstance(prediction, tuple):
+            return given(claim, prediction)
+        text = self.number(prediction)
+        limits = [self.number(x) for x in (first.lower, first.upper) if x is not None]
+        if text in limits and prediction != self.found.proved.prediction:
+            return given(claim, prediction)
+        return f"a probability of {text}" if first.kind == "survival" else text
+
+    def after(self, change: Counterfactual) -> str:
+        """Write the answer for a changed row. Of several targets, name the one that it is for."""
+        text, goal = self.answer(change.goal, change.prediction), change.goal.promises
+        if len(goal) < len(self.found.proved.claim.promises):
+            return f"{text} for {words.name(goal[0].output_name)}"
+        return text
+
+
+def plain(claim: Claim) -> Claim:
+    """Return a claim that states its limits, and not the tolerance that they come from."""
+    return replace(claim, promises=tuple(replace(p, tolerance=None) for p in claim.promises))
+
+
+class DrawnCurve(NamedTuple):
+    """What the template draws. Places are shares of the box, from its top left."""
+
+    own: str
+    median: str
+    band: str
+    dot: tuple[float, float]
+    ticks: list[tuple[float, str]]
+
+
+def curve(survival: Survival, own: np.ndarray) -> DrawnCurve:
+    """Lay out a curve, whose last value is that at the stated time."""
+    last = float(survival.moments[-1])
+    return DrawnCurve(
+        f"M{' '.join(_corners(own))}",
+        f"M{' '.join(_corners(survival.median))}",
+        f"M{' '.join([*_corners(survival.high), *reversed(_corners(survival.low))])}z",
+        (survival.time / last, 1 - float(own[-1])),
+        [(x / last, words.number(x)) for x in round_numbers([0.0, last], False)],
+    )
+
+
+def _corners(chances: np.ndarray) -> list[str]:
+    depths = np.round(100 - 100 * chances[:-1], 1)
+    return [f"{x:g} {y:g}" for x, y in zip(np.linspace(0, 100, len(depths)), depths, strict=True)]
+
+
+class Opening(NamedTuple):
+    """The answer, why, and what would change it."""
+
+    answer: str
+    lead: str
+    because: list[str]
+    changes: list[str]
+
+
+def opening(found: Findings) -> Opening:
+    """Word the first screen. Without a reason, the rule's leading conditions stand in."""
+    changes = [_change_in_short(found, change) for change in found.changes]
+    if found.reason is not None:
+        panel = found.reason._wording()
+        scale = f" {_RISK}" if found.reason.claim.promises[0].kind == "risk" else ""
+        return Opening(panel.title + scale, panel.lead, [*map(str, panel.entries)], changes)
+    rule = found.proved
+    answer = f"The model gives {AnswerWriter(found).answer(rule.claim, rule.prediction)}."
+    lead = "Its proved rule needs no condition."
+    if len(rule):
+        lead = f"Its proved rule has {words.count(len(rule), 'condition')}"
+        lead += ", of which these matter most:" if len(rule) > _MOST_NAMED else ":"
+    return Opening(answer, lead, [*map(str, rule.conditions[:_MOST_NAMED])], changes)
+
+
+def reason_panel(found: Findings) -> Panel | None:
+    """Word the factors' pictures and statements. The opening has the answer and the warning."""
+    if found.reason is None or not found.reason.factors:
+        return None
+    panel = found.reason._wording()
+    notes = [note for note in panel.notes if note != NO_ADVICE]
+    return replace(panel, title="Each factor beside its typical value", lead="", notes=notes)
+
+
+def change_panel(found: Findings, change: Counterfactual) -> Panel:
+    """Word a change, and how far it is proved to be the smallest."""
+    caveats = [*map(words.name, change.caveats)]
+    if not change.changes:
+        domain = [DOMAINS[change.domain]] if change.status == "impossible" else []
+        return Panel(title=_change_in_short(found, change), notes=[*domain, *caveats])
+    answer = AnswerWriter(found).after(change)
+    these = "this change" if len(change.changes) == 1 else "these changes"
+    proof = "A smaller change may do it too."
+    if change.status == "optimal":
+        proof = (
+            f"Proved: there is no smaller {_allowed(change)} after which "
+            f"{goal(change)}. {DOMAINS[change.domain]}"
+        )
+    return Panel(
+        title=f"The model would give {answer} after {these}:",
+        status="proved" if change.status == "optimal" else "",
+        entries=[counterfactual.change(item, change._views) for item in change.changes],
+        notes=[f"{proof} {_SIZE}", *caveats],
+    )
+
+
+def rule_panel(found: Findings, rule: Rule) -> Panel:
+    """Word a rule in the page's own numbers, and own up to the exceptions that the page shows."""
+    rule, write = replace(rule, claim=plain(rule.claim)), AnswerWriter(found).answer
+    if isinstance(rule, EstimatedRule):
+        panel, clashes = estimated_wording(rule, write), _clashes(found, rule)
+    else:
+        panel, clashes = wording(rule, write), []
+    ranged = [] if rule.claim.promises[0].kind == "class" else [_RANGE]
+    return replace(panel, notes=[*clashes, *ranged, *panel.notes])
+
+
+def sql(found: Findings, rule: Rule) -> str:
+    """Write a rule's SQL. Once it is pasted elsewhere, only a comment can tell what it claims."""
+    listed = {name for one in rule._assumptions if one.categories for name in one.names}
+    if (listed & found.personal) - {condition.feature for condition in rule.conditions}:
+        return "/* This rule's SQL lists other rows' identifiers. Get it from Rule.to_sql. */"
+    status = "proved:"
+    if isinstance(rule, EstimatedRule):
+        status = f"estimated, not proved: {often(rule)}"
+    claim = comment(f"{status} {plain(rule.claim)}")
+    try:
+        return f"{claim} {rule.to_sql()}"
+    except InputError:  # the rule tells spellings of missing apart
+        return "/* SQL cannot express this rule. */"
+
+
+@dataclass(frozen=True)
+class PagePaths(SummaryWording):
+    """A forest's paths for one quantity, in the page's own numbers."""
+
+    write: Callable[[float], str]
+
+    def figure(self, quantity: int, value: float) -> str:
+        """See `SummaryWording`."""
+        return self.write(value)
+
+    @property
+    def title(self) -> str:
+        """What the forest predicts, and what the paths do."""
+        summary, quantity = self.summary, shown_quantities(self.summary, 1)[0]
+        forest, paths = (
+            self.write(numbers(estimate)[quantity])
+            for estimate in (summary.model_prediction, summary.prediction)
+        )
+        count = len(summary.paths)
+        these = "One path gives" if count == 1 else f"Together, {count} paths give"
+        return f"The forest's {self.quantity} is {forest}. {these} {paths}."
+
+    @property
+    def notes(self) -> list[str]:
+        """What a path is, and what it does not prove."""
+        return ["A path is one tree's questions, chosen to stand for many.", NOTICE]
+
+    @property
+    def chart(self) -> None:
+        """The page opens with the row's own curve."""
+
+
+def _allowed(change: Counterfactual) -> str:
+    return "change under the constraints" if change.constrained else "change"
+
+
+def _change_in_short(found: Findings, change: Counterfactual) -> str:
+    goal = counterfactual.goal(change)
+    if change.status == "impossible":
+        which = _allowed(change)
+        if change.domain == "observed":
+            which += ", within each column's range in the background,"
+        return f"There is no {which} after which {goal}. That is proved."
+    if change.cost is None:
+        return f"No change was found after which {goal}, but there may be one."
+    if not change.changes:
+        return f"Nothing has to change: already {goal}."
+    moves = [
+        f"{words.name(item.feature)} from {shown(item.old)} to {words.cell(item.new)}"
+        for item in change.changes
+    ]
+    if len(moves) > _MOST_NAMED:
+        moves[_MOST_NAMED - 1 :] = [f"{len(moves) - _MOST_NAMED + 1} more columns (see below)"]
+    answer = AnswerWriter(found).after(change)
+    return f"After changing {words.series(moves)}, the model would give {answer}."
+
+
+def _clashes(found: Findings, rule: Rule) -> list[str]:
+    """Name the changed rows on the page that meet an estimated rule and yet break its claim."""
+    changed: list[tuple[str, pd.DataFrame | None, Any]] = [
+        (
+            f"The change above, to {AnswerWriter(found).after(c)},",
+            c.row,
+            c.prediction,
+        )
+        for c in found.changes
+        if c.changes
+    ]
+    if (reason := found.reason) is not None:
+        name = "The row with typical values, above,"
+        changed.append((name, reason.decisive_row, reason.decisive_prediction))
+    conditions = replace(rule, _assumptions=())
+    return [
+        f"{name} is one of this rule's exceptions: it still meets the conditions."
+        for name, row, prediction in changed
+        if row is not None and _breaks(rule.claim, prediction) and conditions.covers(row)[0]
+    ]
+
+
+def _breaks(claim: Claim, prediction: Any) -> bool:
+    """Say whether a changed row's answer is outside a claim. A changed class always is."""
+    first = claim.promises[0]
+    return first.kind == "class" or not first._kept_by(prediction)

@@ -1,1 +1,0 @@
-"""Raw columns, each cut into cells by the model's own splits."""

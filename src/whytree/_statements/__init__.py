@@ -1,0 +1,1 @@
+"""What statements are made of: conditions, claims and assumptions, in words and in SQL."""

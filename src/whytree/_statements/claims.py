@@ -1,0 +1,220 @@
+"""What a rule promises about the model's answer."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
+from decimal import Decimal
+from functools import cached_property
+from typing import Any, Literal
+
+from whytree import _words as words
+from whytree._stored import NONE, NUMBER, SCALAR, Fields, storable
+
+Kind = Literal["class", "probability", "value", "risk", "survival"]
+KINDS = ("class", "probability", "value", "risk", "survival")
+_NUMBERS = ("lower", "upper", "tolerance", "threshold", "time")
+
+
+@dataclass(frozen=True)
+class Promise:
+    """A statement about one of the model's outputs.
+
+    Attributes
+    ----------
+    kind : {"class", "probability", "value", "risk", "survival"}
+        The predicted class is `label`; or the probability of `label`, the predicted value, the
+        risk score or the probability of surviving `time` lies between `lower` and `upper`.
+    output, output_name : int, str or None
+        The target's place among the model's outputs, and its name if it has one.
+    label, label_name : object, str or None
+        The class as the model spells it, and its name from `class_names`.
+    lower, upper : float or None
+        Inclusive limits. None leaves that side open.
+    tolerance : float or None
+        The tolerance that the limits were made from.
+    threshold : float or None
+        The `decision_threshold` by which the class is decided.
+    time : float or None
+        The time of a survival probability.
+    """
+
+    kind: Kind
+    output: int = 0
+    output_name: str | None = None
+    label: Any = None
+    label_name: str | None = None
+    lower: float | None = None
+    upper: float | None = None
+    tolerance: float | None = None
+    threshold: float | None = None
+    time: float | None = None
+
+    def _kept_by(self, answer: Any) -> bool:
+        if self.kind == "class":
+            return bool(answer == self.label)
+        above = self.lower is None or self.lower <= answer
+        return bool(above and (self.upper is None or answer <= self.upper))
+
+    @classmethod
+    def _load(cls, stored: Fields) -> "Promise":
+        numbers = {key: stored.get(key, *NUMBER, NONE) for key in _NUMBERS}
+        promise = cls(
+            stored.choice("kind", KINDS),
+            stored.get("output", int),
+            stored.get("output_name", str, NONE),
+            stored.get("label", *SCALAR, NONE),
+            stored.get("label_name", str, NONE),
+            **{key: None if number is None else float(number) for key, number in numbers.items()},
+        )
+        if (
+            (promise.label is None) == (promise.kind in ("class", "probability"))
+            or (promise.lower is None and promise.upper is None) != (promise.kind == "class")
+            or (promise.time is None) == (promise.kind == "survival")
+        ):
+            raise stored.error(f"its label, limits or time do not fit a {promise.kind} claim")
+        return promise
+
+
+@dataclass(frozen=True, repr=False)
+class Claim:
+    """All that a rule promises, with absolute limits.
+
+    Attributes
+    ----------
+    promises : tuple of Promise
+        One for each output that the rule speaks of.
+    """
+
+    promises: tuple[Promise, ...]
+    # For display only: a counterexample's class is not the promised one.
+    _class_names: dict[Any, str] = field(default_factory=dict, compare=False)
+
+    def __repr__(self) -> str:
+        return self._text
+
+    @cached_property
+    def _text(self) -> str:
+        return clause(self)
+
+    def _stored(self) -> list[dict[str, Any]]:
+        return [{f.name: storable(getattr(p, f.name)) for f in fields(p)} for p in self.promises]
+
+    @classmethod
+    def _load(cls, stored: Fields) -> "Claim":
+        promises = tuple(map(Promise._load, stored.children("claim")))
+        if not promises:
+            raise stored.error("its claim is empty")
+        return cls(promises)
+
+
+def stored_prediction(prediction: Any) -> Any:
+    """Return a prediction for JSON. That of a model with several outputs becomes a list."""
+    return [*map(storable, prediction)] if isinstance(prediction, tuple) else storable(prediction)
+
+
+def load_prediction(stored: Fields, key: str = "prediction") -> Any:
+    """Invert `stored_prediction`."""
+    found = stored.get(key, *SCALAR, list)
+    return stored.items(key, *SCALAR) if isinstance(found, list) else found
+
+
+Writer = Callable[[Claim, Any], str]  # writes an answer, as `given` does
+
+
+def clause(claim: Claim) -> str:
+    """Write a claim, such as 'the model predicts "approve"'."""
+    promises = claim.promises
+    if promises[0].kind != "class":
+        return words.series([*map(_numeric, promises)])
+    if _are_flags(promises):
+        chosen = [_output(promise) for promise in promises if promise.label]
+        rest = f"no other of its {len(promises)} labels" if chosen else "none of its labels"
+        return f"the model predicts {words.series([*chosen, rest])}"
+    answers = [f"{_output(p)} = {label(p)}" if p.output_name else label(p) for p in promises]
+    cut = promises[0].threshold
+    suffix = "" if cut is None else f" (at the cut-off {words.number(cut)})"
+    return f"the model predicts {words.series(answers)}{suffix}"
+
+
+def label(promise: Promise) -> str:
+    """Write a promise's class, by its name if it has one."""
+    return words.value(promise.label if promise.label_name is None else promise.label_name)
+
+
+def answer(prediction: Any) -> str:
+    """Write a model's answer: a label, a number, or one per output."""
+    if isinstance(prediction, tuple):
+        return ", ".join(map(answer, prediction))
+    return (
+        words.rounded(prediction, 6) if isinstance(prediction, float) else words.value(prediction)
+    )
+
+
+def given(claim: Claim, prediction: Any) -> str:
+    """Write what the model gives for the things that a claim is about, naming several."""
+    kind = claim.promises[0].kind
+    names = claim._class_names if kind == "class" else {}
+    if kind != "class" and isinstance(prediction, float):
+        shown = _on_its_side(claim.promises[0], prediction)
+        if kind in ("probability", "survival"):
+            return f"a probability of {percentage(shown)}"
+        return words.number(shown)
+    if not isinstance(prediction, tuple) or len(prediction) != len(claim.promises):
+        return answer(names.get(prediction, prediction))
+    if kind != "class":
+        rounded = map(_on_its_side, claim.promises, prediction)
+        numbers = zip(map(_output, claim.promises), map(words.number, rounded), strict=True)
+        return words.series([f"{name} = {number}" for name, number in numbers])
+    pairs = list(zip(map(_output, claim.promises), prediction, strict=True))
+    if _are_flags(claim.promises) and all(found in (0, 1) for found in prediction):
+        return words.series([name for name, on in pairs if on]) or "none of its labels"
+    return words.series([f"{name} = {answer(names.get(found, found))}" for name, found in pairs])
+
+
+def percentage(share: float) -> str:
+    """Write a share with all its digits. Multiplying the float by 100 would round it."""
+    return f"{words.number(float(Decimal(str(share)).scaleb(2)))}%"
+
+
+def _on_its_side(promise: Promise, value: float) -> float:
+    """Round an answer, but not across one of the promise's limits."""
+    for digits in range(6, 17):
+        short = float(words.rounded(value, digits).replace(",", ""))
+        if promise._kept_by(short) == promise._kept_by(value):
+            return short
+    return value
+
+
+def _are_flags(promises: tuple[Promise, ...]) -> bool:
+    """Say whether these are all of a model's yes-or-no labels, and not just the chosen ones."""
+    flags = all(promise.label in (0, 1) and not promise.label_name for promise in promises)
+    return len(promises) > 2 and flags and not all(promise.label for promise in promises)
+
+
+def _output(promise: Promise) -> str:
+    return words.name(promise.output_name)
+
+
+def _numeric(promise: Promise) -> str:
+    name = promise.output_name and _output(promise)
+    if promise.kind == "probability":
+        event = f"{name} = {label(promise)}" if name else label(promise)
+        return f"the probability of {event} is {_limits(promise, _exact_percent)}"
+    if promise.time is not None:
+        subject = f"the probability of surviving to time {words.number(promise.time)}"
+        return f"{subject} is {_limits(promise, _exact_percent)}"
+    subject = "the risk score" if promise.kind == "risk" else f"the predicted {name or 'value'}"
+    return f"{subject} is {_limits(promise, words.number)}"
+
+
+def _limits(promise: Promise, write: Callable[[float], str]) -> str:
+    lower, upper = (None if x is None else write(x) for x in (promise.lower, promise.upper))
+    if lower is None or upper is None:
+        return f"at most {upper}" if lower is None else f"at least {lower}"
+    limits = lower if lower == upper else f"from {lower} to {upper}"
+    return (
+        limits if promise.tolerance is None else f"{limits} (tolerance {write(promise.tolerance)})"
+    )
+
+
+def _exact_percent(share: float) -> str:
+    return f"{Decimal(repr(share)).scaleb(2):f}%"

@@ -1,0 +1,313 @@
+"""What a rule asks of one column, and what an example changes in one."""
+
+import json
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+import pandas as pd
+
+from whytree import _words as words
+from whytree._columns.columns import SPELLINGS, Dummy, spelling_of
+from whytree._columns.floats import after, before
+from whytree._columns.tables import (
+    as_frame,
+    as_numbers,
+    column_names,
+    has_names,
+    is_missing,
+    select,
+)
+from whytree._errors import InputError, listing
+from whytree._stored import NONE, NUMBER, SCALAR, Fields, compact_json, storable, stored_cell
+
+
+class Span(NamedTuple):
+    """The least and the greatest float in a range."""
+
+    low: float
+    high: float
+
+
+@dataclass(frozen=True, repr=False)
+class Condition:
+    """The values that a rule admits in one raw column.
+
+    A value that is not missing is admitted if it is one of `categories` or, where that is None,
+    if it lies within the bounds and is not `excluded`.
+
+    Attributes
+    ----------
+    feature : str
+        The column, or the name of a declared one-hot group.
+    lower, upper : float or None
+        The bounds of a numeric column. None leaves that side open.
+    lower_inclusive, upper_inclusive : bool
+        Whether a value equal to the bound is admitted.
+    excluded : tuple
+        Numbers that are cut out of the range, or the categories of a "not in" condition.
+    categories : tuple or None
+        The only values admitted. It is empty if the column must be missing.
+    missing : bool
+        Whether a missing value is admitted.
+    missing_as : tuple of str
+        Empty, unless only some of "NaN", "None" and "NA" are admitted because the model tells
+        them apart.
+    position : int or None
+        The column's place in an array.
+    dummies : tuple
+        For a one-hot group, each dummy's category, column name and place.
+    concept : str or None
+        The column's concept, if the explainer has concepts.
+    derived_by : str or None
+        The step that computes the column, if it is derived and not raw.
+    """
+
+    feature: str
+    lower: float | None = None
+    upper: float | None = None
+    lower_inclusive: bool = True
+    upper_inclusive: bool = True
+    excluded: tuple[Any, ...] = ()
+    categories: tuple[Any, ...] | None = None
+    missing: bool = False
+    missing_as: tuple[str, ...] = ()
+    position: int | None = None
+    dummies: tuple[Dummy, ...] = ()
+    concept: str | None = None
+    derived_by: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.categories is not None and (self._bounded or self.excluded):
+            raise InputError(f"The condition on {self.feature!r} has both categories and a range.")
+        if self._bounded and not self._span.low <= self._span.high:
+            raise InputError(
+                f"The range for {self.feature!r} is empty: from {self.lower} to {self.upper}."
+            )
+
+    def __repr__(self) -> str:
+        return self._text
+
+    # The rules of a table share their conditions, so each form is written once.
+    @cached_property
+    def _json(self) -> str:
+        return json.dumps(self._stored())
+
+    @cached_property
+    def _compact_json(self) -> str:
+        return compact_json(self._stored())
+
+    @cached_property
+    def _text(self) -> str:
+        return clause(self)
+
+    @property
+    def unseen(self) -> bool:
+        """Whether categories that the condition does not name are admitted."""
+        return self.categories is None and not self._bounded
+
+    @property
+    def _bounded(self) -> bool:
+        return self.lower is not None or self.upper is not None
+
+    @property
+    def _span(self) -> Span:
+        low, high = -math.inf, math.inf
+        if self.lower is not None:
+            low = self.lower if self.lower_inclusive else after(self.lower)
+        if self.upper is not None:
+            high = self.upper if self.upper_inclusive else before(self.upper)
+        return Span(low, high)
+
+    def _admits(self, value: Any) -> bool:
+        if is_missing(value):
+            return self.missing and (not self.missing_as or spelling_of(value) in self.missing_as)
+        if self.categories is not None:
+            return value in self.categories
+        if self._bounded:
+            low, high = self._span
+            if not isinstance(value, int | float) or not low <= value <= high:
+                return False
+        return value not in self.excluded
+
+    def _covers(self, frame: pd.DataFrame) -> np.ndarray:
+        if self.dummies:
+            flags = np.column_stack([as_numbers(frame[dummy.name]) for dummy in self.dummies])
+            allowed = [self._admits(dummy.category) for dummy in self.dummies]
+            valid = np.isin(flags, (0, 1)).all(axis=1) & (flags.sum(axis=1) <= 1)
+            return valid & np.where(flags.any(axis=1), flags[:, allowed].any(axis=1), self.unseen)
+        if self._bounded:
+            numbers, (low, high) = as_numbers(frame[self.feature]), self._span
+            inside = (low <= numbers) & (numbers <= high) & ~np.isin(numbers, self.excluded)
+            return inside | (np.isnan(numbers) & self.missing)
+        values = frame[self.feature].to_numpy(dtype=object)
+        codes, distinct = pd.factorize(values)
+        inside = np.array([*map(self._admits, distinct), False])[codes]
+        inside[codes < 0] = [self._admits(value) for value in values[codes < 0]]
+        return inside
+
+    def _stored(self) -> dict[str, Any]:
+        return {
+            "feature": self.feature,
+            "lower": storable(self.lower),
+            "upper": storable(self.upper),
+            "lower_inclusive": self.lower_inclusive,
+            "upper_inclusive": self.upper_inclusive,
+            "excluded": [*map(storable, self.excluded)],
+            "categories": None if self.categories is None else [*map(storable, self.categories)],
+            "missing": self.missing,
+            "missing_as": [*self.missing_as],
+            "position": self.position,
+            "dummies": [dummy._asdict() for dummy in self.dummies],
+            "concept": self.concept,
+            **({"derived_by": self.derived_by} if self.derived_by else {}),
+        }
+
+    @classmethod
+    def _load(cls, fields: Fields) -> "Condition":
+        lower, upper = (fields.get(key, *NUMBER, NONE) for key in ("lower", "upper"))
+        listed = fields.get("categories", list, NONE) is not None
+        if not set(fields.items("missing_as", str)) <= set(SPELLINGS):
+            raise fields.error(f"'missing_as' may hold only {tuple(SPELLINGS)}")
+        return cls(
+            fields.get("feature", str),
+            None if lower is None else float(lower),
+            None if upper is None else float(upper),
+            fields.get("lower_inclusive", bool),
+            fields.get("upper_inclusive", bool),
+            fields.items("excluded", *(SCALAR if lower is None and upper is None else NUMBER)),
+            fields.items("categories", *SCALAR) if listed else None,
+            fields.get("missing", bool),
+            fields.items("missing_as", str),
+            fields.get("position", int, NONE),
+            tuple(
+                Dummy(
+                    dummy.get("category", str), dummy.get("name", str), dummy.get("position", int)
+                )
+                for dummy in fields.children("dummies")
+            ),
+            fields.get("concept", str, NONE),
+            fields.get("derived_by", str) if "derived_by" in fields.data else None,
+        )
+
+
+class Deriver(Protocol):
+    """The steps of a live model, which compute its derived columns."""
+
+    def covers(self, table: Any, test: Callable[[Any], np.ndarray]) -> np.ndarray:
+        """Apply a test to raw rows with their derived columns."""
+
+
+def covered(conditions: Sequence[Condition], table: Any, n_inputs: int) -> np.ndarray:
+    """Say which rows of a frame, or of an array of `n_inputs` columns, meet all conditions."""
+    frame = _own_columns(conditions, table, n_inputs)
+    inside = np.ones(len(frame), bool)
+    for condition in conditions:
+        inside &= condition._covers(frame)
+    return inside
+
+
+def _own_columns(conditions: Sequence[Condition], table: Any, n_inputs: int) -> pd.DataFrame:
+    places = {d.name: d.position for c in conditions for d in c.dummies}
+    named = places | {c.feature: c.position for c in conditions if not c.dummies}
+    if has_names(table):
+        present = column_names(table)
+        if absent := [c for c in conditions if c.derived_by and c.feature not in present]:
+            raise InputError(
+                f"The table lacks {listing(c.feature for c in absent)}, derived by "
+                f"{absent[0].derived_by}. Pass explainer.with_derived(X)."
+            )
+        return select(table, list(named))
+    frame = as_frame(table)
+    if frame.shape[1] != n_inputs or not set(named.values()) <= set(range(n_inputs)):
+        raise InputError(f"The array has {frame.shape[1]} columns, not {n_inputs}.")
+    return frame.iloc[:, list(named.values())].set_axis(list(named), axis="columns")
+
+
+def clause(condition: Condition) -> str:
+    """Write a condition, such as "age is at least 30"."""
+    return f"{words.name(condition.feature)} {predicate(condition)}"
+
+
+def predicate(condition: Condition) -> str:
+    """Write what a condition says about its column, such as "is at least 30".
+
+    A missing value meets it only where the words say so. They say so first if a negation
+    follows, so that "not" cannot be taken to cover "missing".
+    """
+    missing = "missing"
+    if condition.missing_as:
+        missing += f" (as {words.series(condition.missing_as, 'or')})"
+    if condition.categories is not None:
+        values = [*map(words.value, condition.categories)]
+        if condition.missing:
+            values.append(missing)
+        return f"is {words.series(values, 'or')}" if values else "is none of its values"
+    if condition.excluded:
+        present = _excluding(condition)
+        return f"is {missing} or {present}" if condition.missing else present
+    if condition.unseen:
+        return f"is {missing} or has any value" if condition.missing else "is not missing"
+    return f"is {_range(condition)}" + (f", or {missing}" if condition.missing else "")
+
+
+def _excluding(condition: Condition) -> str:
+    values = [*map(words.value, condition.excluded)]
+    if not condition.unseen:
+        return f"is {_range(condition)} but {_none_of(values)}"
+    if condition.dummies:  # a row with no dummy set has no value, and meets the condition
+        return f"is {_none_of(values)}"
+    return f"has a value other than {words.series(values)}"
+
+
+def _none_of(values: list[str]) -> str:
+    if len(values) == 2:
+        return f"neither {values[0]} nor {values[1]}"
+    return f"not {values[0]}" if len(values) == 1 else f"none of {words.series(values)}"
+
+
+def _range(condition: Condition) -> str:
+    lower, upper = condition.lower, condition.upper
+    if lower is not None and upper is not None:
+        if lower == upper:
+            return words.number(lower)
+        if condition.lower_inclusive and condition.upper_inclusive:
+            return f"from {words.number(lower)} to {words.number(upper)}"
+    sides = []
+    if lower is not None:
+        sides.append(f"{'at least' if condition.lower_inclusive else 'over'} {words.number(lower)}")
+    if upper is not None:
+        sides.append(f"{'at most' if condition.upper_inclusive else 'under'} {words.number(upper)}")
+    return " and ".join(sides)
+
+
+@dataclass(frozen=True)
+class Edit:
+    """Two values of one column.
+
+    Attributes
+    ----------
+    feature : str
+    old, new : object
+        None stands for a missing value.
+    old_as, new_as : {"NaN", "None", "NA"} or None
+        How a missing value is spelled, in a column where that can matter to the model.
+    """
+
+    feature: str
+    old: Any
+    new: Any
+    old_as: str | None = None
+    new_as: str | None = None
+
+    def _stored(self, include_old: bool = True) -> dict[str, Any]:
+        old = _side("old", self.old, self.old_as) if include_old else {}
+        return {"feature": self.feature, **old, **_side("new", self.new, self.new_as)}
+
+
+def _side(key: str, value: Any, spelling: str | None) -> dict[str, Any]:
+    spelled = {} if spelling is None else {f"{key}_as": spelling}
+    return {key: stored_cell(value), **spelled}

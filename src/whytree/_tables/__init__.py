@@ -1,0 +1,1 @@
+"""Whole tables: files, processes and Dask."""
