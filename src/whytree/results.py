@@ -3,7 +3,7 @@
 from whytree._methods.checks.influence_result import Influence
 from whytree._methods.checks.pair_verdict import Pair, PairVerdict
 from whytree._methods.checks.policy_result import Check, CheckResults
-from whytree._methods.checks.stability import Stability
+from whytree._methods.checks.stability_result import Stability
 from whytree._methods.checks.verdict import Verdict
 from whytree._methods.comparisons.result import Comparison
 from whytree._methods.concept_tree.fidelity import Fidelity
