@@ -1,7 +1,7 @@
 """The results that whytree returns, and their parts, for annotations and `isinstance`."""
 
 from whytree._methods.checks.influence_result import Influence
-from whytree._methods.checks.pair_verdict import Pair, PairVerdict
+from whytree._methods.checks.pair_verdict import PairVerdict
 from whytree._methods.checks.policy_result import Check, CheckResults
 from whytree._methods.checks.stability_result import Stability
 from whytree._methods.checks.verdict import Verdict
@@ -17,7 +17,7 @@ from whytree._methods.segments.result import Segment, Segments
 from whytree._proofs.rule import Rule
 from whytree._results.batch import Batch
 from whytree._statements.claims import Claim, Promise
-from whytree._statements.conditions import Condition, Edit
+from whytree._statements.conditions import Condition, Edit, Pair
 
 __all__ = [
     "Batch",

@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
@@ -22,7 +22,16 @@ from whytree._columns.tables import (
     select,
 )
 from whytree._errors import InputError, listing
-from whytree._stored import NONE, NUMBER, SCALAR, Fields, compact_json, storable, stored_cell
+from whytree._stored import (
+    NONE,
+    NUMBER,
+    SCALAR,
+    Fields,
+    compact_json,
+    storable,
+    stored_cell,
+    stored_row,
+)
 
 
 class Span(NamedTuple):
@@ -306,6 +315,40 @@ class Edit:
     def _stored(self, include_old: bool = True) -> dict[str, Any]:
         old = _side("old", self.old, self.old_as) if include_old else {}
         return {"feature": self.feature, **old, **_side("new", self.new, self.new_as)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pair:
+    """Two rows that differ in a few columns alone, and what the live model gives for them.
+
+    Attributes
+    ----------
+    source_row : int
+        The position of the background row that both were made from.
+    changes : tuple of Edit
+        How both differ from that row in other columns.
+    moves : tuple of Edit
+        How the second differs from the first.
+    predictions : tuple
+        The model's answer, or its probability, for each.
+    """
+
+    source_row: int
+    changes: tuple[Edit, ...]
+    moves: tuple[Edit, ...]
+    predictions: tuple[Any, Any]
+    _rows: pd.DataFrame = field(compare=False, repr=False)
+
+    def _stored(self, include_row: bool) -> dict[str, Any]:
+        stored = {
+            "source_row": self.source_row,
+            "changes": [edit._stored(include_row) for edit in self.changes],
+            "moves": [edit._stored() for edit in self.moves],
+            "predictions": [*map(storable, self.predictions)],
+        }
+        if include_row:
+            stored["rows"] = [stored_row(self._rows.iloc[[i]]) for i in range(2)]
+        return stored
 
 
 def _side(key: str, value: Any, spelling: str | None) -> dict[str, Any]:

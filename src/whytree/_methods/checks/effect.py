@@ -12,7 +12,6 @@ from whytree._engine.arrays import COLUMN, CUT, MASK
 from whytree._engine.branch import Prover
 from whytree._engine.moves import sums_after_moves
 from whytree._engine.route import sums_of
-from whytree._methods.checks.pair_verdict import Pair
 from whytree._methods.checks.pairs import PairCells, PairSearch, pair_of, real_starts, whole_pair
 from whytree._methods.checks.quantity import MixedQuantity, Quantity
 from whytree._methods.checks.scope import Scope
@@ -20,6 +19,7 @@ from whytree._methods.checks.twin import Difference, NoFall, SameClass, Statemen
 from whytree._models.examples import Climb, Example, near_real_row, row_blocks
 from whytree._running import Deadline
 from whytree._statements.claims import Promise
+from whytree._statements.conditions import Pair
 
 _FEW = 4  # with no more distinct values than this, each pair of them gets its own trees
 _QUICK = 5_000_000  # work that is always spent to make the bracket exact

@@ -10,7 +10,6 @@ import pandas as pd
 from whytree import _words as words
 from whytree._methods.checks import verdict
 from whytree._methods.checks.pair_verdict import (
-    Pair,
     amount,
     by_more_than,
     direct_use,
@@ -22,6 +21,7 @@ from whytree._methods.checks.pair_verdict import (
 from whytree._render.panel import Note, Panel
 from whytree._results.base import Result
 from whytree._statements.claims import Claim, Promise
+from whytree._statements.conditions import Pair
 from whytree._stored import stamp
 
 if TYPE_CHECKING:

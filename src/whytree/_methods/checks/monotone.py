@@ -10,7 +10,7 @@ import numpy as np
 from whytree._columns.floats import after, before
 from whytree._engine.moves import sums_after_moves
 from whytree._errors import InputError, listing
-from whytree._methods.checks.pair_verdict import OutputCurve, Pair, PairVerdict
+from whytree._methods.checks.pair_verdict import OutputCurve, PairVerdict
 from whytree._methods.checks.pairs import (
     PairCells,
     PairSearch,
@@ -31,7 +31,7 @@ from whytree._models.regions import ColumnRegion
 from whytree._options import check_choice
 from whytree._proofs.assumptions import unless_doubted
 from whytree._proofs.written import column_index, written_conditions
-from whytree._statements.conditions import Condition
+from whytree._statements.conditions import Condition, Pair
 
 Direction = Literal["increasing", "decreasing"]
 

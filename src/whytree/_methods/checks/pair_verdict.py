@@ -14,8 +14,8 @@ from whytree._methods.checks.verdict import Checked
 from whytree._proofs.rule import IfThen, if_then
 from whytree._render.panel import Note
 from whytree._statements.claims import Claim, Promise, answer, label, percentage
-from whytree._statements.conditions import Edit
-from whytree._stored import stamp, storable, stored_row
+from whytree._statements.conditions import Pair
+from whytree._stored import stamp
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -25,40 +25,6 @@ if TYPE_CHECKING:
 VERSION = 2
 
 _ALL_DIGITS = 17  # of a float
-
-
-@dataclass(frozen=True, kw_only=True)
-class Pair:
-    """Two rows that differ in a few columns alone, and what the live model gives for them.
-
-    Attributes
-    ----------
-    source_row : int
-        The position of the background row that both were made from.
-    changes : tuple of Edit
-        How both differ from that row in other columns.
-    moves : tuple of Edit
-        How the second differs from the first.
-    predictions : tuple
-        The model's answer, or its probability, for each.
-    """
-
-    source_row: int
-    changes: tuple[Edit, ...]
-    moves: tuple[Edit, ...]
-    predictions: tuple[Any, Any]
-    _rows: pd.DataFrame = field(compare=False, repr=False)
-
-    def _stored(self, include_row: bool) -> dict[str, Any]:
-        stored = {
-            "source_row": self.source_row,
-            "changes": [edit._stored(include_row) for edit in self.changes],
-            "moves": [edit._stored() for edit in self.moves],
-            "predictions": [*map(storable, self.predictions)],
-        }
-        if include_row:
-            stored["rows"] = [stored_row(self._rows.iloc[[i]]) for i in range(2)]
-        return stored
 
 
 class OutputCurve(NamedTuple):

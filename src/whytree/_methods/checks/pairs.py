@@ -12,7 +12,7 @@ from whytree._engine.arrays import Trees
 from whytree._engine.branch import Outcome, Prover
 from whytree._engine.build import Goal
 from whytree._engine.route import sums_of
-from whytree._methods.checks.pair_verdict import Pair, PairVerdict
+from whytree._methods.checks.pair_verdict import PairVerdict
 from whytree._methods.checks.scope import Scope
 from whytree._methods.checks.twin import Cells, Difference, NoFall, Statement, Twin
 from whytree._models.ensemble import Ensemble
@@ -28,6 +28,7 @@ from whytree._models.raw_rows import raw_frame, refreshed
 from whytree._models.raw_search import choices, outside, spread_over
 from whytree._models.regions import Region
 from whytree._running import Deadline
+from whytree._statements.conditions import Pair
 
 _FIRST_BUDGET = 2_000_000  # work for each part, until all have been tried
 _CANDIDATES = 256
