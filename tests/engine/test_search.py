@@ -14,7 +14,7 @@ from whytree._engine.build import Goal
 from whytree._engine.greedy import Groups
 from whytree._engine.neighbours import Neighbours, rule_out
 from whytree._engine.route import point_sums, sums_of
-from whytree._methods.rules import fast
+from whytree._proofs import bound
 
 
 @pytest.fixture(scope="module")
@@ -68,10 +68,10 @@ def test_a_block_gives_each_row_its_own_proved_box(ensemble):
     points, stages = ensemble.points[:20], [Groups.of([[i] for i in range(5)])]
     levels = sums_of(ensemble.trees, points)[:, 0] - 0.7
     goals = ensemble.forest.goals_by_row([(Goal(0, -1, level, level),) for level in levels])
-    boxes, ranks = fast.boxes(ensemble, goals, points, stages)
+    boxes, ranks = bound.boxes(ensemble, goals, points, stages)
     assert (ranks < 0).any()
     for point, level, box, order in zip(points, levels, boxes, ranks, strict=True):
-        alone = fast.boxes(ensemble, at_least(ensemble, level), point[None], stages)
+        alone = bound.boxes(ensemble, at_least(ensemble, level), point[None], stages)
         assert (alone[0].tolist(), alone[1].tolist()) == ([box.tolist()], [order.tolist()])
         assert least_sum(ensemble, box) >= level
 

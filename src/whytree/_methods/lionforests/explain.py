@@ -14,11 +14,11 @@ from whytree._methods.lionforests.paths import Paths, intersection, local_error,
 from whytree._methods.lionforests.reduction import Reduction
 from whytree._methods.lionforests.result import CategoryChoices, LionForestsRule, PathRanges
 from whytree._methods.lionforests.settings import Settings, ranked
-from whytree._methods.rules.fast import Bound
 from whytree._models.context import Context, ParsedRow, once_per_explainer
 from whytree._models.outputs import ClassOutput
 from whytree._models.rows import read_row
 from whytree._options import check_choice, whole_number
+from whytree._proofs.bound import Bound
 from whytree._proofs.conditions import rule_fields
 from whytree._proofs.groups import groups_of, under_conditions
 from whytree._proofs.questions import Answer, answer_for

@@ -12,12 +12,12 @@ from whytree._engine.arrays import Goals
 from whytree._engine.boxes import coverage_of
 from whytree._engine.greedy import Groups
 from whytree._engine.route import keep_paths
-from whytree._methods.rules import fast
 from whytree._methods.rules.options import Effort, RuleMethod
 from whytree._methods.rules.search import search_row
 from whytree._models.context import Context, ParsedRow, once_per_explainer
 from whytree._models.goals import clear
 from whytree._models.rows import ParsedRows
+from whytree._proofs import bound
 from whytree._proofs.conditions import conditions_of, model_fields
 from whytree._proofs.questions import Question, answer_for, claims_for
 from whytree._proofs.rule import Rule
@@ -181,7 +181,7 @@ def _search_together(
         left += positions[~easy].tolist()
         goals = Goals(*goals[:3], *(levels[easy] for levels in goals[3:]))
         chosen = positions[easy]
-        found.boxes[chosen], found.columns[chosen] = fast.boxes(
+        found.boxes[chosen], found.columns[chosen] = bound.boxes(
             ensemble, goals, rows.points[chosen], stages
         )
     return left
@@ -200,9 +200,9 @@ def _search_alone(
     if answer.doubtful:
         box = claim.ensemble.whole.copy()
         keep_paths(claim.ensemble.trees, row.point, claim.ensemble.trees.roots, box)
-        columns = fast.ranked(claim, box)
+        columns = bound.ranked(claim, box)
     elif options.effort == "fast":
-        found.boxes[[i]], found.columns[[i]] = fast.boxes(
+        found.boxes[[i]], found.columns[[i]] = bound.boxes(
             claim.ensemble, claim.goals, row.point[None], stages
         )
         return

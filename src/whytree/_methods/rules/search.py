@@ -26,8 +26,8 @@ from whytree._engine.greedy import (
     list_moves,
 )
 from whytree._engine.neighbours import Neighbours, clamp, rule_out
-from whytree._methods.rules.fast import Bound
 from whytree._models.goals import ModelClaim
+from whytree._proofs.bound import Bound
 
 FEWEST_TREES = 100  # budgets count at least this many
 _QUERY_OVERHEAD = 4000  # work that takes about as long as setting up a query
