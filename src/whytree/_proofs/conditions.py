@@ -26,6 +26,19 @@ _HUGE, _TINY = 1e30, 1e-30
 _MOST_KEPT = 50_000  # conditions, at about a kilobyte each
 
 
+def condition_on(context: Context, i: int, **fields: Any) -> Condition:
+    """Return a condition on a column. Without `fields`, it only says which column that is."""
+    column = context.ensemble.columns[i]
+    return Condition(
+        column.name,
+        position=None if column.dummies else column.position,
+        dummies=column.dummies,
+        concept=context.concept_of(i),
+        derived_by=column.derived_by,
+        **fields,
+    )
+
+
 def short_end(observed: Observed, end: float, side: int, value: float = math.nan) -> float:
     """Return a lower (side -1) or an upper (1) end, losing no background row nor the value."""
     if math.isinf(end):
@@ -200,17 +213,7 @@ def _condition(
             add_cells(layout, box, i, *run)
         for cell in present + gaps:
             add_cells(layout, box, i, cell, cell)
-    condition = Condition(
-        column.name,
-        missing=bool(gaps),
-        missing_as=missing_as,
-        position=None if column.dummies else column.position,
-        dummies=column.dummies,
-        concept=context.concept_of(i),
-        derived_by=column.derived_by,
-        **fields,
-    )
-    return condition, ends
+    return condition_on(context, i, missing=bool(gaps), missing_as=missing_as, **fields), ends
 
 
 def _missing_cells(column: Column, held: list[int], own: int) -> tuple[list[int], tuple[str, ...]]:

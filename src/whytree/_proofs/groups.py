@@ -22,9 +22,10 @@ from whytree._models.context import Context, once_per_explainer
 from whytree._models.ensemble import Ensemble, points_of
 from whytree._models.groups import can_join, group_cells, joined, joined_values
 from whytree._models.rows import ParsedRows, model_frame, read_row
+from whytree._proofs.conditions import condition_on
 from whytree._proofs.plan import Plan
 from whytree._proofs.rule import Rule
-from whytree._proofs.written import blank_condition, written_conditions
+from whytree._proofs.written import written_conditions
 from whytree._results.base import Block, Joined, Result
 from whytree._statements.conditions import Condition
 
@@ -197,7 +198,7 @@ def never_unset(groups: Iterable[Column]) -> str:
 
 
 def _on_group(context: Context, i: int, category: str, condition: Condition) -> Condition:
-    blank = blank_condition(context, i)
+    blank = condition_on(context, i)
     if condition._admits(0):
         return replace(blank, excluded=() if condition._admits(1) else (category,))
     return replace(blank, categories=(category,) if condition._admits(1) else ())

@@ -14,6 +14,7 @@ from whytree._errors import InputError, listing
 from whytree._models.context import Context
 from whytree._models.outputs import ClassOutput
 from whytree._options import check_keys, finite_number, limits_pair
+from whytree._proofs.conditions import condition_on
 from whytree._proofs.questions import Question, find_label
 from whytree._statements.claims import Claim
 from whytree._statements.conditions import Condition
@@ -63,20 +64,8 @@ def written_conditions(context: Context, written: Any) -> list[Condition]:
     )
 
 
-def blank_condition(context: Context, i: int) -> Condition:
-    """Return a condition that says which column it is on, for its values to be filled in."""
-    column = context.ensemble.columns[i]
-    return Condition(
-        column.name,
-        position=None if column.dummies else column.position,
-        dummies=column.dummies,
-        concept=context.concept_of(i),
-        derived_by=column.derived_by,
-    )
-
-
 def _written(context: Context, i: int, spec: Any) -> Condition:
-    blank = blank_condition(context, i)
+    blank = condition_on(context, i)
     if isinstance(spec, Mapping):
         return _from_table(context, i, spec)
     if _is_range(spec):
@@ -92,7 +81,7 @@ def _is_range(spec: Any) -> bool:
 
 def _from_table(context: Context, i: int, spec: Mapping[str, Any]) -> Condition:
     """Read a condition such as {"min": 18, "not": [99], "missing": True}."""
-    blank = blank_condition(context, i)
+    blank = condition_on(context, i)
     name = blank.feature
     _check_table(f"The condition on {name!r}", spec)
     missing = spec.get("missing", False)

@@ -21,8 +21,8 @@ from whytree._models.context import Context
 from whytree._models.outputs import ClassOutput
 from whytree._models.raw_rows import feeding, raw_columns
 from whytree._models.rows import ParsedRows, read_table
+from whytree._proofs.conditions import condition_on
 from whytree._proofs.questions import default_tolerance
-from whytree._proofs.written import blank_condition
 from whytree._statements.claims import Promise
 
 _MAX_RULES = 5
@@ -71,7 +71,7 @@ def changed_segments(
     frame = pd.concat([select(X, side.context.ensemble.given_names) for side in sides], axis=1)
     table = Columns(
         frame.loc[:, ~frame.columns.duplicated()],
-        [blank_condition(side.context, i) for side, i in chosen],
+        [condition_on(side.context, i) for side, i in chosen],
         [side.rows.values[i] for side, i in chosen],
         [side.context.view(i, None) for side, i in chosen],
     )

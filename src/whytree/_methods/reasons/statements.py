@@ -24,7 +24,7 @@ from whytree._models.ensemble import Ensemble
 from whytree._models.goals import ModelClaim, stale_model
 from whytree._models.raw_rows import raw_frame, refreshed
 from whytree._models.rows import ParsedRows
-from whytree._proofs.conditions import model_fields
+from whytree._proofs.conditions import condition_on, model_fields
 from whytree._proofs.questions import Answer
 from whytree._proofs.rule import Rule
 from whytree._statements.claims import Claim
@@ -208,14 +208,11 @@ def rule_between(
         gaps = [cell for cell in sorted(ends) if cell >= column.missing_cell]
         present = [row.values[i] for row in (own, other) if row.point[i] < column.missing_cell]
         partly = len(gaps) < column.accepted[column.missing_cell :].sum()
-        condition = Condition(
-            column.name,
+        condition = condition_on(
+            context,
+            i,
             missing=bool(gaps),
             missing_as=tuple(column.spellings[c - column.missing_cell] for c in gaps if partly),
-            position=None if column.dummies else column.position,
-            dummies=column.dummies,
-            concept=context.concept_of(i),
-            derived_by=column.derived_by,
             **_admitting(column, present),
         )
         conditions.append(condition)

@@ -17,9 +17,10 @@ from whytree._models.outputs import ClassOutput, ValueOutput
 from whytree._models.rows import ParsedRows, model_frame, read_table
 from whytree._models.steps.front import Front
 from whytree._options import check_choice, finite_number, whole_number
+from whytree._proofs.conditions import condition_on
 from whytree._proofs.draws import Pool
 from whytree._proofs.questions import Question, truths
-from whytree._proofs.written import blank_condition, written_claim
+from whytree._proofs.written import written_claim
 from whytree._statements.claims import Claim, Promise
 
 _WORST = 0.1  # by default, this share of a number's predictions count as mistakes
@@ -85,7 +86,7 @@ def columns_of(
     context: Context, frame: pd.DataFrame, rows: ParsedRows, chosen: list[int]
 ) -> Columns:
     """Return the columns that conditions may use."""
-    blanks = [blank_condition(context, i) for i in chosen]
+    blanks = [condition_on(context, i) for i in chosen]
     views = [context.view(i, None) for i in chosen]
     return Columns(frame, blanks, [rows.values[i] for i in chosen], views)
 
