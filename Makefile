@@ -19,7 +19,13 @@ XGBOOST := $(if $(filter Linux,$(shell uname)),xgboost-cpu,xgboost)
 FUZZ := --cases 24 --seed 0
 CHECKED_TESTS := tests/rules/test_soundness.py $(wildcard tests/*/test_brute_force.py)
 
-.PHONY: demo test test-newest fuzz bounds-check lint wheel-check
+# `make quick` leaves out the tests that fit many models, start processes or drive a browser.
+SLOW_TESTS := tests/models tests/batch tests/cli tests/fuzz tests/test_docs.py tests/estimated \
+	tests/display/test_browser.py tests/checks/test_brute_force.py tests/rules/test_cases.py \
+	tests/concepts/test_command.py
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q -n 2 --dist loadfile
+
+.PHONY: demo quick test test-newest fuzz bounds-check lint wheel-check
 
 demo: .venv/demo.stamp
 	$(BIN)/whytree demo --report whytree-report.html
@@ -27,7 +33,11 @@ demo: .venv/demo.stamp
 # The kernels are compiled first, or each of the tests' processes would compile them.
 test: .venv/dev.stamp
 	$(BIN)/whytree compile
-	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q -n 2 --dist loadfile
+	$(PYTEST)
+
+quick: .venv/dev.stamp
+	$(BIN)/whytree compile
+	$(PYTEST) $(addprefix --ignore=,$(SLOW_TESTS))
 
 test-newest: .venv-newest/stamp
 	OMP_NUM_THREADS=1 .venv-newest/bin/python -m pytest -q -p no:cacheprovider $(NEWEST_TESTS)
