@@ -4,6 +4,8 @@ import multiprocessing
 import os
 import signal
 import socket
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import dask.dataframe
@@ -20,7 +22,7 @@ from tests.cli import loans
 from tests.cli.loans import MODEL, X, refusal, stored, succeed
 from whytree._cli import whole_table
 from whytree._models.context import Context
-from whytree._tables import run as workers
+from whytree._tables import workers
 from whytree._tables.staging import Staging
 
 EXPLAIN = ("explain", "data.csv", *MODEL, "--out", "out", "--part-rows", "10")
@@ -50,6 +52,13 @@ def after_the_first_part(monkeypatch, action):
 def test_threads(n_jobs):
     succeed(*EXPLAIN, "--n-jobs", n_jobs)
     assert list(whytree.read_rules("out")) == loans.rules()
+
+
+def test_a_new_process_loads_nothing_heavy_before_it_takes_its_job():
+    code = "import sys, whytree._tables.workers; print(*sys.modules)"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert "whytree._tables.workers" in done.stdout.split()
+    assert not {"numpy", "pandas", "numba", "pyarrow"}.intersection(done.stdout.split())
 
 
 def test_processes_and_the_death_of_one(monkeypatch):

@@ -23,8 +23,7 @@ from whytree._models.rows import read_row
 from whytree._options import check_choice
 from whytree._tables.column_types import model_fields
 from whytree._tables.fields import Reader, check_decimal_marks, row_error
-from whytree._tables.tables import CsvDialect, Line, TableFile, is_parquet
-from whytree._tables.workbooks import open_table, open_tables
+from whytree._tables.tables import CsvDialect, Line, TableFile, is_parquet, open_table, open_tables
 
 BACKGROUND_ROWS = 10_000
 

@@ -20,8 +20,9 @@ from whytree._errors import InputError
 from whytree._running import progress_bar, thread_count
 from whytree._tables.formats import digest
 from whytree._tables.job import Job
-from whytree._tables.run import Run, Workers, cluster, processes, threads
+from whytree._tables.run import Run
 from whytree._tables.staging import Staging
+from whytree._tables.workers import Workers, cluster, processes, threads
 
 _FEWEST_ROWS_FOR_PROCESSES = 5000  # they take seconds to start
 # A resumed run may change these, since what they do shows in the rows and the background as read.

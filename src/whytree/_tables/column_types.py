@@ -1,4 +1,4 @@
-"""Decide each column's type from a sample of its cells."""
+"""Decide each column's type from a sample of its cells, and from what the model does with it."""
 
 import re
 from collections import Counter, defaultdict
@@ -17,7 +17,7 @@ from whytree._models.importing.members import Part
 from whytree._models.readers.reading import Codes
 from whytree._models.readers.registry import Parts, take_apart
 from whytree._models.steps import pipeline
-from whytree._tables.fields import MISSING_WORDS, TRUTH, Field, is_gap
+from whytree._tables.fields import MISSING_WORDS, Field, is_gap
 from whytree._tables.tables import Line, TableFile, folded
 
 # Numbers as people write them: with either decimal mark, grouped, or with a sign for a unit.
@@ -32,14 +32,13 @@ _LIKE_DATE = re.compile(
     re.I,
 )
 _NAMED_LIKE_ID = re.compile(r"(^|[\W_])(id|ID|Id|key|index)$|[a-z](Id|ID)$")
-_FEWEST_IDENTIFIERS = 20
-
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?")
+_FEWEST_IDENTIFIERS = 20
 
 
 def filled_cells(table: TableFile, sample: Sequence[Line], position: int) -> Counter[Any]:
     """Count a column's cells that are not empty, without their stray spaces."""
-    cells = (line.cells[position] for line in sample if position < len(line.cells))
+    cells = (line.cell(position) for line in sample)
     return Counter(
         str(cell).strip() if isinstance(cell, str | list | dict) else cell
         for cell in cells
@@ -58,6 +57,12 @@ def holds_numbers(cells: Counter[Any]) -> bool:
         elif cell not in MISSING_WORDS:
             votes -= 1  # one word, however frequent, may stand for "no value"
     return votes >= 0
+
+
+def holds_flags(cells: Counter[Any]) -> bool:
+    """Say whether all cells are true or false."""
+    words = {folded(str(cell)) for cell in cells if cell not in MISSING_WORDS}
+    return bool(words) and words <= {"true", "false"}
 
 
 def holds_dates(cells: Counter[Any]) -> bool:
@@ -93,12 +98,6 @@ def category_field(name: str, cells: Counter[Any], *, merge: bool) -> Field:
     return Field(name, tuple(spellings.values()))
 
 
-def holds_flags(cells: Counter[Any]) -> bool:
-    """Say whether all cells are true or false."""
-    words = {folded(str(cell)) for cell in cells if cell not in MISSING_WORDS}
-    return bool(words) and words <= TRUTH.keys()
-
-
 def model_fields(
     model: Any, samples: Mapping[TableFile, Sequence[Line]], chosen: Sequence[int]
 ) -> list[Field]:
@@ -117,8 +116,9 @@ def model_fields(
             cells[name] += filled_cells(table, sample, table.position(name, "the model"))
     uses: dict[str, list[Field]] = defaultdict(list)
     hints: dict[str, list[Field]] = defaultdict(list)
-    found = [one for parts in members for one in _traced(parts.steps, parts, names)]
-    if not members:
+    if members:
+        found = [one for parts in members for one in _traced(parts.steps, parts, names)]
+    else:
         found = _traced((pipeline.predicting_steps(model) or [])[:-1], None, names)
     for one in found:
         uses[one.name].append(one)

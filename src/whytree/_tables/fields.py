@@ -1,4 +1,8 @@
-"""Turn a file's cells into the values that a model takes. A column's type is fixed beforehand."""
+"""Turn a file's cells into the values that a model takes. A column's type is fixed beforehand.
+
+A cell such as 77.900 may be a decimal or a grouped number. `check_decimal_marks` refuses a table
+in which nothing settles that.
+"""
 
 import math
 import re
@@ -14,6 +18,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from whytree._columns.tables import is_missing
 from whytree._errors import InputError
 from whytree._tables.tables import CsvDialect, Line, TableFile, folded
 
@@ -35,13 +40,12 @@ MISSING_WORDS = frozenset(
         "None",
     }
 )
-TRUTH = {"true": True, "false": False}
 _NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf(inity)?)", re.ASCII | re.IGNORECASE)
 _TEXT = pd.Series([""]).dtype  # as pandas reads text, so that fingerprints agree with Python's
 _SMALL_INTEGERS = (pa.int8(), pa.int16(), pa.uint8(), pa.uint16())
 _SWAP_MARKS = str.maketrans(",.", ".,")
 
-_EITHER = re.compile(r"[+-]?[1-9]\d{0,2}\.\d{3}")
+_DOUBTFUL = re.compile(r"[+-]?[1-9]\d{0,2}\.\d{3}")  # as in 77.900
 # Only a file with decimal commas holds these: 12,5 and 1.234,5 and 1.234.567.
 _WITH_DECIMAL_COMMA = re.compile(r"[+-]?([\d.]*,\d+|\d{1,3}(\.\d{3}){2,})")
 _ENOUGH_POINTS = 20  # to settle a column without reading on
@@ -60,7 +64,7 @@ def is_gap(cell: Any, dialect: CsvDialect) -> bool:
     """Say whether a cell is missing in any kind of column."""
     if isinstance(cell, str):
         return not cell.strip() or cell.strip() in dialect.missing
-    return cell is None or cell != cell
+    return is_missing(cell)
 
 
 @dataclass(frozen=True)
@@ -115,7 +119,7 @@ class Field:
 
     @cached_property
     def known(self) -> dict[Any, Any]:
-        """Each level, under itself and all that equals it."""
+        """Each level under itself, so that a value that equals it finds the model's own."""
         return {level: level for level in self.levels or ()}
 
     @cached_property
@@ -137,7 +141,8 @@ class Field:
             return math.nan
         if isinstance(cell, int | float | Decimal):
             return float(cell)
-        text, other = str(cell).strip(), "," if dialect.decimal == "." else "."
+        text = str(cell).strip()
+        other = "," if dialect.decimal == "." else "."
         if number_of(text, other) is not None:
             remedy = f"If {other!r} is its decimal mark, pass --decimal {other!r}"
             remedy += "; if it groups thousands, save the numbers without it"
@@ -174,10 +179,10 @@ class Reader:
 
     def parse(self, line: Line) -> list[Any]:
         """Return one row's values."""
-        check_width(self.table, line)
-        cells, dialect = line.cells, self.table.dialect
+        self._check_width(line)
+        dialect = self.table.dialect
         pairs = zip(self.fields, self.positions, strict=True)
-        return [one.parse(cells[position], dialect) for one, position in pairs]
+        return [one.parse(line.cells[position], dialect) for one, position in pairs]
 
     def count_unseen(self, values: Sequence[Any]) -> None:
         """Tally a row's categories that are not among the levels."""
@@ -186,7 +191,7 @@ class Reader:
                 self.unseen[one.name, value] += 1
 
     def frame(self, lines: Iterable[Line], *, skip_bad: bool = False) -> pd.DataFrame:
-        """Return rows under their numbers."""
+        """Return a frame of rows, with their numbers as its index."""
         rows = {}
         for line in lines:
             try:
@@ -200,16 +205,15 @@ class Reader:
         }
         return pd.DataFrame(columns).set_axis(list(rows))
 
-
-def check_width(table: TableFile, line: Line) -> None:
-    """Refuse a row whose cells cannot be lined up with the header."""
-    width = len(table.header)
-    if len(line.cells) < width or any(map(str.strip, line.cells[width:])):
-        advice = table.header_advice() if line.row == 0 else ""
-        raise InputError(
-            f"It has {len(line.cells)} cells, but the header has {width}. Keep a separator for "
-            f"each empty cell, and quote text that holds one.{advice}"
-        )
+    def _check_width(self, line: Line) -> None:
+        """Refuse a row whose cells cannot be lined up with the header."""
+        width = len(self.table.header)
+        if len(line.cells) < width or any(map(str.strip, line.cells[width:])):
+            advice = self.table.header_advice() if line.row == 0 else ""
+            raise InputError(
+                f"It has {len(line.cells)} cells, but the header has {width}. Keep a separator for "
+                f"each empty cell, and quote text that holds one.{advice}"
+            )
 
 
 def row_error(table: TableFile, line: Line, cause: object) -> InputError:
@@ -232,7 +236,7 @@ class _Marks:
     whole: bool = True
 
     def add(self, line: Line, text: str) -> None:
-        if _EITHER.fullmatch(text):
+        if _DOUBTFUL.fullmatch(text):
             size = abs(float(text))
             self.doubtful += 1
             self.first = self.first or line
@@ -250,7 +254,7 @@ class _Marks:
 
 
 def check_decimal_marks(readers: Sequence[Reader], beside: TableFile | None = None) -> None:
-    """Search all of one table's rows for what decides. `beside` is another with its columns."""
+    """Refuse a table with a doubtful decimal mark. `beside` has the same columns, as a guide."""
     columns = _marks(readers)
     for column in columns:
         if column.first is None or column.settled or column.points > column.doubtful:
@@ -267,6 +271,7 @@ def check_decimal_marks(readers: Sequence[Reader], beside: TableFile | None = No
 
 
 def _has_decimal_points(column: _Marks, columns: list[_Marks], beside: TableFile | None) -> bool:
+    """Judge by the other table, else by the column's own cells, else by the other columns."""
     witnesses = [column] if column.points or column.commas else columns
     lead = sum(one.points - one.commas for one in witnesses)
     verdict = None if beside is None or lead < 0 else _judged_by(beside, column)
@@ -286,7 +291,7 @@ def _marks(readers: Sequence[Reader]) -> list[_Marks]:
     unsettled = columns
     for line in table.lines():
         for column in unsettled:
-            cell = line.cells[column.position] if column.position < len(line.cells) else None
+            cell = line.cell(column.position)
             if type(cell) is str and ("." in cell or "," in cell):  # a workbook's number is no str
                 column.add(line, cell.strip())
         if line.row % _ENOUGH_POINTS == 0:
@@ -301,17 +306,18 @@ def _may_be_text(stored: pa.DataType) -> bool:
 
 
 def _judged_by(table: TableFile, column: _Marks) -> bool | None:
-    """Say whether only decimals, or only thousands, resemble another table's values."""
+    """Say whether the cells fit another table only as decimals (True) or only as thousands."""
     if folded(column.field.name) not in map(folded, table.header):  # a target
         return None
     position = table.position(column.field.name, "the model")
-    sizes, sure = [], []
+    sizes = []
+    sure = []  # the sizes of the cells that are not doubtful
     for line in table.sample(_TYPICAL_ROWS, 0)[0]:
         with suppress(InputError, IndexError):  # a bad row is reported where it is used
             cell = line.cells[position]
             if math.isfinite(size := abs(column.field.parse(cell, table.dialect))):
                 sizes.append(size)
-                if not (type(cell) is str and _EITHER.fullmatch(cell.strip())):
+                if not (type(cell) is str and _DOUBTFUL.fullmatch(cell.strip())):
                     sure.append(size)
     fractions = any(size % 1 for size in sure)
     if not sure or (len(sure) < len(sizes) and not fractions):  # it is as doubtful

@@ -1,7 +1,6 @@
-"""The output's formats, Parquet, JSON Lines and CSV, and the rules that are read back from them."""
+"""The output as Parquet, JSON Lines, CSV or a folder with a manifest, and reading it back."""
 
 import csv
-import gzip
 import hashlib
 import json
 import math
@@ -12,7 +11,7 @@ from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from operator import itemgetter
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -24,18 +23,17 @@ from whytree._proofs.rule import Rule
 from whytree._results.batch import Batch
 from whytree._stored import Fields, stamp
 from whytree._tables.fields import number_of
-from whytree._tables.tables import CsvDialect, ParquetTable
+from whytree._tables.tables import CsvDialect, ParquetTable, open_text
 
-VERSION = 1
-FOLDER = ""
+VERSION = 1  # of the output's columns
+FOLDER = ""  # the format of a path without an ending
 _FORMATS = (".parquet", ".jsonl", ".csv", ".jsonl.gz", ".csv.gz")
 _BATCH_ROWS = 512
+_RULE_COLUMNS = ["row", "version", "result"]
 
-NAME = "_whytree.json"  # readers of Parquet folders skip names that start with an underscore
+MANIFEST = "_whytree.json"  # readers of Parquet folders skip names that start with an underscore
 UNFINISHED = ".whytree-partial"
-MANIFEST_VERSION = 2  # version 1 does not list the parts
-
-_NEEDED = ["row", "version", "result"]
+_MANIFEST_VERSION = 2  # version 1 does not list the parts
 
 
 def format_of(path: Path) -> str:
@@ -70,12 +68,6 @@ def join(parts: list[Path], path: Path, ending: str, json_columns: Container[str
             rows = csv.writer(file)
             rows.writerow(map(_inert, schema.names))
             rows.writerows(map(_inert, record.values()) for record in _records(parts))
-
-
-def open_text(path: Path, mode: str) -> IO[str]:
-    """Open a UTF-8 file, through gzip if its name says so."""
-    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
-    return opener(path, mode, encoding="utf-8", newline="")
 
 
 def _records(parts: Iterable[Path]) -> Iterator[dict[str, Any]]:
@@ -116,26 +108,28 @@ def part_name(number: int) -> str:
     return f"part-{number:08d}.parquet"
 
 
-def text_of(fields: Mapping[str, Any]) -> str:
+def manifest_text(fields: Mapping[str, Any]) -> str:
     """Return a manifest as it is stored."""
-    return json.dumps({**stamp("output", MANIFEST_VERSION), **fields}, indent=1)
+    return json.dumps({**stamp("output", _MANIFEST_VERSION), **fields}, indent=1)
 
 
-def write(folder: Path, fields: Mapping[str, Any]) -> None:
+def write_manifest(folder: Path, fields: Mapping[str, Any]) -> None:
     """Store a folder's manifest, whole or not at all."""
-    with draft_of(folder / NAME, folder.parent) as draft:
-        draft.write_text(text_of(fields), encoding="utf-8")
+    with draft_of(folder / MANIFEST, folder.parent) as draft:
+        draft.write_text(manifest_text(fields), encoding="utf-8")
 
 
-def whole_folder(folder: Path) -> tuple[list[Path], str]:
+def _whole_folder(folder: Path) -> tuple[list[Path], str]:
     """Return a finished folder's parts, and its model's fingerprint. Refuse any other folder."""
     place = folder.resolve()
     if UNFINISHED in (place.suffix, place.parent.suffix):
-        raise not_whole(folder, "its run is unfinished, and --resume goes on with it")
+        raise _not_whole(folder, "its run is unfinished, and --resume goes on with it")
     try:
-        manifest = Fields.open(json.loads((folder / NAME).read_bytes()), "output", MANIFEST_VERSION)
+        manifest = Fields.open(
+            json.loads((folder / MANIFEST).read_bytes()), "output", _MANIFEST_VERSION
+        )
     except (FileNotFoundError, json.JSONDecodeError, UnicodeError, RecursionError) as error:
-        raise not_whole(folder, f"its {NAME} is missing or damaged") from error
+        raise _not_whole(folder, f"its {MANIFEST} is missing or damaged") from error
     found = {path.name for path in folder.iterdir() if not path.name.startswith((".", "_"))}
     if manifest.data["version"] == 1:
         count = sum(bool(re.fullmatch(r"part-\d+\.parquet", name)) for name in found)
@@ -143,18 +137,18 @@ def whole_folder(folder: Path) -> tuple[list[Path], str]:
     elif "parts" in manifest.data:
         hashes = manifest.get("parts", dict)
     else:
-        raise not_whole(folder, "its run is unfinished")
+        raise _not_whole(folder, "its run is unfinished")
     if lost := sorted(hashes.keys() - found):
-        raise not_whole(folder, f"it lacks {listing(lost)}")
+        raise _not_whole(folder, f"it lacks {listing(lost)}")
     if foreign := sorted(found - hashes.keys()):
-        raise not_whole(folder, f"its run did not write {listing(foreign)}")
+        raise _not_whole(folder, f"its run did not write {listing(foreign)}")
     for name, written in hashes.items():
         if written not in (None, digest([folder / name])):
-            raise not_whole(folder, f"{name} is damaged, or comes from another run")
+            raise _not_whole(folder, f"{name} is damaged, or comes from another run")
     return [folder / name for name in hashes], manifest.get("the model", str)
 
 
-def not_whole(path: Path, cause: object) -> InputError:
+def _not_whole(path: Path, cause: object) -> InputError:
     """Return the error for an output that is not as it was written."""
     return InputError(f"{path} is not a whole output of whytree: {cause}.")
 
@@ -178,14 +172,16 @@ def read_rules(path: str | os.PathLike[str]) -> Batch[Rule]:
     InputError
         If the output is damaged, or a folder does not hold just the parts that its run wrote.
     """
-    path, rows, rules = Path(path), [], []
+    path = Path(path)
     if not path.exists():
         raise InputError(f"{path} does not exist.")
-    files, model = whole_folder(path) if path.is_dir() else ([path], None)
+    files, model = _whole_folder(path) if path.is_dir() else ([path], None)
+    rows = []
+    rules = []
     count = 0
     for row, version, result in chain.from_iterable(map(_stored_rules, files)):
         if path.is_dir() and row != count:
-            raise not_whole(path, f"row {row!s:.20} stands in the place of row {count}")
+            raise _not_whole(path, f"row {row!s:.20} stands in the place of row {count}")
         count += 1
         if str(version) not in map(str, range(1, VERSION + 1)):
             raise InputError(
@@ -200,9 +196,9 @@ def read_rules(path: str | os.PathLike[str]) -> Batch[Rule]:
         except (ValueError, TypeError, RecursionError) as error:
             raise InputError(f"Row {row!s:.20} of {path} holds no rule. {error}") from error
         if model not in (None, rules[-1].fingerprint):
-            raise not_whole(path, f"row {row} is about another model")
+            raise _not_whole(path, f"row {row} is about another model")
     if not count:
-        raise not_whole(path, "it has no rows")
+        raise _not_whole(path, "it has no rows")
     columns = rules[0]._columns if rules else Rule._columns
     return Batch(rules, pd.Index(rows, name="row", dtype="int64"), columns)
 
@@ -212,14 +208,14 @@ def _stored_rules(path: Path) -> Iterator[Sequence[Any]]:
     try:
         if ending.startswith(".jsonl"):
             with open_text(path, "rt") as file:
-                yield from map(itemgetter(*_NEEDED), map(json.loads, filter(str.strip, file)))
+                yield from map(itemgetter(*_RULE_COLUMNS), map(json.loads, filter(str.strip, file)))
         elif ending.startswith(".csv"):
             with open_text(path, "rt") as file:
-                frame = pd.read_csv(file, usecols=_NEEDED, dtype=str, keep_default_na=False)
-            yield from frame[_NEEDED].itertuples(index=False)
+                frame = pd.read_csv(file, usecols=_RULE_COLUMNS, dtype=str, keep_default_na=False)
+            yield from frame[_RULE_COLUMNS].itertuples(index=False)
         else:
             table = ParquetTable(path, CsvDialect())
-            needed = itemgetter(*map(table.header.index, _NEEDED))
+            needed = itemgetter(*map(table.header.index, _RULE_COLUMNS))
             yield from (needed(line.cells) for line in table.lines())
     except (ValueError, TypeError, KeyError, RecursionError, EOFError, zlib.error) as error:
-        raise not_whole(path, str(error).rstrip(".")) from error
+        raise _not_whole(path, str(error).rstrip(".")) from error

@@ -1,127 +1,28 @@
-"""Stream a table through threads, processes or a cluster, part by part, in bounded memory.
-
-This module imports nothing heavy, so that new processes start side by side.
-"""
+"""Stream a table through workers and into parts of the output, in bounded memory."""
 
 import hashlib
-import multiprocessing
-import os
-import pickle
-import signal
-import threading
-import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, CancelledError
-from concurrent.futures.process import ProcessPoolExecutor
-from contextlib import contextmanager, suppress
+from concurrent.futures import Future
 from dataclasses import dataclass
 from itertools import groupby, islice
-from typing import Any, NamedTuple
+from typing import Any
 
 import pyarrow as pa
 
 from whytree._errors import InputError
-from whytree._running import thread_pool
 from whytree._tables.fields import Reader, row_error
 from whytree._tables.formats import VERSION
 from whytree._tables.job import Job
 from whytree._tables.staging import Staging
 from whytree._tables.tables import Line, folded
+from whytree._tables.workers import Values, Workers
 
-_CONNECT_SECONDS = 10
-_job: "Job"  # set only in a worker process
-
-_CHUNK_ROWS = 128, 1024  # the least and the most. Each chunk costs a call of the live model.
+_FEWEST_CHUNK_ROWS = 128  # each chunk costs a call of the live model
+_MOST_CHUNK_ROWS = 1024
 _CHUNKS_PER_WORKER = 4
 
-Values = list[Any] | InputError
 Chunk = tuple[list[Line], list[Values]]
-
-
-class Workers(NamedTuple):
-    """A way to start `Job.records` on a chunk, and how many chunks can run at once."""
-
-    submit: Callable[[Any], Any]  # returns a future
-    size: Callable[[], int]
-
-
-@contextmanager
-def threads(job: "Job", count: int) -> Iterator[Workers]:
-    """Run in this process, which costs nothing to start."""
-    with thread_pool(count) as pool:
-        yield Workers(lambda rows: pool.submit(job.records, rows), lambda: count)
-
-
-@contextmanager
-def processes(job: "Job", count: int) -> Iterator[Workers]:
-    """Run in new processes, where wording and storing the results is parallel too."""
-    context = multiprocessing.get_context("spawn")
-    listening, lifeline = context.Pipe(duplex=False)
-    pool = ProcessPoolExecutor(count, context, _start_worker, (pickle.dumps(job), listening))
-    try:
-        # Children inherit this, so Ctrl-C reaches the parent alone.
-        handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
-        try:
-            for _ in range(count):
-                pool.submit(int)
-        finally:
-            signal.signal(signal.SIGINT, handler)
-        yield Workers(lambda rows: pool.submit(_records, rows), lambda: count)
-    except BrokenExecutor as error:
-        raise ChildProcessError(
-            "A worker process died, perhaps for lack of memory. Try --resume with fewer --n-jobs."
-        ) from error
-    finally:
-        lifeline.close()
-        pool.shutdown()
-
-
-def _start_worker(pickled: bytes, listening: Any) -> None:
-    def end_with_parent() -> None:
-        with suppress(EOFError, OSError):
-            listening.recv()
-        os._exit(0)
-
-    global _job
-    threading.Thread(target=end_with_parent, daemon=True).start()
-    _job = pickle.loads(pickled)
-
-
-def _records(rows: Any) -> Any:
-    return _job.records(rows)
-
-
-@contextmanager
-def cluster(job: "Job", address: str) -> Iterator[Workers]:
-    """Run on the workers of a Dask scheduler."""
-    try:
-        from distributed import Client, KilledWorker
-    except ImportError as error:
-        raise InputError("--scheduler needs Dask: pip install 'dask[distributed]'") from error
-    try:
-        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(f"No Dask scheduler answers at {address!r}: {error}") from error
-    with client:
-        with warnings.catch_warnings():
-            # Scattered data would be lost with its workers. A task's result is made again.
-            warnings.filterwarnings("ignore", "Sending large graph")
-            shared = client.submit(pickle.loads, pickle.dumps(job))
-        try:
-            yield Workers(
-                lambda rows: client.submit(_remote, shared, pickle.dumps(rows), pure=False),
-                lambda: max(1, sum(client.nthreads().values())),
-            )
-        except (KilledWorker, CancelledError, ImportError) as error:
-            raise ConnectionError(
-                f"The cluster failed: {error} Check that its workers have this release of whytree "
-                "and the model's libraries, then pass --resume."
-            ) from error
-
-
-def _remote(job: "Job", rows: bytes) -> Any:
-    return job.records(pickle.loads(rows))  # as bytes, Dask does not search each cell for a key
 
 
 @dataclass(frozen=True)
@@ -137,7 +38,8 @@ class Run:
 
     def schema(self) -> pa.Schema:
         """Return the output's columns."""
-        table, own = self.reader.table, [*self.job.schema(), pa.field("version", pa.int64())]
+        table = self.reader.table
+        own = [*self.job.schema(), pa.field("version", pa.int64())]
         ids = [pa.field(table.header[i].strip(), table.types[i]) for i in self.ids]
         taken = {"row", *(field.name for field in own)}
         for field in ids:
@@ -150,7 +52,8 @@ class Run:
     ) -> None:
         """Explain the rows of every part that is not there yet."""
         finished = self._finished(self._chunks(staging, workers.size(), advance), workers)
-        part, read = list[pa.Table](), hashlib.sha256()
+        part: list[pa.Table] = []
+        read = hashlib.sha256()
         for (lines, rows), records in finished:
             part.append(self._output(lines, records))
             for line, values in zip(lines, rows, strict=True):
@@ -159,7 +62,8 @@ class Run:
             end = lines[-1].row + 1
             if end % self.part_rows == 0 or end == self.n_rows:
                 staging.write(self._part_of(lines[0]), pa.concat_tables(part), read.hexdigest())
-                part, read = [], hashlib.sha256()
+                part = []
+                read = hashlib.sha256()
 
     def drop_stale_parts(self, staging: Staging) -> None:
         """Keep only the parts that are whole, and were made from the rows that the table holds."""
@@ -180,7 +84,7 @@ class Run:
         return ascii((line.row, values, self._ids_of(line))).encode()
 
     def _ids_of(self, line: Line) -> list[Any]:
-        return [line.cells[i] if i < len(line.cells) else None for i in self.ids]
+        return [*map(line.cell, self.ids)]
 
     def _part_of(self, line: Line) -> int:
         return line.row // self.part_rows
@@ -188,13 +92,15 @@ class Run:
     def _chunks(
         self, staging: Staging, count: int, advance: Callable[[int], None]
     ) -> Iterator[Chunk]:
-        most = min(max(_CHUNK_ROWS[0], self.job.plan.block_rows), _CHUNK_ROWS[1])
+        """Yield the rows of the missing parts, in chunks that keep `count` workers busy."""
+        most = min(max(_FEWEST_CHUNK_ROWS, self.job.plan.block_rows), _MOST_CHUNK_ROWS)
         size = max(1, min(most, self.n_rows // (count * _CHUNKS_PER_WORKER**2)))
         total = 0
         for number, part in groupby(self.reader.table.lines(), self._part_of):
             done = staging.has(number)
             while lines := list(islice(part, size)):
-                rows, total = [*map(self._values, lines)], total + len(lines)
+                rows = [*map(self._values, lines)]  # in finished parts too, to count unseen values
+                total += len(lines)
                 if done:
                     advance(len(lines))
                 else:
@@ -213,7 +119,8 @@ class Run:
     def _finished(
         self, chunks: Iterable[Chunk], workers: Workers
     ) -> Iterator[tuple[Chunk, pa.Table]]:
-        running: deque[tuple[Chunk, Any]] = deque()
+        """Yield each chunk with its records, in order, while a few later ones run."""
+        running: deque[tuple[Chunk, Future[pa.Table]]] = deque()
         for lines, rows in chunks:
             if not running or lines[0].row % self.part_rows == 0:  # a cluster may have grown
                 most = _CHUNKS_PER_WORKER * workers.size()

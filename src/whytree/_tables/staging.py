@@ -16,7 +16,7 @@ import pyarrow.parquet
 from whytree._errors import InputError
 from whytree._files import draft_of
 from whytree._tables import formats
-from whytree._tables.formats import NAME, UNFINISHED, digest, part_name, text_of, write
+from whytree._tables.formats import MANIFEST, UNFINISHED, digest, part_name
 
 
 @contextmanager
@@ -25,7 +25,8 @@ def reserved(out: Path, inputs: Iterable[Path], *, overwrite: bool, resume: bool
 
     The lock is the operating system's, so it ends with its process, however that ends.
     """
-    is_folder, place = formats.format_of(out) == formats.FOLDER, out.resolve()
+    is_folder = formats.format_of(out) == formats.FOLDER
+    place = out.resolve()
     if not place.parent.is_dir():
         raise InputError(f"The folder {out.parent} does not exist.")
     for path in inputs:
@@ -71,27 +72,28 @@ def _holds_only_output(folder: Path) -> bool:
     if not folder.is_dir():
         return False
     others = [path for path in folder.iterdir() if not path.match("part-*.parquet")]
-    return others == [folder / NAME] or not any(folder.iterdir())
+    return others == [folder / MANIFEST] or not any(folder.iterdir())
 
 
 class Staging:
-    """The parts of one run. `identity` holds all that they depend on, but for their own rows.
+    """The parts of one run. `identity` is all that they depend on, besides their rows.
 
     Each part has a receipt, with hashes of the rows that it was made from and of its own bytes.
     """
 
     def __init__(self, out: Path, identity: Mapping[str, Any], *, resume: bool) -> None:
-        self.out, self.work = out.resolve(), work_folder(out)
+        self.out = out.resolve()
+        self.work = work_folder(out)
         self._identity = identity
-        text = text_of(identity)
+        text = formats.manifest_text(identity)
         # Named after the run, so that two different runs can never mix their parts.
         self._parts = self.work / f"run-{hashlib.sha256(text.encode()).hexdigest()[:16]}"
         if resume:
             self._check_same(json.loads(text))
-        if not (resume and (self._parts / NAME).exists()):
+        if not (resume and (self._parts / MANIFEST).exists()):
             self.discard()
             self._parts.mkdir(parents=True)
-            write(self._parts, identity)
+            formats.write_manifest(self._parts, identity)
 
     def parts(self) -> list[Path]:
         """List the finished parts in order."""
@@ -109,7 +111,7 @@ class Staging:
             self._receipt(number).write_text(f"{rows} {digest([draft])}", "ascii")
 
     def keep_only(self, rows: Sequence[str]) -> None:
-        """Remove the parts that are damaged, or were made from other rows than these hashes'."""
+        """Remove each part that is damaged, or whose rows do not have the hash given for it."""
         sound = {self._part(i) for i, hashed in enumerate(rows) if self._rows_behind(i) == hashed}
         for part in set(self.parts()) - sound:
             part.unlink()
@@ -140,7 +142,7 @@ class Staging:
         ending = formats.format_of(self.out)
         if ending == formats.FOLDER:
             hashes = {part.name: digest([part]) for part in self.parts()}
-            write(self._parts, {**self._identity, **notes, "parts": hashes})
+            formats.write_manifest(self._parts, {**self._identity, **notes, "parts": hashes})
             if self.out.exists():
                 self.out.rename(self.work / f"{os.getpid()}-replaced")
             self._parts.rename(self.out)
@@ -169,7 +171,7 @@ class Staging:
             return None
 
     def _check_same(self, identity: dict[str, Any]) -> None:
-        for path in self.work.glob(f"run-*/{NAME}"):
+        for path in self.work.glob(f"run-*/{MANIFEST}"):
             try:
                 earlier = dict(json.loads(path.read_bytes()))
             except (ValueError, TypeError) as error:
