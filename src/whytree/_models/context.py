@@ -1,7 +1,7 @@
 """What every method starts from: the imported model, the user's names, and one row."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, wraps
 from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
@@ -32,6 +32,13 @@ class ParsedRow(NamedTuple):
     point: np.ndarray
 
 
+class Players(NamedTuple):
+    """Columns or concepts, as the players of a Shapley value."""
+
+    names: tuple[str, ...]
+    of_column: np.ndarray  # each column's place among them
+
+
 @dataclass(frozen=True, eq=False)
 class Context(SameRelease):
     """The model, and the names and the seed that the user gave with it."""
@@ -54,6 +61,15 @@ class Context(SameRelease):
         return (
             None if self.concepts is None else self.concepts.of(self.ensemble.columns[column].name)
         )
+
+    def players(self, by: str) -> "Players":
+        """Return what a score is shared among: the columns or, by "concept", their groups."""
+        return _players(self, by)
+
+    def held_caveat(self, held: Iterable[int]) -> tuple[str, ...]:
+        """Say which columns of free text or identifiers a statement leaves as they are, if any."""
+        names = ", ".join(self.ensemble.columns[i].name for i in sorted(held))
+        return (f"Free text and identifiers stay as they are: {names}.",) if names else ()
 
     def ensemble_at(self, time: float | None) -> Ensemble:
         """Return the model or, given a time, its probability of surviving that time."""
@@ -111,6 +127,16 @@ def once_per_explainer(
         return context._kept[key]
 
     return kept
+
+
+@once_per_explainer
+def _players(context: Context, by: str) -> Players:
+    owners = [
+        column.name if by == "column" else str(context.concept_of(i))
+        for i, column in enumerate(context.ensemble.columns)
+    ]
+    places = {name: i for i, name in enumerate(dict.fromkeys(owners))}
+    return Players(tuple(places), np.array([places[name] for name in owners]))
 
 
 def row_sums(ensemble: Ensemble, point: np.ndarray) -> np.ndarray:

@@ -9,6 +9,8 @@ from whytree._engine.boxes import any_cell, holds_cell
 from whytree._engine.branch import Outcome, Prover
 from whytree._engine.route import sums_of
 from whytree._models.goals import ModelClaim
+from whytree._models.regions import Region
+from whytree._running import Deadline
 
 Holds = Callable[[np.ndarray], bool]
 _ROUND = 20_000  # work that takes about as long as sharing a margin
@@ -40,6 +42,20 @@ def decide(
         if found != "proved":
             return found
     return "proved"
+
+
+def decide_region(
+    claim: ModelClaim, region: Region, budget: float, deadline: Deadline
+) -> tuple[Outcome, np.ndarray | None]:
+    """Search a region. A refutation comes with its witness: cells that break the claim."""
+    prover = Prover(region.trees, deadline.left)
+    prover.point[:] = region.typical
+
+    def holds(point: np.ndarray) -> bool:
+        return claim.ask(region.values(point))[0]
+
+    outcome = decide(claim, prover, region.box, budget, holds if claim.steady else None)
+    return outcome, region.settle(prover.point) if outcome == "refuted" else None
 
 
 def _by_shares(

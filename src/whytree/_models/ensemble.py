@@ -1,11 +1,16 @@
-"""A model as whytree holds it: trees over the cells of raw columns."""
+"""A model as whytree holds it: trees over the cells of its columns.
 
-from collections.abc import Sequence
+Values come as one array for each column, the derived ones included. Frames have only the columns
+that users give. For a model that derives no columns, the two are the same.
+"""
+
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from whytree._columns.columns import Column
 from whytree._columns.observed import Observed
@@ -13,11 +18,12 @@ from whytree._columns.schema import Schema
 from whytree._engine.arrays import COLUMN, LEAF, Background, Layout, Trees
 from whytree._engine.boxes import box_of
 from whytree._engine.build import Forest
-from whytree._errors import InputError
+from whytree._errors import InputError, listing
 from whytree._models.live import Live, Watch
 from whytree._models.outputs import Output, Score, ValueOutput
 from whytree._models.readers.reading import SurvivalCurves
 from whytree._models.steps.front import Front, Whole
+from whytree._statements.conditions import Deriver
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +82,96 @@ class Ensemble:
         """The same trees, with the user's whole pipeline as the live model."""
         return replace(self, live=Live(self.whole_model, self.outputs))
 
+    @property
+    def independent(self) -> bool:
+        """Whether every combination of cells is an input. Derived columns rule some out."""
+        return self.front is None
+
+    @property
+    def deriver(self) -> Deriver | None:
+        """What a rule or a segment needs to test users' rows, if their own columns will not do."""
+        return self.front
+
+    @property
+    def derivations(self) -> tuple[str, ...]:
+        """Sentences that name the derived columns."""
+        return () if self.front is None else self.front.derivations
+
+    @property
+    def handed_on(self) -> dict[int, str]:
+        """By position, the inputs that a step is believed to leave unchanged, and that step."""
+        return {} if self.front is None else self.front.handed_on
+
+    @cached_property
+    def settable_columns(self) -> list[int]:
+        """The columns that users give."""
+        return [i for i, column in enumerate(self.columns) if not column.derived_by]
+
+    @cached_property
+    def tied_columns(self) -> frozenset[int]:
+        """The settable columns that cannot change without a derived one that the trees test."""
+        if self.front is None:
+            return frozenset()
+        tested = [self.columns[i] for i in self.tested_columns]
+        inputs = self.front.behind([column.position for column in tested if column.derived_by])
+        return frozenset(
+            i
+            for i, column in enumerate(self.columns)
+            if inputs & {column.position, *(dummy.position for dummy in column.dummies)}
+        )
+
+    @cached_property
+    def personal_columns(self) -> frozenset[int]:
+        """The settable columns of free text or identifiers that can matter to the answer."""
+        used = self.tied_columns.union(self.tested_columns).intersection(self.settable_columns)
+        return frozenset(i for i in used if self.observed[i].personal)
+
+    def check_settable(self, chosen: Iterable[int]) -> None:
+        """Refuse columns that no one can set."""
+        for column in (self.columns[i] for i in chosen):
+            if column.derived_by:
+                raise InputError(
+                    f"Column {column.name!r} is derived by {column.derived_by}, so it cannot be "
+                    "moved or held on its own. Name the raw columns behind it."
+                )
+
+    def check_move_alone(self, chosen: Sequence[int], what: str) -> None:
+        """Refuse columns whose effect passes through a step that whytree cannot see through."""
+        self.check_settable(chosen)
+        tied = [self.columns[i].name for i in chosen if i in self.tied_columns]
+        if tied:
+            free = [i for i in self.settable_columns if i not in self.tied_columns]
+            hint = f" It can for: {listing(self.columns[i].name for i in free)}." if free else ""
+            raise InputError(
+                f"{what} cannot be proved for {listing(tied)}, from which a step derives other "
+                f"columns.{hint}"
+            )
+
+    def frame(self, values: Sequence[np.ndarray]) -> pd.DataFrame:
+        """Write rows as the user would give them."""
+        if self.front is None:
+            return self.schema.frame(values)
+        return self.front.typed(self.schema.frame(values, cast=False))
+
+    def row_frame(self, values: Sequence[Any]) -> pd.DataFrame:
+        """Write one row as the user would give it, in types that hold its values."""
+        if self.front is None:
+            return self.schema.row_frame(values, cast=not self.schema.is_unusual(values))
+        return self.frame(as_columns(self.columns, values))
+
+    @property
+    def user_model(self) -> Live:
+        """The user's own model, which derives any columns itself."""
+        return self.live if self.front is None else Live(self.whole_model, self.outputs)
+
+    def answers(self, frame: pd.DataFrame) -> list[np.ndarray]:
+        """Return, per output, each row's label or number from the user's own model."""
+        return self.user_model.answers(self.schema.model_input(frame))
+
+    def probabilities(self, frame: pd.DataFrame) -> list[np.ndarray]:
+        """Return, per output, each row's class probabilities from the user's own model."""
+        return self.user_model.probabilities(self.schema.model_input(frame))
+
     @cached_property
     def has_groups(self) -> bool:
         """Whether some column is a one-hot group."""
@@ -125,6 +221,12 @@ class Ensemble:
             self._at_time.clear()  # each takes as much memory as the trees
             self._at_time[time] = found
         return found
+
+
+def as_columns(columns: Sequence[Column], row: Sequence[Any]) -> list[np.ndarray]:
+    """Turn one row's values into an array for each column."""
+    pairs = zip(columns, row, strict=True)
+    return [np.fromiter([value], float if column.numeric else object, 1) for column, value in pairs]
 
 
 def points_of(columns: Sequence[Column], values: Sequence[np.ndarray]) -> np.ndarray:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from whytree._columns.columns import spelling_of
 from whytree._columns.tables import is_missing, or_none, plain
@@ -90,6 +91,17 @@ class Climb:
     def _margins(self, point: np.ndarray) -> np.ndarray:
         margins = self.margin(sums_after_moves(self.trees, point[None])[0])
         return np.where(self.cells, margins, np.inf)
+
+
+class Counterexample(NamedTuple):
+    """An input that breaks a claim, told as changes to a row."""
+
+    values: list[Any]  # in all columns
+    frame: Callable[[], pd.DataFrame]  # writes it as the user would give it, which takes a while
+    prediction: Any
+    changes: tuple[Edit, ...]
+    source_row: int | None = None  # the background row that was changed, if it was one
+    realistic: bool = True
 
 
 class Example(NamedTuple):

@@ -4,9 +4,10 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from whytree._columns.tables import plain, sample_rows
 from whytree._engine.arrays import FAILS, HOLDS, Goals
@@ -47,6 +48,14 @@ def least_lead(limits: Sequence[Limit], sums: np.ndarray) -> np.ndarray:
     return least
 
 
+class Reply(NamedTuple):
+    """What the user's own model says about one row."""
+
+    holds: bool | None  # None if one of its steps rejects the row
+    prediction: Any
+    frame: pd.DataFrame  # the row, as the user would give it
+
+
 @dataclass(frozen=True, eq=False)
 class ModelClaim:
     """A claim about one model. It holds where all its limits do.
@@ -67,6 +76,16 @@ class ModelClaim:
         """Restate any claim, perhaps one made for another model, or refuse it."""
         one_class = len(stated.promises) == 1 and stated.promises[0].kind == "class"
         return _class_claim(context, stated) if one_class else _restated(context, stated)
+
+    @property
+    def goals_are_exact(self) -> bool:
+        """Whether the goals are needed for the claim, and not only enough for it."""
+        return not self.mixed
+
+    @property
+    def goals_refute(self) -> bool:
+        """Whether cells that fail a goal show that some input breaks the claim."""
+        return self.goals_are_exact and self.ensemble.independent
 
     def around(self, low: np.ndarray, high: np.ndarray) -> "ModelClaim":
         """Return the claim with goals that hold for these ranges of sums, if there are such."""
@@ -155,14 +174,23 @@ class ModelClaim:
             found.append(_answer(output, sums))
         return one_or_all(found)
 
-    def ask(self, values: list[Any]) -> tuple[bool, Any]:
-        """Ask the live model whether the claim holds for one row, and for its answer."""
-        schema = self.ensemble.schema
-        return self.ask_about(self.ensemble.live, schema.model_input(schema.row_frame(values)))
+    def ask(self, values: Sequence[Any]) -> tuple[bool, Any]:
+        """Ask the live trees whether the claim holds for some values, and for their answer.
 
-    def ask_about(self, live: Live, data: Any) -> tuple[bool, Any]:
-        """Do the same for a row in a model's own form."""
-        return ask_each([self], live, data)[0]
+        Derived values are taken as they are, so this settles a doubt about rounding in a proof.
+        """
+        schema = self.ensemble.schema
+        return ask_each([self], self.ensemble.live, schema.model_input(schema.row_frame(values)))[0]
+
+    def confirm(self, values: Sequence[Any]) -> Reply:
+        """Ask the user's own model about a row that is to be shown."""
+        frame = self.ensemble.row_frame(values)
+        if self.ensemble.independent:
+            return Reply(*self.ask(values), frame)
+        try:
+            return Reply(*ask_each([self], self.ensemble.user_model, frame)[0], frame)
+        except Exception:  # steps refuse with errors of their own classes
+            return Reply(None, None, frame)
 
 
 def ask_each(claims: Sequence[ModelClaim], live: Live, data: Any) -> list[tuple[bool, Any]]:

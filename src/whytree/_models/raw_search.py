@@ -11,14 +11,12 @@ import pandas as pd
 
 from whytree._columns.tables import is_missing, or_none, plain, sample_rows
 from whytree._engine.route import sums_of
-from whytree._models.ensemble import Ensemble
-from whytree._models.examples import edit_of
+from whytree._models.ensemble import Ensemble, as_columns
+from whytree._models.examples import Counterexample, edit_of
 from whytree._models.goals import ModelClaim
-from whytree._models.raw_rows import as_columns, ask_whole, raw_columns, refreshed
 from whytree._models.regions import ColumnRegion, Region
-from whytree._models.rows import ParsedRows
+from whytree._models.rows import ParsedRows, completed
 from whytree._running import Deadline
-from whytree._statements.conditions import Edit
 
 _QUANTILES = 64
 _GRID = 200  # round numbers on each side of a row's own
@@ -170,10 +168,11 @@ class RawSearch:
         return columns, states
 
     def _rows(self, states: np.ndarray) -> tuple[np.ndarray, ParsedRows]:
-        values = [np.repeat(own, len(states)) for own in as_columns(self.ensemble, [self.home])]
+        home = as_columns(self.ensemble.columns, self.home)
+        values = [np.repeat(own, len(states)) for own in home]
         for (i, menu), places in zip(self.menus.items(), states.T, strict=True):
             values[i] = menu.values[places]
-        return refreshed(self.ensemble, values)
+        return completed(self.ensemble, values)
 
     def _margins(self, states: np.ndarray) -> np.ndarray:
         margins, (places, rows) = np.full(len(states), np.inf), self._rows(states)
@@ -194,26 +193,17 @@ def _cheaper(menu: Choices, own: int) -> np.ndarray:
     return order[menu.costs[order] < menu.costs[own]]
 
 
-class Counterexample(NamedTuple):
-    """What the whole pipeline confirmed."""
-
-    values: list[Any]  # in all columns
-    frame: pd.DataFrame  # the raw ones
-    prediction: Any
-    changes: tuple[Edit, ...]
-
-
-def from_background(
+def from_real_rows(
     claim: ModelClaim, region: Region, witness: Sequence[Any], deadline: Deadline
-) -> tuple[int, Counterexample] | None:
+) -> Counterexample | None:
     """Start from the real rows that come nearest. `witness` breaks the claim, if it exists."""
     for position, row in _nearest(claim, region):
-        if (found := near_row(claim, region, row, deadline, [witness])) is not None:
-            return position, found
+        if (found := from_row(claim, region, row, deadline, [witness])) is not None:
+            return found._replace(source_row=position)
     return None
 
 
-def near_row(
+def from_row(
     claim: ModelClaim,
     region: Region,
     home: Sequence[Any],
@@ -224,7 +214,7 @@ def near_row(
     ensemble, menus = claim.ensemble, {}
     if examples is None:
         examples = [row for _, row in _nearest(claim, region)]
-    for i in raw_columns(ensemble):
+    for i in ensemble.settable_columns:
         allowed, old = region.columns[i], home[i]
         new = choices(allowed, ensemble.values[i], old, [row[i] for row in examples])
         if not len(new) and len(allowed.listed_cells):
@@ -232,11 +222,11 @@ def near_row(
         menus[i] = Choices.of(new, 1 + _distances(allowed, new, old), old, allowed.admits(old))
     search = RawSearch(ensemble, home, menus, partial(_margin, claim, region), deadline)
     for values in search.run(examples):
-        holds, prediction, frame = ask_whole(claim, values)
+        holds, prediction, frame = claim.confirm(values)
         if holds is False and all(map(ColumnRegion.admits, region.columns, values)):
             changed = [i for i in menus if or_none(home[i]) != or_none(values[i])]
             changes = tuple(edit_of(region.columns[i], home[i], values[i]) for i in changed)
-            return Counterexample(values, frame, prediction, changes)
+            return Counterexample(values, frame.copy, prediction, changes)
     return None
 
 
@@ -278,3 +268,15 @@ def _distances(allowed: ColumnRegion, new: np.ndarray, old: Any) -> np.ndarray:
     if not allowed.column.numeric or is_missing(old):
         return np.ones(len(new))
     return np.nan_to_num(np.abs(new - old) / allowed.observed.spread, nan=1.0, posinf=1.0)
+
+
+def from_background(*args: Any) -> Any:
+    """Return the row's position and the fields of `from_real_rows`."""
+    found = from_real_rows(*args)
+    return found and (found.source_row, (found.values, found.frame(), *found[2:4]))
+
+
+def near_row(*args: Any) -> Any:
+    """Return `from_row` with its frame written."""
+    found = from_row(*args)
+    return found and found._replace(frame=found.frame())

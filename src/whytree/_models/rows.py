@@ -11,8 +11,10 @@ from whytree._columns.tables import has_names, plain, row_values, select
 from whytree._errors import InputError
 from whytree._models.confirm import confirm_row, confirm_table
 from whytree._models.context import Context, ParsedRow
-from whytree._models.ensemble import Ensemble, points_of
+from whytree._models.ensemble import Ensemble, as_columns, points_of
 from whytree._models.steps.front import Front, accepted
+
+_PARTS = 32  # a step's error costs at most this share of a block
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,9 +27,7 @@ class ParsedRows:
     @classmethod
     def of(cls, row: ParsedRow, ensemble: Ensemble) -> "ParsedRows":
         """Return the block that holds one row."""
-        pairs = zip(ensemble.columns, row.values, strict=True)
-        values = [np.fromiter([x], float if column.numeric else object, 1) for column, x in pairs]
-        return cls(values, row.point[None])
+        return cls(as_columns(ensemble.columns, row.values), row.point[None])
 
     def __len__(self) -> int:
         return len(self.points)
@@ -112,6 +112,37 @@ def model_frame(context: Context, table: Any, what: str = "The table") -> pd.Dat
         except InputError as error:
             raise row_error(frame.index.tolist()[good], error) from error
         raise
+
+
+def completed(
+    ensemble: Ensemble, values: Sequence[np.ndarray], points: np.ndarray | None = None
+) -> tuple[np.ndarray, ParsedRows]:
+    """Make rows whole after a change, by deriving any columns afresh.
+
+    Return the places of the rows that the model's steps take, and those rows. `points` are the
+    cells of `values`, if they are known.
+    """
+    front = ensemble.front
+    columns = ensemble.columns
+    if front is None:
+        rows = ParsedRows(values, points_of(columns, values) if points is None else points)
+        return np.arange(len(rows)), rows
+    frame = ensemble.frame(values)
+
+    def read(span: slice) -> tuple[np.ndarray, list[np.ndarray]]:
+        held = ensemble.schema.read_table(front.widen(frame.iloc[span]))
+        good = np.ones(span.stop - span.start, bool)
+        for column, own in zip(columns, held, strict=True):
+            if column.derived_by and column.numeric:  # a division by 0 gives no usable number
+                good &= np.isfinite(own) | (np.isnan(own) & column.accepted[-1])
+        return span.start + np.flatnonzero(good), [own[good] for own in held]
+
+    parts = [found for _, found in accepted(read, len(frame), len(frame) // _PARTS + 1)]
+    if not parts:
+        return np.empty(0, np.intp), ParsedRows(ensemble.values, ensemble.points).take(slice(0))
+    places, blocks = zip(*parts, strict=True)
+    joined = [np.concatenate(pieces) for pieces in zip(*blocks, strict=True)]
+    return np.concatenate(places), ParsedRows(joined, points_of(columns, joined))
 
 
 def row_error(label: object, error: InputError) -> InputError:
