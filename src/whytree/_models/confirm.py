@@ -27,7 +27,7 @@ from whytree._models.outputs import ClassOutput, Limit, MixedScore, Score
 # Within this relative distance, a link's result counts as equal to the library's.
 _NEAR = 1e-6
 
-_COMMON = 2 / 3  # a class's mean probability
+_COMMON = 2 / 3  # a class is the common one if its mean probability is above this
 
 
 def other_answers(
@@ -35,7 +35,7 @@ def other_answers(
 ) -> np.ndarray:
     """Flag the rows for which `Live.answers` gave something else.
 
-    So many rows as `exact` says are held to the very limits that proofs use, however near they are.
+    `exact` rows are also checked against the limits that proofs use, even if their numbers agree.
     """
     differs = np.zeros(len(sums), bool)
     for output, live in zip(ensemble.outputs, answers, strict=True):
@@ -68,7 +68,8 @@ def _other_scores(
     exact: int,
     near: float = 0.0,
 ) -> np.ndarray:
-    ours, forest = score.of(sums), ensemble.forest
+    ours = score.of(sums)
+    forest = ensemble.forest
     if isinstance(score, MixedScore):
         low, high = score.formula(score.around(sums, sums, forest.allowance))
         return ~((low[:, 0] <= live) & (live <= high[:, 0]))
@@ -85,8 +86,10 @@ def _other_scores(
 
 
 def _judged(ensemble: Ensemble, limits: Sequence[Limit], sums: np.ndarray) -> set[int]:
+    """Return the verdicts of some limits on one row's sums."""
     plain = [limit for limit in limits if isinstance(limit, Goal)]
-    goals, allowance = ensemble.forest.goals(plain), ensemble.forest.allowance
+    goals = ensemble.forest.goals(plain)
+    allowance = ensemble.forest.allowance
     mixed = {limit.judge(sums, allowance) for limit in limits if not isinstance(limit, Goal)}
     return mixed | {judge(goals, goal, sums) for goal in range(len(plain))}
 
@@ -156,6 +159,7 @@ def warn_of_order(ensemble: Ensemble, table: Any) -> None:
 def _faults(
     ensemble: Ensemble, data: Any, values: list[np.ndarray], points: np.ndarray, probabilities: bool
 ) -> Iterator[tuple[int, InputError]]:
+    """Yield the rows that the model rejects or answers otherwise. Halving finds rejected ones."""
     try:
         asked = _untyped(ensemble.schema, values) if data is None else data
         differs = _differs(ensemble, asked, points, probabilities)
@@ -172,7 +176,7 @@ def _faults(
                 for position, cause in _faults(ensemble, part, half, points[rows], probabilities):
                     yield rows.start + position, cause
     else:
-        yield from ((int(position), _changes()) for position in np.flatnonzero(differs))
+        yield from ((int(position), _cast_error()) for position in np.flatnonzero(differs))
 
 
 def _takes_types(ensemble: Ensemble, data: Any) -> bool:
@@ -241,7 +245,7 @@ def _columns(values: list[Any]) -> list[np.ndarray]:
     return [np.fromiter([value], object, 1) for value in values]
 
 
-def _changes() -> InputError:
+def _cast_error() -> InputError:
     return InputError(
         "The model's answer for this row changes when the row is cast to the background's column "
         "types, which proofs assume (float32 for float64, NaN for None, or sparse for dense). Cast "

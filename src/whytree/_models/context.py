@@ -26,7 +26,7 @@ T = TypeVar("T")
 
 
 class ParsedRow(NamedTuple):
-    """One row: its value in each raw column, and its cells."""
+    """One row: its value in each column, and its cells."""
 
     values: list[Any]
     point: np.ndarray
@@ -58,9 +58,8 @@ class Context(SameRelease):
 
     def concept_of(self, column: int) -> str | None:
         """Return a column's concept, if there are concepts."""
-        return (
-            None if self.concepts is None else self.concepts.of(self.ensemble.columns[column].name)
-        )
+        name = self.ensemble.columns[column].name
+        return None if self.concepts is None else self.concepts.of(name)
 
     def players(self, by: str) -> "Players":
         """Return what a score is shared among: the columns or, by "concept", their groups."""

@@ -23,14 +23,15 @@ def decide(
 
     `holds` asks the live model about a point that rounding leaves in doubt.
     """
-    if not claim.mixed:
+    if claim.goals_are_exact:
         return prover.prove(claim.singles, box, budget, holds)
 
     def settled(point: np.ndarray) -> bool:
         verdict = claim.judge(sums_of(prover.trees, point[None])[0])
         return holds(point) if verdict == DOUBTFUL and holds else verdict != FAILS
 
-    until, waiting = prover.work + budget, [box]
+    until = prover.work + budget
+    waiting = [box]
     while waiting:
         box = waiting.pop()
         found, points = _by_shares(claim, prover, box, until, settled)
@@ -94,11 +95,15 @@ def _apart(layout: Layout, box: np.ndarray, one: np.ndarray, other: np.ndarray) 
     """Cut a box in two between two of its points, on the column where they are furthest apart."""
     column = int((np.abs(one - other) / np.diff(layout.first_cell)).argmax())
     low, high = sorted((int(one[column]), int(other[column])))
-    at, end, bit = layout.entry[column], layout.entry[column + 1], high - layout.ranged[column]
-    rest, part = box.copy(), box.copy()
+    at = layout.entry[column]
+    end = layout.entry[column + 1]
+    bit = high - layout.ranged[column]
+    rest = box.copy()
+    part = box.copy()
     part[at + 2 : end] = 0
     if bit < 0:
-        rest[at + 1], part[at] = (low + high) // 2, (low + high) // 2 + 1
+        rest[at + 1] = (low + high) // 2
+        part[at] = (low + high) // 2 + 1
     else:
         part[at : at + 2] = EMPTY, -1
         part[at + 2 + (bit >> 6)] = np.int64(1) << np.int64(bit & 63)

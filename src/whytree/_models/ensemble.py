@@ -121,6 +121,11 @@ class Ensemble:
         )
 
     @cached_property
+    def movable_columns(self) -> list[int]:
+        """The settable columns that move alone."""
+        return [i for i in self.settable_columns if i not in self.tied_columns]
+
+    @cached_property
     def personal_columns(self) -> frozenset[int]:
         """The settable columns of free text or identifiers that can matter to the answer."""
         used = self.tied_columns.union(self.tested_columns).intersection(self.settable_columns)
@@ -140,8 +145,8 @@ class Ensemble:
         self.check_settable(chosen)
         tied = [self.columns[i].name for i in chosen if i in self.tied_columns]
         if tied:
-            free = [i for i in self.settable_columns if i not in self.tied_columns]
-            hint = f" It can for: {listing(self.columns[i].name for i in free)}." if free else ""
+            others = [self.columns[i].name for i in self.movable_columns]
+            hint = f" It can for: {listing(others)}." if others else ""
             raise InputError(
                 f"{what} cannot be proved for {listing(tied)}, from which a step derives other "
                 f"columns.{hint}"

@@ -1,4 +1,4 @@
-"""Counterexamples for people: a real row, with as few changes as a greedy search finds."""
+"""Local search among cells, for an example that is few changes away from a real row."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -46,7 +46,8 @@ class Climb:
 
     def descend(self, point: np.ndarray, enough: float = 0.0) -> tuple[np.ndarray, float]:
         """Make the best move until the margin is under `enough`, or no move helps."""
-        point, first_cell = point.copy(), self.trees.layout.first_cell
+        point = point.copy()
+        first_cell = self.trees.layout.first_cell
         margin = float(self.margin(sums_of(self.trees, point[None]))[0])
         while margin >= enough and not self.deadline.passed:
             margins = self._margins(point)
@@ -55,12 +56,14 @@ class Climb:
             cell = best - first_cell[column]
             if cell == point[column] or not margins[best] < margin - _PROGRESS * abs(margin):
                 break
-            point[column], margin = cell, float(margins[best])
+            point[column] = cell
+            margin = float(margins[best])
         return point, margin
 
     def simplify(self, point: np.ndarray, home: np.ndarray) -> np.ndarray:
         """Put columns back to `home`, then move the rest towards it, keeping the margin under 0."""
-        point, layout = point.copy(), self.trees.layout
+        point = point.copy()
+        layout = self.trees.layout
         changed = np.flatnonzero(point != home).tolist()
         while changed and not self.deadline.passed:
             margins = self._margins(point)
@@ -78,7 +81,8 @@ class Climb:
         """Move one column to an interval that is nearer to `home`, if one can be moved."""
         layout = self.trees.layout
         for column in changed:
-            first, count = layout.first_cell[column], layout.ordered[column]
+            first = layout.first_cell[column]
+            count = layout.ordered[column]
             if home[column] < count:
                 cells = np.flatnonzero(margins[first : first + count] < 0)
                 steps = np.abs(cells - home[column])
@@ -105,7 +109,7 @@ class Counterexample(NamedTuple):
 
 
 class Example(NamedTuple):
-    """A point, and the background row that it was made from."""
+    """Cells, and the background row that they were made from."""
 
     row: int
     point: np.ndarray
@@ -158,10 +162,12 @@ def edited_row(
     """Return a point's values, the background row's own wherever they will do, and the changes."""
     ensemble = region.ensemble
     values = [plain(held.item(found.row)) for held in ensemble.values]
-    own, edits = ensemble.points[found.row].tolist(), {}
+    own = ensemble.points[found.row].tolist()
+    edits = {}
     for i, (allowed, cell) in enumerate(zip(region.columns, found.point.tolist(), strict=False)):
         if i not in skipped and (cell != own[i] or not allowed.admits(values[i])):
-            old, values[i] = values[i], likely_value(allowed, cell, values[i])
+            old = values[i]
+            values[i] = likely_value(allowed, cell, values[i])
             edits[i] = edit_of(allowed, old, values[i])
     return values, edits
 

@@ -1,4 +1,8 @@
-"""A claim as the engine's goals, and as a test of the live model."""
+"""A claim as the engine's goals, and as a test of the live model.
+
+A goal limits one sum of leaves, or the difference of two. Where several ensembles give an answer
+together, its margin is shared among them, as one goal for each.
+"""
 
 import math
 from collections.abc import Sequence
@@ -17,7 +21,7 @@ from whytree._engine.route import judge, sums_of
 from whytree._errors import InputError, listing
 from whytree._models.context import Context, once_per_explainer
 from whytree._models.ensemble import Ensemble
-from whytree._models.formulas import Ranges
+from whytree._models.formulas import FAR, Ranges
 from whytree._models.live import Live
 from whytree._models.outputs import (
     ClassOutput,
@@ -29,11 +33,12 @@ from whytree._models.outputs import (
     ValueOutput,
     opposite,
 )
-from whytree._models.shares import shared_goals
 from whytree._statements.claims import Claim, Promise
 
 _NEVER = Goal(-1, -1, math.inf, -math.inf)  # always in doubt
-_SAMPLE = 1000
+_SAMPLE = 1000  # background rows that show how each member's sum varies
+_STEPS = np.concatenate([[0], np.geomspace(1e-3, 1e3, 31)])  # distances to try at first ...
+_FINER = np.linspace(0, 1, 32)  # ... and then between two of those
 
 
 def least_lead(limits: Sequence[Limit], sums: np.ndarray) -> np.ndarray:
@@ -60,8 +65,8 @@ class Reply(NamedTuple):
 class ModelClaim:
     """A claim about one model. It holds where all its limits do.
 
-    Where several ensembles give the answer together, its `mixed` limits become one goal for each.
-    Those are enough for the claim but not needed for it, so where one fails the claim is in doubt.
+    A mixed limit is on a formula of several ensembles, and becomes one goal for each. Those goals
+    are enough for the claim but not needed for it, so where one fails the claim is in doubt.
     """
 
     ensemble: Ensemble
@@ -97,7 +102,7 @@ class ModelClaim:
         if not self.mixed:
             return []
         assert self.sample is not None
-        return shared_goals(self.mixed, self.near, self.sample, self.ensemble.forest.allowance)
+        return _shared_goals(self.mixed, self.near, self.sample, self.ensemble.forest.allowance)
 
     @cached_property
     def limits(self) -> tuple[Goal, ...]:
@@ -180,7 +185,8 @@ class ModelClaim:
         Derived values are taken as they are, so this settles a doubt about rounding in a proof.
         """
         schema = self.ensemble.schema
-        return ask_each([self], self.ensemble.live, schema.model_input(schema.row_frame(values)))[0]
+        data = schema.model_input(schema.row_frame(values))
+        return ask_each([self], self.ensemble.live, data)[0]
 
     def confirm(self, values: Sequence[Any]) -> Reply:
         """Ask the user's own model about a row that is to be shown."""
@@ -193,12 +199,30 @@ class ModelClaim:
             return Reply(None, None, frame)
 
 
+def confirm_each(claims: Sequence[ModelClaim], rows: Sequence[Sequence[Any]]) -> list[Reply]:
+    """Confirm claims of one kind, each for its row, in one call of the model where that is safe.
+
+    It is not if a step may reject a row, or if a row's last digits depend on the others.
+    """
+    if len(claims) < 2 or not (claims[0].steady and claims[0].ensemble.independent):
+        return [claim.confirm(values) for claim, values in zip(claims, rows, strict=True)]
+    ensemble = claims[0].ensemble
+    frame = ensemble.frame([np.fromiter(column, object) for column in zip(*rows, strict=True)])
+    answers = ask_each(claims, ensemble.live, ensemble.schema.model_input(frame))
+    return [
+        Reply(holds, prediction, ensemble.row_frame(values))
+        for (holds, prediction), values in zip(answers, rows, strict=True)
+    ]
+
+
 def ask_each(claims: Sequence[ModelClaim], live: Live, data: Any) -> list[tuple[bool, Any]]:
     """Return, from one call of the model, whether each row keeps its claim, and its answer."""
     chances = claims[0].stated.promises[0].kind == "probability"
-    outputs, replies = live.probabilities(data) if chances else live.answers(data), []
+    outputs = live.probabilities(data) if chances else live.answers(data)
+    replies = []
     for row, claim in enumerate(claims):
-        promises, found = claim.stated.promises, []
+        promises = claim.stated.promises
+        found = []
         for promise in promises:
             held = outputs[promise.output][row]
             if chances:
@@ -287,3 +311,77 @@ def _class_index(output: Output, promise: Promise) -> int:
 def _range_limits(score: Score | MixedScore, promise: Promise) -> Sequence[Limit]:
     limits: list[Limit] = [] if promise.lower is None else [score.at_least(promise.lower)]
     return limits if promise.upper is None else [*limits, score.at_most(promise.upper)]
+
+
+def _shared_goals(
+    limits: Sequence[MixedLimit], near: Ranges | None, sample: np.ndarray, allowance: np.ndarray
+) -> list[Goal] | None:
+    """Return goals that imply the limits and hold `near` some sums, by default typical ones.
+
+    Each member's response may fall and rise by some distance, in standard deviations of its sum
+    over the background. The distances grow for as long as the formula's range meets the limits.
+    """
+    if near is None:
+        responses = limits[0].score.around(sample, sample, allowance)
+        met = sample[np.all([limit.margins(responses)[0] >= 0 for limit in limits], axis=0)]
+        if len(met) == 0:
+            return None
+        typical = met[np.abs(met - np.median(met, axis=0)).sum(axis=1).argmin()]
+        near = typical, typical
+    spread = sample.std(axis=0)
+    return _Margin(limits, near, np.where(spread > 0, spread, 1.0), allowance).goals()
+
+
+@dataclass(frozen=True)
+class _Margin:
+    """Limits, and the ranges of the sums for which they are to hold."""
+
+    limits: Sequence[MixedLimit]
+    sums: Ranges  # (slots) each
+    spread: np.ndarray
+    allowance: np.ndarray
+
+    def goals(self) -> list[Goal] | None:
+        """Return goals that hold on the ranges and imply the limits, or None if there are none."""
+        n_slots = len(self.spread)
+        distances = np.zeros(2 * n_slots)  # downwards for each slot, then upwards
+        before = self._margins(distances[None])[0]
+        if not (before >= 0).all():
+            return None
+        idle = (self._margins(np.diag(np.full(2 * n_slots, np.inf))) == before).all(axis=1)
+        if (self._margins(np.where(idle, np.inf, 0.0)[None]) >= 0).all():
+            distances[idle] = np.inf
+        moving = np.isfinite(distances)
+        distances = self._furthest(distances, moving)
+        for one in np.eye(len(moving), dtype=bool)[moving]:  # a lost vote, say, needs no goal
+            distances = self._furthest(distances, one)
+        (low,), (high,) = self._responses(distances[None])
+        scores = [Score(slot, -1, link) for slot, link in enumerate(self.limits[0].score.links)]
+        goals = [s.at_least(x) for s, x in zip(scores, low.tolist(), strict=True) if x > -FAR]
+        goals += [s.at_most(x) for s, x in zip(scores, high.tolist(), strict=True) if x < FAR]
+        return [goal for goal in goals if goal.holds_from > -np.finfo(float).max]
+
+    def _furthest(self, distances: np.ndarray, moving: np.ndarray) -> np.ndarray:
+        """Add to some distances as much as the limits allow."""
+        steps = np.append(_STEPS, math.inf)
+        for _ in range(2):
+            tried = distances + np.where(moving, steps[:, None], 0.0)
+            met = np.append((self._margins(tried) >= 0).all(axis=1), False)
+            last = max(int(met.argmin()) - 1, 0)
+            if last >= len(steps) - 2:
+                break
+            steps = steps[last] + (steps[last + 1] - steps[last]) * _FINER
+        return tried[last]
+
+    def _margins(self, distances: np.ndarray) -> np.ndarray:
+        responses = self._responses(distances)
+        return np.column_stack([limit.margins(responses)[0] for limit in self.limits])
+
+    def _responses(self, distances: np.ndarray) -> Ranges:
+        down, up = np.hsplit(np.where(np.isinf(distances), 0.0, distances), 2)
+        low, high = self.limits[0].score.around(
+            self.sums[0] - down * self.spread, self.sums[1] + up * self.spread, self.allowance
+        )
+        no_floor, no_ceiling = np.hsplit(np.isinf(distances), 2)
+        low, high = (np.nan_to_num(x, posinf=FAR, neginf=-FAR).clip(-FAR, FAR) for x in (low, high))
+        return np.where(no_floor, -FAR, low), np.where(no_ceiling, FAR, high)

@@ -1,10 +1,14 @@
-"""A local search among raw rows, in batches that pass through the user's own steps."""
+"""Search by trial: change users' columns, and let their own steps derive the others, in batches.
+
+It finds counterexamples and cheap changes where the cells alone may belong to no input. It proves
+nothing when it finds none.
+"""
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
@@ -18,15 +22,16 @@ from whytree._models.regions import ColumnRegion, Region
 from whytree._models.rows import ParsedRows, completed
 from whytree._running import Deadline
 
-_QUANTILES = 64
-_GRID = 200  # round numbers on each side of a row's own
-_CATEGORIES = 64
+_QUANTILES = 64  # values to try in a column: so many of the background's, ...
+_GRID = 200  # ... so many round numbers on each side of a row's own, ...
+_CATEGORIES = 64  # ... or so many of the commonest categories
 _MOVES = 32  # tried at once in one column ...
 _BATCH = 4096  # ... and in all
-_STEPS = 8
+_STEPS = 8  # moves from a start before giving up
 _STARTS = 3
-
-_ROWS = 5000
+_ROWS = 5000  # background rows among which to look for starts
+_EXAMPLES = 32  # background rows that already have the wanted answer, to borrow values from ...
+_EXAMPLE_ROWS = 2000  # ... picked among so many
 _OUTSIDE = 1e6  # times the largest lead: meeting the conditions comes first
 
 
@@ -39,7 +44,8 @@ def choices(
     allowed: ColumnRegion, seen: np.ndarray, near: Any, also: Sequence[Any] = ()
 ) -> np.ndarray:
     """Return allowed values worth trying in a column whose background is `seen`."""
-    column, observed = allowed.column, allowed.observed
+    column = allowed.column
+    observed = allowed.observed
     listed = [*also, *(value for one in allowed.conditions for value in one.categories or ())]
     if not column.numeric:
         common = pd.Series(seen, dtype=object).value_counts().index[:_CATEGORIES]
@@ -128,7 +134,8 @@ class RawSearch:
             if self.deadline.passed or not self.menus:
                 break
             columns, states = self._moves(state, lambda menu, _: np.arange(len(menu.costs)))
-            margins, costs = self._margins(states), self._costs(states)
+            margins = self._margins(states)
+            costs = self._costs(states)
             there = np.flatnonzero(margins < 0)
             if len(there):  # the cheapest move in each of a few columns
                 there = there[costs[there].argsort(kind="stable")]
@@ -139,12 +146,14 @@ class RawSearch:
                 break
             extra = np.maximum(costs[better] - self._costs(state[None]), 1e-3)
             best = better[((min(margin, 1e300) - margins[better]) / np.sqrt(extra)).argmax()]
-            state, margin = states[best], margins[best]
+            state = states[best]
+            margin = margins[best]
         return np.empty((0, len(state)), np.intp)
 
     def _simplify(self, states: np.ndarray) -> np.ndarray:
         """Take changes back, or make them smaller, while each state's margin stays negative."""
-        states, going = states.copy(), list(range(len(states))) if self.menus else []
+        states = states.copy()
+        going = list(range(len(states))) if self.menus else []
         while going and not self.deadline.passed:
             tried = [self._moves(states[i], _cheaper)[1] for i in going]
             ends = np.cumsum([*map(len, tried)])[:-1]
@@ -175,7 +184,8 @@ class RawSearch:
         return completed(self.ensemble, values)
 
     def _margins(self, states: np.ndarray) -> np.ndarray:
-        margins, (places, rows) = np.full(len(states), np.inf), self._rows(states)
+        margins = np.full(len(states), np.inf)
+        places, rows = self._rows(states)
         if len(places):
             margins[places] = self.margin(rows)
         return margins
@@ -210,12 +220,14 @@ def from_row(
     deadline: Deadline,
     examples: Sequence[Sequence[Any]] | None = None,
 ) -> Counterexample | None:
-    """Change a row as little as the search manages."""
-    ensemble, menus = claim.ensemble, {}
+    """Change a row as little as the search manages, so that it breaks a claim in a region."""
+    ensemble = claim.ensemble
+    menus = {}
     if examples is None:
         examples = [row for _, row in _nearest(claim, region)]
     for i in ensemble.settable_columns:
-        allowed, old = region.columns[i], home[i]
+        allowed = region.columns[i]
+        old = home[i]
         new = choices(allowed, ensemble.values[i], old, [row[i] for row in examples])
         if not len(new) and len(allowed.listed_cells):
             new = np.fromiter([allowed.value(allowed.typical)], new.dtype)
@@ -230,12 +242,86 @@ def from_row(
     return None
 
 
+class Offer(Protocol):
+    """The changes that one column of a row is open to, and what they cost."""
+
+    @property
+    def allowed(self) -> ColumnRegion:
+        """The new values."""
+
+    @property
+    def may_stay(self) -> bool:
+        """Whether the row's own value will do."""
+
+    @property
+    def may_change(self) -> bool:
+        """Whether any other will."""
+
+    def price(self, values: np.ndarray) -> np.ndarray:
+        """Return what it costs to change to each of some values."""
+
+
+def _costs_of(
+    offers: Mapping[int, Offer], home: Sequence[Any], values: Sequence[Any]
+) -> np.ndarray:
+    """Return what each column costs, on the way from one row to another."""
+    costs = np.zeros(len(home))
+    for i, offer in offers.items():
+        if or_none(home[i]) != or_none(values[i]):
+            costs[i] = round(offer.price(np.array([values[i]], object)).item(), 12)
+    return costs
+
+
+def cheap_changes(
+    claim: ModelClaim,
+    away: bool,
+    home: Sequence[Any],
+    offers: Mapping[int, Offer],
+    most_changes: int | None,
+    deadline: Deadline,
+) -> Iterator[tuple[list[Any], np.ndarray]]:
+    """Yield changed rows that keep a claim or, with `away`, break it, and each column's cost.
+
+    Each row does without the costliest change of those before it.
+    """
+    ensemble = claim.ensemble
+
+    def margin(rows: ParsedRows) -> np.ndarray:
+        sums = sums_of(ensemble.trees, rows.points)
+        return claim.margin(sums) if away else claim.shortfall(sums)
+
+    sample = sample_rows(len(ensemble.points), _EXAMPLE_ROWS)
+    real = ParsedRows(ensemble.values, ensemble.points).take(sample)
+    real = real.take(np.flatnonzero(margin(real) < 0))
+    totals = sum(offer.price(real.values[i]) for i, offer in offers.items())
+    examples = [real.row(i).values for i in np.argsort(totals, kind="stable")[:_EXAMPLES]]
+    menus = {}
+    for i, offer in offers.items():
+        new = choices(offer.allowed, ensemble.values[i], home[i])
+        new = new if offer.may_change else new[:0]
+        menus[i] = Choices.of(new, offer.price(new), home[i], offer.may_stay)
+    most = len(menus) if most_changes is None else most_changes
+    while True:
+        for values in RawSearch(ensemble, home, menus, margin, deadline).run(examples):
+            costs = _costs_of(offers, home, values)
+            if np.count_nonzero(costs) <= most and claim.confirm(values).holds == (not away):
+                break
+        else:
+            return
+        yield values, costs
+        optional = [i for i in menus if costs[i] and offers[i].may_stay]
+        if not optional or deadline.passed:
+            return
+        del menus[max(optional, key=lambda i: costs[i])]
+
+
 def outside(region: Region, rows: ParsedRows) -> np.ndarray:
     """Count the conditions that each row misses, with a fraction for how far it is from them."""
     total = np.zeros(len(rows))
     for allowed, values, cells in zip(region.columns, rows.values, rows.points.T, strict=True):
         if allowed.conditions:
-            misses, far = ~allowed.holds(values, cells), np.ones(len(rows))
+            misses = ~allowed.holds(values, cells)
+            far = np.ones(len(rows))
             if len(allowed.intervals):
                 lows, highs = (end[allowed.intervals] for end in allowed.ends)
                 gaps = np.abs(values - np.clip(values, lows[0], highs[-1]))
@@ -245,6 +331,7 @@ def outside(region: Region, rows: ParsedRows) -> np.ndarray:
 
 
 def _margin(claim: ModelClaim, region: Region, rows: ParsedRows) -> np.ndarray:
+    """Return how far rows are from breaking a claim inside a region."""
     leads = claim.margin(sums_of(claim.ensemble.trees, rows.points))
     leads = leads / (np.abs(leads) + _scale(claim))
     misses = outside(region, rows)
@@ -257,6 +344,7 @@ def _scale(claim: ModelClaim) -> float:
 
 
 def _nearest(claim: ModelClaim, region: Region) -> list[tuple[int, list[Any]]]:
+    """Return the few background rows with the least margin, each with its position."""
     ensemble = claim.ensemble
     sample = sample_rows(len(ensemble.points), _ROWS)
     rows = ParsedRows(ensemble.values, ensemble.points).take(sample)

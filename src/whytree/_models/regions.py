@@ -40,7 +40,8 @@ class ColumnRegion:
     @cached_property
     def cells(self) -> np.ndarray:
         """For each cell, whether it holds an allowed value."""
-        column, n = self.column, len(self.column.uppers)
+        column = self.column
+        n = len(self.column.uppers)
         flags = column.accepted.copy()
         if n:
             flags[:n] &= self._intervals()
@@ -66,7 +67,8 @@ class ColumnRegion:
     @property
     def order(self) -> list[Any]:
         """A categorical column's categories, from low to high. It is refused if they have none."""
-        column, dtype = self.column, self.dtype
+        column = self.column
+        dtype = self.dtype
         if isinstance(dtype, pd.CategoricalDtype) and dtype.ordered:
             return dtype.categories.tolist()
         levels = column.levels or [*getattr(dtype, "categories", ())]
@@ -136,13 +138,13 @@ class ColumnRegion:
         """The least and the greatest allowed number of each interval, ignoring excluded points."""
         spans = [condition._span for condition in self.conditions]
         distinct = self.observed.distinct
-        low, high = (
-            max([-math.inf, *(s.low for s in spans)]),
-            min([math.inf, *(s.high for s in spans)]),
-        )
-        if self.realistic:
-            low, high = max(low, *distinct[:1], -_LARGEST), min(high, *distinct[-1:], _LARGEST)
-            low, high = (low, high) if len(distinct) else (math.inf, -math.inf)
+        low = max((span.low for span in spans), default=-math.inf)
+        high = min((span.high for span in spans), default=math.inf)
+        if self.realistic and len(distinct):
+            low = max(low, distinct[0], -_LARGEST)
+            high = min(high, distinct[-1], _LARGEST)
+        elif self.realistic:  # the background has no number here
+            low, high = math.inf, -math.inf
         lows, highs = np.maximum(self.column.lowers, low), np.minimum(self.column.uppers, high)
         if self._whole:
             lows, highs = np.ceil(lows), np.floor(highs)
@@ -170,6 +172,7 @@ class ColumnRegion:
         return [value for value in lists[0] if self.admits(value)] if lists else None
 
     def _intervals(self) -> np.ndarray:
+        """Flag the intervals that hold an allowed number."""
         lows, highs = self.ends
         flags = (lows <= highs) & (self._listed is None)
         for cell in self.irregular:
@@ -181,9 +184,8 @@ class ColumnRegion:
         low, high = (float(end[cell]) for end in self.ends)
         if self._listed is not None:
             found = [float(x) for x in self._listed if _is_number(x) and low <= x <= high]
-            return [
-                x for x in found if x not in self.column.levels and (not self._whole or x % 1 == 0)
-            ]
+            found = [x for x in found if x not in self.column.levels]
+            return [x for x in found if x % 1 == 0 or not self._whole]
         pieces = [(low, high)] if low <= high else []
         while pieces:
             low, high = pieces.pop()
@@ -197,7 +199,9 @@ class ColumnRegion:
         return []
 
     def _short_number(self, low: float, high: float, near: float, slack: float) -> float:
-        nearest, room = min(max(near, low), high), slack * self.observed.spread
+        """Return a number between two that has few digits, and is about the nearest to `near`."""
+        nearest = min(max(near, low), high)
+        room = slack * self.observed.spread
         whole = _whole_within(nearest, low, high)
         near_enough = self.observed.whole and abs(whole - nearest) <= room
         if low <= whole <= high and (self._whole or near_enough):
@@ -212,6 +216,7 @@ class ColumnRegion:
         return next((float(x) for x in options if low <= float(x) <= high), number)
 
     def _loose_values(self, cell: int) -> list[Any]:
+        """Return some allowed values in a cell that is no interval."""
         column = self.column
         value = column.loose_values.item(cell - len(column.uppers))
         if cell != column.unseen_cell or not column.unseen:
@@ -222,6 +227,7 @@ class ColumnRegion:
         return self._unseen_values(value)
 
     def _unseen_values(self, usual: Any) -> list[Any]:
+        """Return some allowed categories that the model does not know. `usual` is tried first."""
         if self.admits(usual) or self.column.dummies:
             return [usual] if self.admits(usual) else []
         if any(condition._bounded for condition in self.conditions):  # a range of numeric codes
@@ -286,8 +292,10 @@ class Region:
 
     def where(self, conditions: Sequence[Condition]) -> "Region":
         """Return the part that meets further conditions."""
-        layout, columns = self.ensemble.layout, list(self.columns)
-        box, cells = self.box.copy(), self.cells.copy()
+        layout = self.ensemble.layout
+        columns = list(self.columns)
+        box = self.box.copy()
+        cells = self.cells.copy()
         names = [allowed.column.name for allowed in columns]
         for condition in conditions:
             i = names.index(condition.feature)
@@ -315,7 +323,8 @@ class Region:
 
     def misses(self, rows: np.ndarray) -> np.ndarray:
         """Count, for each of these background rows, the columns whose values are not allowed."""
-        counts, ensemble = np.zeros(len(rows), np.intp), self.ensemble
+        counts = np.zeros(len(rows), np.intp)
+        ensemble = self.ensemble
         for i, allowed in enumerate(self.columns):
             if allowed.conditions:
                 counts += ~allowed.holds(ensemble.values[i][rows], ensemble.points[rows, i])
@@ -344,7 +353,8 @@ class Region:
 def put_cells(layout: Layout, box: np.ndarray, column: int, flags: np.ndarray) -> None:
     """Give a column of a box the least entry around the flagged cells."""
     clear_column(layout, box, column)
-    cells, ranged = flags.nonzero()[0], layout.ranged[column]
+    cells = flags.nonzero()[0]
+    ranged = layout.ranged[column]
     count = cells.searchsorted(ranged)
     if count:
         add_cells(layout, box, column, cells[0], cells[count - 1])

@@ -45,6 +45,12 @@ class ParsedRows:
         """Return some of the rows."""
         return ParsedRows([held[positions] for held in self.values], self.points[positions])
 
+    def where(self, chosen: np.ndarray, others: "ParsedRows") -> "ParsedRows":
+        """Return these values where `chosen`, by row and column, and elsewhere the others'."""
+        columns = zip(chosen.T, self.values, others.values, strict=True)
+        points = np.ascontiguousarray(np.where(chosen, self.points, others.points))
+        return ParsedRows([np.where(*column) for column in columns], points)
+
 
 def read_row(context: Context, row: Any, probabilities: bool = False) -> ParsedRow:
     """Check one row against the model, and find its cells.
@@ -64,9 +70,11 @@ def read_table(
     context: Context, table: Any, probabilities: bool = False
 ) -> tuple[ParsedRows, pd.Index]:
     """Check a user's table against the model. Return its rows and their labels."""
-    ensemble, frame = context.ensemble, model_frame(context, table)
+    ensemble = context.ensemble
+    frame = model_frame(context, table)
     if ensemble.front is not None:
-        ensemble, table = ensemble.as_whole, frame
+        ensemble = ensemble.as_whole
+        table = frame
     try:
         rows = _rows(context, frame)
     except InputError:
@@ -96,7 +104,8 @@ def read_lists(
 
 def model_frame(context: Context, table: Any, what: str = "The table") -> pd.DataFrame:
     """Return the model's columns of a user's table, with any derived ones after them."""
-    front, frame = context.ensemble.front, select(table, context.ensemble.given_names, what)
+    front = context.ensemble.front
+    frame = select(table, context.ensemble.given_names, what)
     if front is None:
         return frame
     try:

@@ -22,7 +22,7 @@ class Scale(NamedTuple):
 
     weights: np.ndarray
     link: Link = Identity()
-    additive: bool = True  # the answer follows this score alone
+    additive: bool = True  # the answer follows this score alone; if not, the score approximates it
     multiplies: bool = False  # adding to the score multiplies the output
 
     def of(self, sums: np.ndarray) -> np.ndarray:
@@ -100,9 +100,8 @@ def _deciding_score(output: Output, index: int) -> tuple[Score | MixedScore | No
         return decision.score, 1 if index == decision.index else -1
     if isinstance(decision, MixedArgmax):
         votes = np.eye(len(output.classes))
-        return MixedScore(
-            weighted(decision.formula, votes[index] - votes.mean(0)), decision.links
-        ), 1
+        lead = weighted(decision.formula, votes[index] - votes.mean(0))
+        return MixedScore(lead, decision.links), 1
     return None, 1
 
 

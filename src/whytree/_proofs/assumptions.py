@@ -10,7 +10,6 @@ from whytree._columns.columns import SPELLINGS
 from whytree._errors import listing
 from whytree._methods.checks.verdict import Checked
 from whytree._models.context import Context, once_per_explainer
-from whytree._models.raw_rows import feeding
 from whytree._models.regions import Region
 from whytree._statements.assumptions import Assumption
 
@@ -22,7 +21,7 @@ def assumptions_of(context: Context) -> tuple[Assumption, ...]:
     """Return one assumption for each one-hot group, and for each set of columns limited alike."""
     ensemble, found = context.ensemble, []
     alike: dict[tuple[Any, ...], dict[str, int]] = {}
-    for i in sorted(set(ensemble.feature_columns.tolist()) | feeding(context)):
+    for i in sorted(set(ensemble.feature_columns.tolist()) | ensemble.tied_columns):
         column = ensemble.columns[i]
         if column.dummies:
             _, names, positions = zip(*column.dummies, strict=True)
@@ -111,7 +110,7 @@ def _of_categories(region: Region, assumed: Sequence[Assumption]) -> list[str]:
 
 def _of_steps(region: Region) -> list[str]:
     ensemble = region.ensemble
-    handed_on = {} if ensemble.front is None else ensemble.front.handed_on
+    handed_on = ensemble.handed_on
     names: dict[str, list[str]] = {}
     for column in (ensemble.columns[i] for i in ensemble.tested_columns):
         positions = {column.position, *(dummy.position for dummy in column.dummies)}

@@ -239,7 +239,7 @@ def answer_for(question: Question, row: ParsedRow) -> Answer:
                 f"the model gives {found!r}. Choose limits that include it."
             )
     level = any(min(p, m) >= 0 and sums[p] == sums[m] for p, m, *_ in claim.exact)
-    tie = question.is_about_classes and not claim.mixed and (level or doubtful)
+    tie = question.is_about_classes and claim.goals_are_exact and (level or doubtful)
     return Answer(one_or_all(answers), claim, tie, doubtful)
 
 

@@ -22,8 +22,7 @@ from whytree._models.context import Context
 from whytree._models.deciding import decide
 from whytree._models.ensemble import Ensemble
 from whytree._models.goals import ModelClaim, stale_model
-from whytree._models.raw_rows import raw_frame, refreshed
-from whytree._models.rows import ParsedRows
+from whytree._models.rows import ParsedRows, completed
 from whytree._proofs.conditions import condition_on, model_fields
 from whytree._proofs.questions import Answer
 from whytree._proofs.rule import Rule
@@ -58,17 +57,20 @@ def decisive_rows(
     counts: np.ndarray,
 ) -> dict[int, Decisive]:
     """Return what is decisive, by row. `ranks` (rows, columns) numbers the factors from 0."""
-    has_front = bool(claims) and claims[0].ensemble.front is not None
-    trials = (_raw_trials if has_front else _trials)(claims, rows, typical, ranks, counts)
+    if not claims:
+        return {}
+    ensemble = claims[0].ensemble
+    # Factors are changed in order, up to the first that no one can be asked to change.
+    changeable = set(ensemble.settable_columns) - ensemble.personal_columns
+    held = [i for i in range(len(ensemble.columns)) if i not in changeable]
+    counts = np.column_stack([counts, ranks[:, held]]).min(axis=1)
+    trials = _trials(claims, rows, typical, ranks, counts)
     if not trials:
         return {}
-    ensemble, chosen = claims[0].ensemble, np.array([trial.row for trial in trials])
+    chosen = np.array([trial.row for trial in trials])
     changed = ranks[chosen] < np.array([[trial.factors] for trial in trials])
-    columns = zip(changed.T, typical.values, rows.values, strict=True)
-    values = [np.where(on, new[chosen], old[chosen]) for on, new, old in columns]
-    frame = raw_frame(ensemble, values) if has_front else ensemble.schema.frame(values)
-    live = ensemble.as_whole.live if has_front else ensemble.live
-    answers = live.answers(ensemble.schema.model_input(frame))
+    frame = ensemble.frame(typical.take(chosen).where(changed, rows.take(chosen)).values)
+    answers = ensemble.answers(frame)
     found: dict[int, Decisive] = {}
     for position, (row, factors, sums, sure) in enumerate(trials):
         promise = claims[row].stated.promises[0]
@@ -82,31 +84,6 @@ def decisive_rows(
     return found
 
 
-def _raw_trials(
-    claims: Sequence[ModelClaim],
-    rows: ParsedRows,
-    typical: ParsedRows,
-    ranks: np.ndarray,
-    counts: np.ndarray,
-) -> list[_Trial]:
-    """Try the factors that come before any derived one, with the derived columns following."""
-    ensemble, trials = claims[0].ensemble, []
-    derived = [bool(column.derived_by) for column in ensemble.columns]
-    counts = np.column_stack([counts, ranks[:, derived]]).min(axis=1)
-    for factors in range(1, counts.max() + 1):
-        left = np.flatnonzero(counts >= factors)
-        columns = zip((ranks[left] < factors).T, typical.values, rows.values, strict=True)
-        places, changed = refreshed(
-            ensemble, [np.where(on, new[left], old[left]) for on, new, old in columns]
-        )
-        sums = sums_of(ensemble.trees, changed.points)
-        for row, own in zip(left[places].tolist(), sums, strict=True):
-            verdict = claims[row].judge(own)
-            if verdict == FAILS or (verdict != HOLDS and claims[row].steady):
-                trials.append(_Trial(row, factors, own, False))
-    return trials
-
-
 def _trials(
     claims: Sequence[ModelClaim],
     rows: ParsedRows,
@@ -114,18 +91,28 @@ def _trials(
     ranks: np.ndarray,
     counts: np.ndarray,
 ) -> list[_Trial]:
-    """List each row's first change of the answer, after any that rounding leaves in doubt."""
-    trials, left, factors = [], np.flatnonzero(counts > 0), 1
+    """List each row's first change of the answer, after any that rounding leaves in doubt.
+
+    Where derived columns follow the factors, only the user's model can tell, so all are listed.
+    """
+    ensemble = claims[0].ensemble
+    trials = []
+    left = np.flatnonzero(counts > 0)
+    factors = 1
     while len(left):
-        points = np.where(ranks[left] < factors, typical.points[left], rows.points[left])
-        going_on = []
-        for row, sums in zip(left.tolist(), sums_of(claims[0].ensemble.trees, points), strict=True):
+        changed = typical.take(left).where(ranks[left] < factors, rows.take(left))
+        places, changed = completed(ensemble, changed.values, changed.points)
+        going_on = factors < counts[left]
+        for place, sums in zip(places, sums_of(ensemble.trees, changed.points), strict=True):
+            row = int(left[place])
             verdict = claims[row].judge(sums)
+            sure = verdict == FAILS and ensemble.independent
             if verdict == FAILS or (verdict != HOLDS and claims[row].steady):
-                trials.append(_Trial(row, factors, sums, verdict == FAILS))
-            if verdict != FAILS and factors < counts[row]:
-                going_on.append(row)
-        left, factors = np.array(going_on, np.intp), factors + 1
+                trials.append(_Trial(row, factors, sums, sure))
+            if sure:
+                going_on[place] = False
+        left = left[going_on]
+        factors += 1
     return trials
 
 
