@@ -13,7 +13,6 @@ from itertools import pairwise, starmap
 from typing import Any, TypeVar
 
 import numpy as np
-import pandas as pd
 
 from whytree._columns.columns import Column
 from whytree._columns.concepts import divides, with_groups
@@ -25,7 +24,7 @@ from whytree._models.rows import ParsedRows, model_frame, read_row
 from whytree._proofs.conditions import condition_on
 from whytree._proofs.plan import Plan
 from whytree._proofs.rule import Rule
-from whytree._proofs.written import written_conditions
+from whytree._proofs.written import listed, written_conditions
 from whytree._results.base import Block, Joined, Result
 from whytree._statements.conditions import Condition
 
@@ -132,11 +131,6 @@ def whole_groups(context: Context, names: Any) -> list[Any]:
         if set(group.dummy_names) <= set(map(str, found)):
             found = [group.name if name in group.dummy_names else name for name in found]
     return found
-
-
-def listed(names: Any) -> list[Any]:
-    """List the names that a user gave: none, one or several."""
-    return [*names] if pd.api.types.is_list_like(names) else [] if names is None else [names]
 
 
 def read_conditions(context: Context, written: Any) -> list[Condition]:

@@ -1,4 +1,4 @@
-"""Conditions and claims that users write by hand."""
+"""The columns, conditions, claims and outputs that users name by hand."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -13,11 +13,13 @@ from whytree._columns.tables import is_missing, plain
 from whytree._errors import InputError, listing
 from whytree._models.context import Context
 from whytree._models.outputs import ClassOutput
+from whytree._models.quantity import Quantity
 from whytree._options import check_keys, finite_number, limits_pair
 from whytree._proofs.conditions import condition_on
 from whytree._proofs.questions import Question, find_label
 from whytree._statements.claims import Claim
 from whytree._statements.conditions import Condition
+from whytree._types import Label
 
 _BOUNDS = ("min", "max", "above", "below")
 
@@ -28,6 +30,13 @@ def column_index(context: Context, name: Any) -> int:
     if str(name) not in names:
         raise InputError(f"The model has no column {name!r}. Its columns are {listing(names)}.")
     return names.index(str(name))
+
+
+def listed(names: Any) -> list[Any]:
+    """List the names that a user gave: none, one or several."""
+    if names is None:
+        return []
+    return [*names] if pd.api.types.is_list_like(names) else [names]
 
 
 def check_condition(column: Column, condition: Condition) -> list[str]:
@@ -71,7 +80,7 @@ def _written(context: Context, i: int, spec: Any) -> Condition:
     if _is_range(spec):
         lower, upper = limits_pair(f"the range for {blank.feature!r}", spec)
         return replace(blank, lower=lower, upper=upper)
-    values, missing = _listed(context, i, spec)
+    values, missing = _values(context, i, spec)
     return replace(blank, categories=values, missing=missing)
 
 
@@ -86,14 +95,14 @@ def _from_table(context: Context, i: int, spec: Mapping[str, Any]) -> Condition:
     _check_table(f"The condition on {name!r}", spec)
     missing = spec.get("missing", False)
     if "in" in spec:
-        values, listed = _listed(context, i, spec["in"])
-        if listed and spec.get("missing") is False:
+        values, lists_missing = _values(context, i, spec["in"])
+        if lists_missing and spec.get("missing") is False:
             raise InputError(f"The condition on {name!r} both admits and excludes missing values.")
-        return replace(blank, categories=values, missing=missing or listed)
+        return replace(blank, categories=values, missing=missing or lists_missing)
     if missing and len(spec) == 1:
         return replace(blank, categories=(), missing=True)
-    excluded, listed = _listed(context, i, spec["not"]) if "not" in spec else ((), False)
-    if listed and missing:
+    excluded, lists_missing = _values(context, i, spec["not"]) if "not" in spec else ((), False)
+    if lists_missing and missing:
         raise InputError(f"The condition on {name!r} both admits and excludes missing values.")
     bounds = {key: finite_number(f"{key} of {name!r}", spec[key]) for key in _BOUNDS if key in spec}
     return replace(
@@ -124,7 +133,7 @@ def _check_table(owner: str, spec: Mapping[str, Any]) -> None:
         )
 
 
-def _listed(context: Context, i: int, spec: Any) -> tuple[tuple[Any, ...], bool]:
+def _values(context: Context, i: int, spec: Any) -> tuple[tuple[Any, ...], bool]:
     """Read one value, or several. Return those that are not missing, and whether any is."""
     column = context.ensemble.columns[i]
     given = sorted(spec, key=repr) if isinstance(spec, set | frozenset) else spec
@@ -175,3 +184,22 @@ def written_claim(question: Question, prediction: Any) -> Claim:
             for output, answer in zip(outputs, answers, strict=True)
         ]
     )
+
+
+def named_quantities(question: Question, label: Label | None) -> list[Quantity]:
+    """Return the quantity that a user named or, if no class is named, each class's."""
+    context = question.context
+    if len(question.outputs) > 1:
+        names = listing(context.output_names)
+        raise InputError(f"The model has several targets. Pick one of {names} with output.")
+    place = question.outputs[0]
+    output = question.ensemble.outputs[place]
+    if not isinstance(output, ClassOutput):
+        if label is not None:
+            raise InputError("label picks a class, and this model predicts a number.")
+        return [Quantity.of(context, question.ensemble, place)]
+    labels = output.classes[1:] if len(output.classes) == 2 else output.classes
+    return [
+        Quantity.of(context, question.ensemble, place, output.classes.index(one))
+        for one in (labels if label is None else [find_label(context, output, label)])
+    ]
