@@ -10,11 +10,14 @@ import pandas as pd
 from sklearn.ensemble import RandomForestClassifier
 
 from whytree._explainer import Explainer, context_of
-from whytree._methods.registry import METHODS
+from whytree._methods.calls import plan_of
+from whytree._methods.registry import METHODS, About
+from whytree._options import Options
 from whytree._proofs.plan import explain_table
 from whytree._running import thread_count, thread_pool
 
 _MOST_PROCESSES = 4  # beyond these, all would be compiling the kernels that they share
+_ROWS = 8  # enough to meet the easy rows and the hard ones
 
 
 def compile_kernels(*, n_jobs: int | None = -1) -> None:
@@ -50,20 +53,21 @@ def _run(share: int, count: int) -> None:
 
 
 def _calls(explainer: Explainer, X: pd.DataFrame) -> list[Callable[[], object]]:
-    context, rows, row = context_of(explainer), X[:8], X.iloc[0]
-    plans = [kind().plan(context) for kind in METHODS.values()]
-    return [
-        *(partial(explain_table, context, plan, rows) for plan in plans),
-        lambda: explainer.rules(rows, effort="fast"),
-        lambda: explainer.rule(row, effort="shortest"),
-        lambda: explainer.rule(row, precision=0.9),
-        lambda: explainer.rule(row, max_conditions=2),
-        lambda: explainer.verify({"a": (6, None)}, prediction=True),
-        lambda: explainer.segments(X, prediction=True),
-        lambda: explainer.verify_monotone("a", "increasing"),
-        lambda: explainer.influence(["a", "b"], rows),
-        lambda: explainer.stability(row),
-    ]
+    data = {About.ROW: [X.iloc[0]], About.TABLE: [X], About.MODEL: []}
+    calls: list[Callable[[], object]] = []
+    for method in METHODS.values():
+        for keywords in method.warm_ups:
+            if method.about is About.EACH_ROW:
+                calls.append(partial(_explain_rows, explainer, method.options.of(keywords), X))
+            else:
+                call = getattr(explainer, method.options.call)
+                calls.append(partial(call, *data[method.about], **keywords))
+    return calls
+
+
+def _explain_rows(explainer: Explainer, options: Options, X: pd.DataFrame) -> None:
+    context = context_of(explainer)
+    explain_table(context, plan_of(context, options), X[:_ROWS])
 
 
 if __name__ == "__main__":

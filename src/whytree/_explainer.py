@@ -1,51 +1,59 @@
-"""The explainer: every public call with its documentation. The work is done in `_methods`."""
+"""The explainer: every public call with its documentation. The work is done in `_methods`.
+
+A call's keywords are the fields of its `Options`, which pick them from `locals()`.
+"""
+
+# The registry loads a method by name, so its result has no type until it is returned here.
+# mypy: warn-return-any=False
 
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import pandas as pd
 
 from whytree._errors import MisuseError
-from whytree._methods.checks.among_groups import compare, influence, monotone, verify
+from whytree._methods.calls import plan_of, run
 from whytree._methods.checks.influence_result import Influence
+from whytree._methods.checks.options import (
+    CheckOptions,
+    InfluenceOptions,
+    MonotoneOptions,
+    StabilityOptions,
+    VerifyOptions,
+)
 from whytree._methods.checks.pair_verdict import PairVerdict
-from whytree._methods.checks.policy import Policy, check
+from whytree._methods.checks.policy import Policy
 from whytree._methods.checks.policy_result import CheckResults
-from whytree._methods.checks.stability import Stability, stability
+from whytree._methods.checks.stability import Stability
 from whytree._methods.checks.verdict import Verdict
+from whytree._methods.comparisons.options import CompareOptions
 from whytree._methods.comparisons.result import Comparison
-from whytree._methods.counterfactuals.options import CounterfactualMethod
+from whytree._methods.counterfactuals.options import CounterfactualOptions
 from whytree._methods.counterfactuals.result import Counterfactual
-from whytree._methods.lionforests.explain import label_rules
-from whytree._methods.lionforests.options import LionForestsMethod
+from whytree._methods.lionforests.options import LabelRulesOptions, LionForestsOptions
 from whytree._methods.lionforests.result import Guarantee, LionForestsRule
-from whytree._methods.paths.options import N_DIMENSIONS, N_PATHS, TREE_SHARES, PathsMethod
+from whytree._methods.paths.options import N_DIMENSIONS, N_PATHS, TREE_SHARES, PathsOptions
 from whytree._methods.paths.result import PathSummary
-from whytree._methods.reasons.options import MAX_FACTORS, ReasonMethod
+from whytree._methods.reasons.options import MAX_FACTORS, ReasonOptions
 from whytree._methods.reasons.result import Reason
-from whytree._methods.rules.options import Effort, RuleMethod
-from whytree._methods.segments.labels import segments
+from whytree._methods.rules.options import Effort, RuleOptions
+from whytree._methods.segments.options import SegmentOptions
 from whytree._methods.segments.result import Segment, Segments
 from whytree._models.confirm import warn_of_cut_off
 from whytree._models.context import Context, class_names_of, concepts_of, output_names_of
 from whytree._models.importing.derived import import_model
 from whytree._models.rows import model_frame
 from whytree._models.steps.vouched import vouched_steps
-from whytree._options import Limits, share, whole_number
-from whytree._proofs.groups import broken_by, grouped, grouped_for_row
-from whytree._proofs.method import Method
-from whytree._proofs.plan import explain_row, explain_table
+from whytree._options import By, Domain, Limits, Options, share, whole_number
+from whytree._proofs.plan import explain_table
 from whytree._proofs.rule import Rule
 from whytree._release import SameRelease
-from whytree._report.report import Contents, write_report
-from whytree._results.base import Result
+from whytree._report.options import TITLE, ReportOptions
+from whytree._report.report import write_report
 from whytree._results.batch import Batch
 from whytree._statements.conditions import Condition
-
-R = TypeVar("R", bound=Result)
-By = Literal["column", "concept"]
 
 
 class Explainer(SameRelease):
@@ -210,17 +218,7 @@ class Explainer(SameRelease):
         >>> [factor.feature for factor in reason.factors], reason.decisive
         (['s5', 'bmi'], ('s5',))
         """
-        method = ReasonMethod(
-            max_factors=max_factors,
-            reference=reference,
-            noun=noun,
-            by=by,
-            tolerance=tolerance,
-            output=output,
-            label=label,
-            survival_time=survival_time,
-        )
-        return self._explain_row(method, row)
+        return run(self._context, ReasonOptions.among(locals()), row)
 
     def reasons(
         self, X: Any, *, n_jobs: int | None = None, progress: bool = False, **options: Any
@@ -249,7 +247,7 @@ class Explainer(SameRelease):
         0        True       s5   4.8598
         1       False       s5   3.8918
         """
-        return self._explain_table(ReasonMethod.of(options), X, n_jobs, progress)
+        return self._explain_table(ReasonOptions.of(options), X, n_jobs, progress)
 
     def rule(
         self,
@@ -316,20 +314,7 @@ class Explainer(SameRelease):
         >>> explainer.rule(X.iloc[0], max_conditions=1).status
         'estimated'
         """
-        method = RuleMethod(
-            effort=effort,
-            precision=precision,
-            confidence=confidence,
-            max_conditions=max_conditions,
-            between=between,
-            tolerance=tolerance,
-            output=output,
-            label=label,
-            survival_time=survival_time,
-            by=by,
-            time_limit=time_limit,
-        )
-        return self._explain_row(method, row)
+        return run(self._context, RuleOptions.among(locals()), row)
 
     def rules(
         self, X: Any, *, n_jobs: int | None = None, progress: bool = False, **options: Any
@@ -355,7 +340,7 @@ class Explainer(SameRelease):
         >>> [len(rule) for rule in explainer.rules(X[:3], effort="fast")]
         [2, 1, 2]
         """
-        return self._explain_table(RuleMethod.of(options), X, n_jobs, progress)
+        return self._explain_table(RuleOptions.of(options), X, n_jobs, progress)
 
     def verify(
         self,
@@ -367,7 +352,7 @@ class Explainer(SameRelease):
         output: int | str | None = None,
         label: Any = None,
         survival_time: float | None = None,
-        domain: Literal["any", "observed"] = "any",
+        domain: Domain = "any",
         time_limit: float | None = None,
     ) -> Verdict:
         """Prove a rule afresh, or find a counterexample.
@@ -400,9 +385,7 @@ class Explainer(SameRelease):
         then the model predicts "severe".
         Refuted: the model gives "mild" for the background's row 407.
         """
-        options = {"between": between, "tolerance": tolerance, "output": output, "label": label}
-        options["survival_time"] = survival_time
-        return verify(self._context, rule, prediction, options, domain, time_limit)
+        return run(self._context, VerifyOptions.among(locals()), rule)
 
     def verify_monotone(
         self,
@@ -414,7 +397,7 @@ class Explainer(SameRelease):
         output: int | str | None = None,
         label: Any = None,
         survival_time: float | None = None,
-        domain: Literal["any", "observed"] = "any",
+        domain: Domain = "any",
         time_limit: float | None = None,
     ) -> PairVerdict:
         """Prove that the output only rises, or only falls, with a column, or refute it.
@@ -448,18 +431,7 @@ class Explainer(SameRelease):
         >>> explainer.verify_monotone("bmi", "increasing", tolerance=0.05).status
         'proved'
         """
-        return monotone(
-            self._context,
-            column,
-            direction,
-            where=where,
-            tolerance=tolerance,
-            output=output,
-            label=label,
-            survival_time=survival_time,
-            domain=domain,
-            time_limit=time_limit,
-        )
+        return run(self._context, MonotoneOptions.among(locals()), column, direction)
 
     def influence(
         self,
@@ -470,7 +442,7 @@ class Explainer(SameRelease):
         output: int | str | None = None,
         label: Any = None,
         survival_time: float | None = None,
-        domain: Literal["any", "observed"] = "any",
+        domain: Domain = "any",
         time_limit: float | None = None,
     ) -> Influence:
         """Find what some columns can do to the answer, with all other columns held.
@@ -505,17 +477,7 @@ class Explainer(SameRelease):
         >>> print(influence.flips.sum(), round(influence.bound, 3))
         12 0.031
         """
-        return influence(
-            self._context,
-            columns,
-            X,
-            tolerance=tolerance,
-            output=output,
-            label=label,
-            survival_time=survival_time,
-            domain=domain,
-            time_limit=time_limit,
-        )
+        return run(self._context, InfluenceOptions.among(locals()), columns, X)
 
     def stability(
         self,
@@ -553,10 +515,7 @@ class Explainer(SameRelease):
         >>> round(explainer.stability(X.iloc[0]).radius, 3)
         0.066
         """
-        options = {"between": between, "tolerance": tolerance, "output": output, "label": label}
-        options["survival_time"] = survival_time
-        context = grouped_for_row(self._context, row, columns)
-        return stability(context, row, columns, distance, options, time_limit)
+        return run(self._context, StabilityOptions.among(locals()), row)
 
     def compare(
         self,
@@ -592,8 +551,7 @@ class Explainer(SameRelease):
         """
         if not isinstance(newer, Explainer):
             raise MisuseError("compare takes an Explainer. Pass Explainer(new_model, background).")
-        options: dict[str, Any] = {"output": output, "survival_time": survival_time}
-        return compare(self._context, newer._context, X, tolerance=tolerance, **options)
+        return run(self._context, CompareOptions.among(locals()), newer._context, X)
 
     def check(self, policy: Policy, *, time_limit: float | None = None) -> CheckResults:
         """Prove or refute every check of a policy, or some stored rules.
@@ -615,7 +573,7 @@ class Explainer(SameRelease):
         >>> explainer.check({"check": [{"monotone": {"age": "increasing"}}]}).passed
         True
         """
-        return check(self._context, policy, time_limit)
+        return run(self._context, CheckOptions.among(locals()), policy)
 
     def segments(
         self,
@@ -668,19 +626,7 @@ class Explainer(SameRelease):
         >>> explainer.segments(X, prediction="severe", max_rules=1)[0].conditions
         (s5 is at least 4.66, bp is at least 75)
         """
-        options = {"between": between, "output": output, "label": label}
-        options["survival_time"] = survival_time
-        return segments(
-            grouped(self._context, broken_by(self._context, X)),
-            X,
-            options,
-            max_rules,
-            max_conditions,
-            y=y,
-            prediction=prediction,
-            errors=errors,
-            tolerance=tolerance,
-        )
+        return run(self._context, SegmentOptions.among(locals()), X)
 
     def counterfactual(
         self,
@@ -698,7 +644,7 @@ class Explainer(SameRelease):
         max_changes: int | None = None,
         weights: Mapping[str, float] | None = None,
         n_alternatives: int = 0,
-        domain: Literal["observed", "any"] = "observed",
+        domain: Domain = "observed",
         time_limit: float | None = None,
     ) -> Counterfactual:
         """Find the cheapest change to a row that gives another answer.
@@ -744,23 +690,7 @@ class Explainer(SameRelease):
         >>> explainer.counterfactual(X.iloc[0], fixed=["age"]).changes
         (Change(feature='s5', old=4.8598, new=4.537, cost=1.62),)
         """
-        method = CounterfactualMethod(
-            prediction=prediction,
-            between=between,
-            output=output,
-            label=label,
-            survival_time=survival_time,
-            fixed=fixed,
-            permitted=permitted,
-            increase_only=increase_only,
-            decrease_only=decrease_only,
-            max_changes=max_changes,
-            weights=weights,
-            n_alternatives=n_alternatives,
-            domain=domain,
-            time_limit=time_limit,
-        )
-        return self._explain_row(method, row)
+        return run(self._context, CounterfactualOptions.among(locals()), row)
 
     def counterfactuals(
         self, X: Any, *, n_jobs: int | None = None, progress: bool = False, **options: Any
@@ -781,7 +711,7 @@ class Explainer(SameRelease):
         -------
         Batch of Counterfactual
         """
-        return self._explain_table(CounterfactualMethod.of(options), X, n_jobs, progress)
+        return self._explain_table(CounterfactualOptions.of(options), X, n_jobs, progress)
 
     def lionforests_rule(
         self,
@@ -837,18 +767,7 @@ class Explainer(SameRelease):
         >>> rule.status, rule.n_paths, len(rule)
         ('proved', 6, 3)
         """
-        method = LionForestsMethod(
-            steps=steps,
-            guarantee=guarantee,
-            min_share=min_share,
-            n_medoids=n_medoids,
-            importances=importances,
-            tolerance=tolerance,
-            output=output,
-            survival_time=survival_time,
-            time_limit=time_limit,
-        )
-        return self._explain_row(method, row)
+        return run(self._context, LionForestsOptions.among(locals()), row)
 
     def lionforests_rules(
         self, X: Any, *, n_jobs: int | None = None, progress: bool = False, **options: Any
@@ -867,7 +786,7 @@ class Explainer(SameRelease):
         -------
         Batch of LionForestsRule
         """
-        return self._explain_table(LionForestsMethod.of(options), X, n_jobs, progress)
+        return self._explain_table(LionForestsOptions.of(options), X, n_jobs, progress)
 
     def lionforests_label_rules(
         self,
@@ -898,8 +817,8 @@ class Explainer(SameRelease):
         dict
             From the names of some labels to their rule. It is empty if no label is predicted.
         """
-        method = LionForestsMethod.of(options)
-        return label_rules(self._context, method, row, strategy, y, max_rules)
+        labels = LabelRulesOptions.among(locals())
+        return run(self._context, labels, row, LionForestsOptions.of(options))
 
     def path_summary(
         self,
@@ -951,17 +870,7 @@ class Explainer(SameRelease):
         >>> len(summary.paths), round(summary.prediction, 3), round(summary.model_prediction, 3)
         (2, 0.768, 0.766)
         """
-        method = PathsMethod(
-            n_paths=n_paths,
-            n_dimensions=n_dimensions,
-            tree_share=tree_share,
-            vectors=vectors,
-            vectors_of=vectors_of,
-            output=output,
-            label=label,
-            survival_time=survival_time,
-        )
-        return self._explain_row(method, row)
+        return run(self._context, PathsOptions.among(locals()), row)
 
     def path_summaries(
         self, X: Any, *, n_jobs: int | None = None, progress: bool = False, **options: Any
@@ -982,7 +891,7 @@ class Explainer(SameRelease):
         -------
         Batch of PathSummary
         """
-        return self._explain_table(PathsMethod.of(options), X, n_jobs, progress)
+        return self._explain_table(PathsOptions.of(options), X, n_jobs, progress)
 
     def report(
         self,
@@ -991,7 +900,7 @@ class Explainer(SameRelease):
         *,
         y: Any = None,
         id_column: str | None = None,
-        title: str = "Why the model gives these answers",
+        title: str = TITLE,
         description: str = "",
         policy: Policy | None = None,
         precision: float = 0.95,
@@ -1046,12 +955,7 @@ class Explainer(SameRelease):
         >>> explainer.report(X[:2], "report.html").name
         'report.html'
         """
-        claim = {"tolerance": tolerance, "output": output, "survival_time": survival_time}
-        limits = {"fixed": fixed, "permitted": permitted}
-        limits |= {"increase_only": increase_only, "decrease_only": decrease_only}
-        options = {"effort": effort, "by": by} | claim | limits
-        contents = Contents(y, id_column, str(title), str(description), precision, policy, options)
-        return write_report(self._context, X, path, contents, n_jobs, progress)
+        return write_report(self._context, ReportOptions.among(locals()), X, path, n_jobs, progress)
 
     @property
     def _context(self) -> Context:
@@ -1059,15 +963,11 @@ class Explainer(SameRelease):
         self._unchecked.ensemble.watch.check()
         return self._unchecked
 
-    def _explain_row(self, method: Method[R], row: Any) -> R:
-        context = self._context
-        return explain_row(context, method.plan(context), row)
-
     def _explain_table(
-        self, method: Method[R], X: Any, n_jobs: int | None, progress: bool
-    ) -> Batch[R]:
+        self, options: Options, X: Any, n_jobs: int | None, progress: bool
+    ) -> Batch[Any]:
         context = self._context
-        return explain_table(context, method.plan(context), X, n_jobs, progress)
+        return explain_table(context, plan_of(context, options), X, n_jobs, progress)
 
 
 def context_of(explainer: Explainer) -> Context:

@@ -1,16 +1,119 @@
-"""Checks of users' options. Each returns the value as a plain Python one, or names the option."""
+"""How a call declares its options, and the checks of their values.
+
+Nothing heavy is imported here or in any `options.py`, so that the command's help is quick.
+"""
 
 import math
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields
 from difflib import get_close_matches
+from enum import Enum, auto
+from functools import cache
 from numbers import Integral, Real
-from typing import TypeVar
+from typing import (
+    Annotated,
+    Any,
+    ClassVar,
+    Literal,
+    NamedTuple,
+    Self,
+    TypeVar,
+    get_args,
+    get_origin,
+)
 
 from whytree._errors import InputError, MisuseError, listing
 
 T = TypeVar("T")
+
 Limits = tuple[float | None, float | None]
+Domain = Literal["any", "observed"]
+By = Literal["column", "concept"]
+
+
+class Typed(Enum):
+    """What an option holds, and so how it is typed on the command line."""
+
+    WORD = auto()
+    WORDS = auto()  # a,b or none
+    SWITCH = auto()  # a flag without a value
+    COUNT = auto()
+    NUMBER = auto()
+    NUMBERS = auto()  # one, or one per target
+    GRID = auto()  # values to try: 2,5,none
+    RANGE = auto()
+    OUTPUT = auto()
+    CLASS = auto()
+    ANSWER = auto()  # a class, or one per target
+    COLUMNS = auto()
+    COLUMN_NUMBERS = auto()  # age=2, repeated
+    CONDITIONS = auto()  # age=18,65 or job=clerk,nurse, repeated
+    TABLE = auto()  # a file with the model's columns
+    OBJECT = auto()  # has no flag of its own
+
+
+class Option(NamedTuple):
+    """An option's line of help, and the check that needs no model. A Literal checks itself."""
+
+    help: str
+    typed: Typed = Typed.WORD
+    check: Callable[[str, Any], Any] | None = None
+    choices: tuple[str, ...] = ()  # filled in from the field's type
+    default: Any = None  # filled in from the field
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """The options of one call. Each field is annotated with an `Option`."""
+
+    call: ClassVar[str]  # the method of `Explainer` that takes them
+
+    def __post_init__(self) -> None:
+        for name, option in self.declared().items():
+            value = getattr(self, name)
+            if value is None and option.default is None:
+                continue
+            if option.choices:
+                check_choice(name, value, option.choices)
+            elif option.check:
+                object.__setattr__(self, name, option.check(name, value))
+
+    @classmethod
+    @cache
+    def declared(cls) -> dict[str, Option]:
+        """Return the options by name."""
+        declared = {}
+        for field in fields(cls):
+            annotation = field.type
+            if get_origin(annotation) is not Annotated:  # a shared option, with `| None`
+                annotation = get_args(annotation)[0]
+            kind, option = get_args(annotation)
+            choices = get_args(kind) if get_origin(kind) is Literal else ()
+            declared[field.name] = option._replace(choices=choices, default=field.default)
+        return declared
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> Self:
+        """Take a user's keywords, and refuse any that is no option."""
+        if unknown := given.keys() - cls.declared().keys():
+            raise MisuseError(f"{cls.call} has no option {listing(unknown)}.")
+        return cls(**given)
+
+    @classmethod
+    def among(cls, values: Mapping[str, Any]) -> Self:
+        """Pick the options from among other values, such as a function's `locals()`."""
+        return cls(**{name: values[name] for name in cls.declared() if name in values})
+
+    def holding(self, typed: Typed) -> dict[str, Any]:
+        """Return the options of one type that are set."""
+        names = [name for name, option in self.declared().items() if option.typed is typed]
+        return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
+
+    @property
+    def joins_dummies(self) -> bool:
+        """Whether a recognised group of dummies is one column, as it must be to make up rows."""
+        return True
 
 
 def whole_number(name: str, value: object, least: int = 0) -> int:
@@ -18,6 +121,11 @@ def whole_number(name: str, value: object, least: int = 0) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"{name} must be a whole number, {least} or more, not {value!r}.")
     return int(value)
+
+
+def at_least_one(name: str, value: object) -> int:
+    """Check an option that counts something of which there must be some."""
+    return whole_number(name, value, 1)
 
 
 def finite_number(name: str, value: object, least: float = -math.inf) -> float:
@@ -74,7 +182,21 @@ def check_keys(owner: str, keys: Iterable[object], known: Sequence[str]) -> None
         raise InputError(f"{owner} has no key {key!r}. {advice}")
 
 
-def check_no_more(method: str, unknown: Iterable[str]) -> None:
-    """Refuse options that a method does not have."""
-    if unknown:
-        raise MisuseError(f"{method} has no option {listing(unknown)}.")
+# The options that several calls have.
+BetweenOption = Annotated[
+    Limits | None, Option("A range of the output. An empty side is open.", Typed.RANGE)
+]
+ToleranceOption = Annotated[
+    float | Sequence[float] | None,
+    Option("How far a numeric output may move; or one per target.", Typed.NUMBERS),
+]
+OutputOption = Annotated[int | str | None, Option("The one target to explain.", Typed.OUTPUT)]
+LabelOption = Annotated[object, Option("The class whose probability is explained.", Typed.CLASS)]
+SurvivalTimeOption = Annotated[
+    float | None, Option("Explain the probability of surviving this time.", Typed.NUMBER)
+]
+DomainOption = Annotated[Domain, Option("All inputs, or only those like the background's.")]
+TimeLimitOption = Annotated[
+    float | None, Option("Seconds for each row's search.", Typed.NUMBER, seconds)
+]
+ByOption = Annotated[By, Option("What to name few of.")]

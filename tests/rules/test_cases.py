@@ -310,7 +310,7 @@ def test_a_fractional_budget_ends():
     X = rng.normal(size=(300, 8))
     model = RandomForestClassifier(30, random_state=0).fit(X, X[:, 0] + rng.normal(size=300) > 0)
     context = whytree.Explainer(model, X)._context
-    target = answer_for(Question.of(context), read_row(context, X[0])).claim
+    target = answer_for(Question.about(context), read_row(context, X[0])).claim
     prover = Prover(context.ensemble.trees)
     prover.begin(target.goals, context.ensemble.whole)
     until = prover.work + 0.5  # rounded down, the search would pause at once and for ever

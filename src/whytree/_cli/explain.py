@@ -13,14 +13,14 @@ from whytree._cli.frame import command, say
 from whytree._cli.method_flags import OPTIONS, flag_name, method_flags, methods_with
 from whytree._cli.options import Explaining, OnError, SourceFlags, Writing
 from whytree._errors import InputError
-from whytree._methods.registry import METHODS
-from whytree._proofs.method import Typed
+from whytree._methods.registry import ROW_METHODS
+from whytree._options import Typed
 
 if TYPE_CHECKING:
     from whytree._cli.inputs import Inputs
     from whytree._tables.job import Job
 
-MethodName = StrEnum("MethodName", list(METHODS))  # type: ignore[misc]
+MethodName = StrEnum("MethodName", list(ROW_METHODS))  # type: ignore[misc]
 
 # What a resumed run may change: files are compared by their contents, not their paths.
 _FREE_ON_RESUME = {
@@ -50,7 +50,7 @@ def explain(
         bool, typer.Option("--include-row", help="With --json or --out, add the rows' own values.")
     ] = False,
     method: Annotated[
-        MethodName, typer.Option(metavar="NAME", help=f"One of: {', '.join(METHODS)}.")
+        MethodName, typer.Option(metavar="NAME", help=f"One of: {', '.join(ROW_METHODS)}.")
     ] = MethodName["rule"],
     n_jobs: Annotated[
         int | None, typer.Option(metavar="N", help="The cores to use. Default: all.")
@@ -85,7 +85,9 @@ def explain(
             for name, path in given.items()
             if OPTIONS[name].typed == Typed.TABLE
         }
-        job = Job(context, METHODS[method](**python_options(given, context) | tables), include_row)
+        job = Job(
+            context, ROW_METHODS[method](**python_options(given, context) | tables), include_row
+        )
         n_jobs = -1 if n_jobs is None else n_jobs
         if writing.out is None:
             _print_rows(inputs, job, rows, as_json, n_jobs)

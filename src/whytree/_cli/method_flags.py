@@ -5,8 +5,8 @@ from inspect import Parameter
 from typing import Annotated
 
 from whytree._cli.options import flag
-from whytree._methods.registry import METHODS
-from whytree._proofs.method import Option, Typed
+from whytree._methods.registry import ROW_METHODS
+from whytree._options import Option, Typed
 
 # What Typer reads, and what the help page shows in the value's place.
 _SHAPES: dict[Typed, tuple[type, str]] = {
@@ -22,11 +22,13 @@ _SHAPES: dict[Typed, tuple[type, str]] = {
     Typed.ANSWER: (str, "CLASS"),
     Typed.COLUMNS: (list[str], "COLUMNS"),
     Typed.COLUMN_NUMBERS: (list[str], "COLUMN=X"),
-    Typed.COLUMN_VALUES: (list[str], "COLUMN=..."),
+    Typed.CONDITIONS: (list[str], "COLUMN=..."),
     Typed.TABLE: (str, "FILE"),
 }
 # Options of the same name are typed alike in all methods.
-OPTIONS = {name: option for kind in METHODS.values() for name, option in kind.options().items()}
+OPTIONS = {
+    name: option for kind in ROW_METHODS.values() for name, option in kind.declared().items()
+}
 
 
 def flag_name(name: str) -> str:
@@ -36,7 +38,7 @@ def flag_name(name: str) -> str:
 
 def methods_with(name: str) -> list[str]:
     """List the methods that have an option."""
-    return [method for method, kind in METHODS.items() if name in kind.options()]
+    return [method for method, kind in ROW_METHODS.items() if name in kind.declared()]
 
 
 def method_flags(names: Iterable[str] = OPTIONS, heading: str | None = None) -> list[Parameter]:
@@ -52,7 +54,7 @@ def _heading(name: str) -> str:
 def _parameter(name: str, option: Option, heading: str) -> Parameter:
     (kind, metavar), text = _SHAPES[option.typed], option.help
     if option.choices:
-        default = getattr(METHODS[methods_with(name)[0]], name)
+        default = getattr(ROW_METHODS[methods_with(name)[0]], name)
         listed = (f"{x} (the default)" if x == default else x for x in option.choices)
         text += f" One of: {', '.join(listed)}."
     if "=" in metavar:

@@ -10,8 +10,8 @@ from whytree._columns.columns import Column
 from whytree._errors import InputError, listing
 from whytree._models.context import Context
 from whytree._models.outputs import ClassOutput
+from whytree._options import Typed
 from whytree._proofs.groups import groups_of
-from whytree._proofs.method import Typed
 from whytree._tables.fields import Field
 from whytree._tables.tables import CsvDialect
 
@@ -140,5 +140,5 @@ _CONVERTERS: dict[Typed, Callable[[Any, Context], Any]] = {
     Typed.ANSWER: _prediction,
     Typed.COLUMNS: _columns,
     Typed.COLUMN_NUMBERS: _column_numbers,
-    Typed.COLUMN_VALUES: _column_values,
+    Typed.CONDITIONS: _column_values,
 }

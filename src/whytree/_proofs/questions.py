@@ -1,7 +1,7 @@
 """From a user's options to a claim: which outputs, and what must stay true of them."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +16,7 @@ from whytree._models.context import Context, ParsedRow, once_per_explainer, row_
 from whytree._models.ensemble import Ensemble
 from whytree._models.goals import ModelClaim, _answer, _answers, one_or_all
 from whytree._models.outputs import ClassOutput, Output
-from whytree._options import finite_number, limits_pair
+from whytree._options import Limits, Options, finite_number, limits_pair
 from whytree._statements.claims import Claim, Promise
 
 _TOLERANCE_SHARE = 0.25  # of the standard deviation of the model's predictions
@@ -31,27 +31,32 @@ class Question:
     context: Context
     ensemble: Ensemble  # with survival at a time as its output, if that was asked
     outputs: tuple[int, ...]
-    between: tuple[float | None, float | None] | None
-    tolerances: tuple[float, ...] | None
-    label: Any
+    between: Limits | None = None
+    tolerances: tuple[float, ...] | None = None
+    label: Any = None
 
     @classmethod
-    def of(
-        cls,
-        context: Context,
-        *,
-        between: Any = None,
-        tolerance: Any = None,
-        output: Any = None,
-        label: Any = None,
-        survival_time: Any = None,
-    ) -> "Question":
-        """Refuse any option that does not go with the model's task, or with the others."""
-        ensemble = context.ensemble
-        if survival_time is not None:
-            ensemble = context.ensemble_at(finite_number("survival_time", survival_time))
-        outputs = _outputs(context, output)
-        first = ensemble.outputs[outputs[0]]
+    def about(cls, context: Context, options: Options | None = None) -> "Question":
+        """Read only `output` and `survival_time`, which pick what is asked about."""
+        time = getattr(options, "survival_time", None)
+        if time is not None:
+            time = finite_number("survival_time", time)
+        ensemble = context.ensemble_at(time)
+        return cls(context, ensemble, _outputs(context, getattr(options, "output", None)))
+
+    @classmethod
+    def of(cls, context: Context, options: Options, without: str = "") -> "Question":
+        """Read the shared options that a call has, and refuse any that does not fit.
+
+        `without` names one to which the call gives a meaning of its own.
+        """
+        question = cls.about(context, options)
+        between, tolerance, label = (
+            None if name == without else getattr(options, name, None)
+            for name in ("between", "tolerance", "label")
+        )
+        outputs = question.outputs
+        first = question.ensemble.outputs[outputs[0]]
         classifier = isinstance(first, ClassOutput)
         if tolerance is not None and (classifier or between is not None):
             raise InputError("tolerance is for numeric outputs, and does not go with between.")
@@ -60,7 +65,7 @@ class Question:
                 "label picks the class whose probability a classifier's between limits."
             )
         if between is not None:
-            between = _between(between, outputs, classifier or survival_time is not None)
+            between = _between(between, outputs, classifier or first.time is not None)
             if isinstance(first, ClassOutput) and not first.probabilities:
                 raise InputError(
                     "between needs a probability that follows one sum of leaves, and this model's "
@@ -68,7 +73,8 @@ class Question:
                 )
         if label is not None and isinstance(first, ClassOutput):
             label = find_label(context, first, label)
-        return cls(context, ensemble, outputs, between, _tolerances(tolerance, outputs), label)
+        tolerances = _tolerances(tolerance, outputs)
+        return replace(question, between=between, tolerances=tolerances, label=label)
 
     @property
     def is_about_classes(self) -> bool:

@@ -3,27 +3,28 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from whytree._columns.tables import or_none, sample_rows
 from whytree._engine.route import sums_of
 from whytree._errors import InputError, UnsupportedModelError
+from whytree._methods.calls import plan_of, run, with_conditions_read
 from whytree._methods.counterfactuals.explain import ChangeRequest, counterfactuals
-from whytree._methods.counterfactuals.options import CounterfactualMethod
+from whytree._methods.counterfactuals.options import CounterfactualOptions
 from whytree._methods.counterfactuals.prices import Constraints
 from whytree._methods.counterfactuals.result import Counterfactual
-from whytree._methods.paths.options import PathsMethod
+from whytree._methods.paths.options import PathsOptions
 from whytree._methods.paths.result import PathSummary
 from whytree._methods.paths.summary import paths_of
-from whytree._methods.reasons.options import ReasonMethod
+from whytree._methods.reasons.options import ReasonOptions
 from whytree._methods.reasons.result import Reason
 from whytree._methods.rules.estimated import wide_rule
-from whytree._methods.rules.options import RuleMethod
-from whytree._methods.segments.labels import segments
+from whytree._methods.rules.options import RuleOptions
+from whytree._methods.segments.options import SegmentOptions
 from whytree._methods.segments.result import Segments
 from whytree._models.context import Context, ParsedRow
 from whytree._models.ensemble import Ensemble
@@ -31,23 +32,18 @@ from whytree._models.outputs import ClassOutput
 from whytree._models.raw_rows import personal_columns
 from whytree._models.readers.reading import SurvivalCurves
 from whytree._models.rows import ParsedRows
-from whytree._proofs.groups import broken_by, grouped, runs
-from whytree._proofs.method import Method
+from whytree._proofs.groups import grouped, runs
 from whytree._proofs.plan import Plan, explain_table
 from whytree._proofs.questions import Question
 from whytree._proofs.rule import Rule
 from whytree._report.review import Findings, Survival
-from whytree._results.base import Block, Listed, Result
+from whytree._results.base import Block, Listed
 
 _MOMENTS = 100  # steps of a drawn curve
 _CURVE_ROWS, _SEGMENT_ROWS = 200, 5000  # of the background
 _FEWEST_ROWS = 20  # with fewer, the held-out half is too small to confirm a segment
 _MOST_CLASSES = 3
-_SIZES = (3, 3)  # the most segments, and the most conditions in each
 _TAIL = 0.2  # the share of a numeric output that its segments describe
-
-M = TypeVar("M", bound=Method[Any])
-R = TypeVar("R", bound=Result)
 
 _BLOCK_ROWS = 16  # so that Ctrl-C is heard, and the progress bar moves
 
@@ -89,16 +85,13 @@ def answer_segments(question: Question) -> tuple[Segments, ...]:
     table = ensemble.schema.frame([values[sample] for values in ensemble.values])
     output, sums = ensemble.outputs[index], sums_of(ensemble.trees, ensemble.points[sample])
 
-    def find(prediction: Any, **options: Any) -> Segments:
-        options["output"] = index
-        return segments(grouped(question.context), table, options, *_SIZES, prediction=prediction)
-
+    find = partial(_segments, question, table)
     if isinstance(output, ClassOutput):
         rarer = Counter(output.decision.of(sums).tolist()).most_common()[1 : 1 + _MOST_CLASSES]
-        return tuple(find(output.classes[i]) for i, _ in rarer)
+        return tuple(find(prediction=output.classes[i]) for i, _ in rarer)
     low, high = (float(f"{x:.3g}") for x in np.quantile(output.score.of(sums), [_TAIL, 1 - _TAIL]))
     between = (high, None) if output.time is None else (None, low)
-    return (find(None, between=between, survival_time=output.time),)
+    return (find(between=between, survival_time=output.time),)
 
 
 def mistake_segments(question: Question, X: Any, y: Any, true: Sequence[Any]) -> Segments | None:
@@ -107,13 +100,13 @@ def mistake_segments(question: Question, X: Any, y: Any, true: Sequence[Any]) ->
     timed = question.ensemble.outputs[index].kind in ("risk", "survival")
     if len(question.outputs) > 1 or timed or known < _FEWEST_ROWS:
         return None
-    context = grouped(question.context, broken_by(question.context, X))
-    return segments(context, X, {"output": index}, *_SIZES, y=y, errors=True)
+    return _segments(question, X, y=y, errors=True)
 
 
-def method(kind: type[M], options: Mapping[str, Any]) -> M:
-    """Return a method with those of the options that it has."""
-    return kind(**{name: x for name, x in options.items() if name in kind.options()})
+def _segments(question: Question, X: Any, **options: Any) -> Segments:
+    few = SegmentOptions(max_rules=3, max_conditions=3, output=question.outputs[0], **options)
+    found: Segments = run(question.context, few, X)
+    return found
 
 
 def explain_rows(
@@ -126,25 +119,24 @@ def explain_rows(
     progress: bool,
 ) -> list[Findings]:
     """Check the options, and apply the methods to a user's table."""
-    context, rule = question.context, method(RuleMethod, options)
+    context = question.context
+    rule = RuleOptions.among(options)
     ensemble = context.ensemble
     estimate = replace(rule, precision=precision, effort="balanced", by="column")
-    change, paths = method(CounterfactualMethod, options), method(PathsMethod, options)
-    proofs = rule.plan(context)
-    change = change.read_in(context)
+    paths = PathsOptions.among(options)
+    proofs = plan_of(context, rule)
+    change = with_conditions_read(context, CounterfactualOptions.among(options))
     Constraints.of(grouped(context), change)  # so that a misspelt column is not blamed on a row
     personal = frozenset(ensemble.columns[i].name for i in personal_columns(context))
     give_reasons = _reasons(context, options)
 
     @cache
     def summariser(label: Any) -> Callable[[ParsedRow], PathSummary | None]:
-        return _for_one_row(context, replace(paths, label=label))
+        return _summariser(context, replace(paths, label=label))
 
     @cache
     def question_in(own: Context) -> Question:
-        return Question.of(
-            own, tolerance=rule.tolerance, output=rule.output, survival_time=rule.survival_time
-        )
+        return Question.of(own, rule)
 
     def findings(
         row: ParsedRow,
@@ -183,7 +175,7 @@ def _reasons(
 ) -> Callable[[ParsedRows], list[Reason | None]]:
     """There is no reason for several targets at once, or where no row has another answer."""
     try:
-        plan = method(ReasonMethod, {**options, "noun": "cases"}).plan(context)
+        plan = plan_of(context, ReasonOptions.among({**options, "noun": "cases"}))
     except (InputError, UnsupportedModelError):
         return lambda rows: [None] * len(rows)
 
@@ -194,16 +186,18 @@ def _reasons(
     return reasons
 
 
-def _for_one_row(context: Context, options: Method[R]) -> Callable[[ParsedRow], R | None]:
+def _summariser(
+    context: Context, options: PathsOptions
+) -> Callable[[ParsedRow], PathSummary | None]:
     try:
-        plan = options.plan(context)
+        plan = plan_of(context, options)
     except UnsupportedModelError:
         return lambda _: None
     return lambda row: plan.explain(ParsedRows.of(row, context.ensemble))[0]
 
 
 def _changes(
-    context: Context, options: CounterfactualMethod, rows: ParsedRows, rules: Sequence[Rule]
+    context: Context, options: CounterfactualOptions, rows: ParsedRows, rules: Sequence[Rule]
 ) -> list[tuple[Counterfactual, ...]]:
     ways = [_ways_out(options, rule) for rule in rules]
     pairs = zip(rows, ways, strict=True)
@@ -212,7 +206,7 @@ def _changes(
     return [tuple(islice(found, len(own))) for own in ways]
 
 
-def _ways_out(options: CounterfactualMethod, rule: Rule) -> list[CounterfactualMethod]:
+def _ways_out(options: CounterfactualOptions, rule: Rule) -> list[CounterfactualOptions]:
     """Reach another class or, for a number, each end of the range that the rule claims."""
     first = rule.claim.promises[0]
     if first.kind == "class":

@@ -1,8 +1,7 @@
 """The report: every method's result for each row, in one HTML file."""
 
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +12,10 @@ from whytree._columns.schema import Schema
 from whytree._columns.tables import has_names, sample_rows, select
 from whytree._errors import InputError
 from whytree._files import write_whole
-from whytree._methods.checks.policy import Policy, check
+from whytree._methods.calls import run
+from whytree._methods.checks.options import CheckOptions
 from whytree._methods.concept_tree.estimator import ConceptTree
-from whytree._methods.rules.options import RuleMethod
+from whytree._methods.rules.options import RuleOptions
 from whytree._models.context import Context
 from whytree._models.outputs import ClassOutput
 from whytree._models.rows import model_frame
@@ -27,10 +27,10 @@ from whytree._report.findings import (
     answer_segments,
     background_survival,
     explain_rows,
-    method,
     mistake_segments,
     usual_time,
 )
+from whytree._report.options import ReportOptions
 from whytree._report.review import Case, Imitation, Review
 
 MOST_ROWS = 2000
@@ -102,46 +102,30 @@ def _model_input(schema: Schema, frame: pd.DataFrame) -> Any:
     return schema.model_input(schema.frame(schema.read_table(frame)))
 
 
-@dataclass(frozen=True)
-class Contents:
-    """The arguments of `Explainer.report` that say what goes into it."""
-
-    y: Any
-    id_column: str | None
-    title: str
-    description: str
-    precision: float
-    policy: Policy | None
-    options: Mapping[str, Any]  # of the methods. None leaves the default
-
-
 def write_report(
     context: Context,
+    contents: ReportOptions,
     X: Any,
     path: str | os.PathLike[str],
-    contents: Contents,
     n_jobs: int | None,
     progress: bool,
 ) -> Path:
     """See `Explainer.report`."""
     place = destination(path)
     frame, id_name, labels = rows(context, X, contents.id_column)
-    given = {name: value for name, value in contents.options.items() if value is not None}
+    given = contents.for_methods
     options = given.copy()
     if context.ensemble.curves is not None and "tolerance" not in given:  # that is a risk score's
         options.setdefault("survival_time", usual_time(context.ensemble.curves))
-    rule = method(RuleMethod, options)
-    question = Question.of(
-        context, tolerance=rule.tolerance, output=rule.output, survival_time=rule.survival_time
-    )
+    question = Question.of(context, RuleOptions.among(options))
     true_answers = truths(question, contents.y, X, len(frame))
-    checks = None if contents.policy is None else check(context, contents.policy, None)
+    checks = None if contents.policy is None else run(context, CheckOptions(), contents.policy)
     survival = background_survival(question)
     found = explain_rows(question, X, options, contents.precision, survival, n_jobs, progress)
     chances = probabilities(question, frame, [row.event for row in found])
     review = Review(
-        title=contents.title,
-        description=contents.description,
+        title=str(contents.title),
+        description=str(contents.description),
         estimator=type(context.ensemble.estimator).__name__,
         n_trees=len(context.ensemble.trees.roots),
         n_background=len(context.ensemble.points),

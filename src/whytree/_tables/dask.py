@@ -11,7 +11,7 @@ from whytree._columns.columns import Column, spelling_of
 from whytree._columns.tables import plain, select
 from whytree._errors import InputError, listing
 from whytree._explainer import Explainer, context_of
-from whytree._methods.registry import METHODS
+from whytree._methods.registry import ROW_METHODS
 from whytree._options import check_choice
 from whytree._tables.job import Job
 
@@ -63,7 +63,7 @@ def explain_dask(explainer: Explainer, X: Any, *, method: str = "rule", **option
             f"{type(explainer).__name__} and a {type(X).__name__}. For a table in memory, "
             "call the explainer's rules()."
         )
-    kind = METHODS[check_choice("method", method, tuple(METHODS))]
+    kind = ROW_METHODS[check_choice("method", method, tuple(ROW_METHODS))]
     job = Job(context_of(explainer), kind.of(options))
     meta = _explain_partition(dask.dataframe.utils.make_meta(X), job)
     shared = dask.delayed(pickle.loads, pure=True)(pickle.dumps(job))

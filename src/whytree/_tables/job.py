@@ -9,9 +9,10 @@ from typing import Any
 import pyarrow as pa
 
 from whytree._errors import InputError
+from whytree._methods.calls import plan_of
 from whytree._models.context import Context
 from whytree._models.rows import read_lists
-from whytree._proofs.method import Method
+from whytree._options import Options
 from whytree._proofs.plan import Plan, explain_table
 from whytree._results.base import Block, Result
 from whytree._results.batch import Batch
@@ -25,19 +26,19 @@ class Job:
     """What to do with each row. It can be pickled."""
 
     context: Context
-    method: Method[Any]
+    options: Options
     include_row: bool = False  # whether `records` stores the rows' own values
 
     def __post_init__(self) -> None:
         _ = self.plan
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Job, (self.context, self.method, self.include_row)  # a plan may hold closures
+        return Job, (self.context, self.options, self.include_row)  # a plan may hold closures
 
     @cached_property
     def plan(self) -> Plan[Result]:
         """How rows are explained. Making it checks the options."""
-        return self.method.plan(self.context)
+        return plan_of(self.context, self.options)
 
     def batch(self, table: Any, n_jobs: int | None = None) -> Batch[Result]:
         """Explain a table in memory."""

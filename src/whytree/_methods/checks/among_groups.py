@@ -9,11 +9,18 @@ from whytree._methods.checks.influence import influence as measure_influence
 from whytree._methods.checks.influence import verify_no_influence
 from whytree._methods.checks.influence_result import Influence
 from whytree._methods.checks.monotone import Monotone
+from whytree._methods.checks.options import (
+    InfluenceOptions,
+    MonotoneOptions,
+    NoInfluenceOptions,
+    VerifyOptions,
+)
 from whytree._methods.checks.pair_verdict import PairVerdict
-from whytree._methods.checks.scope import Domain, columns_named, without_unset
+from whytree._methods.checks.scope import columns_named, without_unset
 from whytree._methods.checks.verdict import Checked, Verdict
 from whytree._methods.checks.verify import verify_written
 from whytree._methods.comparisons.compare import compare as compare_contexts
+from whytree._methods.comparisons.options import CompareOptions
 from whytree._methods.comparisons.result import Comparison
 from whytree._methods.segments.result import Segment, Segments
 from whytree._models.context import Context
@@ -34,18 +41,11 @@ from whytree._statements.conditions import Condition
 V = TypeVar("V", bound=Checked)
 
 
-def verify(
-    context: Context,
-    rule: Any,
-    prediction: Any,
-    options: Mapping[str, Any],
-    domain: Domain,
-    time_limit: float | None,
-) -> Verdict:
+def verify(context: Context, options: VerifyOptions, rule: Any) -> Verdict:
     """See `Explainer.verify`. A `Rule` is judged on all that it covers, whatever is recognised."""
 
     def verdict(own: Context, stated: Any) -> Verdict:
-        return verify_written(own, stated, prediction, options, domain, time_limit)
+        return verify_written(own, options, stated)
 
     if isinstance(rule, Mapping) and rule.get("format") == "whytree.rule":
         rule = Rule.from_dict(dict(rule))
@@ -70,17 +70,18 @@ def verify(
 
 
 def monotone(
-    context: Context, column: str, direction: Any, *, where: Any, **options: Any
+    context: Context, options: MonotoneOptions, column: str, direction: Any
 ) -> PairVerdict:
     """See `Explainer.verify_monotone`."""
 
     def verdict(own: Context, conditions: list[Condition]) -> PairVerdict:
-        return Monotone.of(own, column, direction, where=conditions, **options).verdict()
+        return Monotone.of(own, replace(options, where=conditions), column, direction).verdict()
 
-    return _beyond_the_guess(context, {} if where is None else where, [column], verdict)
+    where = {} if options.where is None else options.where
+    return _beyond_the_guess(context, where, [column], verdict)
 
 
-def influence(context: Context, names: Any, X: Any, **options: Any) -> Influence:
+def influence(context: Context, options: InfluenceOptions, names: Any, X: Any) -> Influence:
     """See `Explainer.influence`. A group that always has a dummy set moves only among those."""
     names = whole_groups(context, names)
     context = grouped(context, [*names, *broken_by(context, X)])
@@ -90,30 +91,30 @@ def influence(context: Context, names: Any, X: Any, **options: Any) -> Influence
         points = read_table(context, X)[0].points
         full = [i for i in full if ensemble.columns[i].unseen_cell not in points[:, i]]
     if not full:
-        return measure_influence(context, names, X, **options)
+        return measure_influence(context, options, names, X)
     columns = [*ensemble.columns]
     for i in full:
         columns[i] = replace(columns[i], rejected=columns[i].rejected | {columns[i].unseen_cell})
     narrowed = replace(ensemble, schema=replace(ensemble.schema, columns=tuple(columns)))
-    found = measure_influence(replace(context, ensemble=narrowed), names, X, **options)
+    found = measure_influence(replace(context, ensemble=narrowed), options, names, X)
     return replace(found, caveats=(*found.caveats, without_unset(columns[i] for i in full)))
 
 
-def no_influence(context: Context, names: Any, *, where: Any, **options: Any) -> PairVerdict:
+def no_influence(context: Context, options: NoInfluenceOptions, names: Any) -> PairVerdict:
     """Prove that these columns alone change no answer."""
     names = whole_groups(context, names)
 
     def verdict(own: Context, conditions: list[Condition]) -> PairVerdict:
-        return verify_no_influence(own, names, where=conditions, **options)
+        return verify_no_influence(own, replace(options, where=conditions), names)
 
-    return _beyond_the_guess(context, where, names, verdict)
+    return _beyond_the_guess(context, options.where, names, verdict)
 
 
-def compare(older: Context, newer: Context, X: Any, **options: Any) -> Comparison:
+def compare(older: Context, options: CompareOptions, newer: Context, X: Any) -> Comparison:
     """See `Explainer.compare`. Columns are matched by name, so both sides split a group alike."""
     sides = [grouped(context, broken_by(context, X)) for context in (older, newer)]
     apart = [column.name for side in sides for column in side.ensemble.columns]
-    return compare_contexts(grouped(older, apart), grouped(newer, apart), X, **options)
+    return compare_contexts(grouped(older, apart), grouped(newer, apart), X, **vars(options))
 
 
 def _beyond_the_guess(

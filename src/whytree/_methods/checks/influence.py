@@ -16,6 +16,7 @@ from whytree._engine.route import keep_paths, sums_of
 from whytree._errors import InputError
 from whytree._methods.checks.effect import in_real_rows, largest_effect, parts_of
 from whytree._methods.checks.influence_result import Influence
+from whytree._methods.checks.options import InfluenceOptions, NoInfluenceOptions
 from whytree._methods.checks.pair_verdict import PairVerdict
 from whytree._methods.checks.pairs import (
     PairCells,
@@ -26,7 +27,7 @@ from whytree._methods.checks.pairs import (
     pair_of,
 )
 from whytree._methods.checks.quantity import Quantity
-from whytree._methods.checks.scope import Domain, Scope, columns_named
+from whytree._methods.checks.scope import Scope, columns_named
 from whytree._methods.checks.twin import NoFall, SameClass, Statement, Twin
 from whytree._methods.checks.vacuous import checked_tolerance, refuse_pinned
 from whytree._models.context import Context, row_sums
@@ -113,26 +114,18 @@ def _surely_alike(ensemble: Ensemble, point: np.ndarray, other: np.ndarray) -> b
 
 
 def influence(
-    context: Context,
-    names: str | Sequence[str],
-    X: Any,
-    *,
-    tolerance: float | None,
-    output: int | str | None,
-    label: Any,
-    survival_time: float | None,
-    domain: Domain,
-    time_limit: float | None,
+    context: Context, options: InfluenceOptions, names: str | Sequence[str], X: Any
 ) -> Influence:
     """See `Explainer.influence`."""
     columns = columns_named(context, names)
     refuse_feeding(context, columns, "Influence")
-    quantities = Quantity.of(context, output, label, survival_time)
+    quantities = Quantity.of(context, options.output, options.label, options.survival_time)
+    tolerance = options.tolerance
     about = quantities[0].subject
     if tolerance is None and not isinstance(quantities[0].output, ClassOutput):
         tolerance = default_tolerance(context, about.output, about.time)
     statement = _unchanged(quantities, tolerance)
-    scope = Scope.of(context, about.time, (), domain, time_limit)
+    scope = Scope.of(context, about.time, (), options.domain, options.time_limit)
     if causes := doubts(scope.region):
         raise InputError(" ".join(causes))
     ensemble = scope.region.ensemble
@@ -161,7 +154,7 @@ def influence(
         largest=effect.largest,
         bound=effect.bound,
         pair=effect.pair,
-        domain=domain,
+        domain=options.domain,
         caveats=scope.caveats,
         fingerprint=ensemble.fingerprint,
         _effects=effect.on_rows,
@@ -170,27 +163,23 @@ def influence(
 
 
 def verify_no_influence(
-    context: Context,
-    names: str | Sequence[str],
-    *,
-    where: Any = None,
-    tolerance: float | None = None,
-    output: int | str | None = None,
-    label: Any = None,
-    survival_time: float | None = None,
-    domain: Domain = "any",
-    time_limit: float | None = None,
+    context: Context, options: NoInfluenceOptions, names: str | Sequence[str]
 ) -> PairVerdict:
     """Prove that these columns alone change no class, or move no number beyond a tolerance."""
     columns = columns_named(context, names)
     refuse_derived(context, columns)
-    statement = _unchanged(Quantity.of(context, output, label, survival_time), tolerance)
-    if label is not None and isinstance(statement, SameClass):
+    statement = _unchanged(
+        Quantity.of(context, options.output, options.label, options.survival_time),
+        options.tolerance,
+    )
+    if options.label is not None and isinstance(statement, SameClass):
         raise InputError(
             "label picks the probability that a tolerance limits. Give both, or neither."
         )
-    conditions = [] if where is None else written_conditions(context, where)
-    scope = Scope.of(context, statement.subject.time, conditions, domain, time_limit)
+    conditions = [] if options.where is None else written_conditions(context, options.where)
+    scope = Scope.of(
+        context, statement.subject.time, conditions, options.domain, options.time_limit
+    )
     refuse_pinned([scope.region.columns[i] for i in columns])
     ensemble = scope.region.ensemble
     verdict = PairVerdict(
@@ -200,7 +189,7 @@ def verify_no_influence(
         subject=statement.subject,
         tolerance=statement.tolerance,
         conditions=scope.conditions,
-        domain=domain,
+        domain=options.domain,
         rows_tried=0,
         rows_broken=0,
         caveats=scope.caveats,

@@ -10,6 +10,7 @@ import numpy as np
 from whytree._columns.floats import after, before
 from whytree._engine.moves import sums_after_moves
 from whytree._errors import InputError, listing
+from whytree._methods.checks.options import MonotoneOptions
 from whytree._methods.checks.pair_verdict import OutputCurve, PairVerdict
 from whytree._methods.checks.pairs import (
     PairCells,
@@ -21,7 +22,7 @@ from whytree._methods.checks.pairs import (
     frame_of,
 )
 from whytree._methods.checks.quantity import Quantity
-from whytree._methods.checks.scope import Domain, Scope
+from whytree._methods.checks.scope import Scope
 from whytree._methods.checks.twin import NoFall, Twin
 from whytree._methods.checks.vacuous import checked_tolerance, refuse_pinned
 from whytree._models.context import Context
@@ -57,27 +58,17 @@ class Monotone:
 
     @classmethod
     def of(
-        cls,
-        context: Context,
-        column: str,
-        direction: Direction,
-        *,
-        where: Any = None,
-        tolerance: float = 0,
-        output: int | str | None = None,
-        label: Any = None,
-        survival_time: float | None = None,
-        domain: Domain = "any",
-        time_limit: float | None = None,
+        cls, context: Context, options: MonotoneOptions, column: str, direction: Direction
     ) -> "Monotone":
         """Check the options of `Explainer.verify_monotone`."""
         i = column_index(context, column)
         refuse_derived(context, [i])
         check_choice("direction", direction, ("increasing", "decreasing"))
-        quantity = Quantity.one(context, output, label, survival_time)
-        statement = NoFall(quantity, checked_tolerance(tolerance, quantity))
-        conditions = [] if where is None else written_conditions(context, where)
-        scope = Scope.of(context, quantity.subject.time, conditions, domain, time_limit)
+        quantity = Quantity.one(context, options.output, options.label, options.survival_time)
+        statement = NoFall(quantity, checked_tolerance(options.tolerance, quantity))
+        conditions = [] if options.where is None else written_conditions(context, options.where)
+        time = quantity.subject.time
+        scope = Scope.of(context, time, conditions, options.domain, options.time_limit)
         steps = _steps(scope.region.columns[i])
         if not steps and i not in feeding(context):  # which is only tried on real rows
             raise InputError(f"The conditions leave column {column!r} no values to put in order.")

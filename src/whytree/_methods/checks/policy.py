@@ -7,7 +7,7 @@ import tomllib
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,11 +17,17 @@ from whytree import _limits
 from whytree._columns.tables import is_missing
 from whytree._errors import InputError, WhytreeError, listing
 from whytree._methods.checks.among_groups import monotone, no_influence, verify
+from whytree._methods.checks.options import (
+    CheckOptions,
+    MonotoneOptions,
+    NoInfluenceOptions,
+    VerifyOptions,
+)
 from whytree._methods.checks.pair_verdict import PairVerdict
 from whytree._methods.checks.policy_result import Check, CheckResults
 from whytree._methods.checks.verdict import Verdict
 from whytree._models.context import Context
-from whytree._options import check_keys, finite_number, seconds
+from whytree._options import Options, check_keys, finite_number
 from whytree._proofs.groups import grouped
 from whytree._proofs.rule import Rule
 from whytree._proofs.written import column_index, written_conditions
@@ -32,40 +38,43 @@ from whytree._stored import Fields
 Policy = str | os.PathLike[str] | Mapping[str, Any] | Rule | Sequence[Rule]
 
 _FILE_BYTES = 64 * 2**20
-_SUBJECT = ("tolerance", "output", "label", "survival_time")
 _OPEN = (None, -math.inf, math.inf)
 _ALWAYS = ("name", "domain", "time_limit")
-# The key that makes each kind of check, and the further keys that it takes.
-_KINDS = {
-    "prediction": ("if", *_SUBJECT),
-    "between": ("if", *_SUBJECT),
-    "monotone": ("if", *_SUBJECT),
-    "no_influence": ("if", *_SUBJECT),
-    "rules": (),
+# The key that makes each kind of check, and whose options are its further keys.
+_KINDS: dict[str, type[Options] | None] = {
+    "prediction": VerifyOptions,
+    "between": VerifyOptions,
+    "monotone": MonotoneOptions,
+    "no_influence": NoInfluenceOptions,
+    "rules": None,
 }
 
 
 class _Planned(NamedTuple):
-    """A check that has not been run. `run` takes the keyword `time_limit`."""
+    """A check that has not been run."""
 
     name: str
-    run: Callable[..., Verdict | PairVerdict]
-    time_limit: float | None = None
+    entry: Callable[..., Verdict | PairVerdict]
+    options: VerifyOptions | MonotoneOptions | NoInfluenceOptions
+    arguments: tuple[Any, ...]
+
+    def run(self, context: Context, time_limit: float | None) -> Verdict | PairVerdict:
+        """Search for this long."""
+        return self.entry(context, replace(self.options, time_limit=time_limit), *self.arguments)
 
 
-def check(context: Context, policy: Policy, time_limit: float | None) -> CheckResults:
+def check(context: Context, options: CheckOptions, policy: Policy) -> CheckResults:
     """See `Explainer.check`. A fault in any check is reported before the first is searched."""
-    time_limit = seconds("time_limit", time_limit)
     planned = [*_planned(context, policy)]
     if not planned:
         raise InputError("There is nothing to check. A policy needs at least one [[check]].")
     for one in planned:
         with _in_check(one.name):
-            one.run(time_limit=0)
-    checks = [
-        Check(name, run(time_limit=time_limit if own is None else own))
-        for name, run, own in planned
-    ]
+            one.run(context, time_limit=0)
+    checks = []
+    for one in planned:
+        own = one.options.time_limit
+        checks.append(Check(one.name, one.run(context, options.time_limit if own is None else own)))
     return CheckResults(checks=tuple(checks), fingerprint=context.ensemble.fingerprint)
 
 
@@ -83,7 +92,7 @@ def _planned(context: Context, policy: Policy) -> Iterator[_Planned]:
         folder, policy = Path(policy).parent, read_policy(Path(policy))
     if not isinstance(policy, Mapping) or "format" in policy:
         for name, rule in _rules(policy):
-            yield _Planned(name, partial(verify, context, rule, None, {}, "any"))
+            yield _Planned(name, verify, VerifyOptions(), (rule,))
         return
     _check_sizes(policy)
     check_keys("A policy", policy, ["check"])
@@ -93,47 +102,52 @@ def _planned(context: Context, policy: Policy) -> Iterator[_Planned]:
     for number, table in enumerate(tables, 1):
         name = str(table.get("name", f"Check {number}"))
         with _in_check(name):
-            limit = seconds("time_limit", table.get("time_limit"))
             parts = _parts(context, table, folder)
-        for part, run in parts:
-            yield _Planned(name if len(parts) == 1 else f"{name} ({part})", run, limit)
+        for part in parts:
+            yield part._replace(name=name if len(parts) == 1 else f"{name} ({part.name})")
 
 
-def _parts(
-    context: Context, table: Mapping[str, Any], folder: Path
-) -> list[tuple[str, Callable[..., Verdict | PairVerdict]]]:
-    """Return the searches that one [[check]] stands for, each with what tells it from the rest."""
-    check_keys("A check", table, [*_ALWAYS, *_KINDS, "if", *_SUBJECT])
+def _further_keys(kind: str) -> list[str]:
+    """List the keys that a kind of check takes, beside its own and those that all take."""
+    options = _KINDS[kind]
+    if options is None:
+        return []
+    return ["if", *(key for key in options.declared() if key not in (*_ALWAYS, *_KINDS, "where"))]
+
+
+def _parts(context: Context, table: Mapping[str, Any], folder: Path) -> list[_Planned]:
+    """Return the searches that one [[check]] stands for, each named by what sets it apart."""
+    further = dict.fromkeys(key for kind in _KINDS for key in _further_keys(kind))
+    check_keys("A check", table, [*_ALWAYS, *_KINDS, *further])
     kinds = [kind for kind in _KINDS if kind in table]
     if len(kinds) != 1:
         found = f", not {listing(kinds)}" if kinds else ""
         raise InputError(f"A check needs exactly one of {listing(_KINDS)}{found}.")
-    kind, value, domain = kinds[0], table[kinds[0]], table.get("domain", "any")
-    check_keys(f"A check of {kind}", table, [*_ALWAYS, kind, *_KINDS[kind]])
-    options = {key: table[key] for key in _SUBJECT if key in table}
+    kind = kinds[0]
+    value = table[kind]
+    check_keys(f"A check of {kind}", table, [*_ALWAYS, kind, *_further_keys(kind)])
     where = _conditions(context, table.get("if", {}))
+    given = {**table, "where": where}
     if kind == "rules":
         if not isinstance(value, str) or not value.lower().endswith(".json"):
             raise InputError("rules is the path of a JSON file with a stored rule, or a batch.")
         stored = _rules(read_policy(folder / value))
         if not stored:
             raise InputError(f"{folder / value} holds no rule.")
-        return [(n, partial(verify, context, r, None, {}, domain)) for n, r in stored]
+        return [_Planned(name, verify, VerifyOptions.among(given), (one,)) for name, one in stored]
     if kind == "no_influence":
         if isinstance(value, Mapping):
             raise InputError('no_influence lists columns by their names alone, as ["sex", "age"].')
-        return [("", partial(no_influence, context, value, where=where, domain=domain, **options))]
+        return [_Planned("", no_influence, NoInfluenceOptions.among(given), (value,))]
     if kind == "monotone":
         if not isinstance(value, Mapping) or not value:
             raise InputError('monotone maps columns to directions, as { income = "decreasing" }.')
-        options |= {"where": where, "domain": domain}
-        return [(name, partial(monotone, context, name, value[name], **options)) for name in value]
-    if kind == "between":
-        if isinstance(value, Mapping):
-            check_keys("between", value, ["min", "max"])
-            value = [value.get("min"), value.get("max")]
-        options["between"] = value
-    return [("", partial(verify, context, where, table.get("prediction"), options, domain))]
+        options = MonotoneOptions.among(given)
+        return [_Planned(name, monotone, options, (name, value[name])) for name in value]
+    if kind == "between" and isinstance(value, Mapping):
+        check_keys("between", value, ["min", "max"])
+        given["between"] = [value.get("min"), value.get("max")]
+    return [_Planned("", verify, VerifyOptions.among(given), (where,))]
 
 
 def _conditions(context: Context, table: Any) -> list[Condition]:

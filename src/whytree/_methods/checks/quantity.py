@@ -13,6 +13,7 @@ from whytree._engine.arrays import LEAF
 from whytree._engine.build import Goal
 from whytree._engine.route import sums_of
 from whytree._errors import InputError, listing
+from whytree._methods.checks.options import InfluenceOptions
 from whytree._models.context import Context, once_per_explainer
 from whytree._models.ensemble import Ensemble
 from whytree._models.formulas import Curves, Formula, Function, Linear, Responses, Shares, Winner
@@ -79,7 +80,9 @@ class Quantity:
     @classmethod
     def of(cls, context: Context, output: Any, label: Any, survival_time: Any) -> "list[Quantity]":
         """Return the quantity that the options name or, if they name no class, each class's."""
-        question = Question.of(context, output=output, survival_time=survival_time)
+        question = Question.about(
+            context, InfluenceOptions(output=output, survival_time=survival_time)
+        )
         if len(question.outputs) > 1:
             names = listing(context.output_names)
             raise InputError(f"The model has several targets. Pick one of {names} with output.")

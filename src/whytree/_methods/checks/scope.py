@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,13 +15,11 @@ from whytree._columns.columns import Column
 from whytree._errors import InputError, listing
 from whytree._models.context import Context
 from whytree._models.regions import ColumnRegion, Region, region_of
-from whytree._options import check_choice, seconds
+from whytree._options import Domain
 from whytree._proofs.assumptions import gaps_left_out
 from whytree._proofs.written import check_condition, column_index
 from whytree._running import Deadline
 from whytree._statements.conditions import Condition
-
-Domain = Literal["any", "observed"]
 
 _BUDGET = 150_000_000  # work: a few seconds, or about ten on the largest trees of a difference
 _UNSET = "rows with no dummy column set"
@@ -50,8 +48,8 @@ class Scope:
         time_limit: float | None,
     ) -> "Scope":
         """Refuse conditions that do not fit the model, or that no input meets."""
-        check_choice("domain", domain, ("any", "observed"))
-        deadline, caveats = Deadline.after(seconds("time_limit", time_limit)), [*context.caveats]
+        deadline = Deadline.after(time_limit)
+        caveats = [*context.caveats]
         for condition in conditions:
             column = context.ensemble.columns[column_index(context, condition.feature)]
             caveats += check_condition(column, condition)

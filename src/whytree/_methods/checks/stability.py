@@ -1,7 +1,6 @@
 """How far a row's numbers can all move before the model's answer does."""
 
 import math
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
@@ -12,6 +11,7 @@ from whytree._columns.tables import plain
 from whytree._engine.boxes import point_box
 from whytree._engine.branch import Prover
 from whytree._errors import InputError, listing
+from whytree._methods.checks.options import StabilityOptions
 from whytree._methods.checks.scope import Scope, columns_named
 from whytree._methods.checks.stability_result import Stability
 from whytree._methods.checks.vacuous import refuse_idle_claim
@@ -22,7 +22,6 @@ from whytree._models.goals import stale_model
 from whytree._models.raw_rows import ask_whole, refuse_feeding
 from whytree._models.regions import put_cells
 from whytree._models.rows import read_row
-from whytree._options import check_choice
 from whytree._proofs.conditions import rule_fields, short_end
 from whytree._proofs.questions import Answer, Question, answer_for
 from whytree._proofs.rule import Rule
@@ -35,21 +34,14 @@ _LARGEST_BUDGET = 10**12
 _OVERSHOOT = 0.002  # a counterexample's number may go this much further, to be a short decimal
 
 
-def stability(
-    context: Context,
-    given: Any,
-    names: str | Sequence[str] | None,
-    distance: Distance,
-    options: Mapping[str, Any],
-    time_limit: float | None,
-) -> Stability:
-    """See `Explainer.stability`. `options` are those of `Question`."""
-    check_choice("distance", distance, ("share", "absolute"))
-    question, columns = Question.of(context, **options), context.ensemble.columns
-    if names is None:
+def stability(context: Context, options: StabilityOptions, given: Any) -> Stability:
+    """See `Explainer.stability`."""
+    question = Question.of(context, options)
+    columns = context.ensemble.columns
+    if options.columns is None:
         chosen = [i for i, column in enumerate(columns) if column.numeric and not column.derived_by]
     else:
-        chosen = columns_named(context, names)
+        chosen = columns_named(context, options.columns)
     if others := [columns[i].name for i in chosen if not columns[i].numeric]:
         raise InputError(f"Only numbers can move by a distance, and {listing(others)} holds none.")
     if not chosen:
@@ -58,15 +50,15 @@ def stability(
     row = read_row(context, given, probabilities=question.between is not None)
     answer = answer_for(question, row)
     refuse_idle_claim(context, answer.claim.stated, conditional=True)
-    scope = Scope.of(context, answer.claim.stated.promises[0].time, (), "any", time_limit)
-    units = {i: abs(row.values[i]) if distance == "share" else 1.0 for i in chosen}
+    scope = Scope.of(context, answer.claim.stated.promises[0].time, (), "any", options.time_limit)
+    units = {i: abs(row.values[i]) if options.distance == "share" else 1.0 for i in chosen}
     units = {i: unit for i, unit in units.items() if unit > 0 and math.isfinite(row.values[i])}
     ball = Ball(scope, answer, row, units)
     proved, broken, witness = ball.search()
     result = Stability(
         radius=ball.radius(proved),
         exact=broken == proved + 1,
-        distance=distance,
+        distance=options.distance,
         columns=tuple(columns[i].name for i in units),
         held=tuple(columns[i].name for i in chosen if i not in units),
         rule=ball.rule(proved),

@@ -12,7 +12,8 @@ from whytree._engine.arrays import DOUBTFUL, FAILS
 from whytree._engine.branch import Outcome, Prover
 from whytree._engine.route import sums_of
 from whytree._errors import InputError
-from whytree._methods.checks.scope import Domain, Scope
+from whytree._methods.checks.options import VerifyOptions
+from whytree._methods.checks.scope import Scope
 from whytree._methods.checks.vacuous import refuse_idle_claim
 from whytree._methods.checks.verdict import Verdict
 from whytree._methods.segments.result import Segment, Segments
@@ -22,6 +23,7 @@ from whytree._models.examples import Climb, Example, edited_row, near_real_row
 from whytree._models.goals import ModelClaim, stale_model
 from whytree._models.raw_search import from_background
 from whytree._models.regions import Region, region_of
+from whytree._options import Domain
 from whytree._proofs.assumptions import unless_doubted
 from whytree._proofs.questions import Question
 from whytree._proofs.rule import Rule
@@ -38,23 +40,19 @@ _REALISTIC_BUDGET = 20_000_000
 
 def verify_written(
     context: Context,
+    options: VerifyOptions,
     rule: Rule | Segment | Mapping[str, Any] | Sequence[Condition],
-    prediction: Any,
-    options: Mapping[str, Any],
-    domain: Domain,
-    time_limit: float | None,
 ) -> Verdict:
-    """See `Explainer.verify`. `options` are those of `Question`."""
+    """See `Explainer.verify`."""
     if isinstance(rule, Mapping) and rule.get("format") == "whytree.rule":
         rule = Rule.from_dict(dict(rule))
     if isinstance(rule, Segments):
         raise InputError("verify takes one segment at a time, such as segments[0].")
-    unlimited = time_limit is not None
-    spelled_out = prediction is not None or any(value is not None for value in options.values())
-    if isinstance(rule, Segment) and rule.claim is not None and not spelled_out:
+    unlimited = options.time_limit is not None
+    if isinstance(rule, Segment) and rule.claim is not None and not options.states_a_claim:
         conditions, claim = list(rule.conditions), Claim(rule.claim.promises, context.class_names)
     elif isinstance(rule, Rule):
-        if spelled_out:
+        if options.states_a_claim:
             raise InputError("A Rule has its own claim. For another, pass rule.conditions.")
         conditions = list(rule.conditions)
         claim = Claim(rule.claim.promises, context.class_names)
@@ -64,11 +62,11 @@ def verify_written(
         conditions = written_conditions(
             context, rule.conditions if isinstance(rule, Segment) else rule
         )
-        claim = written_claim(Question.of(context, **options), prediction)
+        claim = written_claim(Question.of(context, options), options.prediction)
         refuse_idle_claim(context, claim, conditional=bool(conditions))
     budget = math.inf if unlimited else BUDGET
-    verdict = verify(context, conditions, claim, domain, budget, time_limit)
-    region = region_of(context, None, conditions, domain == "observed")
+    verdict = verify(context, conditions, claim, options.domain, budget, options.time_limit)
+    region = region_of(context, None, conditions, options.domain == "observed")
     verdict = unless_doubted(verdict, region, rule._assumptions if isinstance(rule, Rule) else ())
     if isinstance(rule, Rule) and rule.fingerprint != context.ensemble.fingerprint:
         return _for_another_model(verdict)

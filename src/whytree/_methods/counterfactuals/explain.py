@@ -13,7 +13,7 @@ from whytree._engine.arrays import FAILS, HOLDS, Goals
 from whytree._engine.branch import Prover
 from whytree._engine.route import sums_of
 from whytree._errors import InputError
-from whytree._methods.counterfactuals.options import CounterfactualMethod
+from whytree._methods.counterfactuals.options import CounterfactualOptions
 from whytree._methods.counterfactuals.prices import Constraints, Prices
 from whytree._methods.counterfactuals.result import Change, Counterfactual
 from whytree._methods.counterfactuals.search import BUDGET, ChangeSearch, counterfactual
@@ -21,12 +21,26 @@ from whytree._models.context import Context, ParsedRow, once_per_explainer
 from whytree._models.goals import ModelClaim, ask_each, stale_model
 from whytree._models.raw_rows import held_caveat, personal_columns
 from whytree._proofs.groups import always_set, never_unset
+from whytree._proofs.plan import Plan
 from whytree._proofs.questions import Question, answer_for
 from whytree._proofs.written import written_claim
+from whytree._results.base import Listed
 from whytree._running import Deadline
 from whytree._statements.claims import Claim
 
 _EXAMPLES = 2000
+_BLOCK_ROWS = 16  # whose changes one call of the model confirms
+
+
+def plan(context: Context, options: CounterfactualOptions) -> Plan[Counterfactual]:
+    """See `Explainer.counterfactual`."""
+    request = ChangeRequest.of(context, options)
+    return Plan(
+        lambda rows: Listed(counterfactuals(context, [(request, row) for row in rows])),
+        Counterfactual._columns,
+        request.plain.possible_answers,
+        _BLOCK_ROWS if options.time_limit is None else 1,
+    )
 
 
 @dataclass(frozen=True)
@@ -40,15 +54,9 @@ class ChangeRequest:
     time_limit: float | None
 
     @classmethod
-    def of(cls, context: Context, options: CounterfactualMethod) -> "ChangeRequest":
+    def of(cls, context: Context, options: CounterfactualOptions) -> "ChangeRequest":
         """Check the options against the model."""
-        question = Question.of(
-            context,
-            between=options.between,
-            output=options.output,
-            label=options.label,
-            survival_time=options.survival_time,
-        )
+        question = Question.of(context, options)
         if options.between is None and not question.is_about_classes:
             raise InputError("Say which range the output should reach: between=(lower, upper).")
         stated = options.prediction is not None or options.between is not None

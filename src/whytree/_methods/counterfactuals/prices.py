@@ -19,7 +19,7 @@ from whytree._engine.boxes import box_of
 from whytree._engine.build import skipping
 from whytree._engine.cheapest import Costs
 from whytree._errors import InputError
-from whytree._methods.counterfactuals.options import CounterfactualMethod
+from whytree._methods.counterfactuals.options import CounterfactualOptions
 from whytree._models.context import Context, ParsedRow
 from whytree._models.ensemble import Ensemble
 from whytree._models.raw_rows import personal_columns, refuse_derived
@@ -89,7 +89,7 @@ class Constraints:
     barred: frozenset[tuple[int, str]] = frozenset()
 
     @classmethod
-    def of(cls, context: Context, options: CounterfactualMethod) -> "Constraints":
+    def of(cls, context: Context, options: CounterfactualOptions) -> "Constraints":
         """Check the constraints against the model's columns."""
         columns, ranges = context.ensemble.columns, dict[int, list[Condition]]()
         permitted = {} if options.permitted is None else options.permitted

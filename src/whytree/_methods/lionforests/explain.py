@@ -1,6 +1,7 @@
 """The LionForests rules for one row: reduce its paths, word their intersection, and check it."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from whytree._columns.tables import as_frame, has_names, select
 from whytree._engine.route import sums_of
 from whytree._errors import InputError, MisuseError
 from whytree._methods.checks.verify import BUDGET, verify
-from whytree._methods.lionforests.options import LionForestsMethod
+from whytree._methods.lionforests.options import LabelRulesOptions, LionForestsOptions
 from whytree._methods.lionforests.paths import Paths, intersection, local_error, start_of
 from whytree._methods.lionforests.reduction import Reduction
 from whytree._methods.lionforests.result import CategoryChoices, LionForestsRule, PathRanges
@@ -17,13 +18,12 @@ from whytree._methods.lionforests.settings import Settings, ranked
 from whytree._models.context import Context, ParsedRow, once_per_explainer
 from whytree._models.outputs import ClassOutput
 from whytree._models.rows import read_row
-from whytree._options import check_choice, whole_number
 from whytree._proofs.bound import Bound
 from whytree._proofs.conditions import rule_fields
 from whytree._proofs.groups import groups_of, under_conditions
+from whytree._proofs.plan import Plan
 from whytree._proofs.questions import Answer, answer_for
 
-STRATEGIES = ("per_label", "all", "subsets")
 _SUPPORT = 0.01
 
 _ONLY_BROKEN_GROUPS = "It fails only where a group's dummies are not zeros and at most one 1."
@@ -204,29 +204,30 @@ def _status(
     }
 
 
+def plan(context: Context, options: LionForestsOptions) -> Plan[LionForestsRule]:
+    """See `Explainer.lionforests_rule`."""
+    settings = Settings.of(context, options)
+    explain = partial(lionforests_rule, settings)
+    return Plan.row_by_row(explain, LionForestsRule._columns, settings.question.possible_answers)
+
+
 def label_rules(
-    context: Context,
-    method: LionForestsMethod,
-    row: Any,
-    strategy: str,
-    y: Any,
-    max_rules: int | None,
+    context: Context, labels: LabelRulesOptions, row: Any, options: LionForestsOptions
 ) -> dict[tuple[str, ...], LionForestsRule]:
     """See `Explainer.lionforests_label_rules`."""
-    check_choice("strategy", strategy, STRATEGIES)
-    if method.output is not None:
+    if options.output is not None:
         raise MisuseError("lionforests_label_rules has no option 'output'.")
-    settings = Settings.of(context, method)
+    settings = Settings.of(context, options)
     if not is_multi_label(context):
         raise InputError("This model has no set of 0/1 labels. Use lionforests_rule.")
-    if strategy != "subsets" and (y is not None or max_rules is not None):
+    if labels.strategy != "subsets" and (labels.y is not None or labels.max_rules is not None):
         raise InputError('y and max_rules go with strategy="subsets".')
     checked = read_row(context, row)
     predicted = predicted_labels(answer_for(settings.question, checked).prediction)
-    if strategy == "subsets":
-        most = _SUBSETS if max_rules is None else whole_number("max_rules", max_rules, 1)
-        sets = frequent_subsets(label_table(context, y), predicted, most)
+    if labels.strategy == "subsets":
+        most = labels.max_rules or _SUBSETS
+        sets = frequent_subsets(label_table(context, labels.y), predicted, most)
     else:
-        sets = [predicted] if strategy == "all" and predicted else [(i,) for i in predicted]
+        sets = [predicted] if labels.strategy == "all" and predicted else [(i,) for i in predicted]
     names = [*map(str, context.output_names)]
     return {tuple(names[i] for i in s): lionforests_rule(settings, checked, s) for s in sets}

@@ -2,31 +2,29 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from whytree._options import share, whole_number
-from whytree._proofs.method import (
-    Method,
+from whytree._options import (
     Option,
+    Options,
     OutputOption,
-    SurvivalTime,
-    TimeLimit,
-    Tolerance,
+    SurvivalTimeOption,
+    TimeLimitOption,
+    ToleranceOption,
     Typed,
+    at_least_one,
+    share,
 )
 
 if TYPE_CHECKING:
-    from whytree._methods.lionforests.result import LionForestsRule
-    from whytree._models.context import Context
-    from whytree._proofs.plan import Plan
+    pass
 
 
 @dataclass(frozen=True, kw_only=True)
-class LionForestsMethod(Method["LionForestsRule"]):
+class LionForestsOptions(Options):
     """See `Explainer.lionforests_rule`."""
 
-    name, call = "lionforests", "lionforests_rule"
+    call = "lionforests_rule"
 
     steps: Annotated[
         Sequence[str] | None,
@@ -38,24 +36,33 @@ class LionForestsMethod(Method["LionForestsRule"]):
     ] = 0.0
     n_medoids: Annotated[
         int | None,
-        Option("How many clusters of paths.", Typed.COUNT, partial(whole_number, least=1)),
+        Option("How many clusters of paths.", Typed.COUNT, at_least_one),
     ] = None
     importances: Annotated[
         Mapping[str, float] | Sequence[float] | Literal["contributions"] | None,
         Option("Order the conditions by these, or by: contributions.", Typed.COLUMN_NUMBERS),
     ] = None
-    tolerance: Tolerance = None
+    tolerance: ToleranceOption = None
     output: OutputOption = None
-    survival_time: SurvivalTime = None
-    time_limit: TimeLimit = None
+    survival_time: SurvivalTimeOption = None
+    time_limit: TimeLimitOption = None
 
-    def plan(self, context: "Context") -> "Plan[LionForestsRule]":
-        """See `Method`."""
-        from whytree._methods.lionforests.explain import lionforests_rule
-        from whytree._methods.lionforests.result import LionForestsRule
-        from whytree._methods.lionforests.settings import Settings
-        from whytree._proofs.plan import Plan
+    @property
+    def joins_dummies(self) -> bool:
+        """A path tests the model's own columns."""
+        return False
 
-        settings = Settings.of(context, self)
-        explain, answers = partial(lionforests_rule, settings), settings.question.possible_answers
-        return Plan.row_by_row(explain, LionForestsRule._columns, answers)
+
+@dataclass(frozen=True, kw_only=True)
+class LabelRulesOptions(Options):
+    """See `Explainer.lionforests_label_rules`, which also takes `LionForestsOptions`."""
+
+    call = "lionforests_label_rules"
+
+    strategy: Annotated[
+        Literal["per_label", "all", "subsets"], Option("Which sets of labels get a rule.")
+    ] = "per_label"
+    y: Annotated[object, Option("The training labels.", Typed.OBJECT)] = None
+    max_rules: Annotated[
+        int | None, Option("How many subsets to explain.", Typed.COUNT, at_least_one)
+    ] = None

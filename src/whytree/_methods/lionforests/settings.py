@@ -10,7 +10,7 @@ import pandas as pd
 from whytree._columns.tables import sample_rows
 from whytree._engine.shapley import contributions
 from whytree._errors import InputError, UnsupportedModelError, listing
-from whytree._methods.lionforests.options import LionForestsMethod
+from whytree._methods.lionforests.options import LionForestsOptions
 from whytree._methods.lionforests.paths import least_paths
 from whytree._methods.lionforests.reduction import CLASS_STEPS, NUMERIC_STEPS, SPREAD_STEPS
 from whytree._methods.lionforests.result import Guarantee
@@ -104,7 +104,7 @@ class Settings:
     time_limit: float | None
 
     @classmethod
-    def of(cls, context: Context, options: LionForestsMethod) -> "Settings":
+    def of(cls, context: Context, options: LionForestsOptions) -> "Settings":
         """Refuse a model that is no forest, and any option that does not fit."""
         ensemble = context.ensemble
         if ensemble.samples is None:
@@ -115,12 +115,7 @@ class Settings:
             )
         if options.time_limit is not None and options.guarantee == "sound":
             raise InputError('time_limit limits the check of guarantee="quorum". Leave it out.')
-        question = Question.of(
-            context,
-            tolerance=options.tolerance,
-            output=options.output,
-            survival_time=options.survival_time,
-        )
+        question = Question.of(context, options)
         steps = _steps(question, options.steps)
         if options.n_medoids is not None and "clustering" not in steps:
             raise InputError('n_medoids goes only with the step "clustering", for a classifier.')

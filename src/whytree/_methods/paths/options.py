@@ -3,16 +3,20 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 from whytree._errors import InputError
-from whytree._options import share, whole_number
-from whytree._proofs.method import LabelOption, Method, Option, OutputOption, SurvivalTime, Typed
-
-if TYPE_CHECKING:
-    from whytree._methods.paths.result import PathSummary
-    from whytree._models.context import Context
-    from whytree._proofs.plan import Plan
+from whytree._options import (
+    LabelOption,
+    Option,
+    Options,
+    OutputOption,
+    SurvivalTimeOption,
+    Typed,
+    at_least_one,
+    share,
+    whole_number,
+)
 
 # The paper's grid.
 N_PATHS, N_DIMENSIONS, TREE_SHARES = (1, 2, 3), (2, 5, None), (0.2, 0.5, 0.8)
@@ -37,14 +41,14 @@ def _dimensions(name: str, value: object) -> int | None:
 
 
 @dataclass(frozen=True, kw_only=True)
-class PathsMethod(Method["PathSummary"]):
+class PathsOptions(Options):
     """See `Explainer.path_summary`."""
 
-    name, call = "paths", "path_summary"
+    call = "path_summary"
 
-    n_paths: Annotated[
-        int | Sequence[int], _grid("Numbers of paths to try.", partial(whole_number, least=1))
-    ] = N_PATHS
+    n_paths: Annotated[int | Sequence[int], _grid("Numbers of paths to try.", at_least_one)] = (
+        N_PATHS
+    )
     n_dimensions: Annotated[
         int | Sequence[int | None] | None, _grid("PCA sizes to try, or none.", _dimensions)
     ] = N_DIMENSIONS
@@ -57,14 +61,9 @@ class PathsMethod(Method["PathSummary"]):
     vectors_of: Annotated[Literal["path", "tree"], Option("Whose splits are counted.")] = "path"
     output: OutputOption = None
     label: LabelOption = None
-    survival_time: SurvivalTime = None
+    survival_time: SurvivalTimeOption = None
 
-    def plan(self, context: "Context") -> "Plan[PathSummary]":
-        """See `Method`."""
-        from whytree._methods.paths.result import PathSummary
-        from whytree._methods.paths.summary import Summariser
-        from whytree._proofs.plan import Plan
-
-        summarise = Summariser.of(context, self)
-        answers = (0.0,) if len(summarise.readout.quantities) == 1 else ()  # never labels
-        return Plan.row_by_row(summarise, PathSummary._columns, answers)
+    @property
+    def joins_dummies(self) -> bool:
+        """A path tests the model's own columns."""
+        return False

@@ -14,7 +14,7 @@ from whytree._engine.boxes import box_of, copy_span, narrow
 from whytree._engine.jit import kernel
 from whytree._engine.route import child, sums_of
 from whytree._errors import InputError, UnsupportedModelError
-from whytree._methods.paths.options import PathsMethod, several
+from whytree._methods.paths.options import PathsOptions, several
 from whytree._methods.paths.result import (
     Estimate,
     Estimated,
@@ -29,6 +29,7 @@ from whytree._models.context import Context, ParsedRow, once_per_explainer, row_
 from whytree._models.ensemble import Ensemble
 from whytree._models.outputs import ClassOutput, Score, one_sum
 from whytree._proofs.conditions import condition_of
+from whytree._proofs.plan import Plan
 from whytree._proofs.questions import Question, find_label
 from whytree._statements.conditions import Condition
 
@@ -99,9 +100,10 @@ class Readout:
     slots: np.ndarray = field(compare=False)
 
     @classmethod
-    def of(cls, context: Context, output: Any, label: Any, survival_time: Any) -> "Readout":
+    def of(cls, context: Context, options: PathsOptions) -> "Readout":
         """Check the options that pick the quantities."""
-        question = Question.of(context, output=output, survival_time=survival_time)
+        question = Question.about(context, options)
+        label = options.label
         if label is not None and not question.is_about_classes:
             raise InputError("label picks one class's probability, so it is for classifiers.")
         found = []
@@ -198,6 +200,13 @@ def _usual_box(context: Context) -> np.ndarray:
     return box_of(layout, np.split(wanted, layout.first_cell[1:-1]))
 
 
+def plan(context: Context, options: PathsOptions) -> Plan[PathSummary]:
+    """See `Explainer.path_summary`."""
+    summarise = Summariser.of(context, options)
+    answers = (0.0,) if len(summarise.readout.quantities) == 1 else ()  # never labels
+    return Plan.row_by_row(summarise, PathSummary._columns, answers)
+
+
 @dataclass(frozen=True, eq=False)
 class Summariser:
     """Checked options, and the method that applies them to a row."""
@@ -209,7 +218,7 @@ class Summariser:
     whole_trees: bool
 
     @classmethod
-    def of(cls, context: Context, options: PathsMethod) -> "Summariser":
+    def of(cls, context: Context, options: PathsOptions) -> "Summariser":
         """Check the options against the model."""
         if context.ensemble.samples is None:
             raise UnsupportedModelError(
@@ -230,7 +239,7 @@ class Summariser:
             _in_order(tree_count(part, trees) for part in several(options.tree_share)),
             context.random_state,
         )
-        readout = Readout.of(context, options.output, options.label, options.survival_time)
+        readout = Readout.of(context, options)
         return cls(
             context, readout, grid, options.vectors == "weighted", options.vectors_of == "tree"
         )

@@ -1,6 +1,7 @@
 """The reasons for a block of rows. They are held as arrays, and built when they are asked for."""
 
 from collections.abc import Sequence
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -8,8 +9,9 @@ import numpy as np
 
 from whytree._columns.observed import WITHHELD
 from whytree._columns.tables import or_none
+from whytree._methods.reasons.options import MAX_FACTORS, ReasonOptions
 from whytree._methods.reasons.request import Baseline, ReasonRequest
-from whytree._methods.reasons.result import Factor, Reason, Status
+from whytree._methods.reasons.result import Factor, Reason, Status, table_columns
 from whytree._methods.reasons.statements import (
     Decisive,
     boxes_between,
@@ -17,15 +19,30 @@ from whytree._methods.reasons.statements import (
     proved_claims,
     rule_between,
 )
+from whytree._models.context import Context
 from whytree._models.goals import ModelClaim, clear
 from whytree._models.outputs import ClassOutput
 from whytree._models.raw_rows import held_caveat, personal_columns
 from whytree._models.rows import ParsedRows
 from whytree._models.scale import shown_probability
+from whytree._proofs.plan import Plan
 from whytree._proofs.questions import Answer, Question, answer_for, claims_for
 from whytree._results.base import Block
 
 _NOISE = 1e-12  # a contribution this small beside all the others is rounding
+
+
+def plan(context: Context, options: ReasonOptions) -> Plan[Reason]:
+    """See `Explainer.reason`."""
+    request = ReasonRequest.of(context, options)
+    n_factors = min(options.max_factors, max(len(request.names), MAX_FACTORS))
+    return Plan(
+        partial(Reasons, request),
+        table_columns(n_factors),
+        request.question.possible_answers,
+        request.block_rows,
+        probabilities=bool(request.output.probabilities),
+    )
 
 
 class Reasons(Block[Reason]):

@@ -12,7 +12,7 @@ from whytree._columns.tables import is_missing, plain
 from whytree._engine.route import sums_of
 from whytree._engine.shapley import ROOM, Shapley
 from whytree._errors import InputError, listing
-from whytree._methods.reasons.options import ReasonMethod
+from whytree._methods.reasons.options import ReasonOptions
 from whytree._methods.reasons.result import Peers
 from whytree._models.context import Context, once_per_explainer
 from whytree._models.outputs import ClassOutput, Output
@@ -123,7 +123,7 @@ class Baseline:
 class ReasonRequest:
     """What is asked of every row."""
 
-    options: ReasonMethod
+    options: ReasonOptions
     question: Question
     label: Any  # the class to speak for, or None for each row's own
     given: ParsedRows | None  # the user's reference
@@ -133,19 +133,14 @@ class ReasonRequest:
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
     @classmethod
-    def of(cls, context: Context, options: ReasonMethod) -> "ReasonRequest":
+    def of(cls, context: Context, options: ReasonOptions) -> "ReasonRequest":
         """Refuse any option that does not go with the model."""
         if options.by == "concept" and context.concepts is None:
             raise InputError('by="concept" needs an Explainer that was given concepts.')
         if options.output is None and len(context.output_names) > 1:
             names = listing(context.output_names)
             raise InputError(f"A reason is about one target. Pick one of {names} with output.")
-        question = Question.of(
-            context,
-            tolerance=options.tolerance,
-            output=options.output,
-            survival_time=options.survival_time,
-        )
+        question = Question.of(context, options, without="label")
         output, label = question.ensemble.outputs[question.outputs[0]], options.label
         if label is not None:
             if not isinstance(output, ClassOutput):

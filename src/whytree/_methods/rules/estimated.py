@@ -12,7 +12,7 @@ from whytree._columns.tables import or_none, plain
 from whytree._engine.arrays import FAILS
 from whytree._engine.branch import Prover
 from whytree._engine.cheapest import excess, revert
-from whytree._methods.rules.options import RuleMethod
+from whytree._methods.rules.options import RuleOptions
 from whytree._methods.rules.proposals import MARGINS, most_precise, widest
 from whytree._methods.rules.proved import proved_rule
 from whytree._methods.rules.result import EstimatedRule
@@ -110,7 +110,7 @@ def _move_home_slowly(claim: ModelClaim, point: np.ndarray, home: np.ndarray) ->
     return True
 
 
-def estimated_rule(question: Question, options: RuleMethod, row: ParsedRow) -> Rule:
+def estimated_rule(question: Question, options: RuleOptions, row: ParsedRow) -> Rule:
     """Return the widest candidate that is certified or, failing that, the proved rule."""
     deadline = Deadline.after(options.time_limit)
     found = _certified(question, options, row, deadline, thorough=True)
@@ -120,14 +120,14 @@ def estimated_rule(question: Question, options: RuleMethod, row: ParsedRow) -> R
     return replace(rule, caveats=(found, *rule.caveats))
 
 
-def wide_rule(question: Question, options: RuleMethod, row: ParsedRow) -> EstimatedRule | None:
+def wide_rule(question: Question, options: RuleOptions, row: ParsedRow) -> EstimatedRule | None:
     """Return the same rule if a wide one is certified. The search for a narrow one is slow."""
     found = _certified(question, options, row, Deadline.after(options.time_limit), thorough=False)
     return found if isinstance(found, EstimatedRule) else None
 
 
 def _certified(
-    question: Question, options: RuleMethod, row: ParsedRow, deadline: Deadline, thorough: bool
+    question: Question, options: RuleOptions, row: ParsedRow, deadline: Deadline, thorough: bool
 ) -> EstimatedRule | str:
     """Return the first candidate that is certified, or a sentence that says there is none.
 
@@ -164,7 +164,7 @@ def _certified(
 
 def _candidates(
     context: Context,
-    options: RuleMethod,
+    options: RuleOptions,
     tally: BinTally,
     risk: float,
     n_certify: int,
@@ -210,7 +210,7 @@ def _ranked(context: Context, good: np.ndarray, box: np.ndarray, columns: list[i
     return sorted(columns, key=precision_without) if len(columns) > 1 else columns
 
 
-def _unreached(options: RuleMethod, hurried: bool) -> str:
+def _unreached(options: RuleOptions, hurried: bool) -> str:
     assert options.precision is not None
     cap = "" if options.max_conditions is None else f" with max_conditions={options.max_conditions}"
     return (

@@ -1,28 +1,23 @@
 """The method `rule`: proved rules and, given a precision or a length, estimated ones."""
 
 from dataclasses import dataclass
-from functools import partial
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from whytree._errors import InputError
-from whytree._options import finite_number, whole_number
-from whytree._proofs.method import (
-    Between,
-    By,
+from whytree._options import (
+    BetweenOption,
+    ByOption,
     LabelOption,
-    Method,
     Option,
+    Options,
     OutputOption,
-    SurvivalTime,
-    TimeLimit,
-    Tolerance,
+    SurvivalTimeOption,
+    TimeLimitOption,
+    ToleranceOption,
     Typed,
+    at_least_one,
+    finite_number,
 )
-
-if TYPE_CHECKING:
-    from whytree._models.context import Context
-    from whytree._proofs.plan import Plan
-    from whytree._proofs.rule import Rule
 
 Effort = Literal["fast", "balanced", "shortest"]
 
@@ -36,70 +31,40 @@ def _level(name: str, value: object) -> float:
     return level
 
 
+EffortOption = Annotated[Effort, Option("More effort gives shorter rules.")]
+PrecisionOption = Annotated[
+    float | None, Option("Estimate a shorter rule that is right this often.", Typed.NUMBER, _level)
+]
+
+
 @dataclass(frozen=True, kw_only=True)
-class RuleMethod(Method["Rule"]):
+class RuleOptions(Options):
     """See `Explainer.rule`."""
 
-    name = call = "rule"
+    call = "rule"
 
-    effort: Annotated[Effort, Option("More effort gives shorter rules.")] = "balanced"
-    precision: Annotated[
-        float | None,
-        Option("Estimate a shorter rule that is right this often.", Typed.NUMBER, _level),
-    ] = None
+    effort: EffortOption = "balanced"
+    precision: PrecisionOption = None
     confidence: Annotated[
         float | None, Option("The confidence in the precision.", Typed.NUMBER, _level)
     ] = None
     max_conditions: Annotated[
-        int | None,
-        Option(
-            "Estimate a rule of at most this length.", Typed.COUNT, partial(whole_number, least=1)
-        ),
+        int | None, Option("Estimate a rule of at most this length.", Typed.COUNT, at_least_one)
     ] = None
-    between: Between = None
-    tolerance: Tolerance = None
+    between: BetweenOption = None
+    tolerance: ToleranceOption = None
     output: OutputOption = None
     label: LabelOption = None
-    survival_time: SurvivalTime = None
-    by: By = "column"
-    time_limit: TimeLimit = None
+    survival_time: SurvivalTimeOption = None
+    by: ByOption = "column"
+    time_limit: TimeLimitOption = None
 
-    def plan(self, context: "Context") -> "Plan[Rule]":
-        """See `Method`. Only an estimated rule makes up rows, and so needs groups of dummies."""
-        from whytree._proofs.groups import by_groups
+    @property
+    def is_estimated(self) -> bool:
+        """Whether the proof is given up for a shorter rule."""
+        return self.precision is not None or self.max_conditions is not None
 
-        proved = self.precision is None and self.max_conditions is None
-        return self._plan(context) if proved else by_groups(context, self._plan)
-
-    def _plan(self, context: "Context") -> "Plan[Rule]":
-        from whytree._methods.rules.estimated import estimated_rule
-        from whytree._methods.rules.proved import block_rows, proved_rules
-        from whytree._proofs.plan import Plan
-        from whytree._proofs.questions import Question
-        from whytree._proofs.rule import Rule
-
-        if self.by == "concept" and context.concepts is None:
-            raise InputError('by="concept" needs an Explainer that was given concepts.')
-        question = Question.of(
-            context,
-            between=self.between,
-            tolerance=self.tolerance,
-            output=self.output,
-            label=self.label,
-            survival_time=self.survival_time,
-        )
-        if self.precision is None and self.max_conditions is None:
-            if self.confidence is not None:
-                raise InputError(
-                    "confidence is for estimated rules. Give precision or max_conditions too."
-                )
-            explain, most = partial(proved_rules, question, self), block_rows(context, self.effort)
-            finer = not question.is_about_classes
-            return Plan(explain, Rule._columns, question.possible_answers, most, finer)
-        if self.by == "concept":
-            raise InputError(
-                'by="concept" is for proved rules, and does not go with precision or '
-                "max_conditions."
-            )
-        estimated = partial(estimated_rule, question, self)
-        return Plan.row_by_row(estimated, Rule._columns, question.possible_answers)
+    @property
+    def joins_dummies(self) -> bool:
+        """A proved rule makes up no rows, and must rest on no guess."""
+        return self.is_estimated

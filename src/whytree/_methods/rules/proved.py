@@ -12,7 +12,7 @@ from whytree._engine.arrays import Goals
 from whytree._engine.boxes import coverage_of
 from whytree._engine.greedy import Groups
 from whytree._engine.route import keep_paths
-from whytree._methods.rules.options import Effort, RuleMethod
+from whytree._methods.rules.options import Effort, RuleOptions
 from whytree._methods.rules.search import search_row
 from whytree._models.context import Context, ParsedRow, once_per_explainer
 from whytree._models.goals import clear
@@ -134,12 +134,12 @@ def block_rows(context: Context, effort: Effort) -> int:
     return min(_MOST_ROWS, 1 + _NODES_PER_BLOCK // len(context.ensemble.trees.nodes))
 
 
-def proved_rule(question: Question, options: RuleMethod, row: ParsedRow) -> Rule:
+def proved_rule(question: Question, options: RuleOptions, row: ParsedRow) -> Rule:
     """Explain one row."""
     return proved_rules(question, options, ParsedRows.of(row, question.ensemble))[0]
 
 
-def proved_rules(question: Question, options: RuleMethod, rows: ParsedRows) -> RuleBlock:
+def proved_rules(question: Question, options: RuleOptions, rows: ParsedRows) -> RuleBlock:
     """Explain a block of rows."""
     context, ensemble = question.context, question.ensemble
     found, left = _Found.empty(context, len(rows)), list(range(len(rows)))
@@ -165,7 +165,7 @@ def proved_rules(question: Question, options: RuleMethod, rows: ParsedRows) -> R
 
 
 def _search_together(
-    question: Question, options: RuleMethod, rows: ParsedRows, found: _Found
+    question: Question, options: RuleOptions, rows: ParsedRows, found: _Found
 ) -> list[int]:
     """Search in one compiled call for each class. Return the rows that are too near a limit."""
     ensemble, stages = question.ensemble, _stages(question.context, options.by)
@@ -188,7 +188,7 @@ def _search_together(
 
 
 def _search_alone(
-    question: Question, options: RuleMethod, row: ParsedRow, found: _Found, i: int
+    question: Question, options: RuleOptions, row: ParsedRow, found: _Found, i: int
 ) -> None:
     context, answer = question.context, answer_for(question, row)
     claim, stages = answer.claim.sufficient, _stages(context, options.by)

@@ -1,6 +1,6 @@
 """The labels that `Explainer.segments` describes: one of the model's answers, or its mistakes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,13 +10,14 @@ import pandas as pd
 from whytree._engine.route import sums_of
 from whytree._errors import InputError
 from whytree._methods.segments.explain import Columns, Labels, find_segments
+from whytree._methods.segments.options import SegmentOptions
 from whytree._methods.segments.result import Direction, Segments, Subject
 from whytree._models.context import Context
 from whytree._models.goals import ModelClaim
 from whytree._models.outputs import ClassOutput, ValueOutput
 from whytree._models.rows import ParsedRows, model_frame, read_table
 from whytree._models.steps.front import Front
-from whytree._options import check_choice, finite_number, whole_number
+from whytree._options import finite_number
 from whytree._proofs.conditions import condition_on
 from whytree._proofs.draws import Pool
 from whytree._proofs.questions import Question, truths
@@ -26,29 +27,14 @@ from whytree._statements.claims import Claim, Promise
 _WORST = 0.1  # by default, this share of a number's predictions count as mistakes
 
 
-def segments(
-    context: Context,
-    X: Any,
-    options: Mapping[str, Any],
-    max_rules: int,
-    max_conditions: int,
-    *,
-    y: Any = None,
-    prediction: Any = None,
-    errors: bool = False,
-    tolerance: float | None = None,
-) -> Segments:
-    """See `Explainer.segments`. `options` are those of `Question`."""
-    sizes = (
-        whole_number("max_rules", max_rules, 1),
-        whole_number("max_conditions", max_conditions, 1),
-    )
-    check_choice("errors", errors, (False, True))
-    question = Question.of(context, **options)
-    _check_request(question, y, errors, tolerance)
-    claim = _claim(question, prediction, errors)
+def segments(context: Context, options: SegmentOptions, X: Any) -> Segments:
+    """See `Explainer.segments`."""
+    errors = options.errors
+    question = Question.of(context, options, without="tolerance")
+    _check_request(question, options.y, errors, options.tolerance)
+    claim = _claim(question, options.prediction, errors)
     frame = model_frame(context, X, "X")
-    rows, true = read_table(context, X)[0], truths(question, y, X, len(frame))
+    rows, true = read_table(context, X)[0], truths(question, options.y, X, len(frame))
     if errors:  # a row whose true answer is not known is neither right nor wrong
         known = np.flatnonzero([answer is not None for answer in true])
         frame, rows, true = frame.iloc[known], rows.take(known), [true[i] for i in known]
@@ -59,9 +45,11 @@ def segments(
         labels = _answers(claim, rows, columns, true)
     else:
         columns = list(range(len(context.ensemble.columns)))
-        labels = _mistakes(question, claim, rows, true, tolerance)
+        labels = _mistakes(question, claim, rows, true, options.tolerance)
     table = columns_of(context, frame, rows, columns)
-    found = find_segments(table, labels, *sizes, context.random_state)
+    found = find_segments(
+        table, labels, options.max_rules, options.max_conditions, context.random_state
+    )
     return _with_front(replace(found, caveats=caveats(context, rows)), context.ensemble.front)
 
 

@@ -1,0 +1,65 @@
+"""The one path from a call's options to its method, with groups of dummies joined on the way."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from whytree._methods.registry import METHODS, About
+from whytree._models.context import Context
+from whytree._options import Options, Typed
+from whytree._proofs.groups import (
+    broken_by,
+    by_groups,
+    grouped,
+    grouped_for_row,
+    listed,
+    read_conditions,
+    trusted,
+)
+from whytree._proofs.plan import Plan, explain_row
+
+OptionsT = TypeVar("OptionsT", bound=Options)
+
+_BY_OPTIONS = {method.options: method for method in METHODS.values()}
+
+
+def run(context: Context, options: Options, *arguments: Any) -> Any:
+    """Call the method that has these options, and return its result."""
+    method = _BY_OPTIONS[type(options)]
+    if method.about is About.EACH_ROW:
+        return explain_row(context, plan_of(context, options), *arguments)
+    if method.about is not About.MODEL and options.joins_dummies:
+        context = _joined(context, options, method.about, arguments[0])
+    return method.load()(context, options, *arguments)
+
+
+def plan_of(context: Context, options: Options) -> Plan[Any]:
+    """Check the options of a method for each row against a model, and say how it is run."""
+    entry: Callable[[Context, Options], Plan[Any]] = _BY_OPTIONS[type(options)].load()
+    if not options.joins_dummies:
+        return entry(context, options)
+    context = _trusted(context, options)
+    options = with_conditions_read(context, options)
+    return by_groups(context, lambda own: entry(own, options))
+
+
+def with_conditions_read(context: Context, options: OptionsT) -> OptionsT:
+    """Read conditions before any group is joined, since they may name groups or their dummies."""
+    written = options.holding(Typed.CONDITIONS)
+    return replace(options, **{name: read_conditions(context, x) for name, x in written.items()})
+
+
+def _trusted(context: Context, options: Options) -> Context:
+    """Give up the groups that a table among the options breaks."""
+    for table in options.holding(Typed.TABLE).values():
+        context = trusted(context, table)
+    return context
+
+
+def _joined(context: Context, options: Options, about: About, data: Any) -> Context:
+    """Join the groups that the data does not break, and of which no option names a dummy."""
+    context = _trusted(context, options)
+    named = [name for names in options.holding(Typed.COLUMNS).values() for name in listed(names)]
+    if about is About.ROW:
+        return grouped_for_row(context, data, named)
+    return grouped(context, [*named, *broken_by(context, data)])
