@@ -6,7 +6,7 @@ import pytest
 from whytree import Condition
 from whytree._columns.observed import Distribution
 from whytree._render.strips import NO_BACKGROUND, shown, strip
-from whytree._results.usage import outcomes_of, usage
+from whytree._results.usage import named, usage
 
 TENS = Distribution((0.0, 10.0, 20.0, 30.0, 40.0), (), (1, 400, 200, 0), 0)
 JOBS = Distribution((), tuple("abcdefghijkl"), (50, 20, 10, 5, 4, 3, 2, 1, 1, 1, 1, 1), 1)
@@ -80,7 +80,8 @@ def test_a_category_spelled_missing_is_not_the_missing_value():
 
 def test_usage_agrees_with_counting_by_hand(results):
     rules = results["rules"]
-    found = usage(outcomes_of(rules), [[c.feature for c in rule.conditions] for rule in rules])
+    outcomes = named([rule._outcome() for rule in rules])
+    found = usage(outcomes, [rule._columns_used() for rule in rules])
     assert sum(rows for _, rows in found.outcomes) == len(rules)
     assert len(found.shares) > 1
     for name, shares in found.shares.items():

@@ -11,8 +11,9 @@ from whytree import _words as words
 from whytree._columns.observed import ColumnView
 from whytree._options import whole_number
 from whytree._render.panel import Entry, Note, Panel, by_concept
-from whytree._render.strips import NO_BACKGROUND
+from whytree._render.strips import background_of
 from whytree._results.base import ColumnKind, Result
+from whytree._results.usage import RowOutcome, classes
 from whytree._statements import sql
 from whytree._statements.assumptions import Assumption, all_hold
 from whytree._statements.claims import Claim, Writer, given, load_prediction, stored_prediction
@@ -264,6 +265,17 @@ class Rule(Result):
         """Return a subclass's own fields."""
         return {}
 
+    def _columns_used(self) -> list[str]:
+        return [condition.feature for condition in self.conditions]
+
+    def _outcome(self) -> RowOutcome:
+        promises = self.claim.promises
+        if promises[0].kind != "class":
+            return RowOutcome(self.prediction)
+        labels = [promise.label for promise in promises]
+        names = {promise.label: promise.label_name for promise in promises}
+        return RowOutcome(self.prediction, classes(promises, labels, names))
+
     def _record(self) -> dict[str, Any]:
         return {
             "prediction": self.prediction,
@@ -323,14 +335,13 @@ def entries(
     conditions: Sequence[Condition], views: Sequence[ColumnView] = (), marked: bool = True
 ) -> list[Entry]:
     """Word conditions, each over its column's background and, if `marked`, with its value."""
-    backgrounds = {view.feature: view.distribution for view in views}
     values = {view.feature: view.value for view in views if marked}
     return [
         Entry(
             words.name(condition.feature),
             predicate(condition),
             condition,
-            backgrounds.get(condition.feature, NO_BACKGROUND),
+            background_of(condition.feature, views),
             {"row": values[condition.feature]} if condition.feature in values else {},
             None if condition.concept is None else words.name(condition.concept),
         )

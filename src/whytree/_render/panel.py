@@ -39,9 +39,9 @@ class Wording(ABC):
 
         return fragment(self.template, page, it=self)
 
-    @abstractmethod
     def draw(self, ax: "Axes | None") -> "Axes":
         """Draw on the user's axes, or on a new figure."""
+        raise NotImplementedError
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,8 @@
 """A drawing surface that is measured in points, for plots that are laid out like a page."""
 
+from collections.abc import Iterable
 from functools import lru_cache
+from itertools import accumulate
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -10,7 +12,8 @@ from matplotlib.textpath import text_to_path
 
 from whytree._render import style
 
-LEADING = 13.5
+LEADING = 13.5  # from one line of text to the next
+TITLE_LEADING = 16.0
 PAD = 7.0
 MARGIN = 14.0
 
@@ -40,6 +43,11 @@ def fit(
         characters = max(2, min(characters - 1, int(characters * room / needed)))
 
 
+def fit_notes(notes: Iterable[str], room: float, lines: int | None = 9) -> str:
+    """Wrap some paragraphs of small print, as `fit` does."""
+    return "\n".join(fit(note, room, style.SMALL, lines=lines) for note in notes)
+
+
 def height(text: str) -> float:
     """Measure the lines of a text, of which an empty one has none."""
     return LEADING * (text.count("\n") + 1) if text else 0.0
@@ -49,7 +57,8 @@ class Sheet:
     """Axes in points, with y running down. In a user's smaller axes everything shrinks alike."""
 
     def __init__(self, ax: Axes | None, wide: float, tall: float) -> None:
-        wide, tall = wide + 2 * MARGIN, tall + 2 * MARGIN
+        wide += 2 * MARGIN
+        tall += 2 * MARGIN
         self.ax = style.axes(ax, wide / 72, tall / 72)
         self.ax.set_axis_off()
         figure: Any = self.ax.figure
@@ -68,6 +77,15 @@ class Sheet:
             style.text(self.ax, x, baseline, line, size=size * self.scale, **font)
         return top + height(text)
 
+    def title(self, top: float, text: str, leading: float = LEADING) -> None:
+        """Write a title at the left edge."""
+        for number, line in enumerate(text.split("\n")):
+            self.text(0, top + number * leading, line, style.TITLE, fontweight="bold")
+
+    def note(self, x: float, top: float, text: str, **font: Any) -> None:
+        """Write small print."""
+        self.text(x, top, text, style.SMALL, color=style.MUTED, **font)
+
     def box(
         self, x: float, y: float, wide: float, tall: float, fill: str, edge: str = "none"
     ) -> None:
@@ -80,12 +98,19 @@ class Sheet:
         self.ax.plot(x, y, marker=shape, linestyle="none", **options)
 
     def line(self, x: float, y: float, to_x: float, to_y: float) -> None:
-        """Draw a line behind the cards."""
+        """Draw a line behind everything else."""
         self.ax.plot([x, to_x], [y, to_y], color=style.LINE, lw=1.1 * self.scale, zorder=0.5)
 
     def divider(self, y: float, wide: float) -> None:
         """Draw a hairline across the sheet."""
         self.ax.plot([0, wide], [y, y], color=style.RULE, lw=0.7 * self.scale)
+
+    def rows(self, top: float, heights: Iterable[float], wide: float) -> list[float]:
+        """Rule the rows of a table. Return the top of each, and then the bottom of the last."""
+        edges = list(accumulate(heights, initial=top))
+        for edge in edges:
+            self.divider(edge, wide)
+        return edges
 
     def arrow(self, x: float, y: float, to_x: float, to_y: float) -> None:
         """Draw an arrow that points right or down."""

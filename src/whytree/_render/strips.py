@@ -1,7 +1,7 @@
 """One column's picture, for any medium: a scale for numbers, chips for anything else."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, Literal, NamedTuple
@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from whytree import _words as words
-from whytree._columns.observed import Distribution
+from whytree._columns.observed import ColumnView, Distribution
 from whytree._statements.conditions import Condition
 
 Role = Literal["row", "new"]  # the row's own value, or the one that it changes to
@@ -67,6 +67,11 @@ class Strip(NamedTuple):
 
     scale: Axis | None
     chips: tuple[Chip, ...]
+
+
+def background_of(feature: str, views: Iterable[ColumnView]) -> Distribution:
+    """Return a column's background, which a loaded result may lack."""
+    return next((view.distribution for view in views if view.feature == feature), NO_BACKGROUND)
 
 
 def strip(condition: Condition | None, background: Distribution, values: Values) -> Strip:

@@ -17,6 +17,7 @@ from whytree import _words as words
 from whytree._methods.concept_tree.fidelity import commonest, fidelity_details
 from whytree._methods.concept_tree.tree import wording
 from whytree._methods.reasons.drivers import Drivers
+from whytree._methods.reasons.result import drivers_of
 from whytree._methods.segments.result import Balance, averages
 from whytree._proofs.questions import SurvivalOutcome
 from whytree._render.html import Page, asset, fill
@@ -33,7 +34,7 @@ from whytree._report.row_page import (
     rule_panel,
     sql,
 )
-from whytree._results.usage import Usage, classes, in_order, outcomes_of, usage
+from whytree._results.usage import Usage, classes, in_order, named, usage
 
 _CONDITIONS = 3  # of a rule, in the table, where a row has no reason
 
@@ -144,7 +145,7 @@ class Mistakes(NamedTuple):
 def drivers(review: Review) -> Drivers | None:
     """Sum up the rows' reasons, if they have any."""
     reasons = [case.findings.reason for case in review.cases if case.findings.reason is not None]
-    return Drivers.of(reasons) if reasons else None
+    return drivers_of(reasons) if reasons else None
 
 
 def mistakes(entries: Sequence[TableLine]) -> Mistakes | None:
@@ -192,7 +193,7 @@ def outline(imitation: Imitation) -> Wording:
 def document(review: Review) -> str:
     """Write the whole file."""
     page, script = Page(), asset("report.js")
-    outcomes = outcomes_of([case.findings.proved for case in review.cases])
+    outcomes = named([case.findings.proved._outcome() for case in review.cases])
     entries = entries_of(review, outcomes)
     groups = [entries[start : start + _PACK] for start in range(0, len(entries), _PACK)]
     judged = [entry.wrong for entry in entries if entry.wrong is not None]

@@ -3,9 +3,10 @@
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, chain
-from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Self, TypeVar
 
 from whytree._release import SameRelease
+from whytree._results.usage import RowOutcome, named, summary, usage
 from whytree._stored import compact_json
 
 if TYPE_CHECKING:
@@ -19,13 +20,12 @@ ColumnKind = Literal["answer", "value", "text", "json", "count", "number"]
 
 
 class Result(SameRelease):
-    """Base of the result values."""
+    """Base of the result values. Matplotlib and Jinja are imported only where they are used."""
+
+    _usage_title: ClassVar[str] = "The columns that the rules use most"  # of a batch's picture
 
     def _wording(self) -> "Wording":
-        """Put this result into words, from which its text, HTML and plot are drawn.
-
-        Each class imports its module of `_display.wordings` here, since that layer lies above.
-        """
+        """Put this result into words, from which its text and HTML are written."""
         raise NotImplementedError
 
     def __str__(self) -> str:
@@ -41,10 +41,6 @@ class Result(SameRelease):
         """Return this result as a versioned dictionary that `json.dumps` can write."""
         raise NotImplementedError
 
-    def _record(self) -> dict[str, Any]:
-        """Return this result's row in `Batch.to_frame`, if it comes in batches."""
-        raise NotImplementedError
-
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw this result.
 
@@ -57,7 +53,34 @@ class Result(SameRelease):
         -------
         matplotlib.axes.Axes
         """
+        return self._draw(ax)
+
+    def _draw(self, ax: "Axes | None") -> "Axes":
+        """Draw the wording. A result with a picture of its own overrides this."""
         return self._wording().draw(ax)
+
+    # What a batch asks of its results. Only the results of single rows answer.
+
+    def _record(self) -> dict[str, Any]:
+        """Return this result's row in `Batch.to_frame`."""
+        raise NotImplementedError
+
+    def _columns_used(self) -> list[str]:
+        """List the columns that this result speaks of, the most important first."""
+        raise NotImplementedError
+
+    def _outcome(self) -> RowOutcome:
+        """Return the model's answer for the row, by which a batch's picture groups it."""
+        raise NotImplementedError
+
+    @classmethod
+    def _draw_many(cls, results: Sequence[Self], ax: "Axes | None") -> "Axes":
+        """Draw how often some results use each column."""
+        from whytree._results.plot import draw_usage
+
+        outcomes = named([result._outcome() for result in results])
+        found = usage(outcomes, [result._columns_used() for result in results])
+        return draw_usage(found, cls._usage_title, summary(results), ax)
 
 
 R = TypeVar("R", bound=Result)
@@ -103,7 +126,8 @@ class Joined(Block[R]):
     """Blocks, one after the other."""
 
     def __init__(self, blocks: Sequence[Block[R]]) -> None:
-        self.blocks, self.starts = blocks, [0, *accumulate(map(len, blocks))]
+        self.blocks = blocks
+        self.starts = [0, *accumulate(map(len, blocks))]
 
     def __len__(self) -> int:
         return self.starts[-1]

@@ -8,7 +8,6 @@ import pandas as pd
 
 from whytree import _words as words
 from whytree._columns.tables import inferred
-from whytree._methods.reasons.result import Reason
 from whytree._render.panel import Wording, tone_of
 from whytree._results.base import Block, Listed, Result
 from whytree._results.usage import summary
@@ -21,8 +20,8 @@ R = TypeVar("R", bound=Result)
 
 VERSION = 1
 
-PRINTED = 5
-LISTED = 10
+PRINTED = 5  # results, in text
+LISTED = 10  # and in HTML
 
 
 class Batch(Result, Sequence[R]):
@@ -30,7 +29,8 @@ class Batch(Result, Sequence[R]):
 
     def __init__(self, results: Iterable[R], index: pd.Index, columns: Iterable[str]) -> None:
         self._results = results if isinstance(results, Block) else Listed(tuple(results))
-        self._index, self._columns = index, tuple(columns)
+        self._index = index
+        self._columns = tuple(columns)
 
     @property
     def index(self) -> pd.Index:
@@ -60,6 +60,10 @@ class Batch(Result, Sequence[R]):
 
     def _wording(self) -> "Wording":
         return BatchWording(self)
+
+    def _draw(self, ax: "Axes | None") -> "Axes":
+        kind: type[Result] = type(self[0]) if self else Result
+        return kind._draw_many(list(self), ax)
 
     def to_frame(self) -> pd.DataFrame:
         """Return a table with one row per result, under the input's index.
@@ -105,7 +109,7 @@ class Line(NamedTuple):
 
 @dataclass(frozen=True)
 class BatchWording(Wording):
-    """Text gives the first results in full, and HTML a line each. The plot counts over all."""
+    """Text gives the first results in full, and HTML a line each."""
 
     template: ClassVar[str] = "batch.html"
 
@@ -133,12 +137,3 @@ class BatchWording(Wording):
         if (hidden := len(self.batch) - PRINTED) > 0:
             parts.append(f"... and {words.count(hidden, 'more row')}. See to_frame().")
         return "\n\n".join(parts) or "No rows."
-
-    def draw(self, ax: "Axes | None") -> "Axes":
-        """Draw how often the results use each column or, for reasons, how much it counts."""
-        from whytree._methods.reasons.plot import draw_drivers
-        from whytree._results.plot import draw
-
-        if self.batch and isinstance(self.batch[0], Reason):
-            return draw_drivers(list(self.batch), ax)
-        return draw(self.batch, ax)

@@ -2,19 +2,26 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from whytree import _words as words
-from whytree._methods.counterfactuals.result import Counterfactual
-from whytree._proofs.rule import Rule
-from whytree._statements import claims as claim_text
+from whytree._statements import claims
 from whytree._statements.claims import Promise
 
 MOST_NAMES = 12
-MOST_OUTCOMES = 7
-_LEADING = 3
+_MOST_OUTCOMES = 7
+_LEADING = 3  # so many of a result's columns count as its first few
+_THIRDS = ("low", "middle", "high")
+
+
+class RowOutcome(NamedTuple):
+    """The model's answer for a row and, where its result can name them, the classes in it."""
+
+    answer: Any
+    classes: Sequence[str] = ()
 
 
 class Share(NamedTuple):
@@ -40,25 +47,34 @@ class Usage(NamedTuple):
 def usage(outcomes: Sequence[Sequence[str]], used: Sequence[Iterable[str]]) -> Usage:
     """Count, given each row's outcomes and the names that its result uses, in order."""
     rows = Counter(outcome for held in outcomes for outcome in held)
-    shown = sorted((outcome for outcome, _ in rows.most_common(MOST_OUTCOMES)), key=in_order)
+    shown = commonest_outcomes(rows)
     ordered = [list(dict.fromkeys(names)) for names in used]
-    anywhere, early = (
-        Counter(
-            (name, outcome)
-            for held, names in zip(outcomes, ordered, strict=True)
-            for name in names[:most]
-            for outcome in held
-        )
-        for most in (None, _LEADING)
-    )
+    anywhere = _uses(outcomes, ordered)
+    early = _uses(outcomes, [names[:_LEADING] for names in ordered])
     shares = {
         name: [Share(anywhere[name, o] / rows[o], early[name, o] / rows[o]) for o in shown]
         for name in dict.fromkeys(name for name, _ in anywhere)
     }
     top = sorted(shares, key=lambda name: -sum(map(sum, shares[name])))[:MOST_NAMES]
-    cuts = (len(top), len(shares), "most used"), (len(shown), len(rows), "commonest answers")
-    notes = [f"The {n} {which} of {total} are shown." for n, total, which in cuts if n < total]
+    notes = []
+    if len(top) < len(shares):
+        notes.append(f"The {len(top)} most used of {len(shares)} are shown.")
+    if len(shown) < len(rows):
+        notes.append(f"The {len(shown)} commonest answers of {len(rows)} are shown.")
     return Usage([(o, rows[o]) for o in shown], {words.name(n): shares[n] for n in top}, notes)
+
+
+def _uses(
+    outcomes: Sequence[Sequence[str]], used: Sequence[Sequence[str]]
+) -> Counter[tuple[str, str]]:
+    """Count the rows for each pair of a name and an outcome."""
+    rows = zip(used, outcomes, strict=True)
+    return Counter(pair for names, held in rows for pair in product(names, held))
+
+
+def commonest_outcomes(rows: Counter[str]) -> list[str]:
+    """Return the outcomes that a table has room for, in the order of its columns."""
+    return sorted((outcome for outcome, _ in rows.most_common(_MOST_OUTCOMES)), key=in_order)
 
 
 def summary(results: Sequence[Any]) -> str:
@@ -69,23 +85,11 @@ def summary(results: Sequence[Any]) -> str:
     return f"{rows}: {listed}." if listed else f"{rows}."
 
 
-def columns_of(result: Any) -> list[str]:
-    """List the columns that a rule, a counterfactual or a path summary speaks of."""
-    if isinstance(result, Rule):
-        return [condition.feature for condition in result.conditions]
-    if isinstance(result, Counterfactual):
-        return [change.feature for change in result.changes]
-    return [condition.feature for path in result.paths for condition in path.conditions]
-
-
-def outcomes_of(results: Sequence[Any]) -> list[list[str]]:
-    """Name each result's outcomes: its class, its labels, or the third that its number is in."""
-    first = results[0] if results else None
-    if isinstance(first, Rule) and first.claim.promises[0].kind == "class":
-        return [_claimed(rule.claim.promises) for rule in results]
-    answers = [
-        r.original_prediction if isinstance(r, Counterfactual) else r.prediction for r in results
-    ]
+def named(outcomes: Sequence[RowOutcome]) -> list[list[str]]:
+    """Name each row's outcomes: its class, its labels, or the third that its number is in."""
+    if all(outcome.classes for outcome in outcomes):
+        return [[*outcome.classes] for outcome in outcomes]
+    answers = [outcome.answer for outcome in outcomes]
     if all(isinstance(answer, float) for answer in answers) and len(set(answers)) > 3:
         return _thirds(answers)
     if any(isinstance(answer, tuple) for answer in answers):
@@ -106,15 +110,8 @@ def classes(
     return [f"{output} = {text}" for output, text in zip(outputs, texts, strict=True)]
 
 
-def _claimed(promises: Sequence[Promise]) -> list[str]:
-    return classes(promises, [p.label for p in promises], {p.label: p.label_name for p in promises})
-
-
 def _bare(answer: Any) -> str:
-    return words.name(answer) if isinstance(answer, str) else claim_text.answer(answer)
-
-
-_THIRDS = ("low", "middle", "high")
+    return words.name(answer) if isinstance(answer, str) else claims.answer(answer)
 
 
 def _thirds(numbers: list[float]) -> list[list[str]]:

@@ -11,8 +11,9 @@ from whytree import _words as words
 from whytree._columns.observed import ColumnView
 from whytree._errors import MisuseError
 from whytree._render.panel import Entry, Panel
-from whytree._render.strips import NO_BACKGROUND
+from whytree._render.strips import background_of
 from whytree._results.base import ColumnKind, Result
+from whytree._results.usage import RowOutcome
 from whytree._statements.claims import Claim, given, stored_prediction
 from whytree._stored import stamp, stored_cell, stored_row
 
@@ -81,6 +82,7 @@ class Counterfactual(Result):
         A hash of the model.
     """
 
+    _usage_title: ClassVar[str] = "The columns that the counterfactuals change most"
     _columns: ClassVar[dict[str, ColumnKind]] = {
         "prediction": "answer",
         "status": "text",
@@ -150,6 +152,12 @@ class Counterfactual(Result):
 
     def _stored_changes(self) -> list[dict[str, Any]]:
         return [dict(zip(Change._fields, map(stored_cell, c), strict=True)) for c in self.changes]
+
+    def _columns_used(self) -> list[str]:
+        return [change.feature for change in self.changes]
+
+    def _outcome(self) -> RowOutcome:
+        return RowOutcome(self.original_prediction)
 
     def _record(self) -> dict[str, Any]:
         return {
@@ -233,9 +241,7 @@ def change(item: Change, views: Sequence[ColumnView] = ()) -> Entry:
     return ChangeEntry(
         words.name(item.feature),
         f"from {words.cell(item.old)} to {words.cell(item.new)}",
-        background=next(
-            (v.distribution for v in views if v.feature == item.feature), NO_BACKGROUND
-        ),
+        background=background_of(item.feature, views),
         values={"row": item.old, "new": item.new},
     )
 

@@ -11,6 +11,7 @@ from whytree._columns.observed import ColumnView, Distribution
 from whytree._render.panel import Wording
 from whytree._render.strips import round_numbers
 from whytree._results.base import ColumnKind, Result
+from whytree._results.usage import RowOutcome
 from whytree._statements.claims import stored_prediction
 from whytree._statements.conditions import Condition
 from whytree._stored import stamp, storable, stored_cell
@@ -138,6 +139,7 @@ class PathSummary(Result):
         A hash of the model.
     """
 
+    _usage_title: ClassVar[str] = "The columns that the paths test most"
     _columns: ClassVar[dict[str, ColumnKind]] = {
         "prediction": "answer",
         "model_prediction": "answer",
@@ -281,6 +283,12 @@ class PathSummary(Result):
 
     def _wording(self) -> "SummaryWording":
         return SummaryWording(self)
+
+    def _columns_used(self) -> list[str]:
+        return [condition.feature for path in self.paths for condition in path.conditions]
+
+    def _outcome(self) -> RowOutcome:
+        return RowOutcome(self.prediction)
 
     def _record(self) -> dict[str, Any]:
         return {

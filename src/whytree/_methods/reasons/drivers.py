@@ -2,15 +2,22 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from whytree import _words as words
-from whytree._methods.reasons.result import Reason, class_name
-from whytree._results.usage import MOST_NAMES, MOST_OUTCOMES, in_order, outcomes_of, summary
+from whytree._results.usage import MOST_NAMES, commonest_outcomes
+
+
+class RowFactors(NamedTuple):
+    """What one row's reason adds to the sum."""
+
+    answer: str
+    contributions: Mapping[str, float]
+    factors: set[str]
 
 
 class Drivers(NamedTuple):
@@ -26,58 +33,42 @@ class Drivers(NamedTuple):
     notes: list[str]
 
     @classmethod
-    def of(cls, reasons: Sequence[Reason]) -> "Drivers":
-        """Sum up some reasons, of which there is at least one, made with the same options."""
-        first, outcomes = reasons[0], np.array(_outcomes(reasons))
-        counts = Counter(outcomes.tolist())
-        shown = sorted((answer for answer, _ in counts.most_common(MOST_OUTCOMES)), key=in_order)
+    def of(
+        cls, rows: Sequence[RowFactors], *, by: str, ratios: bool, lead: str, summary: str
+    ) -> "Drivers":
+        """Sum up at least one row. With `ratios`, the contributions are their logarithms."""
+        answers = np.array([row.answer for row in rows])
+        counts = Counter(row.answer for row in rows)
+        shown = commonest_outcomes(counts)
         # A row that breaks a group of dummies has other columns than the rest.
-        records = [dict(zip(one._names, one._contributions, strict=True)) for one in reasons]
-        frame = pd.DataFrame(records).fillna(0.0)
-        names, values = frame.columns.tolist(), frame.to_numpy()
-        factors = ({factor.feature for factor in reason.factors} for reason in reasons)
-        named = np.array([[name in held for name in names] for held in factors])
-        means, shares, strengths = (
-            np.column_stack([table[outcomes == answer].mean(axis=0) for answer in shown])
-            for table in (values, named, np.abs(values))
-        )
-        top = np.argsort(-strengths.sum(axis=1), kind="stable")[:MOST_NAMES]
-        notes = [summary(reasons)]
+        frame = pd.DataFrame([row.contributions for row in rows]).fillna(0.0)
+        names = frame.columns.tolist()
+        values = frame.to_numpy()
+        is_factor = np.array([[name in row.factors for name in names] for row in rows])
+
+        def by_answer(table: np.ndarray) -> np.ndarray:
+            return np.column_stack([table[answers == answer].mean(axis=0) for answer in shown])
+
+        top = np.argsort(-by_answer(np.abs(values)).sum(axis=1), kind="stable")[:MOST_NAMES]
+        means = by_answer(values)[top]
+        notes = [summary]
         if len(top) < len(names):
-            notes.append(f"The {len(top)} strongest of {len(names)} {first.by}s are shown.")
+            notes.append(f"The {len(top)} strongest of {len(names)} {by}s are shown.")
         if len(shown) < len(counts):
             notes.append(f"The {len(shown)} commonest of {len(counts)} answers are shown.")
         return cls(
-            f"The {first.by}s that drive each answer",
-            _lead(reasons),
-            [words.name(names[i]) for i in top],
-            [(answer, counts[answer]) for answer in shown],
-            means[top],
-            _sizes(first, means[top]),
-            shares[top],
-            notes,
+            title=f"The {by}s that drive each answer",
+            lead=lead,
+            names=[words.name(names[i]) for i in top],
+            answers=[(answer, counts[answer]) for answer in shown],
+            means=means,
+            sizes=_sizes(100 * np.expm1(means), "%") if ratios else _sizes(means, ""),
+            shares=by_answer(is_factor)[top],
+            notes=notes,
         )
 
 
-def _outcomes(reasons: Sequence[Reason]) -> list[str]:
-    if reasons[0].label is None:
-        return [held[0] for held in outcomes_of(reasons)]
-    return [class_name(reason, reason.prediction) for reason in reasons]
-
-
-def _lead(reasons: Sequence[Reason]) -> str:
-    first = reasons[0]
-    if first.label is None:
-        raw = " on the model's raw score" if first.unit == "approximate amount" else ""
-        return f"Mean effect{raw}"
-    own = all(reason.label == reason.prediction for reason in reasons)
-    return f"Mean push towards {'that answer' if own else class_name(first, first.label)}"
-
-
-def _sizes(first: Reason, means: np.ndarray) -> list[list[str]]:
-    suffix = ""
-    if first.unit == "ratio":
-        means, suffix = 100 * np.expm1(means), "%"
+def _sizes(means: np.ndarray, suffix: str) -> list[list[str]]:
     largest = float(np.abs(means).max()) or 1.0
     decimals = max(2 - math.floor(math.log10(largest)), 0)
     return [[f"{mean:+z,.{decimals}f}{suffix}" for mean in row] for row in means.tolist()]

@@ -1,114 +1,96 @@
-"""A reason as one line per factor: its words, its value beside the typical one, and its bar."""
+"""A reason as one line for each factor, and many reasons as a table of their mean contributions."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from whytree import _words as words
 from whytree._methods.reasons.drivers import Drivers
-from whytree._methods.reasons.result import Reason, ReasonPanel
 from whytree._render import style
-from whytree._render.picture import STRIP_WIDTH, TONES, draw_key, draw_strip, strip_height
-from whytree._render.sheet import LEADING, PAD, Sheet, fit, height, width
+from whytree._render.charts import BarTable, draw_signed_bar
+from whytree._render.panel import Panel
+from whytree._render.picture import GUTTER, STRIP_WIDTH, TONES, FittedEntry, draw_key, title_height
+from whytree._render.sheet import LEADING, PAD, TITLE_LEADING, Sheet, fit, fit_notes, height, width
 
+# The room for a factor's words, for its bar, and for a bar in the table.
 _WORDS = 215.0
-_BARS = 110.0
-_GUTTER = 18.0
-_TITLE_LEADING = 16.0
+_BAR = 110.0
+_MEAN_BAR = 84.0
 _TONE = TONES["unknown"]
 
-_NAMES = 250.0
-_BAR = 84.0
+
+class FactorBars(NamedTuple):
+    """The contribution of each factor and, last, of all the rest."""
+
+    lengths: Sequence[float]
+    sizes: Sequence[str]  # the same in words
+    measure: str  # what the sizes are
+    rest: str  # the name of the last bar
 
 
-def draw_reason(panel: ReasonPanel, ax: Axes | None = None) -> Axes:
-    """Draw the reason."""
-    reason, sizes = panel.reason, panel.sizes
-    lengths = [factor.contribution for factor in reason.factors]
-    lengths.append(reason.score - reason.base - sum(lengths))
-    bars_at = _WORDS + STRIP_WIDTH + 2 * _GUTTER
-    wide = bars_at + _BARS + PAD + max(width(size) for size in sizes)
-    title = fit(panel.title, wide, style.TITLE, bold=True).split("\n")
-    notes = "\n".join(fit(note, wide, style.SMALL) for note in panel.statements)
-    lines = [
-        (fit(f"{n}. {entry.name}", _WORDS, bold=True, lines=3), fit(text, _WORDS, lines=6), entry)
-        for n, (entry, text) in enumerate(zip(panel.entries, panel.standings, strict=True), 1)
-    ]
-    heights = [max(height(a) + height(b), strip_height(entry.strip)) + PAD for a, b, entry in lines]
-    top = _TITLE_LEADING * len(title) + LEADING + PAD
-    sheet = Sheet(ax, wide, top + sum(heights) + 2 * LEADING + 3 * PAD + height(notes))
-
-    for number, line in enumerate(title):
-        sheet.text(0, number * _TITLE_LEADING, line, style.TITLE, fontweight="bold")
-    sheet.text(0, top - LEADING - PAD / 2, panel.lead, color=style.MUTED)
-    sheet.text(wide, top - LEADING - PAD / 2, panel.measure, color=style.MUTED, ha="right")
-    middles = []
-    for (name, text, entry), tall in zip(lines, heights, strict=True):
-        middles.append(middle := top + tall / 2)
-        sheet.divider(top, wide)
-        start = middle - (height(name) + height(text)) / 2
-        sheet.text(0, sheet.text(0, start, name, fontweight="bold"), text)
-        draw_strip(
-            sheet, entry.strip, _WORDS + _GUTTER, middle - strip_height(entry.strip) / 2, _TONE
+def draw_reason(panel: Panel, bars: FactorBars, ax: Axes | None) -> Axes:
+    """Draw each entry's words, its value beside the typical one, and its bar."""
+    bars_left = _WORDS + STRIP_WIDTH + 2 * GUTTER
+    wide = bars_left + _BAR + PAD + max(map(width, bars.sizes))
+    title = fit(panel.title, wide, style.TITLE, bold=True)
+    notes = fit_notes(panel.small_print, wide)
+    rows = [
+        FittedEntry(
+            fit(f"{number}. {entry.name}", _WORDS, bold=True, lines=3),
+            fit(entry.text, _WORDS, lines=6),
+            entry.strip,
         )
-        top += tall
-    sheet.divider(top, wide)
-    sheet.text(0, top + PAD / 2, f"All other {reason.by}s together")
-    middles.append(top + (LEADING + PAD) / 2)
-    for middle, length, size in zip(middles, lengths, sizes, strict=True):
-        draw_bar(sheet, bars_at, middle, _BARS, length, (min(lengths), max(lengths)))
+        for number, entry in enumerate(panel.entries, 1)
+    ]
+    heights = [*(row.tall for row in rows), LEADING + PAD]
+    top = title_height(title) + LEADING + PAD
+    sheet = Sheet(ax, wide, top + sum(heights) + LEADING + 2 * PAD + height(notes))
+
+    sheet.title(0, title, TITLE_LEADING)
+    sheet.text(0, top - LEADING - PAD / 2, panel.lead, color=style.MUTED)
+    sheet.text(wide, top - LEADING - PAD / 2, bars.measure, color=style.MUTED, ha="right")
+    *edges, bottom = sheet.rows(top, heights, wide)
+    for row, edge in zip(rows, edges[:-1], strict=True):
+        row.draw(sheet, edge, _WORDS + GUTTER, _TONE)
+    sheet.text(0, edges[-1] + PAD / 2, bars.rest)
+    ends = min(bars.lengths), max(bars.lengths)
+    for edge, tall, length, size in zip(edges, heights, bars.lengths, bars.sizes, strict=True):
+        middle = edge + tall / 2
+        draw_signed_bar(sheet, bars_left, middle, _BAR, length, ends)
         sheet.text(wide, middle - LEADING / 2, size, ha="right")
-    top += LEADING + PAD
-    sheet.divider(top, wide)
-    draw_key(sheet, panel.key, top + PAD, _TONE)
-    sheet.text(0, top + LEADING + 1.5 * PAD, notes, style.SMALL, color=style.MUTED)
+    draw_key(sheet, panel.key, bottom + PAD, _TONE)
+    sheet.note(0, bottom + LEADING + 1.5 * PAD, notes)
     return sheet.ax
 
 
-def draw_bar(
-    sheet: Sheet, left: float, middle: float, room: float, length: float, ends: tuple[float, float]
-) -> None:
-    """Draw a bar to the right or the left of zero, on a scale that holds both ends."""
-    low, high = min(ends[0], 0.0), max(ends[1], 0.0)
-    unit = room / (high - low) if low < high else 0.0
-    zero, colour = left - low * unit, style.BLUE if length > 0 else style.ORANGE
-    sheet.box(zero + min(length, 0.0) * unit, middle - 4.5, abs(length) * unit, 9, colour)
-    sheet.line(zero, middle - 8, zero, middle + 8)
-
-
-def draw_drivers(reasons: Sequence[Reason], ax: Axes | None = None) -> Axes:
+def draw_drivers(drivers: Drivers, ax: Axes | None) -> Axes:
     """Draw the mean contributions, for each answer."""
-    found = Drivers.of(reasons)
-    names = [fit(name, _NAMES, lines=2) for name in found.names]
-    sizes = max(width(size, style.SMALL) for row in found.sizes for size in row)
-    share_at = _BAR + sizes + width("100%", style.SMALL) + 2 * PAD
-    cell = share_at + 3 * PAD
-    headings = [fit(answer, share_at, bold=True, lines=2) for answer, _ in found.answers]
-    left = max(map(width, names)) + 2 * PAD
-    wide = max(left + cell * len(headings) - 3 * PAD, 420.0)
-    notes = fit(" ".join(found.notes), wide, style.SMALL)
-    top = 4.2 * LEADING + max(map(height, headings))
-    sheet = Sheet(ax, wide, top + sum(height(name) + PAD for name in names) + PAD + height(notes))
-
-    sheet.text(0, 0, found.title, style.TITLE, fontweight="bold")
-    sheet.text(0, 1.3 * LEADING, found.lead, color=style.MUTED)
-    for i, (heading, (_, rows)) in enumerate(zip(headings, found.answers, strict=True)):
-        x = left + i * cell
-        end = sheet.text(x, top - 1.2 * LEADING - height(heading), heading, fontweight="bold")
-        sheet.text(x, end, words.count(rows, "row"), style.SMALL, color=style.MUTED)
-        sheet.text(x + share_at, end, "a factor in", style.SMALL, color=style.MUTED, ha="right")
-    ends = float(np.min(found.means)), float(np.max(found.means))
-    for row, name in enumerate(names):
-        sheet.divider(top, wide)
-        sheet.text(0, top + PAD / 2, name)
-        line = top + (height(name) + PAD - LEADING) / 2
-        for i, size in enumerate(found.sizes[row]):
-            x, share = left + i * cell, words.whole_percent(found.shares[row, i])
-            draw_bar(sheet, x, line + LEADING / 2, _BAR, found.means[row, i], ends)
-            sheet.text(x + _BAR + PAD + sizes, line, size, style.SMALL, ha="right")
-            sheet.text(x + share_at, line, share, style.SMALL, color=style.MUTED, ha="right")
-        top += height(name) + PAD
-    sheet.divider(top, wide)
-    sheet.text(0, top + PAD, notes, style.SMALL, color=style.MUTED)
+    size_width = max(width(size, style.SMALL) for row in drivers.sizes for size in row)
+    cell = _MEAN_BAR + size_width + width("100%", style.SMALL) + 2 * PAD
+    table = BarTable(
+        ax,
+        title=drivers.title,
+        lead=drivers.lead,
+        names=drivers.names,
+        answers=drivers.answers,
+        notes=drivers.notes,
+        cell=cell + 3 * PAD,
+        heading=cell,
+        least=420.0,
+        trim=3 * PAD,
+    )
+    sheet = table.sheet
+    ends = float(np.min(drivers.means)), float(np.max(drivers.means))
+    for left in table.lefts:
+        sheet.note(left + cell, table.header, "a factor in", ha="right")
+    for row, top in enumerate(table.tops):
+        for column, left in enumerate(table.lefts):
+            mean = drivers.means[row, column]
+            size = drivers.sizes[row][column]
+            share = words.whole_percent(drivers.shares[row, column])
+            draw_signed_bar(sheet, left, top + LEADING / 2, _MEAN_BAR, mean, ends)
+            sheet.text(left + _MEAN_BAR + PAD + size_width, top, size, style.SMALL, ha="right")
+            sheet.note(left + cell, top, share, ha="right")
     return sheet.ax

@@ -10,11 +10,13 @@ import pandas as pd
 
 from whytree import _words as words
 from whytree._columns.observed import WITHHELD, ColumnView
+from whytree._methods.reasons.drivers import Drivers, RowFactors
 from whytree._models.scale import Unit
 from whytree._proofs.rule import Rule
 from whytree._render.panel import Entry, Panel
-from whytree._render.strips import NO_BACKGROUND, Values, shown
+from whytree._render.strips import Values, background_of, shown
 from whytree._results.base import ColumnKind, Result
+from whytree._results.usage import RowOutcome, named, summary
 from whytree._statements.claims import Claim, Promise
 from whytree._stored import stamp, storable, stored_cell, stored_row
 
@@ -209,6 +211,27 @@ class Reason(Result):
     def _wording(self) -> "ReasonPanel":
         return wording(self)
 
+    def _draw(self, ax: "Axes | None") -> "Axes":
+        from whytree._methods.reasons.plot import FactorBars, draw_reason
+
+        lengths = [factor.contribution for factor in self.factors]
+        lengths.append(self.score - self.base - sum(lengths))
+        measure = (
+            "Effect" if self.label is None else f"Push towards {_class_name(self, self.label)}"
+        )
+        bars = FactorBars(lengths, NumberWriter(self).sizes(), measure, _rest(self))
+        return draw_reason(wording(self, sized=False), bars, ax)
+
+    @classmethod
+    def _draw_many(cls, results: Sequence["Reason"], ax: "Axes | None") -> "Axes":
+        from whytree._methods.reasons.plot import draw_drivers
+
+        return draw_drivers(drivers_of(results), ax)
+
+    def _outcome(self) -> RowOutcome:
+        classes = [] if self.label is None else [_class_name(self, self.prediction)]
+        return RowOutcome(self.prediction, classes)
+
     def _record(self) -> dict[str, Any]:
         panel = self._wording()
         record = {
@@ -231,79 +254,88 @@ def table_columns(factors: int) -> dict[str, ColumnKind]:
     return columns | {"n_decisive": "count", "text": "text"}
 
 
-@dataclass(frozen=True, kw_only=True)
-class ReasonPanel(Panel):
-    """The factors. A picture puts their sizes beside bars, so it has the parts apart."""
+def drivers_of(reasons: Sequence[Reason]) -> Drivers:
+    """Sum up some reasons, of which there is at least one, made with the same options."""
+    first = reasons[0]
+    if first.label is None:
+        raw = " on the model's raw score" if first.unit == "approximate amount" else ""
+        lead = f"Mean effect{raw}"
+    elif all(reason.label == reason.prediction for reason in reasons):
+        lead = "Mean push towards that answer"
+    else:
+        lead = f"Mean push towards {_class_name(first, first.label)}"
+    answers = named([reason._outcome() for reason in reasons])
+    rows = [
+        RowFactors(
+            answer,
+            dict(zip(reason._names, reason._contributions, strict=True)),
+            {factor.feature for factor in reason.factors},
+        )
+        for reason, (answer,) in zip(reasons, answers, strict=True)
+    ]
+    ratios = first.unit == "ratio"
+    return Drivers.of(rows, by=first.by, ratios=ratios, lead=lead, summary=summary(reasons))
 
-    reason: Reason
-    standings: Sequence[str]  # each entry's text, without its size
-    sizes: Sequence[str]  # of each factor and, last, of all the rest
-    measure: str  # what the sizes are
-    statements: Sequence[str]
+
+class ReasonPanel(Panel):
+    """The factors, whose single line has the statements too."""
 
     def one_line(self) -> str:
         """Write all that `text` does."""
         return " ".join([super().one_line(), *self.small_print])
 
-    def draw(self, ax: "Axes | None") -> "Axes":
-        """Draw each factor's value and its bar."""
-        from whytree._methods.reasons.plot import draw_reason
 
-        return draw_reason(self, ax)
+def wording(reason: Reason, sized: bool = True) -> ReasonPanel:
+    """Word the answer, the factors, and what is shown to be true of them.
 
-
-def wording(reason: Reason) -> ReasonPanel:
-    """Word the answer, the factors, and what is shown to be true of them."""
+    A picture puts the sizes beside its bars, so it asks for words that are not `sized`.
+    """
     numbers = NumberWriter(reason)
-    sizes, peers = numbers.sizes(), _peers(reason)
-    backgrounds = {view.feature: view.distribution for view in reason._views}
-    entries, standings = [], []
-    for factor, size in zip(reason.factors, sizes, strict=False):
-        name, text = words.name(factor.column), _standing(factor, peers)
-        if factor.feature != factor.column:
-            name, text = f"{words.name(factor.feature)}:", f"{name} {text}"
-        standings.append(text)
-        if reason.unit != "score":
-            text += f": {size}"
-        values: Values = {"row": factor.value}
-        if factor.typical != WITHHELD:
-            values = {**values, "new": factor.typical}
-        entries.append(
-            Entry(name, text, None, backgrounds.get(factor.column, NO_BACKGROUND), values)
-        )
-    notes = []
-    if reason.unit != "score" and 0 < len(entries) < len(reason._names):
-        notes.append(f"All other {reason.by}s together: {sizes[-1]}.")
-    statements = _statements(reason, numbers)
+    peers = _peers(reason)
+    sized = sized and reason.unit != "score"
+    *sizes, rest = numbers.sizes()
+    entries = [
+        _entry(reason, factor, peers, f": {size}" if sized else "")
+        for factor, size in zip(reason.factors, sizes, strict=True)
+    ]
+    notes = _statements(reason, numbers)
+    if sized and 0 < len(entries) < len(reason._names):
+        notes.insert(0, f"{_rest(reason)}: {rest}.")
     if not reason.additive:
-        statements.append(
-            "The model joins several ensembles. The factors are from their weighted sum."
-        )
+        notes.append("The model joins several ensembles. The factors are from their weighted sum.")
     if not reason.exact:
-        statements.append(
+        notes.append(
             f"The model is so large that the factors rest on a sample of {reason.used_rows:,} of "
             f"the {reason.reference_rows:,} {peers}."
         )
-    title = (
-        _number_title(reason, numbers, peers)
-        if reason.label is None
-        else _class_title(reason, peers)
-    )
+    if reason.label is None:
+        title = _number_title(reason, numbers, peers)
+    else:
+        title = _class_title(reason, peers)
     return ReasonPanel(
-        reason=reason,
-        standings=standings,
-        sizes=sizes,
-        measure="Effect"
-        if reason.label is None
-        else f"Push towards {class_name(reason, reason.label)}",
-        statements=[*statements, NO_ADVICE],
         title=title,
         lead=_lead(reason),
         entries=entries,
         numbered=True,
-        notes=[*notes, *statements, NO_ADVICE],
+        notes=[*notes, NO_ADVICE],
         moved="typical",
     )
+
+
+def _entry(reason: Reason, factor: Factor, peers: str, size: str) -> Entry:
+    name = words.name(factor.column)
+    text = _standing(factor, peers) + size
+    if factor.feature != factor.column:  # a concept, which is told by its strongest column
+        text = f"{name} {text}"
+        name = f"{words.name(factor.feature)}:"
+    values: Values = {"row": factor.value}
+    if factor.typical != WITHHELD:
+        values = {**values, "new": factor.typical}
+    return Entry(name, text, None, background_of(factor.column, reason._views), values)
+
+
+def _rest(reason: Reason) -> str:
+    return f"All other {reason.by}s together"
 
 
 class NumberWriter:
@@ -349,7 +381,7 @@ class NumberWriter:
         return round(value * self.factor, self.decimals)
 
 
-def class_name(reason: Reason, label: Any) -> str:
+def _class_name(reason: Reason, label: Any) -> str:
     """Write a class. A bare number would read as a count."""
     name = reason.claim._class_names.get(label, label)
     return words.value(name) if isinstance(name, str | bool) else f"class {words.value(name)}"
@@ -362,7 +394,7 @@ def _peers(reason: Reason) -> str:
     if reason.reference == "background":
         return "background rows" if noun == "rows" else noun
     if reason.other_label is not None:
-        return f"{class_name(reason, reason.other_label)} {noun}"
+        return f"{_class_name(reason, reason.other_label)} {noun}"
     return f"{noun} with another answer" if reason.label == reason.prediction else f"other {noun}"
 
 
@@ -383,7 +415,7 @@ def _number_title(reason: Reason, numbers: NumberWriter, peers: str) -> str:
 
 def _class_title(reason: Reason, peers: str) -> str:
     name, usual = reason.claim.promises[0].output_name, reason.reference_prediction
-    answer = f"The model predicts {class_name(reason, reason.prediction)}"
+    answer = f"The model predicts {_class_name(reason, reason.prediction)}"
     answer += f" for {words.name(name)}" if name else ""
     if reason.probability is None or usual is None:
         return f"{answer}."
@@ -394,7 +426,7 @@ def _class_title(reason: Reason, peers: str) -> str:
     against = f"against {words.percent(usual)} on average for {whom}"
     if reason.probability_of == reason.prediction:
         return f"{answer}, with a probability of {chance}, {against}."
-    event = class_name(reason, reason.probability_of)
+    event = _class_name(reason, reason.probability_of)
     return f"{answer}. The probability of {event} is {chance}, {against}."
 
 
@@ -412,7 +444,7 @@ def _lead(reason: Reason) -> str:
         return (
             "The difference comes mainly from:" if reason.factors else f"No {reason.by} moves it."
         )
-    label = class_name(reason, reason.label)
+    label = _class_name(reason, reason.label)
     if not reason.factors:
         return f"Compared with the {_peers(reason)}, nothing speaks for {label}."
     return "Mainly because:" if reason.label == reason.prediction else f"What speaks for {label}:"
@@ -485,7 +517,7 @@ def _decisive(reason: Reason, numbers: NumberWriter) -> str:
     start = f"With {'a typical value' if one else 'typical values'} for {names},"
     if reason.label is None:
         return f"{start} the model would predict {numbers.output(reason.decisive_prediction)}."
-    answer = f"the model would predict {class_name(reason, reason.decisive_prediction)}"
+    answer = f"the model would predict {_class_name(reason, reason.decisive_prediction)}"
     before, after = reason.probability, reason.decisive_probability
     if before is None or after is None:
         return f"{start} {answer}."
@@ -495,7 +527,7 @@ def _decisive(reason: Reason, numbers: NumberWriter) -> str:
 
 def _sufficient(reason: Reason, promise: Promise, numbers: NumberWriter) -> str:
     if promise.kind == "class":
-        holds = f"the answer stays {class_name(reason, reason.prediction)}"
+        holds = f"the answer stays {_class_name(reason, reason.prediction)}"
     else:
         holds = f"the prediction stays {_range(numbers, promise)}"
     where = _where(reason)
