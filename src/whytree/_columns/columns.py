@@ -19,7 +19,7 @@ from whytree._errors import InputError
 SPELLINGS = {"NaN": np.nan, "None": None, "NA": pd.NA}
 
 
-def spelling_of(value: Any) -> str:
+def spelling_of(value: object) -> str:
     """Name the way in which a missing value is spelled."""
     return "None" if value is None else "NA" if value is pd.NA else "NaN"
 
@@ -82,7 +82,7 @@ class Column:
 
     @cached_property
     def first_values(self) -> np.ndarray:
-        """The same, or the next float where the first is a level and so has a cell of its own."""
+        """The first float of each interval, or the next if the first is a level of its own."""
         is_level = np.isin(self.lowers, self.levels)
         return np.where(is_level, np.nextafter(self.lowers, np.inf), self.lowers)
 

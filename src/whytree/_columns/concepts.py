@@ -99,7 +99,8 @@ def resolve_concepts(
     ]
     listed = [column for _, members in groups for column in members]
     _check_known(listed, names, frame)
-    taken, placed = {name for name, _ in groups}, set(listed)
+    taken = {name for name, _ in groups}
+    placed = set(listed)
     groups += [(_unused(name, taken), (name,)) for name in names if name not in placed]
     return Concepts(tuple(groups))
 

@@ -1,14 +1,20 @@
-"""Recognise the dummy columns that `get_dummies` and its like make of one column."""
+"""One-hot groups: the dummy columns that `get_dummies` and its like make of one column.
+
+A user declares them with `one_hot`, or they are recognised by their names and values.
+"""
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 
-from whytree._columns.columns import Column
-from whytree._columns.schema import group_of
+from whytree._columns.columns import Column, Dummy
+from whytree._errors import InputError
+
+BROKEN = -1  # the cell of a row that is not zeros and at most one 1
+_NO_DUMMY = "(none)"  # the value of a group in which no column is set
 
 _SEPARATOR = re.compile(r"[_=:.\- ]")
 _FLAG = re.compile(
@@ -16,10 +22,39 @@ _FLAG = re.compile(
 )
 _LAST_LEVELS = ("nan", "null", "None", "<NA>", "infrequent_sklearn")  # written after the others
 _FEWEST_ROWS = 10  # for "exactly one in every row" to be no accident
-# With so many overlaps expected, to see none is a chance of 1 in 20, or of 1 in 1,000. The second
-# is for names that sound like separate flags, or whose prefix other flags have too.
+# If independent flags would overlap in this many rows, seeing no overlap has a chance of 1 in 20,
+# or of 1 in 1,000. The stricter bar is for names that sound like separate flags, or whose prefix
+# other flags have too.
 _OVERLAPS = 3
 _DOUBTED_OVERLAPS = 7
+
+
+def group_of(name: str, members: Sequence[str], positions: dict[str, int], prefix: str) -> Column:
+    """Return a one-hot group, whose categories are its dummies' names without the prefix."""
+    dummies = tuple(Dummy(m.removeprefix(prefix), m, positions[m]) for m in members)
+    levels = tuple(dummy.category for dummy in dummies)
+    none = _NO_DUMMY
+    while none in levels:
+        none = f"({none})"
+    return Column(name, dummies[0].position, levels=levels, unseen=(none,), dummies=dummies)
+
+
+def dummy_cells(flags: np.ndarray) -> np.ndarray:
+    """Return for each row which dummy is set, the number of dummies if none is, or `BROKEN`."""
+    ones = flags == 1
+    valid = (ones | (flags == 0)).all(axis=1) & (ones.sum(axis=1) <= 1)
+    cells = np.where(ones.any(axis=1), ones.argmax(axis=1), flags.shape[1])
+    return np.where(valid, cells, BROKEN)
+
+
+def group_values(group: Column, flags: np.ndarray) -> np.ndarray:
+    """Return a group's category in each row of its dummies."""
+    cells = dummy_cells(flags)
+    if BROKEN in cells:
+        raise InputError(
+            f"The one_hot group {group.name!r} must hold only 0 and 1, and at most one 1 a row."
+        )
+    return group.loose_values[cells]
 
 
 def recognise(frame: pd.DataFrame) -> tuple[Column, ...]:
@@ -31,7 +66,6 @@ def recognise(frame: pd.DataFrame) -> tuple[Column, ...]:
         for prefix in _prefixes(name):
             families[prefix].append(name)
     groups: dict[str, Column] = {}
-
     for prefix in sorted(families, key=len):
         family = {name: free[name] for name in families[prefix] if name in free}
         for members in _groups_among(family, prefix, positions):
@@ -77,11 +111,13 @@ def _groups_among(
 
 def _exclusive_runs(family: dict[str, np.ndarray]) -> Iterator[list[str]]:
     """Cut columns into runs in which no row has two set, such as job_* and then job_type_*."""
-    run, met = list[str](), np.zeros(1, bool)
+    run: list[str] = []
+    met = np.zeros(1, bool)  # the rows in which a column of the run is set
     for name, flags in family.items():
         if (met & flags).any():
             yield run
-            run, met = [], np.zeros(1, bool)
+            run = []
+            met = np.zeros(1, bool)
         run.append(name)
         met = met | flags
     if run:
@@ -95,7 +131,7 @@ def _is_complete(flags: np.ndarray) -> bool:
 
 def _overlaps(flags: np.ndarray) -> float:
     """Return how many rows would have two set, if the columns were independent."""
-    none, one = 1.0, 0.0  # the chances that so many are set
+    none, one = 1.0, 0.0  # the chances that none, or just one, of the columns so far is set
     for rate in flags.mean(axis=0):
         one = one * (1 - rate) + none * rate
         none *= 1 - rate

@@ -1,4 +1,4 @@
-"""Floats in order: neighbours, and numbering them so that they can be bisected."""
+"""Floats in order: neighbours, exact bisection, and the shortest decimal in a range."""
 
 import math
 from collections.abc import Callable
@@ -31,13 +31,15 @@ def floats_of(ranks: np.ndarray) -> np.ndarray:
 
 
 class Brackets:
-    """Searches, side by side, for the last float at which a rising function is at most a level.
+    """Many bisections at once, each for the last float where a rising function is at most a level.
 
-    It must be so at `low`, and not at `high`.
+    The function must be at most the level at `low`, and above it at `high`.
     """
 
     def __init__(self, levels: np.ndarray, low: np.ndarray, high: np.ndarray) -> None:
-        self.levels, self.low, self.high = levels, ranks_of(low), ranks_of(high)
+        self.levels = levels
+        self.low = ranks_of(low)
+        self.high = ranks_of(high)
 
     @property
     def done(self) -> bool:
@@ -60,7 +62,7 @@ class Brackets:
         """Take in the function's values at the last probes."""
         within = values.reshape(self._ranks.shape) <= self.levels[:, None]
         self.high = np.where(within, self.high[:, None], self._ranks).min(axis=1)
-        within &= self._ranks < self.high[:, None]  # so it ends at a crossing even if it falls
+        within &= self._ranks < self.high[:, None]  # ends at a crossing even if the values fall
         self.low = np.where(within, self._ranks, self.low[:, None]).max(axis=1)
 
 
@@ -90,7 +92,7 @@ def shortest_decimal(low: float, high: float, near: float) -> float:
         other = _round(rounded + math.copysign(10.0**-digits, near - rounded), digits)
         for candidate in (rounded, other):
             if low <= candidate <= high:
-                return candidate + 0.0
+                return candidate + 0.0  # never -0.0
     return near
 
 

@@ -12,12 +12,12 @@ from whytree._columns.tables import plain
 from whytree._stored import NONE, NUMBER, SCALAR, Fields, stored_cell
 
 WITHHELD = "(withheld)"
-_SHARED = 5  # so many rows make a value a category, as "none" may be among free text
-_MANY = 20
-_FEWEST_ROWS = 10
+_SHARED = 5  # a value in this many rows is a category, as "none" may be among free text
+_MANY_UNIQUE = 20  # values that occur once, for a column to count as free text
+_FEWEST_ROWS = 10  # for it to count as free text because all its values differ
 
 _BINS = 40
-_FEW = 6
+_FEW_VALUES = 6
 _ROWS_PER_VALUE = 20
 
 
@@ -31,7 +31,7 @@ def personal_values(column: Column, values: np.ndarray) -> frozenset[Any]:
     counts = Counter(value for value in map(plain, values) if isinstance(value, str | int))
     rows = counts.total()
     alone = sum(count == 1 for count in counts.values())
-    if alone < max(_MANY, rows / 10) and not _FEWEST_ROWS <= alone == rows:
+    if alone < max(_MANY_UNIQUE, rows / 10) and not _FEWEST_ROWS <= alone == rows:
         return frozenset()
     return frozenset(value for value, count in counts.items() if count < _SHARED)
 
@@ -62,9 +62,10 @@ class Observed:
 
     @property
     def few(self) -> tuple[float, ...] | None:
-        """The column's values, if it has so few, each seen so often, that it hardly has others."""
+        """The column's values, if they are so few and so frequent that it hardly has others."""
         enough = sum(self.heights) >= _ROWS_PER_VALUE * len(self.distinct)
-        return tuple(self.distinct.tolist()) if enough and 1 < len(self.distinct) <= _FEW else None
+        few = 1 < len(self.distinct) <= _FEW_VALUES
+        return tuple(self.distinct.tolist()) if enough and few else None
 
     @classmethod
     def of(cls, column: Column, values: np.ndarray, cells: np.ndarray) -> "Observed":

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 import scipy.sparse
 
-from whytree._columns.columns import SPELLINGS, Column, Dummy, spelling_of
+from whytree._columns.columns import SPELLINGS, Column, spelling_of
+from whytree._columns.dummies import group_of, group_values
 from whytree._columns.tables import (
     as_categories,
     as_number,
@@ -20,9 +21,9 @@ from whytree._columns.tables import (
     to_library,
 )
 from whytree._errors import InputError, listing
+from whytree._types import Row, Table
 
-NO_DUMMY = "(none)"  # the value of a one-hot group in which no column is set
-HUGE = 1e38  # from here on, a library may reject a number
+_HUGE = 1e38  # from here on, a library may reject a number
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,31 +36,32 @@ class Schema:
     by_name: bool  # the model takes frames, not arrays
     sparse: bool  # ... or sparse matrices, in which every 0 is an absent entry
     given_dtypes: tuple[Any, ...]  # the background's own, as pandas has them
-    form: tuple[object, ...]  # its `form_of`
-    library: Any = None  # its library, where the model reads a pandas frame otherwise
+    form: tuple[object, ...]  # the background's `form_of`
+    library: Any = None  # the background's library, if the model reads pandas frames differently
 
-    def read_table(self, table: Any, what: str = "The table") -> list[np.ndarray]:
+    def read_table(self, table: Table, what: str = "The table") -> list[np.ndarray]:
         """Return each raw column's values: floats, or objects for categories."""
         frame = select(table, self.names, what)
         values = []
         for column in self.columns:
             if column.dummies:
                 flags = [as_numbers(frame[dummy.name]) for dummy in column.dummies]
-                values.append(_group_values(column, np.column_stack(flags)))
+                values.append(group_values(column, np.column_stack(flags)))
             elif column.numeric:
                 values.append(as_numbers(frame[column.name]))
             else:
                 values.append(frame[column.name].to_numpy(dtype=object))
         return values
 
-    def read_row(self, row: Any) -> list[Any]:
+    def read_row(self, row: Row) -> list[Any]:
         """Return one row's value in each raw column."""
-        given, values = row_values(row, self.names), []
+        given = row_values(row, self.names)
+        values = []
         for column in self.columns:
             value = given[column.position]
             if column.dummies:
                 flags = [as_number(given[dummy.position], dummy.name) for dummy in column.dummies]
-                value = _group_values(column, np.array([flags]))[0]
+                value = group_values(column, np.array([flags]))[0]
             elif column.numeric:
                 value = as_number(value, column.name)
             values.append(value)
@@ -69,14 +71,14 @@ class Schema:
         """Say whether the cast to the schema changes a row, or the model may reject its size."""
         for column, value in zip(self.columns, values, strict=True):
             if column.numeric:
-                if abs(value) > HUGE:
+                if abs(value) > _HUGE:
                     return True
             elif is_missing(value) and spelling_of(value) not in self.proved_gaps(column):
                 return True
         return self.rounds(values)
 
     def is_flag(self, column: Column) -> bool:
-        """Say whether the model uses a column of NumPy's bool, which a gap gives another type."""
+        """Say whether the model uses a column of NumPy's bool, which cannot hold a gap."""
         is_bool = self.given_dtypes[column.position] == np.dtype(bool)
         return is_bool and bool(column.levels) and not column.dummies
 
@@ -103,7 +105,8 @@ class Schema:
         """Return, by position, those of a row's items that the background's types do not hold."""
         odd = {}
         for column in self.columns:
-            item, at = items[column.position], column.position
+            at = column.position
+            item = items[at]
             if is_missing(item):
                 # Among objects a gap keeps its spelling, which the model may reject.
                 kept = column.numeric and self.given_dtypes[at] == np.dtype(object)
@@ -126,14 +129,15 @@ class Schema:
             for category, _, position in column.dummies:
                 flags = pd.Series(np.asarray(held, object) == category)
                 inputs[position] = flags.astype(self.dtypes[position])
-            if at not in inputs and column.numeric:
-                inputs[at] = _numbers(
-                    held, self.dtypes[at] if cast else None, self.given_dtypes[at]
-                )
-            elif at not in inputs and self.dtypes[at] == np.dtype(bool) and pd.isna(held).any():
+            if at in inputs:
+                continue
+            dtype = self.dtypes[at]
+            if column.numeric:
+                inputs[at] = _numbers(held, dtype if cast else None, self.given_dtypes[at])
+            elif dtype == np.dtype(bool) and pd.isna(held).any():
                 inputs[at] = _flags_with_gaps(held, column.tells_gaps)
-            elif at not in inputs:
-                inputs[at] = _categories(held, self.dtypes[at], cast)
+            else:
+                inputs[at] = _categories(held, dtype, cast)
         return pd.DataFrame({name: inputs[i] for i, name in enumerate(self.names)}, copy=False)
 
     def row_frame(
@@ -159,11 +163,13 @@ class Schema:
         return frame if self.by_name else frame.to_numpy()
 
 
-def one_hot_groups(spec: Any, names: Sequence[str]) -> list[Column]:
+def one_hot_groups(spec: object, names: Sequence[str]) -> list[Column]:
     """Check the `one_hot` option, and return its groups."""
     if not isinstance(spec, Mapping) or not all(map(pd.api.types.is_list_like, spec.values())):
         raise InputError("one_hot must map each group's name to a list of its dummy columns.")
-    positions, taken, groups = {name: i for i, name in enumerate(names)}, set(), []
+    positions = {name: i for i, name in enumerate(names)}
+    taken = set()
+    groups = []
     for group, listed in spec.items():
         members = [str(name) for name in listed]
         if not members or any(name not in positions for name in members):
@@ -181,30 +187,13 @@ def one_hot_groups(spec: Any, names: Sequence[str]) -> list[Column]:
     return groups
 
 
-def group_of(name: str, members: Sequence[str], positions: dict[str, int], prefix: str) -> Column:
-    """Return a one-hot group, whose categories are its dummies' names without the prefix."""
-    dummies = tuple(Dummy(m.removeprefix(prefix), m, positions[m]) for m in members)
-    levels, none = tuple(dummy.category for dummy in dummies), NO_DUMMY
-    while none in levels:
-        none = f"({none})"
-    return Column(name, dummies[0].position, levels=levels, unseen=(none,), dummies=dummies)
-
-
-def _group_values(column: Column, flags: np.ndarray) -> np.ndarray:
-    if not np.isin(flags, (0, 1)).all() or (flags.sum(axis=1) > 1).any():
-        raise InputError(
-            f"The one_hot group {column.name!r} must hold only 0 and 1, and at most one 1 a row."
-        )
-    return column.loose_values[np.where(flags.any(axis=1), flags.argmax(axis=1), flags.shape[1])]
-
-
 def _rounds(value: float, dtype: np.dtype) -> bool:
     with np.errstate(over="ignore"):
         return value == value and float(dtype.type(value)) != value
 
 
 def _numbers(values: np.ndarray, dtype: np.dtype | None, given: Any) -> np.ndarray:
-    """Without a type, numbers stay exact: as integers, where the background has wide ones."""
+    """Cast numbers. Without a type they stay exact: as integers, if the `given` type is wide."""
     numbers = np.asarray(values, np.float64)
     if dtype is None:
         wide = isinstance(given, np.dtype) and given.kind in "iu" and given.itemsize >= 4
@@ -215,7 +204,10 @@ def _numbers(values: np.ndarray, dtype: np.dtype | None, given: Any) -> np.ndarr
 
 
 def _flags_with_gaps(values: np.ndarray, as_objects: bool) -> pd.Series:
-    """Encoders look up True, and boosters take only numbers. float32 widens no other column."""
+    """Return booleans with gaps: as objects for an encoder, or as numbers for a booster.
+
+    The numbers are float32, so that they do not widen the frame's other columns.
+    """
     series = pd.Series(values, dtype=object)
     return series if as_objects else series.where(series.notna(), np.nan).astype(np.float32)
 

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import narwhals as nw
@@ -12,10 +12,10 @@ import scipy.sparse
 
 from whytree import _limits
 from whytree._errors import InputError, listing
+from whytree._types import Row, Table
 
 _NARROW_FLOATS = (np.dtype(np.float32), np.dtype(np.float16))
-
-ROWS = 250
+ROWS = 250  # in a sample of the background, unless a caller needs another size
 
 
 def plain(value: Any) -> Any:
@@ -30,14 +30,19 @@ def is_missing(value: Any) -> bool:
     return value is None or value is pd.NA or value != value
 
 
-def has_names(table: Any) -> bool:
+def or_none(value: Any) -> Any:
+    """Return a row's value as results hold it: a plain one, or None if it is missing."""
+    return None if is_missing(value) else plain(value)
+
+
+def has_names(table: object) -> bool:
     """Say whether a table names its columns, as frames do and arrays do not."""
     if isinstance(table, np.ndarray):  # asked for every row of a batch, and Narwhals is slow
         return False
     return isinstance(table, pd.DataFrame) or nw.dependencies.is_into_dataframe(table)
 
 
-def as_frame(table: Any, what: str = "The table", categories: bool = False) -> pd.DataFrame:
+def as_frame(table: Table, what: str = "The table", categories: bool = False) -> pd.DataFrame:
     """Return a pandas frame whose column names are distinct strings.
 
     An array's columns are called x0, x1, ... A sparse matrix's absent entries become 0. Category
@@ -75,7 +80,7 @@ def as_categories(values: np.ndarray, dtype: pd.CategoricalDtype) -> pd.Categori
     return pd.Categorical.from_codes(codes, dtype=dtype, validate=False)
 
 
-def select(table: Any, names: Sequence[str], what: str = "The table") -> pd.DataFrame:
+def select(table: Table, names: Sequence[str], what: str = "The table") -> pd.DataFrame:
     """Return these columns, matched by name in a frame and by position in an array."""
     frame = as_frame(table, what)
     if not has_names(table):
@@ -91,7 +96,7 @@ def column_names(frame: Any) -> list[str]:
     return [str(name) for name in own.columns]
 
 
-def library_of(frame: Any) -> Any:
+def library_of(frame: Any) -> nw.Implementation | None:
     """Return the library of a frame, or None for pandas and for any other table."""
     foreign = has_names(frame) and not isinstance(frame, pd.DataFrame)
     return nw.from_native(frame, eager_only=True).implementation if foreign else None
@@ -115,12 +120,12 @@ def form_of(table: Any, names: Sequence[str]) -> tuple[object, ...]:
     return library, *(by_name.get(name) for name in names)
 
 
-def row_values(row: Any, names: Sequence[str]) -> list[Any]:
+def row_values(row: Row, names: Sequence[str]) -> list[Any]:
     """Return `row_items` as plain Python values."""
     return [plain(item) for item in row_items(row, names)]
 
 
-def row_items(row: Any, names: Sequence[str]) -> list[Any]:
+def row_items(row: Row, names: Sequence[str]) -> list[Any]:
     """Return one row's values in the order of `names`. A narrow float keeps its type.
 
     The row is a Series, a mapping, a one-row frame or a one-dimensional array.
@@ -165,7 +170,7 @@ def as_number(value: Any, name: object) -> float:
     )
 
 
-def _labels(names: Any, what: str) -> pd.Index:
+def _labels(names: Iterable[object], what: str) -> pd.Index:
     try:
         return pd.Index([str(name) for name in names])
     except UnicodeEncodeError as error:
@@ -174,7 +179,7 @@ def _labels(names: Any, what: str) -> pd.Index:
         ) from None
 
 
-def _from_narwhals(frame: Any, categories: bool) -> pd.DataFrame:
+def _from_narwhals(frame: nw.DataFrame[Any], categories: bool) -> pd.DataFrame:
     columns = {}
     for series in frame.iter_columns():
         if series.dtype.is_numeric() or (series.dtype == nw.Boolean and not series.null_count()):
@@ -232,18 +237,13 @@ def _check_width(width: int, names: Sequence[str], what: str) -> None:
         raise InputError(f"{what} has {width} columns, but {len(names)} are expected.")
 
 
-def _check_present(present: Any, names: Sequence[str], what: str) -> None:
+def _check_present(present: Collection[str], names: Sequence[str], what: str) -> None:
     absent = [name for name in names if name not in present]
     if absent:
         held = listing(present) or "none"
         raise InputError(f"{what} lacks the column {listing(absent)}; it has {held}.")
 
 
-def or_none(value: Any) -> Any:
-    """Return a row's value as results hold it: a plain one, or None if it is missing."""
-    return None if is_missing(value) else plain(value)
-
-
 def sample_rows(count: int, most: int = ROWS) -> np.ndarray:
-    """Pick rows evenly from a table."""
+    """Return the positions of at most so many rows, spread evenly over `count`."""
     return np.unique(np.linspace(0, count - 1, min(count, most)).astype(np.intp))

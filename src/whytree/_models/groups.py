@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from whytree._columns.columns import Column
+from whytree._columns.dummies import dummy_cells
 from whytree._columns.observed import Observed
 from whytree._engine.arrays import COLUMN, CUT, LEAF, MASK, Trees
 from whytree._engine.boxes import pack_bits
@@ -65,11 +66,7 @@ def joined_values(
 def group_cells(ensemble: Ensemble, group: Column, values: Sequence[np.ndarray]) -> np.ndarray:
     """Return each row's cell in a group, or -1 if it has two set, or other values than 0 and 1."""
     flags = np.column_stack([values[i] for i in _places(ensemble, group)])
-    flags = np.where(pd.isna(flags), -1, flags)
-    ones = flags == 1
-    fits = (ones | (flags == 0)).all(axis=1) & (ones.sum(axis=1) <= 1)
-    cells = np.where(ones.any(axis=1), ones.argmax(axis=1), group.unseen_cell)
-    return np.where(fits, cells, -1)
+    return dummy_cells(np.where(pd.isna(flags), -1, flags))
 
 
 def _places(ensemble: Ensemble, group: Column) -> list[int]:

@@ -1,12 +1,13 @@
 """The estimator that fits a concept tree to a model."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from copy import deepcopy
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, is_regressor
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import accuracy_score, r2_score
@@ -25,6 +26,7 @@ from whytree._methods.concept_tree.search import GrowthSettings
 from whytree._methods.concept_tree.splits import encode
 from whytree._methods.concept_tree.tree import Response, SurrogateTree
 from whytree._release import SameRelease
+from whytree._types import Label, Table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -119,7 +121,7 @@ class ConceptTree(SameRelease, ClassifierMixin, BaseEstimator):
         model: Any,
         *,
         response: Literal["auto", "class", "number", "probability"] = "auto",
-        label: Any = None,
+        label: Label = None,
         decision_threshold: float | None = None,
         class_weight: Literal["balanced"] | Mapping[Any, float] | None = None,
         concepts: Any = None,
@@ -135,8 +137,8 @@ class ConceptTree(SameRelease, ClassifierMixin, BaseEstimator):
         purity_epsilon: float = 0.05,
         purity_delta: float = 0.05,
         validation_fraction: float | None = None,
-        one_hot: Any = None,
-        random_state: Any = 0,
+        one_hot: Mapping[str, Iterable[str]] | None = None,
+        random_state: int | np.random.Generator | np.random.RandomState | None = 0,
     ) -> None:
         self.model = model
         self.response = response
@@ -159,7 +161,7 @@ class ConceptTree(SameRelease, ClassifierMixin, BaseEstimator):
         self.one_hot = one_hot
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Table, y: object = None) -> Self:
         """Learn the model's answers.
 
         Parameters
@@ -202,7 +204,7 @@ class ConceptTree(SameRelease, ClassifierMixin, BaseEstimator):
             oracle.response = Response("number")
         return self._adopt(fit_tree(oracle, training, answers, concepts, settings, rng), oracle)
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Table) -> np.ndarray:
         """Return the tree's answers. The model is not asked.
 
         Parameters
@@ -219,7 +221,7 @@ class ConceptTree(SameRelease, ClassifierMixin, BaseEstimator):
         answers = tree.predict(encode(tree.features, select(X, tree.columns, "X")))
         return self.classes_[answers] if tree.classes else answers
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Return the tree's accuracy on true labels or, for a number, its R² on true values.
 
         Parameters
@@ -235,7 +237,7 @@ class ConceptTree(SameRelease, ClassifierMixin, BaseEstimator):
         measure = accuracy_score if self._fitted().classes else r2_score
         return float(measure(y, self.predict(X), sample_weight=sample_weight))
 
-    def fidelity(self, X: Any) -> float:
+    def fidelity(self, X: Table) -> float:
         """Return the share of rows on which the tree gives the model's answer.
 
         For a number, it is the share of the variance of the model's answers that the tree
@@ -252,7 +254,7 @@ class ConceptTree(SameRelease, ClassifierMixin, BaseEstimator):
         """
         return self.fidelity_report(X).overall
 
-    def fidelity_report(self, X: Any) -> Fidelity:
+    def fidelity_report(self, X: Table) -> Fidelity:
         """Return the fidelity beside that of a constant answer, and for each class.
 
         Parameters
@@ -318,9 +320,9 @@ class ConceptTree(SameRelease, ClassifierMixin, BaseEstimator):
         matplotlib.axes.Axes
         """
         tree = self._fitted()
-        from whytree._methods.concept_tree.plot import draw_tree as draw
+        from whytree._methods.concept_tree.plot import draw_tree
 
-        return draw(tree, ax, self._colouring(concepts))
+        return draw_tree(tree, ax, self._colouring(concepts))
 
     def to_dict(self) -> dict[str, Any]:
         """Return the fitted tree as a versioned dictionary that JSON can hold.
@@ -373,14 +375,17 @@ class ConceptTree(SameRelease, ClassifierMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         regressor = isinstance(self.model, BaseEstimator) and is_regressor(self.model)
         if self.response in ("number", "probability") or (self.response == "auto" and regressor):
-            tags.estimator_type, tags.classifier_tags = "regressor", None
+            tags.estimator_type = "regressor"
+            tags.classifier_tags = None
             tags.regressor_tags = RegressorTags()
         tags.target_tags.required = False
         tags.input_tags.allow_nan = tags.input_tags.categorical = tags.input_tags.string = True
         return tags
 
     def _adopt(self, tree: SurrogateTree, oracle: Oracle | None) -> Self:
-        self.tree_, self.concepts_, self._oracle = tree, tree.concepts, oracle
+        self.tree_ = tree
+        self.concepts_ = tree.concepts
+        self._oracle = oracle
         mixed = len({type(label) for label in tree.classes}) > 1
         text = any(isinstance(label, str) for label in tree.classes)
         self.classes_ = np.array(tree.classes, dtype=object if mixed or text else None)

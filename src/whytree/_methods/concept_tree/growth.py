@@ -33,15 +33,15 @@ Groups = Sequence[tuple[str | None, Sequence[int]]]
 
 @dataclass(eq=False)
 class GrowingNode:
-    """A node while the tree grows. Its real rows come first in `rows`, then the synthetic."""
+    """A node while the tree grows: a region of the inputs, and rows that lie in it."""
 
-    rows: np.ndarray
+    rows: np.ndarray  # the real ones, then the synthetic
     answers: np.ndarray
-    real: int
+    real: int  # how many rows are real
     density: Density
-    constraints: tuple[MofN, ...]
+    constraints: tuple[MofN, ...]  # the tests on its path, each worded so that it holds
     concepts_above: tuple[str | None, ...]
-    reach: float
+    reach: float  # the estimated share of all inputs that it gets
     prediction: float  # a number, or the code of a class
     loss: float
     test: MofN | None = None
@@ -98,7 +98,8 @@ class Grower:
             if len(rows) < wanted:
                 drawn = draw_rows(density, constraints, wanted - len(rows), self.rng)
                 if len(drawn):
-                    rows, answers = np.vstack([rows, drawn]), np.append(answers, self.ask(drawn))
+                    rows = np.vstack([rows, drawn])
+                    answers = np.append(answers, self.ask(drawn))
             # Only a node whose rows all agree needs more of them, to show that it is pure.
             if len(np.unique(answers)) > 1:
                 break
@@ -121,10 +122,12 @@ class Grower:
         found = self._find_test(region)
         if found is None:
             return False
-        region.test, region.concept = found
-        region.children = [self._child(region, test) for test in (found[0], found[0].negated())]
+        test, region.concept = found
+        region.test = test
+        region.children = [self._child(region, test), self._child(region, test.negated())]
         # Only leaves need their rows.
-        region.rows, region.answers = region.rows[:0].copy(), region.answers[:0].copy()
+        region.rows = region.rows[:0].copy()
+        region.answers = region.answers[:0].copy()
         return True
 
     def _child(self, parent: GrowingNode, test: MofN) -> GrowingNode:
@@ -156,20 +159,21 @@ class Grower:
         for test in region.constraints:
             if len(test.literals) > 1:
                 spent[[literal.feature.position for literal in test.literals]] = True
-        best, gain = None, 0.0
+        best = None
+        concept = None
+        gain = 0.0
         for name, positions in self.groups:
             if name is not None and self.settings.once_per_path and name in region.concepts_above:
                 continue
             own = candidates.among(positions)
             trial = best_test(own, spent, self.settings)
             if trial is not None and trial.gain > gain:
-                best, gain = (
-                    (MofN(trial.m, tuple(map(own.literal, trial.literals))), name),
-                    trial.gain,
-                )
+                best = MofN(trial.m, tuple(map(own.literal, trial.literals)))
+                concept = name
+                gain = trial.gain
         if best is None:
             return None
-        return polish(best[0], rows, labels, score, self.density.domains, self.medians), best[1]
+        return polish(best, rows, labels, score, self.density.domains, self.medians), concept
 
 
 Subtree = tuple[float, tuple[GrowingNode, ...]]  # its loss, and its splits with parents first
@@ -185,7 +189,8 @@ def best_subtrees(root: GrowingNode, splits: Sequence[GrowingNode], most: int) -
     for region in reversed(splits):  # a node is split after its parent
         by_size: dict[int, Subtree] = {0: (region.loss, ())}
         for (yes_loss, yes), (no_loss, no) in product(*map(options, region.children)):
-            size, loss = 1 + len(yes) + len(no), yes_loss + no_loss
+            size = 1 + len(yes) + len(no)
+            loss = yes_loss + no_loss
             if size <= most and (size not in by_size or loss < by_size[size][0]):
                 by_size[size] = loss, (region, *yes, *no)
         best[region] = [by_size[size] for size in sorted(by_size)]
@@ -204,7 +209,7 @@ def held_out_loss(
 
 
 def prune(splits: Sequence[GrowingNode]) -> set[GrowingNode]:
-    """Return the splits that change an answer. Each of the others takes its children's answer."""
+    """Return the splits that change an answer. Each other one takes its children's answer."""
     kept = set(splits)
     for region in reversed(splits):
         yes, no = region.children
@@ -225,7 +230,8 @@ def fit_tree(
     """Learn a tree that imitates the oracle, which has `given` these answers for the table."""
     labeller = Labeller(oracle.model) if oracle.response.kind == "class" else None
     encode = partial(np.array, dtype=float) if labeller is None else labeller.codes
-    rows, answers = training.rows, encode(given)
+    rows = training.rows
+    answers = encode(given)
     target = _target(labeller, answers, settings)
     held = _held_out(len(rows), settings.validation_fraction, rng)
 
@@ -253,12 +259,12 @@ def fit_tree(
         here = answers[meets(region.constraints, rows)]
         if labeller is None:
             # The root holds the plain mean, which is the baseline for the tree's error.
-            return _number_node(
-                NumberTarget().predict(here) if region is root else region.prediction, here
-            )
+            mean = target.predict(here) if region is root else region.prediction
+            return _number_node(mean, here)
         counts = dict(zip(labeller.classes, np.bincount(here, minlength=len(classes)), strict=True))
-        label, ordered = labeller.classes[int(region.prediction)], [int(counts[x]) for x in classes]
-        return Node(label, len(here), int(counts[label]), counts=tuple(ordered))
+        label = labeller.classes[int(region.prediction)]
+        ordered = tuple(int(counts[x]) for x in classes)
+        return Node(label, len(here), int(counts[label]), counts=ordered)
 
     nodes = _laid_out(root, splits, node_of)
     return SurrogateTree(
@@ -303,7 +309,8 @@ def _laid_out(
     root: GrowingNode, splits: set[GrowingNode], node_of: Callable[[GrowingNode], Node]
 ) -> tuple[Node, ...]:
     """Lay the tree out level by level."""
-    regions, nodes = [root], []
+    regions = [root]
+    nodes = []
     for region in regions:
         node = node_of(region)
         if region in splits:

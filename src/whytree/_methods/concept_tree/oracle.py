@@ -1,7 +1,7 @@
 """The model as a black box, which is given tables in the form that it was trained on."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -11,10 +11,19 @@ import pandas as pd
 from sklearn.base import BaseEstimator, is_regressor
 from sklearn.exceptions import NotFittedError
 
-from whytree._columns.tables import as_frame, has_names, is_missing, plain, select
+from whytree._columns.tables import (
+    as_frame,
+    has_names,
+    is_missing,
+    library_of,
+    plain,
+    select,
+    to_library,
+)
 from whytree._errors import InputError, UnsupportedModelError, listing
 from whytree._methods.concept_tree.tree import Response
 from whytree._options import check_choice, share
+from whytree._types import Label
 
 MOST_CLASSES = 1000
 
@@ -24,20 +33,20 @@ class Oracle:
 
     def __init__(self, model: Any, table: Any, response: Response | None = None) -> None:
         _check_model(model)
-        self.model, self.response = model, response or Response("class")
+        self.model = model
+        self.response = response or Response("class")
         fitted = _fitted_names(model, table)
         frame = as_frame(table, "X") if fitted is None else select(table, fitted, "X")
         self.columns: tuple[str, ...] = tuple(frame.columns)
         self._dtypes = frame.dtypes.to_dict()
         self._labels = list(self.columns)
-        self._foreign: tuple[Any, Any] | None = None
+        self._library = library_of(table)
         self._array = fitted is None and (not has_names(table) or _fitted_on_array(model, table))
         if isinstance(table, pd.DataFrame):
             original = {str(label): label for label in table.columns}
             self._labels = [original[name] for name in self.columns]
-        elif has_names(table):
-            foreign = nw.from_native(table, eager_only=True)
-            self._foreign = foreign.implementation, dict(foreign.schema)
+        elif self._library is not None:
+            self._schema = dict(nw.from_native(table, eager_only=True).schema)
 
     def ask(self, frame: pd.DataFrame) -> list[Any]:
         """Return the model's answer for each row of a frame of `columns`, in one call."""
@@ -61,10 +70,11 @@ class Oracle:
         return pd.DataFrame({name: _typed(value, dtype) for (name, dtype), value in pairs})
 
     def _answers(self, table: Any) -> np.ndarray:
-        kind, label, threshold = self.response.kind, self.response.label, self.response.threshold
+        kind, label, threshold = self.response
         if kind != "probability" and threshold is None:
             return np.asarray(getattr(self.model, "predict", self.model)(table))
-        classes, chances = classes_of(self.model), np.asarray(self.model.predict_proba(table))
+        classes = classes_of(self.model)
+        chances = np.asarray(self.model.predict_proba(table))
         if threshold is not None:
             return np.array(classes, object)[(chances[:, 1] >= threshold).astype(int)]
         if label not in classes:
@@ -74,15 +84,10 @@ class Oracle:
     def _native(self, frame: pd.DataFrame) -> Any:
         if self._array:
             return frame.to_numpy(copy=True)
-        if self._foreign is None:
+        if self._library is None:
             return frame.set_axis(self._labels, axis="columns")
-        import pyarrow
-
-        backend, schema = self._foreign
-        table = nw.from_arrow(
-            pyarrow.Table.from_pandas(frame, preserve_index=False), backend=backend
-        )
-        return table.select(nw.col(name).cast(schema[name]) for name in self.columns).to_native()
+        casts = (nw.col(name).cast(self._schema[name]) for name in self.columns)
+        return nw.from_native(to_library(frame, self._library)).select(casts).to_native()
 
 
 class Labeller:
@@ -100,7 +105,7 @@ class Labeller:
         return np.array([place[label] for label in labels], dtype=np.intp)
 
 
-def response_of(model: Any, kind: Any, label: Any, threshold: Any) -> Response:
+def response_of(model: Any, kind: str, label: Label, threshold: float | None) -> Response:
     """Check the options that say which of a model's answers to imitate."""
     check_choice("response", kind, ("auto", "class", "number", "probability"))
     if label is not None and kind != "probability":
@@ -128,7 +133,7 @@ def gives_numbers(model: Any, answers: list[Any]) -> bool:
     return not classes_of(model) and all(map(_is_number, answers)) and any(x % 1 for x in answers)
 
 
-def in_order(labels: Any) -> list[Any]:
+def in_order(labels: Iterable[Any]) -> list[Any]:
     """Sort labels, even if they mix text and numbers."""
     return sorted(labels, key=lambda label: (isinstance(label, str), label))
 
@@ -169,6 +174,7 @@ def _check_labels(labels: set[Any]) -> None:
 
 
 def _fitted_names(model: Any, table: Any) -> list[str] | None:
+    """Return the columns that the model was fitted on, as the table spells them."""
     names = _learned(model, "feature_names_in_")
     # LightGBM makes such names up when it is fitted on an array.
     if names is None or all(name == f"Column_{i}" for i, name in enumerate(names)):
@@ -186,6 +192,7 @@ def _fitted_on_array(model: Any, table: Any) -> bool:
 
 
 def _typed(value: Any, dtype: Any) -> pd.Series:
+    """Return one value in a column's type or, if that would change it, in its own."""
     loose = pd.Series([np.nan if is_missing(value) and dtype.kind in "iuf" else value])
     unseen = isinstance(dtype, pd.CategoricalDtype) and value not in dtype.categories
     if unseen and not is_missing(value):

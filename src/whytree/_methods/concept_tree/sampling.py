@@ -19,15 +19,15 @@ from whytree._methods.concept_tree.splits import Feature, Literal, MofN, encode,
 NUMERIC_OBJECTS = ("integer", "floating", "mixed-integer-float", "decimal")
 
 FEW_LEVELS = 32
-FEWEST_LOCAL_ROWS = 5
-LOCAL_LEVEL = 0.10
+FEWEST_LOCAL_ROWS = 5  # for a node to get a sampling model of its own
+LOCAL_LEVEL = 0.10  # of the tests by which its rows differ from its parent's
 # A difference that this many rows cannot show is too small to matter.
 MOST_COMPARED_ROWS = 20_000
 
 REJECTION_ROUNDS = 12
 FORCING_ROUNDS = 5
-POOL = 20_000
-SPARES = 256
+POOL = 20_000  # draws that stand for a feature's distribution
+SPARES = 256  # further values between each two thresholds, so that no interval is empty
 # So light that a spare value is only chosen where the model has nothing to offer.
 SPARE_WEIGHT = 1e-9
 
@@ -35,7 +35,7 @@ SPARE_WEIGHT = 1e-9
 class Training:
     """A training table, its features, and its rows encoded over them."""
 
-    def __init__(self, frame: pd.DataFrame, one_hot: Any = None) -> None:
+    def __init__(self, frame: pd.DataFrame, one_hot: object = None) -> None:
         if frame.empty:
             raise InputError(f"X has shape {frame.shape}. Give it at least one row and column.")
         _limits.check_limit("columns", frame.shape[1], _limits.COLUMNS)
@@ -98,7 +98,8 @@ def _feature(column: pd.Series, position: int) -> Feature:
     return Feature(name, position, categories, levels=levels)
 
 
-def _groups(one_hot: Any, columns: list[str]) -> dict[str, tuple[str, ...]]:
+def _groups(one_hot: object, columns: list[str]) -> dict[str, tuple[str, ...]]:
+    """Check the `one_hot` option, and return each group's columns."""
     if one_hot is None:
         return {}
     if not isinstance(one_hot, Mapping) or not all(
@@ -128,8 +129,8 @@ class Domain:
     feature: Feature
     low: float
     high: float
-    whole: bool
-    levels: np.ndarray | None
+    whole: bool  # it holds only whole numbers
+    levels: np.ndarray | None  # its only values, if they are categories or may be codes
     dtype: np.dtype
 
     def settle(self, values: np.ndarray) -> np.ndarray:
@@ -257,7 +258,7 @@ def _tested(constraints: Sequence[MofN]) -> dict[int, list[Literal]]:
     return literals
 
 
-class _Allowed:
+class _OpenCells:
     """What each row of a batch may still hold in one feature.
 
     A pool of values stands for the feature's model. Values that no literal tells apart form a
@@ -288,7 +289,8 @@ class _Allowed:
         cells = _pick(self.open * self.mass, rng)
         drawn = np.empty(len(cells))
         for cell in np.unique(cells):
-            inside, wanted = self.cell == cell, cells == cell
+            inside = self.cell == cell
+            wanted = cells == cell
             chances = self.weights[inside] / self.weights[inside].sum()
             drawn[wanted] = rng.choice(self.values[inside], size=wanted.sum(), p=chances)
         return drawn
@@ -301,7 +303,8 @@ def _pool(
     position = literals[0].feature.position
     domain = density.domains[position]
     if domain.levels is not None:
-        spares, lengths = domain.levels, np.ones(len(domain.levels))
+        spares = domain.levels
+        lengths = np.ones(len(spares))
     else:
         cuts = [literal.value for literal in literals if literal.has_threshold]
         edges = np.sort(np.clip([domain.low, *cuts, domain.high], domain.low, domain.high))
@@ -309,7 +312,8 @@ def _pool(
         # An interval of no length still holds its one value.
         lengths = np.tile(np.diff(edges) / (np.ptp(edges) or 1.0) + SPARE_WEIGHT, SPARES)
     if domain.feature.gaps:
-        spares, lengths = np.append(spares, np.nan), np.append(lengths, 1.0)
+        spares = np.append(spares, np.nan)
+        lengths = np.append(lengths, 1.0)
     values = np.concatenate([density.draw(position, POOL, rng), spares])
     return values, np.concatenate([np.ones(POOL), SPARE_WEIGHT * lengths])
 
@@ -319,7 +323,7 @@ def _force(
 ) -> None:
     """Fill the tested features of a batch by Craven's DrawSample. A row may still fail."""
     allowed = {
-        position: _Allowed(density, literals, len(batch), rng)
+        position: _OpenCells(density, literals, len(batch), rng)
         for position, literals in _tested(constraints).items()
     }
     # Tests that leave no choice go first, so that no choice can contradict them.
@@ -330,7 +334,9 @@ def _force(
         batch[:, position] = values.draw(rng)
 
 
-def _force_one_literal(test: MofN, allowed: dict[int, _Allowed], rng: np.random.Generator) -> None:
+def _force_one_literal(
+    test: MofN, allowed: dict[int, _OpenCells], rng: np.random.Generator
+) -> None:
     """In each row where too few literals are certain, make one more so, by its probability."""
     pairs = [(allowed[literal.feature.position], literal) for literal in test.literals]
     certain = np.column_stack([values.implies(literal) for values, literal in pairs])

@@ -18,10 +18,8 @@ from whytree._methods.concept_tree.targets import FEWEST_ROWS_A_SIDE, Gain
 from whytree._options import share, whole_number
 
 MOST_SYNTHETIC_ROWS = 1_000_000
-
-MOST_THRESHOLDS = 64
+MOST_THRESHOLDS = 64  # candidates for each feature at a node
 MOST_CATEGORIES = 256
-
 # The share of its gain that a test may give up for each threshold's readability.
 ROUNDING_LOSS = 0.002
 
@@ -43,8 +41,9 @@ class GrowthSettings:
     class_weight: object = None  # checked once the classes are known
 
     def __post_init__(self) -> None:
-        for name, least in ("max_literals", 1), ("max_splits", 0), ("min_sample", 0):
-            whole_number(name, getattr(self, name), least)
+        whole_number("max_literals", self.max_literals, 1)
+        whole_number("max_splits", self.max_splits)
+        whole_number("min_sample", self.min_sample)
         whole_number("beam_width", self.beam_width, 1)
         if self.max_required is not None:
             whole_number("max_required", self.max_required, 1)
@@ -66,10 +65,11 @@ class GrowthSettings:
 
 
 class Candidates:
-    """Literals in pairs: number i and number i ^ 1 are each other's negation.
+    """The literals that a node may test, each with a bitset of the rows in which it holds.
 
-    The rows are sorted by class and each class is padded to whole words, so a class is counted
-    by adding up the set bits of its words.
+    They come in pairs: number i and number i ^ 1 are each other's negation. The rows are sorted by
+    class and each class is padded to whole words, so a class is counted by adding up the set bits
+    of its words.
     """
 
     def __init__(
@@ -90,17 +90,19 @@ class Candidates:
         ]
         values, missing, bits = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
         self.position = np.repeat([f.position for f in features], [2 * len(p[0]) for p in parts])
-        self.value, self.missing = np.repeat(values, 2), np.repeat(missing, 2)
+        self.value = np.repeat(values, 2)
+        self.missing = np.repeat(missing, 2)
         self.bits = np.empty((len(self.everything), len(self.position)), dtype=np.uint64)
         self.bits[:, 0::2] = (bits & self.everything).T
         self.bits[:, 1::2] = (~bits & self.everything).T
-        self.alone = self.gain(self.count(self.bits))
+        self.alone = self.gain(self.count(self.bits))  # each literal's gain as a test of its own
 
     def among(self, positions: Sequence[int]) -> "Candidates":
         """Return the literals on some of the features."""
         wanted = np.zeros(len(self.features), dtype=bool)
         wanted[list(positions)] = True
-        kept, part = np.flatnonzero(wanted[self.position]), copy(self)
+        kept = np.flatnonzero(wanted[self.position])
+        part = copy(self)
         for name in "position", "value", "missing", "bits", "alone":
             setattr(part, name, getattr(self, name).take(kept, axis=-1))
         return part
@@ -136,7 +138,8 @@ class Candidates:
 
     def literal(self, index: int) -> Literal:
         """Return one candidate as a value."""
-        feature, value = self.features[self.position[index]], float(self.value[index])
+        feature = self.features[self.position[index]]
+        value = float(self.value[index])
         if feature.categories is not None:
             literal = Literal(feature, "==", feature.categories[int(value)])
         elif np.isnan(value):
@@ -147,15 +150,17 @@ class Candidates:
 
 
 def thresholds(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Return the midpoints between adjacent values, but for those inside a run of one class."""
+    """Return the midpoints between adjacent values, except those inside a run of one class."""
     order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
     values, labels = values[order], labels[order]
     starts = np.flatnonzero(np.diff(values, prepend=-np.inf))
     if len(starts) < 2:
         return np.empty(0)
-    least, most = np.minimum.reduceat(labels, starts), np.maximum.reduceat(labels, starts)
+    least = np.minimum.reduceat(labels, starts)
+    most = np.maximum.reduceat(labels, starts)
     mixed = np.minimum(least[:-1], least[1:]) < np.maximum(most[:-1], most[1:])
-    below, above = values[starts[:-1]][mixed], values[starts[1:]][mixed]
+    below = values[starts[:-1]][mixed]
+    above = values[starts[1:]][mixed]
     middle = below / 2 + above / 2
     return np.where(middle < above, middle, below)
 
@@ -359,11 +364,14 @@ class _Sweep:
         surplus: np.ndarray,
     ) -> None:
         totals = np.bincount(labels)
-        gaps, decisive = np.isnan(values), surplus == -1
+        gaps = np.isnan(values)
+        decisive = surplus == -1  # the other literals are one short
         held = (surplus >= 0) | (decisive & gaps & literal.missing)
-        self.literal, self.gain = literal, gain
+        self.literal = literal
+        self.gain = gain
         self.held = np.bincount(labels[held], minlength=len(totals))[:, np.newaxis]
-        self.values, self.labels = values[decisive & ~gaps], labels[decisive & ~gaps]
+        self.values = values[decisive & ~gaps]
+        self.labels = labels[decisive & ~gaps]
         self.by_class = [np.sort(self.values[self.labels == k]) for k in range(len(totals))]
 
     def gains(self, cuts: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from whytree import _words as words
+from whytree._columns.dummies import BROKEN, dummy_cells
 from whytree._columns.tables import as_numbers, or_none
 from whytree._errors import InputError, listing
 from whytree._stored import NONE, NUMBER, SCALAR, Fields, storable
@@ -60,14 +61,15 @@ class Feature:
 
     def _set_column(self, frame: pd.DataFrame) -> np.ndarray:
         flags = np.column_stack([as_numbers(frame[name]) for name in self.columns])
-        wrong = ~np.isin(flags, (0, 1)).all(axis=1) | (flags.sum(axis=1) > 1)
-        if wrong.any():
+        cells = dummy_cells(flags)
+        if BROKEN in cells:
+            row = (cells == BROKEN).argmax()
             raise InputError(
                 f"The one-hot group {self.name!r} must hold zeros and at most one 1, but row "
-                f"{wrong.argmax()} holds {listing(flags[wrong.argmax()].tolist())}. "
+                f"{row} holds {listing(flags[row].tolist())}. "
                 "Correct the row, or fit with a one_hot that lacks the group, such as one_hot={}."
             )
-        return np.where(flags.any(axis=1), flags.argmax(axis=1), len(self.columns)).astype(float)
+        return cells.astype(float)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the feature as it is written inside a stored result."""

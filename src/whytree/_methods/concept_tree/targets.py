@@ -16,7 +16,7 @@ from whytree._options import finite_number
 FEWEST_ROWS_A_SIDE = 2
 # Gains are rounded to this many decimals, so that rounding errors neither make nor break a tie.
 DECIMALS = 12
-
+# Numbers are grouped at this many quantiles, and at this many equal steps.
 _QUANTILES = 16
 _STEPS = 8
 
@@ -117,9 +117,9 @@ class ClassTarget:
         label = self.predict(answers)
         error = math.sqrt(self.epsilon * (1 - self.epsilon) / len(answers))
         shown = self.epsilon - self._share_wrong(answers, label) >= -ndtri(self.delta) * error
-        return bool(
-            shown and (not real or self._share_wrong(answers[:real], label) <= self.epsilon)
-        )
+        if not shown:
+            return False
+        return not real or bool(self._share_wrong(answers[:real], label) <= self.epsilon)
 
     def scoring(self, answers: np.ndarray) -> tuple[np.ndarray, Gain]:
         """Return labels from 0 up for the search to count, and the score of a split of them."""
@@ -138,7 +138,7 @@ class ClassTarget:
 
 @dataclass(frozen=True)
 class NumberTarget:
-    """Answers that are numbers. See `Classes` for the methods."""
+    """Answers that are numbers. See `ClassTarget` for the methods."""
 
     def predict(self, answers: np.ndarray, weights: np.ndarray | None = None) -> float:
         """Return the mean."""
@@ -164,7 +164,7 @@ class NumberTarget:
 Target = ClassTarget | NumberTarget
 
 
-def class_weights(option: Any, classes: list[Any], answers: np.ndarray) -> dict[int, float]:
+def class_weights(option: object, classes: list[Any], answers: np.ndarray) -> dict[int, float]:
     """Read `class_weight` as a weight for each code."""
     if option is None:
         return {}
