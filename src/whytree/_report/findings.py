@@ -29,7 +29,6 @@ from whytree._methods.segments.result import Segments
 from whytree._models.context import Context, ParsedRow
 from whytree._models.ensemble import Ensemble
 from whytree._models.outputs import ClassOutput
-from whytree._models.raw_rows import personal_columns
 from whytree._models.readers.reading import SurvivalCurves
 from whytree._models.rows import ParsedRows
 from whytree._proofs.groups import grouped, runs
@@ -127,7 +126,7 @@ def explain_rows(
     proofs = plan_of(context, rule)
     change = with_conditions_read(context, CounterfactualOptions.among(options))
     Constraints.of(grouped(context), change)  # so that a misspelt column is not blamed on a row
-    personal = frozenset(ensemble.columns[i].name for i in personal_columns(context))
+    personal = frozenset(ensemble.columns[i].name for i in context.ensemble.personal_columns)
     give_reasons = _reasons(context, options)
 
     @cache

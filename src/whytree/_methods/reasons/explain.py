@@ -22,7 +22,6 @@ from whytree._methods.reasons.statements import (
 from whytree._models.context import Context
 from whytree._models.goals import ModelClaim, clear
 from whytree._models.outputs import ClassOutput
-from whytree._models.raw_rows import held_caveat, personal_columns
 from whytree._models.rows import ParsedRows
 from whytree._models.scale import shown_probability
 from whytree._proofs.plan import Plan
@@ -120,16 +119,14 @@ class Reasons(Block[Reason]):
         typical = typicals.take(np.searchsorted(sides, self.sides))
         # Free text and identifiers have no typical value, only another row's. They stay.
         personal = np.array([bool(one.personal) for one in request.question.ensemble.observed])
-        self.typical = typical = _mixed(np.tile(personal, (len(rows), 1)), rows, typical)
-        self.far = _mixed(self.ranks < self.counts[:, None], rows, typical)
+        self.typical = typical = rows.where(np.tile(personal, (len(rows), 1)), typical)
+        self.far = rows.where(self.ranks < self.counts[:, None], typical)
         points = self.far.points
         self.boxes = boxes_between(request.question.ensemble, rows, self.far)
 
         claims = [answer.claim for answer in self.answers]
         own = np.array([request.label in (None, answer.prediction) for answer in self.answers])
         counts = np.where(own, self.counts, 0)
-        held = sorted(personal_columns(request.question.context))
-        counts = np.column_stack([counts, self.ranks[:, held]]).min(axis=1)
         self.decisive = decisive_rows(claims, rows, typical, self.ranks, counts)
         tried = {row: claims[row] for row in np.flatnonzero(own).tolist()}
         self.proved = proved_claims(tried, self.boxes, points)
@@ -154,7 +151,7 @@ class Reasons(Block[Reason]):
         effects = baseline.scale.effects([contributions[i] for i in players], baseline.base, score)
         context = request.question.context
         ensemble, factors = request.question.ensemble, []
-        has_derived = ensemble.front is not None
+        has_derived = bool(ensemble.derivations)
         assumes = has_derived or ensemble.columnwise or ensemble.has_groups
         for player, i, effect in zip(players, columns, effects, strict=True):
             value, typical = self._value(self.rows, row, i), self._value(self.typical, row, i)
@@ -183,7 +180,7 @@ class Reasons(Block[Reason]):
             _proved=self.proved.get(row),
             _caveats=request.question.context.caveats if assumes else (),
             _has_derived=has_derived,
-            _held=held_caveat(context, personal_columns(context)),
+            _held=context.held_caveat(ensemble.personal_columns),
             _ends_only=self._ends_only(row),
             _names=request.names,
             _contributions=tuple(contributions),
@@ -240,13 +237,6 @@ def _answers(question: Question, rows: ParsedRows) -> tuple[list[Answer], np.nda
 
 def _is_number(value: Any) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool)
-
-
-def _mixed(chosen: np.ndarray, rows: ParsedRows, others: ParsedRows) -> ParsedRows:
-    """Return the rows' values where `chosen`, by row and column, and elsewhere the others'."""
-    columns = zip(chosen.T, rows.values, others.values, strict=True)
-    points = np.ascontiguousarray(np.where(chosen, rows.points, others.points))
-    return ParsedRows([np.where(*column) for column in columns], points)
 
 
 def _joined(parts: Sequence[ParsedRows]) -> ParsedRows:

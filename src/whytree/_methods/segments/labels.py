@@ -16,7 +16,6 @@ from whytree._models.context import Context
 from whytree._models.goals import ModelClaim
 from whytree._models.outputs import ClassOutput, ValueOutput
 from whytree._models.rows import ParsedRows, model_frame, read_table
-from whytree._models.steps.front import Front
 from whytree._options import finite_number
 from whytree._proofs.conditions import condition_on
 from whytree._proofs.draws import Pool
@@ -50,15 +49,10 @@ def segments(context: Context, options: SegmentOptions, X: Any) -> Segments:
     found = find_segments(
         table, labels, options.max_rules, options.max_conditions, context.random_state
     )
-    return _with_front(replace(found, caveats=caveats(context, rows)), context.ensemble.front)
-
-
-def _with_front(found: Segments, front: Front | None) -> Segments:
-    """Let the segments of a model with derived columns say so, and cover raw rows."""
-    if front is None:
-        return found
-    own = tuple(replace(segment, _front=front) for segment in found)
-    return replace(found, _segments=own, caveats=(*found.caveats, *front.derivations))
+    ensemble = context.ensemble
+    segments = tuple(replace(segment, _front=ensemble.deriver) for segment in found)
+    notes = (*caveats(context, rows), *ensemble.derivations)
+    return replace(found, _segments=segments, caveats=notes)
 
 
 def caveats(context: Context, rows: ParsedRows) -> tuple[str, ...]:
