@@ -186,7 +186,7 @@ class ModelClaim:
         """
         schema = self.ensemble.schema
         data = schema.model_input(schema.row_frame(values))
-        return ask_each([self], self.ensemble.live, data)[0]
+        return _ask_each([self], self.ensemble.live, data)[0]
 
     def confirm(self, values: Sequence[Any]) -> Reply:
         """Ask the user's own model about a row that is to be shown."""
@@ -194,7 +194,7 @@ class ModelClaim:
         if self.ensemble.independent:
             return Reply(*self.ask(values), frame)
         try:
-            return Reply(*ask_each([self], self.ensemble.user_model, frame)[0], frame)
+            return Reply(*_ask_each([self], self.ensemble.user_model, frame)[0], frame)
         except Exception:  # steps refuse with errors of their own classes
             return Reply(None, None, frame)
 
@@ -208,14 +208,14 @@ def confirm_each(claims: Sequence[ModelClaim], rows: Sequence[Sequence[Any]]) ->
         return [claim.confirm(values) for claim, values in zip(claims, rows, strict=True)]
     ensemble = claims[0].ensemble
     frame = ensemble.frame([np.fromiter(column, object) for column in zip(*rows, strict=True)])
-    answers = ask_each(claims, ensemble.live, ensemble.schema.model_input(frame))
+    answers = _ask_each(claims, ensemble.live, ensemble.schema.model_input(frame))
     return [
         Reply(holds, prediction, ensemble.row_frame(values))
         for (holds, prediction), values in zip(answers, rows, strict=True)
     ]
 
 
-def ask_each(claims: Sequence[ModelClaim], live: Live, data: Any) -> list[tuple[bool, Any]]:
+def _ask_each(claims: Sequence[ModelClaim], live: Live, data: Any) -> list[tuple[bool, Any]]:
     """Return, from one call of the model, whether each row keeps its claim, and its answer."""
     chances = claims[0].stated.promises[0].kind == "probability"
     outputs = live.probabilities(data) if chances else live.answers(data)

@@ -356,15 +356,3 @@ def _distances(allowed: ColumnRegion, new: np.ndarray, old: Any) -> np.ndarray:
     if not allowed.column.numeric or is_missing(old):
         return np.ones(len(new))
     return np.nan_to_num(np.abs(new - old) / allowed.observed.spread, nan=1.0, posinf=1.0)
-
-
-def from_background(*args: Any) -> Any:
-    """Return the row's position and the fields of `from_real_rows`."""
-    found = from_real_rows(*args)
-    return found and (found.source_row, (found.values, found.frame(), *found[2:4]))
-
-
-def near_row(*args: Any) -> Any:
-    """Return `from_row` with its frame written."""
-    found = from_row(*args)
-    return found and found._replace(frame=found.frame())

@@ -1,9 +1,10 @@
 """Counterfactuals for rows: the goal, the searches, and the live model's confirmation."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,12 +15,12 @@ from whytree._engine.branch import Prover
 from whytree._engine.route import sums_of
 from whytree._errors import InputError
 from whytree._methods.counterfactuals.options import CounterfactualOptions
-from whytree._methods.counterfactuals.prices import Constraints, Prices
+from whytree._methods.counterfactuals.prices import Constraints, Prices, options_of
 from whytree._methods.counterfactuals.result import Change, Counterfactual
-from whytree._methods.counterfactuals.search import BUDGET, ChangeSearch, counterfactual
+from whytree._methods.counterfactuals.search import BUDGET, ChangeSearch
 from whytree._models.context import Context, ParsedRow, once_per_explainer
-from whytree._models.goals import ModelClaim, ask_each, stale_model
-from whytree._models.raw_rows import held_caveat, personal_columns
+from whytree._models.goals import ModelClaim, confirm_each, stale_model
+from whytree._models.raw_search import cheap_changes
 from whytree._proofs.groups import always_set, never_unset
 from whytree._proofs.plan import Plan
 from whytree._proofs.questions import Question, answer_for
@@ -84,30 +85,25 @@ def counterfactuals(
 
     The requests may differ in their goals' limits only.
     """
-    if context.ensemble.front is not None:
-        return [_among_raw_rows(request, row) for request, row in asked]
-    searched = [_among_cells(r, row, Deadline.after(r.time_limit)) for r, row in asked]
-    return _confirmed(context, searched)
+    searched = [_drafts(request, row) for request, row in asked]
+    confirmed = iter(_confirmed(context, [draft for _, drafts in searched for draft in drafts]))
+    results = []
+    for (request, _), (blank, drafts) in zip(asked, searched, strict=True):
+        best = _cheapest(islice(confirmed, len(drafts)), request.n_alternatives)
+        results.append(blank if best is None else best)
+    return results
 
 
-def _among_raw_rows(request: ChangeRequest, row: ParsedRow) -> Counterfactual:
-    deadline, context = Deadline.after(request.time_limit), request.plain.context
+def _drafts(request: ChangeRequest, row: ParsedRow) -> tuple[Counterfactual, list[_Draft]]:
+    """Return the result if there is no change, and the changes that were found.
 
-    def exactly(constraints: Constraints) -> Counterfactual:
-        narrowed = replace(request, constraints=constraints)
-        return _confirmed(context, [_among_cells(narrowed, row, deadline.share(0.5))])[0]
-
-    return counterfactual(
-        context, request.constraints, row, request.n_alternatives, deadline, exactly
-    )
-
-
-def _among_cells(
-    request: ChangeRequest, row: ParsedRow, deadline: Deadline
-) -> tuple[Counterfactual, list[_Draft]]:
-    """Return the result if there is no change, and the changes, the cheapest first."""
-    context, constraints = request.plain.context, request.constraints
-    answer, away = answer_for(request.plain, row), request.goal is None
+    Columns that move alone are searched exactly. Changes to tied ones can only be tried.
+    """
+    context = request.plain.context
+    constraints = request.constraints
+    deadline = Deadline.after(request.time_limit)
+    answer = answer_for(request.plain, row)
+    away = request.goal is None
     claim = answer.claim if request.goal is None else ModelClaim.of(context, request.goal)
     blank = Counterfactual(
         status="impossible",
@@ -118,23 +114,33 @@ def _among_cells(
         constrained=constraints.any,
         caveats=(
             *_caveats(context),
-            *held_caveat(context, personal_columns(context) & constraints.fixed),
+            *context.held_caveat(context.ensemble.personal_columns & constraints.fixed),
         ),
         fingerprint=context.ensemble.fingerprint,
     )
-    prices = Prices(claim.ensemble, constraints, row)
-    if prices.empty:
-        return blank, []
-    found, proved = list[_Draft](), True
-    for point, complete in _searches(request, claim, prices, deadline):
+    ensemble = claim.ensemble
+    options_at = partial(options_of, ensemble, constraints, row)
+    tied = [options for options in map(options_at, ensemble.tied_columns) if options.may_change]
+    least = min((options.weight for options in tied), default=math.inf)  # that changing one costs
+    held = frozenset(range(len(ensemble.columns))).difference(ensemble.movable_columns)
+    prices = Prices(ensemble, replace(constraints, fixed=constraints.fixed | held), row)
+    drafts: list[_Draft] = []
+    proved = True
+    draft = partial(_draft, context, claim, row, blank)
+    exact_deadline = deadline.share(0.5) if tied else deadline
+    for point, complete in _searches(request, claim, prices, exact_deadline):
         proved = proved and complete
         if point is not None:
-            stated = replace(blank, status="optimal" if proved else "feasible")
-            found.append(_draft(context, claim, prices, point, stated))
-    found.sort(key=lambda d: d.result.cost or 0.0)  # a later search may beat an unfinished one
-    sets = [{change.feature for change in draft.result.changes} for draft in found]
-    kept = [d for i, d in enumerate(found) if not any(other <= sets[i] for other in sets[:i])]
-    return blank if proved else replace(blank, status="unknown"), kept
+            costs = prices.of(point)
+            optimal = proved and not drafts and _rounded(costs.sum()) <= least
+            drafts.append(draft(prices.values(point), costs, optimal))
+    if tied:
+        offers = {i: options_at(i) for i in ensemble.settable_columns}
+        tried = cheap_changes(claim, away, row.values, offers, constraints.most_changes, deadline)
+        for values, costs in islice(tried, request.n_alternatives + 1):
+            drafts.append(draft(values, costs, False))
+    impossible = proved and not (tied or drafts)
+    return blank if impossible else replace(blank, status="unknown"), drafts
 
 
 @once_per_explainer
@@ -148,19 +154,22 @@ def _searches(
     request: ChangeRequest, claim: ModelClaim, prices: Prices, deadline: Deadline
 ) -> Iterator[tuple[np.ndarray | None, bool]]:
     """Yield each search's cheapest point, if it finds one, and whether it was complete."""
+    if prices.empty:
+        return
     away = request.goal is None
     clauses = claim.ways_out if away else [claim.way_in]
     examples = [_examples(request.plain.context, claim, clause) for clause in clauses]
-    prover, taken = Prover(prices.trees), np.zeros((0, len(prices.home)), bool)
+    prover = Prover(prices.trees)
+    taken = np.zeros((0, len(prices.home)), bool)
     budget = BUDGET * max(len(prices.trees.roots), 100) if request.time_limit is None else math.inf
     for to_come in range(request.n_alternatives, -1, -1):
         search = ChangeSearch(
             prices, clauses, lambda p: claim.ask(prices.values(p))[0] != away, prover, taken
         )
         complete = search.run(examples, budget, deadline, 0.5 if to_come else 1.0)
-        if claim.mixed:
+        if not claim.goals_are_exact:
             search.descend(partial(_reaching, claim, away), deadline)
-        yield search.point, complete and not claim.mixed
+        yield search.point, complete and claim.goals_are_exact
         if search.point is None or deadline.passed:
             return
         taken = np.vstack([taken, search.point != prices.costs.own])
@@ -189,51 +198,63 @@ def _sample(context: Context, time: float | None) -> tuple[np.ndarray, np.ndarra
 
 
 def _draft(
-    context: Context, claim: ModelClaim, prices: Prices, point: np.ndarray, blank: Counterfactual
+    context: Context,
+    claim: ModelClaim,
+    row: ParsedRow,
+    blank: Counterfactual,
+    values: list[Any],
+    costs: np.ndarray,
+    optimal: bool,
 ) -> _Draft:
-    schema, values, costs = claim.ensemble.schema, prices.values(point), prices.of(point)
     changed = [i for i in np.argsort(-costs, kind="stable").tolist() if costs[i] > 0]
     changes = []
     for i in changed:
-        old, new = or_none(prices.options[i].old), or_none(values[i])
-        changes.append(Change(schema.columns[i].name, old, new, round(float(costs[i]), 12)))
+        name = claim.ensemble.columns[i].name
+        changes.append(Change(name, or_none(row.values[i]), or_none(values[i]), _rounded(costs[i])))
     result = replace(
         blank,
+        status="optimal" if optimal else "feasible",
         changes=tuple(changes),
-        cost=round(float(costs.sum()), 12),
-        _row=schema.row_frame(values, cast=not schema.is_unusual(values)),
-        _views=tuple(context.view(i, prices.options[i].old) for i in changed),
+        cost=_rounded(costs.sum()),
+        _views=tuple(context.view(i, row.values[i]) for i in changed),
     )
     return _Draft(result, claim, values)
 
 
-def _confirmed(
-    context: Context, searched: Sequence[tuple[Counterfactual, list[_Draft]]]
-) -> list[Counterfactual]:
-    """Give every change the live model's answer, and each row its result."""
-    replies = iter(_replies([draft for _, drafts in searched for draft in drafts]))
+def _rounded(cost: float) -> float:
+    return round(float(cost), 12)
 
-    def answered(draft: _Draft) -> Counterfactual:
-        (holds, prediction), result = next(replies), draft.result
-        if holds == result.away:
+
+def _confirmed(context: Context, drafts: Sequence[_Draft]) -> list[Counterfactual | None]:
+    """Give each change the answer of the user's model, or None if it does not get there."""
+    replies = confirm_each([draft.claim for draft in drafts], [draft.values for draft in drafts])
+    results: list[Counterfactual | None] = []
+    for (result, claim, values), (holds, prediction, frame) in zip(drafts, replies, strict=True):
+        if holds == (not result.away):
+            one_class = result.goal.promises[0].kind == "class" and not isinstance(
+                prediction, tuple
+            )
+            name = context.class_names.get(prediction) if one_class else None
+            results.append(replace(result, prediction=prediction, prediction_name=name, _row=frame))
+        elif claim.ask(values)[0] == result.away:
             raise stale_model()
-        about_class = result.goal.promises[0].kind == "class" and not isinstance(prediction, tuple)
-        name = context.class_names.get(prediction) if about_class else None
-        return replace(result, prediction=prediction, prediction_name=name)
-
-    results = []
-    for blank, drafts in searched:
-        best, *others = [*map(answered, drafts)] or [blank]
-        alternatives = tuple(replace(other, status="feasible") for other in others)
-        results.append(replace(best, alternatives=alternatives))
+        else:  # the trees agree, but a step in front of them rejects or alters the row
+            results.append(None)
     return results
 
 
-def _replies(drafts: Sequence[_Draft]) -> list[tuple[bool, Any]]:
-    """Ask about all rows in one call, unless a row's last digits depend on the others."""
-    if len(drafts) < 2 or not drafts[0].claim.steady:
-        return [draft.claim.ask(draft.values) for draft in drafts]
-    ensemble, columns = drafts[0].claim.ensemble, zip(*(d.values for d in drafts), strict=True)
-    frame = ensemble.schema.frame([np.fromiter(column, object) for column in columns])
-    claims = [draft.claim for draft in drafts]
-    return ask_each(claims, ensemble.live, ensemble.schema.model_input(frame))
+def _cheapest(found: Iterable[Counterfactual | None], n_alternatives: int) -> Counterfactual | None:
+    """Return the cheapest change, with the next ones that do not just add to a cheaper one."""
+    kept: list[Counterfactual] = []
+    changes = [result for result in found if result is not None]
+    for result in sorted(changes, key=lambda result: result.cost or 0.0):
+        if not any(_features(other) <= _features(result) for other in kept):
+            kept.append(result)
+    if not kept:
+        return None
+    others = [replace(other, status="feasible") for other in kept[1:]]
+    return replace(kept[0], alternatives=tuple(others[:n_alternatives]))
+
+
+def _features(result: Counterfactual) -> set[str]:
+    return {change.feature for change in result.changes}

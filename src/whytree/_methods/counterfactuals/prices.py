@@ -22,7 +22,6 @@ from whytree._errors import InputError
 from whytree._methods.counterfactuals.options import CounterfactualOptions
 from whytree._models.context import Context, ParsedRow
 from whytree._models.ensemble import Ensemble
-from whytree._models.raw_rows import personal_columns, refuse_derived
 from whytree._models.regions import ColumnRegion
 from whytree._options import finite_number
 from whytree._proofs.groups import always_set, dummies_of, listed, on_groups
@@ -41,8 +40,10 @@ def new_values(
     Realistic values keep to the background's own, where it has few. Any others must at least fit
     the column's type. Values that the user lists are spared both tests.
     """
-    column, schema = ensemble.columns[i], ensemble.schema
-    dtype, given = schema.dtypes[column.position], schema.given_dtypes[column.position]
+    column = ensemble.columns[i]
+    schema = ensemble.schema
+    dtype = schema.dtypes[column.position]
+    given = schema.given_dtypes[column.position]
     allowed = ColumnRegion(column, ensemble.observed[i], dtype, permitted, realistic)
     if always_set(ensemble, i):
         return allowed.meeting(Condition(column.name, categories=column.levels))
@@ -67,7 +68,8 @@ def _storable(allowed: ColumnRegion, column: Column, dtype: Any) -> ColumnRegion
         return allowed.meeting(Condition(column.name, categories=known, missing=True))
     if dtype.kind not in "iu":
         return allowed
-    limits, nullable = np.iinfo(f"{dtype.kind}{dtype.itemsize}"), not isinstance(dtype, np.dtype)
+    limits = np.iinfo(f"{dtype.kind}{dtype.itemsize}")
+    nullable = not isinstance(dtype, np.dtype)
     fits = Condition(
         column.name, limits.min, float(limits.max + 1), upper_inclusive=False, missing=nullable
     )
@@ -91,17 +93,16 @@ class Constraints:
     @classmethod
     def of(cls, context: Context, options: CounterfactualOptions) -> "Constraints":
         """Check the constraints against the model's columns."""
-        columns, ranges = context.ensemble.columns, dict[int, list[Condition]]()
+        columns = context.ensemble.columns
+        ranges = dict[int, list[Condition]]()
         permitted = {} if options.permitted is None else options.permitted
         for condition in on_groups(context, written_conditions(context, permitted)):
             i = column_index(context, condition.feature)
             if caveats := check_condition(columns[i], condition):
                 raise InputError(f"In permitted: {caveats[0]} Check the spelling.")
             ranges.setdefault(i, []).append(condition)
-        up, down = (
-            _indices(context, options.increase_only),
-            _indices(context, options.decrease_only),
-        )
+        up = _indices(context, options.increase_only)
+        down = _indices(context, options.decrease_only)
         for i in sorted(up | down):
             if not columns[i].numeric:
                 raise InputError(
@@ -111,9 +112,12 @@ class Constraints:
         direction = dict.fromkeys(up, 1) | dict.fromkeys(down, -1)
         still = frozenset(_indices(context, options.fixed) | (up & down))
         chosen = {i for i, own in ranges.items() if any(c.categories is not None for c in own)}
-        still |= personal_columns(context) - chosen
-        weights, realistic = _weights(context, options.weights), options.domain == "observed"
-        refuse_derived(context, [*still, *ranges, *direction, *np.flatnonzero(weights != 1)])
+        still |= context.ensemble.personal_columns - chosen
+        weights = _weights(context, options.weights)
+        realistic = options.domain == "observed"
+        context.ensemble.check_settable(
+            [*still, *ranges, *direction, *np.flatnonzero(weights != 1)]
+        )
         held = _dummies(context, options.fixed)
         kept = held | _dummies(context, options.increase_only)
         barred = held | _dummies(context, options.decrease_only)
@@ -138,7 +142,8 @@ def _dummies(context: Context, names: Any) -> frozenset[tuple[int, str]]:
 
 def _weights(context: Context, given: Any) -> np.ndarray:
     """A group takes the greatest of the weights that are given for its dummies."""
-    weights, dummies = np.full(len(context.ensemble.columns), np.nan), dummies_of(context)
+    weights = np.full(len(context.ensemble.columns), np.nan)
+    dummies = dummies_of(context)
     if not isinstance(given, Mapping | pd.Series | None):
         raise InputError("weights must map column names to positive numbers.")
     for name, weight in ({} if given is None else given).items():
@@ -162,7 +167,8 @@ class Options:
     @cached_property
     def costs(self) -> np.ndarray:
         """For each cell, the cost of its cheapest allowed value, or infinity."""
-        column, allowed = self.allowed.column, self.allowed
+        column = self.allowed.column
+        allowed = self.allowed
         costs = np.full(column.size, np.inf)
         if self.may_change:
             costs[:] = self._cost(np.array(np.nan))
@@ -183,7 +189,8 @@ class Options:
             return self.old
         if cell >= len(self.allowed.column.uppers) or is_missing(self.old):
             return self.allowed.value(cell)
-        nearest, spread = self.allowed.value(cell, self.old, 0.0), self.allowed.observed.spread
+        nearest = self.allowed.value(cell, self.old, 0.0)
+        spread = self.allowed.observed.spread
         slack = self._distance(nearest) - abs(nearest - self.old) / spread
         short = self.allowed.value(cell, self.old, max(float(slack), 0.0))
         return short if self._cost(np.array(short)) <= self.costs[cell] else nearest
@@ -213,7 +220,8 @@ class Prices:
         self.options = [options_of(ensemble, constraints, row, i) for i in range(len(row.values))]
         flags = [np.isfinite(options.costs) for options in self.options]
         self.empty = not all(map(np.any, flags))
-        self.box, self.trees = box_of(ensemble.layout, flags), skipping(ensemble.trees, flags)
+        self.box = box_of(ensemble.layout, flags)
+        self.trees = skipping(ensemble.trees, flags)
         # The trees treat a cell that is not allowed like the next one that is.
         self._settled = np.concatenate([*map(_next_allowed, flags, ensemble.layout.ranged)])
         self._first = ensemble.layout.first_cell[:-1]
@@ -253,7 +261,8 @@ class Prices:
 
 
 def _next_allowed(flags: np.ndarray, ranged: int) -> np.ndarray:
-    cells, inside = np.arange(len(flags)), np.flatnonzero(flags[:ranged])
+    cells = np.arange(len(flags))
+    inside = np.flatnonzero(flags[:ranged])
     if len(inside):
         span = slice(inside[0], inside[-1])
         cells[span] = inside[inside.searchsorted(cells[span])]
@@ -262,8 +271,10 @@ def _next_allowed(flags: np.ndarray, ranged: int) -> np.ndarray:
 
 def options_of(ensemble: Ensemble, constraints: Constraints, row: ParsedRow, i: int) -> Options:
     """Return what the constraints leave to one column of a row."""
-    column, old = ensemble.columns[i], row.values[i]
-    permitted, direction = constraints.permitted.get(i, []), constraints.direction.get(i)
+    column = ensemble.columns[i]
+    old = row.values[i]
+    permitted = constraints.permitted.get(i, [])
+    direction = constraints.direction.get(i)
     allowed = new_values(ensemble, i, permitted, constraints.realistic)
     may_change = i not in constraints.fixed and not (direction and not abs(old) < math.inf)
     if column.dummies:

@@ -2,36 +2,24 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
 from itertools import chain, islice
-from typing import Any
 
 import numpy as np
 
-from whytree._columns.tables import or_none, sample_rows
 from whytree._engine import branch, cheapest
 from whytree._engine.arrays import Goals
 from whytree._engine.boxes import add_cells, clear_column
 from whytree._engine.branch import Prover
 from whytree._engine.cheapest import approach, excess, revert
-from whytree._engine.route import sums_of
-from whytree._methods.counterfactuals.prices import Constraints, Options, Prices, options_of
-from whytree._methods.counterfactuals.result import Change, Counterfactual
-from whytree._models.context import Context, ParsedRow
-from whytree._models.goals import ModelClaim
-from whytree._models.raw_rows import ask_whole, feeding, raw_columns
-from whytree._models.raw_search import Choices, RawSearch, choices
-from whytree._models.rows import ParsedRows
+from whytree._methods.counterfactuals.prices import Prices
 from whytree._running import Deadline
 
 BUDGET = 50_000  # work per tree
 _GUESSES = 6
-_MOST_MOVES, _MOVES_AT_ONCE = 8192, 256
+_MOST_MOVES = 8192
+_MOVES_AT_ONCE = 256
 _EQUAL = 1e-9  # costs this close differ only by rounding
-
-_ROWS = 2000
-_EXAMPLES = 32
 
 
 @dataclass
@@ -53,7 +41,8 @@ class ChangeSearch:
 
         Once it has a point, it takes only a share of the time, and leaves the rest to others.
         """
-        end, self.prover.deadline = self.prover.work + budget, deadline.at
+        end = self.prover.work + budget
+        self.prover.deadline = deadline.at
         for clause, point in self._guesses(examples):
             self._polish(clause, point)
             if self.prover.late:
@@ -67,12 +56,12 @@ class ChangeSearch:
                 self._improve(
                     clause, self._changed_only(), self.prover.work + budget / 8 / len(clauses)
                 )
-        shares = (
-            np.linspace(self.prover.work, end, len(clauses) + 1)[1:] if end < math.inf else None
-        )
-        ends = [end] * len(clauses) if shares is None else shares
+        ends = np.full(len(clauses), end)
+        if end < math.inf:  # each clause gets an equal share of the work that is left
+            ends = np.linspace(self.prover.work, end, len(clauses) + 1)[1:]
         finished = [
-            self._improve(c, self.prices.box, e) for c, e in zip(clauses, ends, strict=True)
+            self._improve(clause, self.prices.box, until)
+            for clause, until in zip(clauses, ends.tolist(), strict=True)
         ]
         return all(finished)
 
@@ -83,19 +72,23 @@ class ChangeSearch:
 
         Where several ensembles answer together, the clauses ask more than the answer does.
         """
-        start, before = self.prices.home, math.inf
+        start = self.prices.home
+        before = math.inf
         while not deadline.passed:
             for point in chain.from_iterable(map(reaching, self._cheaper_moves(start))):
                 if self._offer(point):
                     break
             if self.point is None or self.cost == before:
                 return
-            start, before = self.point, self.cost
+            start = self.point
+            before = self.cost
 
     def _cheaper_moves(self, start: np.ndarray) -> Iterator[np.ndarray]:
         """Yield blocks of points that are one move away and beat the best, the cheapest first."""
-        prices, first = self.prices, self.prices.trees.layout.first_cell
-        columns, own = np.repeat(np.arange(len(start)), np.diff(first)), prices.of(start)
+        prices = self.prices
+        first = self.prices.trees.layout.first_cell
+        columns = np.repeat(np.arange(len(start)), np.diff(first))
+        own = prices.of(start)
         totals = own.sum() - own[columns] + prices.costs.cells
         cheaper = np.flatnonzero(totals < self.cost * (1 - _EQUAL))
         moves = cheaper[np.argsort(totals[cheaper], kind="stable")][:_MOST_MOVES]
@@ -107,7 +100,8 @@ class ChangeSearch:
 
     def _guesses(self, examples: Sequence[np.ndarray]) -> Iterator[tuple[Goals, np.ndarray]]:
         """Yield the cheapest few examples that still fail their clause within the constraints."""
-        prices, sums = self.prices, np.empty(len(self.prices.trees.start))
+        prices = self.prices
+        sums = np.empty(len(self.prices.trees.start))
         for clause, rows in zip(self.clauses, examples, strict=True):
             points = np.where(np.isfinite(prices.of(rows)), prices.settle(rows), prices.home)
             nearest = np.argsort(prices.of(points).sum(axis=1), kind="stable")[: 8 * _GUESSES]
@@ -116,18 +110,22 @@ class ChangeSearch:
                 yield clause, point
 
     def _polish(self, clause: Goals, point: np.ndarray) -> None:
-        prices, sums = self.prices, np.empty(len(self.prices.trees.start))
+        prices = self.prices
+        sums = np.empty(len(self.prices.trees.start))
         revert(prices.trees, clause, point, prices.home, prices.of(point), sums)
         approach(prices.trees, clause, point, prices.home, sums)
         self._offer(point)
 
     def _offer(self, point: np.ndarray) -> bool:
-        point, costs = self.prices.settle(point), self.prices.costs
-        changed, cost = point != costs.own, float(self.prices.of(point).sum())
+        point = self.prices.settle(point)
+        costs = self.prices.costs
+        changed = point != costs.own
+        cost = float(self.prices.of(point).sum())
         repeats = (self.taken <= changed).all(axis=1).any()
         better = cost < self.cost and changed.sum() <= costs.most_changes and not repeats
         if better:
-            self.point, self.cost = point, cost
+            self.point = point
+            self.cost = cost
         return bool(better)
 
     def _may_fail(self, clause: Goals, budget: float) -> bool:
@@ -139,14 +137,16 @@ class ChangeSearch:
         return outcome != "proved"
 
     def _changed_only(self) -> np.ndarray:
-        box, layout = self.prices.box.copy(), self.prices.trees.layout
+        box = self.prices.box.copy()
+        layout = self.prices.trees.layout
         for i in np.flatnonzero(self.point == self.prices.costs.own).tolist():
             clear_column(layout, box, i)
             add_cells(layout, box, i, self.prices.costs.own[i], self.prices.costs.own[i])
         return box
 
     def _improve(self, clause: Goals, box: np.ndarray, until: float) -> bool:
-        costs, box = self.prices.costs._replace(taken=self.taken), box.copy()
+        costs = self.prices.costs._replace(taken=self.taken)
+        box = box.copy()
         costs.best[0] = self.cost * (1 - _EQUAL)
         if cheapest.afford(self.prices.trees.layout, costs, box)[0] <= 0:
             return True
@@ -166,125 +166,3 @@ class ChangeSearch:
                 self._offer(costs.point)
             costs.best[0] = self.cost * (1 - _EQUAL)
         return False
-
-
-def counterfactual(
-    context: Context,
-    constraints: Constraints,
-    row: ParsedRow,
-    n_alternatives: int,
-    deadline: Deadline,
-    exactly: Callable[[Constraints], Counterfactual],
-) -> Counterfactual:
-    """Search the columns that bypass the opaque steps `exactly`, and all raw ones by trial."""
-    ensemble, unclear = context.ensemble, feeding(context)
-    raw = raw_columns(ensemble)
-    held = unclear | (set(range(len(ensemble.columns))) - set(raw))
-    exact = exactly(replace(constraints, fixed=constraints.fixed | held))
-    exact = replace(exact, constrained=constraints.any)
-    claim = ModelClaim.of(context, exact.goal)
-    options = {i: options_of(claim.ensemble, constraints, row, i) for i in raw}
-    blank = replace(exact, status="unknown", changes=(), cost=None, alternatives=(), _views=())
-    blank = replace(blank, prediction=None, prediction_name=None, _row=None)
-    confirmed = partial(_confirmed, context, claim, options, blank)
-    settled = not any(options[i].may_change for i in unclear)  # then nothing was left out
-    if exact.cost is None and settled:
-        return exact
-    answers = [] if exact.cost is None else [exact, *exact.alternatives]
-    found = [confirmed(_changed(context, row, answer)) for answer in answers]
-    if not settled:
-        tried = _tried(claim, options, row, exact.away, confirmed, constraints, deadline)
-        found += islice(tried, n_alternatives + 1)
-    kept: list[Counterfactual] = []
-    for result in sorted((r for r in found if r is not None), key=lambda r: r.cost or 0.0):
-        if not any(_features(other) <= _features(result) for other in kept):
-            kept.append(result)
-    if not kept:
-        return blank
-    # Any change to another column costs at least its weight.
-    least = min((options[i].weight for i in unclear if options[i].may_change), default=np.inf)
-    proved = exact.status == "optimal" and kept[0] is found[0] and (exact.cost or 0) <= least
-    status = "optimal" if proved else "feasible"
-    return replace(kept[0], status=status, alternatives=tuple(kept[1:][:n_alternatives]))  # type: ignore[arg-type]
-
-
-def _tried(
-    claim: ModelClaim,
-    options: dict[int, Options],
-    row: ParsedRow,
-    away: bool,
-    confirmed: Callable[[list[Any]], Counterfactual | None],
-    constraints: Constraints,
-    deadline: Deadline,
-) -> Iterator[Counterfactual]:
-    """Yield answers, each without the costliest change of those before it."""
-    ensemble, margin = claim.ensemble, partial(_margin, claim, away)
-    real = ParsedRows(ensemble.values, ensemble.points).take(
-        sample_rows(len(ensemble.points), _ROWS)
-    )
-    real = real.take(np.flatnonzero(margin(real) < 0))
-    costs = sum(own.price(real.values[i]) for i, own in options.items())
-    examples = [real.row(i).values for i in np.argsort(costs, kind="stable")[:_EXAMPLES]]
-    menus = {}
-    for i, own in options.items():
-        new = choices(own.allowed, ensemble.values[i], own.old)[: None if own.may_change else 0]
-        menus[i] = Choices.of(new, own.price(new), own.old, own.may_stay)
-    most = len(menus) if constraints.most_changes is None else constraints.most_changes
-    while True:
-        results = map(
-            confirmed, RawSearch(ensemble, row.values, menus, margin, deadline).run(examples)
-        )
-        result = next((r for r in results if r is not None and len(r.changes) <= most), None)
-        if result is None:
-            return
-        yield result
-        places = {ensemble.columns[i].name: i for i in menus if options[i].may_stay}
-        free = [places[change.feature] for change in result.changes if change.feature in places]
-        if not free or deadline.passed:
-            return
-        del menus[free[0]]
-
-
-def _margin(claim: ModelClaim, away: bool, rows: ParsedRows) -> np.ndarray:
-    sums = sums_of(claim.ensemble.trees, rows.points)
-    return claim.margin(sums) if away else claim.shortfall(sums)
-
-
-def _features(result: Counterfactual) -> set[str]:
-    return {change.feature for change in result.changes}
-
-
-def _changed(context: Context, row: ParsedRow, result: Counterfactual) -> list[Any]:
-    new = {c.feature: np.nan if c.new is None else c.new for c in result.changes}
-    pairs = zip(context.ensemble.columns, row.values, strict=True)
-    return [new.get(column.name, old) for column, old in pairs]
-
-
-def _confirmed(
-    context: Context,
-    claim: ModelClaim,
-    options: dict[int, Options],
-    blank: Counterfactual,
-    values: list[Any],
-) -> Counterfactual | None:
-    holds, prediction, frame = ask_whole(claim, values)
-    if holds is None or holds == blank.away:
-        return None
-    changes = {}
-    for i, own in options.items():
-        old, new = or_none(own.old), or_none(values[i])
-        if old != new:
-            cost = own.price(np.array([values[i]], object)).item()
-            changes[i] = Change(own.allowed.column.name, old, new, round(cost, 12))
-    order = sorted(changes, key=lambda i: -changes[i].cost)
-    about_class = claim.stated.promises[0].kind == "class" and not isinstance(prediction, tuple)
-    return replace(
-        blank,
-        status="feasible",
-        changes=tuple(changes[i] for i in order),
-        cost=round(float(sum(change.cost for change in changes.values())), 12),
-        prediction=prediction,
-        prediction_name=context.class_names.get(prediction) if about_class else None,
-        _row=frame,
-        _views=tuple(context.view(i, options[i].old) for i in order),
-    )

@@ -41,7 +41,8 @@ class Spread:
     def of(cls, values: np.ndarray) -> "Spread":
         """Find the lower median or the commonest category. Either may be "missing"."""
         gap = pd.isna(values)
-        present, gaps = np.flatnonzero(~gap), int(gap.sum())
+        present = np.flatnonzero(~gap)
+        gaps = int(gap.sum())
         if values.dtype == object:
             counts = Counter(map(plain, values[present]))
             value, most = max(counts.items(), key=lambda item: item[1], default=(None, 0))
@@ -99,7 +100,9 @@ class Baseline:
     ) -> "Baseline":
         """Prepare for an output and, if it has classes, for the one at `side`."""
         ensemble = context.ensemble_at(time)
-        trees, output, reference = ensemble.trees, ensemble.outputs[index], Reference.of(rows)
+        trees = ensemble.trees
+        output = ensemble.outputs[index]
+        reference = Reference.of(rows)
         scale = scale_of(output, ensemble, side)
         # An explainer keeps a baseline for each class, so many classes share the room.
         sides = sum(max(len(each.classes), 1) for each in ensemble.outputs)
@@ -107,9 +110,11 @@ class Baseline:
         by_column = Shapley.of(trees, scale.weights, rows.points, None, room)
         shapley = by_column
         if by == "concept":
-            shapley = Shapley.of(trees, scale.weights, rows.points, players(context, by)[1], room)
+            concepts = context.players(by).of_column
+            shapley = Shapley.of(trees, scale.weights, rows.points, concepts, room)
         sums = sums_of(trees, rows.points[shapley.rows])
-        base, prediction = float(scale.of(sums).mean()), None
+        base = float(scale.of(sums).mean())
+        prediction = None
         if not isinstance(output, ClassOutput):
             at_base = scale.link(np.array([base])) if scale.additive else output.score.of(sums)
             prediction = float(at_base.mean())
@@ -141,13 +146,14 @@ class ReasonRequest:
             names = listing(context.output_names)
             raise InputError(f"A reason is about one target. Pick one of {names} with output.")
         question = Question.of(context, options, without="label")
-        output, label = question.ensemble.outputs[question.outputs[0]], options.label
+        output = question.ensemble.outputs[question.outputs[0]]
+        label = options.label
         if label is not None:
             if not isinstance(output, ClassOutput):
                 raise InputError("label picks a class, and this model predicts a number.")
             label = find_label(context, output, label)
         given = None if options.reference is None else _read(context, options.reference)
-        return cls(options, question, label, given, *players(context, options.by))
+        return cls(options, question, label, given, *context.players(options.by))
 
     @property
     def output(self) -> Output:
@@ -177,7 +183,8 @@ class ReasonRequest:
 
     def looser_questions(self) -> list[Question]:
         """Return ever wider tolerances for a number, unless the user chose one."""
-        question, output = self.question, self.output
+        question = self.question
+        output = self.output
         if isinstance(output, ClassOutput) or question.tolerances is not None:
             return []
         usual = default_tolerance(question.context, question.outputs[0], output.time)
@@ -185,7 +192,8 @@ class ReasonRequest:
 
     def baseline(self, side: int) -> Baseline:
         """Return the baseline for a side. The first thread to need it prepares it."""
-        context, time = self.question.context, self.output.time
+        context = self.question.context
+        time = self.output.time
         key = (time, self.question.outputs[0], side, self.options.by)
         with self._lock:
             if self.given is None:
@@ -196,22 +204,12 @@ class ReasonRequest:
 
 
 @once_per_explainer
-def players(context: Context, by: str) -> tuple[tuple[str, ...], np.ndarray]:
-    """Return the names of the columns or concepts, and each column's place among them."""
-    columns = context.ensemble.columns
-    owners = [
-        c.name if by == "column" else str(context.concept_of(i)) for i, c in enumerate(columns)
-    ]
-    places = {name: i for i, name in enumerate(dict.fromkeys(owners))}
-    return tuple(places), np.array([places[name] for name in owners])
-
-
-@once_per_explainer
 def _usual_baseline(
     context: Context, time: float | None, index: int, side: int, by: str
 ) -> Baseline:
     ensemble = context.ensemble
-    rows, output = ParsedRows(ensemble.values, ensemble.points), ensemble.outputs[index]
+    rows = ParsedRows(ensemble.values, ensemble.points)
+    output = ensemble.outputs[index]
     if isinstance(output, ClassOutput):
         label = output.classes[side]
         rows = rows.take(np.flatnonzero(_background_answers(context)[index] != label))

@@ -2,34 +2,25 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy.special import betaincinv
 
-from whytree._columns.tables import or_none, plain
-from whytree._engine.arrays import FAILS
-from whytree._engine.branch import Prover
-from whytree._engine.cheapest import excess, revert
 from whytree._methods.rules.options import RuleOptions
 from whytree._methods.rules.proposals import MARGINS, most_precise, widest
 from whytree._methods.rules.proved import proved_rule
 from whytree._methods.rules.result import EstimatedRule
-from whytree._models.context import Context, ParsedRow, row_sums
-from whytree._models.deciding import decide
+from whytree._models.context import Context, ParsedRow
+from whytree._models.counterexamples import near_row
 from whytree._models.goals import ModelClaim
-from whytree._models.raw_search import near_row
-from whytree._models.regions import Region, region_of
 from whytree._proofs.bins import Bins, BinTally
 from whytree._proofs.conditions import condition_of, rule_fields
 from whytree._proofs.draws import Pools
 from whytree._proofs.questions import Answer, Question, answer_for
 from whytree._proofs.rule import Rule
-from whytree._running import NEVER, Deadline
+from whytree._running import Deadline
 from whytree._statements.conditions import Condition
-
-_BUDGET = 200_000
 
 _CONFIDENCE = 0.95
 
@@ -41,73 +32,15 @@ def exception_fields(
     conditions: Sequence[Condition],
     failures: np.ndarray,
 ) -> dict[str, Any]:
-    """Start from the nearest of these failing draws, or ask the prover if there are none."""
-    ensemble, time = claim.ensemble, claim.stated.promises[0].time
-    if ensemble.front is not None:
-        return _raw_exception(claim, row, region_of(context, time, conditions, True))
-    region = None
-    if len(failures):
-        point = failures[(failures != row.point).sum(axis=1).argmin()].copy()
-    else:
-        region = region_of(context, time, conditions, False)
-        prover = Prover(region.trees)
-        prover.point[:] = row.point
-        if decide(claim, prover, region.box, _BUDGET, None) != "refuted":
-            return {}
-        point = np.array(region.settle(prover.point), np.int32)
-    if not _move_home(claim, point, row.point):
-        return {}
-    values, changed = list(row.values), np.flatnonzero(point != row.point).tolist()
-    inside = None if region is None else region.values(point)
-    for i in changed:  # a draw's cell holds a background value, and the rule's bounds lose none
-        holder = np.argmax(ensemble.background.cells[i] == point[i])
-        values[i] = plain(ensemble.values[i][holder] if inside is None else inside[i])
-    shown = [(ensemble.columns[i].name, ensemble.observed[i].public(values[i])) for i in changed]
-    return {
-        "exception_prediction": claim.found(row_sums(ensemble, point)),
-        "_changes": tuple((name, or_none(value)) for name, value in shown),
-        "_exception": partial(ensemble.schema.row_frame, values),
-    }
-
-
-def _raw_exception(claim: ModelClaim, row: ParsedRow, region: Region) -> dict[str, Any]:
-    """With derived columns a draw is no raw row, so search for one."""
-    found = near_row(claim, region, row.values, NEVER)
+    """Describe an exception near the row, starting from the nearest of these failing draws."""
+    found = near_row(context, claim, conditions, row, failures)
     if found is None:
         return {}
     return {
         "exception_prediction": found.prediction,
         "_changes": tuple((edit.feature, edit.new) for edit in found.changes),
-        "_exception": found.frame.copy,
+        "_exception": found.frame,
     }
-
-
-def _move_home(claim: ModelClaim, point: np.ndarray, home: np.ndarray) -> bool:
-    """Put back all columns that can be. False if rounding leaves the failure in doubt."""
-    if claim.mixed:
-        return _move_home_slowly(claim, point, home)
-    trees = claim.ensemble.trees
-    sums = np.empty(len(trees.start))
-    for goals in claim.singles:
-        if excess(trees, goals, point, sums) >= 0:
-            revert(trees, goals, point, home, np.ones(len(point)), sums)
-            return True
-    return False
-
-
-def _move_home_slowly(claim: ModelClaim, point: np.ndarray, home: np.ndarray) -> bool:
-    """Do the same where several ensembles give the answer, so that no one goal fails."""
-
-    def fails() -> bool:
-        return claim.judge(row_sums(claim.ensemble, point)) == FAILS
-
-    if not fails():
-        return False
-    for column in np.flatnonzero(point != home):
-        cell, point[column] = point[column], home[column]
-        if not fails():
-            point[column] = cell
-    return True
 
 
 def estimated_rule(question: Question, options: RuleOptions, row: ParsedRow) -> Rule:
