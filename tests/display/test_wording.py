@@ -12,7 +12,9 @@ import whytree
 from whytree import Condition
 from whytree import _words as words
 from whytree._columns.columns import Dummy
+from whytree._render.html import fragment
 from whytree._render.panel import Entry, Listing, Panel
+from whytree._render.picture import draw_panel
 
 
 def test_results_load_and_print_without_matplotlib(results):
@@ -41,12 +43,12 @@ def test_every_medium_says_all_that_a_panel_holds():
         "A part\n  debt is high\n\nFor example:\n  one\n  two\nThe end."
     )
     assert panel.one_line() == "Refused. Because: age is 30; job is missing."
-    drawn = " ".join(text.get_text() for text in panel.draw(None).texts)
+    drawn = " ".join(text.get_text() for text in draw_panel(panel).texts)
     for said in "Refused.", "Because:", "2. ", "is missing", "A part", "is high":
         assert said in drawn
-        assert said in panel.html()
+        assert said in fragment(panel)
     assert "For example: one; two" in drawn
-    assert "<li>one</li> <li>two</li>" in panel.html()
+    assert "<li>one</li> <li>two</li>" in fragment(panel)
 
 
 GROUP = (Dummy("a", "x_a", 0),)

@@ -18,7 +18,8 @@ from whytree._files import write_whole
 from whytree._render.panel import Wording
 from whytree._render.strips import Axis
 
-_LOADER = PackageLoader("whytree._render", "templates")
+_LOADER = PackageLoader("whytree", "")  # each template lies beside the code that fills it
+_OWN = "_render/templates"
 _TEMPLATES = Environment(
     loader=_LOADER,
     autoescape=True,
@@ -45,10 +46,17 @@ def fill(template: str, **values: Any) -> Markup:
     return Markup(_TEMPLATES.get_template(template).render(values))
 
 
-def fragment(template: str, page: Page | None, **values: Any) -> Markup:
+def fragment(wording: Wording, page: Page | None = None) -> Markup:
     """Render a result as part of a page or, without one, with its own styles for a notebook."""
-    body = fill(template, page=page, **values)
-    return body if page else fill("alone.html", styles=asset("results.css"), body=body)
+    body = fill(wording.template, page=page, it=wording)
+    if page is not None:
+        return body
+    return fill(f"{_OWN}/alone.html", styles=asset(f"{_OWN}/results.css"), body=body)
+
+
+def page_styles() -> Markup:
+    """Return the styles of a page of many results."""
+    return asset(f"{_OWN}/results.css") + asset(f"{_OWN}/page.css")
 
 
 @cache
@@ -86,7 +94,7 @@ _TEMPLATES.filters.update(
 )
 
 
-def destination(path: Any) -> Path:
+def destination(path: object) -> Path:
     """Refuse a place where the report cannot be written, or a name that would not open."""
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"path must name a file, such as 'report.html', not be {path!r:.60}.")
@@ -98,15 +106,15 @@ def destination(path: Any) -> Path:
     return place
 
 
-def write_page(path: Any, title: str, wording: Wording, facts: dict[str, str]) -> Path:
+def write_page(path: object, title: str, wording: Wording, facts: dict[str, str]) -> Path:
     """Write one result as a file that needs no script, below some facts about it."""
     place = destination(path)
     page = fill(
-        "page.html",
+        f"{_OWN}/page.html",
         title=title,
         facts=facts,
-        body=wording.html(),
-        styles=asset("report.css"),
+        body=fragment(wording),
+        styles=asset(f"{_OWN}/page.css"),
         version=version("whytree"),
     )
     write_whole(place, page.encode(errors="backslashreplace"))

@@ -4,26 +4,17 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 from whytree._columns.observed import Distribution
 from whytree._render.strips import NO_BACKGROUND, Strip, Values, shown, strip
 from whytree._statements.conditions import Condition
 
-if TYPE_CHECKING:
-    from markupsafe import Markup
-    from matplotlib.axes import Axes
-
-    from whytree._render.html import Page
-
 
 class Wording(ABC):
-    """What a result says. Most results are a `Panel`; one with its own layout has its own class.
+    """What a result says. Most results are a `Panel`; one with its own layout has its own class."""
 
-    Jinja and Matplotlib are imported only by the methods that need them.
-    """
-
-    template: ClassVar[str]  # in `templates`, which gets this object as `it`
+    template: ClassVar[str]  # a path inside the package. The template gets this object as `it`
 
     @abstractmethod
     def text(self) -> str:
@@ -31,16 +22,6 @@ class Wording(ABC):
 
     def one_line(self) -> str:
         """Write the text for a cell of a table."""
-        raise NotImplementedError
-
-    def html(self, page: "Page | None" = None) -> "Markup":
-        """Write a part of a page or, without one, a fragment for a notebook."""
-        from whytree._render.html import fragment
-
-        return fragment(self.template, page, it=self)
-
-    def draw(self, ax: "Axes | None") -> "Axes":
-        """Draw on the user's axes, or on a new figure."""
         raise NotImplementedError
 
 
@@ -88,7 +69,7 @@ Note = str | Listing
 class Panel(Wording):
     """A statement, one entry per column, further panels, and the sentences that qualify them."""
 
-    template: ClassVar[str] = "panel.html"
+    template: ClassVar[str] = "_render/templates/panel.html"
 
     title: str
     lead: str = ""  # the words between the title and the entries
@@ -104,7 +85,8 @@ class Panel(Wording):
         """Write the statement, the entries, the parts and the notes."""
         labels = [f"{n}. " if self.numbered else "" for n in range(1, len(self.entries) + 1)]
         entries = [f"  {label}{entry}" for label, entry in zip(labels, self.entries, strict=True)]
-        head, notes = [self._statement(), *entries], self._note_lines()
+        head = [self._statement(), *entries]
+        notes = self._note_lines()
         if not self.parts:
             return "\n".join([*head, *notes])
         blocks = ["\n".join(head), *(part.text() for part in self.parts), "\n".join(notes)]
@@ -115,12 +97,6 @@ class Panel(Wording):
         if not self.entries:
             return self._statement()
         return f"{self._statement()} {'; '.join(map(str, self.entries))}."
-
-    def draw(self, ax: "Axes | None") -> "Axes":
-        """Draw the panel."""
-        from whytree._render.picture import draw_panel
-
-        return draw_panel(self, ax)
 
     @property
     def tone(self) -> str:

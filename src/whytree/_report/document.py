@@ -20,7 +20,7 @@ from whytree._methods.reasons.drivers import Drivers
 from whytree._methods.reasons.result import drivers_of
 from whytree._methods.segments.result import Balance, averages
 from whytree._proofs.questions import SurvivalOutcome
-from whytree._render.html import Page, asset, fill
+from whytree._render.html import Page, asset, fill, fragment, page_styles
 from whytree._render.panel import Wording
 from whytree._render.strips import shown
 from whytree._report.review import Case, Findings, Imitation, Review
@@ -192,13 +192,13 @@ def outline(imitation: Imitation) -> Wording:
 
 def document(review: Review) -> str:
     """Write the whole file."""
-    page, script = Page(), asset("report.js")
+    page, script = Page(), asset("_report/report.js")
     outcomes = named([case.findings.proved._outcome() for case in review.cases])
     entries = entries_of(review, outcomes)
     groups = [entries[start : start + _PACK] for start in range(0, len(entries), _PACK)]
     judged = [entry.wrong for entry in entries if entry.wrong is not None]
     return fill(
-        "report.html",
+        "_report/report.html",
         review=review,
         answer_name=answer_name(review),
         version=version("whytree"),
@@ -209,13 +209,15 @@ def document(review: Review) -> str:
         judged=judged,
         usages=_usages(review, outcomes),
         drivers=drivers(review),
-        segments=[replace(found, caveats=())._wording().html(page) for found in review.segments],
+        segments=[
+            fragment(replace(found, caveats=())._wording(), page) for found in review.segments
+        ],
         mistakes=mistakes(entries),
-        where_wrong=None if review.mistakes is None else review.mistakes._wording().html(page),
-        checks=None if review.checks is None else review.checks._wording().html(page),
-        tree=review.imitation and outline(review.imitation).html(page),
+        where_wrong=None if review.mistakes is None else fragment(review.mistakes._wording(), page),
+        checks=None if review.checks is None else fragment(review.checks._wording(), page),
+        tree=review.imitation and fragment(outline(review.imitation), page),
         shapes=page.shapes,
-        styles=asset("results.css") + asset("report.css"),
+        styles=page_styles(),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
@@ -235,19 +237,19 @@ def _detail(review: Review, entry: TableLine, page: Page) -> str:
     for name, rule in ("The short rule", found.short), ("The proved rule", found.proved):
         if rule is not None:
             panel = rule_panel(found, rule)
-            rules.append((name, panel.html(page), panel.text(), sql(found, rule)))
+            rules.append((name, fragment(panel, page), panel.text(), sql(found, rule)))
     reason = reason_panel(found)
     return fill(
-        "report_row.html",
+        "_report/row_page.html",
         review=review,
         answer_name=answer_name(review),
         entry=entry,
         opening=opening(found),
         curve=None if survival is None or found.curve is None else curve(survival, found.curve),
-        reason=reason and reason.html(page),
-        changes=[change_panel(found, change).html(page) for change in found.changes],
+        reason=reason and fragment(reason, page),
+        changes=[fragment(change_panel(found, change), page) for change in found.changes],
         rules=rules,
-        paths=found.paths and PagePaths(found.paths, AnswerWriter(found).number).html(page),
+        paths=found.paths and fragment(PagePaths(found.paths, AnswerWriter(found).number), page),
         values=[(words.name(name), shown(value)) for name, value in found.cells.items()],
     )
 

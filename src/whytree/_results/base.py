@@ -6,13 +6,12 @@ from itertools import accumulate, chain
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Self, TypeVar
 
 from whytree._release import SameRelease
+from whytree._render.panel import Panel, Wording
 from whytree._results.usage import RowOutcome, named, summary, usage
 from whytree._stored import compact_json
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-    from whytree._render.panel import Wording
 
 # What a column of results holds. An answer is the model's: a label, a number or a tuple.
 # A value is that of any raw column, so files hold it as text.
@@ -24,7 +23,7 @@ class Result(SameRelease):
 
     _usage_title: ClassVar[str] = "The columns that the rules use most"  # of a batch's picture
 
-    def _wording(self) -> "Wording":
+    def _wording(self) -> Wording:
         """Put this result into words, from which its text and HTML are written."""
         raise NotImplementedError
 
@@ -35,7 +34,9 @@ class Result(SameRelease):
         return str(self)
 
     def _repr_html_(self) -> str:
-        return str(self._wording().html())
+        from whytree._render.html import fragment
+
+        return str(fragment(self._wording()))
 
     def to_dict(self) -> dict[str, Any]:
         """Return this result as a versioned dictionary that `json.dumps` can write."""
@@ -56,8 +57,12 @@ class Result(SameRelease):
         return self._draw(ax)
 
     def _draw(self, ax: "Axes | None") -> "Axes":
-        """Draw the wording. A result with a picture of its own overrides this."""
-        return self._wording().draw(ax)
+        """Draw the result's panel. A result with a picture of its own overrides this."""
+        from whytree._render.picture import draw_panel
+
+        panel = self._wording()
+        assert isinstance(panel, Panel)
+        return draw_panel(panel, ax)
 
     # What a batch asks of its results. Only the results of single rows answer.
 

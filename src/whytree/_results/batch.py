@@ -58,7 +58,7 @@ class Batch(Result, Sequence[R]):
     def __hash__(self) -> int:
         return hash(tuple(self))
 
-    def _wording(self) -> "Wording":
+    def _wording(self) -> Wording:
         return BatchWording(self)
 
     def _draw(self, ax: "Axes | None") -> "Axes":
@@ -111,7 +111,7 @@ class Line(NamedTuple):
 class BatchWording(Wording):
     """Text gives the first results in full, and HTML a line each."""
 
-    template: ClassVar[str] = "batch.html"
+    template: ClassVar[str] = "_results/batch.html"
 
     batch: Batch[Any]
 

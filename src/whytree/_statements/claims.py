@@ -175,6 +175,45 @@ def percentage(share: float) -> str:
     return f"{words.number(float(Decimal(str(share)).scaleb(2)))}%"
 
 
+def subject(about: Promise) -> str:
+    """Name an output, or a class's probability."""
+    name = about.output_name and words.name(about.output_name)
+    if about.kind == "class":
+        cut = "" if about.threshold is None else f" at the cut-off {words.number(about.threshold)}"
+        return f"the decision on {name}{cut}" if name else f"the decision{cut}"
+    if about.kind == "probability":
+        return f"the probability of {event(about)}"
+    if about.time is not None:
+        return f"the probability of surviving to time {words.number(about.time)}"
+    return "the risk score" if about.kind == "risk" else f"the predicted {name or 'value'}"
+
+
+def event(about: Promise) -> str:
+    """Name a class, with its output if that has a name. A bare number would read as an amount."""
+    if about.output_name:
+        return f"{words.name(about.output_name)} = {label(about)}"
+    is_word = about.label_name is not None or isinstance(about.label, str | bool)
+    return label(about) if is_word else f"class {label(about)}"
+
+
+def is_share(about: Promise) -> bool:
+    """Say whether the subject is a probability."""
+    return about.kind in ("probability", "survival")
+
+
+def by_more_than(about: Promise, tolerance: float | None) -> str:
+    """Write a tolerance as the end of a clause, if there is one."""
+    return f" by more than {amount(about, tolerance)}" if tolerance else ""
+
+
+def amount(about: Promise, size: float) -> str:
+    """Write a difference between two values of the subject, exactly."""
+    if not is_share(about):
+        return words.number(size)
+    points = percentage(size).removesuffix("%")
+    return f"{points} percentage point{'' if points == '1' else 's'}"
+
+
 def _on_its_side(promise: Promise, value: float) -> float:
     """Round an answer, but not across one of the promise's limits."""
     for digits in range(6, 17):

@@ -10,27 +10,21 @@ import pandas as pd
 from whytree import _words as words
 from whytree._methods.checks import verdict
 from whytree._methods.checks.pair_verdict import (
-    amount,
-    by_more_than,
     direct_use,
-    event,
     example,
     names,
-    subject,
 )
 from whytree._render.panel import Note, Panel
 from whytree._results.base import Result
-from whytree._statements.claims import Claim, Promise
+from whytree._statements.claims import Claim, Promise, amount, by_more_than, event, subject
 from whytree._statements.conditions import Pair
 from whytree._stored import stamp
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from whytree._render.panel import Wording
 
 VERSION = 2
-_MOST_BARS = 12
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -92,8 +86,21 @@ class Influence(Result):
         """Two rows that show the largest effect, as the live model confirmed; None if it is 0."""
         return None if self.pair is None else self.pair._rows.copy()
 
-    def _wording(self) -> "Wording":
-        return influence(self)
+    def _wording(self) -> Panel:
+        return wording(self)
+
+    def _draw(self, ax: "Axes | None") -> "Axes":
+        from whytree._methods.checks.plot import draw_effects
+
+        return draw_effects(
+            wording(self),
+            ax,
+            effects=self._effects,
+            largest=(self.largest, _move(self, self.largest, ROUND_FLOOR)),
+            bound=(self.bound, _move(self, self.bound, ROUND_CEILING)),
+            scale=_scale(self),
+            in_points=self.unit == "probability",
+        )
 
     def to_dict(self, *, include_row: bool = False) -> dict[str, Any]:
         """Return the result as a versioned dictionary that `json.dumps` can write.
@@ -128,23 +135,7 @@ class Influence(Result):
         }
 
 
-@dataclass(frozen=True, kw_only=True)
-class Effects(Panel):
-    """An influence, whose picture sets real rows' effects beside the ceiling."""
-
-    result: Influence
-
-    def draw(self, ax: "Axes | None") -> "Axes":
-        """Draw the effects."""
-        from whytree._methods.checks.plot import effects
-
-        result = self.result
-        found = f"largest found: {_move(result, result.largest, ROUND_FLOOR)}"
-        ceiling = f"proved at most: {_move(result, result.bound, ROUND_CEILING)}"
-        return effects(self, result, (found, ceiling), f"change in {_scale(result)}", ax)
-
-
-def influence(result: Influence) -> Panel:
+def wording(result: Influence) -> Panel:
     """Word which rows can flip, the largest effect, and what this does not show."""
     columns = names(result.columns)
     total = words.count(len(result.flips), "row")
@@ -171,11 +162,10 @@ def influence(result: Influence) -> Panel:
     notes += [*verdict.caveats(result.domain, result.caveats), direct_use(result.columns)]
     changed = f"{columns}, {verdict.OBSERVED}," if observed else columns
     by = by_more_than(result.answer, result.tolerance)
-    return Effects(
+    return Panel(
         title=f"Changing only {changed} can change {subject(result.answer)}{by} for "
         f"{'at least ' if undecided else ''}{found:,} of {total}{share}.",
         notes=notes,
-        result=result,
     )
 
 
@@ -195,9 +185,3 @@ def _scale(result: Influence) -> str:
 def _move(result: Influence, size: float, rounding: str) -> str:
     size = words.shortened(size, rounding)
     return amount(result.subject, size) if result.unit == "probability" else words.number(size)
-
-
-def _unit(unit: str) -> str:
-    return {"output": "the output's units", "log of the output": "the log of the output"}.get(
-        unit, unit
-    )

@@ -13,14 +13,22 @@ from whytree._methods.checks import verdict
 from whytree._methods.checks.verdict import Checked
 from whytree._proofs.rule import IfThen, if_then
 from whytree._render.panel import Note
-from whytree._statements.claims import Claim, Promise, answer, label, percentage
+from whytree._statements.claims import (
+    Claim,
+    Promise,
+    amount,
+    answer,
+    by_more_than,
+    is_share,
+    percentage,
+    subject,
+)
 from whytree._statements.conditions import Pair
 from whytree._stored import stamp
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from whytree._render.panel import Wording
 
 VERSION = 2
 
@@ -87,8 +95,22 @@ class PairVerdict(Checked):
         """The share of the background rows tried for which a failure was found."""
         return self.rows_broken / max(self.rows_tried, 1)
 
-    def _wording(self) -> "Wording":
+    def _wording(self) -> IfThen:
         return wording(self)
+
+    def _draw(self, ax: "Axes | None") -> "Axes":
+        from whytree._methods.checks.plot import draw_curve
+
+        if self._curve is None or self.pair is None:
+            return super()._draw(ax)
+        return draw_curve(
+            wording(self),
+            ax,
+            about=self.subject,
+            move=self.pair.moves[0],
+            predictions=self.pair.predictions,
+            **self._curve._asdict(),
+        )
 
     def to_dict(self, *, include_row: bool = False) -> dict[str, Any]:
         """Return the verdict as a versioned dictionary that `json.dumps` can write.
@@ -120,24 +142,10 @@ class PairVerdict(Checked):
         }
 
 
-@dataclass(frozen=True, kw_only=True)
-class BrokenCurve(IfThen):
-    """A refuted direction, whose picture is the curve that breaks it."""
-
-    result: PairVerdict
-
-    def draw(self, ax: "Axes | None") -> "Axes":
-        """Draw the curve."""
-        from whytree._methods.checks.plot import curve
-
-        return curve(self, self.result, subject(self.result.subject), ax)
-
-
 def wording(result: PairVerdict) -> IfThen:
     """Word the statement, and what came of it."""
     notes = [*outcome(result), *caveats(result)]
-    panel = if_then(result.status, statement(result), verdict.premises(result), notes)
-    return panel if result._curve is None else BrokenCurve(**vars(panel), result=result)
+    return if_then(result.status, statement(result), verdict.premises(result), notes)
 
 
 def statement(result: PairVerdict) -> str:
@@ -211,45 +219,6 @@ def example(
         first, second = map(write, _told_apart(pair.predictions, tolerance))
     sentence = f"{lead}when {words.series(moves)}, {subject(about)} goes from {first} to {second},"
     return verdict.for_row(sentence, pair.source_row, pair.changes, discreet)
-
-
-def subject(about: Promise) -> str:
-    """Name an output, or a class's probability."""
-    name = about.output_name and words.name(about.output_name)
-    if about.kind == "class":
-        cut = "" if about.threshold is None else f" at the cut-off {words.number(about.threshold)}"
-        return f"the decision{f' on {name}' if name else ''}{cut}"
-    if about.kind == "probability":
-        return f"the probability of {event(about)}"
-    if about.time is not None:
-        return f"the probability of surviving to time {words.number(about.time)}"
-    return "the risk score" if about.kind == "risk" else f"the predicted {name or 'value'}"
-
-
-def event(about: Promise) -> str:
-    """Name a class, with its output if that has a name. A bare number would read as an amount."""
-    if about.output_name:
-        return f"{words.name(about.output_name)} = {label(about)}"
-    is_word = about.label_name is not None or isinstance(about.label, str | bool)
-    return label(about) if is_word else f"class {label(about)}"
-
-
-def is_share(about: Promise) -> bool:
-    """Say whether the subject is a probability."""
-    return about.kind in ("probability", "survival")
-
-
-def by_more_than(about: Promise, tolerance: float | None) -> str:
-    """Write a tolerance as the end of a clause, if there is one."""
-    return f" by more than {amount(about, tolerance)}" if tolerance else ""
-
-
-def amount(about: Promise, size: float) -> str:
-    """Write a difference between two values of the subject, exactly."""
-    if not is_share(about):
-        return words.number(size)
-    points = percentage(size).removesuffix("%")
-    return f"{points} percentage point{'' if points == '1' else 's'}"
 
 
 def names(columns: Sequence[str]) -> str:

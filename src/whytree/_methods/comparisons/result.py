@@ -11,21 +11,20 @@ import pandas as pd
 
 from whytree import _words as words
 from whytree._columns.tables import plain
-from whytree._methods.checks.influence_result import _MOST_BARS, _unit
-from whytree._methods.checks.pair_verdict import by_more_than, subject
 from whytree._methods.segments.result import Segments, where
 from whytree._render.panel import Listing, Note, Panel
 from whytree._results.base import Result
-from whytree._statements.claims import Claim, Promise, answer
+from whytree._statements.claims import Claim, Promise, answer, by_more_than, subject
 from whytree._stored import stamp, storable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from whytree._render.panel import Wording
 
 VERSION = 1
-_MOST_SHIFTS = 5
+_MOST_SHIFTS = 5  # in words
+_MOST_BARS = 12  # and in the picture
+_UNITS = {"output": "the output's units", "log of the output": "the log of the output"}
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -114,8 +113,15 @@ class Comparison(Result):
         facts = dict(zip(("Old model", "New model"), self.fingerprints, strict=True))
         return write_page(path, "Two models compared", self._wording(), facts)
 
-    def _wording(self) -> "Wording":
-        return comparison(self)
+    def _wording(self) -> Panel:
+        return wording(self)
+
+    def _draw(self, ax: "Axes | None") -> "Axes":
+        from whytree._render.charts import draw_bar_chart
+
+        frame = Panel(title=wording(self).title, notes=[*_cut_offs(self), *_directions(self)])
+        meaning = f"mean change of the contribution, in {_unit(self)}"
+        return draw_bar_chart(frame, self._shifts[:_MOST_BARS], meaning, ax)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the result as a versioned dictionary that `json.dumps` can write.
@@ -140,30 +146,10 @@ class Comparison(Result):
         }
 
 
-@dataclass(frozen=True, kw_only=True)
-class Shifts(Panel):
-    """A comparison, whose picture shows whose contributions moved."""
-
-    result: Comparison
-
-    def draw(self, ax: "Axes | None") -> "Axes":
-        """Draw the shifts."""
-        from whytree._methods.checks.plot import bars
-
-        shifts = self.result.shifts.head(_MOST_BARS)
-        meaning = f"mean change of the contribution, in {_unit(self.result.unit)}"
-        return bars(
-            Panel(title=self.title, notes=[*_cut_offs(self.result), *_directions(self.result)]),
-            [*shifts.index],
-            [*shifts],
-            meaning,
-            ax,
-        )
-
-
-def comparison(result: Comparison) -> Panel:
+def wording(result: Comparison) -> Panel:
     """Word how many rows change, which way, and the columns whose contributions moved most."""
-    count, total = int(result.changed.sum()), len(result.changed)
+    count = int(result.changed.sum())
+    total = len(result.changed)
     by = by_more_than(result.subject, result.tolerance)
     notes = [*_cut_offs(result), *_directions(result)]
     if count:
@@ -172,14 +158,17 @@ def comparison(result: Comparison) -> Panel:
     moved = [
         f"{words.name(n)}: {words.rounded(x, 3)}" for n, x in result._shifts[:_MOST_SHIFTS] if x
     ]
-    lead = f"The contributions that moved most, on average{sample} and in {_unit(result.unit)}:"
+    lead = f"The contributions that moved most, on average{sample} and in {_unit(result)}:"
     notes.append(Listing(lead, moved) if moved else f"No column's contribution moved{sample}.")
-    return Shifts(
+    return Panel(
         title=f"The newer model changes {subject(result.subject)}{by} for {count:,} of "
         f"{words.count(total, 'row')} ({words.percent(count / total)}).",
         notes=notes,
-        result=result,
     )
+
+
+def _unit(result: Comparison) -> str:
+    return _UNITS.get(result.unit, result.unit)
 
 
 def _cut_offs(result: Comparison) -> list[Note]:

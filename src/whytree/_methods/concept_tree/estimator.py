@@ -319,10 +319,7 @@ class ConceptTree(SameRelease, ClassifierMixin, BaseEstimator):
         -------
         matplotlib.axes.Axes
         """
-        tree = self._fitted()
-        from whytree._methods.concept_tree.plot import draw_tree
-
-        return draw_tree(tree, ax, self._colouring(concepts))
+        return self._fitted()._draw(ax, self._colouring(concepts))
 
     def to_dict(self) -> dict[str, Any]:
         """Return the fitted tree as a versioned dictionary that JSON can hold.

@@ -48,7 +48,7 @@ class ConceptPath(Result):
 
     Attributes
     ----------
-    steps : tuple of Step
+    steps : tuple of ConceptStep
         From the root down.
     prediction : object
         The tree's answer.
@@ -94,8 +94,17 @@ class ConceptPath(Result):
             return None
         return bool(self.prediction == self.model_prediction)
 
-    def _wording(self) -> "Wording":
+    def _wording(self) -> Wording:
         return wording(self)
+
+    def _draw(self, ax: "Axes | None") -> "Axes":
+        from whytree._methods.concept_tree.plot import ChartStep, draw_path
+
+        steps = [
+            ChartStep(step.test, step.concept, step.held, _values(step, self))
+            for step in self.steps
+        ]
+        return draw_path(steps, _verdict(self), _leaf_note(self), self.agrees is False, ax)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the path, without the row's values, as a versioned dictionary for JSON."""
@@ -119,7 +128,8 @@ def trace(
     tree: SurrogateTree, row: np.ndarray, values: Mapping[str, Any], model_prediction: Any
 ) -> ConceptPath:
     """Follow a matrix of one encoded row down the tree. `values` are its features, for display."""
-    node, steps = tree.nodes[0], []
+    node = tree.nodes[0]
+    steps = []
     while node.test:
         passed = bool(node.test.holds(row)[0])
         test = node.test if passed else node.test.negated()
@@ -135,7 +145,7 @@ def trace(
     )
 
 
-def verdict_text(path: ConceptPath) -> str:
+def _verdict(path: ConceptPath) -> str:
     """Say what the tree predicts for a row, and whether the model agrees."""
     said = f"The tree predicts {answer_text(path.prediction, path.response)}"
     if path.response.kind == "probability":
@@ -152,7 +162,7 @@ def verdict_text(path: ConceptPath) -> str:
     )
 
 
-def company_text(path: ConceptPath) -> str:
+def _leaf_note(path: ConceptPath) -> str:
     """Say how many training rows share a path's leaf, and how well it fits them."""
     holds = f"This leaf holds {words.percent(path.share)} of the training rows"
     if path.error is not None:
@@ -186,7 +196,7 @@ class Test(NamedTuple):
 class PathWording(Wording):
     """The tree's answer, the tests that led to it, and the rows that share the leaf."""
 
-    template: ClassVar[str] = "concept_path.html"
+    template: ClassVar[str] = "_methods/concept_tree/path.html"
 
     path: ConceptPath
     title: str
@@ -206,31 +216,33 @@ class PathWording(Wording):
                 lines.append(f"     [{'x' if check.held else ' '}] {check.text}{value}")
         return "\n".join([*lines, self.note])
 
-    def draw(self, ax: "Axes | None") -> "Axes":
-        """Draw the path."""
-        from whytree._methods.concept_tree.plot import draw_path
-
-        return draw_path(self.path, ax)
-
 
 def wording(path: ConceptPath) -> PathWording:
     """Word a path."""
     tests = [_test(step, path) for step in path.steps]
-    return PathWording(path, verdict_text(path), tests, company_text(path))
+    return PathWording(path, _verdict(path), tests, _leaf_note(path))
 
 
 def _test(step: ConceptStep, path: ConceptPath) -> Test:
-    checks = []
-    for literal, held in zip(step.test.literals, step.held, strict=True):
-        name = literal.feature.name
-        value = value_text(literal, path.values[name]) if name in path.values else ""
-        checks.append(LiteralLine(literal_text(literal), held, value))
+    texts = map(literal_text, step.test.literals)
+    checks = [*map(LiteralLine, texts, step.held, _values(step, path))]
     concept = None if step.concept is None else words.name(step.concept)
     return Test(concept, quantifier_text(step.test), _demand(step), checks)
 
 
+def _values(step: ConceptStep, path: ConceptPath) -> list[str]:
+    """Write the row's value for each literal, or nothing where it is not known."""
+    values = path.values
+    return [
+        value_text(literal, values[name]) if (name := literal.feature.name) in values else ""
+        for literal in step.test.literals
+    ]
+
+
 def _demand(step: ConceptStep) -> str:
-    m, n, held = step.test.m, len(step.held), sum(step.held)
+    m = step.test.m
+    n = len(step.held)
+    held = sum(step.held)
     if m == n:
         return {1: "this holds", 2: "both of these hold"}.get(n, f"all {n} of these hold")
     return f"{held} of these {n} {'holds' if held == 1 else 'hold'}, and the test needs {m}"

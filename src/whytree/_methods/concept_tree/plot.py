@@ -6,47 +6,68 @@ deep the tree is. Where that is the failing side, the card shows the opposite te
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from matplotlib.axes import Axes
 
 from whytree import _words as words
 from whytree._columns.concepts import Concepts
-from whytree._methods.concept_tree.path import ConceptPath, ConceptStep, company_text, verdict_text
 from whytree._methods.concept_tree.splits import (
     Literal,
     MofN,
     comparison_text,
     quantifier_text,
-    value_text,
-)
-from whytree._methods.concept_tree.tree import (
-    Node,
-    SurrogateTree,
-    agreement_text,
-    answer_text,
-    error_text,
-    headline_text,
-    tree_details,
 )
 from whytree._render import style
-from whytree._render.sheet import LEADING, PAD, Sheet, fit, height, width
+from whytree._render.charts import draw_shares
+from whytree._render.sheet import LEADING, PAD, Sheet, fit, fit_notes, height, width
 
-BULLET = 13.0
-CHARACTERS = 34
-
-GAP_RIGHT = 36.0
+# Lengths are in points.
+BULLET = 13.0  # the room for a literal's marker
+GAP_RIGHT = 36.0  # between the cards of a tree
 GAP_DOWN = 24.0
-# Arrows that lead right run this far below the top of a row.
-RAIL = (LEADING + PAD) / 2
+GAP = 18.0  # and of a path
+RAIL = (LEADING + PAD) / 2  # arrows that lead right run this far below the top of a row
 BAR = 56.0
-FIGURES = BAR + 124.0
+FIGURES = BAR + 124.0  # the room for a leaf's bar and its numbers
 NARROWEST = 460.0
+
+CHARACTERS = 34  # to a line, on a card
+PATH_CHARACTERS = 52  # and at the end of a path
 SHAPES = "osD^vPX"
 
-Looks = dict[str, tuple[str, str]]
+Looks = dict[str, tuple[str, str]]  # each concept's marker and colour
 
-GAP = 18.0
-PATH_CHARACTERS = 52
+
+class ChartNode(NamedTuple):
+    """A split, whose `children` are places in the list of nodes, or a leaf."""
+
+    test: MofN | None
+    concept: str | None
+    children: tuple[int, ...]
+    answer: object
+    share: float  # of the training rows
+    figure: str  # how well the answer fits them
+
+
+class TreeChart(NamedTuple):
+    """A tree, with the root first and every node before its children, and the words around it."""
+
+    nodes: Sequence[ChartNode]
+    concepts: Concepts | None
+    title: str
+    lead: str
+    measure: str  # what the leaves' figures are
+    notes: Sequence[str]
+
+
+class ChartStep(NamedTuple):
+    """A test on a path, with whether each literal held and the row's value for it."""
+
+    test: MofN
+    concept: str | None
+    held: Sequence[bool]
+    values: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -125,16 +146,14 @@ class _TreeRow:
 
     column: int
     above: "_TreeRow | None"
-    leaf: Node
+    leaf: ChartNode
     tests: list[tuple[MofN, str | None]] = field(default_factory=list)
     cards: list[Card] = field(default_factory=list)
     top: float = 0.0
     label: str = ""
 
 
-def draw_tree(
-    tree: SurrogateTree, ax: Axes | None = None, concepts: Concepts | None = None
-) -> Axes:
+def draw_tree(tree: TreeChart, ax: Axes | None, concepts: Concepts | None) -> Axes:
     """Draw the tree, coloured by `concepts` or else by its own."""
     rows = _rows(tree)
     colouring = concepts or tree.concepts
@@ -142,32 +161,30 @@ def draw_tree(
     own = colouring == tree.concepts
     for row in rows:
         row.cards = [_card(test, name, colouring, looks, own) for test, name in row.tests]
-        answer = row.leaf.prediction
-        answer = answer if tree.classes else answer_text(answer, tree.response)
-        row.label = style.wrap(answer, 22, lines=3)
+        row.label = style.wrap(row.leaf.answer, 22, lines=3)
     lefts = _column_edges(rows)
     labels = max(width("Prediction"), *(width(row.label, bold=True) for row in rows)) + 2 * PAD
     wide = max(lefts[-1] + labels + FIGURES, NARROWEST)
-    agreement = fit(agreement_text(tree), wide)
-    notes = "\n".join(fit(note, wide, style.SMALL) for note in tree_details(tree))
-    legend, legend_end = _legend({} if own else looks, wide, 1.9 * LEADING + height(agreement))
+    lead = fit(tree.lead, wide)
+    notes = fit_notes(tree.notes, wide)
+    legend, legend_end = _legend({} if own else looks, wide, 1.9 * LEADING + height(lead))
     bottom = _stack(rows, top=legend_end + 1.6 * LEADING)
 
     sheet = Sheet(ax, wide, bottom + 2 * PAD + height(notes))
-    sheet.text(0, bottom + 2 * PAD, notes, style.SMALL, color=style.MUTED)
-    sheet.text(0, 0, headline_text(tree), style.TITLE, fontweight="bold")
-    sheet.text(0, 1.3 * LEADING, agreement, color=style.MUTED)
+    sheet.note(0, bottom + 2 * PAD, notes)
+    sheet.title(0, tree.title)
+    sheet.text(0, 1.3 * LEADING, lead, color=style.MUTED)
     for x, y, name, label in legend:
         sheet.mark(x + 4, y + LEADING / 2, *looks[name])
         sheet.text(x + 13, y, label)
-    _draw_headings(sheet, lefts[-1], labels, rows[0].top - 1.2 * LEADING, tree)
+    _draw_headings(sheet, lefts[-1], labels, rows[0].top - 1.2 * LEADING, tree.measure)
     for row in rows:
         _draw_tests(sheet, row, lefts)
-        _draw_leaf(sheet, row, lefts[-1], labels, tree)
+        _draw_leaf(sheet, row, lefts[-1], labels)
     return sheet.ax
 
 
-def _rows(tree: SurrogateTree) -> list[_TreeRow]:
+def _rows(tree: TreeChart) -> list[_TreeRow]:
     sizes = [1] * len(tree.nodes)
     for index in reversed(range(len(sizes))):
         sizes[index] += sum(sizes[child] for child in tree.nodes[index].children)
@@ -179,7 +196,8 @@ def _rows(tree: SurrogateTree) -> list[_TreeRow]:
         while test := row.leaf.test:
             right, down = row.leaf.children
             if sizes[right] > sizes[down]:
-                test, right, down = test.negated(), down, right
+                test = test.negated()
+                right, down = down, right
             waiting.append((down, column + len(row.tests), row))
             row.tests.append((test, row.leaf.concept))
             row.leaf = tree.nodes[right]
@@ -221,11 +239,14 @@ def _legend(
     looks: Looks, wide: float, top: float
 ) -> tuple[list[tuple[float, float, str, str]], float]:
     """Flow the concepts' names into lines. Return their places, and where they end."""
-    places, x, y = [], 0.0, top
+    places = []
+    x = 0.0
+    y = top
     for name in looks:
         label = style.wrap(name, 48, lines=1)
         if x and x + 13 + width(label) > wide:
-            x, y = 0.0, y + LEADING + 2
+            x = 0.0
+            y += LEADING + 2
         places.append((x, y, name, label))
         x += width(label) + 28
     return places, y + 1.4 * LEADING if places else top
@@ -248,7 +269,7 @@ def _draw_tests(sheet: Sheet, row: _TreeRow, lefts: list[float]) -> None:
     if row.above:
         x = lefts[row.column] + 18
         start = row.above.top + row.above.cards[row.column - row.above.column].height
-        sheet.text(x + 6, start + 2, "no", style.SMALL, color=style.MUTED)
+        sheet.note(x + 6, start + 2, "no")
         if row.cards:
             sheet.arrow(x, start, x, row.top)
         else:
@@ -259,57 +280,52 @@ def _draw_tests(sheet: Sheet, row: _TreeRow, lefts: list[float]) -> None:
         card.draw(sheet, lefts[column], row.top, right - lefts[column])
         last = column == row.column + len(row.cards) - 1
         sheet.arrow(right, rail, lefts[-1 if last else column + 1], rail)
-        sheet.text(right + 6, rail - LEADING - 1, "yes", style.SMALL, color=style.MUTED)
+        sheet.note(right + 6, rail - LEADING - 1, "yes")
 
 
-def _draw_headings(
-    sheet: Sheet, left: float, labels: float, top: float, tree: SurrogateTree
-) -> None:
-    sheet.text(left + PAD, top, "Prediction", style.SMALL, color=style.MUTED)
-    left += labels
-    sheet.text(left + PAD, top, "Share of rows", style.SMALL, color=style.MUTED)
-    heading = "Fidelity" if tree.classes else "Off by"
-    sheet.text(left + FIGURES - PAD, top, heading, style.SMALL, color=style.MUTED, ha="right")
+def _draw_headings(sheet: Sheet, left: float, labels: float, top: float, measure: str) -> None:
+    sheet.note(left + PAD, top, "Prediction")
+    sheet.note(left + labels + PAD, top, "Share of rows")
+    sheet.note(left + labels + FIGURES - PAD, top, measure, ha="right")
 
 
-def _draw_leaf(
-    sheet: Sheet, row: _TreeRow, left: float, labels: float, tree: SurrogateTree
-) -> None:
-    leaf, top, share = row.leaf, row.top + PAD / 2, row.leaf.rows / tree.nodes[0].rows
+def _draw_leaf(sheet: Sheet, row: _TreeRow, left: float, labels: float) -> None:
+    leaf = row.leaf
+    top = row.top + PAD / 2
     sheet.box(left, row.top, labels + FIGURES, height(row.label) + PAD, style.FAINT)
     sheet.text(left + PAD, top, row.label, fontweight="bold")
     left += labels
-    if not leaf.rows:
+    if not leaf.share:
         sheet.text(left + PAD, top, "no training rows", color=style.MUTED)
         return
-    sheet.box(left + PAD, top + 3.5, BAR, LEADING - 7, style.PAPER)
-    sheet.box(left + PAD, top + 3.5, BAR * share, LEADING - 7, style.MUTED)
-    sheet.text(left + PAD + BAR + 5, top, _percent(share))
-    figure = _percent(leaf.agreeing / leaf.rows)
-    if leaf.error is not None:
-        figure = error_text(leaf.error, tree.response)
-    sheet.text(left + FIGURES - PAD, top, figure, ha="right")
+    draw_shares(sheet, left + PAD, top, BAR, [(0, leaf.share, style.MUTED)], 3.5, style.PAPER)
+    sheet.text(left + PAD + BAR + 5, top, _brief(words.percent(leaf.share)))
+    sheet.text(left + FIGURES - PAD, top, _brief(leaf.figure), ha="right")
 
 
-def _percent(share: float) -> str:
-    return words.percent(share).replace("under ", "<").replace("over ", ">")
+def _brief(figure: str) -> str:
+    return figure.replace("under ", "<").replace("over ", ">")
 
 
-def draw_path(path: ConceptPath, ax: Axes | None = None) -> Axes:
-    """Draw the path."""
-    cards = [_path_card(step, path) for step in path.steps]
-    values = [_values(step, path) for step in path.steps]
-    verdict = style.wrap(verdict_text(path), PATH_CHARACTERS)
-    company = style.wrap(company_text(path), PATH_CHARACTERS + 8)
+def draw_path(
+    steps: Sequence[ChartStep], verdict: str, note: str, differs: bool, ax: Axes | None
+) -> Axes:
+    """Draw a card for each step, and then the verdict, which is red if the model `differs`."""
+    concepts = list(dict.fromkeys(step.concept for step in steps))
+    cards = [_path_card(step, style.colour(concepts.index(step.concept))) for step in steps]
+    values = [[style.wrap(value, 26, lines=1) for value in step.values] for step in steps]
+    verdict = style.wrap(verdict, PATH_CHARACTERS)
+    note = style.wrap(note, PATH_CHARACTERS + 8)
     value_width = max((width(value) for column in values for value in column), default=0.0)
     wide = max(
         width(verdict, bold=True) + 2 * PAD,
-        width(company) + 2 * PAD,
+        width(note) + 2 * PAD,
         *(card.width + value_width + 2 * PAD for card in cards),
     )
-    top, end = 3.0 * LEADING, height(verdict) + height(company) + 2 * PAD
+    top = 3.0 * LEADING
+    end = height(verdict) + height(note) + 2 * PAD
     sheet = Sheet(ax, wide, top + sum(card.height + GAP for card in cards) + end)
-    sheet.text(0, 0, "This row's path through the tree", style.TITLE, fontweight="bold")
+    sheet.title(0, "This row's path through the tree")
     _draw_key(sheet, 1.5 * LEADING, wide)
     for card, column in zip(cards, values, strict=True):
         card.draw(sheet, 0, top, wide)
@@ -319,13 +335,13 @@ def draw_path(path: ConceptPath, ax: Axes | None = None) -> Axes:
             y += height(line.text)
         sheet.arrow(18, top + card.height, 18, top + card.height + GAP)
         top += card.height + GAP
-    sheet.box(0, top, wide, end, style.tint(style.RED) if path.agrees is False else style.FAINT)
-    sheet.text(PAD, sheet.text(PAD, top + PAD, verdict, fontweight="bold"), company)
+    sheet.box(0, top, wide, end, style.tint(style.RED) if differs else style.FAINT)
+    verdict_end = sheet.text(PAD, top + PAD, verdict, fontweight="bold")
+    sheet.text(PAD, verdict_end, note)
     return sheet.ax
 
 
-def _path_card(step: ConceptStep, path: ConceptPath) -> Card:
-    colour = style.colour(0 if step.concept is None else path.concepts.index(step.concept))
+def _path_card(step: ChartStep, colour: str) -> Card:
     lines = [
         Bullet(wrapped(literal), "o", colour)
         if held
@@ -335,18 +351,8 @@ def _path_card(step: ConceptStep, path: ConceptPath) -> Card:
     return Card.of(step.test, step.concept, lines, colour)
 
 
-def _values(step: ConceptStep, path: ConceptPath) -> list[str]:
-    values = path.values
-    return [
-        style.wrap(value_text(literal, values[literal.feature.name]), 26, lines=1)
-        if literal.feature.name in values
-        else ""
-        for literal in step.test.literals
-    ]
-
-
 def _draw_key(sheet: Sheet, top: float, wide: float) -> None:
     for x, shape, label in (PAD, "o", "holds"), (PAD + 52, "x", "does not hold"):
         sheet.mark(x + 3.5, top + LEADING / 2, shape, style.MUTED)
-        sheet.text(x + 13, top, label, style.SMALL, color=style.MUTED)
-    sheet.text(wide - PAD, top, "Row's value", style.SMALL, color=style.MUTED, ha="right")
+        sheet.note(x + 13, top, label)
+    sheet.note(wide - PAD, top, "Row's value", ha="right")

@@ -127,7 +127,8 @@ class SurrogateTree(Result):
     @cached_property
     def training_report(self) -> Fidelity | None:
         """The fidelity on the training rows in detail. None if it was stored in version 1."""
-        root, leaves = self.nodes[0], [node for node in self.nodes if not node.test]
+        root = self.nodes[0]
+        leaves = [node for node in self.nodes if not node.test]
         if root.error is not None:
             squares = sum(leaf.rows * (leaf.error or 0) ** 2 for leaf in leaves)
             error = math.sqrt(squares / root.rows)
@@ -137,7 +138,8 @@ class SurrogateTree(Result):
         classes = []
         for label, count in zip(self.classes, root.counts, strict=True):
             own = [leaf for leaf in leaves if leaf.prediction == label]
-            predicted, agreeing = sum(x.rows for x in own), sum(x.agreeing for x in own)
+            predicted = sum(leaf.rows for leaf in own)
+            agreeing = sum(leaf.agreeing for leaf in own)
             classes.append(ClassFidelity(label, count, predicted, agreeing))
         return Fidelity(rows=root.rows, classes=tuple(classes))
 
@@ -159,8 +161,27 @@ class SurrogateTree(Result):
         answers = [node.prediction for node in self.nodes]
         return np.array([*map(self.classes.index, answers)] if self.classes else answers)[at]
 
-    def _wording(self) -> "Wording":
+    def _wording(self) -> Wording:
         return wording(self)
+
+    def _draw(self, ax: "Axes | None", concepts: Concepts | None = None) -> "Axes":
+        from whytree._methods.concept_tree.plot import ChartNode, TreeChart, draw_tree
+
+        nodes = []
+        for node in self.nodes:
+            if self.classes:
+                answer = node.prediction
+                figure = words.percent(node.fidelity or 0)
+            else:
+                answer = answer_text(node.prediction, self.response)
+                figure = error_text(node.error or 0, self.response)
+            share = node.rows / self.nodes[0].rows
+            nodes.append(ChartNode(node.test, node.concept, node.children, answer, share, figure))
+        measure = "Fidelity" if self.classes else "Off by"
+        chart = TreeChart(
+            nodes, self.concepts, _headline(self), _agreement(self), measure, _details(self)
+        )
+        return draw_tree(chart, ax, concepts)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the tree as a versioned dictionary that JSON can hold."""
@@ -274,16 +295,18 @@ def _fault_in_names(tree: SurrogateTree) -> str | None:
     return None
 
 
-def headline_text(tree: SurrogateTree) -> str:
+def _headline(tree: SurrogateTree) -> str:
     """Say what kind of tree this is, and how large."""
     kind = "Concept tree" if tree.concepts else "TREPAN tree"
     return f"{kind} with {words.count(tree.n_splits, 'split')}"
 
 
-def agreement_text(tree: SurrogateTree) -> str:
+def _agreement(tree: SurrogateTree) -> str:
     """Say how well the tree follows the model, beside a constant answer."""
-    root, share = tree.nodes[0], words.percent(max(tree.training_fidelity, 0))
-    rows, report = words.count(root.rows, "training row"), tree.training_report
+    root = tree.nodes[0]
+    share = words.percent(max(tree.training_fidelity, 0))
+    rows = words.count(root.rows, "training row")
+    report = tree.training_report
     if tree.response.kind != "class":
         return f"It explains {share} of the variance of {_number(tree.response)} on the {rows}."
     baseline = f"{words.percent(root.agreeing / root.rows)} for always answering "
@@ -295,7 +318,7 @@ def agreement_text(tree: SurrogateTree) -> str:
     return f"It gives the model's answer{at} on {share} of the {rows}, against {baseline}."
 
 
-def tree_details(tree: SurrogateTree) -> list[str]:
+def _details(tree: SurrogateTree) -> list[str]:
     """Say how well the tree follows the model on each class, or how far off it is."""
     return [] if tree.training_report is None else fidelity_details(tree.training_report)
 
@@ -340,9 +363,8 @@ class Branch(NamedTuple):
 class TreeWording(Wording):
     """The branches of a tree, from the top down."""
 
-    template: ClassVar[str] = "concept_tree.html"
+    template: ClassVar[str] = "_methods/concept_tree/tree.html"
 
-    tree: SurrogateTree
     title: str
     lead: str
     branches: list[Branch]
@@ -359,12 +381,6 @@ class TreeWording(Wording):
             if branch.leaf:
                 lines.append(f"{indent}predict {branch.leaf.prediction}  ({branch.leaf.support})")
         return "\n".join([*lines, "", *self.notes] if self.notes else lines)
-
-    def draw(self, ax: "Axes | None") -> "Axes":
-        """Draw the tree."""
-        from whytree._methods.concept_tree.plot import draw_tree
-
-        return draw_tree(self.tree, ax)
 
 
 def wording(tree: SurrogateTree, agreement: str = "fidelity") -> TreeWording:
@@ -386,8 +402,7 @@ def wording(tree: SurrogateTree, agreement: str = "fidelity") -> TreeWording:
             concept = None if obvious or node.concept is None else words.name(node.concept)
             ways_in[node.children[0]] = "if", concept, node.test
             ways_in[node.children[1]] = "else", concept, node.test.negated()
-    title, lead = headline_text(tree), agreement_text(tree)
-    return TreeWording(tree, title, lead, branches, tree_details(tree))
+    return TreeWording(_headline(tree), _agreement(tree), branches, _details(tree))
 
 
 def _condition(branch: Branch) -> str:
@@ -398,7 +413,8 @@ def _condition(branch: Branch) -> str:
 
 
 def _leaf(tree: SurrogateTree, agreement: str, node: Node) -> Leaf:
-    support, share = "no training rows", words.percent(node.rows / tree.nodes[0].rows)
+    support = "no training rows"
+    share = words.percent(node.rows / tree.nodes[0].rows)
     if node.fidelity is not None:
         support = f"{share} of rows, {agreement} {words.percent(node.fidelity)}"
     elif node.error is not None:

@@ -1,7 +1,7 @@
 """The paths behind one condition of a LionForests rule: a bar each, or stacked."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -12,26 +12,45 @@ from matplotlib.ticker import MaxNLocator
 
 from whytree import _words as words
 from whytree._columns.observed import ColumnView
-from whytree._methods.lionforests.result import LionForestsRule, PathRanges
 from whytree._render import style
 from whytree._statements.conditions import Condition
 
-_KEPT, _DROPPED, _RULE = style.BLUE, style.LINE, style.ORANGE
+_KEPT = style.BLUE
+_DROPPED = style.LINE
+_RULE = style.ORANGE
 _BAND: dict[str, Any] = {"facecolor": style.tint(_RULE, 0.25), "edgecolor": _RULE, "linewidth": 1.2}
 _ROW: dict[str, Any] = {"color": style.INK, "linewidth": 1.4, "linestyle": (0, (3, 2))}
 _MOST_CATEGORIES = 20
 _MOST_SEPARATE = 60  # bars with a gap between them; with more, gaps would only flicker
 
 
-def draw(rule: LionForestsRule, place: int, area: bool, ax: Axes | None = None) -> Axes:
+class ColumnPaths(NamedTuple):
+    """The paths that test one column: their `ends`, or which `categories` each has `admitted`."""
+
+    kept: np.ndarray
+    ends: np.ndarray
+    categories: tuple[Any, ...]
+    admitted: np.ndarray
+
+
+class _Layout(NamedTuple):
+    """An axis, cut into pieces."""
+
+    edges: np.ndarray
+    admitted: np.ndarray  # (paths, pieces)
+    inside: list[tuple[float, float]]  # the spans that the rule admits
+    own: float | None  # where the row lies
+
+
+def draw_ranges(
+    condition: Condition, ranges: ColumnPaths, view: ColumnView, area: bool, ax: Axes | None
+) -> Axes:
     """Draw the paths that test one column, their intersection, and the row."""
-    condition, ranges, view = rule.conditions[place], rule._ranges[place], rule._views[place]
     ax = style.axes(ax, 7.5, 4.2)
-    if ranges.categories:
-        edges, admitted, inside, own = _categories(ax, condition, ranges, view)
-    else:
-        edges, admitted, inside, own = _numbers(ax, condition, ranges, view)
-    (_stack if area else _bars)(ax, edges, admitted, ranges.kept)
+    lay_out = _categories if ranges.categories else _numbers
+    edges, admitted, inside, own = lay_out(ax, condition, ranges, view)
+    draw = _stack if area else _bars
+    draw(ax, edges, admitted, ranges.kept)
     top = 1.06 * len(ranges.kept)
     for low, high in inside:
         ax.axvspan(low, high, zorder=0, **_BAND)
@@ -48,11 +67,7 @@ def draw(rule: LionForestsRule, place: int, area: bool, ax: Axes | None = None) 
     return ax
 
 
-# The edges of the axis's pieces, which pieces each path admits, the rule's spans, and the row.
-_Layout = tuple[np.ndarray, np.ndarray, list[tuple[float, float]], float | None]
-
-
-def _numbers(ax: Axes, condition: Condition, ranges: PathRanges, view: ColumnView) -> _Layout:
+def _numbers(ax: Axes, condition: Condition, ranges: ColumnPaths, view: ColumnView) -> _Layout:
     """Cut the axis at every end of a range. Open ranges run to the edge of the picture."""
     own = [] if view.value is None or math.isinf(view.value) else [float(view.value)]
     marks = [*view.distribution.edges, *own, *ranges.ends[np.isfinite(ranges.ends)]] or [0.0]
@@ -64,12 +79,13 @@ def _numbers(ax: Axes, condition: Condition, ranges: PathRanges, view: ColumnVie
     span = max(condition._span.low, low), min(condition._span.high, high)
     ax.set_xlabel(style.wrap(view.feature, 80, 1), **style.font())
     spans = [span] if condition.categories is None else []
-    return edges, admitted, spans, own[0] if own else None
+    return _Layout(edges, admitted, spans, own[0] if own else None)
 
 
-def _categories(ax: Axes, condition: Condition, ranges: PathRanges, view: ColumnView) -> _Layout:
+def _categories(ax: Axes, condition: Condition, ranges: ColumnPaths, view: ColumnView) -> _Layout:
     """Give each category a piece: the row's own, then those that most kept paths admit."""
-    names, counts = ranges.categories, ranges.admitted[ranges.kept].sum(axis=0)
+    names = ranges.categories
+    counts = ranges.admitted[ranges.kept].sum(axis=0)
     is_own = np.array([name == view.value for name in names])
     order = np.lexsort((-ranges.admitted.sum(axis=0), -counts, ~is_own))
     if len(order) > _MOST_CATEGORIES:  # the ends of the order say the most
@@ -84,7 +100,7 @@ def _categories(ax: Axes, condition: Condition, ranges: PathRanges, view: Column
     inside = _runs(np.array([[condition._admits(names[i]) for i in order]]))
     spans = [(float(start), float(end)) for _, start, end in inside]
     own = 0.5 if is_own.any() else None
-    return np.arange(len(order) + 1.0), ranges.admitted[:, order], spans, own
+    return _Layout(np.arange(len(order) + 1.0), ranges.admitted[:, order], spans, own)
 
 
 def _short(value: Any) -> str:
@@ -101,7 +117,8 @@ def _runs(flags: np.ndarray) -> list[tuple[int, int, int]]:
 
 def _bars(ax: Axes, edges: np.ndarray, admitted: np.ndarray, kept: np.ndarray) -> None:
     """Draw the kept paths at the bottom, and each group in the order of its ends."""
-    first, last = admitted.argmax(axis=1), -admitted[:, ::-1].argmax(axis=1)
+    first = admitted.argmax(axis=1)
+    last = -admitted[:, ::-1].argmax(axis=1)
     order = np.lexsort((-last, first, last < 0, ~kept))
     gap = 0.15 if len(kept) <= _MOST_SEPARATE else 0.0
     runs = _runs(admitted[order])
@@ -119,8 +136,9 @@ def _stack(ax: Axes, edges: np.ndarray, admitted: np.ndarray, kept: np.ndarray) 
     ax.stairs(lower, edges, fill=True, color=_KEPT, linewidth=0)
 
 
-def _legend(ax: Axes, ranges: PathRanges, view: ColumnView, inside: bool, own: bool) -> None:
-    n_kept, n_dropped = int(ranges.kept.sum()), int((~ranges.kept).sum())
+def _legend(ax: Axes, ranges: ColumnPaths, view: ColumnView, inside: bool, own: bool) -> None:
+    n_kept = int(ranges.kept.sum())
+    n_dropped = len(ranges.kept) - n_kept
     entries = {
         words.count(n_kept, "kept path"): Patch(color=_KEPT),
         **({f"{n_dropped:,} dropped": Patch(color=_DROPPED)} if n_dropped else {}),

@@ -187,10 +187,11 @@ class LionForestsRule(Rule):
             raise InputError(f"feature must be one of {listing(features)}, not {feature!r}.")
         if not self._ranges:
             raise InputError("This rule was stored without its paths. Use include_row=True.")
-        place = 0 if feature is None else features.index(feature)
-        from whytree._methods.lionforests.plot import draw
+        from whytree._methods.lionforests.plot import ColumnPaths, draw_ranges
 
-        return draw(self, place, kind == "area", ax)
+        place = 0 if feature is None else features.index(feature)
+        paths = ColumnPaths(**vars(self._ranges[place]))
+        return draw_ranges(self.conditions[place], paths, self._views[place], kind == "area", ax)
 
     def _wording(self) -> "IfThen":
         return wording(self)

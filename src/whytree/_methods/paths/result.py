@@ -2,12 +2,15 @@
 
 import math
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
 from whytree import _words as words
 from whytree._columns.observed import ColumnView, Distribution
+from whytree._columns.tables import plain
+from whytree._errors import InputError, MisuseError
 from whytree._render.panel import Wording
 from whytree._render.strips import round_numbers
 from whytree._results.base import ColumnKind, Result
@@ -59,7 +62,7 @@ class Path:
         The share of the pre-selected trees that this path stands for.
     baseline : float or tuple
         The tree's estimate before any split.
-    steps : tuple of Step
+    steps : tuple of PathStep
         Each split's `condition`, and the running `estimate` after it.
     conditions : tuple of Condition
         The short form: one condition per column, in the order of their first tests.
@@ -125,7 +128,7 @@ class PathSummary(Result):
         The paths' weighted mean: a probability, a value or a risk score, or one per quantity.
     model_prediction : float or tuple
         The same for the whole forest.
-    quantities : tuple of Quantity
+    quantities : tuple of Estimated
         What each number of a prediction means.
     dissimilarity : float or None
         The mean Jaccard distance between two of the paths, from 0 to 1. None for a single path.
@@ -246,7 +249,16 @@ class PathSummary(Result):
         -------
         matplotlib.axes.Axes
         """
-        return self._wording().draw(ax, quantity, max_steps)
+        if type(plain(max_steps)) is not int or max_steps < 1:
+            raise InputError(f"max_steps must be a whole number, 1 or more, not {max_steps!r}.")
+        if quantity is None:
+            quantity = shown_quantities(self, 1)[0]
+        if type(plain(quantity)) is not int or not 0 <= quantity < len(self.quantities):
+            raise InputError(
+                f"quantity is a position in the summary's quantities, from 0 to "
+                f"{len(self.quantities) - 1}, not {quantity!r}."
+            )
+        return _draw_paths(self, quantity, max_steps, ax)
 
     def plot_overview(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the pre-selected trees' paths as points, by cluster and by prediction.
@@ -261,9 +273,7 @@ class PathSummary(Result):
         matplotlib.axes.Axes
             The panels are its `child_axes`.
         """
-        from whytree._methods.paths.plot import draw_overview as draw
-
-        return draw(self, ax)
+        return _draw_overview(self, ax)
 
     def plot_survival(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the paths' survival curves beside their weighted mean and the forest's.
@@ -277,9 +287,18 @@ class PathSummary(Result):
         -------
         matplotlib.axes.Axes
         """
-        from whytree._methods.paths.plot import draw_survival as draw
+        from whytree._methods.paths.plot import draw_survival
 
-        return draw(self, ax)
+        if self.curves is None:
+            raise MisuseError(
+                "plot_survival needs a survival forest that keeps its curves (low_memory=False)."
+            )
+        quantity = self.quantities[0]
+        title = f"Survival curves of paths chosen for the {_quantity_name(quantity)}"
+        names = [*_named(self)]
+        return draw_survival(
+            ax, title=title, names=names, time=quantity.time, **self.curves._asdict()
+        )
 
     def _wording(self) -> "SummaryWording":
         return SummaryWording(self)
@@ -302,6 +321,47 @@ class PathSummary(Result):
         }
 
 
+def _draw_paths(summary: PathSummary, index: int, max_steps: int, ax: "Axes | None") -> "Axes":
+    from whytree._methods.paths.plot import PathChart, draw_paths
+
+    def written(estimate: Estimate) -> str:
+        return _figure(summary, index, numbers(estimate)[index])
+
+    around = summary._surroundings
+    times = "\N{MULTIPLICATION SIGN}"
+    terms = " + ".join(f"{p.weight:.2f} {times} {written(p.prediction)}" for p in summary.paths)
+    chart = PathChart(
+        title=_headline(summary, [index]),
+        quantity=_quantity_name(summary.quantities[index]),
+        is_share=summary.quantities[index].kind in ("probability", "survival"),
+        paths={name: _trail(path, index) for name, path in _named(summary).items()},
+        write=partial(_figure, summary, index),
+        total=f"{terms} = {written(summary.prediction)}",
+        forest=numbers(summary.model_prediction)[index],
+        trees=around.predictions[:, index],
+        trails=around.trails,
+        background=around.background,
+    )
+    return draw_paths(chart, max_steps, ax)
+
+
+def _draw_overview(summary: PathSummary, ax: "Axes | None") -> "Axes":
+    from whytree._methods.paths.plot import TreeCloud, draw_overview
+
+    around = summary._surroundings
+    trees = words.count(len(around.predictions), "tree")
+    title = f"The row's paths in the {summary.n_trees:,} of {trees} nearest the forest's prediction"
+    stars = [around.selected.tolist().index(path.tree) for path in summary.paths]
+    selected = around.predictions[around.selected]
+    values = np.vstack([selected, summary.prediction, summary.model_prediction])
+    if len(summary.quantities) == 1:
+        colouring = "By prediction", _quantity_name(summary.quantities[0]), values[:, 0]
+    else:
+        distances = np.linalg.norm(values - summary.model_prediction, axis=1)
+        colouring = "By distance", "distance to the forest's prediction", distances
+    return draw_overview(TreeCloud(title, around.places, around.clusters, stars, *colouring), ax)
+
+
 class SplitLine(NamedTuple):
     """A split, the estimate after it, and the estimate's move on a scale from 0 to 1."""
 
@@ -322,13 +382,14 @@ class Chart(NamedTuple):
 class SummaryWording(Wording):
     """The two predictions, then each path. HTML follows the first quantity that is shown."""
 
-    template: ClassVar[str] = "path_summary.html"
+    template: ClassVar[str] = "_methods/paths/summary.html"
 
     summary: PathSummary
 
     def text(self, short: bool = False) -> str:
         """Write the two predictions, then each path, the row's values and the measures."""
-        summary, shown = self.summary, shown_quantities(self.summary)
+        summary = self.summary
+        shown = shown_quantities(summary)
         paths = ["\n".join(_short_paths(summary, shown))] if short else _tables(summary, shown)
         return "\n\n".join([self.title, *paths, "\n".join([*_row(summary), *self.notes])])
 
@@ -336,45 +397,38 @@ class SummaryWording(Wording):
         """Write the two predictions, and each path in short."""
         return " ".join([self.title, *_short_paths(self.summary, shown_quantities(self.summary))])
 
-    def draw(self, ax: "Axes | None", quantity: int | None = None, max_steps: int = 10) -> "Axes":
-        """Draw each path's running estimate."""
-        from whytree._methods.paths.plot import draw_paths
-
-        return draw_paths(self.summary, ax, quantity, max_steps)
-
     def figure(self, quantity: int, value: float) -> str:
         """Write a value in the tables."""
-        return figure(self.summary, quantity, value)
+        return _figure(self.summary, quantity, value)
 
     @property
     def title(self) -> str:
         """What the forest predicts, and what the paths do."""
-        return headline(self.summary)
+        return _headline(self.summary)
 
     @property
     def notes(self) -> list[str]:
         """The measures, and what a summary does not prove."""
-        return [measures(self.summary), NOTICE]
+        return [_measures(self.summary), NOTICE]
 
     @property
     def quantity(self) -> str:
         """What the tables' figures mean."""
-        return quantity_name(self.summary.quantities[shown_quantities(self.summary, 1)[0]])
+        return _quantity_name(self.summary.quantities[shown_quantities(self.summary, 1)[0]])
 
     @property
     def tables(self) -> dict[str, list[SplitLine]]:
         """Each path's splits, under its name."""
-        summary, quantity = self.summary, shown_quantities(self.summary, 1)[0]
-        trails = [_trail(path, quantity) for path in summary.paths]
-        low, high = min(map(min, trails)), max(map(max, trails))
+        quantity = shown_quantities(self.summary, 1)[0]
+        trails = {name: _trail(path, quantity) for name, path in _named(self.summary).items()}
+        values = [value for trail in trails.values() for _, value in trail]
+        low, high = min(values), max(values)
         tables = {}
-        for number, (path, trail) in enumerate(zip(summary.paths, trails, strict=True), 1):
-            texts = [ROOT, *(str(step.condition) for step in path.steps)]
-            values = [self.figure(quantity, value) for value in trail]
-            places = [(value - low) / (high - low) if low < high else 0.5 for value in trail]
-            tables[path_name(number, path)] = [
-                *map(SplitLine, texts, values, [places[0], *places], places)
-            ]
+        for name, trail in trails.items():
+            texts = [text for text, _ in trail]
+            written = [self.figure(quantity, value) for _, value in trail]
+            places = [(value - low) / (high - low) if low < high else 0.5 for _, value in trail]
+            tables[name] = [*map(SplitLine, texts, written, [places[0], *places], places)]
         return tables
 
     @property
@@ -391,7 +445,7 @@ def shown_quantities(summary: PathSummary, most: int = SHOWN) -> list[int]:
     return order[:most].tolist()
 
 
-def quantity_name(quantity: Estimated) -> str:
+def _quantity_name(quantity: Estimated) -> str:
     """Write what a number means, such as 'probability of "approve"'."""
     if quantity.kind == "probability":
         return f"probability of {_event(quantity)}"
@@ -402,7 +456,7 @@ def quantity_name(quantity: Estimated) -> str:
     return f"predicted {words.name(quantity.output_name or 'value')}"
 
 
-def figure(summary: PathSummary, index: int, value: float) -> str:
+def _figure(summary: PathSummary, index: int, value: float) -> str:
     """Write a value of one quantity. All get the same decimals, so that they line up."""
     if summary.quantities[index].kind in ("probability", "survival"):
         return f"{value:.3f}"
@@ -418,21 +472,21 @@ def numbers(estimate: Estimate) -> tuple[float, ...]:
     return estimate if isinstance(estimate, tuple) else (estimate,)
 
 
-def figures(summary: PathSummary, estimate: Estimate, shown: list[int]) -> list[str]:
+def _figures(summary: PathSummary, estimate: Estimate, shown: list[int]) -> list[str]:
     """Write the shown numbers of an estimate."""
-    return [figure(summary, i, numbers(estimate)[i]) for i in shown]
+    return [_figure(summary, i, numbers(estimate)[i]) for i in shown]
 
 
-def headline(summary: PathSummary, shown: list[int] | None = None) -> str:
+def _headline(summary: PathSummary, shown: list[int] | None = None) -> str:
     """Write what the forest predicts, and what the paths do."""
     shown = shown or shown_quantities(summary)
     forest, paths = (
-        words.series(figures(summary, estimate, shown))
+        words.series(_figures(summary, estimate, shown))
         for estimate in (summary.model_prediction, summary.prediction)
     )
     quantities = [summary.quantities[i] for i in shown]
     if len(shown) == 1:
-        subject = f"{quantity_name(quantities[0])} is"
+        subject = f"{_quantity_name(quantities[0])} is"
     elif quantities[0].kind == "probability":
         subject = f"probabilities of {words.series([*map(_event, quantities)])} are"
     else:
@@ -444,12 +498,15 @@ def headline(summary: PathSummary, shown: list[int] | None = None) -> str:
     return f"The forest's {subject} {forest}{rest}. {these} {paths}."
 
 
-def path_name(number: int, path: Path) -> str:
-    """Write a path's heading. Numbers start at 1."""
-    return f"Path {number} (weight {path.weight:.2f}, tree {path.tree})"
+def _named(summary: PathSummary) -> dict[str, Path]:
+    """Return the paths under their headings."""
+    return {
+        f"Path {number} (weight {path.weight:.2f}, tree {path.tree})": path
+        for number, path in enumerate(summary.paths, 1)
+    }
 
 
-def measures(summary: PathSummary) -> str:
+def _measures(summary: PathSummary) -> str:
     """Write the gap to the forest in the prediction's units, complexity and dissimilarity."""
     gap = math.dist(numbers(summary.prediction), numbers(summary.model_prediction))
     size = math.hypot(*numbers(summary.model_prediction))
@@ -479,21 +536,23 @@ def _heading(quantity: Estimated) -> str:
 
 
 def _short_paths(summary: PathSummary, shown: list[int]) -> list[str]:
-    return [
-        f"{path_name(number, path)} gives {words.series(figures(summary, path.prediction, shown))}"
-        + (f" when {'; '.join(map(str, path.conditions))}." if path.steps else " for every row.")
-        for number, path in enumerate(summary.paths, 1)
-    ]
+    lines = []
+    for name, path in _named(summary).items():
+        answer = words.series(_figures(summary, path.prediction, shown))
+        conditions = "; ".join(map(str, path.conditions))
+        when = f"when {conditions}" if path.steps else "for every row"
+        lines.append(f"{name} gives {answer} {when}.")
+    return lines
 
 
 def _tables(summary: PathSummary, shown: list[int]) -> list[str]:
     """Write one table per path, with columns that line up across all of them."""
     headings = [_heading(summary.quantities[i]) if len(shown) > 1 else "" for i in shown]
     tables = []
-    for number, path in enumerate(summary.paths, 1):
+    for name, path in _named(summary).items():
         steps = [(ROOT, path.baseline), *path.steps]
-        rows = [[f"  {test}", *figures(summary, estimate, shown)] for test, estimate in steps]
-        tables.append([[path_name(number, path), *headings], *rows])
+        rows = [[f"  {test}", *_figures(summary, estimate, shown)] for test, estimate in steps]
+        tables.append([[name, *headings], *rows])
     rows = [row for table in tables for row in table]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return ["\n".join(_line(row, min(widths[0], 72), widths[1:]) for row in t) for t in tables]
@@ -512,9 +571,10 @@ def _row(summary: PathSummary) -> list[str]:
     return [f"This row: {'; '.join(values)}."] if values else []
 
 
-def _trail(path: Path, quantity: int) -> list[float]:
-    estimates = [path.baseline, *(step.estimate for step in path.steps)]
-    return [float(np.atleast_1d(estimate)[quantity]) for estimate in estimates]
+def _trail(path: Path, quantity: int) -> list[tuple[str, float]]:
+    """List the root and each split, with the estimate of one quantity after it."""
+    steps = [(ROOT, path.baseline), *path.steps]
+    return [(str(test), numbers(estimate)[quantity]) for test, estimate in steps]
 
 
 def _chart(curves: SurvivalCurves) -> Chart:

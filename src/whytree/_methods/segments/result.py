@@ -413,23 +413,21 @@ class Segments(Result, Sequence[Segment]):
     def _wording(self) -> "Panel":
         return wording(self)
 
+    def _draw(self, ax: "Axes | None") -> "Axes":
+        from whytree._methods.segments.plot import SegmentLine, draw_segments
 
-@dataclass(frozen=True, kw_only=True)
-class SegmentsPanel(Panel):
-    """Its picture sets the segments' figures side by side."""
-
-    found: Segments
-
-    def draw(self, ax: "Axes | None") -> "Axes":
-        """Draw the segments as a table of bars."""
-        from whytree._methods.segments.plot import draw
-
-        kind, base = self.found._subject.kind, words.percent(self.found.base_rate)
+        if not self:
+            return super()._draw(ax)
+        kind = self._subject.kind
         headings = (
-            f"Rows that {_VERBS[kind]}\n(the line: {base} of all rows)",
+            f"Rows that {_VERBS[kind]}\n(the line: {words.percent(self.base_rate)} of all rows)",
             f"What it adds, as a share\nof all {_NOUNS[kind]}",
         )
-        return draw(self.found, self.title, headings, self.small_print, ax)
+        lines = [
+            SegmentLine([*map(str, one.conditions)], one.precision, _share(one), one.added_recall)
+            for one in self
+        ]
+        return draw_segments(wording(self), lines, headings, self.base_rate, ax)
 
 
 def wording(found: Segments) -> Panel:
@@ -453,8 +451,7 @@ def wording(found: Segments) -> Panel:
             f"{words.percent(found.actual_base_rate)} of all."
         )
     notes.append(f"Estimated on {held}, which the search did not see. Nothing here is proved.")
-    return SegmentsPanel(
-        found=found,
+    return Panel(
         status="estimated",
         title=f"{words.count(len(found), 'segment')} where {_clause(subject)}",
         lead=f"(base rate {base}):",
