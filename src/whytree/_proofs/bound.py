@@ -1,4 +1,4 @@
-"""The search by the bound alone: drop columns, then widen the rest."""
+"""What the bound alone can do with a box: prove it, drop its columns, and widen the rest."""
 
 import numpy as np
 
@@ -28,7 +28,8 @@ class Bound:
     """The searches of one thread, on some rows. The goals' levels may have a row for each."""
 
     def __init__(self, ensemble: Ensemble, goals: Goals, n_rows: int = 1) -> None:
-        n_columns, shape = len(ensemble.columns), (n_rows, len(goals.slots))
+        n_columns = len(ensemble.columns)
+        shape = n_rows, len(goals.slots)
         self._ensemble = ensemble
         self._goals = Goals(*goals[:3], *(np.zeros(shape[1], part.dtype) for part in goals[3:]))
         self._front = Frontier.empty(
@@ -94,11 +95,14 @@ class Bound:
         limit: np.ndarray | None = None,
         relaxation: float = 0.0,
     ) -> None:
-        trees, whole, block = self._ensemble.trees, self._ensemble.whole, self._block
+        trees = self._ensemble.trees
+        whole = self._ensemble.whole
+        block = self._block
         limit = whole if limit is None else limit
         task = Task(parts, whole, limit, relaxation, self._first_missing, *_joined(stages))
         fixed = trees, self._goals, self._ensemble.background, task, block
-        done, rows = 0, min(_ROWS_PER_CALL, 1 + _NODES_PER_CALL // len(trees.nodes))
+        rows = min(_ROWS_PER_CALL, 1 + _NODES_PER_CALL // len(trees.nodes))
+        done = 0
         while done < len(block.boxes):
             end = min(done + rows, len(block.boxes))
             done = search_rows(*fixed, self._front, self._scratch, done, end)
@@ -124,7 +128,9 @@ def ranked(claim: ModelClaim, box: np.ndarray) -> list[int]:
 
 def _joined(stages: list[Groups]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return where each stage's groups start, where each group's columns start, and the columns."""
-    first_group, first, columns = [0], np.zeros(1, np.int64), np.empty(0, np.int64)
+    first_group = [0]
+    first = np.zeros(1, np.int64)
+    columns = np.empty(0, np.int64)
     for groups in stages:
         first = np.concatenate([first, groups.first[1:] + len(columns)])
         columns = np.concatenate([columns, groups.columns])

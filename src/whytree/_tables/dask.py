@@ -74,9 +74,8 @@ def _explain_partition(frame: pd.DataFrame, job: Job) -> pd.DataFrame:
     ensemble = job.context.ensemble
     frame = select(frame, ensemble.given_names).copy()
     for column, held in zip(ensemble.columns, ensemble.values, strict=True):
-        if not (column.dummies or column.derived_by) and isinstance(
-            frame[column.name].dtype, pd.StringDtype
-        ):
+        is_input = not (column.dummies or column.derived_by)
+        if is_input and isinstance(frame[column.name].dtype, pd.StringDtype):
             frame[column.name] = _as_objects(frame[column.name], column, held)
     columns = {
         name: pd.Series(values, dtype=_DTYPES.get(job.type_of(name), object))

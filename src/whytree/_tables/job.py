@@ -16,6 +16,7 @@ from whytree._options import Options
 from whytree._proofs.plan import Plan, explain_table
 from whytree._results.base import Block, Result
 from whytree._results.batch import Batch
+from whytree._types import Table
 
 # The types are declared, so that they cannot change from one part of a table to the next.
 _TYPES = {"text": pa.string(), "json": pa.string(), "count": pa.int64(), "number": pa.float64()}
@@ -30,7 +31,7 @@ class Job:
     include_row: bool = False  # whether `records` stores the rows' own values
 
     def __post_init__(self) -> None:
-        _ = self.plan
+        _ = self.plan  # so that bad options fail here, and not in a worker
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Job, (self.context, self.options, self.include_row)  # a plan may hold closures
@@ -40,13 +41,14 @@ class Job:
         """How rows are explained. Making it checks the options."""
         return plan_of(self.context, self.options)
 
-    def batch(self, table: Any, n_jobs: int | None = None) -> Batch[Result]:
+    def batch(self, table: Table, n_jobs: int | None = None) -> Batch[Result]:
         """Explain a table in memory."""
         return explain_table(self.context, self.plan, table, n_jobs)
 
     def type_of(self, column: str) -> pa.DataType | None:
         """Return a column's type, or None for what no one type can hold."""
-        kind, answers = self.plan.columns[column], self.plan.answers
+        kind = self.plan.columns[column]
+        answers = self.plan.answers
         if kind == "value":
             return None
         if kind != "answer":
@@ -68,9 +70,11 @@ class Job:
         columns: dict[str, list[Any]] = {name: [] for name in schema.names}
         for found in self._attempts(rows):
             if isinstance(found, InputError):
-                cells, count = {"status": ["error"], "error": [str(found)]}, 1
+                cells = {"status": ["error"], "error": [str(found)]}
+                count = 1
             else:
-                cells, count = self._cells(found), len(found)
+                cells = self._cells(found)
+                count = len(found)
             for name, column in columns.items():
                 column += cells.get(name, [None] * count)
         return pa.table(columns, schema)
@@ -89,7 +93,8 @@ class Job:
                 errors = [error]
         if len(rows) == 1:
             return [errors[0]]
-        return self._attempts(rows[: len(rows) // 2]) + self._attempts(rows[len(rows) // 2 :])
+        half = len(rows) // 2
+        return self._attempts(rows[:half]) + self._attempts(rows[half:])
 
     def _cells(self, block: Block[Result]) -> dict[str, list[Any]]:
         cells = block.columns(list(self.plan.columns))

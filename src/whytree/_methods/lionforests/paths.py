@@ -20,7 +20,7 @@ from whytree._models.outputs import ClassOutput, ValueOutput, one_sum
 
 
 class Axes(NamedTuple):
-    """The columns' numbers, in flat arrays."""
+    """What is known of the columns before any row, in flat arrays."""
 
     lowers: np.ndarray  # (cells) the first float of each cell that is an interval
     uppers: np.ndarray
@@ -32,15 +32,17 @@ class Axes(NamedTuple):
 @once_per_explainer
 def axes_of(context: Context) -> Axes:
     """Return the explainer's axes."""
-    ensemble, layout = context.ensemble, context.ensemble.layout
+    ensemble = context.ensemble
+    layout = ensemble.layout
     lowers, uppers = np.full((2, layout.first_cell[-1]), np.nan)
     for column, first in zip(ensemble.columns, layout.first_cell, strict=False):
         if column.numeric:
             cells = slice(first, first + len(column.uppers))
-            lowers[cells], uppers[cells] = column.lowers, column.uppers
+            lowers[cells] = column.lowers
+            uppers[cells] = column.uppers
     observed = [o.distinct[[0, -1]] if len(o.distinct) else [np.nan] * 2 for o in ensemble.observed]
     tidy = box_of(layout, np.split(ensemble.background.wanted, layout.first_cell[1:-1]))
-    tidy[layout.entry[:-1]] = tidy[layout.entry[:-1] + 1] = -1
+    tidy[layout.entry[:-1]] = tidy[layout.entry[:-1] + 1] = -1  # every range is kept whole
     owner = np.repeat(np.arange(len(ensemble.columns)), np.diff(layout.entry))
     return Axes(lowers, uppers, np.array(observed), owner, tidy)
 
@@ -57,7 +59,9 @@ class Paths:
     @classmethod
     def of(cls, context: Context, row: ParsedRow) -> "Paths":
         """Follow a row through every tree."""
-        trees, whole, axes = context.ensemble.trees, context.ensemble.whole, axes_of(context)
+        trees = context.ensemble.trees
+        whole = context.ensemble.whole
+        axes = axes_of(context)
         shape = len(trees.roots), len(row.point)
         paths = cls(
             np.empty(shape[0], np.int64),
@@ -74,7 +78,8 @@ def intersection(
     context: Context, row: ParsedRow, kept: np.ndarray, columns: np.ndarray
 ) -> np.ndarray:
     """Return the box of the kept paths, which test just these columns."""
-    ensemble, axes = context.ensemble, axes_of(context)
+    ensemble = context.ensemble
+    axes = axes_of(context)
     box = ensemble.whole.copy()
     keep_paths(ensemble.trees, row.point, ensemble.trees.roots[kept], box)
     # As in other rules, "or missing" is left out where it would only be clutter.
@@ -110,7 +115,9 @@ def _fill_ends(
 ) -> None:
     layout = trees.layout
     for column in range(len(point)):
-        at, first, count = layout.entry[column], layout.first_cell[column], layout.ordered[column]
+        at = layout.entry[column]
+        first = layout.first_cell[column]
+        count = layout.ordered[column]
         for tree in range(len(boxes)):
             box = boxes[tree]
             low, high = box[at], box[at + 1]
@@ -141,7 +148,7 @@ class Sufficiency:
         return len(members) >= self.quorum and bool(reached)
 
     def first_enough(self, members: np.ndarray, stages: np.ndarray) -> np.ndarray:
-        """Take whole stages, lowest first, until they are enough. If they never are, keep all."""
+        """Take the paths stage by stage, lowest first, until they are enough, or else keep all."""
         order, stages, enough = self._prefixes(members, stages)
         whole = np.append(stages[1:] > stages[:-1], True) & (stages < np.inf)
         found = np.flatnonzero(enough[1:] & whole)
@@ -173,7 +180,12 @@ class Start:
 
     members: np.ndarray
     test: Sufficiency
-    n_voters: int | None = None
+    n_voters: int | None = None  # the trees that vote for the predicted class
+
+
+def least_paths(share: float, n_trees: int) -> int:
+    """Return the paths that make up a share of the trees, where 0.55 of 100 is 55 and not 56."""
+    return math.ceil(round(share * n_trees, 9))
 
 
 def start_of(claim: ModelClaim, leaves: np.ndarray, sound: bool, least: int) -> Start:
@@ -182,10 +194,12 @@ def start_of(claim: ModelClaim, leaves: np.ndarray, sound: bool, least: int) -> 
     if claim.stated.promises[0].kind != "class":
         test = _bound(claim, leaves) if sound else _published_error(claim, leaves)
         return Start(everyone, Sufficiency(least, *test))
-    values, agree = claim.ensemble.trees.values[leaves], np.ones(len(leaves), bool)
+    values = claim.ensemble.trees.values[leaves]
+    agree = np.ones(len(leaves), bool)
     for output, index in _claimed(claim):
         agree &= output.decision.of(values) == index
-    voters, quorum = np.flatnonzero(agree), max(len(leaves) // 2 + 1, least)
+    voters = np.flatnonzero(agree)
+    quorum = max(len(leaves) // 2 + 1, least)
     if not sound:
         return Start(*_published(claim, values, agree, quorum, least), len(voters))
     bound = Sufficiency(quorum, *_bound(claim, leaves))
@@ -213,7 +227,8 @@ def votes_needed(votes: np.ndarray, winner: int) -> tuple[int, int]:
 
 def _bound(claim: ModelClaim, leaves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Let each dropped tree fall to its worst leaf, in the engine's exact arithmetic."""
-    floors, goals = claim.ensemble.trees.floors, claim.goals
+    floors = claim.ensemble.trees.floors
+    goals = claim.goals
     units = goals.units.reshape(-1, len(leaves), 4)  # in a forest, every tree feeds every goal
     own, worst = (
         floors[nodes, units[..., PLUS]] + floors[nodes, units[..., MINUS]]
@@ -226,8 +241,11 @@ def _published(
     claim: ModelClaim, values: np.ndarray, agree: np.ndarray, quorum: int, least: int
 ) -> tuple[np.ndarray, Sufficiency]:
     """Return the start and the test of the published method for this kind of classifier."""
-    n_trees, voters, claimed = len(values), np.flatnonzero(agree), _claimed(claim)
-    everyone, no_sums = np.arange(n_trees), (np.empty((n_trees, 0)), np.empty(0))
+    n_trees = len(values)
+    voters = np.flatnonzero(agree)
+    claimed = _claimed(claim)
+    everyone = np.arange(n_trees)
+    no_sums = np.empty((n_trees, 0)), np.empty(0)
     output, index = claimed[0]
     if len(claim.ensemble.outputs) > 1:
         if len(voters) <= quorum:
@@ -255,7 +273,8 @@ def _published_error(claim: ModelClaim, leaves: np.ndarray) -> tuple[np.ndarray,
 
 def _room(claim: ModelClaim, leaves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return how far each tree could raise and lower each claimed output of the forest."""
-    forest, trees = claim.ensemble.forest, claim.ensemble.trees
+    forest = claim.ensemble.forest
+    trees = claim.ensemble.trees
     gaps = (trees.floors[leaves] - trees.floors[trees.roots]) / forest.scale / trees.divisor
     slots = np.array(_slots(claim))
     return gaps[:, slots + trees.values.shape[1]], gaps[:, slots]
@@ -277,8 +296,3 @@ def _claimed(claim: ModelClaim) -> list[tuple[ClassOutput, int]]:
 
 def _probabilities(claimed: list[tuple[ClassOutput, int]], values: np.ndarray) -> np.ndarray:
     return np.column_stack([output.probabilities[index].of(values) for output, index in claimed])
-
-
-def least_paths(share: float, n_trees: int) -> int:
-    """Return the paths that make up a share of the trees, where 0.55 of 100 is 55 and not 56."""
-    return math.ceil(round(share * n_trees, 9))

@@ -1,4 +1,4 @@
-"""The steps that reduce a row's paths: association rules, clustering and chance."""
+"""The steps that reduce a row's paths: association rules, clustering, chance and spread."""
 
 import math
 from collections.abc import Sequence
@@ -12,17 +12,16 @@ from whytree._methods.lionforests.paths import Paths, Start, axes_of, tree_value
 from whytree._models.context import Context, ParsedRow
 from whytree._models.goals import ModelClaim
 
-_SUPPORT_DIVISOR = 10  # an itemset is frequent if a tenth of the paths contain it
-_LARGEST_ITEMSET = 4  # deep trees have exponentially many larger ones
-
-_ROUNDS = 100
-
 CLASS_STEPS = ("association", "clustering", "random")
 NUMERIC_STEPS = ("association", "random")
 SPREAD_STEPS = ("inner", "outer")
 
-_DRAWS = 100
+_SUPPORT_DIVISOR = 10  # an itemset is frequent if a tenth of the paths contain it
+_LARGEST_ITEMSET = 4  # deep trees have exponentially many larger ones
+_ROUNDS = 100  # of k-medoids, at most
+# The steps "inner" and "outer" make normal draws, with the trees' spread divided by each of these.
 _NARROWINGS = (0.1, 0.2, 0.5, 1, 2, 4, 5, 6, 7, 8, 9, 10, 20, 50, 100)
+_DRAWS = 100
 
 
 def least_confidences(tested: np.ndarray) -> np.ndarray:
@@ -30,7 +29,8 @@ def least_confidences(tested: np.ndarray) -> np.ndarray:
 
     No antecedent has more support than one of its columns alone, so the rules need no listing.
     """
-    least, support = math.ceil(len(tested) / _SUPPORT_DIVISOR), tested.sum(axis=0)
+    least = math.ceil(len(tested) / _SUPPORT_DIVISOR)
+    support = tested.sum(axis=0)
     frequent = np.flatnonzero(support >= least)
     holders = np.ascontiguousarray(pack_bits(tested.T[frequent]))
     rarest = np.full(len(frequent), np.inf)
@@ -60,7 +60,8 @@ def _mine(
 
     The search is depth first. `common[n]` has a bit for each path that holds `items[:n]`.
     """
-    last, items[0] = 0, -1
+    last = 0
+    items[0] = -1
     while last >= 0:
         items[last] += 1
         if items[last] == len(holders):
@@ -92,13 +93,14 @@ def path_distances(
     Two ranges are as similar as their overlap over their span, and two sets of categories
     likewise. A column counts 0 if one of the paths tests it, and 1 if neither does.
     """
-    ensemble, observed = context.ensemble, axes_of(context).observed
+    ensemble = context.ensemble
+    observed = axes_of(context).observed
     tested = np.ascontiguousarray(paths.tested[members].T, np.float64)
     columns = np.flatnonzero(tested.any(axis=1)).tolist()
     distances = np.zeros((len(members), len(members)))
     for i in columns:
         if ensemble.columns[i].numeric:
-            ends = closed_ends(paths.ends[members, i], observed[i], row.values[i])
+            ends = _closed_ends(paths.ends[members, i], observed[i], row.values[i])
             _add_ranges(tested[i], ends[0], ends[1], distances)
         else:
             words = slice(ensemble.layout.entry[i] + 2, ensemble.layout.entry[i + 1])
@@ -107,9 +109,10 @@ def path_distances(
     return distances
 
 
-def closed_ends(ends: np.ndarray, observed: np.ndarray, value: float) -> np.ndarray:
+def _closed_ends(ends: np.ndarray, observed: np.ndarray, value: float) -> np.ndarray:
     """Return the lower and the upper ends, within the background's range and the row's value."""
-    least, most = np.fmin(observed[0], value), np.fmax(observed[1], value)
+    least = np.fmin(observed[0], value)
+    most = np.fmax(observed[1], value)
     return np.minimum(np.maximum(ends.T, least, order="C"), most)
 
 
@@ -130,7 +133,8 @@ def _add_ranges(
     tested: np.ndarray, lows: np.ndarray, highs: np.ndarray, distances: np.ndarray
 ) -> None:
     for i in range(len(tested)):
-        own, low, high = distances[i], lows[i], highs[i]
+        own = distances[i]
+        low, high = lows[i], highs[i]
         if not tested[i]:
             for j in range(i):
                 own[j] += tested[j]
@@ -196,7 +200,8 @@ def _assign(distances: np.ndarray, medoids: np.ndarray, labels: np.ndarray) -> N
         least = np.inf
         for k in range(len(medoids)):
             if distances[medoids[k], path] < least:
-                least, labels[path] = distances[medoids[k], path], k
+                least = distances[medoids[k], path]
+                labels[path] = k
 
 
 @step
@@ -210,7 +215,9 @@ def _recentre(
     for path in range(len(labels)):
         cost = _cost(distances[path], labels, labels[path])
         if cost < costs[labels[path]]:
-            costs[labels[path]], medoids[labels[path]], moved = cost, path, True
+            costs[labels[path]] = cost
+            medoids[labels[path]] = path
+            moved = True
     return moved
 
 
@@ -237,7 +244,8 @@ class Reduction:
     def run(self, steps: Sequence[str]) -> np.ndarray:
         """Return the trees whose paths are kept."""
         # The same seed for every row, so that a rule does not depend on the row's place in a table.
-        rng, members = np.random.default_rng(self.context.random_state), self.start.members
+        rng = np.random.default_rng(self.context.random_state)
+        members = self.start.members
         for name in steps:
             if len(members) > self.start.test.quorum:
                 members = self._step(name, members, rng)
@@ -262,7 +270,8 @@ class Reduction:
 
     def _by_spread(self, members: np.ndarray, rng: np.random.Generator, inner: bool) -> np.ndarray:
         """Keep the trees whose values lie inside, or outside, the span of some normal draws."""
-        values, best = tree_values(self.claim, self.paths.leaves[members])[:, 0], members
+        values = tree_values(self.claim, self.paths.leaves[members])[:, 0]
+        best = members
         for narrowing in _NARROWINGS:
             draws = rng.normal(values.mean(), values.std() / narrowing, _DRAWS)
             chosen = members[((draws.min() <= values) & (values <= draws.max())) == inner]

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,75 +19,7 @@ from whytree._models.scale import scale_of
 from whytree._options import finite_number
 from whytree._proofs.questions import Question
 
-_ROWS = 200
-
-
-@once_per_explainer
-def mean_contributions(
-    context: Context, outputs: tuple[int, ...], time: float | None
-) -> np.ndarray:
-    """Return each column's mean absolute Shapley value, summed over the outputs' classes.
-
-    A seeded sample of the background serves as both the rows and their reference.
-    """
-    ensemble = context.ensemble_at(time)
-    points = ensemble.points[sample_rows(len(ensemble.points), _ROWS)]
-    sizes = np.zeros(len(ensemble.columns))
-    for output in (ensemble.outputs[index] for index in outputs):
-        classes = len(output.classes) if isinstance(output, ClassOutput) else 1
-        for side in range(classes if classes > 2 else 1):  # two classes mirror each other
-            weights = scale_of(output, ensemble, side).weights
-            sizes += np.abs(contributions(ensemble.trees, weights, points, points)).mean(axis=0)
-    return sizes
-
-
-def importances_of(question: Question, given: Any) -> np.ndarray:
-    """Return, per raw column, the importances that the option names or holds."""
-    if given is None:
-        return forest_importances(question.context)
-    if isinstance(given, str) and given == "contributions":
-        time = question.ensemble.outputs[0].time
-        return mean_contributions(question.context, question.outputs, time)
-    return given_importances(question.context, given)
-
-
-@once_per_explainer
-def forest_importances(context: Context) -> np.ndarray:
-    """Return the forest's impurity importances, summed per raw column, or zeros if it has none."""
-    ensemble = context.ensemble
-    try:
-        found = ensemble.estimator.feature_importances_
-    except NotImplementedError:  # scikit-survival's forests
-        found = np.zeros(len(ensemble.feature_columns))
-    return np.bincount(ensemble.feature_columns, found, len(ensemble.columns))
-
-
-def given_importances(context: Context, given: Any) -> np.ndarray:
-    """Return the sizes of a user's importances per raw column. A group adds up its dummies'."""
-    columns, names = context.ensemble.columns, context.ensemble.schema.names
-    places = {dummy.name: i for i, column in enumerate(columns) for dummy in column.dummies}
-    places |= {column.name: i for i, column in enumerate(columns)}
-    if not isinstance(given, Mapping | pd.Series):
-        given = given.tolist() if isinstance(given, np.ndarray) else given
-        if not isinstance(given, list | tuple) or len(given) != len(names):
-            raise InputError(
-                'importances must be "contributions", map columns to numbers, or list '
-                f"{len(names)} numbers, one for each input column."
-            )
-        given = dict(zip(names, given, strict=True))
-    sizes = np.zeros(len(columns))
-    for name, value in given.items():
-        if str(name) not in places:
-            raise InputError(f"importances names {name!r}, but the columns are {listing(places)}.")
-        sizes[places[str(name)]] += abs(finite_number(f"The importance of {name!r}", value))
-    return sizes
-
-
-def ranked(importances: np.ndarray, tested: np.ndarray) -> list[int]:
-    """List the columns that these paths test, by importance and then by how many paths do."""
-    counts = tested.sum(axis=0)
-    order = np.lexsort((-counts, -importances))
-    return order[counts[order] > 0].tolist()
+_CONTRIBUTION_ROWS = 200
 
 
 @dataclass(frozen=True)
@@ -125,12 +56,12 @@ class Settings:
             options.guarantee,
             least_paths(options.min_share, len(ensemble.trees.roots)),
             options.n_medoids,
-            importances_of(question, options.importances),
+            _importances_of(question, options.importances),
             options.time_limit,
         )
 
 
-def _steps(question: Question, steps: Any) -> tuple[str, ...]:
+def _steps(question: Question, steps: object) -> tuple[str, ...]:
     classes = question.is_about_classes
     if steps is None:
         return CLASS_STEPS if classes else NUMERIC_STEPS
@@ -147,3 +78,72 @@ def _steps(question: Question, steps: Any) -> tuple[str, ...]:
     if len(question.outputs) > 1 and set(steps) & set(SPREAD_STEPS):
         raise InputError('The steps "inner" and "outer" are about one target. Pick it with output.')
     return tuple(steps)
+
+
+def _importances_of(question: Question, given: object) -> np.ndarray:
+    """Return, per raw column, the importances that the option names or holds."""
+    if given is None:
+        return _forest_importances(question.context)
+    if isinstance(given, str) and given == "contributions":
+        time = question.ensemble.outputs[0].time
+        return _mean_contributions(question.context, question.outputs, time)
+    return _given_importances(question.context, given)
+
+
+@once_per_explainer
+def _forest_importances(context: Context) -> np.ndarray:
+    """Return the forest's impurity importances, summed per raw column, or zeros if it has none."""
+    ensemble = context.ensemble
+    try:
+        found = ensemble.estimator.feature_importances_
+    except NotImplementedError:  # scikit-survival's forests
+        found = np.zeros(len(ensemble.feature_columns))
+    return np.bincount(ensemble.feature_columns, found, len(ensemble.columns))
+
+
+@once_per_explainer
+def _mean_contributions(
+    context: Context, outputs: tuple[int, ...], time: float | None
+) -> np.ndarray:
+    """Return each column's mean absolute Shapley value, summed over the outputs' classes.
+
+    An even sample of the background serves as both the rows and their reference.
+    """
+    ensemble = context.ensemble_at(time)
+    points = ensemble.points[sample_rows(len(ensemble.points), _CONTRIBUTION_ROWS)]
+    sizes = np.zeros(len(ensemble.columns))
+    for output in (ensemble.outputs[index] for index in outputs):
+        classes = len(output.classes) if isinstance(output, ClassOutput) else 1
+        for side in range(classes if classes > 2 else 1):  # two classes mirror each other
+            weights = scale_of(output, ensemble, side).weights
+            sizes += np.abs(contributions(ensemble.trees, weights, points, points)).mean(axis=0)
+    return sizes
+
+
+def _given_importances(context: Context, given: object) -> np.ndarray:
+    """Return the sizes of a user's importances per raw column. A group adds up its dummies'."""
+    columns = context.ensemble.columns
+    names = context.ensemble.schema.names
+    places = {dummy.name: i for i, column in enumerate(columns) for dummy in column.dummies}
+    places |= {column.name: i for i, column in enumerate(columns)}
+    if not isinstance(given, Mapping | pd.Series):
+        given = given.tolist() if isinstance(given, np.ndarray) else given
+        if not isinstance(given, list | tuple) or len(given) != len(names):
+            raise InputError(
+                'importances must be "contributions", map columns to numbers, or list '
+                f"{len(names)} numbers, one for each input column."
+            )
+        given = dict(zip(names, given, strict=True))
+    sizes = np.zeros(len(columns))
+    for name, value in given.items():
+        if str(name) not in places:
+            raise InputError(f"importances names {name!r}, but the columns are {listing(places)}.")
+        sizes[places[str(name)]] += abs(finite_number(f"The importance of {name!r}", value))
+    return sizes
+
+
+def ranked(importances: np.ndarray, tested: np.ndarray) -> list[int]:
+    """List the columns that these paths test, by importance and then by how many paths do."""
+    counts = tested.sum(axis=0)
+    order = np.lexsort((-counts, -importances))
+    return order[counts[order] > 0].tolist()

@@ -1,6 +1,7 @@
 """Pre-select, project and cluster for every setting of a grid, and keep the most faithful.
 
-That layout lets the inner loops run over points, where they vectorise without fastmath.
+Arrays of points hold one point per column. That lets the inner loops run over points, where they
+vectorise without fastmath.
 """
 
 import math
@@ -14,21 +15,18 @@ import numpy as np
 from whytree._engine.jit import allocating_kernel, inline, int64, kernel, step
 
 _NULL = 1e-12  # a component with less than this share of the first one's variance is rounding
-
-STARTS = 10
-_ROUNDS = 300
+_STARTS = 10  # of k-means
+_ROUNDS = 300  # of each start, at most
 _TIE = 1e-9  # squared distances this close, relatively, differ only by rounding
 _SAME = 1e-20  # points whose squared distances add up to less than this coincide
-
-_GAIN = 1e-12  # so that rounding adds no path
+_GAIN = 1e-12  # a later setting must be better by this much, so that rounding adds no path
 
 
 @allocating_kernel
 def principal_scores(points: np.ndarray, count: int) -> np.ndarray:
     """Project points on their first principal components.
 
-    Both arrays hold one point per column. Components that do not exist are 0, and equal points
-    get equal scores.
+    Components that do not exist are 0, and equal points get equal scores.
     """
     width, n = points.shape
     centred = np.empty((width, n))
@@ -40,7 +38,8 @@ def principal_scores(points: np.ndarray, count: int) -> np.ndarray:
             centred[j, i] = points[j, i] - mean / n
     # The two products have the same eigenvalues, so take the smaller.
     variances, vectors = np.linalg.eigh(centred @ centred.T if width <= n else centred.T @ centred)
-    scores, last = np.zeros((count, n)), len(variances) - 1
+    scores = np.zeros((count, n))
+    last = len(variances) - 1
     for c in range(min(count, last + 1)):
         if variances[last - c] <= _NULL * variances[last]:
             break
@@ -65,7 +64,9 @@ class Clusters(NamedTuple):
     representatives: np.ndarray  # (clusters) the member nearest the centre; the first on a tie
 
 
-class _Work(NamedTuple):
+class _Lloyd(NamedTuple):
+    """The state of one k-means run."""
+
     labels: np.ndarray  # (points)
     sizes: np.ndarray  # (k)
     sums: np.ndarray  # (k, width) of the members
@@ -76,28 +77,31 @@ class _Work(NamedTuple):
 def random_draws(k: int, random_state: int) -> np.ndarray:
     """Return all the random numbers that a clustering needs, so that no row can affect another."""
     tries = 2 + int(math.log(k))  # per seed, as Arthur and Vassilvitskii suggest
-    return np.random.default_rng(random_state).random((STARTS if k > 1 else 1, k, tries))
+    return np.random.default_rng(random_state).random((_STARTS if k > 1 else 1, k, tries))
 
 
 def cluster(points: np.ndarray, draws: np.ndarray) -> Clusters:
-    """Keep the best of several starts. There are fewer clusters if there are too few points."""
-    (width, n), k = points.shape, draws.shape[1]
+    """Return the best of several k-means runs. Too few distinct points give fewer clusters."""
+    width, n = points.shape
+    k = draws.shape[1]
     found = Clusters(np.empty(n, np.int64), np.empty(k, np.int64), np.empty(k, np.int64))
     work = np.empty(n, np.int64), found.sizes, np.empty((k, width)), np.empty((k, n)), np.empty(n)
-    count = _cluster(points, draws, _Work(*work), found.labels, found.representatives)
+    count = _cluster(points, draws, _Lloyd(*work), found.labels, found.representatives)
     return Clusters(found.labels, found.sizes[:count], found.representatives[:count])
 
 
 @kernel
 def _cluster(
-    points: np.ndarray, draws: np.ndarray, work: _Work, best: np.ndarray, chosen: np.ndarray
+    points: np.ndarray, draws: np.ndarray, work: _Lloyd, best: np.ndarray, chosen: np.ndarray
 ) -> int:
-    least, count = np.inf, int64(0)
+    least = np.inf
+    count = int64(0)
     for start in range(len(draws)):
         k = _seed(points, draws[start], work)
         inertia = _settle(points, k, work)
         if inertia < least * (1 - _TIE):
-            least, count = inertia, k
+            least = inertia
+            count = k
             for i in range(len(best)):
                 best[i] = work.labels[i]
     _clear(work)
@@ -108,25 +112,30 @@ def _cluster(
         least = np.inf
         for i in range(len(best)):
             if best[i] == c and work.distances[c, i] < least * (1 - _TIE) - _SAME:
-                least, chosen[c] = work.distances[c, i], i
+                least = work.distances[c, i]
+                chosen[c] = i
     return count
 
 
 @step
-def _seed(points: np.ndarray, draws: np.ndarray, work: _Work) -> int:
-    """Pick seeds, leave the distances to them in `work`, and count them."""
-    n, nearest, potential = points.shape[1], work.nearest, np.inf
+def _seed(points: np.ndarray, draws: np.ndarray, work: _Lloyd) -> int:
+    """Pick seeds by k-means++, leave the distances to them in `work`, and count them."""
+    n = points.shape[1]
+    nearest = work.nearest
+    potential = np.inf
     for i in range(n):
         nearest[i] = np.inf
     for c in range(len(draws)):
         if potential <= _SAME:
             return c
-        seed, least = int64(draws[0, 0] * n), np.inf
+        seed = int64(draws[0, 0] * n)
+        least = np.inf
         for trial in range(draws.shape[1] if c else 0):
             candidate = _weighted_choice(nearest, draws[c, trial] * potential)
             left = _potential(points, candidate, nearest, work.distances[c])
             if left < least:
-                seed, least = candidate, left
+                seed = candidate
+                least = left
         potential = _potential(points, seed, nearest, work.distances[c])
         for i in range(n):
             nearest[i] = min(nearest[i], work.distances[c, i])
@@ -135,7 +144,8 @@ def _seed(points: np.ndarray, draws: np.ndarray, work: _Work) -> int:
 
 @inline
 def _weighted_choice(weights: np.ndarray, target: float) -> int:
-    chosen, total = 0, 0.0
+    chosen = 0
+    total = 0.0
     for i in range(len(weights)):
         if weights[i] > 0 and total <= target:
             chosen = i
@@ -165,12 +175,13 @@ def _distances(points: np.ndarray, sums: np.ndarray, size: float, distances: np.
 
 
 @step
-def _settle(points: np.ndarray, k: int, work: _Work) -> float:
+def _settle(points: np.ndarray, k: int, work: _Lloyd) -> float:
     """Run Lloyd's rounds until no point moves, and return the inertia."""
     _clear(work)
     inertia = 0.0
     for _ in range(_ROUNDS):
-        moved, inertia = False, 0.0
+        moved = False
+        inertia = 0.0
         for i in range(points.shape[1]):
             old = work.labels[i]
             new = max(old, 0)
@@ -188,7 +199,7 @@ def _settle(points: np.ndarray, k: int, work: _Work) -> float:
 
 
 @step
-def _clear(work: _Work) -> None:
+def _clear(work: _Lloyd) -> None:
     for i in range(len(work.labels)):
         work.labels[i] = -1
     for c in range(len(work.sizes)):
@@ -198,8 +209,9 @@ def _clear(work: _Work) -> None:
 
 
 @inline
-def _move(points: np.ndarray, i: int, new: int, work: _Work) -> None:
-    old, work.labels[i] = work.labels[i], new
+def _move(points: np.ndarray, i: int, new: int, work: _Lloyd) -> None:
+    old = work.labels[i]
+    work.labels[i] = new
     work.sizes[new] += 1
     for j in range(len(points)):
         work.sums[new, j] += points[j, i]
@@ -210,7 +222,7 @@ def _move(points: np.ndarray, i: int, new: int, work: _Work) -> None:
 
 
 @step
-def _measure(points: np.ndarray, k: int, work: _Work) -> None:
+def _measure(points: np.ndarray, k: int, work: _Lloyd) -> None:
     for c in range(k):
         _distances(points, work.sums[c], float(work.sizes[c]), work.distances[c])
 
@@ -234,7 +246,8 @@ class Selection:
     """The pre-selected trees and their vectors, one per column."""
 
     def __init__(self, trees: np.ndarray, vectors: np.ndarray, components: int) -> None:
-        self.trees, self._components = trees, components
+        self.trees = trees
+        self._components = components
         chosen = vectors[trees]
         varies = (chosen != chosen[0]).any(axis=0)  # no other entry adds to a distance
         self._points = np.ascontiguousarray(chosen.T[varies])

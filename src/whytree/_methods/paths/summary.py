@@ -32,10 +32,10 @@ from whytree._proofs.conditions import condition_of
 from whytree._proofs.plan import Plan
 from whytree._proofs.questions import Question, find_label
 from whytree._statements.conditions import Condition
+from whytree._types import Label
 
 _NEVER = -1  # the slot of a label that no training row had
-
-_BACKGROUND_ROWS = 1000
+_BACKGROUND_ROWS = 1000  # for the histogram of the forest's predictions
 _BARS = 30
 
 
@@ -53,7 +53,8 @@ def _trace(trees: Trees, point: np.ndarray, paths: np.ndarray) -> int:
         for depth in range(paths.shape[1]):
             paths[tree, depth] = node
             if trees.nodes[node, COLUMN] != LEAF:
-                node, longest = child(trees, node, point), max(longest, depth + 2)
+                node = child(trees, node, point)
+                longest = max(longest, depth + 2)
     return longest
 
 
@@ -64,17 +65,18 @@ def path_vectors(ensemble: Ensemble, paths: np.ndarray, weighted: bool) -> np.nd
 
 
 def tree_vectors(ensemble: Ensemble, weighted: bool) -> np.ndarray:
-    """Do the same over all of a tree's splits."""
+    """Return vectors like `path_vectors`, over all the splits of each tree."""
     nodes = np.flatnonzero(ensemble.trees.nodes[:, COLUMN] != LEAF)
-    return _vectors(
-        ensemble, ensemble.trees.roots.searchsorted(nodes, "right") - 1, nodes, weighted
-    )
+    owners = ensemble.trees.roots.searchsorted(nodes, "right") - 1
+    return _vectors(ensemble, owners, nodes, weighted)
 
 
 def _vectors(
     ensemble: Ensemble, owners: np.ndarray, nodes: np.ndarray, weighted: bool
 ) -> np.ndarray:
-    trees, samples, width = ensemble.trees, ensemble.samples, len(ensemble.columns)
+    trees = ensemble.trees
+    samples = ensemble.samples
+    width = len(ensemble.columns)
     assert samples is not None
     shares = samples[nodes] / samples[trees.roots[owners]] if weighted else None
     entries = owners * width + trees.nodes[nodes, COLUMN]
@@ -86,7 +88,8 @@ def dissimilarity(vectors: np.ndarray) -> float | None:
     if len(vectors) < 2:
         return None
     first, second = vectors[:, None], vectors[None]
-    shared, joint = np.minimum(first, second).sum(axis=2), np.maximum(first, second).sum(axis=2)
+    shared = np.minimum(first, second).sum(axis=2)
+    joint = np.maximum(first, second).sum(axis=2)
     distances = (joint - shared) / np.where(joint > 0, joint, 1)
     return float(distances.sum() / (len(vectors) * (len(vectors) - 1)))
 
@@ -108,15 +111,15 @@ class Readout:
             raise InputError("label picks one class's probability, so it is for classifiers.")
         found = []
         for index in question.outputs:
-            target, name = question.ensemble.outputs[index], context.output_names[index]
+            target = question.ensemble.outputs[index]
+            name = context.output_names[index]
             if isinstance(target, ClassOutput):
                 for own, slot in _classes(context, target, label):
                     shown = context.class_names.get(own)
                     found.append((Estimated("probability", name, own, shown), slot))
             else:
-                found.append(
-                    (Estimated(target.kind, name, time=target.time), one_sum(target.score).plus)
-                )
+                slot = one_sum(target.score).plus
+                found.append((Estimated(target.kind, name, time=target.time), slot))
         quantities, slots = zip(*found, strict=True)
         return cls(context, quantities, np.array(slots))
 
@@ -144,7 +147,7 @@ def is_mean_of_trees(ensemble: Ensemble) -> bool:
     return ensemble.samples is not None and all(s == Score(one_sum(s).plus) for s in scores)
 
 
-def _classes(context: Context, output: ClassOutput, label: Any) -> list[tuple[Any, int]]:
+def _classes(context: Context, output: ClassOutput, label: Label) -> list[tuple[Label, int]]:
     """List the classes whose probabilities count, with their slots."""
     slots = {c: one_sum(s).plus for c, s in zip(output.classes, output.probabilities, strict=True)}
     if label is not None:
@@ -159,9 +162,11 @@ def path_conditions(
     context: Context, row: ParsedRow, path: np.ndarray
 ) -> tuple[list[Condition], dict[int, Condition]]:
     """Return the condition of each split, and for each tested column that of all its splits."""
-    trees, start = context.ensemble.trees, _start_box(context, row)
+    trees = context.ensemble.trees
+    start = _start_box(context, row)
     single, merged = start.copy(), start.copy()
-    steps, tests = [], dict[int, list[Condition]]()
+    steps = []
+    tests: dict[int, list[Condition]] = {}
     for node, below in zip(path.tolist(), path[1:].tolist(), strict=False):
         column = int(trees.nodes[node, COLUMN])
         if column == LEAF:
@@ -189,22 +194,17 @@ def _take_split(
 
 def _start_box(context: Context, row: ParsedRow) -> np.ndarray:
     """Return all inputs, but missing values only where the background or the row has them."""
-    ensemble, layout = context.ensemble, context.ensemble.layout
+    ensemble = context.ensemble
+    layout = ensemble.layout
     usual = ensemble.background.wanted[layout.first_cell[:-1] + row.point]
     return np.where(np.repeat(usual, np.diff(layout.entry)), _usual_box(context), ensemble.whole)
 
 
 @once_per_explainer
 def _usual_box(context: Context) -> np.ndarray:
-    layout, wanted = context.ensemble.layout, context.ensemble.background.wanted
+    layout = context.ensemble.layout
+    wanted = context.ensemble.background.wanted
     return box_of(layout, np.split(wanted, layout.first_cell[1:-1]))
-
-
-def plan(context: Context, options: PathsOptions) -> Plan[PathSummary]:
-    """See `Explainer.path_summary`."""
-    summarise = Summariser.of(context, options)
-    answers = (0.0,) if len(summarise.readout.quantities) == 1 else ()  # never labels
-    return Plan.row_by_row(summarise, PathSummary._columns, answers)
 
 
 @dataclass(frozen=True, eq=False)
@@ -284,11 +284,13 @@ class Summariser:
         self, row: ParsedRow, nodes: np.ndarray, trees: np.ndarray, weights: np.ndarray
     ) -> tuple[tuple[Path, ...], list[int]]:
         """Return the chosen trees' paths, and the columns that they test."""
-        paths, columns = [], set[int]()
+        paths = []
+        columns: set[int] = set()
         for tree, weight in zip(trees.tolist(), weights.tolist(), strict=True):
             tests, merged = path_conditions(self.context, row, nodes[tree])
             baseline, *estimates = map(_estimate, self.readout.at(nodes[tree]).tolist())
-            steps, short = tuple(map(PathStep, tests, estimates)), tuple(merged.values())
+            steps = tuple(map(PathStep, tests, estimates))
+            short = tuple(merged.values())
             paths.append(
                 Path(tree=tree, weight=weight, baseline=baseline, steps=steps, conditions=short)
             )
@@ -315,6 +317,13 @@ class Summariser:
         return trails
 
 
+def plan(context: Context, options: PathsOptions) -> Plan[PathSummary]:
+    """See `Explainer.path_summary`."""
+    summarise = Summariser.of(context, options)
+    answers = (0.0,) if len(summarise.readout.quantities) == 1 else ()  # never labels
+    return Plan.row_by_row(summarise, PathSummary._columns, answers)
+
+
 @once_per_explainer
 def _histogram(context: Context, readout: Readout) -> Distribution:
     """Return a histogram of the forest's predictions."""
@@ -323,7 +332,7 @@ def _histogram(context: Context, readout: Readout) -> Distribution:
     values = readout.pick(sums_of(ensemble.trees, points))
     room = 1e-9 * np.abs(values).max()  # for the bars, even if all predictions agree
     counts, edges = np.histogram(values, _BARS, (values.min() - room, values.max() + room))
-    return Distribution((*edges.tolist(),), (), (*counts.tolist(),), 0)
+    return Distribution(tuple(edges.tolist()), (), tuple(counts.tolist()), 0)
 
 
 def _in_order(values: Iterable[Any]) -> tuple[Any, ...]:
@@ -341,7 +350,8 @@ def _curves(
     if ensemble.curves is None:
         return None
     each = ensemble.curves.of(ensemble.reader_nodes[leaves])
-    times, chosen = ensemble.curves.times.view(), each[trees]
+    times = ensemble.curves.times.view()
+    chosen = each[trees]
     curves = SurvivalCurves(times, chosen, weights @ chosen, each.mean(axis=0))
     for array in curves:
         array.flags.writeable = False
