@@ -43,7 +43,7 @@ from whytree._methods.segments.options import SegmentOptions
 from whytree._methods.segments.result import Segment, Segments
 from whytree._models.confirm import warn_of_cut_off
 from whytree._models.context import Context, class_names_of, concepts_of, output_names_of
-from whytree._models.importing.derived import import_model
+from whytree._models.importing.importer import import_model
 from whytree._models.rows import model_frame
 from whytree._models.steps.vouched import vouched_steps
 from whytree._options import By, Domain, Limits, Options, share, whole_number

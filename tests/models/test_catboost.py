@@ -19,7 +19,7 @@ from whytree._engine.arrays import COLUMN, LEAF
 from whytree._engine.reach import mark_leaves
 from whytree._engine.route import sums_of
 from whytree._models.ensemble import points_of
-from whytree._models.importing.combined import import_model
+from whytree._models.importing.importer import import_model
 
 TEXT = ["c", "d", "e", "f"]
 

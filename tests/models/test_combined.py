@@ -25,8 +25,8 @@ from tests import brute
 from tests.brute import check_statements
 from whytree._engine.route import sums_of
 from whytree._models import formulas
-from whytree._models.importing import combined as joining
-from whytree._models.importing.combined import import_model
+from whytree._models.importing import joining
+from whytree._models.importing.importer import import_model
 from whytree._models.readers import sklearn_forest
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")

@@ -299,6 +299,14 @@ def test_a_step_that_proves_opaque_after_the_one_behind_it():
         assert (model.predict(table)[rule.covers(table)] == rule.prediction).all()
 
 
+def test_derived_columns_come_member_by_member_even_if_probes_find_them():
+    table = X[NUMBERS].astype("int8")
+    branches = [("log", FunctionTransformer(np.log1p), ["age"]), ("mix", PCA(1), NUMBERS[:2])]
+    model = CalibratedClassifierCV(make_pipeline(ColumnTransformer(branches), boosted()), cv=2)
+    derived = Explainer(model.fit(table, Y), table).with_derived(table).columns[3:]
+    assert ["age" in name for name in derived] == [False, True, False, True]
+
+
 def test_one_step_in_two_places_is_refused():
     step = FunctionTransformer(lambda table: np.cumsum(np.asarray(table), axis=1) / 2)
     model = Pipeline([("a", step), ("b", step), ("m", boosted())]).fit(X[NUMBERS], Y)

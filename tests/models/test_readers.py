@@ -18,7 +18,7 @@ import whytree
 from tests import brute
 from tests.models.test_libraries import cat, encoded, forest, hgb, lgbm, xgb
 from tests.models.test_traps import predictions, table
-from whytree._models.importing import importer
+from whytree._models.importing import trees
 from whytree._models.readers.known import release_of
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -203,7 +203,7 @@ def test_many_dummies(sparse, monkeypatch):
     X["c"] = [f"shop {i}" for i in range(len(X))]
     model = encoded(forest(max_depth=6), sparse=sparse).fit(X, np.arange(len(X)) % 2 == 0)
     if sparse:
-        monkeypatch.setattr(importer, "_MANY_INPUTS", 100)
+        monkeypatch.setattr(trees, "_MANY_INPUTS", 100)
     explainer, answers = whytree.Explainer(model, X), model.predict(X)
     for at in (answers.argmin(), answers.argmax()):
         rule = explainer.rule(X.iloc[at], effort="fast")

@@ -21,7 +21,7 @@ from typer.testing import CliRunner
 from tests import brute
 from whytree import Explainer
 from whytree._cli.main import app
-from whytree._models.importing.importer import import_ensemble
+from whytree._models.importing.importer import import_model
 from whytree._models.steps.curves import falls_near
 from whytree._models.steps.vouched import vouched_steps
 from whytree.exceptions import InputError, UnsupportedModelError
@@ -52,7 +52,8 @@ def engine(path, **options):
 
 def assert_cells_are_right(model, X, columnwise=None):
     """The model gives one answer in each cell, and raises just in the rejected ones."""
-    ensemble = import_ensemble(model, X, vouched=vouched_steps(model, columnwise))
+    ensemble = import_model(model, X, vouched=vouched_steps(model, columnwise))
+    assert ensemble.front is None  # every step was followed
     for column in (column for column in ensemble.columns if column.numeric):
         cuts = column.uppers[abs(column.uppers) < 1e20]
         near = (cuts[:, None] + np.spacing(cuts)[:, None] * np.arange(-40, 41)).ravel()
@@ -140,7 +141,7 @@ def test_a_threshold_that_rounding_crosses_several_times():
     dump = light().fit(np.array([[0.0], [1.0]] * 9), [0, 1] * 9).booster_.model_to_string()
     dump = re.sub(r"(?m)^threshold=.*", f"threshold={float(seen[falls[0] + 1])!r}", dump)
     booster = Booster(model_str=re.sub(r"(?m)^tree_sizes=.*\n", "", dump))
-    column = import_ensemble(Pipeline([("step", step), ("trees", booster)]), X).columns[0]
+    column = import_model(Pipeline([("step", step), ("trees", booster)]), X).columns[0]
     answers = pd.Series(booster.predict(seen[:, None]))
     assert np.count_nonzero(np.diff(answers)) >= 3
     assert answers.groupby(column.cells_of(values)).nunique().max() == 1
@@ -153,7 +154,7 @@ def test_a_power_transform_that_levels_off(method):
     model[0].lambdas_[:] = -12.0
     model[1].fit(model[0].transform(X), y)
     assert_cells_are_right(model, X)
-    column = import_ensemble(model, X).columns[0]
+    column = import_model(model, X).columns[0]
     offsets = np.geomspace(1e-15, 1e-3, 5000)  # far beyond the floats that were tried
     values = np.outer(column.uppers[:-1], 1 + np.append(offsets, -offsets)).ravel()
     values = values[values > 0.1]

@@ -225,3 +225,7 @@ def _editable(values: Collection[Any], most: int, seen: set[int]) -> Iterator[An
 def _cost(thing: Any) -> int:
     """Return how many entries of a list take as long to compare."""
     return 3 + (thing.nbytes // 1024 if isinstance(thing, np.ndarray) else len(thing))
+
+
+# For a model that is still being read. The importer watches it once it is whole and checked.
+UNWATCHED = Watch(None, "", str, lambda part: None)

@@ -1,10 +1,12 @@
 """Compare an imported model with the live one, lest a library's change yield a false proof."""
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from itertools import chain
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from whytree._columns.columns import SPELLINGS, Column
 from whytree._columns.tables import ROWS, sample_rows
@@ -12,9 +14,10 @@ from whytree._engine.arrays import COLUMN, CUT, LEAF
 from whytree._engine.boxes import box_of
 from whytree._engine.reach import KEPT, UPPER_END, aim_points, mark_leaves
 from whytree._engine.route import path_of, sums_of
-from whytree._errors import UnsupportedModelError
-from whytree._models.confirm import other_answers, other_probabilities
+from whytree._errors import UnsupportedModelError, WhytreeError, first_line
+from whytree._models.confirm import confirm_table, other_answers, other_probabilities
 from whytree._models.ensemble import Ensemble, points_of
+from whytree._models.importing.members import Slots
 from whytree._models.links import Identity
 from whytree._models.live import on_one_thread
 from whytree._models.outputs import one_sum
@@ -110,8 +113,25 @@ def _with_loose_cells(
     return values if changed else []
 
 
-def check_import(ensemble: Ensemble, library_sums: Callable[[Any], np.ndarray], given: Any) -> None:
-    """Refuse the model unless it agrees on background rows, at its leaves and on special values.
+@contextmanager
+def refusing_by_name() -> Iterator[None]:
+    """Turn a library's error on one of our own probes into a refusal."""
+    try:
+        yield
+    except (WhytreeError, MemoryError):
+        raise
+    except Exception as error:  # libraries refuse with errors of their own classes
+        cause = first_line(error)
+        raise UnsupportedModelError(
+            f"The model fails on an input that whytree took it to accept, so nothing is proved "
+            f"({type(error).__name__}: {cause}). Give the background plain column types, or "
+            "explain the final estimator on the transformed data."
+        ) from error
+
+
+@refusing_by_name()
+def check_member(ensemble: Ensemble, library_sums: Callable[[Any], np.ndarray], given: Any) -> None:
+    """Refuse a member unless it agrees on background rows, at its leaves and on special values.
 
     `given` is the sample of the background in the user's own types.
     """
@@ -145,16 +165,16 @@ def _compare(
     if theirs.shape != ours.shape or not (np.abs(ours - theirs) <= allowed).all():
         raise _mismatch(ensemble, "raw scores")
     scores = [score for output in live.outputs for score in output.probabilities]
-    linked = any(
-        one_sum(score).link != Identity() for score in scores
-    )  # else they are the raw scores
+    # Without a link, the probabilities are the raw scores.
+    linked = any(one_sum(score).link != Identity() for score in scores)
     _compare_answers(ensemble, data, theirs, exact, linked)
 
 
-def check_answers(ensemble: Ensemble, check_parts: Callable[[Any, np.ndarray], None]) -> None:
+@refusing_by_name()
+def check_joined(ensemble: Ensemble, slots: Slots | None) -> None:
     """Refuse a model of several ensembles, each checked already, unless they are joined rightly.
 
-    `check_parts` gets each block of input with its sums, since a vote hides the numbers under it.
+    The formulas in `slots` are checked too, since a vote hides the numbers under it.
     """
     rows = sample_rows(len(ensemble.points))
     linked = any(output.probabilities for output in ensemble.outputs)
@@ -162,8 +182,20 @@ def check_answers(ensemble: Ensemble, check_parts: Callable[[Any, np.ndarray], N
     for data, points in _trials(ensemble, [held[rows] for held in ensemble.values]):
         sums = sums_of(ensemble.trees, points)
         _compare_answers(ensemble, data, sums, exact, linked)
-        check_parts(data, sums)
+        if slots is not None:
+            slots.check(ensemble.forest.allowance, data, sums)
         exact = 0
+
+
+def check_front(ensemble: Ensemble, sample: pd.DataFrame) -> None:
+    """Refuse a model with derived columns unless the whole of it agrees with its two halves."""
+    values = ensemble.schema.read_table(sample)
+    points = points_of(ensemble.columns, values)
+    for _, error in confirm_table(ensemble.as_whole, sample, values, points, True):
+        raise UnsupportedModelError(
+            "whytree's copy of this pipeline, with derived columns, gives other answers than the "
+            "pipeline itself, so it will prove nothing."
+        ) from error
 
 
 def check_at_time(ensemble: Ensemble) -> None:

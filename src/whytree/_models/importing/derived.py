@@ -1,32 +1,35 @@
-"""From any model that ends in trees to a checked `Ensemble`, with derived columns if need be."""
+"""Cut out the steps that cannot be followed. Their outputs become derived columns."""
 
-import hashlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import chain, count
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 from sklearn.pipeline import Pipeline
 
 from whytree import _limits
 from whytree._columns.tables import has_names, sample_rows
-from whytree._errors import InputError, UnsupportedModelError, first_line
-from whytree._models.confirm import confirm_table
-from whytree._models.ensemble import Ensemble, points_of
-from whytree._models.importing import combined, fingerprint
-from whytree._models.importing.importer import background_frame
+from whytree._models.ensemble import Ensemble
+from whytree._models.importing import fingerprint
 from whytree._models.importing.members import Part
-from whytree._models.live import Watch, on_one_thread
+from whytree._models.importing.trees import background_frame, not_accepted
+from whytree._models.live import on_one_thread
 from whytree._models.readers.boosters import Behind
-from whytree._models.readers.registry import Parts, native_state, take_apart
-from whytree._models.steps import opaque as trials
+from whytree._models.readers.registry import Parts, take_apart
 from whytree._models.steps.front import Entrance, Front, OtherInputsError, StandIn, Whole
-from whytree._models.steps.opaque import Form, check_rows_apart, name_of, read, swapped
+from whytree._models.steps.opaque import (
+    Form,
+    check_rows_apart,
+    handed_on,
+    holds,
+    name_of,
+    read,
+    swapped,
+)
 from whytree._models.steps.sources import OpaqueStepError, follow
+from whytree._types import Table
 
 
 @dataclass(eq=False)
@@ -39,79 +42,113 @@ class _Hidden:
         return self.step.transform(X)
 
 
-def import_model(
-    model: Any, background: Any, *, feature_names: Sequence[str] | None = None, **options: Any
-) -> Ensemble:
-    """Read a model, and check the result against it. See `combined.import_model` for options."""
-    with suppress(OpaqueStepError):
-        return combined.import_model(model, background, feature_names=feature_names, **options)
-    parts = take_apart(Part((), None).holding(model).first_member.model)
-    frame = background_frame(parts, background, feature_names)
-    live = parts.live if isinstance(parts.live, Behind) else model
-    form = _working_form(live, frame, _forms(parts, background, frame))
-    return _import(model, live, form, frame, options)
+class _Stage(NamedTuple):
+    """The model after some of its steps were cut out."""
+
+    back: Any  # a copy of the user's, with stand-ins for those steps
+    front: Front
+    table: pd.DataFrame  # the background, and its derived columns
 
 
-def _import(
-    model: Any,
-    live: Any,
-    form: Form,
-    frame: pd.DataFrame,
-    options: dict[str, Any],
-    early: Sequence[Any] = (),
-) -> Ensemble:
-    """Put a stand-in for each opaque step as it is met, until the model can be read.
+class OpaqueSteps:
+    """Keeps the `model` that the trees are read from, and the `table` that it takes.
 
-    Some steps prove opaque only when they are probed, after those behind them have their
-    stand-ins. Then all begins again, with those steps hidden so that they are met `early`.
+    These are the user's own until a step is cut out.
     """
-    front, table, back = Front(tuple(frame.columns), tuple(frame.dtypes), form), frame, model
-    for step in early:
-        back = swapped(back, step, _Hidden(step))
-    while True:
-        entry = Entrance(tuple(table.columns), len(front.names), form)
-        try:
-            ensemble = combined.import_model(
-                Pipeline([("0", entry), ("1", back)]), table, **options
-            )
-            break
-        except OtherInputsError:
-            last = front.stand_ins[-1].step
-            if any(step is last for step in early):
-                raise
-            return _import(model, live, form, frame, options, (*early, last))
-        except OpaqueStepError as error:
-            step = error.step.step if isinstance(error.step, _Hidden) else error.step
-            if any(one.step is step for one in front.stand_ins):  # it could not be replaced
-                raise
-            with on_one_thread():
-                stand_in, derived = _stand_in(step, error, name_of(model, step), table)
-            back = swapped(back, error.step, stand_in)
+
+    def __init__(self, model: Any, background: Table, feature_names: Sequence[str] | None) -> None:
+        self.model = self._user_model = self._live = model
+        self.table = background
+        self.feature_names = feature_names
+        self._stages: list[_Stage] = []  # before any cut, and after each
+        self._hidden: list[Any] = []
+
+    def cut_out(self, found: OpaqueStepError) -> None:
+        """Put a stand-in in a step's place, and add the step's outputs to the table."""
+        if not self._stages:
+            # A stand-in needs the route from the `Entrance`, so the step must be met behind one.
+            self._go_to(self._uncut())
+            return
+        step = found.step.step if isinstance(found.step, _Hidden) else found.step
+        if any(one.step is step for one in self._stages[-1].front.stand_ins):
+            raise found  # the model keeps it where it cannot be replaced
+        self._undo_later_members(found.step)
+        back, front, table = self._stages[-1]
+        with on_one_thread():
+            stand_in, derived = _stand_in(step, found, name_of(self._user_model, step), table)
         _limits.check_limit("columns", table.shape[1] + derived.shape[1], _limits.COLUMNS)
-        table = pd.concat([table, derived], axis=1)
         front = replace(
             front,
             derived=(*front.derived, *derived.columns),
             stand_ins=(*front.stand_ins, stand_in),
         )
-    columns = tuple(replace(c, derived_by=front.steps.get(c.name)) for c in ensemble.columns)
-    hashed = _fingerprint(ensemble.fingerprint, front)
-    sample = table.iloc[sample_rows(len(table))]
-    again = partial(_fingerprint_now, partial(_import, model, live, form, frame, options), sample)
-    ensemble = replace(
-        ensemble,
-        schema=replace(ensemble.schema, columns=columns),
-        fingerprint=hashed,
-        front=front,
-        whole_model=Whole(live, front),
-    )
-    _check(ensemble, front.widen(sample))
-    return replace(ensemble, watch=Watch(model, hashed, again, native_state))
+        table = pd.concat([table, derived], axis=1)
+        self._go_to(_Stage(swapped(back, found.step, stand_in), front, table))
+
+    def start_with_last(self, error: OtherInputsError) -> None:
+        """Begin again, since the last cut changed the inputs of a step that was cut out earlier.
+
+        Probes found that step late. It is now hidden, so that it is met in its turn.
+        """
+        last = self._stages[-1].front.stand_ins[-1].step
+        if any(step is last for step in self._hidden):
+            raise error
+        self._hidden.append(last)
+        first = self._stages[0]
+        self._stages.clear()
+        self._go_to(first._replace(back=swapped(first.back, last, _Hidden(last))))
+
+    @property
+    def sample(self) -> pd.DataFrame:
+        """Some rows of the table, once a step is cut out."""
+        table = self._stages[-1].table
+        return table.iloc[sample_rows(len(table))]
+
+    def put_in_front(self, ensemble: Ensemble) -> Ensemble:
+        """Return the user's model, given the one that was read."""
+        if not self._stages:
+            return ensemble
+        front = self._stages[-1].front
+        columns = tuple(replace(c, derived_by=front.steps.get(c.name)) for c in ensemble.columns)
+        return replace(
+            ensemble,
+            schema=replace(ensemble.schema, columns=columns),
+            fingerprint=fingerprint.with_front(ensemble.fingerprint, front),
+            front=front,
+            whole_model=Whole(self._live, front),
+        )
+
+    def _uncut(self) -> _Stage:
+        parts = take_apart(Part.of(self.model).single_members[0].model)
+        frame = background_frame(parts, self.table, self.feature_names)
+        if isinstance(parts.live, Behind):
+            self._live = parts.live
+        form = _working_form(self._live, frame, _forms(parts, self.table, frame))
+        return _Stage(self.model, Front(tuple(frame.columns), tuple(frame.dtypes), form), frame)
+
+    def _undo_later_members(self, step: Any) -> None:
+        """Keep the derived columns in the members' order, on which the fingerprint depends."""
+        members = Part.of(self._stages[-1].back).single_members
+        last = len(members)
+
+        def place(thing: Any) -> int:
+            return next((i for i, member in enumerate(members) if holds(member.model, thing)), last)
+
+        while len(self._stages) > 1 and place(self._stages[-1].front.stand_ins[-1]) > place(step):
+            self._stages.pop()
+
+    def _go_to(self, stage: _Stage) -> None:
+        self._stages.append(stage)
+        entrance = Entrance(tuple(stage.table.columns), len(stage.front.names), stage.front.form)
+        self.model = Pipeline([("0", entrance), ("1", stage.back)])
+        self.table = stage.table
+        self.feature_names = None  # the table has them
 
 
-def _forms(parts: Parts, background: Any, frame: pd.DataFrame) -> Iterator[Form]:
+def _forms(parts: Parts, background: Table, frame: pd.DataFrame) -> Iterator[Form]:
     """Yield the forms in which the model may take its rows, since a user's step need not say."""
-    named, given = Form("pandas", tuple(frame.columns)), Form.of(background)
+    named = Form("pandas", tuple(frame.columns))
+    given = Form.of(background)
     if given.kind == "sparse":
         yield given
     if parts.names is None and (parts.width is not None or not has_names(background)):
@@ -125,7 +162,8 @@ def _forms(parts: Parts, background: Any, frame: pd.DataFrame) -> Iterator[Form]
 
 
 def _working_form(live: Any, frame: pd.DataFrame, forms: Iterator[Form]) -> Form:
-    sample, errors = frame.iloc[sample_rows(len(frame))].reset_index(drop=True), []
+    sample = frame.iloc[sample_rows(len(frame))].reset_index(drop=True)
+    errors = []
     for form in forms:
         try:
             with on_one_thread():
@@ -134,12 +172,7 @@ def _working_form(live: Any, frame: pd.DataFrame, forms: Iterator[Form]) -> Form
             errors.append(error)
         else:
             return form
-    raise _not_accepted(errors[0]) from errors[0]
-
-
-def _not_accepted(error: Exception) -> InputError:
-    cause = first_line(error)
-    return InputError(f"The model does not accept the background: {cause}")
+    raise not_accepted(errors[0]) from errors[0]
 
 
 def _stand_in(
@@ -151,14 +184,16 @@ def _stand_in(
     label = f"the {kind}" if name == kind.lower() else f"the {kind} in {name!r}"
     try:
         X = follow(found.route, table)
-        form, given = Form.of(X), read(X).copy()
+        form = Form.of(X)
+        given = read(X).copy()
         result = step.transform(X)
     except Exception as error:  # steps refuse with errors of their own classes
-        raise _not_accepted(error) from error
-    own, outputs = Form.of(result), read(result)
+        raise not_accepted(error) from error
+    own = Form.of(result)
+    outputs = read(result)
     check_rows_apart(step, label, form, given, outputs)
-    handed_on = trials.handed_on(step, form, given, outputs, own)
-    places = [place for place in outputs.columns if place not in handed_on]
+    kept = handed_on(step, form, given, outputs, own)
+    places = [place for place in outputs.columns if place not in kept]
     wanted = own.labels or _names_out(step, [table.columns[i] for i in inputs], outputs.shape[1])
     taken = dict.fromkeys(table.columns)
     for place in places:
@@ -169,7 +204,7 @@ def _stand_in(
         taken[next(choice for choice in choices if choice not in taken)] = None
     derived = outputs[places].set_axis([*taken][table.shape[1] :], axis="columns")
     positions = dict(zip(places, count(table.shape[1])))
-    return StandIn(step, label, found.route, inputs, own, handed_on, positions), derived
+    return StandIn(step, label, found.route, inputs, own, kept, positions), derived
 
 
 def _names_out(step: Any, inputs: list[str], width: int) -> tuple[str, ...]:
@@ -179,36 +214,3 @@ def _names_out(step: Any, inputs: list[str], width: int) -> tuple[str, ...]:
             if len(names := step.get_feature_names_out(*given)) == width:
                 return tuple(names)
     return ()
-
-
-def _check(ensemble: Ensemble, sample: pd.DataFrame) -> None:
-    """Refuse the model unless the whole of it agrees with its two halves."""
-    values = ensemble.schema.read_table(sample)
-    points = points_of(ensemble.columns, values)
-    for _, error in confirm_table(ensemble.as_whole, sample, values, points, True):
-        raise UnsupportedModelError(
-            "whytree's copy of this pipeline, with derived columns, gives other answers than the "
-            "pipeline itself, so it will prove nothing."
-        ) from error
-
-
-def _fingerprint(of_back: str, front: Front) -> str:
-    """Add each opaque step's class, and the arrays that it learned. Its code cannot be hashed."""
-    digest = hashlib.sha256(of_back.encode())
-    for one in front.stand_ins:
-        digest.update(type(one.step).__name__.encode())
-        for name, value in sorted(getattr(one.step, "__dict__", {}).items()):
-            if name.endswith("_") and isinstance(value, np.ndarray) and value.dtype.kind == "f":
-                digest.update(name.encode() + value.astype("<f8").tobytes())
-    return f"v{fingerprint.VERSION}:{digest.hexdigest()}"
-
-
-def _fingerprint_now(read_again: Callable[[], Ensemble], sample: pd.DataFrame) -> str:
-    """Read the model again. A step that now derives other values has changed it too."""
-    ensemble = read_again()
-    if tuple(sample.columns) != ensemble.schema.names:
-        return ""
-    before = ensemble.schema.read_table(sample)
-    pairs = zip(before, ensemble.values, strict=True)
-    kept = all(pd.Series(old).equals(pd.Series(now[sample.index])) for old, now in pairs)
-    return ensemble.fingerprint if kept else ""

@@ -1,7 +1,7 @@
 """Find the members inside scikit-learn's meta-estimators, and the formula that joins them."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -48,12 +48,32 @@ _LINEAR = (
 )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Part:
-    """An estimator inside the user's model, and the steps in front of it."""
+    """An estimator inside the user's model, and the steps in front of it.
+
+    Parts are equal if they are made of the very same objects.
+    """
 
     steps: tuple[Any, ...]
     estimator: Any
+
+    @classmethod
+    def of(cls, model: Any) -> "Part":
+        """Return the part that decides for a whole model."""
+        return cls((), None).holding(model)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Part) and self._identity == other._identity
+
+    def __hash__(self) -> int:
+        return hash(self._identity)
+
+    @property
+    def _identity(self) -> tuple[int, ...]:
+        # A calibrated model counts by its folds, since `fold` makes a new object in each call.
+        folds = getattr(self.estimator, "calibrated_classifiers_", [self.estimator])
+        return tuple(map(id, (*self.steps, *folds)))
 
     def holding(self, estimator: Any) -> "Part":
         """Return what decides for an estimator inside this one, past pipelines and searches."""
@@ -95,40 +115,41 @@ class Part:
         return Pipeline(parts) if self.steps else self.estimator
 
     @property
-    def key(self) -> tuple[int, ...]:
-        """The same for every part that is made of the same objects."""
-        return tuple(map(id, (*self.steps, self.estimator)))
-
-    @property
     def side_by_side(self) -> bool:
         """Whether it has one model for each target."""
         if type(self.estimator) is TransformedTargetRegressor:
             return self.inner.side_by_side
         return type(self.estimator) in SIDE_BY_SIDE
 
-    @property
-    def single_members(self) -> list["Part"]:
-        """All the single ensembles in it, however deep."""
-        if not self.combined:
-            return [self]
-        return [single for part in self._inside() for single in part.single_members]
+    def walk(self) -> Iterator["Part"]:
+        """Yield it and all the parts in it, down to single ensembles."""
+        yield self
+        for part in self._inside() if self.combined else ():
+            yield from part.walk()
 
     @property
-    def first_member(self) -> "Part":
-        """One of the single ensembles in it, which reads the user's table as they all do."""
-        return self.single_members[0]
+    def single_members(self) -> list["Part"]:
+        """All the single ensembles in it, however deep, each once."""
+        return list(dict.fromkeys(part for part in self.walk() if not part.combined))
 
     @property
     def varies_by_batch(self) -> bool:
         """Whether NumPy adds its members in one order for a row alone, and another for a table."""
-        kind = type(self.estimator)
-        if kind in (*STACKING, ensemble.VotingRegressor):
-            return True
-        return self.combined and any(part.varies_by_batch for part in self._inside())
+        kinds = (*STACKING, ensemble.VotingRegressor)
+        return any(type(part.estimator) in kinds for part in self.walk())
+
+    def fold(self, pair: Any) -> "Part | None":
+        """Return a calibrated model with just this fold, if that makes it a single ensemble."""
+        if not wrappers.is_link(pair) or self.holding(pair.estimator).combined:
+            return None
+        alone = copy.copy(self.estimator)
+        alone.calibrated_classifiers_ = [pair]
+        return Part(self.steps, alone)
 
     def _inside(self) -> list["Part"]:
         if type(self.estimator) is CalibratedClassifierCV:
-            return [self.holding(pair.estimator) for pair in self.estimator.calibrated_classifiers_]
+            pairs = self.estimator.calibrated_classifiers_
+            return [self.fold(pair) or self.holding(pair.estimator) for pair in pairs]
         several = type(self.estimator) in (*VOTING, *STACKING, *SIDE_BY_SIDE)
         return self.members() if several else [self.inner]
 
@@ -138,17 +159,47 @@ class Part:
         return [self.holding(member) for member in fitted if not isinstance(member, str)]
 
 
-@dataclass
-class Members:
-    """Reads each member as it is met. Each response that a formula takes gets a slot."""
+def members_of(whole: Part) -> list[Part]:
+    """Return the single ensembles in a model, or refuse the way in which it combines them."""
+    if whole.side_by_side:
+        _check_targets(next(p for p in whole.walk() if type(p.estimator) in SIDE_BY_SIDE))
+    elif whole.combined and np.ndim(getattr(whole.estimator, "classes_", [0])[0]):
+        raise UnsupportedModelError(
+            f"whytree reads a {class_name(whole.estimator)} for one target only."
+        )
+    for part in whole.walk():
+        if type(part.estimator) in STACKING:
+            _check_top(part.estimator)
+    return whole.single_members
 
-    read: Callable[[Any], Ensemble]
-    ensembles: list[Ensemble] = field(default_factory=list)
-    responses: list[tuple[int, Score]] = field(default_factory=list)  # by slot, with their member
-    _places: dict[tuple[int, ...], int] = field(default_factory=dict)
-    _folds: dict[int, Any] = field(default_factory=dict)  # each as a model of its own
-    # What is claimed of each part inside: one of its methods gives a formula's numbers.
-    _claims: dict[tuple[Any, ...], tuple[Part, str, Formula]] = field(default_factory=dict)
+
+def _check_targets(part: Part) -> None:
+    if any(member.combined for member in part.members()):
+        raise UnsupportedModelError(
+            f"Each target of this {class_name(part.estimator)} has several ensembles. Explain one "
+            "target at a time, from estimators_."
+        )
+
+
+def _check_top(stacking: Any) -> None:
+    top = check_fitted(stacking).final_estimator_
+    if type(top) not in _LINEAR or stacking.passthrough:
+        raise UnsupportedModelError(
+            "whytree reads stacking only with a linear model on top of the members alone, and "
+            f"this has {class_name(top)} with passthrough={stacking.passthrough}. "
+            "Explain one of its members, from named_estimators_."
+        )
+
+
+class Slots:
+    """Writes the parts' answers as formulas, and gives a slot to each response that they take."""
+
+    def __init__(self, members: Mapping[Part, Ensemble]) -> None:
+        self.ensembles = list(members.values())
+        self.responses: list[tuple[int, Score]] = []  # by slot, with their member
+        self._places = {part: place for place, part in enumerate(members)}
+        # For `check`: the formula that is claimed for some method of a part.
+        self._claims: dict[tuple[Part, str], Formula] = {}
 
     @property
     def links(self) -> tuple[Link, ...]:
@@ -165,7 +216,7 @@ class Members:
 
     def check(self, allowance: np.ndarray, data: Any, sums: np.ndarray) -> None:
         """Hold the parts to the formulas that were made for them, given the slots' sums."""
-        for part, method, formula in self._claims.values():
+        for (part, method), formula in self._claims.items():
             with on_one_thread():
                 theirs = np.reshape(getattr(part.model, method)(data), (len(sums), -1))
             if method == "predict_proba" and theirs.shape[1] == 2:
@@ -173,10 +224,6 @@ class Members:
             low, high = formula(Mixed(formula, self.links).around(sums, sums, allowance))
             if low.shape != theirs.shape or not ((low <= theirs) & (theirs <= high)).all():
                 raise _refusal(part, method)
-
-    def forget_parts(self) -> None:
-        """Check no part, once all slots are added into sums that the answer shows."""
-        self._claims.clear()
 
     def value(self, part: Part) -> Formula:
         """Return a regressor's prediction."""
@@ -240,13 +287,16 @@ class Members:
         if type(estimator) in VOTING and estimator.voting == "hard":
             return self._tally(part)
         if type(estimator) in STACKING:
-            found, level = self._stacked(part), 0.0
+            found = self._stacked(part)
+            level = 0.0
         else:
-            found, level = self.probabilities(part), 0.5
+            found = self.probabilities(part)
+            level = 0.5
         return _both_sides(found, level) if found.width == 1 else found
 
     def _tally(self, part: Part) -> Formula:
-        weights, n_classes = _votes(part), len(part.estimator.classes_)
+        weights = _votes(part)
+        n_classes = len(part.estimator.classes_)
         votes: list[Formula] = []
         counts = []
         for member, weight in zip(part.members(), weights, strict=True):
@@ -261,13 +311,7 @@ class Members:
         return Linear.of(votes, np.hstack(counts), head_start)
 
     def _stacked(self, part: Part) -> Formula:
-        top = check_fitted(part.estimator).final_estimator_
-        if type(top) not in _LINEAR or part.estimator.passthrough:
-            raise UnsupportedModelError(
-                "whytree reads stacking only with a linear model on top of the members alone, and "
-                f"this has {class_name(top)} with passthrough={part.estimator.passthrough}. "
-                "Explain one of its members, from named_estimators_."
-            )
+        top = part.estimator.final_estimator_
         methods = [name for name in part.estimator.stack_method_ if name != "drop"]
         inputs = [self._response(*pair) for pair in zip(part.members(), methods, strict=True)]
         if sum(formula.width for formula in inputs) != np.shape(top.coef_)[-1]:
@@ -278,20 +322,18 @@ class Members:
         if method in ("predict_proba", "decision_function"):
             found = self.probabilities(part) if method == "predict_proba" else self.raw_scores(part)
             return self._claimed(part, method, found) if part.combined else found
-        if not len(
-            getattr(part.estimator, "classes_", ())
-        ):  # CatBoost's regressor has an empty one
+        classes = getattr(part.estimator, "classes_", ())
+        if not len(classes):  # CatBoost's regressor has an empty list
             return self._claimed(part, method, self.value(part))
-        return weighted(Winner(self.standings(part)), np.array(part.estimator.classes_, float))
+        return weighted(Winner(self.standings(part)), np.array(classes, float))
 
     def _fold(self, part: Part, pair: Any) -> Formula:
+        if alone := part.fold(pair):
+            return self.probabilities(alone)
         inner = part.holding(pair.estimator)
-        if wrappers.is_link(pair) and not inner.combined:
-            alone = self._folds.setdefault(id(pair), copy.copy(part.estimator))
-            alone.calibrated_classifiers_ = [pair]
-            return self.probabilities(replace(part, estimator=alone))
         method = wrappers.calibrated_method(pair.estimator)
-        scores, is_share = self._response(inner, method), method == "predict_proba"
+        scores = self._response(inner, method)
+        is_share = method == "predict_proba"
         if scores.width != (1 if len(pair.classes) == 2 else len(pair.classes)):
             raise UnsupportedModelError("A fold of this calibrated model lacks one of the classes.")
         if pair.method == "temperature" and scores.width > 1:
@@ -337,16 +379,13 @@ class Members:
 
     def _claimed(self, part: Part, method: str, formula: Formula) -> Formula:
         """Note a formula for `check`, since no member's reader has checked it."""
-        self._claims[method, part.key] = part, method, formula
+        self._claims[part, method] = formula
         return formula
 
     def _member(self, part: Part) -> tuple[int, Any]:
         if part.combined:
             raise _refusal(part, "answer")
-        if part.key not in self._places:
-            self._places[part.key] = len(self.ensembles)
-            self.ensembles.append(self.read(part.model))
-        member = self._places[part.key]
+        member = self._places[part]
         output, *others = self.ensembles[member].outputs
         if others:
             raise _refusal(part, "outputs")

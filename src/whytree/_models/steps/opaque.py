@@ -233,6 +233,11 @@ def swapped(thing: Any, step: Any, other: Any) -> Any:
     return twin
 
 
+def holds(model: Any, step: Any) -> bool:
+    """Say whether a step is somewhere inside a model."""
+    return _way(model, step) is not None
+
+
 def name_of(model: Any, step: Any) -> str:
     """Return the nearest name that the user chose around a step, or else scikit-learn's."""
     pairs = _way(model, step) or []
