@@ -18,9 +18,9 @@ from tests import brute
 from tests.models import test_combined as combined
 from tests.models import test_libraries as libraries
 from tests.rules import test_soundness as pipelines
-from whytree._methods.checks import twin
-from whytree._methods.checks.influence import verify_no_influence
+from whytree._methods.checks.influence import no_influence
 from whytree._methods.checks.options import NoInfluenceOptions
+from whytree._models import twin
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -219,7 +219,7 @@ def check_influence(case, columns, exact=True):
 
 def check_no_influence(case, columns, where):
     options = NoInfluenceOptions(where=where, **case.output)
-    verdict = verify_no_influence(case.explainer._context, options, columns)
+    verdict = no_influence(case.explainer._context, options, columns)
     inside = brute.meets(verdict.conditions, case.frame).reshape(case.shape)
     codes = np.where(inside, pd.factorize(case.answers.ravel())[0].reshape(case.shape), np.nan)
     axis = tuple(list(case.axes).index(name) for name in columns)

@@ -61,21 +61,21 @@ METHODS = {
     "verify": Method(
         VerifyOptions,
         About.MODEL,
-        "checks.among_groups:verify",
+        "checks.verify:verify",
         [{"rule": {"a": (6, None)}, "prediction": True}],
     ),
     "monotone": Method(
         MonotoneOptions,
         About.MODEL,
-        "checks.among_groups:monotone",
+        "checks.monotone:monotone",
         [{"column": "a", "direction": "increasing"}],
     ),
     "influence": Method(
-        InfluenceOptions, About.MODEL, "checks.among_groups:influence", [{"columns": ["a", "b"]}]
+        InfluenceOptions, About.MODEL, "checks.influence:influence", [{"columns": ["a", "b"]}]
     ),
     "stability": Method(StabilityOptions, About.ROW, "checks.stability:stability"),
     "check": Method(CheckOptions, About.MODEL, "checks.policy:check", []),
-    "compare": Method(CompareOptions, About.MODEL, "checks.among_groups:compare", []),
+    "compare": Method(CompareOptions, About.MODEL, "comparisons.compare:compare", []),
     "segments": Method(SegmentOptions, About.TABLE, "segments.labels:segments"),
 }
 # What `--method` and `explain_dask` offer.

@@ -13,9 +13,9 @@ from whytree._columns.tables import plain
 from whytree._engine.route import sums_of
 from whytree._models.examples import edit_of
 from whytree._models.pair_claims import PairClaim
-from whytree._models.raw_rows import raw_frame, refreshed
 from whytree._models.raw_search import choices, outside, spread_over
 from whytree._models.regions import Region
+from whytree._models.rows import completed
 from whytree._running import Deadline
 from whytree._statements.conditions import Edit, Pair
 
@@ -69,15 +69,15 @@ def try_rows(
 def real_refutation(
     claim: PairClaim, direction: str | None, region: Region, pair: Pair
 ) -> Pair | None:
-    """Return a pair of the trees' that breaks a claim as two rows that do, if it stands for any.
+    """Return a pair that breaks a claim, if it still does once its derived values are its own.
 
-    Where every point is a row, that is the pair itself.
+    With no derived columns, that is the very pair that was given.
     """
     ensemble = region.ensemble
     if ensemble.front is None:
         return pair
     values = ensemble.schema.read_table(pair._rows)
-    places, rows = refreshed(ensemble, values)
+    places, rows = completed(ensemble, values)
     if len(places) < 2 or outside(region, rows).any():
         return None
     changes = tuple(edit for edit in pair.changes if edit.feature not in ensemble.front.steps)
@@ -99,11 +99,12 @@ def _answered(
     moves: tuple[Edit, ...],
 ) -> Pair | None:
     ensemble = claim.quantity.ensemble
-    places, rows = refreshed(ensemble, values)
+    places, rows = completed(ensemble, values)
     if len(places) < 2:
         return None
-    whole = replace(claim, quantity=replace(claim.quantity, ensemble=ensemble.as_whole))
-    frame = raw_frame(ensemble, values)
+    users = replace(ensemble, live=ensemble.user_model)
+    whole = replace(claim, quantity=replace(claim.quantity, ensemble=users))
+    frame = ensemble.frame(values)
     try:
         first, second = map(plain, whole.answers(frame, rows.points))
     except Exception:  # steps refuse with errors of their own classes
@@ -132,7 +133,7 @@ def _margins(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return, for each run of `count` rows, the least margin of two, and which those are."""
     trees = region.ensemble.trees
-    places, rows = refreshed(region.ensemble, values)
+    places, rows = completed(region.ensemble, values)
     sums = np.full((len(values[0]), len(trees.start)), np.nan)
     inside = np.flatnonzero(outside(region, rows) == 0)
     sums[places[inside]] = sums_of(trees, rows.points[inside])

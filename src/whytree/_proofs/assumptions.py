@@ -1,25 +1,27 @@
 """What proofs about a model leave out: a rule carries that, and a check must not pass on it."""
 
-from collections.abc import Collection, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from itertools import compress
+from typing import Any
 
 import numpy as np
 
-from whytree._columns.columns import SPELLINGS
+from whytree._columns.columns import SPELLINGS, Column
 from whytree._errors import listing
-from whytree._methods.checks.verdict import Checked
 from whytree._models.context import Context, once_per_explainer
-from whytree._models.regions import Region
+from whytree._models.regions import ColumnRegion, Region
 from whytree._statements.assumptions import Assumption
 
-V = TypeVar("V", bound=Checked)
+_UNSET = "rows with no dummy column set"
 
 
 @once_per_explainer
 def assumptions_of(context: Context) -> tuple[Assumption, ...]:
     """Return one assumption for each one-hot group, and for each set of columns limited alike."""
-    ensemble, found = context.ensemble, []
+    ensemble = context.ensemble
+    found = []
     alike: dict[tuple[Any, ...], dict[str, int]] = {}
     for i in sorted(set(ensemble.feature_columns.tolist()) | ensemble.tied_columns):
         column = ensemble.columns[i]
@@ -74,12 +76,47 @@ def rule_caveats(context: Context) -> tuple[str, ...]:
     return (*context.caveats, *gaps_left_out(context))
 
 
-def unless_doubted(verdict: V, region: Region, assumed: Sequence[Assumption] = ()) -> V:
-    """Withhold a proof that the model's own training rows might break."""
-    found = doubts(region, assumed) if verdict.status == "proved" else []
-    if not found:
-        return verdict
-    return replace(verdict, status="unknown", caveats=(*found, *verdict.caveats))
+def holes_in_ranges(region: Region) -> list[str]:
+    """Name what `domain="observed"` leaves out of tested columns, though it may seem in range."""
+    tested = [region.columns[i] for i in region.ensemble.tested_columns]
+    names: dict[str, list[str]] = defaultdict(list)
+    for allowed in tested:
+        if allowed.realistic and (hole := _hole(allowed)):
+            names[hole].append(allowed.column.name)
+    return [_leaves_out(hole, own) for hole, own in names.items()]
+
+
+def without_unset(groups: Iterable[Column]) -> str:
+    """Return the caveat of a result about rows that have a dummy of these groups set."""
+    return _leaves_out(_UNSET, [group.name for group in groups])
+
+
+def _hole(allowed: ColumnRegion) -> str | None:
+    column = allowed.column
+    observed = allowed.observed
+    dropped = replace(allowed, realistic=False).cells & ~allowed.cells
+    if column.dummies:
+        return _UNSET if dropped[column.unseen_cell] else None
+    if column.numeric:
+        shown = observed.counts[len(column.uppers) : column.unseen_cell] > 0
+        codes = shown & ~observed.spans(column.levels)
+        if not codes.any() or not len(observed.distinct):
+            return None
+        listed = " and ".join(map(_number, compress(column.levels, codes)))
+        low, high = map(_number, observed.distinct[[0, -1]])
+        return f"numbers outside {low} to {high}, other than {listed},"
+    gaps = [*compress(column.spellings, observed.counts[column.missing_cell :])]
+    if gaps and column.tells_gaps and dropped[column.missing_cell :].any():
+        return f"missing values other than {' and '.join(gaps)}"
+    return None
+
+
+def _number(value: float) -> str:
+    return str(float(value)).removesuffix(".0")
+
+
+def _leaves_out(what: str, names: list[str]) -> str:
+    return f"It leaves out {what} in: {', '.join(names)}."
 
 
 def doubts(region: Region, assumed: Sequence[Assumption] = ()) -> list[str]:

@@ -23,7 +23,6 @@ from whytree._models.groups import can_join, group_cells, joined, joined_values
 from whytree._models.rows import ParsedRows, model_frame, read_row
 from whytree._proofs.conditions import condition_on
 from whytree._proofs.plan import Plan
-from whytree._proofs.rule import Rule
 from whytree._proofs.written import listed, written_conditions
 from whytree._results.base import Block, Joined, Result
 from whytree._statements.conditions import Condition
@@ -124,15 +123,6 @@ def trusted(context: Context, table: Any) -> Context:
     return replace(context, ensemble=replace(context.ensemble, recognised=kept))
 
 
-def whole_groups(context: Context, names: Any) -> list[Any]:
-    """List the columns that a user named, with a group in place of all its dummies."""
-    found = listed(names)
-    for group in groups_of(context):
-        if set(group.dummy_names) <= set(map(str, found)):
-            found = [group.name if name in group.dummy_names else name for name in found]
-    return found
-
-
 def read_conditions(context: Context, written: Any) -> list[Condition]:
     """Read a user's conditions, which may be on groups or on single dummies."""
     named = written if isinstance(written, Mapping) else ()
@@ -159,13 +149,6 @@ def under_conditions(
             apart += group.dummy_names  # the conditions ask for rows that break it
     context = grouped(context, apart)
     return context, on_groups(context, conditions)
-
-
-def assumed_by(context: Context, rule: Rule) -> Context:
-    """Return the context with just those groups that a rule itself assumes."""
-    assumed = [assumption.names for assumption in rule._assumptions if assumption.one_hot]
-    others = [group for group in groups_of(context) if group.dummy_names not in assumed]
-    return grouped(context, [group.dummy_names[0] for group in others])
 
 
 def dummies_of(context: Context) -> dict[str, tuple[int, str]]:

@@ -12,11 +12,13 @@ from whytree._engine.arrays import COLUMN, CUT, MASK
 from whytree._engine.branch import Prover
 from whytree._engine.moves import sums_after_moves
 from whytree._engine.route import sums_of
-from whytree._methods.checks.pairs import PairCells, PairSearch, pair_of, real_starts, whole_pair
-from whytree._methods.checks.quantity import MixedQuantity, Quantity
-from whytree._methods.checks.scope import Scope
-from whytree._methods.checks.twin import Difference, NoFall, SameClass, Statement, Twin
+from whytree._methods.checks.pairs import PairCells, PairProver, pair_of, real_starts
+from whytree._methods.checks.procedure import Scope
 from whytree._models.examples import Climb, Example, near_real_row, row_blocks
+from whytree._models.pair_claims import NoFall, PairClaim, SameClass
+from whytree._models.quantity import Quantity
+from whytree._models.raw_pairs import as_raw_rows
+from whytree._models.twin import Difference, Twin
 from whytree._running import Deadline
 from whytree._statements.claims import Promise
 from whytree._statements.conditions import Pair
@@ -26,8 +28,7 @@ _QUICK = 5_000_000  # work that is always spent to make the bracket exact
 _CLOSE = 0.01  # after that, a bracket this narrow will do
 _CACHED_NODES = 200_000  # on trees this large, work takes about twice as long
 _STRIDE = 0.35  # the share of the bracket that one proof tries to cut off
-
-_STARTS = 5
+_STARTS = 5  # rows from which a local search starts
 
 
 @dataclass(eq=False)
@@ -54,7 +55,8 @@ class Bracket:
         point = self.climb.descend(point, -math.inf)[0]
         fall = -float(sums_of(self.difference.trees, point[None])[0, 0])
         if fall > self.fall:
-            self.point, self.fall = point, fall
+            self.point = point
+            self.fall = fall
 
 
 def parts_of(twin: Twin) -> list[PairCells]:
@@ -68,11 +70,13 @@ def parts_of(twin: Twin) -> list[PairCells]:
     ]
 
 
-def narrow(twin: Twin, brackets: Sequence[Bracket], budget: float, deadline: Deadline) -> None:
+def _narrow(twin: Twin, brackets: Sequence[Bracket], budget: float, deadline: Deadline) -> None:
     """Lower the highest ceiling, or raise the largest fall, until they meet or the budget ends."""
-    work, quick = 0.0, True
+    work = 0.0
+    quick = True
     while brackets and work < budget and not deadline.passed:
-        top, found = max(brackets, key=lambda b: b.ceiling), max(b.fall for b in brackets)
+        top = max(brackets, key=lambda bracket: bracket.ceiling)
+        found = max(bracket.fall for bracket in brackets)
         gap = top.ceiling - found
         if gap <= 0 or (work > _QUICK and gap <= _CLOSE * found):
             return
@@ -95,7 +99,8 @@ def narrow(twin: Twin, brackets: Sequence[Bracket], budget: float, deadline: Dea
 
 def _distinct_cells(twin: Twin, column: int) -> list[int]:
     """List allowed cells of which no two go the same way at every node, the commonest first."""
-    trees, allowed = twin.region.ensemble.trees, twin.region.columns[column]
+    trees = twin.region.ensemble.trees
+    allowed = twin.region.columns[column]
     cells = allowed.listed_cells[
         np.argsort(-allowed.observed.counts[allowed.listed_cells], kind="stable")
     ]
@@ -126,11 +131,12 @@ class Effect(NamedTuple):
 
 def largest_effect(scope: Scope, twin: Twin, quantities: Sequence[Quantity]) -> Effect:
     """Bracket the largest effect on any of these quantities' additive scores."""
-    mixed = [_on_formula(scope, twin, q) for q in quantities if isinstance(q, MixedQuantity)]
-    if mixed:
-        bound = max(effect.bound for effect in mixed)
-        return max(mixed, key=lambda effect: effect.largest)._replace(bound=bound)
-    trees, parts = scope.region.ensemble.trees, parts_of(twin)
+    if not quantities[0].additive:
+        each = [_on_output(scope, twin, quantity) for quantity in quantities]
+        bound = max(effect.bound for effect in each)
+        return max(each, key=lambda effect: effect.largest)._replace(bound=bound)
+    trees = scope.region.ensemble.trees
+    parts = parts_of(twin)
     brackets: list[Bracket] = []
     on_rows: dict[Quantity, np.ndarray] = {}
     for quantity in quantities:
@@ -142,7 +148,7 @@ def largest_effect(scope: Scope, twin: Twin, quantities: Sequence[Quantity]) -> 
                 inside = twin.into(starts, *part)
                 for row in sums_of(bracket.difference.trees, inside)[:, 0].argsort()[:_STARTS]:
                     bracket.offer(inside[row])
-    narrow(twin, brackets, scope.budget, scope.deadline)
+    _narrow(twin, brackets, scope.budget, scope.deadline)
     best = max(brackets, key=lambda bracket: bracket.fall, default=None)
     quantity = quantities[0] if best is None else best.quantity
     pair, largest = (None, 0.0) if best is None else _example(scope, twin, best)
@@ -158,27 +164,27 @@ def in_real_rows(
     """Keep the bound, but show the effect in a real row, whose derived values are its own."""
     found = [(quantity, *_on_real_rows(scope, twin, quantity)) for quantity in quantities]
     quantity, starts, effects = max(found, key=lambda one: one[2].max())
-    row, statement = effects.argmax(), _shown(quantity)
-    free = pair_of(twin, Example(int(scope.real_rows[row]), starts[row]), statement)
-    fields = {"source_row": free.source_row, "changes": free.changes, "moves": free.moves}
-    values = scope.region.ensemble.schema.read_table(free._rows)
-    pair = whole_pair(statement, values, **fields) if effects[row] > 0 else None
+    row = effects.argmax()
+    claim = _shown(quantity)
+    on_cells = pair_of(twin, Example(int(scope.real_rows[row]), starts[row]), claim)
+    pair = as_raw_rows(claim, on_cells) if effects[row] > 0 else None
     largest = 0.0 if pair is None else float(effects[row])
     on_rows = tuple(effects.tolist())
     return effect._replace(subject=quantity.subject, largest=largest, pair=pair, on_rows=on_rows)
 
 
-def _on_formula(scope: Scope, twin: Twin, quantity: MixedQuantity) -> Effect:
+def _on_output(scope: Scope, twin: Twin, quantity: Quantity) -> Effect:
     """Measure on the output itself. Unless no tree differs, only its whole range bounds it."""
     everything = PairCells(twin.free, twin.free)
     unit = "probability" if quantity.is_share else "output"
     unit = "raw score" if quantity.subject.kind == "class" else unit
     starts, effects = _on_real_rows(scope, twin, quantity)
-    climb = PairSearch(twin, NoFall(quantity, 0.0), scope.deadline).climb(everything)
+    climb = PairProver(twin, NoFall(quantity, 0.0), scope.deadline).climb(everything)
     ends = {row: climb.descend(starts[row], -math.inf) for row in (-effects).argsort()[:_STARTS]}
     row = min(ends, key=lambda row: ends[row][1])
     high, low = quantity.values(sums_of(quantity.ensemble.trees, twin.split(ends[row][0])))
-    found, largest = Example(int(scope.real_rows[row]), ends[row][0]), max(float(high - low), 0.0)
+    found = Example(int(scope.real_rows[row]), ends[row][0])
+    largest = max(float(high - low), 0.0)
     pair = pair_of(twin, found, _shown(quantity)) if largest else None
     differs = twin.agreement(twin.box(*everything), np.ones(twin.slots, bool)).least < 0
     bound = quantity.spread if differs else 0.0
@@ -188,7 +194,7 @@ def _on_formula(scope: Scope, twin: Twin, quantity: MixedQuantity) -> Effect:
 def _on_real_rows(scope: Scope, twin: Twin, quantity: Quantity) -> tuple[np.ndarray, np.ndarray]:
     """Move each column in turn to a row's highest and lowest score. Return those, and the gaps."""
     ensemble = scope.region.ensemble
-    score = quantity.values if isinstance(quantity, MixedQuantity) else quantity.scale.of
+    score = quantity.effect_scores
     highs = scope.region.nearest(ensemble.points[scope.real_rows])
     lows = highs.copy()
     for i in twin.columns:
@@ -206,7 +212,8 @@ def _example(scope: Scope, twin: Twin, best: Bracket) -> tuple[Pair | None, floa
     """Return the pair with the largest effect, as near to a real row as that allows."""
     if best.point is None:
         return None, 0.0
-    quantity, limit = best.quantity, best.difference.grain / 2 - best.fall
+    quantity = best.quantity
+    limit = best.difference.grain / 2 - best.fall
     held = twin.cells(*twin.held(best.point))
     found = near_real_row(
         replace(best.climb, cells=held, margin=lambda sums: sums[:, 0] - limit),
@@ -219,6 +226,6 @@ def _example(scope: Scope, twin: Twin, best: Bracket) -> tuple[Pair | None, floa
     return pair_of(twin, found, _shown(quantity)), max(float(high - low), 0.0)
 
 
-def _shown(quantity: Quantity) -> Statement:
-    """Return a statement whose answers show an effect: numbers, if the model gives any."""
+def _shown(quantity: Quantity) -> PairClaim:
+    """Return a claim whose answers show an effect: numbers, if the model gives any."""
     return SameClass(quantity) if quantity.subject.kind == "class" else NoFall(quantity, 0.0)

@@ -1,7 +1,7 @@
 """What some columns can do to the model's answer, with all others held."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any, NamedTuple
 
@@ -18,29 +18,23 @@ from whytree._methods.checks.effect import in_real_rows, largest_effect, parts_o
 from whytree._methods.checks.influence_result import Influence
 from whytree._methods.checks.options import InfluenceOptions, NoInfluenceOptions
 from whytree._methods.checks.pair_verdict import PairVerdict
-from whytree._methods.checks.pairs import (
-    PairCells,
-    PairSearch,
-    Witness,
-    by_trial,
-    confirmed,
-    pair_of,
-)
-from whytree._methods.checks.quantity import Quantity
-from whytree._methods.checks.scope import Scope, columns_named
-from whytree._methods.checks.twin import NoFall, SameClass, Statement, Twin
-from whytree._methods.checks.vacuous import checked_tolerance, refuse_pinned
+from whytree._methods.checks.pairs import PairCells, PairProver, PairSearch, Witness, pair_of
+from whytree._methods.checks.procedure import Scope, columns_named, run_check
 from whytree._models.context import Context, row_sums
 from whytree._models.deciding import decide
 from whytree._models.ensemble import Ensemble
 from whytree._models.examples import Example, likely_value
 from whytree._models.goals import ModelClaim
 from whytree._models.outputs import ClassOutput
-from whytree._models.raw_rows import feeding, refuse_derived, refuse_feeding
+from whytree._models.pair_claims import NoFall, PairClaim, SameClass
+from whytree._models.quantity import Quantity, checked_tolerance
 from whytree._models.rows import ParsedRows, read_table
-from whytree._proofs.assumptions import doubts, unless_doubted
-from whytree._proofs.questions import default_tolerance
-from whytree._proofs.written import written_conditions
+from whytree._models.twin import Twin
+from whytree._proofs.assumptions import doubts, without_unset
+from whytree._proofs.groups import always_set, broken_by, grouped, groups_of
+from whytree._proofs.questions import Question, default_tolerance
+from whytree._proofs.written import listed, named_quantities
+from whytree._types import Table
 
 
 class Flips(NamedTuple):
@@ -51,9 +45,10 @@ class Flips(NamedTuple):
     points: np.ndarray
 
 
-def flips_of(scope: Scope, statement: Statement, columns: Sequence[int], rows: ParsedRows) -> Flips:
+def _flips(scope: Scope, claim: PairClaim, columns: Sequence[int], rows: ParsedRows) -> Flips:
     """Search, row by row, the box in which only these columns are free."""
-    region, ensemble = scope.region, scope.region.ensemble
+    region = scope.region
+    ensemble = region.ensemble
     flags = [
         a.cells if i in columns else np.ones_like(a.cells) for i, a in enumerate(region.columns)
     ]
@@ -72,30 +67,34 @@ def flips_of(scope: Scope, statement: Statement, columns: Sequence[int], rows: P
         return point
 
     def ask(values: Sequence[np.ndarray], points: np.ndarray) -> np.ndarray:
-        return statement.answers(ensemble.schema.model_input(ensemble.schema.frame(values)), points)
+        return claim.answers(ensemble.schema.model_input(ensemble.schema.frame(values)), points)
 
     def changes(places: np.ndarray, points: np.ndarray) -> np.ndarray:
         values = [held[places] for held in rows.values]
         for i in columns:
             values[i][:] = [value_of(i, cell) for cell in points[:, i].tolist()]
-        own, moved = answers[places], ask(values, points)
-        return statement.broken(own, moved) | statement.broken(moved, own)
+        own = answers[places]
+        moved = ask(values, points)
+        return claim.broken(own, moved) | claim.broken(moved, own)
 
     def holds(place: int, point: np.ndarray) -> bool:
         point = settled(point)
         alike = _surely_alike(ensemble, rows.points[place], point)
         return alike or not changes(np.array([place]), point[None])[0]
 
-    points, (found, proved) = rows.points.copy(), np.zeros((2, len(rows)), bool)
+    points = rows.points.copy()
+    found, proved = np.zeros((2, len(rows)), bool)
     answers = ask(rows.values, rows.points) if len(rows) else np.empty(0)
     for place, point in enumerate(rows.points):
         if prover.late:
             break
-        claim = ModelClaim.of(scope.context, statement.around(plain(answers[place])))
+        same = ModelClaim.of(scope.context, claim.around(plain(answers[place])))
         box = point_box(ensemble.layout, point)
-        box[free], prover.point[:] = region.box[free], point
-        outcome = decide(claim, prover, box, scope.budget, partial(holds, place))
-        found[place], proved[place] = outcome == "refuted", outcome == "proved"
+        box[free] = region.box[free]
+        prover.point[:] = point
+        outcome = decide(same, prover, box, scope.budget, partial(holds, place))
+        found[place] = outcome == "refuted"
+        proved[place] = outcome == "proved"
         if found[place]:
             points[place] = settled(prover.point)
     if found.any():
@@ -114,128 +113,148 @@ def _surely_alike(ensemble: Ensemble, point: np.ndarray, other: np.ndarray) -> b
 
 
 def influence(
-    context: Context, options: InfluenceOptions, names: str | Sequence[str], X: Any
+    context: Context, options: InfluenceOptions, names: str | Sequence[str], X: "Table | None"
 ) -> Influence:
     """See `Explainer.influence`."""
-    columns = columns_named(context, names)
-    refuse_feeding(context, columns, "Influence")
-    quantities = Quantity.of(context, options.output, options.label, options.survival_time)
+    moving = _whole_groups(context, names)
+    context = grouped(context, [*moving, *broken_by(context, X)])
+    columns = columns_named(context, moving)
+    context, left_out = _without_unset_groups(context, columns, X)
+    context.ensemble.check_move_alone(columns, "Influence")
+    quantities = named_quantities(Question.about(context, options), options.label)
     tolerance = options.tolerance
     about = quantities[0].subject
     if tolerance is None and not isinstance(quantities[0].output, ClassOutput):
         tolerance = default_tolerance(context, about.output, about.time)
-    statement = _unchanged(quantities, tolerance)
-    scope = Scope.of(context, about.time, (), options.domain, options.time_limit)
+    claim = _unchanged(quantities, tolerance)
+    scope = Scope.of(context, options)
     if causes := doubts(scope.region):
         raise InputError(" ".join(causes))
     ensemble = scope.region.ensemble
     if X is None:
-        rows, index = (
-            ParsedRows(ensemble.values, ensemble.points),
-            pd.RangeIndex(len(ensemble.points)),
-        )
+        rows = ParsedRows(ensemble.values, ensemble.points)
+        index = pd.RangeIndex(len(rows))
     else:
-        rows, index = read_table(context, X, probabilities=statement.subject.kind == "probability")
+        rows, index = read_table(context, X, probabilities=claim.subject.kind == "probability")
     # The flips get most of any time limit, and the largest effect what is left.
-    flips = flips_of(replace(scope, deadline=scope.deadline.share(0.8)), statement, columns, rows)
+    flips = _flips(replace(scope, deadline=scope.deadline.share(0.8)), claim, columns, rows)
     twin = Twin(scope.region, columns)
     effect = largest_effect(scope, twin, quantities)
-    if ensemble.front is not None:
+    if not ensemble.independent:
         effect = in_real_rows(scope, twin, quantities, effect)
     return Influence(
         columns=tuple(ensemble.columns[i].name for i in columns),
         flips=flips.found | flips.undecided,
         undecided=flips.undecided,
         index=index,
-        answer=statement.subject,
-        tolerance=statement.tolerance,
+        answer=claim.subject,
+        tolerance=claim.tolerance,
         subject=effect.subject,
         unit=effect.unit,
         largest=effect.largest,
         bound=effect.bound,
         pair=effect.pair,
         domain=options.domain,
-        caveats=scope.caveats,
+        caveats=(*scope.caveats, *left_out),
         fingerprint=ensemble.fingerprint,
         _effects=effect.on_rows,
         _class_names=context.class_names,
     )
 
 
-def verify_no_influence(
+def _whole_groups(context: Context, names: Any) -> list[Any]:
+    """List the columns that a user named, with a group in place of all its dummies."""
+    found = listed(names)
+    for group in groups_of(context):
+        if set(group.dummy_names) <= set(map(str, found)):
+            found = [group.name if name in group.dummy_names else name for name in found]
+    return found
+
+
+def _without_unset_groups(
+    context: Context, moving: Sequence[int], X: "Table | None"
+) -> tuple[Context, list[str]]:
+    """Let a group that always has a dummy set move only among those. Return the caveat, too."""
+    ensemble = context.ensemble
+    full = [i for i in moving if always_set(ensemble, i)]
+    if full and X is not None:
+        points = read_table(context, X)[0].points
+        full = [i for i in full if ensemble.columns[i].unseen_cell not in points[:, i]]
+    if not full:
+        return context, []
+    columns = [*ensemble.columns]
+    for i in full:
+        columns[i] = replace(columns[i], rejected=columns[i].rejected | {columns[i].unseen_cell})
+    narrowed = replace(ensemble, schema=replace(ensemble.schema, columns=tuple(columns)))
+    return replace(context, ensemble=narrowed), [without_unset(columns[i] for i in full)]
+
+
+def no_influence(
     context: Context, options: NoInfluenceOptions, names: str | Sequence[str]
 ) -> PairVerdict:
     """Prove that these columns alone change no class, or move no number beyond a tolerance."""
-    columns = columns_named(context, names)
-    refuse_derived(context, columns)
-    statement = _unchanged(
-        Quantity.of(context, options.output, options.label, options.survival_time),
-        options.tolerance,
-    )
-    if options.label is not None and isinstance(statement, SameClass):
-        raise InputError(
-            "label picks the probability that a tolerance limits. Give both, or neither."
+    moving = _whole_groups(context, names)
+
+    def search_in(scope: Scope) -> NoInfluenceSearch:
+        columns = columns_named(scope.context, moving)
+        scope.context.ensemble.check_settable(columns)
+        quantities = named_quantities(Question.about(scope.context, options), options.label)
+        claim = _unchanged(quantities, options.tolerance)
+        if options.label is not None and isinstance(claim, SameClass):
+            raise InputError(
+                "label picks the probability that a tolerance limits. Give both, or neither."
+            )
+        return NoInfluenceSearch(scope, claim, columns, None)
+
+    where = {} if options.where is None else options.where
+    return run_check(context, options, where, search_in, moving)
+
+
+@dataclass(frozen=True, eq=False)
+class NoInfluenceSearch(PairSearch):
+    """A search for two inputs with different answers."""
+
+    def blank(self) -> PairVerdict:
+        """See `PairSearch`."""
+        return replace(super().blank(), _class_names=self.scope.context.class_names)
+
+    def among_cells(self, blank: PairVerdict) -> PairVerdict:
+        """Look for a change in the real rows, and then among all inputs."""
+        scope = self.scope
+        claim = self.claim
+        columns = self.columns
+        ensemble = scope.region.ensemble
+        twin = Twin(scope.region, columns)
+        rows = ParsedRows(ensemble.values, ensemble.points).take(scope.real_rows)
+        flips = _flips(scope, claim, columns, rows)
+        tried = int((~flips.undecided).sum())
+        verdict = replace(blank, rows_tried=tried, rows_broken=int(flips.found.sum()))
+        prover = PairProver(twin, claim, scope.deadline)
+        if flips.found.any():
+            places = np.flatnonzero(flips.found)
+            seen = [ensemble.observed[i].counts[flips.points[places, i]] for i in columns]
+            place = places[np.min(seen, axis=0).argmax()]  # a change to common values says the most
+            point = twin.join(np.array([rows.points[place], flips.points[place]]))
+            found = Example(int(scope.real_rows[place]), point)
+        else:
+            status = prover.run(parts_of(twin), scope.budget)
+            if prover.witness is None:
+                return replace(verdict, status=status)
+            found = prover.for_people(prover.witness, scope.realistic)
+        pair = pair_of(twin, found, claim)
+        if isinstance(claim, SameClass):
+            return replace(verdict, status="refuted", pair=pair)
+        first, second = pair.predictions
+        inputs = twin.split(found.point)
+        falling = twin.join(
+            inputs[np.argsort(-claim.quantity.values(sums_of(ensemble.trees, inputs)))]
         )
-    conditions = [] if options.where is None else written_conditions(context, options.where)
-    scope = Scope.of(
-        context, statement.subject.time, conditions, options.domain, options.time_limit
-    )
-    refuse_pinned([scope.region.columns[i] for i in columns])
-    ensemble = scope.region.ensemble
-    verdict = PairVerdict(
-        status="refuted",
-        columns=tuple(ensemble.columns[i].name for i in columns),
-        direction=None,
-        subject=statement.subject,
-        tolerance=statement.tolerance,
-        conditions=scope.conditions,
-        domain=options.domain,
-        rows_tried=0,
-        rows_broken=0,
-        caveats=scope.caveats,
-        fingerprint=ensemble.fingerprint,
-        _class_names=context.class_names,
-    )
-    if not feeding(context).isdisjoint(columns):
-        return by_trial(scope, statement, columns, verdict)
-    found = confirmed(scope, statement, _among_cells(scope, statement, columns, verdict))
-    return unless_doubted(found, scope.region)
+        worst = prover.worst_fall(Witness(falling, PairCells(twin.free, twin.free)))
+        return replace(verdict, status="refuted", pair=pair, worst=max(worst, abs(first - second)))
 
 
-def _among_cells(
-    scope: Scope, statement: Statement, columns: list[int], verdict: PairVerdict
-) -> PairVerdict:
-    ensemble, twin = scope.region.ensemble, Twin(scope.region, columns)
-    rows = ParsedRows(ensemble.values, ensemble.points).take(scope.real_rows)
-    flips = flips_of(scope, statement, columns, rows)
-    tried, broken = int((~flips.undecided).sum()), int(flips.found.sum())
-    verdict = replace(verdict, rows_tried=tried, rows_broken=broken)
-    search = PairSearch(twin, statement, scope.deadline)
-    if flips.found.any():
-        places = np.flatnonzero(flips.found)
-        seen = [ensemble.observed[i].counts[flips.points[places, i]] for i in columns]
-        place = places[np.min(seen, axis=0).argmax()]  # a change to common values says the most
-        point = twin.join(np.array([rows.points[place], flips.points[place]]))
-        found = Example(int(scope.real_rows[place]), point)
-    else:
-        status = search.run(parts_of(twin), scope.budget)
-        if search.witness is None:
-            return replace(verdict, status=status)
-        found = search.for_people(search.witness, scope.realistic)
-    pair = pair_of(twin, found, statement)
-    if isinstance(statement, SameClass):
-        return replace(verdict, pair=pair)
-    first, second = pair.predictions
-    inputs = twin.split(found.point)
-    falling = twin.join(
-        inputs[np.argsort(-statement.quantity.values(sums_of(ensemble.trees, inputs)))]
-    )
-    worst = search.worst_fall(Witness(falling, PairCells(twin.free, twin.free)))
-    return replace(verdict, pair=pair, worst=max(worst, abs(first - second)))
-
-
-def _unchanged(quantities: Sequence[Quantity], tolerance: float | None) -> Statement:
-    """Return the statement that the answer stays. Taken both ways, "no fall" says that."""
+def _unchanged(quantities: Sequence[Quantity], tolerance: float | None) -> PairClaim:
+    """Return the claim that the answer stays. Taken both ways, "no fall" says that."""
     quantity = quantities[0]
     if isinstance(quantity.output, ClassOutput):
         if tolerance is None:
@@ -247,4 +266,4 @@ def _unchanged(quantities: Sequence[Quantity], tolerance: float | None) -> State
             )
         if len(quantities) > 1:
             raise InputError("With more than two classes, tolerance needs a label.")
-    return NoFall(quantity, checked_tolerance(0 if tolerance is None else tolerance, quantity))
+    return NoFall(quantity, checked_tolerance(0 if tolerance is None else tolerance, [quantity]))

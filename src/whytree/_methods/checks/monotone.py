@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,28 +13,25 @@ from whytree._errors import InputError, listing
 from whytree._methods.checks.options import MonotoneOptions
 from whytree._methods.checks.pair_verdict import OutputCurve, PairVerdict
 from whytree._methods.checks.pairs import (
+    Direction,
     PairCells,
+    PairProver,
     PairSearch,
     Witness,
     as_input,
-    by_trial,
-    confirmed,
     frame_of,
 )
-from whytree._methods.checks.quantity import Quantity
-from whytree._methods.checks.scope import Scope
-from whytree._methods.checks.twin import NoFall, Twin
-from whytree._methods.checks.vacuous import checked_tolerance, refuse_pinned
+from whytree._methods.checks.procedure import Scope, refuse_pinned, run_check
 from whytree._models.context import Context
 from whytree._models.examples import Example, edit_of, edited_row, likely_value, row_blocks
-from whytree._models.raw_rows import feeding, refuse_derived
+from whytree._models.pair_claims import NoFall
+from whytree._models.quantity import Quantity, checked_tolerance
 from whytree._models.regions import ColumnRegion
+from whytree._models.twin import Twin
 from whytree._options import check_choice
-from whytree._proofs.assumptions import unless_doubted
-from whytree._proofs.written import column_index, written_conditions
+from whytree._proofs.questions import Question
+from whytree._proofs.written import column_index, named_quantities
 from whytree._statements.conditions import Condition, Pair
-
-Direction = Literal["increasing", "decreasing"]
 
 _ROUNDING = 1e-12  # relative, of the sums that guide the search
 
@@ -46,90 +43,97 @@ class Stretch(NamedTuple):
     allowed: ColumnRegion  # narrowed to the stretch, if that is only a part of the cell
 
 
-@dataclass(frozen=True, eq=False)
-class Monotone:
-    """The statement that the output never falls along `steps`."""
+def monotone(
+    context: Context, options: MonotoneOptions, column: str, direction: Direction
+) -> PairVerdict:
+    """See `Explainer.verify_monotone`."""
 
-    scope: Scope
-    statement: NoFall
-    column: int
-    direction: Direction
+    def search_in(scope: Scope) -> MonotoneSearch:
+        i = column_index(scope.context, column)
+        scope.context.ensemble.check_settable([i])
+        check_choice("direction", direction, ("increasing", "decreasing"))
+        quantity = _one_number(scope.context, options)
+        claim = NoFall(quantity, checked_tolerance(options.tolerance, [quantity]))
+        rising = _steps(scope.region.columns[i])
+        steps = rising if direction == "increasing" else rising[::-1]
+        return MonotoneSearch(scope, claim, [i], direction, steps)
+
+    where = {} if options.where is None else options.where
+    return run_check(context, options, where, search_in, [column])
+
+
+def _one_number(context: Context, options: MonotoneOptions) -> Quantity:
+    first, *others = named_quantities(Question.about(context, options), options.label)
+    if first.subject.kind == "class":
+        raise InputError(
+            "This model has no probability that whytree can follow. Fit it with a logistic or "
+            "a softmax objective."
+        )
+    if others:
+        raise InputError("With more than two classes, pick one's probability with label.")
+    return first
+
+
+@dataclass(frozen=True, eq=False)
+class MonotoneSearch(PairSearch):
+    """A search for a fall of the output along `steps`."""
+
+    claim: NoFall
     steps: Sequence[Stretch]  # downwards for "decreasing"
 
-    @classmethod
-    def of(
-        cls, context: Context, options: MonotoneOptions, column: str, direction: Direction
-    ) -> "Monotone":
-        """Check the options of `Explainer.verify_monotone`."""
-        i = column_index(context, column)
-        refuse_derived(context, [i])
-        check_choice("direction", direction, ("increasing", "decreasing"))
-        quantity = Quantity.one(context, options.output, options.label, options.survival_time)
-        statement = NoFall(quantity, checked_tolerance(options.tolerance, quantity))
-        conditions = [] if options.where is None else written_conditions(context, options.where)
-        time = quantity.subject.time
-        scope = Scope.of(context, time, conditions, options.domain, options.time_limit)
-        steps = _steps(scope.region.columns[i])
-        if not steps and i not in feeding(context):  # which is only tried on real rows
-            raise InputError(f"The conditions leave column {column!r} no values to put in order.")
-        if steps:
-            refuse_pinned([_in_order(scope.region.columns[i], steps)])
-        return cls(scope, statement, i, direction, steps[:: 1 if direction == "increasing" else -1])
+    @property
+    def column(self) -> int:
+        """The one column that moves."""
+        return self.columns[0]
 
-    def verdict(self) -> PairVerdict:
+    def refuse_vacuous(self) -> None:
+        """Count only the values that have a place in the column's order."""
+        allowed = self.scope.region.columns[self.column]
+        if self.steps:
+            refuse_pinned([_in_order(allowed, self.steps)])
+        elif self.column not in self.scope.region.ensemble.tied_columns:  # those are tried in rows
+            name = allowed.column.name
+            raise InputError(f"The conditions leave column {name!r} no values to put in order.")
+
+    def blank(self) -> PairVerdict:
+        """See `PairSearch`."""
+        return replace(super().blank(), caveats=(*self.scope.caveats, *self._left_out()))
+
+    def among_cells(self, blank: PairVerdict) -> PairVerdict:
         """Look for a fall in the real rows, and then among all inputs."""
-        scope, ensemble = self.scope, self.scope.region.ensemble
-        blank = PairVerdict(
-            status="refuted",
-            columns=(ensemble.columns[self.column].name,),
-            direction=self.direction,
-            subject=self.statement.subject,
-            tolerance=self.statement.tolerance,
-            conditions=scope.conditions,
-            domain=scope.domain,
-            rows_tried=0,
-            rows_broken=0,
-            caveats=(*scope.caveats, *self._left_out()),
-            fingerprint=ensemble.fingerprint,
-        )
-        if self.column in feeding(scope.context):
-            return by_trial(scope, self.statement, [self.column], blank)
-        found = confirmed(scope, self.statement, self._among_cells(blank))
-        return unless_doubted(found, scope.region)
-
-    def _among_cells(self, blank: PairVerdict) -> PairVerdict:
-        scope, ensemble = self.scope, self.scope.region.ensemble
-        search = PairSearch(Twin(scope.region, [self.column]), self.statement, scope.deadline)
+        scope = self.scope
+        ensemble = scope.region.ensemble
+        prover = PairProver(Twin(scope.region, self.columns), self.claim, scope.deadline)
         usual = self._realistic()
         falls = usual._real_falls()
-        broken = falls > self.statement.tolerance
+        broken = falls > self.claim.tolerance
         blank = replace(blank, rows_tried=len(falls), rows_broken=int(broken.sum()))
         if broken.any():
             row = int(scope.real_rows[falls.argmax()])
-            refuted = usual._refuted(blank, search, Example(row, ensemble.points[row]))
+            refuted = usual._refuted(blank, prover, Example(row, ensemble.points[row]))
             if refuted is not None:
                 return refuted
-        status = search.run([*self._parts()], scope.budget)
-        if search.witness is None:
+        status = prover.run([*self._parts()], scope.budget)
+        if prover.witness is None:
             return replace(blank, status=status, rows_broken=0)
-        found = search.for_people(search.witness, scope.realistic)
-        refuted = usual._refuted(blank, search, found)
-        refuted = self._refuted(blank, search, found) if refuted is None else refuted
-        return replace(blank, status="unknown") if refuted is None else refuted
+        found = prover.for_people(prover.witness, scope.realistic)
+        refuted = usual._refuted(blank, prover, found)
+        refuted = self._refuted(blank, prover, found) if refuted is None else refuted
+        return blank if refuted is None else refuted
 
-    def _realistic(self) -> "Monotone":
-        """Return the statement about the steps within the background's range, if there are any."""
+    def _realistic(self) -> "MonotoneSearch":
+        """Return the search of the steps within the background's range, if there are any."""
         cells = self.scope.realistic.columns[self.column].cells
         return replace(self, steps=[step for step in self.steps if cells[step.cell]] or self.steps)
 
     def _parts(self) -> Iterator[PairCells]:
-        """Yield neighbouring steps. Falls within a tolerance add up, so it takes all pairs."""
+        """Yield neighbouring steps or, since falls within a tolerance add up, halves of spans."""
         spans = [(0, len(self.steps))]
         for start, end in spans:
             middle = (start + end) // 2
             if start < middle:
                 spans += [(start, middle), (middle, end)]
-                wide = self.statement.tolerance > 0
+                wide = self.claim.tolerance > 0
                 yield (
                     self._part(start, middle, end)
                     if wide
@@ -144,23 +148,26 @@ class Monotone:
 
     def _real_falls(self) -> np.ndarray:
         """Return each real row's largest fall along the steps, as far as time allows."""
-        ensemble, rows = self.scope.region.ensemble, self.scope.real_rows
-        trees, cells = ensemble.trees, [step.cell for step in self.steps]
+        ensemble = self.scope.region.ensemble
+        trees = ensemble.trees
+        rows = self.scope.real_rows
+        cells = [step.cell for step in self.steps]
         falls = [np.empty(0)]
         for block in row_blocks(len(rows), trees, self.column, self.scope.deadline):
             points = ensemble.points[rows[block]]
             sums = sums_after_moves(trees, points, [self.column])[:, cells]
-            curves = self.statement.quantity.values(sums.reshape(-1, sums.shape[2]))
+            curves = self.claim.quantity.values(sums.reshape(-1, sums.shape[2]))
             curves = curves.reshape(len(points), -1)
             peaks = np.maximum.accumulate(curves, axis=1)
             falls.append((peaks - curves - _ROUNDING * np.abs(peaks)).max(axis=1))
         return np.concatenate(falls)
 
     def _refuted(
-        self, blank: PairVerdict, search: PairSearch, found: Example
+        self, blank: PairVerdict, prover: PairProver, found: Example
     ) -> PairVerdict | None:
         """Return the refutation, if the live model's curve through this point falls."""
-        region, i = self.scope.region, self.column
+        region = self.scope.region
+        i = self.column
         values, edits = edited_row(region, found, [i])
         point = found.point[: len(values)]
         own = int(region.ensemble.points[found.row, i])
@@ -168,12 +175,12 @@ class Monotone:
         rows = [[*values[:i], place, *values[i + 1 :]] for place in places]
         points = np.tile(point, (len(rows), 1))
         points[:, i] = [step.cell for step in self.steps]
-        curve = self.statement.answers(as_input(region.ensemble, rows), points)
+        curve = self.claim.answers(as_input(region.ensemble, rows), points)
         low = int((np.maximum.accumulate(curve) - curve).argmax())
         high = low - int(curve[low::-1].argmax())
-        if not self.statement.broken(curve[high], curve[low]):
+        if not self.claim.broken(curve[high], curve[low]):
             return None
-        witness = Witness(search.twin.join(points[[high, low]]), self._part(0, low, len(rows)))
+        witness = Witness(prover.twin.join(points[[high, low]]), self._part(0, low, len(rows)))
         a, b = (high, low) if self.direction == "increasing" else (low, high)
         pair = Pair(
             source_row=found.row,
@@ -182,8 +189,9 @@ class Monotone:
             predictions=(float(curve[a]), float(curve[b])),
             _rows=frame_of(region.ensemble, [rows[a], rows[b]]),
         )
-        worst = max(float(curve[high] - curve[low]), search.worst_fall(witness))
-        return replace(blank, pair=pair, worst=worst, _curve=self._curve(places, curve))
+        worst = max(float(curve[high] - curve[low]), prover.worst_fall(witness))
+        shown = self._curve(places, curve)
+        return replace(blank, status="refuted", pair=pair, worst=worst, _curve=shown)
 
     def _curve(self, places: list[Any], outputs: np.ndarray) -> OutputCurve:
         order = slice(None, None, 1 if self.direction == "increasing" else -1)
@@ -224,7 +232,8 @@ def _steps(allowed: ColumnRegion) -> list[Stretch]:
     cut = set(column.uppers.searchsorted(list(levels)).tolist())
     steps = [(level, Stretch(cell, allowed)) for level, cell in levels.items()]
     for cell in allowed.intervals.tolist():
-        low, high = float(column.lowers[cell]), float(column.uppers[cell])
+        low = float(column.lowers[cell])
+        high = float(column.uppers[cell])
         if cell not in cut:
             steps.append((low, Stretch(cell, allowed)))
             continue

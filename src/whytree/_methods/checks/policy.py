@@ -16,7 +16,8 @@ import numpy as np
 from whytree import _limits
 from whytree._columns.tables import is_missing
 from whytree._errors import InputError, WhytreeError, listing
-from whytree._methods.checks.among_groups import monotone, no_influence, verify
+from whytree._methods.checks.influence import no_influence
+from whytree._methods.checks.monotone import monotone
 from whytree._methods.checks.options import (
     CheckOptions,
     MonotoneOptions,
@@ -26,6 +27,7 @@ from whytree._methods.checks.options import (
 from whytree._methods.checks.pair_verdict import PairVerdict
 from whytree._methods.checks.policy_result import Check, CheckResults
 from whytree._methods.checks.verdict import Verdict
+from whytree._methods.checks.verify import verify
 from whytree._models.context import Context
 from whytree._options import Options, check_keys, finite_number
 from whytree._proofs.groups import grouped
@@ -89,7 +91,8 @@ def _in_check(name: str) -> Iterator[None]:
 def _planned(context: Context, policy: Policy) -> Iterator[_Planned]:
     folder = Path()
     if isinstance(policy, str | os.PathLike):
-        folder, policy = Path(policy).parent, read_policy(Path(policy))
+        folder = Path(policy).parent
+        policy = read_policy(Path(policy))
     if not isinstance(policy, Mapping) or "format" in policy:
         for name, rule in _rules(policy):
             yield _Planned(name, verify, VerifyOptions(), (rule,))
@@ -202,7 +205,8 @@ def _rules(stored: Any) -> list[tuple[str, Rule]]:
     """Name the rules of a stored or a live rule, batch or list."""
     if isinstance(stored, Mapping) and stored.get("format") == "whytree.batch":
         fields = Fields(stored, "stored batch")
-        labels, found = fields.get("index", list), fields.get("results", list)
+        labels = fields.get("index", list)
+        found = fields.get("results", list)
         if len(labels) != len(found):
             raise fields.error("its index does not match its results")
         return [

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -12,22 +12,18 @@ from whytree._engine.boxes import point_box
 from whytree._engine.branch import Prover
 from whytree._errors import InputError, listing
 from whytree._methods.checks.options import StabilityOptions
-from whytree._methods.checks.scope import Scope, columns_named
+from whytree._methods.checks.procedure import Scope, columns_named, refuse_wide_limits
 from whytree._methods.checks.stability_result import Stability
-from whytree._methods.checks.vacuous import refuse_idle_claim
 from whytree._models.context import Context, ParsedRow
 from whytree._models.deciding import decide
 from whytree._models.examples import Climb, edit_of
 from whytree._models.goals import stale_model
-from whytree._models.raw_rows import ask_whole, refuse_feeding
 from whytree._models.regions import put_cells
 from whytree._models.rows import read_row
 from whytree._proofs.conditions import rule_fields, short_end
 from whytree._proofs.questions import Answer, Question, answer_for
 from whytree._proofs.rule import Rule
 from whytree._statements.conditions import Condition
-
-Distance = Literal["share", "absolute"]
 
 _FIRST_BUDGET = 5_000_000
 _LARGEST_BUDGET = 10**12
@@ -39,18 +35,18 @@ def stability(context: Context, options: StabilityOptions, given: Any) -> Stabil
     question = Question.of(context, options)
     columns = context.ensemble.columns
     if options.columns is None:
-        chosen = [i for i, column in enumerate(columns) if column.numeric and not column.derived_by]
+        chosen = [i for i in context.ensemble.settable_columns if columns[i].numeric]
     else:
         chosen = columns_named(context, options.columns)
     if others := [columns[i].name for i in chosen if not columns[i].numeric]:
         raise InputError(f"Only numbers can move by a distance, and {listing(others)} holds none.")
     if not chosen:
         raise InputError("The model has no numeric column, so nothing can move by a distance.")
-    refuse_feeding(context, chosen, "Stability")
+    context.ensemble.check_move_alone(chosen, "Stability")
     row = read_row(context, given, probabilities=question.between is not None)
     answer = answer_for(question, row)
-    refuse_idle_claim(context, answer.claim.stated, conditional=True)
-    scope = Scope.of(context, answer.claim.stated.promises[0].time, (), "any", options.time_limit)
+    refuse_wide_limits(context, answer.claim.stated, conditional=True)
+    scope = Scope.of(context, options)
     units = {i: abs(row.values[i]) if options.distance == "share" else 1.0 for i in chosen}
     units = {i: unit for i, unit in units.items() if unit > 0 and math.isfinite(row.values[i])}
     ball = Ball(scope, answer, row, units)
@@ -82,7 +78,8 @@ class Ball:
         first_cell = ensemble.layout.first_cell
         distances = np.full(first_cell[-1], np.inf)
         for i, unit in self.units.items():
-            column, value = ensemble.columns[i], self.row.values[i]
+            column = ensemble.columns[i]
+            value = self.row.values[i]
             with np.errstate(over="ignore"):
                 gaps = np.maximum(column.lowers - value, value - column.uppers)
                 gaps = np.concatenate([gaps, np.abs(np.array(column.levels, float) - value)])
@@ -104,15 +101,19 @@ class Ball:
 
         Sizes near the truth take the most work, so one that is not decided at once is put off.
         """
-        claim, scope = self.answer.claim, self.scope
+        claim = self.answer.claim
+        scope = self.scope
         prover = Prover(claim.ensemble.trees, scope.deadline.left)
-        budget, share = scope.budget, _FIRST_BUDGET
-        proved, witness = 0, None
+        budget = scope.budget
+        share = _FIRST_BUDGET
+        proved = 0
+        witness = None
         broken = hard = len(self.levels) - 1
         holds = (lambda point: claim.ask(self._values(point))[0]) if claim.steady else None
         while proved + 1 < broken and not prover.spent(budget):
             if proved + 1 >= hard:
-                hard, share = broken, min(8 * share, _LARGEST_BUDGET)
+                hard = broken
+                share = min(8 * share, _LARGEST_BUDGET)
             size = (proved + hard) // 2
             prover.point[:] = self.row.point if witness is None else witness
             outcome = decide(
@@ -125,7 +126,7 @@ class Ball:
                 broken = hard = int(self.levels.searchsorted(self._distance(witness)))
             else:
                 hard = size
-                prover.spend(share // 64)  # a doubt that nothing can settle ends a proof early
+                prover.spend(share // 64)  # in case the proof gave up at no cost
         return proved, broken, witness
 
     def radius(self, size: int) -> float:
@@ -135,7 +136,9 @@ class Ball:
 
     def rule(self, size: int) -> Rule:
         """Return the proved box as a rule, whose bounds hold the whole ball."""
-        context, cells, radius = self.scope.context, self._cells(size), self.radius(size)
+        context = self.scope.context
+        cells = self._cells(size)
+        radius = self.radius(size)
         first_cell = context.ensemble.layout.first_cell
         flags = np.split(cells, first_cell[1:-1])
         kept = [
@@ -152,25 +155,18 @@ class Ball:
 
     def with_counterexample(self, result: Stability, size: int, witness: np.ndarray) -> Stability:
         """Add the input that breaks the claim, with no more changes than it needs."""
-        claim, scope = self.answer.claim, self.scope
-        climb = Climb(
-            claim.ensemble.trees,
-            self._cells(size),
-            claim.margin,
-            scope.deadline,
-        )
+        claim = self.answer.claim
+        scope = self.scope
+        climb = Climb(claim.ensemble.trees, self._cells(size), claim.margin, scope.deadline)
         for point in (climb.simplify(witness, self.row.point), witness):
             values = self._values(point)
-            holds, prediction = claim.ask(values)
-            if not holds:
+            if not claim.ask(values)[0]:
                 break
         else:
             raise stale_model()
-        frame = claim.ensemble.schema.row_frame(values)
-        if claim.ensemble.front is not None:
-            kept, prediction, frame = ask_whole(claim, values)
-            if kept is not False:
-                return replace(result, exact=False)
+        holds, prediction, frame = claim.confirm(values)
+        if holds is not False:
+            return replace(result, exact=False)
         changed = np.flatnonzero(point != self.row.point).tolist()
         changed.sort(key=lambda i: -abs(values[i] - self.row.values[i]) / self.units[i])
         return replace(
@@ -187,7 +183,8 @@ class Ball:
         return self.distances <= self.levels[size]
 
     def _box(self, size: int) -> np.ndarray:
-        layout, cells = self.answer.claim.ensemble.layout, self._cells(size)
+        layout = self.answer.claim.ensemble.layout
+        cells = self._cells(size)
         box = point_box(layout, self.row.point)
         for i in self.units:
             put_cells(layout, box, i, cells[layout.first_cell[i] : layout.first_cell[i + 1]])
@@ -199,7 +196,8 @@ class Ball:
         )
 
     def _values(self, point: np.ndarray) -> list[Any]:
-        values, first_cell = list(self.row.values), self.answer.claim.ensemble.layout.first_cell
+        values = list(self.row.values)
+        first_cell = self.answer.claim.ensemble.layout.first_cell
         for i in np.flatnonzero(point != self.row.point).tolist():
             allowed = self.scope.region.columns[i]
             room = _OVERSHOOT * self.distances[first_cell[i] + point[i]] * self.units[i]
@@ -208,8 +206,10 @@ class Ball:
 
     def _range(self, i: int, flags: np.ndarray, radius: float, usual: Condition) -> Condition:
         """Return a moving column's condition, with short decimals that lie outside the ball."""
-        allowed, value = self.scope.region.columns[i], self.row.values[i]
-        column, reach = allowed.column, radius * self.units[i]
+        allowed = self.scope.region.columns[i]
+        column = allowed.column
+        value = self.row.values[i]
+        reach = radius * self.units[i]
         intervals = np.flatnonzero(flags[: len(column.uppers)])
         if not len(intervals):
             return usual

@@ -2,64 +2,94 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from whytree._errors import InputError
 from whytree._methods.checks.options import VerifyOptions
-from whytree._methods.checks.scope import Scope
-from whytree._methods.checks.vacuous import refuse_idle_claim
+from whytree._methods.checks.procedure import (
+    CheckSearch,
+    Scope,
+    refuse_wide_limits,
+    run_check,
+    verdict_of,
+)
 from whytree._methods.checks.verdict import Verdict
 from whytree._methods.segments.result import Segment, Segments
 from whytree._models.context import Context
 from whytree._models.counterexamples import near_background
 from whytree._models.deciding import decide_region
 from whytree._models.goals import ModelClaim
-from whytree._models.regions import region_of
-from whytree._options import Domain
-from whytree._proofs.assumptions import unless_doubted
+from whytree._proofs.groups import grouped, groups_of, under_conditions
 from whytree._proofs.questions import Question
 from whytree._proofs.rule import Rule
-from whytree._proofs.written import column_index, written_claim, written_conditions
+from whytree._proofs.written import column_index, written_claim
 from whytree._statements.claims import Claim
 from whytree._statements.conditions import Condition
 
-BUDGET = 1_000_000_000  # work: about ten seconds
+_BUDGET = 1_000_000_000  # work: about ten seconds
 
 
-def verify_written(
-    context: Context,
-    options: VerifyOptions,
-    rule: Rule | Segment | Mapping[str, Any] | Sequence[Condition],
-) -> Verdict:
+def verify(context: Context, options: VerifyOptions, rule: Any) -> Verdict:
     """See `Explainer.verify`."""
     if isinstance(rule, Mapping) and rule.get("format") == "whytree.rule":
         rule = Rule.from_dict(dict(rule))
+    if isinstance(rule, Rule):
+        return _verify_rule(context, options, rule)
     if isinstance(rule, Segments):
         raise InputError("verify takes one segment at a time, such as segments[0].")
-    unlimited = options.time_limit is not None
-    if isinstance(rule, Segment) and rule.claim is not None and not options.states_a_claim:
-        conditions, claim = list(rule.conditions), Claim(rule.claim.promises, context.class_names)
-    elif isinstance(rule, Rule):
-        if options.states_a_claim:
-            raise InputError("A Rule has its own claim. For another, pass rule.conditions.")
-        conditions = list(rule.conditions)
-        claim = Claim(rule.claim.promises, context.class_names)
-        # What was proved for this very model must not run out of budget.
-        unlimited |= rule.status == "proved" and rule.fingerprint == context.ensemble.fingerprint
-    else:
-        conditions = written_conditions(
-            context, rule.conditions if isinstance(rule, Segment) else rule
-        )
-        claim = written_claim(Question.of(context, options), options.prediction)
-        refuse_idle_claim(context, claim, conditional=bool(conditions))
-    budget = math.inf if unlimited else BUDGET
-    verdict = verify(context, conditions, claim, options.domain, budget, options.time_limit)
-    region = region_of(context, None, conditions, options.domain == "observed")
-    verdict = unless_doubted(verdict, region, rule._assumptions if isinstance(rule, Rule) else ())
-    if isinstance(rule, Rule) and rule.fingerprint != context.ensemble.fingerprint:
-        return _for_another_model(verdict)
-    return verdict
+    where, own = (rule.conditions, rule.claim) if isinstance(rule, Segment) else (rule, None)
+    if own is not None and not options.states_a_claim:
+        search_in = partial(VerifySearch, claim=Claim(own.promises, context.class_names))
+        return run_check(context, _at_time_of(own, options), where, search_in)
+
+    def as_written(scope: Scope) -> VerifySearch:
+        claim = written_claim(Question.of(scope.context, options), options.prediction)
+        return VerifySearch(scope, claim, by_hand=True)
+
+    return run_check(context, options, where, as_written)
+
+
+def verify_claim(
+    context: Context, conditions: Sequence[Condition], claim: Claim, time_limit: float | None
+) -> Verdict:
+    """Search alone, for a rule that prints its own assumptions."""
+    options = _at_time_of(claim, VerifyOptions(time_limit=time_limit))
+    return VerifySearch(Scope.of(context, options, conditions), claim).run()
+
+
+def _at_time_of(claim: Claim, options: VerifyOptions) -> VerifyOptions:
+    return replace(options, survival_time=claim.promises[0].time)
+
+
+def _verify_rule(context: Context, options: VerifyOptions, rule: Rule) -> Verdict:
+    """Judge a rule on all that it covers, whichever groups of dummies are recognised."""
+    if options.states_a_claim:
+        raise InputError("A Rule has its own claim. For another, pass rule.conditions.")
+    claim = Claim(rule.claim.promises, context.class_names)
+
+    def attempt(own: Context, conditions: Sequence[Condition]) -> Verdict:
+        scope = Scope.of(own, _at_time_of(claim, options), conditions)
+        same_model = rule.fingerprint == own.ensemble.fingerprint
+        search = VerifySearch(scope, claim, proved_before=same_model and rule.status == "proved")
+        verdict = verdict_of(search, rule._assumptions)
+        return verdict if same_model else _for_another_model(verdict)
+
+    joined, conditions = under_conditions(context, rule.conditions)
+    assumed = _assumed_by(context, rule)
+    found = attempt(assumed, rule.conditions)
+    if found.status != "refuted" or joined is assumed:
+        return found
+    real = attempt(joined, conditions)  # a row that keeps the groups is the better counterexample
+    return real if real.status == "refuted" else found
+
+
+def _assumed_by(context: Context, rule: Rule) -> Context:
+    """Return the context with just those groups that a rule itself assumes."""
+    assumed = [assumption.names for assumption in rule._assumptions if assumption.one_hot]
+    others = [group for group in groups_of(context) if group.dummy_names not in assumed]
+    return grouped(context, [group.dummy_names[0] for group in others])
 
 
 def _for_another_model(verdict: Verdict) -> Verdict:
@@ -74,43 +104,52 @@ def _for_another_model(verdict: Verdict) -> Verdict:
     return replace(verdict, caveats=(*verdict.caveats, caveat))
 
 
-def verify(
-    context: Context,
-    conditions: Sequence[Condition],
-    stated: Claim,
-    domain: Domain,
-    budget: float = BUDGET,
-    time_limit: float | None = None,
-) -> Verdict:
-    """Search the inputs that meet the conditions for one that breaks the claim."""
-    claim, ensemble = ModelClaim.of(context, stated), context.ensemble
-    scope = Scope.of(context, stated.promises[0].time, conditions, domain, time_limit)
-    status, witness = decide_region(claim, scope.region, budget, scope.deadline)
-    indices = [column_index(context, condition.feature) for condition in scope.conditions]
-    fields: dict[str, Any] = {}
-    values: list[Any] = [None] * len(ensemble.columns)
-    if witness is not None:
-        found = near_background(
-            context, claim, scope.region, scope.realistic, witness, scope.deadline
+@dataclass(frozen=True, eq=False)
+class VerifySearch(CheckSearch[Verdict]):
+    """A search for one input that breaks a claim."""
+
+    scope: Scope
+    claim: Claim
+    by_hand: bool = False  # the user wrote the claim, so it may be a slip
+    proved_before: bool = False  # for this very model, so it must not run out of budget
+
+    def refuse_vacuous(self) -> None:
+        """See `CheckSearch`."""
+        if self.by_hand:
+            refuse_wide_limits(self.scope.context, self.claim, bool(self.scope.conditions))
+
+    def run(self) -> Verdict:
+        """See `CheckSearch`."""
+        scope = self.scope
+        context = scope.context
+        claim = ModelClaim.of(context, self.claim)
+        unlimited = self.proved_before or scope.deadline.left is not None
+        budget = math.inf if unlimited else _BUDGET
+        status, witness = decide_region(claim, scope.region, budget, scope.deadline)
+        found = None
+        if witness is not None:
+            found = near_background(
+                context, claim, scope.region, scope.realistic, witness, scope.deadline
+            )
+        values = [None] * len(context.ensemble.columns) if found is None else found.values
+        places = [column_index(context, condition.feature) for condition in scope.conditions]
+        verdict = Verdict(
+            status="proved" if status == "proved" else "unknown",
+            conditions=scope.conditions,
+            claim=claim.stated,
+            domain=scope.domain,
+            caveats=scope.caveats,
+            fingerprint=context.ensemble.fingerprint,
+            _views=tuple(context.view(i, values[i]) for i in places),
         )
         if found is None:
-            status = "unknown"
-        else:
-            values = found.values
-            fields = {
-                "prediction": found.prediction,
-                "realistic": found.realistic,
-                "source_row": found.source_row,
-                "changes": found.changes,
-                "_row": found.frame(),
-            }
-    return Verdict(
-        status=status,
-        conditions=scope.conditions,
-        claim=claim.stated,
-        domain=scope.domain,
-        caveats=scope.caveats,
-        fingerprint=ensemble.fingerprint,
-        _views=tuple(context.view(i, values[i]) for i in indices),
-        **fields,
-    )
+            return verdict
+        return replace(
+            verdict,
+            status="refuted",
+            prediction=found.prediction,
+            realistic=found.realistic,
+            source_row=found.source_row,
+            changes=found.changes,
+            _row=found.frame(),
+        )

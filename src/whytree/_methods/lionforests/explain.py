@@ -9,7 +9,7 @@ import numpy as np
 from whytree._columns.tables import as_frame, has_names, select
 from whytree._engine.route import sums_of
 from whytree._errors import InputError, MisuseError
-from whytree._methods.checks.verify import BUDGET, verify
+from whytree._methods.checks.verify import verify_claim
 from whytree._methods.lionforests.options import LabelRulesOptions, LionForestsOptions
 from whytree._methods.lionforests.paths import Paths, intersection, local_error, start_of
 from whytree._methods.lionforests.reduction import Reduction
@@ -182,14 +182,13 @@ def _status(
         return {"status": "proved"}
     if Bound(claim.ensemble, claim.goals).proves(box):
         return {"status": "proved"}
-    budget = BUDGET if settings.time_limit is None else np.inf
     context = settings.question.context
     conditions = fields["conditions"]
     caveats = fields["caveats"]
-    verdict = verify(context, conditions, claim.stated, "any", budget, settings.time_limit)
+    verdict = verify_claim(context, conditions, claim.stated, settings.time_limit)
     if verdict.status == "refuted" and groups_of(context):  # prefer a row that can exist
         joined, restated = under_conditions(context, conditions)
-        real = verify(joined, restated, claim.stated, "any", budget, settings.time_limit)
+        real = verify_claim(joined, restated, claim.stated, settings.time_limit)
         if real.status == "refuted":
             verdict = real
         elif real.status == "proved":
