@@ -11,6 +11,7 @@ CATEGORIES = 100_000
 ENTRIES = 250_000_000  # of a sparse matrix, which is held as a dense one
 MODEL_FILE_BYTES = 8 * 2**30
 STORED_ITEMS = 2_000_000
+STORED_ROWS = 100_000_000  # of which a result may store only their number
 STORED_DEPTH = 32
 
 

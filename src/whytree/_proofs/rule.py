@@ -1,14 +1,14 @@
 """An if-then rule for one prediction."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
 from whytree import _words as words
-from whytree._columns.observed import ColumnView
+from whytree._columns.observed import ColumnView, Distribution
 from whytree._options import whole_number
 from whytree._render.panel import Entry, Note, Panel, by_concept
 from whytree._render.strips import background_of
@@ -16,21 +16,42 @@ from whytree._results.base import ColumnKind, Result
 from whytree._results.usage import RowOutcome, classes
 from whytree._statements import sql
 from whytree._statements.assumptions import Assumption, all_hold
-from whytree._statements.claims import Claim, Writer, given, load_prediction, stored_prediction
+from whytree._statements.claims import Claim, Writer, given
 from whytree._statements.conditions import Condition, Deriver, covered, predicate
 from whytree._statements.sql import DialectName
-from whytree._stored import NUMBER, Fields, stamp
+from whytree._stored.codec import NOT_STORED, Stored, written
+from whytree._stored.values import Cell, MalformedError, Prediction, Via
 
 Status = Literal["proved", "estimated", "refuted", "unknown"]
 
-# 2 adds the assumptions, and 3 lets a refuted rule go without its counterexample.
-# A rule is written in the oldest version that holds it.
-VERSION = 3
-# The class that loads each method's rules, by module and name.
+
+class _StoredView(NamedTuple):
+    """A `ColumnView`, with its distribution's fields beside its own."""
+
+    feature: str
+    value: Cell
+    edges: tuple[float, ...]
+    categories: tuple[Cell, ...]
+    counts: tuple[int, ...]
+    missing: int
+
+
+def _write_view(view: ColumnView) -> _StoredView:
+    return _StoredView(view.feature, view.value, **vars(view.distribution))
+
+
+def _read_view(stored: _StoredView) -> ColumnView:
+    feature, value, edges, categories, counts, missing = stored
+    if len(counts) != (len(edges) - 1 if edges else len(categories)):
+        raise MalformedError("a histogram's counts do not fit its bars")
+    return ColumnView(feature, value, Distribution(edges, categories, counts, missing))
+
+
+_Views = tuple[Annotated[ColumnView, Via(_write_view, _read_view)], ...]
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Rule(Result):
+class Rule(Result, format="rule", version=3):
     """If all conditions hold, the model's answer meets the claim.
 
     Attributes
@@ -72,10 +93,10 @@ class Rule(Result):
         "coverage": "number",
     }
 
-    conditions: tuple[Condition, ...]
-    prediction: Any
-    claim: Claim
     status: Status
+    prediction: Prediction
+    claim: Claim
+    conditions: tuple[Condition, ...]
     coverage: float
     minimal: bool = False
     length_lower_bound: int = 0
@@ -84,9 +105,15 @@ class Rule(Result):
     caveats: tuple[str, ...] = ()
     fingerprint: str
     n_inputs: int
-    _assumptions: tuple[Assumption, ...] = field(default=(), compare=False)
-    _front: Deriver | None = field(default=None, compare=False)  # derives columns for `covers`
-    _views: tuple[ColumnView, ...] = field(default=(), compare=False)  # one per condition, or none
+    _assumptions: Annotated[tuple[Assumption, ...], Stored(since=2)] = field(
+        default=(), compare=False
+    )
+    # Derives columns for `covers`.
+    _front: Annotated[Deriver | None, NOT_STORED] = field(default=None, compare=False)
+    # One per condition, or none.
+    _views: Annotated[_Views, Stored("row", personal=True, last=True)] = field(
+        default=(), compare=False
+    )
 
     def __len__(self) -> int:
         return len(self.conditions)
@@ -163,107 +190,37 @@ class Rule(Result):
         """
         return sql.where(self.conditions, dialect, self._assumptions, self.caveats)
 
-    def to_dict(self, *, include_row: bool = False) -> dict[str, Any]:
-        """Return the rule as a versioned dictionary that `json.dumps` can write.
-
-        Parameters
-        ----------
-        include_row : bool, default False
-            Also store the row's own values and the background's histograms, which plots show.
-
-        Returns
-        -------
-        dict
-        """
-        assumptions = [assumption.stored() for assumption in self._assumptions]
-        extras = self._stored_extras(include_row)
-        version = 2 if assumptions else 1
-        if self.status == "refuted" and extras["counterexample"] is None:
-            version = 3
-        return {
-            **stamp("rule", version),
-            "method": self._method,
-            "status": self.status,
-            "prediction": stored_prediction(self.prediction),
-            "claim": self.claim._stored(),
-            "conditions": [condition._stored() for condition in self.conditions],
-            "coverage": self.coverage,
-            "minimal": self.minimal,
-            "length_lower_bound": self.length_lower_bound,
-            "by": self.by,
-            "tie": self.tie,
-            "caveats": [*self.caveats],
-            "fingerprint": self.fingerprint,
-            "n_inputs": self.n_inputs,
-            **({"assumptions": assumptions} if version > 1 else {}),
-            **extras,
-            **({"row": [view._stored() for view in self._views]} if include_row else {}),
-        }
-
-    @staticmethod
-    def from_dict(data: dict[str, Any]) -> "Rule":
-        """Load what `to_dict` returned, in this release or an earlier one.
-
-        Parameters
-        ----------
-        data : dict
-
-        Returns
-        -------
-        Rule
-
-        Examples
-        --------
-        >>> rule = explainer.rule(X.iloc[0])
-        >>> whytree.Rule.from_dict(rule.to_dict()) == rule
-        True
-        """
-        from whytree._methods.lionforests.result import LionForestsRule
-        from whytree._methods.rules.result import EstimatedRule
-
-        stored = Fields.open(data, "rule", VERSION)
-        kinds = {kind._method: kind for kind in (Rule, EstimatedRule, LionForestsRule)}
-        cls = kinds[stored.choice("method", tuple(kinds))]
-        conditions = tuple(map(Condition._load, stored.children("conditions")))
-        views = tuple(map(ColumnView._load, stored.children("row") if "row" in data else ()))
-        features = [condition.feature for condition in conditions]
-        if len(set(features)) < len(features):
-            raise stored.error("it has two conditions on one column")
-        if views and [view.feature for view in views] != features:
-            raise stored.error("its row does not match its conditions")
-        if not 0 <= stored.get("coverage", *NUMBER) <= 1:
-            raise stored.error("its coverage is not a share")
-        n_inputs = stored.get("n_inputs", int)
-        assumptions = stored.children("assumptions") if data["version"] > 1 else []
-        return cls(
-            conditions=conditions,
-            prediction=load_prediction(stored),
-            claim=Claim._load(stored),
-            status=stored.choice("status", cls._statuses),
-            coverage=float(data["coverage"]),
-            minimal=stored.get("minimal", bool),
-            length_lower_bound=stored.get("length_lower_bound", int),
-            by=stored.choice("by", ("column", "concept")),
-            tie=stored.get("tie", bool),
-            caveats=stored.items("caveats", str),
-            fingerprint=stored.get("fingerprint", str),
-            n_inputs=n_inputs,
-            _assumptions=tuple(Assumption.load(fields, n_inputs) for fields in assumptions),
-            _views=views,
-            **cls._load_extras(stored),
-        )
-
     def _wording(self) -> "IfThen":
         return wording(self)
 
-    def _stored_extras(self, include_row: bool) -> dict[str, Any]:
-        """Return the stored form of a subclass's own fields."""
-        return {}
+    @property
+    def _stored_method(self) -> Annotated[str, Stored("method", after="")]:
+        return self._method
+
+    def _oldest_version(self, include_row: bool) -> int:
+        return 2 if self._assumptions else 1
 
     @classmethod
-    def _load_extras(cls, stored: Fields) -> dict[str, Any]:
-        """Return a subclass's own fields."""
-        return {}
+    def _class_for(cls, data: Mapping[str, Any]) -> type["Rule"]:
+        kinds = {kind._method: kind for kind in (Rule, *Rule.__subclasses__())}
+        method = data.get("method", "rule")  # a missing field is reported when they are all read
+        if not isinstance(method, str) or method not in kinds:
+            raise MalformedError(f"'method' is {method!r:.60}, not one of {tuple(kinds)}")
+        return kinds[method]
+
+    def _fault(self) -> str | None:
+        features = [condition.feature for condition in self.conditions]
+        if self.status not in self._statuses:
+            return f"'status' is {self.status!r}, not one of {self._statuses}"
+        if self.prediction is None:
+            return "it has no prediction"
+        if len(set(features)) < len(features):
+            return "it has two conditions on one column"
+        if self._views and [view.feature for view in self._views] != features:
+            return "its row does not match its conditions"
+        if not all(0 <= at < self.n_inputs for one in self._assumptions for at in one.positions):
+            return "an assumption's names and positions do not match"
+        return None if 0 <= self.coverage <= 1 else "its coverage is not a share"
 
     def _columns_used(self) -> list[str]:
         return [condition.feature for condition in self.conditions]
@@ -281,7 +238,7 @@ class Rule(Result):
             "prediction": self.prediction,
             "status": self.status,
             "rule": self._wording().one_line(),
-            "conditions": json.dumps([condition._stored() for condition in self.conditions]),
+            "conditions": json.dumps([*map(written, self.conditions)]),
             "length": len(self),
             "coverage": self.coverage,
         }

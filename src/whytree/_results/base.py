@@ -1,14 +1,15 @@
 """What every result shares: it prints, draws and shows itself in a notebook."""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate, chain
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Self, TypeVar
 
+from whytree._errors import InputError
 from whytree._release import SameRelease
 from whytree._render.panel import Panel, Wording
 from whytree._results.usage import RowOutcome, named, summary, usage
-from whytree._stored import compact_json
+from whytree._stored.codec import Storable, compact_json, dump, load
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -18,9 +19,10 @@ if TYPE_CHECKING:
 ColumnKind = Literal["answer", "value", "text", "json", "count", "number"]
 
 
-class Result(SameRelease):
+class Result(SameRelease, Storable):
     """Base of the result values. Matplotlib and Jinja are imported only where they are used."""
 
+    _columns: ClassVar[dict[str, ColumnKind]] = {}  # of a batch's table
     _usage_title: ClassVar[str] = "The columns that the rules use most"  # of a batch's picture
 
     def _wording(self) -> Wording:
@@ -38,9 +40,54 @@ class Result(SameRelease):
 
         return str(fragment(self._wording()))
 
-    def to_dict(self) -> dict[str, Any]:
-        """Return this result as a versioned dictionary that `json.dumps` can write."""
-        raise NotImplementedError
+    def __eq__(self, other: object) -> bool:
+        """Compare the stored forms. A dataclass that holds arrays says `eq=False` to get this."""
+        if not isinstance(other, type(self)):
+            return NotImplemented
+        try:
+            return self is other or self.to_dict() == other.to_dict()
+        except InputError:  # a label that cannot be stored
+            return False
+
+    def __hash__(self) -> int:
+        return hash(self._format)
+
+    def to_dict(self, *, include_row: bool = False) -> dict[str, Any]:
+        """Return this result as a versioned dictionary that `json.dumps` can write.
+
+        Parameters
+        ----------
+        include_row : bool, default False
+            Also store the personal data that the result holds, such as the rest of a row's values.
+
+        Returns
+        -------
+        dict
+        """
+        return dump(self, include_row)
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> Self:
+        """Load what `to_dict` returned, in this release or an earlier one.
+
+        A loaded result is only a record: nothing is proved afresh.
+
+        Parameters
+        ----------
+        data : dict
+
+        Returns
+        -------
+        Self
+
+        Examples
+        --------
+        >>> rule = explainer.rule(X.iloc[0])
+        >>> whytree.Rule.from_dict(rule.to_dict()) == rule
+        True
+        """
+        loaded: Self = load(data, cls)
+        return loaded
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw this result.
@@ -69,6 +116,11 @@ class Result(SameRelease):
     def _record(self) -> dict[str, Any]:
         """Return this result's row in `Batch.to_frame`."""
         raise NotImplementedError
+
+    @classmethod
+    def _table_columns(cls, results: Sequence[Self]) -> Mapping[str, ColumnKind]:
+        """Return the columns of `Batch.to_frame` for some loaded results."""
+        return cls._columns
 
     def _columns_used(self) -> list[str]:
         """List the columns that this result speaks of, the most important first."""
@@ -110,8 +162,7 @@ class Block(Generic[R]):
 
     def stored(self, include_row: bool) -> list[str]:
         """Return each result's `to_dict` as JSON."""
-        results: Iterator[Any] = iter(self)  # every result of a row takes include_row
-        return [compact_json(result.to_dict(include_row=include_row)) for result in results]
+        return [compact_json(result.to_dict(include_row=include_row)) for result in self]
 
 
 class Listed(Block[R]):

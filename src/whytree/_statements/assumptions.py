@@ -9,8 +9,9 @@ import pandas as pd
 
 from whytree._columns.columns import SPELLINGS
 from whytree._columns.tables import as_frame, as_numbers, column_names, has_names, select
-from whytree._statements.conditions import Condition
-from whytree._stored import NONE, SCALAR, Fields, storable
+from whytree._statements.conditions import Condition, fault_in_spellings
+from whytree._stored import NONE, Fields, storable
+from whytree._stored.values import SCALAR, Category
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,7 @@ class Assumption:
 
     names: tuple[str, ...]
     positions: tuple[int, ...]
-    categories: tuple[Any, ...] | None  # the only values; None for any
+    categories: tuple[Category, ...] | None  # the only values; None for any
     missing_as: tuple[str, ...]  # the only spellings of missing
     one_hot: bool = False  # at most one of the columns is set
 
@@ -40,6 +41,11 @@ class Assumption:
         if self.one_hot:
             inside &= sum(as_numbers(frame[name]) for name in present) <= 1
         return inside
+
+    def _fault(self) -> str | None:
+        if len(self.names) != len(self.positions):
+            return "an assumption's names and positions do not match"
+        return fault_in_spellings(self.missing_as)
 
     def stored(self) -> dict[str, Any]:
         """Return it for JSON."""

@@ -7,7 +7,8 @@ from functools import cached_property
 from typing import Any, Literal
 
 from whytree import _words as words
-from whytree._stored import NONE, NUMBER, SCALAR, Fields, storable
+from whytree._stored import NONE, NUMBER, Fields, storable
+from whytree._stored.values import SCALAR, MalformedError
 
 Kind = Literal["class", "probability", "value", "risk", "survival"]
 KINDS = ("class", "probability", "value", "risk", "survival")
@@ -94,6 +95,26 @@ class Claim:
     @cached_property
     def _text(self) -> str:
         return clause(self)
+
+    def _named(self, class_names: dict[Any, str]) -> "Claim":
+        """Return a loaded claim with the names of the classes, which are stored beside it."""
+        return Claim(self.promises, class_names)
+
+    def _to_stored(self) -> tuple[Promise, ...]:
+        return self.promises
+
+    @classmethod
+    def _from_stored(cls, promises: tuple[Promise, ...]) -> "Claim":
+        if not promises:
+            raise MalformedError("its claim is empty")
+        for promise in promises:
+            if (
+                (promise.label is None) == (promise.kind in ("class", "probability"))
+                or (promise.lower is None and promise.upper is None) != (promise.kind == "class")
+                or (promise.time is None) == (promise.kind == "survival")
+            ):
+                raise MalformedError(f"its label, limits or time do not fit a {promise.kind} claim")
+        return cls(promises)
 
     def _stored(self) -> list[dict[str, Any]]:
         return [{f.name: storable(getattr(p, f.name)) for f in fields(p)} for p in self.promises]

@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol
+from typing import Annotated, Any, NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
@@ -22,16 +22,11 @@ from whytree._columns.tables import (
     select,
 )
 from whytree._errors import InputError, listing
-from whytree._stored import (
-    NONE,
-    NUMBER,
-    SCALAR,
-    Fields,
-    compact_json,
-    storable,
-    stored_cell,
-    stored_row,
-)
+from whytree._stored import NONE, NUMBER, Fields, storable, stored_cell, stored_row
+from whytree._stored.codec import PERSONAL, Stored, compact_json, written
+from whytree._stored.values import SCALAR, Category, Cell, Rows
+
+LEFT_OUT = "(not stored)"  # a loaded edit's old value, if it was stored without the row
 
 
 class Span(NamedTuple):
@@ -80,14 +75,14 @@ class Condition:
     upper: float | None = None
     lower_inclusive: bool = True
     upper_inclusive: bool = True
-    excluded: tuple[Any, ...] = ()
-    categories: tuple[Any, ...] | None = None
+    excluded: tuple[Category, ...] = ()
+    categories: tuple[Category, ...] | None = None
     missing: bool = False
     missing_as: tuple[str, ...] = ()
     position: int | None = None
     dummies: tuple[Dummy, ...] = ()
     concept: str | None = None
-    derived_by: str | None = None
+    derived_by: Annotated[str | None, Stored(optional=True)] = None
 
     def __post_init__(self) -> None:
         if self.categories is not None and (self._bounded or self.excluded):
@@ -97,17 +92,22 @@ class Condition:
                 f"The range for {self.feature!r} is empty: from {self.lower} to {self.upper}."
             )
 
+    def _fault(self) -> str | None:
+        if self._bounded and not all(type(x) in (int, float) for x in self.excluded):
+            return f"the range for {self.feature!r:.60} can exclude only numbers"
+        return fault_in_spellings(self.missing_as)
+
     def __repr__(self) -> str:
         return self._text
 
     # The rules of a table share their conditions, so each form is written once.
     @cached_property
     def _json(self) -> str:
-        return json.dumps(self._stored())
+        return json.dumps(written(self))
 
     @cached_property
     def _compact_json(self) -> str:
-        return compact_json(self._stored())
+        return compact_json(written(self))
 
     @cached_property
     def _text(self) -> str:
@@ -201,6 +201,12 @@ class Condition:
             fields.get("concept", str, NONE),
             fields.get("derived_by", str) if "derived_by" in fields.data else None,
         )
+
+
+def fault_in_spellings(missing_as: Sequence[str]) -> str | None:
+    """Say what is wrong with the stored spellings of a missing value, if anything."""
+    known = all(name in SPELLINGS for name in missing_as)
+    return None if known else f"'missing_as' may hold only {tuple(SPELLINGS)}"
 
 
 class Deriver(Protocol):
@@ -301,16 +307,17 @@ class Edit:
     ----------
     feature : str
     old, new : object
-        None stands for a missing value.
+        None stands for a missing value. In a result that was stored without `include_row`, a
+        background row's `old` is "(not stored)".
     old_as, new_as : {"NaN", "None", "NA"} or None
         How a missing value is spelled, in a column where that can matter to the model.
     """
 
     feature: str
-    old: Any
-    new: Any
-    old_as: str | None = None
-    new_as: str | None = None
+    old: Annotated[Cell, Stored(personal=True, absent=LEFT_OUT)]
+    new: Cell
+    old_as: Annotated[str | None, Stored(personal=True, optional=True, after="old")] = None
+    new_as: Annotated[str | None, Stored(optional=True)] = None
 
     def _stored(self, include_old: bool = True) -> dict[str, Any]:
         old = _side("old", self.old, self.old_as) if include_old else {}
@@ -335,9 +342,13 @@ class Pair:
 
     source_row: int
     changes: tuple[Edit, ...]
-    moves: tuple[Edit, ...]
+    moves: Annotated[tuple[Edit, ...], Stored(include_row=True)]
     predictions: tuple[Any, Any]
-    _rows: pd.DataFrame = field(compare=False, repr=False)
+    _rows: Annotated[Rows | None, PERSONAL] = field(compare=False, repr=False)
+
+    def _frame(self) -> pd.DataFrame | None:
+        """Return both rows, unless the pair was stored without them."""
+        return None if self._rows is None else self._rows.copy()
 
     def _stored(self, include_row: bool) -> dict[str, Any]:
         stored = {

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -22,16 +22,16 @@ from whytree._proofs.rule import (
     remarks,
 )
 from whytree._render.panel import Note
-from whytree._statements.claims import given, load_prediction, stored_prediction
+from whytree._statements.claims import given
 from whytree._statements.conditions import Edit
-from whytree._stored import NONE, NUMBER, SCALAR, Fields, storable, stored_row
+from whytree._stored.codec import NOT_STORED, PERSONAL, Stored
+from whytree._stored.values import Category, MalformedError, OneRow, Prediction
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 Guarantee = Literal["sound", "quorum"]
 GUARANTEES = ("sound", "quorum")
-_COUNTS = ("n_trees", "n_paths_before", "n_paths", "n_columns_before")
 
 _MOST_CATEGORIES = 5
 _NOT_PROVED = {"refuted": "(Refuted.)", "unknown": "(Not proved.)"}
@@ -41,20 +41,29 @@ class CategoryChoices(NamedTuple):
     """The known categories of one column: those that every kept path admits, and the others."""
 
     feature: str
-    preserving: tuple[Any, ...]
-    may_change: tuple[Any, ...]
+    preserving: tuple[Category, ...]
+    may_change: tuple[Category, ...]
 
-    def _stored(self) -> dict[str, Any]:
-        return {
-            "feature": self.feature,
-            "preserving": [*map(storable, self.preserving)],
-            "may_change": [*map(storable, self.may_change)],
-        }
 
-    @classmethod
-    def _load(cls, stored: Fields) -> "CategoryChoices":
-        lists = (stored.items(key, *SCALAR) for key in ("preserving", "may_change"))
-        return cls(stored.get("feature", str), *lists)
+class _StoredPath(NamedTuple):
+    kept: bool
+    lower: float | None
+    upper: float | None
+    numbers: bool  # whether it admits any
+    admitted: list[int]  # places among the categories
+
+    @property
+    def ends(self) -> tuple[float, float]:
+        """Its row of `PathRanges.ends`."""
+        if not self.numbers:
+            return np.nan, np.nan
+        lower = -np.inf if self.lower is None else self.lower
+        return lower, np.inf if self.upper is None else self.upper
+
+
+class _StoredRanges(NamedTuple):
+    categories: tuple[Any, ...]
+    paths: list[_StoredPath]
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,39 +78,32 @@ class PathRanges:
     categories: tuple[Any, ...]  # the known ones, and the row's own; None for missing
     admitted: np.ndarray  # (paths, categories)
 
-    def _stored(self) -> dict[str, Any]:
+    def _to_stored(self) -> _StoredRanges:
         paths = [
-            {
-                "kept": kept,
-                "lower": lower if np.isfinite(lower) else None,
-                "upper": upper if np.isfinite(upper) else None,
-                "numbers": lower <= upper,
-                "admitted": np.flatnonzero(admitted).tolist(),
-            }
+            _StoredPath(
+                kept,
+                lower if np.isfinite(lower) else None,
+                upper if np.isfinite(upper) else None,
+                lower <= upper,
+                np.flatnonzero(admitted).tolist(),
+            )
             for kept, (lower, upper), admitted in zip(
                 self.kept.tolist(), self.ends.tolist(), self.admitted, strict=True
             )
         ]
-        return {"categories": [*map(storable, self.categories)], "paths": paths}
+        return _StoredRanges(self.categories, paths)
 
     @classmethod
-    def _load(cls, stored: Fields) -> "PathRanges":
-        paths, categories = stored.children("paths"), stored.items("categories", *SCALAR, NONE)
+    def _from_stored(cls, stored: _StoredRanges) -> "PathRanges":
+        categories, paths = stored
         admitted = np.zeros((len(paths), len(categories)), bool)
         for flags, path in zip(admitted, paths, strict=True):
-            places = path.items("admitted", int)
-            if not all(0 <= place < len(categories) for place in places):
-                raise path.error("a path admits a category that its column lacks")
-            flags[list(places)] = True
-        kept = np.array([path.get("kept", bool) for path in paths], bool)
-        return cls(kept, np.array([*map(_load_ends, paths)]).reshape(-1, 2), categories, admitted)
-
-
-def _load_ends(path: Fields) -> tuple[float, float]:
-    if not path.get("numbers", bool):
-        return np.nan, np.nan
-    lower, upper = (path.get(key, *NUMBER, NONE) for key in ("lower", "upper"))
-    return -np.inf if lower is None else float(lower), np.inf if upper is None else float(upper)
+            if not all(0 <= place < len(categories) for place in path.admitted):
+                raise MalformedError("a path admits a category that its column lacks")
+            flags[path.admitted] = True
+        kept = np.array([path.kept for path in paths], bool)
+        ends = np.array([path.ends for path in paths]).reshape(-1, 2)
+        return cls(kept, ends, categories, admitted)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -139,18 +141,21 @@ class LionForestsRule(Rule):
     guarantee: Guarantee
     steps: tuple[str, ...]
     n_trees: int
-    n_voters: int | None
     n_paths_before: int
     n_paths: int
     n_columns_before: int
+    n_voters: int | None
     local_error: float | None
     alternatives: tuple[CategoryChoices, ...]
-    counterexample_prediction: Any = None
-    _counterexample: pd.DataFrame | None = field(default=None, compare=False)
-    # The background row that it was made from, and how. Neither is stored.
-    _source_row: int | None = field(default=None, compare=False)
-    _changes: tuple[Edit, ...] = field(default=(), compare=False)
-    _ranges: tuple[PathRanges, ...] = field(default=(), compare=False)  # like `_views`
+    counterexample_prediction: Prediction = None
+    _counterexample: Annotated[
+        OneRow | None, Stored(personal=True, blank=True, after="alternatives")
+    ] = field(default=None, compare=False)
+    # The background row that it was made from, and how.
+    _source_row: Annotated[int | None, NOT_STORED] = field(default=None, compare=False)
+    _changes: Annotated[tuple[Edit, ...], NOT_STORED] = field(default=(), compare=False)
+    # Like `_views`.
+    _ranges: Annotated[tuple[PathRanges, ...], PERSONAL] = field(default=(), compare=False)
 
     @property
     def counterexample(self) -> pd.DataFrame | None:
@@ -196,43 +201,23 @@ class LionForestsRule(Rule):
     def _wording(self) -> "IfThen":
         return wording(self)
 
-    def _stored_extras(self, include_row: bool) -> dict[str, Any]:
-        found = self._counterexample if include_row else None  # made from a background row
-        return {
-            "guarantee": self.guarantee,
-            "steps": [*self.steps],
-            **{name: getattr(self, name) for name in (*_COUNTS, "n_voters", "local_error")},
-            "alternatives": [choices._stored() for choices in self.alternatives],
-            "counterexample": None if found is None else stored_row(found),
-            "counterexample_prediction": stored_prediction(self.counterexample_prediction),
-            **({"ranges": [ranges._stored() for ranges in self._ranges]} if include_row else {}),
-        }
+    def _oldest_version(self, include_row: bool) -> int:
+        """Only from version 3 may a refuted rule go without its counterexample."""
+        if self.status == "refuted" and (self._counterexample is None or not include_row):
+            return 3
+        return super()._oldest_version(include_row)
 
-    @classmethod
-    def _load_extras(cls, stored: Fields) -> dict[str, Any]:
-        ranges = stored.children("ranges") if "ranges" in stored.data else []
-        if ranges and len(ranges) != len(stored.children("row")):
-            raise stored.error("its paths do not match its conditions")
-        return {
-            "guarantee": stored.choice("guarantee", GUARANTEES),
-            "steps": stored.items("steps", str),
-            **{name: stored.get(name, int) for name in _COUNTS},
-            "n_voters": stored.get("n_voters", int, NONE),
-            "local_error": stored.get("local_error", *NUMBER, NONE),
-            "alternatives": tuple(map(CategoryChoices._load, stored.children("alternatives"))),
-            "_ranges": tuple(map(PathRanges._load, ranges)),
-            **(_load_refutation(stored) if stored.get("status", str) == "refuted" else {}),
-        }
+    @staticmethod
+    def _restore(fields: dict[str, Any], version: int) -> None:
+        if fields["status"] == "refuted" and version < 3 and fields["_counterexample"] is None:
+            raise MalformedError("it is refuted, but has no counterexample")
 
-
-def _load_refutation(stored: Fields) -> dict[str, Any]:
-    fields = {"counterexample_prediction": load_prediction(stored, "counterexample_prediction")}
-    if stored.data["version"] >= 3 and stored.get("counterexample", dict, NONE) is None:
-        return fields
-    row = stored.child("counterexample")
-    values = {name: row.get(name, *SCALAR, NONE) for name in row.data}
-    frame = pd.DataFrame([{n: np.nan if v is None else v for n, v in values.items()}])
-    return fields | {"_counterexample": frame}
+    def _fault(self) -> str | None:
+        if self._ranges and len(self._ranges) != len(self._views):
+            return "its paths do not match its conditions"
+        if self.status == "refuted" and self.counterexample_prediction is None:
+            return "it is refuted, but has no answer for its counterexample"
+        return super()._fault()
 
 
 def wording(rule: LionForestsRule) -> IfThen:

@@ -4,15 +4,20 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from decimal import Decimal
-from functools import partial
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar, NamedTuple
 
 import pandas as pd
 
 from whytree import _words as words
 from whytree._proofs.rule import IfThen, Rule, coverage, entries, if_then, remarks
-from whytree._statements.claims import Writer, given, load_prediction, stored_prediction
-from whytree._stored import NONE, NUMBER, SCALAR, Fields, stored_cell, stored_row
+from whytree._statements.claims import Writer, given
+from whytree._stored.codec import NOT_STORED, Stored
+from whytree._stored.values import Cell, OneRow, Prediction
+
+
+class _StoredException(NamedTuple):
+    row: OneRow
+    changes: dict[str, Cell]
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -41,11 +46,13 @@ class EstimatedRule(Rule):
     precision_bound: float
     confidence: float
     background_precision: float | None
-    exception_prediction: Any = None
-    base_rate: float | None = None
+    exception_prediction: Prediction = None
+    base_rate: Annotated[float | None, Stored(optional=True)] = None
     # The exception is the row with a few changes, and so is personal data too.
-    _changes: tuple[tuple[str, Any], ...] = field(default=(), compare=False)
-    _exception: Callable[[], pd.DataFrame] | None = field(default=None, compare=False)
+    _changes: Annotated[tuple[tuple[str, Any], ...], NOT_STORED] = field(default=(), compare=False)
+    _exception: Annotated[Callable[[], pd.DataFrame] | None, NOT_STORED] = field(
+        default=None, compare=False
+    )
 
     @property
     def exception(self) -> pd.DataFrame | None:
@@ -55,39 +62,24 @@ class EstimatedRule(Rule):
     def _wording(self) -> "IfThen":
         return estimated_wording(self)
 
-    def _stored_extras(self, include_row: bool) -> dict[str, Any]:
-        found = self.exception_prediction
-        stored = {
-            "precision_bound": self.precision_bound,
-            "confidence": self.confidence,
-            "background_precision": self.background_precision,
-            "exception_prediction": stored_prediction(found),
-        }
-        if self.base_rate is not None:
-            stored["base_rate"] = self.base_rate
-        if include_row and self.exception is not None:
-            changes = {name: stored_cell(value) for name, value in self._changes}
-            stored["exception"] = {"row": stored_row(self.exception), "changes": changes}
-        return stored
+    @property
+    def _stored_exception(
+        self,
+    ) -> Annotated[_StoredException | None, Stored("exception", personal=True, optional=True)]:
+        row = self.exception
+        return None if row is None else _StoredException(row, dict(self._changes))
 
-    @classmethod
-    def _load_extras(cls, stored: Fields) -> dict[str, Any]:
-        extras = {key: stored.get(key, *NUMBER) for key in ("precision_bound", "confidence")}
-        extras["background_precision"] = stored.get("background_precision", *NUMBER, NONE)
-        if "base_rate" in stored.data:
-            extras["base_rate"] = stored.get("base_rate", *NUMBER)
-        if not all(share is None or 0 <= share <= 1 for share in extras.values()):
-            raise stored.error("its precision, confidence or base rate is not a share")
-        if stored.get("exception_prediction", *SCALAR, list, NONE) is not None:
-            extras["exception_prediction"] = load_prediction(stored, "exception_prediction")
-        if "exception" in stored.data:
-            row, changes = (_cells(stored.child("exception").child(k)) for k in ("row", "changes"))
-            extras |= {"_changes": (*changes.items(),), "_exception": partial(pd.DataFrame, [row])}
-        return extras
+    @staticmethod
+    def _restore(fields: dict[str, Any], version: int) -> None:
+        if found := fields["_stored_exception"]:
+            fields["_changes"] = tuple(found.changes.items())
+            fields["_exception"] = found.row.copy
 
-
-def _cells(stored: Fields) -> dict[str, Any]:
-    return {str(name): stored.get(name, *SCALAR, NONE) for name in stored.data}
+    def _fault(self) -> str | None:
+        shares = self.precision_bound, self.confidence, self.background_precision, self.base_rate
+        if not all(share is None or 0 <= share <= 1 for share in shares):
+            return "its precision, confidence or base rate is not a share"
+        return super()._fault()
 
 
 def estimated_wording(rule: EstimatedRule, write: Writer = given) -> IfThen:
