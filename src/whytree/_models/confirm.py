@@ -189,16 +189,16 @@ def _takes_types(ensemble: Ensemble, data: Any) -> bool:
         return False
     try:
         if isinstance(data, pd.DataFrame):
-            ensemble.live.answers(usual.astype(data.dtypes))
+            ensemble.user_model.answers(usual.astype(data.dtypes))
         else:
-            ensemble.live.answers(usual.astype(data.dtype))
+            ensemble.user_model.answers(usual.astype(data.dtype))
     except Exception:  # libraries refuse with errors of their own classes
         return False
     return True
 
 
 def _differs(ensemble: Ensemble, data: Any, points: np.ndarray, probabilities: bool) -> np.ndarray:
-    live = ensemble.live
+    live = ensemble.user_model
     probabilities &= all(output.probabilities for output in live.outputs)
     try:
         found = live.probabilities(data) if probabilities else live.answers(data)

@@ -77,7 +77,7 @@ def _by_shares(
         points.append(prover.point.copy())
         sums = sums_of(prover.trees, np.array(points))
         shared = claim.around(sums.min(axis=0), sums.max(axis=0))
-        if shared.shares is None:
+        if shared._shares is None:
             return None, points
         outcome = prover.prove(shared.sufficient.singles, box, until - prover.work, lambda _: False)
         if outcome != "refuted":

@@ -72,9 +72,9 @@ class ModelClaim:
     ensemble: Ensemble
     stated: Claim
     exact: tuple[Goal, ...]
-    mixed: tuple[MixedLimit, ...] = ()
-    sample: np.ndarray | None = None  # with mixed limits, the sums of some background rows
-    near: Ranges | None = None  # the sums around which their margin is shared
+    _mixed: tuple[MixedLimit, ...] = ()
+    _sample: np.ndarray | None = None  # with mixed limits, the sums of some background rows
+    _near: Ranges | None = None  # the sums around which their margin is shared
 
     @classmethod
     def of(cls, context: Context, stated: Claim) -> "ModelClaim":
@@ -85,7 +85,7 @@ class ModelClaim:
     @property
     def goals_are_exact(self) -> bool:
         """Whether the goals are needed for the claim, and not only enough for it."""
-        return not self.mixed
+        return not self._mixed
 
     @property
     def goals_refute(self) -> bool:
@@ -94,37 +94,37 @@ class ModelClaim:
 
     def around(self, low: np.ndarray, high: np.ndarray) -> "ModelClaim":
         """Return the claim with goals that hold for these ranges of sums, if there are such."""
-        return replace(self, near=(low, high)) if self.mixed else self
+        return replace(self, _near=(low, high)) if self._mixed else self
 
     @cached_property
-    def shares(self) -> list[Goal] | None:
+    def _shares(self) -> list[Goal] | None:
         """Goals that imply the mixed limits, or None if none were found."""
-        if not self.mixed:
+        if not self._mixed:
             return []
-        assert self.sample is not None
-        return _shared_goals(self.mixed, self.near, self.sample, self.ensemble.forest.allowance)
+        assert self._sample is not None
+        return _shared_goals(self._mixed, self._near, self._sample, self.ensemble.forest.allowance)
 
     @cached_property
     def limits(self) -> tuple[Goal, ...]:
         """Goals that prove the claim where all hold, and refute it where one fails."""
-        shares = [_NEVER] if self.shares is None else self.shares
+        shares = [_NEVER] if self._shares is None else self._shares
         return (*self.exact, *(goal._replace(fails_below=-math.inf) for goal in shares))
 
     @cached_property
     def sufficient(self) -> "ModelClaim":
         """A claim that implies this one, with no mixed limits. A failed proof of it ends sooner."""
-        shares = [_NEVER] if self.shares is None else self.shares
+        shares = [_NEVER] if self._shares is None else self._shares
         return (
-            ModelClaim(self.ensemble, self.stated, (*self.exact, *shares)) if self.mixed else self
+            ModelClaim(self.ensemble, self.stated, (*self.exact, *shares)) if self._mixed else self
         )
 
     @cached_property
     def ways_out(self) -> list[Goals]:
         """Sets of goals that break the claim where all fail. Mixed limits have more ways out."""
         ways = ModelClaim(self.ensemble, self.stated, self.exact).singles
-        for limit in self.mixed:
-            broken = replace(self, exact=(), mixed=(limit.opposite(),), near=None)
-            if broken.shares is not None:
+        for limit in self._mixed:
+            broken = replace(self, exact=(), _mixed=(limit.opposite(),), _near=None)
+            if broken._shares is not None:
                 ways = [*ways, broken.way_in]
         return ways
 
@@ -156,18 +156,18 @@ class ModelClaim:
 
     def judge(self, sums: np.ndarray) -> int:
         """Say whether the claim HOLDS or FAILS for one row's sums, or is DOUBTFUL."""
-        verdicts = {limit.judge(sums, self.ensemble.forest.allowance) for limit in self.mixed}
+        verdicts = {limit.judge(sums, self.ensemble.forest.allowance) for limit in self._mixed}
         verdicts |= {judge(self.goals, goal, sums) for goal in range(len(self.exact))}
         return FAILS if FAILS in verdicts else max(verdicts, default=HOLDS)
 
     def margin(self, sums: np.ndarray) -> np.ndarray:
         """Return, for rows of sums, roughly how far the claim is from failing."""
-        return least_lead((*self.exact, *self.mixed), sums)
+        return least_lead((*self.exact, *self._mixed), sums)
 
     def shortfall(self, sums: np.ndarray) -> np.ndarray:
         """Return, for rows of sums, roughly how far the claim is from holding for sure."""
         surely = [goal._replace(fails_below=goal.holds_from) for goal in self.exact]
-        return -least_lead((*surely, *self.mixed), sums)
+        return -least_lead((*surely, *self._mixed), sums)
 
     def found(self, sums: np.ndarray) -> Any:
         """Return what the claim is about, for one row's sums."""

@@ -21,7 +21,7 @@ _PARTS = 32  # a step's error costs at most this share of a block
 class ParsedRows:
     """A block of rows."""
 
-    values: Sequence[np.ndarray]  # per raw column: floats, or objects for categories
+    values: Sequence[np.ndarray]  # per column: floats, or objects for categories
     points: np.ndarray  # (rows, columns) their cells
 
     @classmethod
@@ -57,12 +57,12 @@ def read_row(context: Context, row: Any, probabilities: bool = False) -> ParsedR
 
     With `probabilities`, its types must leave those unchanged too, and not only its class.
     """
-    if (front := context.ensemble.front) is not None:
-        rows, table = _derived(context, _one_row(front, row))
-        _confirm(context, table, rows, probabilities)
-        return rows.row(0)
+    ensemble = context.ensemble
+    if (front := ensemble.front) is not None:
+        table = front.widen(_one_row(front, row))
+        return _confirmed(context, _rows(context, table), table, probabilities).row(0)
     found = _row(context, row)
-    confirm_row(context.ensemble, row, found.values, found.point, probabilities)
+    confirm_row(ensemble, row, found.values, found.point, probabilities)
     return found
 
 
@@ -73,11 +73,10 @@ def read_table(
     ensemble = context.ensemble
     frame = model_frame(context, table)
     if ensemble.front is not None:
-        ensemble = ensemble.as_whole
         table = frame
     try:
         rows = _rows(context, frame)
-    except InputError:
+    except InputError:  # find the first row at fault, to name it
         for label, values in zip(frame.index.tolist(), frame.to_numpy(dtype=object), strict=True):
             try:
                 _row(context, values)
@@ -95,11 +94,10 @@ def read_lists(
     """Check rows that were parsed from a file, and so have no types of their own."""
     frame = pd.DataFrame(lists, columns=context.ensemble.given_names, dtype=object)
     front = context.ensemble.front
-    rows, table = (
-        (_rows(context, frame), None) if front is None else _derived(context, front.typed(frame))
-    )
-    _confirm(context, table, rows, probabilities)
-    return rows
+    if front is None:
+        return _confirmed(context, _rows(context, frame), None, probabilities)
+    table = front.widen(front.typed(frame))
+    return _confirmed(context, _rows(context, table), table, probabilities)
 
 
 def model_frame(context: Context, table: Any, what: str = "The table") -> pd.DataFrame:
@@ -110,7 +108,7 @@ def model_frame(context: Context, table: Any, what: str = "The table") -> pd.Dat
         return frame
     try:
         return front.widen(frame)
-    except InputError:
+    except InputError:  # find the first row that a step rejects, to name it
         good = 0
         for rows, _ in accepted(lambda rows: front.widen(frame.iloc[rows]), len(frame)):
             if rows.start > good:
@@ -167,16 +165,13 @@ def _one_row(front: Front, row: Any) -> pd.DataFrame:
     return front.typed(pd.DataFrame(values[None], columns=front.names, dtype=object))
 
 
-def _derived(context: Context, frame: pd.DataFrame) -> tuple[ParsedRows, pd.DataFrame]:
-    assert context.ensemble.front is not None
-    table = context.ensemble.front.widen(frame)
-    return _rows(context, table), table
-
-
-def _confirm(context: Context, table: Any, rows: ParsedRows, probabilities: bool) -> None:
-    ensemble = context.ensemble if context.ensemble.front is None else context.ensemble.as_whole
-    for _, cause in confirm_table(ensemble, table, rows.values, rows.points, probabilities):
+def _confirmed(
+    context: Context, rows: ParsedRows, table: pd.DataFrame | None, probabilities: bool
+) -> ParsedRows:
+    """Return the rows, unless the user's model rejects one or answers it otherwise."""
+    for _, cause in confirm_table(context.ensemble, table, rows.values, rows.points, probabilities):
         raise cause
+    return rows
 
 
 def _row(context: Context, row: Any) -> ParsedRow:

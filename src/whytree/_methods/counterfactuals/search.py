@@ -16,8 +16,8 @@ from whytree._methods.counterfactuals.prices import Prices
 from whytree._running import Deadline
 
 BUDGET = 50_000  # work per tree
-_GUESSES = 6
-_MOST_MOVES = 8192
+_GUESSES = 6  # background rows to borrow a first answer from
+_MOST_MOVES = 8192  # tried in one step of a descent
 _MOVES_AT_ONCE = 256
 _EQUAL = 1e-9  # costs this close differ only by rounding
 
@@ -52,10 +52,9 @@ class ChangeSearch:
         ]
         if self.point is not None:
             self.prover.deadline = deadline.share(share).at
-            for clause in clauses:
-                self._improve(
-                    clause, self._changed_only(), self.prover.work + budget / 8 / len(clauses)
-                )
+            for clause in clauses:  # first among the columns that it changes, which is quick
+                until = self.prover.work + budget / 8 / len(clauses)
+                self._improve(clause, self._changed_only(), until)
         ends = np.full(len(clauses), end)
         if end < math.inf:  # each clause gets an equal share of the work that is left
             ends = np.linspace(self.prover.work, end, len(clauses) + 1)[1:]
@@ -110,6 +109,7 @@ class ChangeSearch:
                 yield clause, point
 
     def _polish(self, clause: Goals, point: np.ndarray) -> None:
+        """Undo or shorten a point's changes while it still counts, and offer it."""
         prices = self.prices
         sums = np.empty(len(self.prices.trees.start))
         revert(prices.trees, clause, point, prices.home, prices.of(point), sums)
@@ -117,6 +117,7 @@ class ChangeSearch:
         self._offer(point)
 
     def _offer(self, point: np.ndarray) -> bool:
+        """Keep a point if it is the cheapest allowed one so far, and say whether it was kept."""
         point = self.prices.settle(point)
         costs = self.prices.costs
         changed = point != costs.own
@@ -137,6 +138,7 @@ class ChangeSearch:
         return outcome != "proved"
 
     def _changed_only(self) -> np.ndarray:
+        """Return the box in which only the columns that the best point changes are free."""
         box = self.prices.box.copy()
         layout = self.prices.trees.layout
         for i in np.flatnonzero(self.point == self.prices.costs.own).tolist():
@@ -145,6 +147,7 @@ class ChangeSearch:
         return box
 
     def _improve(self, clause: Goals, box: np.ndarray, until: float) -> bool:
+        """Look for cheaper points in a box, up to some total work. Say whether none is left."""
         costs = self.prices.costs._replace(taken=self.taken)
         box = box.copy()
         costs.best[0] = self.cost * (1 - _EQUAL)
@@ -152,11 +155,9 @@ class ChangeSearch:
             return True
         if self.prover.late:
             return False
-        allowed = until - self.prover.work
+        work = until - self.prover.work
         self.prover.begin(clause, box)
-        for status in self.prover.reports(
-            cheapest.search, clause, self.prover.work + allowed, costs
-        ):
+        for status in self.prover.reports(cheapest.search, clause, self.prover.work + work, costs):
             if status == branch.PROVED:
                 return True
             if status == branch.REFUTED:

@@ -48,7 +48,8 @@ class Reasons(Block[Reason]):
     """Contributions, factors and statements for every row."""
 
     def __init__(self, request: ReasonRequest, rows: ParsedRows) -> None:
-        self.request, self.rows = request, rows
+        self.request = request
+        self.rows = rows
         self.answers, self.sums = _answers(request.question, rows)
         self.sides = np.array([request.side_of(answer.prediction) for answer in self.answers])
         self.baselines = {side: request.baseline(side) for side in set(self.sides.tolist())}
@@ -60,7 +61,8 @@ class Reasons(Block[Reason]):
         return len(self.rows)
 
     def __getitem__(self, position: int) -> Reason:
-        context, decisive = self.request.question.context, self.decisive.get(position)
+        context = self.request.question.context
+        decisive = self.decisive.get(position)
         factors = self.leading[position, : self.counts[position]].tolist()
         extras: dict[str, Any] = {
             "_views": tuple(context.view(i, self._value(self.rows, position, i)) for i in factors)
@@ -71,7 +73,9 @@ class Reasons(Block[Reason]):
             pair = _joined([rows.take(np.array([position])) for rows in (self.rows, self.far)])
             sizes = np.abs(self.values[position, self.request.player_of])
             order = np.lexsort((-sizes, self.ranks[position])).tolist()
-            answer, claim, box = self.answers[position], self.proved[position], self.boxes[position]
+            answer = self.answers[position]
+            claim = self.proved[position]
+            box = self.boxes[position]
             extras["sufficient"] = rule_between(context, answer, claim, pair, box, order)
         return self._reason(position, **extras)
 
@@ -83,10 +87,12 @@ class Reasons(Block[Reason]):
     def _contribute(self) -> None:
         """Find each player's contribution and each column's, and each row's score."""
         self.values = np.empty((len(self), len(self.request.names)))
-        self.by_column, self.scores = np.empty(self.rows.points.shape), np.empty(len(self))
+        self.by_column = np.empty(self.rows.points.shape)
+        self.scores = np.empty(len(self))
         for side, baseline in self.baselines.items():
             chosen = self.sides == side
-            points, by_column = self.rows.points[chosen], baseline.by_column
+            points = self.rows.points[chosen]
+            by_column = baseline.by_column
             self.values[chosen] = values = baseline.shapley.values(points)
             self.by_column[chosen] = (
                 values if by_column is baseline.shapley else by_column.values(points)
@@ -95,7 +101,8 @@ class Reasons(Block[Reason]):
 
     def _rank(self) -> None:
         """Choose the factors, and the column that speaks for each."""
-        request, players = self.request, self.values.shape[1]
+        request = self.request
+        players = self.values.shape[1]
         strengths = self.values if isinstance(request.output, ClassOutput) else np.abs(self.values)
         self.order = np.argsort(-strengths, kind="stable")[:, : request.options.max_factors]
         noise = _NOISE * np.abs(self.values).sum(axis=1, keepdims=True)
@@ -114,7 +121,9 @@ class Reasons(Block[Reason]):
 
     def _state(self) -> None:
         """Find what is decisive and what is sufficient, where the factors speak for the answer."""
-        request, rows, sides = self.request, self.rows, sorted(self.baselines)
+        request = self.request
+        rows = self.rows
+        sides = sorted(self.baselines)
         typicals = _joined([self.baselines[side].reference.typical for side in sides])
         typical = typicals.take(np.searchsorted(sides, self.sides))
         # Free text and identifiers have no typical value, only another row's. They stay.
@@ -144,21 +153,30 @@ class Reasons(Block[Reason]):
         return "sufficient" if self.proved[row] == self.answers[row].claim.stated else "bounded"
 
     def _reason(self, row: int, **extras: Any) -> Reason:
-        request, answer, decisive = self.request, self.answers[row], self.decisive.get(row)
-        baseline, score = self.baselines[self.sides[row]], float(self.scores[row])
-        contributions, count = self.values[row].tolist(), self.counts[row]
-        players, columns = self.order[row, :count].tolist(), self.leading[row, :count].tolist()
+        request = self.request
+        answer = self.answers[row]
+        decisive = self.decisive.get(row)
+        baseline = self.baselines[self.sides[row]]
+        score = float(self.scores[row])
+        contributions = self.values[row].tolist()
+        count = self.counts[row]
+        players = self.order[row, :count].tolist()
+        columns = self.leading[row, :count].tolist()
         effects = baseline.scale.effects([contributions[i] for i in players], baseline.base, score)
         context = request.question.context
-        ensemble, factors = request.question.ensemble, []
+        ensemble = request.question.ensemble
+        factors = []
         has_derived = bool(ensemble.derivations)
         assumes = has_derived or ensemble.columnwise or ensemble.has_groups
         for player, i, effect in zip(players, columns, effects, strict=True):
-            value, typical = self._value(self.rows, row, i), self._value(self.typical, row, i)
+            value = self._value(self.rows, row, i)
+            typical = self._value(self.typical, row, i)
             if ensemble.observed[i].personal:
                 typical = WITHHELD
-            name, shares = ensemble.columns[i].name, baseline.reference.spreads[i].shares(value)
-            feature, contribution = request.names[player], contributions[player]
+            name = ensemble.columns[i].name
+            shares = baseline.reference.spreads[i].shares(value)
+            feature = request.names[player]
+            contribution = contributions[player]
             factors.append(Factor(feature, value, typical, contribution, effect, name, *shares))
         return Reason(
             factors=tuple(factors),
@@ -203,7 +221,8 @@ class Reasons(Block[Reason]):
 
     def _by_task(self, row: int, baseline: Baseline, decisive: Decisive | None) -> dict[str, Any]:
         """Return the fields that differ between a class and a number."""
-        output, side = self.request.output, self.sides[row]
+        output = self.request.output
+        side = self.sides[row]
         if not isinstance(output, ClassOutput):
             return {"unit": baseline.scale.unit}
         fields = {"unit": "score", "label": output.classes[side]}

@@ -1,6 +1,8 @@
 """What holds of a reason's factors: that they are decisive, and that they are sufficient.
 
-The second row has the factors' own values, and typical values everywhere else.
+Decisive: with typical values in the first few factors, the row gets another answer.
+Sufficient: the answer holds from the row to a second one, which has the factors' own values and
+typical values everywhere else.
 """
 
 import math
@@ -29,7 +31,7 @@ from whytree._proofs.rule import Rule
 from whytree._statements.claims import Claim
 from whytree._statements.conditions import Condition
 
-_WORK_PER_TREE = 300
+_WORK_PER_TREE = 300  # for the proof that the factors are sufficient
 
 
 class Decisive(NamedTuple):
@@ -38,8 +40,8 @@ class Decisive(NamedTuple):
     factors: int
     prediction: Any
     sums: np.ndarray
-    frame: pd.DataFrame  # all that the live model was asked about
-    position: int  # in that
+    frame: pd.DataFrame  # all rows that the model was asked about
+    position: int  # of this one among them
 
 
 class _Trial(NamedTuple):
@@ -167,7 +169,8 @@ def proved_claims(
     if not claims:
         return {}
     trees = next(iter(claims.values())).ensemble.trees
-    prover, proved = Prover(trees), {}
+    prover = Prover(trees)
+    proved = {}
     budget = _WORK_PER_TREE * max(len(trees.roots), 100)
     for (row, claim), sums in zip(claims.items(), sums_of(trees, corners[[*claims]]), strict=True):
         prover.point[:] = corners[row]
@@ -186,7 +189,9 @@ def rule_between(
     order: Iterable[int],
 ) -> Rule:
     """Write the inputs between two rows as a rule. The conditions hold no more than the box."""
-    ensemble, own, other = context.ensemble, rows.row(0), rows.row(1)
+    ensemble = context.ensemble
+    own = rows.row(0)
+    other = rows.row(1)
     kept = [i for i in order if not is_free(ensemble.layout, box, ensemble.whole, i)]
     conditions = []
     for i in kept:
