@@ -7,7 +7,8 @@ import pytest
 from whytree._columns.observed import ColumnView, Distribution
 from whytree._methods.segments.explain import Columns, Labels, find_segments
 from whytree._methods.segments.result import Subject
-from whytree._methods.segments.search import ANY, BinnedColumn, climb, cost, set_mask, table_of
+from whytree._methods.segments.search import BinnedColumn, GainTable, climb, cost
+from whytree._proofs.bins import ANY, BinnedRule, set_mask
 from whytree._statements.conditions import Condition
 
 
@@ -41,7 +42,7 @@ def test_a_move_is_the_best_condition_there_is(seed):
     numbers, words = rng.choice([1, 2, 3, 4, 5, np.nan], 200), rng.choice([*"abcd", None], 200)
     words[:3] = "rare"
     columns = [BinnedColumn.of(Condition("x"), values) for values in (numbers, words)]
-    table, gains = table_of(columns, np.tile(np.arange(200), (2, 1))), rng.normal(size=200)
+    table, gains = GainTable.of(columns, np.tile(np.arange(200), (2, 1))), rng.normal(size=200)
     ranges = [(2 << high) - (1 << low) for low in range(2, 7) for high in range(low, 7)]
     options = [[ANY, 1, *(a | b for a, b in product(ranges, (0, 1)))], [ANY, *range(1, 64)]]
 
@@ -52,12 +53,12 @@ def test_a_move_is_the_best_condition_there_is(seed):
         return gains[inside].sum() - sum(cost(table, i, m) for i, m in enumerate(masks))
 
     column, other = seed % 2, 1 - seed % 2
-    masks, misses = np.full(2, ANY), np.zeros(200, np.int32)
+    rule = BinnedRule.empty(200, 2)
     for i in 0, 1:
-        set_mask(table, masks, misses, i, rng.choice(options[i]))
-    climb(table, gains, 1.0, masks, misses, np.arange(2) == column, 2, 1)
-    trials = [np.where(np.arange(2) == other, masks, mask) for mask in options[column]]
-    assert worth(masks) == pytest.approx(max(map(worth, trials)))
+        set_mask(table.rows, rule, i, rng.choice(options[i]))
+    climb(table, gains, 1.0, rule, np.arange(2) == column, 2, 1)
+    trials = [np.where(np.arange(2) == other, rule.masks, mask) for mask in options[column]]
+    assert worth(rule.masks) == pytest.approx(max(map(worth, trials)))
 
 
 def test_planted_overlapping_rules_are_recovered_with_round_bounds():

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import betaincinv
 
+from whytree._methods.rules.counts import CellBins, ErrorCounts
 from whytree._methods.rules.options import RuleOptions
 from whytree._methods.rules.proposals import MARGINS, most_precise, widest
 from whytree._methods.rules.proved import proved_rule
@@ -14,15 +15,15 @@ from whytree._methods.rules.result import EstimatedRule
 from whytree._models.context import Context, ParsedRow
 from whytree._models.counterexamples import near_row
 from whytree._models.goals import ModelClaim
-from whytree._proofs.bins import Bins, BinTally
 from whytree._proofs.conditions import condition_of, rule_fields
-from whytree._proofs.draws import Pools
+from whytree._proofs.draws import DRAWS, Pools
 from whytree._proofs.questions import Answer, Question, answer_for
 from whytree._proofs.rule import Rule
 from whytree._running import Deadline
 from whytree._statements.conditions import Condition
 
 _CONFIDENCE = 0.95
+_MOST_FAILURES = 32  # failing draws among which the search for an exception picks its start
 
 
 def exception_fields(
@@ -54,7 +55,7 @@ def estimated_rule(question: Question, options: RuleOptions, row: ParsedRow) -> 
 
 
 def wide_rule(question: Question, options: RuleOptions, row: ParsedRow) -> EstimatedRule | None:
-    """Return the same rule if a wide one is certified. The search for a narrow one is slow."""
+    """Return what `estimated_rule` does if a wide rule is certified, without its slow fallbacks."""
     found = _certified(question, options, row, Deadline.after(options.time_limit), thorough=False)
     return found if isinstance(found, EstimatedRule) else None
 
@@ -67,22 +68,24 @@ def _certified(
     Without a precision, the one candidate is the most precise, and any bound will do.
     """
     confidence = options.confidence or _CONFIDENCE
-    context, answer = question.context, answer_for(question, row)
-    bins, pools = Bins.of(context), Pools.of(context)
+    context = question.context
+    answer = answer_for(question, row)
+    bins = CellBins.of(context)
+    pools = Pools.of(context)
     searched = pools.search.meets(answer.claim, deadline.share(1 / 3))
     good = pools.certify.meets(answer.claim, deadline.share(1 / 2))
-    tally = BinTally.of(bins, searched, bins.home(row.point))
+    counts = bins.counts(row.point, searched)
     # Each candidate that may be tested has its share of the risk.
     risk = (1 - confidence) / (1 if options.precision is None else len(MARGINS))
-    for masks in _candidates(context, options, tally, risk, len(good), deadline, thorough):
+    for masks in _candidates(context, options, counts, risk, len(good), deadline, thorough):
         box, columns = bins.box(context, masks)
-        for i in columns:  # wording may narrow the box, and it is the words that are certified
+        for i in columns:  # short bounds may narrow the box, and the stated rule is certified
             condition_of(context, row, box, i)
         inside = pools.certify.inside(context.ensemble, box, columns, len(good))
         bound = _lower_bound(int(good[inside].sum()), len(inside), risk)
         if options.precision is None or bound >= options.precision:
             fields = rule_fields(context, answer, row, box, _ranked(context, good, box, columns))
-            failures = pools.certify.cells[:, inside[~good[inside]][:32]].T
+            failures = pools.certify.cells[:, inside[~good[inside]][:_MOST_FAILURES]].T
             return EstimatedRule(
                 status="estimated",
                 precision_bound=bound,
@@ -92,28 +95,29 @@ def _certified(
                 **fields,
                 **exception_fields(context, answer.claim, row, fields["conditions"], failures),
             )
-    return _unreached(options, hurried=min(len(searched), len(good)) < len(bins.table))
+    return _unreached(options, hurried=min(len(searched), len(good)) < DRAWS)
 
 
 def _candidates(
     context: Context,
     options: RuleOptions,
-    tally: BinTally,
+    counts: ErrorCounts,
     risk: float,
     n_certify: int,
     deadline: Deadline,
     thorough: bool,
 ) -> Iterator[np.ndarray]:
     """Yield the widest rules that may reach the precision and, if few do, the most precise."""
-    longest, wide = options.max_conditions or len(tally.home), []
-    if len(tally.home) == 0:  # no tree has a split
-        yield tally.home
+    longest = options.max_conditions or len(counts.home)
+    wide = []
+    if len(counts.home) == 0:  # no tree has a split
+        yield counts.home
         return
     if options.precision is not None:
-        wide = widest(tally, options.precision, longest, risk, n_certify, deadline.share(1 / 2))
+        wide = widest(counts, options.precision, longest, risk, n_certify, deadline.share(1 / 2))
     yield from wide
     if thorough and len(wide) < len(MARGINS):
-        yield most_precise(tally, longest, len(context.ensemble.points), deadline)
+        yield most_precise(counts, longest, len(context.ensemble.points), deadline)
 
 
 def _lower_bound(agreeing: int, rows: int, risk: float) -> float:

@@ -1,9 +1,10 @@
 """Propose estimated rules: the widest of a given precision, or the most precise of a given size.
 
-The climb changes one column at a time to maximise `rows - price * errors`, at rising prices. On
-its way it notes the best rule that stays within each table of allowed errors.
+`widest` climbs: it changes one column at a time to maximise `rows - price * errors`, at rising
+prices. On its way it notes, for each safety margin, the widest rule that has few enough errors.
 
-A rule's score is Wilson's lower bound on its precision, so a few lucky rows do not win.
+`most_precise` is a beam search. It scores a rule by Wilson's lower bound on its precision, so a few
+lucky rows do not win.
 """
 
 import math
@@ -13,12 +14,21 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from whytree._engine.jit import kernel, step
+from whytree._engine.jit import int64, kernel, step
 from whytree._engine.records import by_address
-from whytree._proofs.bins import ERRORS, ROWS, BinTally, lay_out, mask_of, recount, totals
+from whytree._methods.rules.counts import (
+    ERRORS,
+    ROWS,
+    ErrorCounts,
+    line_up,
+    mask_of,
+    recount,
+    totals,
+)
+from whytree._proofs.bins import ANY, set_mask
 from whytree._running import Deadline
 
-LENGTH_COST = 0.8  # a rule's score is multiplied by this for each condition
+_LENGTH_COST = 0.8  # a rule's score is multiplied by this for each condition
 _END_COST = 0.985  # and by this for each closed end of a range, which may fit noise
 _FEE = 0.03  # the share of the agreeing rows that a new condition must gain in the climb
 _MOVES = 4  # per price
@@ -31,72 +41,78 @@ _CLIMBS = 2
 
 _BEAM = 6
 _Z = 3.0  # standard errors. Many rules are tried, so it takes more than the usual two
-# The precision that each must add, lest it fit noise and burden the reader.
+# The precision that each part of a rule must add. Less may be noise, and burdens the reader.
 _CONDITION_COST = 0.003
 _PRECISE_END_COST = 0.001  # a closed end of a range
 _CATEGORY_COST = 0.003  # a category that the condition names
-_PRIOR_ERRORS = 4
-_RETUNES = 3
+_PRIOR_ERRORS = 4  # see `line_up`
+_RETUNES = 3  # how often a rule's bounds are moved after a condition has joined
 
 
 @by_address
 class RuleClimb(NamedTuple):
     """One row's search."""
 
-    tally: BinTally
+    counts: ErrorCounts
     allowed: np.ndarray  # (margins, draws + 1) errors by number of rows, loosest margin first
     longest: int
     best: np.ndarray  # (margins, columns)
     scores: np.ndarray  # (margins) 0 until a rule is found
 
     @classmethod
-    def of(cls, tally: BinTally, allowed: np.ndarray, longest: int) -> "RuleClimb":
+    def of(cls, counts: ErrorCounts, allowed: np.ndarray, longest: int) -> "RuleClimb":
         """Set up a search."""
-        best = np.full((len(allowed), len(tally.home)), -1)
-        return cls(tally, allowed, longest, best, np.zeros(len(allowed)))
+        best = np.full((len(allowed), len(counts.home)), ANY)
+        return cls(counts, allowed, longest, best, np.zeros(len(allowed)))
 
 
 @kernel
 def climb(state: RuleClimb, prices: np.ndarray, avoided: np.ndarray) -> None:
     """Climb from the empty rule. Its first column is none of `avoided`, and is added to them."""
-    for column in range(len(state.tally.masks)):
-        state.tally.masks[column] = -1
-    length, first = _count(state), True
+    rows = state.counts.draws
+    rule = state.counts.rule
+    for column in range(len(rule.masks)):
+        set_mask(rows, rule, column, int64(ANY))
+    length = _count(state)
+    first = True
     for price in prices:
         for _ in range(_MOVES):
             column, mask = _best_move(state, price, length, avoided, first)
             if column < 0:
                 break
             avoided[column] |= first
-            state.tally.masks[column], first = mask, False
+            set_mask(rows, rule, column, mask)
+            first = False
             length = _count(state)
 
 
 @step
 def _count(state: RuleClimb) -> int:
-    """Fill the tally, note the best rules one change away, and return the rule's length."""
-    masks, length = state.tally.masks, recount(state.tally)
+    """Count the draws, note the best rules one change away, and return the rule's length."""
+    masks = state.counts.rule.masks
+    length = recount(state.counts)
     for column in range(len(masks)):
-        if masks[column] != -1 or length < state.longest:
-            _note_best(state, column, length - (masks[column] != -1))
+        if masks[column] != ANY or length < state.longest:
+            _note_best(state, column, length - (masks[column] != ANY))
     return length
 
 
 @step
 def _note_best(state: RuleClimb, column: int, others: int) -> None:
     """Note the widest allowed rules that differ from the current one in this column."""
-    line, weight = state.tally.line, LENGTH_COST**others
-    rows, errors = totals(state.tally, column, -1)
+    line = state.counts.line
+    weight = _LENGTH_COST**others
+    rows, errors = totals(state.counts, column, ANY)
     for margin in range(len(state.scores)):
         if errors <= state.allowed[margin, rows] and rows * weight > state.scores[margin]:
-            _keep(state, margin, rows * weight, column, -1)
+            _keep(state, margin, rows * weight, column, ANY)
     price = state.allowed.shape[1] / (max(state.allowed[0, -1], 0) + 1)
-    count, place, mask, more_rows, more_errors = lay_out(state.tally, column, price, 0)
+    count, place, mask, more_rows, more_errors = line_up(state.counts, column, price, 0)
     for start in range(place + 1):
         for end in range(count, place, -1):
             rows = more_rows + line[end, ROWS] - line[start, ROWS]
             errors = more_errors + line[end, ERRORS] - line[start, ERRORS]
-            score = rows * weight * LENGTH_COST
+            score = rows * weight * _LENGTH_COST
             if score <= state.scores[-1]:
                 break
             score *= (_END_COST if start > 0 else 1.0) * (_END_COST if end < count else 1.0)
@@ -109,9 +125,10 @@ def _note_best(state: RuleClimb, column: int, others: int) -> None:
 
 @step
 def _keep(state: RuleClimb, margin: int, score: float, column: int, mask: int) -> None:
-    for other in range(len(state.tally.masks)):
-        state.best[margin, other] = state.tally.masks[other]
-    state.best[margin, column], state.scores[margin] = mask, score
+    for other in range(len(state.counts.rule.masks)):
+        state.best[margin, other] = state.counts.rule.masks[other]
+    state.best[margin, column] = mask
+    state.scores[margin] = score
 
 
 @step
@@ -119,18 +136,20 @@ def _best_move(
     state: RuleClimb, price: float, length: int, avoided: np.ndarray, first: bool
 ) -> tuple[int, int]:
     """Return the column, or -1, and the new mask that gain the most."""
-    best, best_column, best_mask = 0.0, -1, -1
-    for column in range(len(state.tally.masks)):
-        new = state.tally.masks[column] == -1
+    best, best_column, best_mask = 0.0, -1, ANY
+    for column in range(len(state.counts.rule.masks)):
+        new = state.counts.rule.masks[column] == ANY
         if (new and length >= state.longest) or (first and avoided[column]):
             continue
-        rows, errors = totals(state.tally, column, state.tally.masks[column])
-        now, fee = rows - price * errors, _FEE * (rows - errors)
+        rows, errors = totals(state.counts, column, state.counts.rule.masks[column])
+        now = rows - price * errors
+        fee = _FEE * (rows - errors)
         gain, mask = _best_run(state, column, price)
         gain -= now + (fee if new else 0.1 * fee)
-        rows, errors = totals(state.tally, column, -1)
+        rows, errors = totals(state.counts, column, ANY)
         if not new and rows - price * errors + 0.5 * fee - now > gain:
-            gain, mask = rows - price * errors + 0.5 * fee - now, -1
+            gain = rows - price * errors + 0.5 * fee - now
+            mask = ANY
         if gain > best:
             best, best_column, best_mask = gain, column, mask
     return best_column, best_mask
@@ -138,9 +157,11 @@ def _best_move(
 
 @step
 def _best_run(state: RuleClimb, column: int, price: float) -> tuple[float, int]:
-    line = state.tally.line
-    count, place, mask, rows, errors = lay_out(state.tally, column, price, 0)
-    start, end, low, high = 0, count, np.inf, -np.inf
+    """Return the highest `rows - price * errors` of a condition on a column, and its mask."""
+    line = state.counts.line
+    count, place, mask, rows, errors = line_up(state.counts, column, price, 0)
+    start, end = 0, count
+    low, high = np.inf, -np.inf
     for at in range(count + 1):
         value = line[at, ROWS] - price * line[at, ERRORS]
         if at <= place and value < low:
@@ -151,20 +172,26 @@ def _best_run(state: RuleClimb, column: int, price: float) -> tuple[float, int]:
 
 
 def widest(
-    tally: BinTally, precision: float, longest: int, risk: float, n_certify: int, deadline: Deadline
+    counts: ErrorCounts,
+    precision: float,
+    longest: int,
+    risk: float,
+    n_certify: int,
+    deadline: Deadline,
 ) -> list[np.ndarray]:
     """Return the best rule found for each margin, widest first.
 
     Each is to be tested on `n_certify` other draws, with this risk of a wrong bound.
     """
-    prices = _prices(1 - float(tally.wrong.mean()), precision)
-    for size in sorted({min(_FIRST_DRAWS, len(tally.table)), len(tally.table)}):
-        first = tally._replace(table=tally.table[:size], wrong=tally.wrong[:size])
-        state = RuleClimb.of(first, _allowed(precision, risk, size, n_certify), longest)
-        avoided = np.zeros(len(tally.home), bool)
+    prices = _prices(counts.base_rate, precision)
+    for size in sorted({min(_FIRST_DRAWS, counts.n_draws), counts.n_draws}):
+        state = RuleClimb.of(
+            counts.first(size), _allowed(precision, risk, size, n_certify), longest
+        )
+        avoided = np.zeros(len(counts.home), bool)
         for _ in range(_CLIMBS):
             climb(state, prices, avoided)
-        enough = _ENOUGH * LENGTH_COST ** (state.best[1] != -1).sum()
+        enough = _ENOUGH * _LENGTH_COST ** (state.best[1] != ANY).sum()
         if state.scores[1] >= enough or deadline.passed:
             break
     return list({masks.tobytes(): masks for masks in state.best[state.scores > 0]}.values())
@@ -179,7 +206,7 @@ def _allowed(precision: float, risk: float, size: int, n_certify: int) -> np.nda
 
 
 def _prices(start: float, goal: float) -> np.ndarray:
-    """Prices of an error at which the odds of being right double, up to past the goal's."""
+    """Return prices of an error that double, from the empty rule's odds to past the goal's."""
     last = 2.5 * goal / (1 - goal)
     first = min(max(1.5 * start / (1 - start + 1e-9), 1e-3), last / 4)
     return 1 + np.geomspace(first, last, 1 + int(np.log2(last / first)))
@@ -194,12 +221,12 @@ class Candidate(NamedTuple):
 
     @property
     def columns(self) -> tuple[int, ...]:
-        """Those with a condition."""
-        return tuple(np.flatnonzero(self.masks != -1).tolist())
+        """The columns that have a condition."""
+        return tuple(np.flatnonzero(self.masks != ANY).tolist())
 
 
 @by_address
-class Conditions(NamedTuple):
+class _BestConditions(NamedTuple):
     """For each column, a mask, its cost, and the rule's bound with it, less that cost."""
 
     masks: np.ndarray
@@ -208,61 +235,60 @@ class Conditions(NamedTuple):
 
 
 def most_precise(
-    tally: BinTally, longest: int, n_background: int, deadline: Deadline
+    counts: ErrorCounts, longest: int, n_background: int, deadline: Deadline
 ) -> np.ndarray:
     """Return the best rule found with at most `longest` conditions."""
     # Draws repeat the background's rows, and so are no more evidence than those are.
-    z_squared = _Z**2 * max(1.0, len(tally.table) / n_background)
-    share = 1 - float(tally.wrong.mean())
-    best = Candidate(-math.inf, np.full(len(tally.home), -1), np.zeros(len(tally.home)))
+    z_squared = _Z**2 * max(1.0, counts.n_draws / n_background)
+    share = counts.base_rate
+    best = Candidate(-math.inf, np.full(len(counts.home), ANY), np.zeros(len(counts.home)))
     beam = [best._replace(score=share)]
     for _ in range(longest):
         longer: dict[tuple[int, ...], Candidate] = {}
         for rule in beam:
-            for found in _changes(tally, rule, z_squared, rule.masks == -1, _BEAM):
+            for found in _changes(counts, rule, z_squared, rule.masks == ANY, _BEAM):
                 longer[found.columns] = max(found, longer.get(found.columns, found), key=_score)
         leaders = sorted(longer.values(), key=_score, reverse=True)[:_BEAM]
-        beam = [_retuned(tally, rule, z_squared) for rule in leaders]
+        beam = [_retuned(counts, rule, z_squared) for rule in leaders]
         leader = max(beam, key=_score, default=best)
         if leader.score <= best.score:
             break
         best = leader
         if deadline.passed:
             return best.masks
-    return _swapped(tally, best, z_squared).masks
+    return _swapped(counts, best, z_squared).masks
 
 
 def _score(rule: Candidate) -> float:
     return rule.score
 
 
-def _retuned(tally: BinTally, rule: Candidate, z_squared: float) -> Candidate:
+def _retuned(counts: ErrorCounts, rule: Candidate, z_squared: float) -> Candidate:
     """Move the rule's bounds. An early condition is often too narrow once others have joined."""
     for _ in range(_RETUNES):
-        found = _changes(tally, rule, z_squared, rule.masks != -1, 1)
+        found = _changes(counts, rule, z_squared, rule.masks != ANY, 1)
         if not found or found[0].score <= rule.score:
             break
         rule = found[0]
     return rule
 
 
-def _swapped(tally: BinTally, rule: Candidate, z_squared: float) -> Candidate:
+def _swapped(counts: ErrorCounts, rule: Candidate, z_squared: float) -> Candidate:
     """Try another column in the place of each condition."""
     for column in rule.columns:
-        shorter = _with(rule, column, -1, 0.0)
-        others = _changes(tally, shorter, z_squared, shorter.masks == -1, 2)
-        rule = max(rule, *(_retuned(tally, other, z_squared) for other in others), key=_score)
+        shorter = _with(rule, column, ANY, 0.0)
+        others = _changes(counts, shorter, z_squared, shorter.masks == ANY, 2)
+        rule = max(rule, *(_retuned(counts, other, z_squared) for other in others), key=_score)
     return rule
 
 
 def _changes(
-    tally: BinTally, rule: Candidate, z_squared: float, columns: np.ndarray, count: int
+    counts: ErrorCounts, rule: Candidate, z_squared: float, columns: np.ndarray, count: int
 ) -> list[Candidate]:
     """Return the best rules that differ from this one in one of the flagged columns."""
-    tally.masks[:] = rule.masks
-    best = Conditions(rule.masks.copy(), np.zeros(len(columns)), np.zeros(len(columns)))
+    best = _BestConditions(rule.masks.copy(), np.zeros(len(columns)), np.zeros(len(columns)))
     price = 1 / (1 - rule.score + _CONDITION_COST)
-    _best_conditions(tally, columns, z_squared, price, best)
+    _best_conditions(counts, columns, z_squared, price, best)
     scores = np.where(columns, best.scores + rule.costs - rule.costs.sum(), -math.inf)
     return [
         _with(rule, i, best.masks[i], best.costs[i])._replace(score=float(scores[i]))
@@ -271,29 +297,34 @@ def _changes(
 
 
 def _with(rule: Candidate, column: int, mask: int, cost: float) -> Candidate:
-    masks, costs = rule.masks.copy(), rule.costs.copy()
-    masks[column], costs[column] = mask, cost
+    masks = rule.masks.copy()
+    costs = rule.costs.copy()
+    masks[column] = mask
+    costs[column] = cost
     return Candidate(rule.score, masks, costs)
 
 
 @kernel
 def _best_conditions(
-    tally: BinTally, columns: np.ndarray, z_squared: float, price: float, best: Conditions
+    counts: ErrorCounts, columns: np.ndarray, z_squared: float, price: float, best: _BestConditions
 ) -> None:
-    """Find each flagged column's best condition, or none, with the others as they are."""
-    recount(tally)
-    line = tally.line
+    """Find each flagged column's best condition, or none, with the others as `best` has them."""
+    for column in range(len(columns)):
+        set_mask(counts.draws, counts.rule, column, best.masks[column])
+    recount(counts)
+    line = counts.line
     for column in range(len(columns)):
         if not columns[column]:
             continue
-        rows, errors = totals(tally, column, -1)
-        best.masks[column], best.scores[column] = -1, _wilson(rows, errors, z_squared)
-        count, place, mask, more_rows, more_errors = lay_out(tally, column, price, _PRIOR_ERRORS)
+        rows, errors = totals(counts, column, ANY)
+        best.masks[column] = ANY
+        best.scores[column] = _wilson(rows, errors, z_squared)
+        count, place, mask, more_rows, more_errors = line_up(counts, column, price, _PRIOR_ERRORS)
         for start in range(place + 1):
             for end in range(count, place, -1):
                 rows = more_rows + line[end, ROWS] - line[start, ROWS]
                 errors = more_errors + line[end, ERRORS] - line[start, ERRORS]
-                if tally.home[column] < tally.ordered[column]:
+                if counts.home[column] < counts.ordered[column]:
                     cost = _CONDITION_COST + _PRECISE_END_COST * ((start > 0) + (end < count))
                 else:
                     cost = _CONDITION_COST + _CATEGORY_COST * min(end, count - end)

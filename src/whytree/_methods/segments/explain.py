@@ -16,10 +16,10 @@ from whytree._methods.segments.search import (
     MISSING,
     OTHER,
     BinnedColumn,
-    Box,
+    GainTable,
     SegmentSearch,
-    table_of,
 )
+from whytree._proofs.bins import BinnedRule, admits
 from whytree._proofs.draws import draw_rows
 from whytree._statements.conditions import Condition, covered
 
@@ -31,72 +31,6 @@ _MOST_DRAWN_VALUES = 20_000_000
 _REAL_WEIGHT = 0.25  # the real rows weigh at least this much beside all the drawn ones
 _FOUND_LEVEL = 0.002  # the chance of reporting anything when the labels are random
 _SEGMENT_LEVEL = 0.05  # at which each segment must then beat the base rate
-
-
-def conditions_of(
-    search: SegmentSearch, boxes: list[Box], columns: list[BinnedColumn], rows: np.ndarray
-) -> list[tuple[Condition, ...]]:
-    """Word each rule. The condition without which it would lose the most comes first."""
-    rules = []
-    for box in boxes:
-        gains = search.gains([other for other in boxes if other is not box])
-        held = {i: box.masks[i] >> search.table.by_column[i] & 1 == 1 for i in box.columns}
-        conditions, losses = {}, {}
-        for i in box.columns:
-            column, mask = columns[i], int(box.masks[i])
-            # Only the rows that meet the other conditions depend on this one.
-            decided = np.all([held[j] | (j == i) for j in held], axis=0) & (gains != 0)
-            losses[i] = gains[decided & ~held[i]].sum()
-            if column.numeric:
-                values = column.values[rows[i, decided]]
-                conditions[i] = _range(column, mask, values, gains[decided], _ROUNDING * search.fee)
-            else:
-                conditions[i] = _categories(column, mask)
-        rules.append(tuple(conditions[i] for i in sorted(losses, key=losses.__getitem__)))
-    return rules
-
-
-def _taken(column: BinnedColumn, mask: int) -> np.ndarray:
-    return mask >> np.arange(FIRST, column.size) & 1 == 1
-
-
-def _categories(column: BinnedColumn, mask: int) -> Condition:
-    condition = replace(column.blank, missing=bool(mask >> MISSING & 1))
-    if mask >> OTHER & 1:
-        return replace(condition, excluded=tuple(column.names[~_taken(column, mask)]))
-    return replace(condition, categories=tuple(column.names[_taken(column, mask)]))
-
-
-def _range(
-    column: BinnedColumn, mask: int, values: np.ndarray, gains: np.ndarray, slack: float
-) -> Condition:
-    condition = replace(column.blank, missing=bool(mask >> MISSING & 1))
-    taken = FIRST + np.flatnonzero(_taken(column, mask))
-    if len(taken) == 0:
-        return replace(condition, categories=())
-    inside = column.values[np.isin(column.bins, taken)]
-    low, high = float(inside.min()), float(inside.max())
-    lower = upper = None
-    if taken[-1] < column.size - 1:
-        rest = values >= (low if taken[0] > FIRST else -np.inf)
-        upper = high = _upper_bound(values[rest], gains[rest], high, slack)
-    if taken[0] > FIRST:
-        rest = values <= (np.inf if upper is None else upper)
-        lower = 0.0 - _upper_bound(-values[rest], gains[rest], -low, slack)
-    return replace(condition, lower=lower, upper=upper)
-
-
-def _upper_bound(values: np.ndarray, gains: np.ndarray, start: float, slack: float) -> float:
-    """Return the roundest limit up to which the values gain nearly the most."""
-    distinct, places = np.unique(values, return_inverse=True)
-    if len(distinct) < 2:
-        return start
-    totals = np.bincount(places, gains).cumsum()[:-1]
-    best = totals.argmax()
-    worse = np.flatnonzero(totals < totals[best] - slack)
-    first = worse[worse < best].max(initial=-1) + 1
-    end = worse[worse > best].min(initial=len(totals))
-    return shortest_decimal(float(distinct[first]), before(distinct[end]), float(distinct[best]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,9 +68,11 @@ def find_segments(
     rules = []
     if table.blanks and 0 < labels.flags[searched].sum() < len(searched):
         rules = _search(table, labels, searched, max_rules, max_conditions, rng)
-    frame, flags = table.frame.iloc[held], labels.flags[held]
+    frame = table.frame.iloc[held]
+    flags = labels.flags[held]
     inside = _borne_out({rule: covered(rule, frame, frame.shape[1]) for rule in rules}, flags)
-    segments, taken = [], np.zeros(len(held), bool)
+    segments = []
+    taken = np.zeros(len(held), bool)
     while added := {rule: int((own & flags & ~taken).sum()) for rule, own in inside.items()}:
         rule = max(added, key=added.__getitem__)
         own = inside.pop(rule)
@@ -178,10 +114,83 @@ def _search(
     draws = min(_MOST_DRAWS, _MOST_ROWS - len(searched), _MOST_DRAWN_VALUES // table.frame.shape[1])
     if labels.of_drawn is not None and draws > 0:
         drawn = draw_rows(len(real), len(columns), draws, rng)
-        sources, flags = np.hstack([sources, drawn]), np.append(flags, labels.of_drawn(real[drawn]))
+        sources = np.hstack([sources, drawn])
+        flags = np.append(flags, labels.of_drawn(real[drawn]))
         weights = np.append(weights * max(1, _REAL_WEIGHT * draws / len(real)), np.ones(draws))
-    search = SegmentSearch(table_of(columns, sources), flags, weights, max_conditions, rng)
-    return conditions_of(search, search.run(max_rules), columns, sources)
+    search = SegmentSearch(GainTable.of(columns, sources), flags, weights, max_conditions, rng)
+    rules = search.run(max_rules)
+    worded = []
+    for rule in rules:
+        gains = search.gains([other for other in rules if other is not rule])
+        worded.append(_worded(search, rule, gains, columns, sources))
+    return worded
+
+
+def _worded(
+    search: SegmentSearch,
+    rule: BinnedRule,
+    gains: np.ndarray,
+    columns: list[BinnedColumn],
+    sources: np.ndarray,
+) -> tuple[Condition, ...]:
+    """Return a rule's conditions. The one without which it would lose the most comes first."""
+    held = {i: admits(rule.masks[i], search.table.rows.by_column[i]) for i in rule.columns}
+    conditions, losses = {}, {}
+    for i in rule.columns:
+        column = columns[i]
+        mask = int(rule.masks[i])
+        # Only the rows that meet the other conditions depend on this one.
+        decided = np.all([held[j] | (j == i) for j in held], axis=0) & (gains != 0)
+        losses[i] = gains[decided & ~held[i]].sum()
+        if column.numeric:
+            values = column.values[sources[i, decided]]
+            conditions[i] = _range(column, mask, values, gains[decided], _ROUNDING * search.fee)
+        else:
+            conditions[i] = _categories(column, mask)
+    return tuple(conditions[i] for i in sorted(losses, key=losses.__getitem__))
+
+
+def _taken(column: BinnedColumn, mask: int) -> np.ndarray:
+    return admits(mask, np.arange(FIRST, column.size))
+
+
+def _categories(column: BinnedColumn, mask: int) -> Condition:
+    condition = replace(column.blank, missing=bool(mask >> MISSING & 1))
+    if mask >> OTHER & 1:
+        return replace(condition, excluded=tuple(column.names[~_taken(column, mask)]))
+    return replace(condition, categories=tuple(column.names[_taken(column, mask)]))
+
+
+def _range(
+    column: BinnedColumn, mask: int, values: np.ndarray, gains: np.ndarray, slack: float
+) -> Condition:
+    condition = replace(column.blank, missing=bool(mask >> MISSING & 1))
+    taken = FIRST + np.flatnonzero(_taken(column, mask))
+    if len(taken) == 0:
+        return replace(condition, categories=())
+    inside = column.values[np.isin(column.bins, taken)]
+    low, high = float(inside.min()), float(inside.max())
+    lower = upper = None
+    if taken[-1] < column.size - 1:
+        rest = values >= (low if taken[0] > FIRST else -np.inf)
+        upper = high = _upper_bound(values[rest], gains[rest], high, slack)
+    if taken[0] > FIRST:
+        rest = values <= (np.inf if upper is None else upper)
+        lower = 0.0 - _upper_bound(-values[rest], gains[rest], -low, slack)
+    return replace(condition, lower=lower, upper=upper)
+
+
+def _upper_bound(values: np.ndarray, gains: np.ndarray, start: float, slack: float) -> float:
+    """Return the roundest limit up to which the values gain nearly the most."""
+    distinct, places = np.unique(values, return_inverse=True)
+    if len(distinct) < 2:
+        return start
+    totals = np.bincount(places, gains).cumsum()[:-1]
+    best = totals.argmax()
+    worse = np.flatnonzero(totals < totals[best] - slack)
+    first = worse[worse < best].max(initial=-1) + 1
+    end = worse[worse > best].min(initial=len(totals))
+    return shortest_decimal(float(distinct[first]), before(distinct[end]), float(distinct[best]))
 
 
 def _thinned(shuffled: np.ndarray, flags: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -217,7 +226,8 @@ def _segment(
     own: np.ndarray,
     added: int,
 ) -> Segment:
-    matching, views = own[labels.flags[own]], {view.feature: view for view in table.views}
+    matching = own[labels.flags[own]]
+    views = {view.feature: view for view in table.views}
     labelled = int(labels.flags[held].sum())
     segment = Segment(
         conditions=rule,
