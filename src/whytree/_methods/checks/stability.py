@@ -51,13 +51,17 @@ def stability(context: Context, options: StabilityOptions, given: Any) -> Stabil
     units = {i: unit for i, unit in units.items() if unit > 0 and math.isfinite(row.values[i])}
     ball = Ball(scope, answer, row, units)
     proved, broken, witness = ball.search()
+    rule = ball.rule(proved)
     result = Stability(
         radius=ball.radius(proved),
         exact=broken == proved + 1,
         distance=options.distance,
         columns=tuple(columns[i].name for i in units),
         held=tuple(columns[i].name for i in chosen if i not in units),
-        rule=ball.rule(proved),
+        rule=rule,
+        _claim=rule.claim,
+        _caveats=rule.caveats,
+        _fingerprint=rule.fingerprint,
     )
     return result if witness is None else ball.with_counterexample(result, broken, witness)
 

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, field
 from decimal import ROUND_CEILING, ROUND_FLOOR
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import pandas as pd
 
@@ -13,20 +13,27 @@ from whytree._proofs.rule import Rule
 from whytree._render.panel import Entry, Panel
 from whytree._render.strips import NO_BACKGROUND
 from whytree._results.base import Result
-from whytree._statements.claims import given, percentage, stored_prediction
+from whytree._statements.claims import Claim, given, percentage
 from whytree._statements.conditions import Edit
-from whytree._stored import stamp, stored_row
+from whytree._stored.codec import Stored
+from whytree._stored.values import MalformedError, OneRow, Prediction, Via
 
 if TYPE_CHECKING:
     from whytree._render.panel import Wording
 
-VERSION = 2
 
 _MOST_NAMED = 4
 
 
+def _write_distance(distance: float) -> float | None:
+    return None if math.isinf(distance) else distance
+
+
+_Distance = Annotated[float, Via(_write_distance, lambda x: math.inf if x is None else x)]
+
+
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Stability(Result):
+class Stability(Result, format="stability", version=2, discreet_since=2):
     """The distance within which a row's answer is proved to hold.
 
     Attributes
@@ -45,23 +52,30 @@ class Stability(Result):
     held : tuple of str
         The chosen columns that cannot move: they are missing or, for a share, zero.
     rule : Rule
-        The proved box, which holds all inputs within the radius.
+        The proved box, which holds all inputs within the radius. It shows the row's values, so
+        a result that was stored without `include_row` has None.
     changes : tuple of Edit
         How the counterexample differs from the row.
     prediction : object
         The live model's answer for the counterexample, or None.
     """
 
-    radius: float
+    radius: _Distance
     exact: bool
-    limit: float = math.inf
+    limit: _Distance = math.inf
     distance: Literal["share", "absolute"]
     columns: tuple[str, ...]
     held: tuple[str, ...]
-    rule: Rule
-    changes: tuple[Edit, ...] = ()
-    prediction: Any = None
-    _row: pd.DataFrame | None = field(default=None, compare=False)
+    rule: Annotated[Rule | None, Stored(personal=True, include_row=False)]
+    changes: Annotated[tuple[Edit, ...], Stored(include_row=True)] = ()
+    prediction: Prediction = None
+    # Those of `rule`, which outlast it when the result is stored without the row.
+    _claim: Annotated[Claim, Stored(since=2)]
+    _caveats: Annotated[tuple[str, ...], Stored(since=2)]
+    _fingerprint: Annotated[str, Stored(since=2)]
+    _row: Annotated[OneRow | None, Stored("counterexample", personal=True)] = field(
+        default=None, compare=False
+    )
 
     @property
     def counterexample(self) -> pd.DataFrame | None:
@@ -71,37 +85,18 @@ class Stability(Result):
     def _wording(self) -> "Wording":
         return stability_wording(self)
 
-    def to_dict(self, *, include_row: bool = False) -> dict[str, Any]:
-        """Return the result as a versioned dictionary that `json.dumps` can write.
+    @property
+    def _class_names(self) -> Annotated[dict[Any, str], Stored(since=2)]:
+        return self._claim._class_names
 
-        Parameters
-        ----------
-        include_row : bool, default False
-            Also store `counterexample` and `rule`, which show the rest of the row.
-
-        Returns
-        -------
-        dict
-            An infinite `radius` or `limit` is None.
-        """
-        stored = {
-            **stamp("stability", VERSION),
-            "radius": None if math.isinf(self.radius) else self.radius,
-            "exact": self.exact,
-            "limit": None if math.isinf(self.limit) else self.limit,
-            "distance": self.distance,
-            "columns": [*self.columns],
-            "held": [*self.held],
-            "claim": self.rule.claim._stored(),
-            "changes": [edit._stored() for edit in self.changes],
-            "prediction": stored_prediction(self.prediction),
-            "caveats": [*self.rule.caveats],
-            "fingerprint": self.rule.fingerprint,
-        }
-        if include_row:
-            stored["rule"] = self.rule.to_dict()
-            stored["counterexample"] = None if self._row is None else stored_row(self._row)
-        return stored
+    @staticmethod
+    def _restore(fields: dict[str, Any], version: int) -> None:
+        if version > 1:
+            fields["_claim"] = fields["_claim"]._named(fields["_class_names"])
+        elif rule := fields["rule"]:
+            fields.update(_claim=rule.claim, _caveats=rule.caveats, _fingerprint=rule.fingerprint)
+        else:
+            raise MalformedError("the field 'rule' is missing")
 
 
 class Move(Entry):
@@ -113,7 +108,8 @@ class Move(Entry):
 
 def stability_wording(result: Stability) -> Panel:
     """Word the proved distance, and the changes that break the claim beyond it."""
-    rule, claim = result.rule, result.rule.claim
+    rule = result.rule
+    claim = result._claim
     notes = []
     moving = names(result.columns)
     if len(result.columns) > _MOST_NAMED:
@@ -139,8 +135,8 @@ def stability_wording(result: Stability) -> Panel:
         if not result.exact:
             beyond = f"At about {_size(result, result.limit, ROUND_CEILING)}"
         lead = f"{beyond}, it gives {given(claim, result.prediction)}:"
-    conditions = {condition.feature: condition for condition in rule.conditions}
-    backgrounds = {view.feature: view.distribution for view in rule._views}
+    conditions = {condition.feature: condition for condition in rule.conditions} if rule else {}
+    backgrounds = {view.feature: view.distribution for view in rule._views} if rule else {}
     moves = [
         Move(
             words.name(edit.feature),
@@ -151,7 +147,7 @@ def stability_wording(result: Stability) -> Panel:
         )
         for edit in result.changes
     ]
-    notes += map(words.name, rule.caveats)
+    notes += map(words.name, result._caveats)
     return Panel(
         status="proved", title=title, lead=lead, entries=moves, notes=notes, moved="breaks it"
     )
