@@ -176,7 +176,7 @@ def model_fields(context: Context) -> dict[str, Any]:
     return {
         "caveats": rule_caveats(context),
         "_assumptions": assumptions_of(context),
-        "_front": context.ensemble.front,
+        "_front": context.ensemble.deriver,
         "fingerprint": context.ensemble.fingerprint,
         "n_inputs": len(context.ensemble.schema.names),
     }

@@ -147,8 +147,6 @@ def proved_rules(question: Question, options: RuleOptions, rows: ParsedRows) -> 
         left = _search_together(question, options, rows, found)
     for position in left:
         _search_alone(question, options, rows.row(position), found, position)
-    if not ensemble.independent:  # the inputs that show a condition to be needed may not exist
-        found.minimal[:], found.lower_bounds[:] = False, 0
     conditions = conditions_of(context, rows, found.boxes, found.columns)
     return RuleBlock(
         {"status": "proved", "by": options.by, **model_fields(context)},
@@ -210,8 +208,9 @@ def _search_alone(
         box, columns, found.minimal[i], found.lower_bounds[i] = search_row(
             claim, row.point, stages, options.effort == "shortest", options.time_limit
         )
-    if not answer.claim.goals_are_exact:  # what breaks a member's share need not change the answer
-        found.minimal[i], found.lower_bounds[i] = False, 0
+    if not answer.claim.goals_refute:  # then a failed proof does not show a condition to be needed
+        found.minimal[i] = False
+        found.lower_bounds[i] = 0
     found.boxes[i], found.columns[i, : len(columns)] = box, columns
 
 
