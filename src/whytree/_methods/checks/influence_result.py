@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass, field
 from decimal import ROUND_CEILING, ROUND_FLOOR
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-import numpy as np
 import pandas as pd
 
 from whytree import _words as words
@@ -16,19 +15,17 @@ from whytree._methods.checks.pair_verdict import (
 )
 from whytree._render.panel import Note, Panel
 from whytree._results.base import Result
-from whytree._statements.claims import Claim, Promise, amount, by_more_than, event, subject
+from whytree._statements.claims import Promise, amount, by_more_than, event, subject
 from whytree._statements.conditions import Pair
-from whytree._stored import stamp
+from whytree._stored.codec import Stored
+from whytree._stored.values import Flags, restore_rows
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-VERSION = 2
-
-
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class Influence(Result):
+class Influence(Result, format="influence", version=2, discreet_since=2):
     """The direct use that a model makes of some columns. Others may still stand in for them.
 
     Attributes
@@ -39,7 +36,7 @@ class Influence(Result):
     undecided : ndarray of bool
         The rows for which the search ended too soon. They count as flips.
     index : pandas.Index
-        The rows' labels.
+        The rows' labels. A result that was stored without `include_row` has their positions.
     answer : Promise
         What counts as the answer: the class, or a number. It has no limits.
     tolerance : float or None
@@ -62,9 +59,9 @@ class Influence(Result):
     """
 
     columns: tuple[str, ...]
-    flips: np.ndarray
-    undecided: np.ndarray
-    index: pd.Index
+    flips: Flags
+    undecided: Flags
+    index: Annotated[pd.Index, Stored(since=2, personal=True)]
     answer: Promise
     tolerance: float | None
     subject: Promise
@@ -75,8 +72,9 @@ class Influence(Result):
     domain: Literal["any", "observed"]
     caveats: tuple[str, ...]
     fingerprint: str
-    _effects: tuple[float, ...] = ()  # on some background rows, for the picture
-    _class_names: dict[Any, str] = field(default_factory=dict)
+    # On some background rows, for the picture.
+    _effects: Annotated[tuple[float, ...], Stored(since=2, personal=True)] = ()
+    _class_names: Annotated[dict[Any, str], Stored(since=2)] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.flips.flags.writeable = self.undecided.flags.writeable = False
@@ -84,7 +82,7 @@ class Influence(Result):
     @property
     def example(self) -> pd.DataFrame | None:
         """Two rows that show the largest effect, as the live model confirmed; None if it is 0."""
-        return None if self.pair is None else self.pair._rows.copy()
+        return None if self.pair is None else self.pair._frame()
 
     def _wording(self) -> Panel:
         return wording(self)
@@ -102,37 +100,13 @@ class Influence(Result):
             in_points=self.unit == "probability",
         )
 
-    def to_dict(self, *, include_row: bool = False) -> dict[str, Any]:
-        """Return the result as a versioned dictionary that `json.dumps` can write.
+    @property
+    def _n_rows(self) -> Annotated[int, Stored(after="columns")]:
+        return len(self.flips)
 
-        Parameters
-        ----------
-        include_row : bool, default False
-            Also store `example` and the old values in `changes`: a background row's data.
-
-        Returns
-        -------
-        dict
-            `flips` and `undecided` list the positions of their rows.
-        """
-        answer, subject = Claim((self.answer, self.subject))._stored()
-        return {
-            **stamp("influence", VERSION),
-            "columns": [*self.columns],
-            "n_rows": len(self.flips),
-            "flips": np.flatnonzero(self.flips).tolist(),
-            "undecided": np.flatnonzero(self.undecided).tolist(),
-            "answer": answer,
-            "tolerance": self.tolerance,
-            "subject": subject,
-            "unit": self.unit,
-            "largest": self.largest,
-            "bound": self.bound,
-            "pair": None if self.pair is None else self.pair._stored(include_row),
-            "domain": self.domain,
-            "caveats": [*self.caveats],
-            "fingerprint": self.fingerprint,
-        }
+    @staticmethod
+    def _restore(fields: dict[str, Any], version: int) -> None:
+        restore_rows(fields, "flips", "undecided")
 
 
 def wording(result: Influence) -> Panel:

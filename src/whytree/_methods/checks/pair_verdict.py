@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from decimal import ROUND_FLOOR, ROUND_HALF_EVEN, Decimal
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 
 import pandas as pd
 
@@ -14,7 +14,6 @@ from whytree._methods.checks.verdict import Checked
 from whytree._proofs.rule import IfThen, if_then
 from whytree._render.panel import Note
 from whytree._statements.claims import (
-    Claim,
     Promise,
     amount,
     answer,
@@ -24,13 +23,11 @@ from whytree._statements.claims import (
     subject,
 )
 from whytree._statements.conditions import Pair
-from whytree._stored import stamp
+from whytree._stored.codec import NOT_STORED, Stored
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-
-VERSION = 2
 
 _ALL_DIGITS = 17  # of a float
 
@@ -44,7 +41,7 @@ class OutputCurve(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class PairVerdict(Checked):
+class PairVerdict(Checked, format="pair_verdict", version=2, discreet_since=2):
     """Whether the model is monotone in a column, or whether some columns alone change its answer.
 
     It has no truth value, so that a refutation cannot pass for a proof: compare `status`.
@@ -82,13 +79,15 @@ class PairVerdict(Checked):
     worst: float | None = None
     rows_tried: int
     rows_broken: int
-    _curve: OutputCurve | None = field(default=None, compare=False)
-    _class_names: dict[Any, str] = field(default_factory=dict, compare=False)
+    _curve: Annotated[OutputCurve | None, NOT_STORED] = field(default=None, compare=False)
+    _class_names: Annotated[dict[Any, str], Stored(since=2)] = field(
+        default_factory=dict, compare=False
+    )
 
     @property
     def counterexample(self) -> pd.DataFrame | None:
         """Two rows that differ in `columns` alone and break the statement on the live model."""
-        return None if self.pair is None else self.pair._rows.copy()
+        return None if self.pair is None else self.pair._frame()
 
     @property
     def share(self) -> float:
@@ -112,34 +111,10 @@ class PairVerdict(Checked):
             **self._curve._asdict(),
         )
 
-    def to_dict(self, *, include_row: bool = False) -> dict[str, Any]:
-        """Return the verdict as a versioned dictionary that `json.dumps` can write.
-
-        Parameters
-        ----------
-        include_row : bool, default False
-            Also store `counterexample` and the old values in `changes`: a background row's data.
-
-        Returns
-        -------
-        dict
-        """
-        return {
-            **stamp("pair_verdict", VERSION),
-            "status": self.status,
-            "columns": [*self.columns],
-            "direction": self.direction,
-            "subject": Claim((self.subject,))._stored()[0],
-            "tolerance": self.tolerance,
-            "domain": self.domain,
-            "conditions": [condition._stored() for condition in self.conditions],
-            "pair": None if self.pair is None else self.pair._stored(include_row),
-            "worst": self.worst,
-            "rows_tried": self.rows_tried,
-            "rows_broken": self.rows_broken,
-            "caveats": [*self.caveats],
-            "fingerprint": self.fingerprint,
-        }
+    def _fault(self) -> str | None:
+        if (self.status == "refuted") == (self.pair is None):
+            return "its status does not fit its counterexample"
+        return None if self.columns else "it names no column"
 
 
 def wording(result: PairVerdict) -> IfThen:

@@ -4,7 +4,7 @@ import os
 from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, NoReturn
+from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple, NoReturn
 
 import pandas as pd
 
@@ -15,14 +15,13 @@ from whytree._methods.checks.pair_verdict import PairVerdict
 from whytree._methods.checks.verdict import Verdict
 from whytree._render.panel import Note, Panel
 from whytree._results.base import Result
-from whytree._stored import stamp
+from whytree._stored.codec import Stored
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from whytree._render.panel import Wording
 
-VERSION = 2
 
 _MOST_DRAWN = 30
 
@@ -39,9 +38,13 @@ class Check(NamedTuple):
     name: str
     verdict: Verdict | PairVerdict
 
+    @property
+    def _status(self) -> Annotated[str, Stored(after="name")]:
+        return self.verdict.status
+
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class CheckResults(Result):
+class CheckResults(Result, format="check_results", version=2, discreet_since=2):
     """A verdict for each check of a policy. It has no truth value: test `passed`.
 
     Attributes
@@ -65,7 +68,7 @@ class CheckResults(Result):
         return self.checks[position]
 
     @property
-    def status(self) -> Literal["proved", "refuted", "unknown"]:
+    def status(self) -> Annotated[Literal["proved", "refuted", "unknown"], Stored(after="")]:
         """The worst of the checks' statuses, where "refuted" is worse than "unknown"."""
         statuses = {check.verdict.status for check in self.checks}
         return (
@@ -77,7 +80,7 @@ class CheckResults(Result):
         )
 
     @property
-    def passed(self) -> bool:
+    def passed(self) -> Annotated[bool, Stored(after="")]:
         """True only if every check is proved."""
         return self.status == "proved"
 
@@ -110,30 +113,6 @@ class CheckResults(Result):
 
     def _wording(self) -> "Wording":
         return wording(self)
-
-    def to_dict(self, *, include_row: bool = False) -> dict[str, Any]:
-        """Return the results as a versioned dictionary that `json.dumps` can write.
-
-        Parameters
-        ----------
-        include_row : bool, default False
-            Also store the counterexamples, which are made from background rows.
-
-        Returns
-        -------
-        dict
-        """
-        checks = [
-            {"name": name, "status": one.status, "verdict": one.to_dict(include_row=include_row)}
-            for name, one in self.checks
-        ]
-        return {
-            **stamp("check_results", VERSION),
-            "passed": self.passed,
-            "status": self.status,
-            "checks": checks,
-            "fingerprint": self.fingerprint,
-        }
 
 
 class Checklist(Panel):

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, NoReturn
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NoReturn
 
 import pandas as pd
 
@@ -12,14 +12,14 @@ from whytree._errors import MisuseError
 from whytree._proofs.rule import IfThen, entries, if_then
 from whytree._render.panel import Entry, Listing, Note
 from whytree._results.base import Result
-from whytree._statements.claims import Claim, given, stored_prediction
-from whytree._statements.conditions import Condition, Edit
-from whytree._stored import stamp, stored_row
+from whytree._statements.claims import Claim, given
+from whytree._statements.conditions import LEFT_OUT, Condition, Edit
+from whytree._stored.codec import NOT_STORED, Stored
+from whytree._stored.values import OneRow, Prediction
 
 if TYPE_CHECKING:
     from whytree._render.panel import Panel
 
-VERSION = 2
 
 OBSERVED = "within each column's range in the background"
 RANGES = (
@@ -45,7 +45,7 @@ class Checked(Result):
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Verdict(Checked):
+class Verdict(Checked, format="verdict", version=2, discreet_since=2):
     """Whether the model always does what a rule says.
 
     It has no truth value, so that a refutation cannot pass for a proof: compare `status`.
@@ -73,13 +73,15 @@ class Verdict(Checked):
     """
 
     claim: Claim
-    prediction: Any = None
+    prediction: Prediction = None
     realistic: bool = False
     source_row: int | None = None
     changes: tuple[Edit, ...] = ()
-    _row: pd.DataFrame | None = field(default=None, compare=False)
+    _row: Annotated[OneRow | None, Stored("counterexample", personal=True)] = field(
+        default=None, compare=False
+    )
     # One per condition, with the counterexample's values if there is one.
-    _views: tuple[ColumnView, ...] = field(default=(), compare=False)
+    _views: Annotated[tuple[ColumnView, ...], NOT_STORED] = field(default=(), compare=False)
 
     @property
     def counterexample(self) -> pd.DataFrame | None:
@@ -89,34 +91,18 @@ class Verdict(Checked):
     def _wording(self) -> "Panel":
         return wording(self)
 
-    def to_dict(self, *, include_row: bool = False) -> dict[str, Any]:
-        """Return the verdict as a versioned dictionary that `json.dumps` can write.
+    @property
+    def _class_names(self) -> Annotated[dict[Any, str], Stored(since=2)]:
+        return self.claim._class_names
 
-        Parameters
-        ----------
-        include_row : bool, default False
-            Also store `counterexample` and the old values in `changes`: a background row's data.
+    @staticmethod
+    def _restore(fields: dict[str, Any], version: int) -> None:
+        fields["claim"] = fields["claim"]._named(fields["_class_names"] or {})
 
-        Returns
-        -------
-        dict
-        """
-        stored = {
-            **stamp("verdict", VERSION),
-            "status": self.status,
-            "domain": self.domain,
-            "claim": self.claim._stored(),
-            "conditions": [condition._stored() for condition in self.conditions],
-            "prediction": stored_prediction(self.prediction),
-            "realistic": self.realistic,
-            "source_row": self.source_row,
-            "changes": [edit._stored(include_row) for edit in self.changes],
-            "caveats": [*self.caveats],
-            "fingerprint": self.fingerprint,
-        }
-        if include_row:
-            stored["counterexample"] = None if self._row is None else stored_row(self._row)
-        return stored
+    def _fault(self) -> str | None:
+        if (self.status == "refuted") == (self.prediction is None):
+            return "its status does not fit its counterexample"
+        return None
 
 
 def wording(verdict: Verdict) -> IfThen:
@@ -166,7 +152,7 @@ def for_row(sentence: str, row: int | None, changes: Sequence[Edit], discreet: b
     sentence = f"{sentence} for the background's row {row}"
     if not changes:
         return f"{sentence}."
-    if discreet:
+    if discreet or any(edit.old == LEFT_OUT for edit in changes):
         settings = [
             f"{words.name(edit.feature)} set to {words.cell(edit.new, edit.new_as)}"
             for edit in changes
