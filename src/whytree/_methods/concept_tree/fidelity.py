@@ -3,16 +3,15 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 
 from whytree import _words as words
 from whytree._render.panel import Panel
 from whytree._results.base import Result
-from whytree._stored import stamp, storable
-
-VERSION = 1
+from whytree._stored.codec import Stored
+from whytree._stored.values import Category
 
 _MOST_CLASSES = 12
 
@@ -20,7 +19,7 @@ _MOST_CLASSES = 12
 class ClassFidelity(NamedTuple):
     """How many rows get one class from the model, from the tree, and from both."""
 
-    label: Any
+    label: Category
     model: int
     tree: int
     both: int
@@ -37,7 +36,7 @@ class ClassFidelity(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Fidelity(Result):
+class Fidelity(Result, format="fidelity"):
     """How well a concept tree follows its model on some rows.
 
     Attributes
@@ -57,7 +56,7 @@ class Fidelity(Result):
     baseline_error: float | None = None
 
     @property
-    def overall(self) -> float:
+    def overall(self) -> Annotated[float, Stored(after="rows")]:
         """The share of the rows on which tree and model agree, or for a number R²."""
         if self.error is None:
             return sum(one.both for one in self.classes) / self.rows
@@ -66,26 +65,14 @@ class Fidelity(Result):
         return 1 - (self.error / self.baseline_error) ** 2
 
     @property
-    def baseline(self) -> float:
+    def baseline(self) -> Annotated[float, Stored(after="overall")]:
         """The same figure for always giving the model's commonest class, or its mean."""
         return max((one.model for one in self.classes), default=0) / self.rows
 
-    def to_dict(self) -> dict[str, Any]:
-        """Return the figures as a versioned dictionary that `json.dumps` can write.
-
-        Returns
-        -------
-        dict
-        """
-        return {
-            **stamp("fidelity", VERSION),
-            "rows": self.rows,
-            "overall": self.overall,
-            "baseline": self.baseline,
-            "classes": [one._asdict() | {"label": storable(one.label)} for one in self.classes],
-            "error": self.error,
-            "baseline_error": self.baseline_error,
-        }
+    def _fault(self) -> str | None:
+        if self.rows < 1 or bool(self.classes) == (self.error is not None):
+            return "it needs rows, and either classes or an error"
+        return None
 
     @classmethod
     def _of(cls, tree: Sequence[Any], model: Sequence[Any], classes: Sequence[Any]) -> Self:

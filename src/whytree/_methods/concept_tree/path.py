@@ -1,23 +1,28 @@
 """The way that one row takes through a concept tree."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from whytree import _words as words
-from whytree._methods.concept_tree.splits import MofN, literal_text, quantifier_text, value_text
+from whytree._methods.concept_tree.splits import (
+    Feature,
+    MofN,
+    literal_text,
+    quantifier_text,
+    value_text,
+)
 from whytree._methods.concept_tree.tree import Response, SurrogateTree, answer_text, error_text
 from whytree._render.panel import Wording
 from whytree._results.base import Result
-from whytree._stored import stamp, storable
+from whytree._stored.codec import Stored
+from whytree._stored.values import Category, Cell
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -41,9 +46,13 @@ class ConceptStep:
     held: tuple[bool, ...]
     passed: bool
 
+    def _fault(self) -> str | None:
+        fits = len(self.held) == len(self.test.literals)
+        return None if fits else "a step's outcomes do not match its literals"
+
 
 @dataclass(frozen=True, repr=False)
-class ConceptPath(Result):
+class ConceptPath(Result, format="concept_path", version=3):
     """Why a concept tree gives a row its answer.
 
     Attributes
@@ -65,17 +74,17 @@ class ConceptPath(Result):
         Which of the model's answers the tree imitates.
     """
 
-    _kind: ClassVar[str] = "concept_path"
-
-    steps: tuple[ConceptStep, ...]
-    prediction: Any
+    steps: Annotated[tuple[ConceptStep, ...], Stored(last=True)]
+    prediction: Category
     model_prediction: Any
     share: float
     fidelity: float | None
-    error: float | None
-    response: Response
+    error: Annotated[float | None, Stored(since=2)]
+    response: Annotated[Response, Stored(since=3)]
     # Personal data, kept for display only.
-    _values: tuple[tuple[str, Any], ...] = field(default=(), compare=False)
+    _values: Annotated[tuple[tuple[str, Cell], ...], Stored(since=3, personal=True)] = field(
+        default=(), compare=False
+    )
 
     @property
     def values(self) -> Mapping[str, Any]:
@@ -106,22 +115,30 @@ class ConceptPath(Result):
         ]
         return draw_path(steps, _verdict(self), _leaf_note(self), self.agrees is False, ax)
 
-    def to_dict(self) -> dict[str, Any]:
-        """Return the path, without the row's values, as a versioned dictionary for JSON."""
-        steps = [
-            {"concept": s.concept, "test": s.test.to_dict(), "held": [*s.held], "passed": s.passed}
-            for s in self.steps
-        ]
-        numeric = self.response.kind != "class"  # which version 1 cannot hold
-        return {
-            **stamp(self._kind, VERSION if numeric else 1),
-            **({"error": self.error} if numeric else {}),
-            "prediction": storable(self.prediction),
-            "model_prediction": storable(self.model_prediction),
-            "share": self.share,
-            "fidelity": self.fidelity,
-            "steps": steps,
-        }
+    @property
+    def _features(self) -> Annotated[dict[int, Feature], Stored(since=3, personal=True)]:
+        """The tested features by position. They list every category that was seen in training."""
+        tested = [literal.feature for step in self.steps for literal in step.test.literals]
+        return {feature.position: feature for feature in tested}
+
+    @property
+    def _one_hot(self) -> Annotated[list[str], Stored(since=3)]:
+        tested = [literal.feature for step in self.steps for literal in step.test.literals]
+        return sorted({feature.name for feature in tested if feature.one_hot})
+
+    @staticmethod
+    def _restore(fields: dict[str, Any], version: int) -> None:
+        if version < 3:  # which do not tell a probability from another number
+            fields["response"] = Response("class" if version == 1 else "number")
+        steps = fields["steps"]
+        if fields["_features"] is None:
+            tested = [literal.feature for step in steps for literal in step.test.literals]
+            groups = fields["_one_hot"] or ()
+            features = [replace(one, one_hot=one.name in groups) for one in tested]
+        else:
+            features = [replace(one, position=i) for i, one in fields["_features"].items()]
+        named = {feature.name: feature for feature in features}
+        fields["steps"] = tuple(replace(step, test=step.test.about(named)) for step in steps)
 
 
 def trace(

@@ -1,8 +1,8 @@
 """The features that a concept tree tests, their literals, and m-of-n tests of those."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,8 @@ from whytree import _words as words
 from whytree._columns.dummies import BROKEN, dummy_cells
 from whytree._columns.tables import as_numbers, or_none
 from whytree._errors import InputError, listing
-from whytree._stored import NONE, NUMBER, SCALAR, Fields, storable
+from whytree._stored.codec import NOT_STORED
+from whytree._stored.values import Category, MalformedError, Via
 
 UNSEEN = -1
 
@@ -38,11 +39,11 @@ class Feature:
     """
 
     name: str
-    position: int
+    position: Annotated[int, NOT_STORED]
     categories: tuple[Any, ...] | None = field(default=None, repr=False, hash=False)
     one_hot: bool = False
     gaps: bool = False
-    levels: tuple[Any, ...] | None = field(default=None, repr=False, hash=False)
+    levels: tuple[Category, ...] | None = field(default=None, repr=False, hash=False)
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -71,33 +72,18 @@ class Feature:
             )
         return cells.astype(float)
 
-    def to_dict(self) -> dict[str, Any]:
-        """Return the feature as it is written inside a stored result."""
-        categories = None if self.categories is None else list(map(storable, self.categories))
-        return {
-            "name": self.name,
-            "categories": categories,
-            "one_hot": self.one_hot,
-            "gaps": self.gaps,
-            "levels": None if self.levels is None else list(map(storable, self.levels)),
-        }
+    @staticmethod
+    def _restore(fields: dict[str, Any], version: int) -> None:
+        fields["position"] = -1  # until its tree numbers it
 
-    @classmethod
-    def from_fields(cls, fields: Fields, position: int) -> "Feature":
-        """Read what `to_dict` wrote."""
-        name, one_hot = fields.get("name", str), fields.get("one_hot", bool)
-        numeric = fields.get("categories", list, NONE) is None
-        categories = None if numeric else fields.items("categories", *SCALAR, NONE)
-        if one_hot:
-            *columns, last = categories or (None,)
+    def _fault(self) -> str | None:
+        if self.one_hot:
+            *columns, last = self.categories or (None,)
             if not columns or last is not None or not all(isinstance(c, str) for c in columns):
-                raise fields.error(f"the one-hot group {name!r} must list its columns, then null")
-        levels = (
-            None if fields.get("levels", list, NONE) is None else fields.items("levels", *SCALAR)
-        )
-        if levels and len(set(levels)) < len(levels):
-            raise fields.error(f"the levels of {name!r} repeat")
-        return cls(name, position, categories, one_hot, fields.get("gaps", bool), levels)
+                return f"the one-hot group {self.name!r} must list its columns, then null"
+        if self.levels and len(set(self.levels)) < len(self.levels):
+            return f"the levels of {self.name!r} repeat"
+        return None
 
 
 def factorize(column: pd.Series) -> tuple[np.ndarray, list[Any]]:
@@ -116,6 +102,15 @@ def encode(features: Sequence[Feature], frame: pd.DataFrame) -> np.ndarray:
     return np.column_stack([feature.encode(frame) for feature in features])
 
 
+def _write_feature(feature: Feature) -> str:
+    return feature.name
+
+
+def _read_feature(name: str) -> Feature:
+    """Return a stand-in, until `MofN.about` finds the feature. It may have had missing values."""
+    return Feature(name, -1, gaps=True)
+
+
 @dataclass(frozen=True)
 class Literal:
     """One comparison of a feature with a value.
@@ -130,7 +125,7 @@ class Literal:
         Whether a comparison with a threshold holds for a missing value.
     """
 
-    feature: Feature
+    feature: Annotated[Feature, Via(_write_feature, _read_feature)]
     operator: str
     value: Any
     missing: bool = False
@@ -154,30 +149,21 @@ class Literal:
         equal = np.isnan(values) if categories is None else values == categories.index(self.value)
         return equal if self.operator == "==" else ~equal
 
-    def to_dict(self) -> dict[str, Any]:
-        """Return the literal as it is written inside a stored result."""
-        return {
-            "feature": self.feature.name,
-            "operator": self.operator,
-            "value": storable(self.value),
-            "missing": self.missing,
-        }
+    def _fault(self) -> str | None:
+        fits = isinstance(self.value, int | float) or not self.has_threshold
+        return None if self.operator in OPPOSITE and fits else self.misfit
 
-    @classmethod
-    def from_fields(cls, fields: Fields, features: dict[str, Feature]) -> "Literal":
-        """Read what `to_dict` wrote."""
-        name, operator = fields.get("feature", str), fields.choice("operator", tuple(OPPOSITE))
-        if name not in features:
-            raise fields.error(f"a literal tests the unknown feature {name!r:.60}")
-        feature, value = features[name], fields.get("value", *SCALAR, NONE)
-        literal = cls(feature, operator, value, fields.get("missing", bool))
-        if literal.has_threshold:
-            fits = feature.categories is None and isinstance(value, NUMBER)
-        else:
-            fits = value in ((None,) if feature.categories is None else feature.categories)
-        if not fits:
-            raise fields.error(f"{name!r} cannot be tested for {operator} {value!r:.60}")
-        return literal
+    @property
+    def misfit(self) -> str:
+        """What is wrong with a stored literal that does not fit its feature."""
+        return f"{self.feature.name!r} cannot be tested for {self.operator:.9} {self.value!r:.60}"
+
+    def fits(self) -> bool:
+        """Say whether its feature can be tested like this."""
+        categories = self.feature.categories
+        if self.has_threshold:
+            return categories is None
+        return self.value in ((None,) if categories is None else categories)
 
 
 @dataclass(frozen=True)
@@ -196,18 +182,19 @@ class MofN:
         """Say for each encoded row whether the test holds."""
         return tally(self.literals, rows) >= self.m
 
-    def to_dict(self) -> dict[str, Any]:
-        """Return the test as it is written inside a stored result."""
-        return {"m": self.m, "literals": [literal.to_dict() for literal in self.literals]}
+    def about(self, features: Mapping[str, Feature]) -> "MofN":
+        """Return a loaded test with its features, of which it stores only the names."""
+        literals = []
+        for literal in self.literals:
+            name = literal.feature.name
+            if name not in features:
+                raise MalformedError(f"a literal tests the unknown feature {name!r:.60}")
+            literals.append(replace(literal, feature=features[name]))
+        return MofN(self.m, tuple(literals))
 
-    @classmethod
-    def from_fields(cls, fields: Fields, features: dict[str, Feature]) -> "MofN":
-        """Read what `to_dict` wrote."""
-        m = fields.get("m", int)
-        literals = tuple(Literal.from_fields(f, features) for f in fields.children("literals"))
-        if not 1 <= m <= len(literals):
-            raise fields.error(f"a test asks for {m} of {len(literals)} literals")
-        return cls(m, literals)
+    def _fault(self) -> str | None:
+        count = len(self.literals)
+        return None if 1 <= self.m <= count else f"a test asks for {self.m} of {count} literals"
 
 
 def tally(literals: Sequence[Literal], rows: np.ndarray) -> np.ndarray:

@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
@@ -19,12 +19,12 @@ from whytree._methods.concept_tree.fidelity import (
 from whytree._methods.concept_tree.splits import Feature, MofN, literal_text, quantifier_text
 from whytree._render.panel import Wording
 from whytree._results.base import Result
-from whytree._stored import NONE, NUMBER, SCALAR, Fields, stamp, storable
+from whytree._stored.codec import Stored
+from whytree._stored.values import Category, Via
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-VERSION = 2
 
 INDENT = "    "
 
@@ -41,7 +41,7 @@ class Response(NamedTuple):
         The `decision_threshold` by which the class is decided.
     """
 
-    kind: str = "class"
+    kind: Literal["class", "number", "probability"] = "class"
     label: Any = None
     threshold: float | None = None
 
@@ -71,14 +71,14 @@ class Node:
         For a number, the root mean square of its rows' distances from `prediction`.
     """
 
-    prediction: Any
+    prediction: Category
     rows: int
     agreeing: int
     test: MofN | None = None
     concept: str | None = None
     children: tuple[int, ...] = ()
-    counts: tuple[int, ...] = ()
-    error: float | None = None
+    counts: Annotated[tuple[int, ...], Stored(since=2)] = ()
+    error: Annotated[float | None, Stored(since=2)] = None
 
     @property
     def fidelity(self) -> float | None:
@@ -86,8 +86,17 @@ class Node:
         return self.agreeing / self.rows if self.rows and self.error is None else None
 
 
+class _StoredConcept(NamedTuple):
+    name: str
+    columns: tuple[str, ...]
+
+
+def _write_concepts(concepts: Concepts) -> tuple[_StoredConcept, ...]:
+    return tuple(_StoredConcept(*group) for group in concepts.groups)
+
+
 @dataclass(frozen=True, repr=False)
-class SurrogateTree(Result):
+class SurrogateTree(Result, format="concept_tree", version=2):
     """What `ConceptTree.fit` learns.
 
     Attributes
@@ -103,14 +112,12 @@ class SurrogateTree(Result):
     response : Response
     """
 
-    _kind: ClassVar[str] = "concept_tree"
-
-    nodes: tuple[Node, ...]
-    classes: tuple[Any, ...]
+    nodes: Annotated[tuple[Node, ...], Stored(last=True)]
+    classes: tuple[Category, ...]
     columns: tuple[str, ...]
     features: tuple[Feature, ...]
-    concepts: Concepts | None
-    response: Response
+    concepts: Annotated[Concepts, Via(_write_concepts, Concepts)] | None
+    response: Annotated[Response, Stored(since=2, absent=Response(), after="")]
 
     @property
     def n_splits(self) -> int:
@@ -183,78 +190,23 @@ class SurrogateTree(Result):
         )
         return draw_tree(chart, ax, concepts)
 
-    def to_dict(self) -> dict[str, Any]:
-        """Return the tree as a versioned dictionary that JSON can hold."""
-        # A tree that came from version 1 lacks the counts of version 2, and so stays as it was.
-        detailed = self.training_report is not None
-        response = {key: storable(value) for key, value in self.response._asdict().items()}
-        return {
-            **stamp("concept_tree", VERSION if detailed else 1),
-            **({"response": response} if detailed else {}),
-            "classes": list(map(storable, self.classes)),
-            "columns": list(self.columns),
-            "features": [feature.to_dict() for feature in self.features],
-            "concepts": self.concepts.to_list() if self.concepts else None,
-            "nodes": [_stored_node(node, detailed) for node in self.nodes],
-        }
+    def _oldest_version(self, include_row: bool) -> int:
+        """A tree that came from version 1 lacks the counts of version 2, and stays as it was."""
+        return 1 if self.training_report is None else 2
 
-    @classmethod
-    def from_dict(cls, data: Any) -> "SurrogateTree":
-        """Read and check what `to_dict` wrote."""
-        fields = Fields.open(data, cls._kind, VERSION)
-        features = [Feature.from_fields(f, i) for i, f in enumerate(fields.children("features"))]
+    @staticmethod
+    def _restore(fields: dict[str, Any], version: int) -> None:
+        features = tuple(replace(one, position=i) for i, one in enumerate(fields["features"]))
         named = {feature.name: feature for feature in features}
-        grouped = fields.get("concepts", list, NONE) is not None
-        detailed = fields.get("version", int) > 1
-        tree = cls(
-            tuple(_read_node(node, named, detailed) for node in fields.children("nodes")),
-            fields.items("classes", *SCALAR),
-            fields.items("columns", str),
-            tuple(features),
-            Concepts.from_fields(fields.children("concepts")) if grouped else None,
-            _read_response(fields.child("response")) if detailed else Response(),
+        fields["features"] = features
+        fields["nodes"] = tuple(
+            replace(node, test=node.test and node.test.about(named)) for node in fields["nodes"]
         )
-        if (
-            fault := _fault_in_nodes(tree)
-            or _fault_in_answers(tree, detailed)
-            or _fault_in_names(tree)
-        ):
-            raise fields.error(fault)
-        return tree
 
-
-def _stored_node(node: Node, detailed: bool) -> dict[str, Any]:
-    return {
-        "prediction": storable(node.prediction),
-        "rows": node.rows,
-        "agreeing": node.agreeing,
-        "test": node.test.to_dict() if node.test else None,
-        "concept": node.concept,
-        "children": list(node.children),
-        **({"counts": list(node.counts), "error": node.error} if detailed else {}),
-    }
-
-
-def _read_response(fields: Fields) -> Response:
-    return Response(
-        fields.choice("kind", ("class", "number", "probability")),
-        fields.get("label", *SCALAR, NONE),
-        fields.get("threshold", *NUMBER, NONE),
-    )
-
-
-def _read_node(fields: Fields, features: dict[str, Feature], detailed: bool) -> Node:
-    leaf = fields.get("test", dict, NONE) is None
-    return Node(
-        fields.get("prediction", *SCALAR),
-        fields.get("rows", int),
-        fields.get("agreeing", int),
-        None if leaf else MofN.from_fields(fields.child("test"), features),
-        fields.get("concept", str, NONE),
-        fields.items("children", int),
-        fields.items("counts", int) if detailed else (),
-        fields.get("error", *NUMBER, NONE) if detailed else None,
-    )
+    def _fault(self) -> str | None:
+        literals = [one for node in self.nodes if node.test for one in node.test.literals]
+        misfit = next((one.misfit for one in literals if not one.fits()), None)
+        return misfit or _fault_in_nodes(self) or _fault_in_answers(self) or _fault_in_names(self)
 
 
 def _fault_in_nodes(tree: SurrogateTree) -> str | None:
@@ -269,12 +221,15 @@ def _fault_in_nodes(tree: SurrogateTree) -> str | None:
     return None
 
 
-def _fault_in_answers(tree: SurrogateTree, detailed: bool) -> str | None:
+def _fault_in_answers(tree: SurrogateTree) -> str | None:
+    detailed = any(node.counts for node in tree.nodes)
     for index, node in enumerate(tree.nodes):
         if tree.response.kind != "class":
             measured = node.error is not None or not node.rows
-            if tree.classes or not isinstance(node.prediction, NUMBER) or not measured:
+            if tree.classes or not isinstance(node.prediction, int | float) or not measured:
                 return f"node {index} does not fit a tree of numbers"
+        elif node.error is not None:
+            return f"node {index} does not fit a tree of classes"
         elif node.prediction not in tree.classes:
             return f"node {index} predicts {node.prediction!r:.60}, which is not a class"
         elif detailed and (len(node.counts), sum(node.counts)) != (len(tree.classes), node.rows):
