@@ -50,7 +50,7 @@ class Typed(Enum):
     COLUMN_NUMBERS = auto()  # age=2, repeated
     CONDITIONS = auto()  # age=18,65 or job=clerk,nurse, repeated
     TABLE = auto()  # a file with the model's columns
-    OBJECT = auto()  # has no flag of its own
+    OBJECT = auto()  # a command that takes it declares the flag itself
 
 
 class Option(NamedTuple):
@@ -59,6 +59,8 @@ class Option(NamedTuple):
     help: str
     typed: Typed = Typed.WORD
     check: Callable[[str, Any], Any] | None = None
+    metavar: str | None = None  # what help shows for the value, if not the usual for its type
+    least: int | None = None  # a limit that help shows, and that the command enforces itself
     choices: tuple[str, ...] = ()  # filled in from the field's type
     default: Any = None  # filled in from the field
 

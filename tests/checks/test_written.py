@@ -10,7 +10,8 @@ from sklearn.ensemble import GradientBoostingRegressor, RandomForestRegressor, V
 import whytree
 from tests import brute
 from tests.cli import loans
-from whytree._cli.method_options import python_options
+from whytree._cli.values import python_options
+from whytree._methods.counterfactuals.options import CounterfactualOptions
 from whytree.exceptions import InputError
 from whytree.results import Condition
 
@@ -72,12 +73,16 @@ def test_a_condition_means_the_same_everywhere(column, spec, admitted):
 def test_permitted_takes_a_table_in_python_and_as_a_flag():
     explainer, permitted = loans.explainer(), {"age": {"above": 75, "not": [76]}}
     flags = {"permitted": ["age={ above = 75, not = [76] }"]}
-    assert python_options(flags, explainer._context) == {"permitted": permitted}
+    assert python_options(CounterfactualOptions, flags, explainer._context) == {
+        "permitted": permitted
+    }
     row = {"age": 30, "income": 100, "city": "NA"}
     found = explainer.counterfactual(row, permitted=permitted, fixed=["income", "city"])
     assert [change.new for change in found.changes] == [77]
     with pytest.raises(InputError, match="not a condition"):
-        python_options({"permitted": ["age={ above: 75 }"]}, explainer._context)
+        python_options(
+            CounterfactualOptions, {"permitted": ["age={ above: 75 }"]}, explainer._context
+        )
 
 
 @pytest.mark.parametrize(

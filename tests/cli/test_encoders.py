@@ -22,8 +22,8 @@ from sklearn.tree import DecisionTreeClassifier
 from tests.cli import loans
 from tests.cli.loans import MODEL, printed, refusal, succeed
 from whytree._cli import frame
+from whytree._cli.flags import SourceFlags
 from whytree._cli.inputs import load
-from whytree._cli.options import SourceFlags
 
 NUMBERS = ["income", "age"]
 LEVELS = [("EU", "NA", "AS"), ("01", "02", "10"), ("1", "2", "3")]

@@ -6,8 +6,8 @@ import pytest
 
 from tests.cli import loans
 from tests.cli.loans import TABLE, X, refusal, succeed, y
+from whytree._cli.flags import SourceFlags
 from whytree._cli.inputs import load
-from whytree._cli.options import SourceFlags
 
 
 def explain(flags):

@@ -1,9 +1,7 @@
 import errno
-import inspect
 import json
 import os
 import pickle
-from dataclasses import asdict
 
 import numpy as np
 import pandas as pd
@@ -18,9 +16,9 @@ from sklearn.svm import SVC
 from typer.testing import CliRunner
 
 from whytree import ConceptTree
-from whytree._cli.concepts import Growth, concepts
+from whytree._cli.concepts import concepts
+from whytree._cli.flags import SourceFlags
 from whytree._cli.inputs import load
-from whytree._cli.options import SourceFlags
 
 app = typer.Typer()
 app.command()(concepts)
@@ -108,11 +106,6 @@ def test_a_plot_that_cannot_be_written_leaves_the_old_one(folder, monkeypatch):
     assert (result.exit_code, (folder / "t.svg").read_text()) == (1, "old")
     assert "No space left" in result.stderr
     assert set(folder.iterdir()) == before
-
-
-def test_flags_default_as_the_options_do():
-    options = inspect.signature(ConceptTree).parameters
-    assert asdict(Growth()) == {name: options[name].default for name in asdict(Growth())}
 
 
 @pytest.mark.parametrize(

@@ -5,9 +5,9 @@ import pytest
 from scipy import stats
 from sklearn.metrics import mutual_info_score
 
+from whytree._methods.concept_tree.options import GrowthOptions
 from whytree._methods.concept_tree.search import (
     Candidates,
-    GrowthSettings,
     Trial,
     best_test,
     prune_literals,
@@ -34,7 +34,7 @@ def settings(**changes):
         "purity_delta": 0.05,
         "validation_fraction": None,
     }
-    return GrowthSettings(**defaults | changes)
+    return GrowthOptions(**defaults | changes)
 
 
 def as_test(candidates, trial):

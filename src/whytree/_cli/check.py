@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from whytree._cli.flags import Explaining, SourceFlags, flag, flags_of
 from whytree._cli.frame import command, say
-from whytree._cli.options import Explaining, SourceFlags, flag
 from whytree._errors import InputError
+from whytree._methods.checks.options import CheckOptions
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -19,9 +20,10 @@ if TYPE_CHECKING:
 
 # 1 and 2 are every command's errors.
 _EXIT_CODES = {"proved": 0, "refuted": 3, "unknown": 4}
-_READING: tuple[str, ...] = ("trust_pickle", "feature_names", "ignore")
-_READING += ("sep", "decimal", "encoding", "skip_rows", "missing")
-_FLAGS = [inspect.signature(SourceFlags).parameters[name] for name in _READING]
+_MODEL_FLAGS = ("trust_pickle", "feature_names", "ignore")
+_TABLE_FLAGS = ("sep", "decimal", "encoding", "skip_rows", "missing")
+_FLAGS = [inspect.signature(SourceFlags).parameters[name] for name in _MODEL_FLAGS + _TABLE_FLAGS]
+_WHOLE_TABLE_SUFFIXES = {".parquet", ".jsonl", ".csv"}
 
 
 @command
@@ -38,10 +40,7 @@ def check(
     ],
     reading: Annotated[dict[str, Any], _FLAGS],
     explaining: Explaining,
-    time_limit: Annotated[
-        float | None,
-        typer.Option(metavar="SECONDS", help="For each check that sets none of its own.", min=0),
-    ] = None,
+    flags: Annotated[dict[str, Any], flags_of(CheckOptions, {})],
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, not sentences.")] = False,
     include_row: Annotated[
         bool,
@@ -53,6 +52,8 @@ def check(
 ) -> None:
     """Prove a policy for a model. Exits with 3 if a check is refuted, and else 4 if unknown."""
     from whytree._cli.inputs import load
+    from whytree._cli.values import python_options
+    from whytree._explainer import context_of
     from whytree._methods.checks.policy import read_policy
     from whytree._render.html import destination
     from whytree._tables.formats import read_rules
@@ -61,9 +62,7 @@ def check(
         raise InputError("--include-row goes only with --json.")
     if report is not None:
         destination(report)
-    stored = policy.is_dir() or {".parquet", ".jsonl", ".csv"} & set(
-        map(str.lower, policy.suffixes)
-    )
+    stored = policy.is_dir() or _WHOLE_TABLE_SUFFIXES.intersection(map(str.lower, policy.suffixes))
     rules = read_rules(policy) if stored else None
     if rules is None:
         read_policy(policy)  # so that a slip in it is reported before the model is loaded
@@ -73,9 +72,9 @@ def check(
         sizes = f"{len(inputs.background):,} of {inputs.n_rows:,}"
         sampled = [f"The background is a sample of {sizes} rows, and others may lie outside it."]
         say(sampled[0])
-    results = inputs.explainer(explaining).check(
-        policy if rules is None else rules, time_limit=time_limit
-    )
+    explainer = inputs.explainer(explaining)
+    options = python_options(CheckOptions, flags, context_of(explainer))
+    results = explainer.check(policy if rules is None else rules, **options)
     numbered = tuple(_for_the_file(one, inputs.background.index, sampled) for one in results.checks)
     results = replace(results, checks=numbered)
     if report is not None:

@@ -1,23 +1,25 @@
 """`whytree concepts`: a small tree that imitates the whole model."""
 
-import json
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-
-from whytree._cli.frame import command, say
-from whytree._cli.options import SourceFlags, check_picture, flag, save_picture
+from whytree._cli.flags import SourceFlags, flag, flags_of
+from whytree._cli.frame import OUTPUT, Printing, command, say
 from whytree._errors import InputError, UnsupportedModelError, first_line
+from whytree._methods.concept_tree.options import GrowthOptions
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from whytree._cli.inputs import Inputs
 
-_ANSWERS, _GROUPS, _TREE, _OUTPUT = "What to imitate", "Concepts", "The tree", "Output"
+_ANSWERS = "What to imitate"
+_GROUPS = "Concepts"
+_GROWTH = flags_of(GrowthOptions, {"max_splits": "The tree"}, show_defaults=True)
+_NOUN = "the tree"
+_PRINTING = Printing.flags(_NOUN, "Print the tree as ConceptTree.from_dict reads it.")
 _HELD_OUT = 0.2
 _MOST_SCORED_ROWS = 10_000
 
@@ -60,48 +62,25 @@ class ResponseFlags:
     ] = None
 
 
-@dataclass(frozen=True, kw_only=True)
-class Growth:
-    """The options of `ConceptTree` that size the tree and its search."""
-
-    max_splits: Annotated[int, flag(_TREE, "The most tests in the tree.", "N")] = 5
-    max_literals: Annotated[int, flag(_TREE, "The most literals in a test.", "N")] = 3
-    max_required: Annotated[
-        int | None, flag(_TREE, "The most literals that a test may require.", "N")
-    ] = None
-    min_sample: Annotated[int, flag(_TREE, "Top each node up to this many rows.", "N")] = 1000
-    beam_width: Annotated[int, flag(_TREE, "How many tests the search keeps.", "N")] = 2
-    significance: Annotated[float, flag(_TREE, "The level for admitting a literal.", "P")] = 0.05
-    purity_epsilon: Annotated[float, flag(_TREE, "The error a pure leaf may have.", "P")] = 0.05
-    purity_delta: Annotated[float, flag(_TREE, "The level for calling a leaf pure.", "P")] = 0.05
-    validation_fraction: Annotated[
-        float | None, flag(_TREE, "Choose the tree's size on this share of its rows.", "SHARE")
-    ] = None
-
-
 @command
 def concepts(
     source: SourceFlags,
     answers: ResponseFlags,
     grouping: Grouping,
-    growth: Growth,
+    growth: Annotated[dict[str, Any], _GROWTH],
+    *,
     rows: Annotated[
-        str | None, flag(_OUTPUT, "Also show the paths of these rows, as in 0,5,10-19.", "ROWS")
+        str | None, flag(OUTPUT, "Also show the paths of these rows, as in 0,5,10-19.", "ROWS")
     ] = None,
-    plot: Annotated[
-        Path | None, flag(_OUTPUT, "Draw the tree into a .png, .svg or .pdf file.", "FILE")
-    ] = None,
-    as_json: Annotated[
-        bool, flag(_OUTPUT, "Print the tree as ConceptTree.from_dict reads it.", None, "--json")
-    ] = False,
+    printing: Annotated[Printing, _PRINTING],
 ) -> None:
     """Imitate the whole model with a small tree, and report its fidelity on held-out rows."""
-    _check_flags(grouping, plot, rows, as_json)
+    _check_flags(grouping, rows, printing.as_json)
     from whytree._cli.inputs import load
     from whytree._methods.concept_tree.estimator import ConceptTree
     from whytree._methods.concept_tree.fidelity import wording
 
-    options = asdict(growth) | _grouping_options(grouping)
+    options = growth | _grouping_options(grouping)
     inputs = load(source)
     numbers = [] if rows is None else inputs.row_numbers(rows)
     fitted, held = _split(inputs)
@@ -109,20 +88,17 @@ def concepts(
     options |= _answer_options(answers, model)
     tree = ConceptTree(model, random_state=source.random_state, **options).fit(fitted)
     score = wording(tree.fidelity_report(held), "held-out row").text()
-    text = json.dumps(tree.to_dict(), indent=2) if as_json else f"{tree}\n\n{score}"
+    text = f"{tree}\n\n{score}"
     if numbers:
         frame = inputs.read(numbers)[0]
         text += "".join(f"\n\nRow {n}: {tree.explain(frame.loc[[n]])}" for n in numbers)
-    if plot is not None:
-        save_picture(tree.plot, plot)
-        say(f"Drew the tree in {plot}.")
-    typer.echo(text)
-    if as_json:
+    printing.show(tree, _NOUN, text)
+    if printing.as_json:
         for line in score.splitlines():
             say(line)
 
 
-def _check_flags(grouping: Grouping, plot: Path | None, rows: str | None, as_json: bool) -> None:
+def _check_flags(grouping: Grouping, rows: str | None, as_json: bool) -> None:
     measured = grouping.correlation is not None or grouping.correlation_threshold is not None
     if measured and grouping.concepts != "correlation":
         raise InputError("--correlation and --correlation-threshold need --concepts correlation.")
@@ -130,7 +106,6 @@ def _check_flags(grouping: Grouping, plot: Path | None, rows: str | None, as_jso
         raise InputError("--no-once-per-path goes only with --concepts.")
     if rows is not None and as_json:
         raise InputError("Give --rows or --json, not both.")
-    check_picture(plot)
 
 
 def _grouping_options(grouping: Grouping) -> dict[str, Any]:
@@ -142,20 +117,18 @@ def _grouping_options(grouping: Grouping) -> dict[str, Any]:
 
 
 def _answer_options(answers: ResponseFlags, model: Any) -> dict[str, Any]:
+    from whytree._cli.values import label_among
     from whytree._methods.concept_tree.oracle import classes_of
 
-    labels = {str(label): label for label in classes_of(model)}
-    labels |= {f"{x:g}": x for x in labels.values() if isinstance(x, float)}
-    options = asdict(answers) | {
-        "label": answers.label and labels.get(answers.label, answers.label)
-    }
+    classes = classes_of(model)
+    options = asdict(answers) | {"label": answers.label and label_among(classes, answers.label)}
     if answers.class_weight is None or answers.class_weight == ["balanced"]:
         return options | {"class_weight": "balanced" if answers.class_weight else None}
     weights = {}
     for text in answers.class_weight:
         name, _, number = text.rpartition("=")
         try:
-            weights[labels.get(name, name)] = float(number)
+            weights[label_among(classes, name)] = float(number)
         except ValueError:
             raise InputError(
                 f"--class-weight takes 'balanced' or CLASS=WEIGHT, not {text!r}."

@@ -9,9 +9,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from whytree._cli.flags import (
+    Explaining,
+    OnError,
+    SourceFlags,
+    Writing,
+    flag_name,
+    methods_with,
+    row_method_flags,
+)
 from whytree._cli.frame import command, say
-from whytree._cli.method_flags import OPTIONS, flag_name, method_flags, methods_with
-from whytree._cli.options import Explaining, OnError, SourceFlags, Writing
 from whytree._errors import InputError
 from whytree._methods.registry import ROW_METHODS
 from whytree._options import Typed
@@ -31,8 +38,11 @@ _FREE_ON_RESUME = {
     "background",
     "concepts",
     "one_hot",
+    "out",
+    "overwrite",
+    "resume",
+    "scheduler",
 }
-_FREE_ON_RESUME |= {"out", "overwrite", "resume", "scheduler"}
 
 
 @command
@@ -40,7 +50,7 @@ def explain(
     source: SourceFlags,
     explaining: Explaining,
     writing: Writing,
-    flags: Annotated[dict[str, Any], method_flags()],
+    flags: Annotated[dict[str, Any], row_method_flags()],
     rows: Annotated[
         str | None,
         typer.Option("--rows", metavar="0,5,10-19", help="The rows to print. Default: the first."),
@@ -65,14 +75,16 @@ def explain(
     import joblib
 
     from whytree._cli.inputs import load
-    from whytree._cli.method_options import python_options
+    from whytree._cli.values import python_options
     from whytree._cli.whole_table import write_table
     from whytree._explainer import context_of
     from whytree._tables.job import Job
     from whytree._tables.staging import reserved
 
+    kind = ROW_METHODS[method]
+    files = {n: Path(x) for n, x in given.items() if kind.declared()[n].typed is Typed.TABLE}
     paths = [path for path in (source.data, source.model, source.background) if path]
-    paths += [Path(path) for name, path in given.items() if OPTIONS[name].typed == Typed.TABLE]
+    paths += files.values()
     with ExitStack() as held:
         if writing.out is not None:
             held.enter_context(
@@ -80,14 +92,8 @@ def explain(
             )
         inputs = load(source, ids=writing.id or (), skip_bad=writing.on_error == OnError.record)
         context = context_of(inputs.explainer(explaining))
-        tables = {
-            name: inputs.other_table(Path(path))
-            for name, path in given.items()
-            if OPTIONS[name].typed == Typed.TABLE
-        }
-        job = Job(
-            context, ROW_METHODS[method](**python_options(given, context) | tables), include_row
-        )
+        tables = {name: inputs.other_table(path) for name, path in files.items()}
+        job = Job(context, kind(**python_options(kind, given, context) | tables), include_row)
         n_jobs = -1 if n_jobs is None else n_jobs
         if writing.out is None:
             _print_rows(inputs, job, rows, as_json, n_jobs)
@@ -110,7 +116,9 @@ def _given(flags: dict[str, Any], method: str) -> dict[str, Any]:
     return given
 
 
-def _check_output_flags(writing: Writing, rows: str | None, as_json: bool, n_jobs: Any) -> None:
+def _check_output_flags(
+    writing: Writing, rows: str | None, as_json: bool, n_jobs: int | None
+) -> None:
     if writing.out is None:
         for name, value in asdict(writing).items():
             if value != getattr(Writing(), name):

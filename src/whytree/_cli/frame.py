@@ -1,16 +1,24 @@
-"""What every command shares: groups of flags, messages on stderr, and how it ends on an error."""
+"""What commands share: groups of flags, messages, printing a result, and ending on an error."""
 
 import functools
 import inspect
+import io
+import json
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import is_dataclass
+from dataclasses import dataclass, is_dataclass
+from pathlib import Path
 from typing import Annotated, Any, get_args, get_origin
 
 import typer
 
-from whytree._errors import WhytreeError
+from whytree._cli.flags import flag, parameter
+from whytree._errors import InputError, WhytreeError
+from whytree._files import write_whole
+from whytree._options import check_choice
+
+OUTPUT = "Output"  # a heading of the help page
 
 
 def say(message: str) -> None:
@@ -34,32 +42,77 @@ def print_exactly(text: str) -> None:
         say("Unprintable characters are shown as escapes. For the exact text, add > FILE.")
 
 
+@dataclass(frozen=True)
+class Printing:
+    """How a command gives its one result: as text or JSON, and perhaps as a picture too."""
+
+    plot: Path | None
+    as_json: bool
+
+    def __post_init__(self) -> None:
+        # Refuse a picture that could not be written, before the long work starts.
+        if self.plot is None:
+            return
+        check_choice("The ending of --plot", self.plot.suffix.lower(), (".png", ".svg", ".pdf"))
+        if not self.plot.parent.is_dir():
+            raise InputError(f"There is no folder {self.plot.parent} for --plot. Create it first.")
+
+    @staticmethod
+    def flags(noun: str, json_help: str) -> list[inspect.Parameter]:
+        """Return `--plot` and `--json`, for a result that is called `noun`."""
+        plot = flag(OUTPUT, f"Draw {noun} into a .png, .svg or .pdf file.", "FILE")
+        as_json = flag(OUTPUT, json_help, None, "--json")
+        return [parameter("plot", Path | None, plot), parameter("as_json", bool, as_json, False)]
+
+    def show(self, result: Any, noun: str, text: str | None = None) -> None:
+        """Draw the result and print it. `text` stands in for its own sentences."""
+        if self.as_json:
+            text = json.dumps(result.to_dict(), indent=2)
+        self.draw(result, noun)
+        typer.echo(str(result) if text is None else text)
+
+    def draw(self, result: Any, noun: str) -> None:
+        """Write the result's picture whole, if one is wanted."""
+        if self.plot is None:
+            return
+        from matplotlib import pyplot
+
+        # A command opens no window, and must work where there is no screen.
+        pyplot.switch_backend("agg")
+        figure = result.plot().figure
+        picture = io.BytesIO()
+        figure.savefig(picture, format=self.plot.suffix[1:].lower(), dpi=150)
+        pyplot.close(figure)
+        write_whole(self.plot, picture.getvalue())
+        say(f"Drew {noun} in {self.plot}.")
+
+
 def command(function: Callable[..., None]) -> Callable[..., None]:
     """Prepare a function for Typer.
 
     A parameter whose type is a dataclass stands for its fields. One that is annotated with a list
-    of parameters stands for those, and gets them as a dictionary.
+    of parameters stands for those, and its type is called with their values.
     """
     groups: dict[str, tuple[Callable[..., Any], list[inspect.Parameter]]] = {}
     flat: list[inspect.Parameter] = []
-    for name, parameter in inspect.signature(function).parameters.items():
-        kind = parameter.annotation
+    for name, declared in inspect.signature(function).parameters.items():
+        kind = declared.annotation
         if isinstance(kind, type) and is_dataclass(kind):
             groups[name] = kind, [*inspect.signature(kind).parameters.values()]
         elif get_origin(kind) is Annotated and isinstance(get_args(kind)[1], list):
-            groups[name] = dict, get_args(kind)[1]
-        flat += groups[name][1] if name in groups else [parameter]
+            groups[name] = get_args(kind)
+        flat += groups[name][1] if name in groups else [declared]
 
     @functools.wraps(function)
     def run(**given: Any) -> None:
-        for name, (gather, members) in groups.items():
-            given[name] = gather(**{member.name: given.pop(member.name) for member in members})
         with _one_message_on_error(), _notice_of_compiling():
+            for name, (gather, members) in groups.items():
+                given[name] = gather(**{member.name: given.pop(member.name) for member in members})
             function(**given)
 
-    flat = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in flat]
+    flat = [one.replace(kind=one.KEYWORD_ONLY) for one in flat]
     run.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
-    run.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
+    run.__annotations__ = {one.name: one.annotation for one in flat}
     return run
 
 

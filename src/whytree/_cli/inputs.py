@@ -14,15 +14,17 @@ import pandas as pd
 
 from whytree import _words as words
 from whytree._cli import training
+from whytree._cli.flags import Explaining, SourceFlags
 from whytree._cli.frame import say
-from whytree._cli.options import Explaining, SourceFlags
 from whytree._columns.tables import plain
 from whytree._errors import InputError, listing
 from whytree._explainer import Explainer, context_of
+from whytree._models.context import Context
+from whytree._models.importing.files import load_model
 from whytree._models.rows import read_row
 from whytree._options import check_choice
 from whytree._tables.column_types import model_fields
-from whytree._tables.fields import Reader, check_decimal_marks, row_error
+from whytree._tables.fields import Field, Reader, check_decimal_marks, row_error
 from whytree._tables.tables import CsvDialect, Line, TableFile, is_parquet, open_table, open_tables
 
 BACKGROUND_ROWS = 10_000
@@ -57,6 +59,26 @@ class Inputs:
             self.features.count_unseen(values)
         warn_of_unseen(self.features)
         return frame, None if self.targets is None else self.targets.frame(lines).squeeze("columns")
+
+    def labels(self, names: list[str], rows: Sequence[int], context: Context) -> pd.DataFrame:
+        """Read the true answers of some rows from the columns that `--labels` names."""
+        table = self.features.table
+        outputs = context.ensemble.outputs
+        positions = table.positions(names, "--labels")
+        levels = [output.classes or None for output in outputs]
+        if outputs[0].kind == "risk":
+            levels = [(False, True), None]
+        if len(positions) != len(levels):
+            raise InputError(
+                f"--labels must name {len(levels)} of the columns, not {len(positions)}."
+            )
+        fields = [
+            Field(table.header[i].strip(), known)
+            for i, known in zip(positions, levels, strict=True)
+        ]
+        reader = Reader(table, fields, positions)
+        check_decimal_marks([self.features, reader], self.background_table)
+        return reader.frame(self.lines(rows))
 
     def other_table(self, path: Path) -> pd.DataFrame:
         """Read all of another file that has the model's columns."""
@@ -106,8 +128,9 @@ class Inputs:
         }
 
     def _accepted_rows(self, options: dict[str, Any]) -> pd.DataFrame:
-        """Find the background rows that the model refuses, by way of those that it cannot."""
-        frame, ordinary = self.background, np.ones(len(self.background), bool)
+        """Drop the background rows that the model refuses. Ordinary rows give it an explainer."""
+        frame = self.background
+        ordinary = np.ones(len(frame), bool)
         for one in self.features.fields:
             if one.levels != ():
                 column = frame[one.name]
@@ -138,6 +161,8 @@ def load(
     The `ids` and `labels` columns are kept from the model. `skip_bad` keeps bad rows out of the
     background and the training rows, where they would otherwise stop the command.
     """
+    if labels and source.model is None:
+        raise InputError("--labels goes only with --model. A trained forest has its own.")
     _check_flags(source)
     paths = [path for path in (source.data, source.background) if path is not None]
     table, *beside = open_tables(paths, _dialect(source))
@@ -149,12 +174,8 @@ def load(
         samples[other], _ = _sample(other, training.ROWS, source.random_state)
     fitted: list[int] = []
     if source.model is not None:
-        from whytree._models.importing.files import load_model
-
-        model, targets = (
-            load_model(source.model, trust_pickle=source.trust_pickle, kind=source.model_format),
-            None,
-        )
+        model = load_model(source.model, trust_pickle=source.trust_pickle, kind=source.model_format)
+        targets = None
         features = Reader.of(table, model_fields(model, samples, chosen))
         _check_chosen(source, features, chosen)
     else:

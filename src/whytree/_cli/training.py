@@ -13,8 +13,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 from whytree import _words as words
+from whytree._cli.flags import ForestTask, SourceFlags
 from whytree._cli.frame import say
-from whytree._cli.options import ForestTask, SourceFlags
 from whytree._errors import InputError, listing
 from whytree._tables import column_types
 from whytree._tables.fields import Field, Reader, number_of, row_error

@@ -13,9 +13,9 @@ import pandas as pd
 
 import whytree
 from whytree import _words as words
+from whytree._cli.flags import OnError, Writing
 from whytree._cli.frame import say
 from whytree._cli.inputs import Inputs, warn_of_unseen
-from whytree._cli.options import OnError, Writing
 from whytree._errors import InputError
 from whytree._running import progress_bar, thread_count
 from whytree._tables.formats import digest

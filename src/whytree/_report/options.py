@@ -31,8 +31,8 @@ class ReportOptions(Options):
 
     y: Annotated[object, Option("The true answers.", Typed.OBJECT)] = None
     id_column: Annotated[str | None, Option("The column that names the rows.", Typed.OBJECT)] = None
-    title: Annotated[str, Option("The heading.")] = TITLE
-    description: Annotated[str, Option("A paragraph below it.")] = ""
+    title: Annotated[str, Option("The heading.", metavar="TEXT")] = TITLE
+    description: Annotated[str, Option("A paragraph below it.", metavar="TEXT")] = ""
     policy: Annotated[Any, Option("Checks to prove and show.", Typed.OBJECT)] = None
     precision: PrecisionOption = 0.95
     effort: EffortOption | None = None

@@ -109,5 +109,8 @@ class CheckOptions(Options):
     call = "check"
 
     time_limit: Annotated[
-        float | None, Option("For each check that sets none of its own.", Typed.NUMBER, seconds)
+        float | None,
+        Option(
+            "For each check that sets none of its own.", Typed.NUMBER, seconds, "SECONDS", least=0
+        ),
     ] = None

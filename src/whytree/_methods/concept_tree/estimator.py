@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from copy import deepcopy
-from dataclasses import fields
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
@@ -19,10 +18,10 @@ from whytree._columns.tables import has_names, or_none, row_values, select
 from whytree._errors import InputError, WhytreeError
 from whytree._methods.concept_tree.fidelity import Fidelity
 from whytree._methods.concept_tree.growth import fit_tree
+from whytree._methods.concept_tree.options import GrowthOptions
 from whytree._methods.concept_tree.oracle import Oracle, gives_numbers, response_of
 from whytree._methods.concept_tree.path import ConceptPath, trace
 from whytree._methods.concept_tree.sampling import Training
-from whytree._methods.concept_tree.search import GrowthSettings
 from whytree._methods.concept_tree.splits import encode
 from whytree._methods.concept_tree.tree import Response, SurrogateTree
 from whytree._release import SameRelease
@@ -176,9 +175,7 @@ class ConceptTree(SameRelease, ClassifierMixin, BaseEstimator):
         ConceptTree
             This estimator.
         """
-        settings = GrowthSettings(
-            **{field.name: getattr(self, field.name) for field in fields(GrowthSettings)}
-        )
+        settings = GrowthOptions.among(vars(self))
         rng = _generator(self.random_state)
         response = response_of(self.model, self.response, self.label, self.decision_threshold)
         oracle = Oracle(self.model, X, response)

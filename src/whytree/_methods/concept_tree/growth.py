@@ -12,9 +12,10 @@ import numpy as np
 
 from whytree._columns.concepts import Concepts
 from whytree._errors import InputError, WhytreeError
+from whytree._methods.concept_tree.options import GrowthOptions
 from whytree._methods.concept_tree.oracle import Labeller, Oracle, in_order
 from whytree._methods.concept_tree.sampling import Density, Training, domains, draw_rows, meets
-from whytree._methods.concept_tree.search import Candidates, GrowthSettings, best_test, polish
+from whytree._methods.concept_tree.search import Candidates, best_test, polish
 from whytree._methods.concept_tree.splits import MofN
 from whytree._methods.concept_tree.targets import ClassTarget, NumberTarget, Target, class_weights
 from whytree._methods.concept_tree.tree import Node, SurrogateTree
@@ -58,7 +59,7 @@ class Grower:
         groups: Groups,
         ask: Callable[[np.ndarray], np.ndarray],
         target: Target,
-        settings: GrowthSettings,
+        settings: GrowthOptions,
         rng: np.random.Generator,
     ) -> None:
         self.density = density
@@ -224,7 +225,7 @@ def fit_tree(
     training: Training,
     given: list[Any],
     concepts: Concepts | None,
-    settings: GrowthSettings,
+    settings: GrowthOptions,
     rng: np.random.Generator,
 ) -> SurrogateTree:
     """Learn a tree that imitates the oracle, which has `given` these answers for the table."""
@@ -272,7 +273,7 @@ def fit_tree(
     )
 
 
-def _target(labeller: Labeller | None, answers: np.ndarray, settings: GrowthSettings) -> Target:
+def _target(labeller: Labeller | None, answers: np.ndarray, settings: GrowthOptions) -> Target:
     if labeller is not None:
         weights = class_weights(settings.class_weight, labeller.classes, answers)
         return ClassTarget(settings.purity_epsilon, settings.purity_delta, weights)

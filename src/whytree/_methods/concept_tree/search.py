@@ -3,65 +3,21 @@
 import math
 from collections.abc import Iterator, Sequence
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
 
-from whytree._errors import InputError
-from whytree._limits import check_limit
+from whytree._methods.concept_tree.options import GrowthOptions
 from whytree._methods.concept_tree.sampling import Domain
 from whytree._methods.concept_tree.splits import Feature, Literal, MofN, tally
 from whytree._methods.concept_tree.targets import FEWEST_ROWS_A_SIDE, Gain
-from whytree._options import share, whole_number
 
-MOST_SYNTHETIC_ROWS = 1_000_000
 MOST_THRESHOLDS = 64  # candidates for each feature at a node
 MOST_CATEGORIES = 256
 # The share of its gain that a test may give up for each threshold's readability.
 ROUNDING_LOSS = 0.002
-
-
-@dataclass(frozen=True)
-class GrowthSettings:
-    """The options of `ConceptTree` of the same names."""
-
-    max_literals: int
-    max_required: int | None
-    max_splits: int
-    min_sample: int
-    beam_width: int
-    significance: float | None
-    once_per_path: bool
-    purity_epsilon: float
-    purity_delta: float
-    validation_fraction: float | None
-    class_weight: object = None  # checked once the classes are known
-
-    def __post_init__(self) -> None:
-        whole_number("max_literals", self.max_literals, 1)
-        whole_number("max_splits", self.max_splits)
-        whole_number("min_sample", self.min_sample)
-        whole_number("beam_width", self.beam_width, 1)
-        if self.max_required is not None:
-            whole_number("max_required", self.max_required, 1)
-        for name in "purity_epsilon", "purity_delta":
-            share(name, getattr(self, name), zero=False, one=False)
-        for name in "significance", "validation_fraction":
-            if getattr(self, name) is not None:
-                share(name, getattr(self, name), zero=False, one=False)
-        if not isinstance(self.once_per_path, bool | np.bool_):
-            raise InputError(f"once_per_path must be True or False, not {self.once_per_path!r}.")
-        check_limit("rows in min_sample", self.min_sample, MOST_SYNTHETIC_ROWS)
-        check_limit("rows to show purity (raise purity_epsilon)", self.pure, MOST_SYNTHETIC_ROWS)
-
-    @property
-    def pure(self) -> int:
-        """How many rows must agree before a node counts as pure."""
-        z = ndtri(self.purity_delta)
-        return math.ceil(min(z**2 * (1 - self.purity_epsilon) / self.purity_epsilon, 1e18))
 
 
 class Candidates:
@@ -220,7 +176,7 @@ class Trial(NamedTuple):
         return self.m, frozenset(self.literals)
 
 
-def best_test(candidates: Candidates, spent: np.ndarray, settings: GrowthSettings) -> Trial | None:
+def best_test(candidates: Candidates, spent: np.ndarray, settings: GrowthOptions) -> Trial | None:
     """Return the test of the highest gain found, if that is positive.
 
     `spent` marks the features that an m-of-n test above has used, which may only stand alone.
@@ -244,7 +200,7 @@ def _best_literal(gains: np.ndarray) -> Trial | None:
 
 
 def _beam_search(
-    candidates: Candidates, seed: Trial, joinable: np.ndarray, settings: GrowthSettings
+    candidates: Candidates, seed: Trial, joinable: np.ndarray, settings: GrowthOptions
 ) -> Trial:
     # A literal and its negation have the same gain, but grow differently.
     beam = [seed, seed._replace(literals=(seed.literals[0] ^ 1,))][: settings.beam_width]
@@ -261,7 +217,7 @@ def _beam_search(
 
 
 def _extensions(
-    candidates: Candidates, trial: Trial, joinable: np.ndarray, settings: GrowthSettings
+    candidates: Candidates, trial: Trial, joinable: np.ndarray, settings: GrowthOptions
 ) -> Iterator[Trial]:
     """Yield the best admissible results of the m-of-(n+1) and (m+1)-of-(n+1) operators."""
     m, literals = trial.m, trial.literals

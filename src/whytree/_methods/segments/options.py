@@ -39,7 +39,7 @@ class SegmentOptions(Options):
     output: OutputOption = None
     label: LabelOption = None
     survival_time: SurvivalTimeOption = None
-    max_rules: Annotated[int, Option("The most segments.", Typed.COUNT, at_least_one)] = 5
+    max_rules: Annotated[int, Option("The most segments.", Typed.COUNT, at_least_one, least=1)] = 5
     max_conditions: Annotated[
-        int, Option("The most conditions in each.", Typed.COUNT, at_least_one)
+        int, Option("The most conditions in each.", Typed.COUNT, at_least_one, least=1)
     ] = 4

@@ -1,24 +1,107 @@
-"""The flags that several commands share. This module imports nothing heavy."""
+"""The flags of declared options, and those that commands share. Nothing heavy is imported."""
 
-import io
-from collections.abc import Callable
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
+from inspect import Parameter
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from whytree._errors import InputError
-from whytree._options import check_choice
+from whytree._methods.registry import ROW_METHODS
+from whytree._options import Option, Options, Typed
 
 PART_ROWS = 10_000
+Names = list[str] | None
+
+# Headings of the help page.
+_MODEL = "The model"
+_TABLE = "Reading the table"
+_EXPLAINER = "The explainer"
 _OUT = "Every row, into a file"
 
+# What Typer reads, and what the help page shows in the value's place.
+_SHAPES: dict[Typed, tuple[type, str | None]] = {
+    Typed.WORD: (str, "WORD"),
+    Typed.WORDS: (str, "A,B"),
+    Typed.SWITCH: (bool, None),
+    Typed.COUNT: (int, "N"),
+    Typed.NUMBER: (float, "X"),
+    Typed.NUMBERS: (str, "X"),
+    Typed.GRID: (str, "X,Y"),
+    Typed.RANGE: (str, "LOW,HIGH"),
+    Typed.OUTPUT: (str, "NAME"),
+    Typed.CLASS: (str, "CLASS"),
+    Typed.ANSWER: (str, "CLASS"),
+    Typed.COLUMNS: (list[str], "COLUMNS"),
+    Typed.COLUMN_NUMBERS: (list[str], "COLUMN=X"),
+    Typed.CONDITIONS: (list[str], "COLUMN=..."),
+    Typed.TABLE: (str, "FILE"),
+}
+_ROW_OPTIONS = {
+    name: option for kind in ROW_METHODS.values() for name, option in kind.declared().items()
+}
 
-def flag(panel: str, text: str, metavar: str | None = None, *names: str, **settings: Any) -> Any:
+
+def flag(
+    panel: str | None, text: str, metavar: str | None = None, *names: str, **settings: Any
+) -> Any:
     """Describe a flag, under a heading of the help page."""
     return typer.Option(*names, help=text, metavar=metavar, rich_help_panel=panel, **settings)
+
+
+def flag_name(name: str) -> str:
+    """Return the flag of an option."""
+    return f"--{name.replace('_', '-')}"
+
+
+def parameter(name: str, kind: Any, described: Any, default: Any = None) -> Parameter:
+    """Return a command's parameter for a flag."""
+    annotation = Annotated[kind, described]
+    return Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+
+
+def flags_of(
+    kind: type[Options], headings: Mapping[str, str], *, show_defaults: bool = False
+) -> list[Parameter]:
+    """Return the flags of a call's options. Each heading starts at the option that is its key."""
+    flags = []
+    heading = None
+    for name, option in kind.declared().items():
+        heading = headings.get(name, heading)
+        if option.typed is not Typed.OBJECT:
+            flags.append(_flag_of(name, option, heading, show_defaults))
+    return flags
+
+
+def row_method_flags() -> list[Parameter]:
+    """Return the flags of every `--method`. Options of one name are typed alike in all of them."""
+    flags = []
+    for name, option in _ROW_OPTIONS.items():
+        first, *others = methods_with(name)
+        heading = "Several methods" if others else f"--method {first}"
+        flags.append(_flag_of(name, option, heading, show_default=False))
+    return flags
+
+
+def methods_with(name: str) -> list[str]:
+    """List the values of `--method` that take an option."""
+    return [method for method, kind in ROW_METHODS.items() if name in kind.declared()]
+
+
+def _flag_of(name: str, option: Option, heading: str | None, show_default: bool) -> Parameter:
+    kind, usual_metavar = _SHAPES[option.typed]
+    text = option.help
+    if option.choices:
+        default = option.default or _ROW_OPTIONS[name].default  # the report leaves it to a method
+        listed = (f"{x} (the default)" if x == default else x for x in option.choices)
+        text += f" One of: {', '.join(listed)}."
+    if option.typed in (Typed.COLUMN_NUMBERS, Typed.CONDITIONS):
+        text += " Repeat it."
+    metavar = option.metavar or usual_metavar
+    described = flag(heading, text, metavar, flag_name(name), min=option.least)
+    return parameter(name, kind | None, described, option.default if show_default else None)
 
 
 class ForestTask(StrEnum):
@@ -26,10 +109,6 @@ class ForestTask(StrEnum):
 
     classification = "classification"
     regression = "regression"
-
-
-_MODEL, _TABLE, _EXPLAINER = "The model", "Reading the table", "The explainer"
-Names = list[str] | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -136,25 +215,3 @@ class Writing:
         int, flag(_OUT, "Rows per part, which is the most that a kill loses.", "N", min=1)
     ] = PART_ROWS
     scheduler: Annotated[str | None, flag(_OUT, "Run on this Dask scheduler.", "ADDRESS")] = None
-
-
-def check_picture(path: Path | None) -> None:
-    """Refuse a file that could not be drawn, before the long work starts."""
-    if path is not None:
-        check_choice("The ending of --plot", path.suffix.lower(), (".png", ".svg", ".pdf"))
-        if not path.parent.is_dir():
-            raise InputError(f"There is no folder {path.parent} for --plot. Create it first.")
-
-
-def save_picture(plot: Callable[[], Any], path: Path) -> None:
-    """Call a result's `plot`, and write its figure whole."""
-    from matplotlib import pyplot
-
-    from whytree._files import write_whole
-
-    # A command opens no window, and must work where there is no screen.
-    pyplot.switch_backend("agg")
-    figure, picture = plot().figure, io.BytesIO()
-    figure.savefig(picture, format=path.suffix[1:].lower(), dpi=150)
-    pyplot.close(figure)
-    write_whole(path, picture.getvalue())

@@ -1,26 +1,30 @@
-"""From the text of a method's flags to its options in Python."""
+"""From the text of flags to a call's options in Python."""
 
 import csv
 import tomllib
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from whytree._cli.method_flags import OPTIONS, flag_name
+from whytree._cli.flags import flag_name
 from whytree._columns.columns import Column
 from whytree._errors import InputError, listing
 from whytree._models.context import Context
-from whytree._models.outputs import ClassOutput
-from whytree._options import Typed
+from whytree._options import Options, Typed
 from whytree._proofs.groups import groups_of
 from whytree._tables.fields import Field
 from whytree._tables.tables import CsvDialect
+from whytree._types import Label
 
 
-def python_options(given: Mapping[str, Any], context: Context) -> dict[str, Any]:
-    """Convert the flags that hold lists, labels or columns. The methods check the values."""
+def python_options(
+    kind: type[Options], flags: Mapping[str, Any], context: Context
+) -> dict[str, Any]:
+    """Convert the flags that were given. The options check the values."""
     options = {}
-    for name, value in given.items():
-        convert = _CONVERTERS.get(OPTIONS[name].typed)
+    for name, value in flags.items():
+        if value is None:
+            continue
+        convert = _CONVERTERS.get(kind.declared()[name].typed)
         try:
             options[name] = value if convert is None else convert(value, context)
         except InputError as error:
@@ -57,21 +61,28 @@ def _words(text: str, _: Context) -> list[str]:
 
 def _grid(text: str, _: Context) -> list[float | None]:
     """Read the settings to try."""
-    return [
-        None if item == "none" else int(item) if item.isdecimal() else _number(item)
-        for item in _items(text)
-    ]
+    return [*map(_setting, _items(text))]
+
+
+def _setting(text: str) -> float | None:
+    if text == "none":
+        return None
+    return int(text) if text.isdecimal() else _number(text)
 
 
 def _output(text: str, context: Context) -> int | str:
     return int(text) if text.isdecimal() and text not in context.output_names else text
 
 
-def _label(text: str, context: Context) -> Any:
-    outputs = [output for output in context.ensemble.outputs if isinstance(output, ClassOutput)]
-    labels = {str(label): label for output in outputs for label in output.classes}
+def label_among(classes: Iterable[Label], text: str) -> Label:
+    """Return the class that is spelled so, or else the text, for the method to judge."""
+    labels = {str(label): label for label in classes}
     labels |= {f"{x:g}": x for x in labels.values() if isinstance(x, float)}
     return labels.get(text, text)
+
+
+def _label(text: str, context: Context) -> Label:
+    return label_among([x for output in context.ensemble.outputs for x in output.classes], text)
 
 
 def _prediction(text: str, context: Context) -> Any:
@@ -86,7 +97,8 @@ def _columns(texts: Iterable[str], context: Context) -> list[str]:
 
 def _assignments(texts: Iterable[str], context: Context) -> Iterable[tuple[Column, str]]:
     """Split each COLUMN=VALUE, where the name may hold an equals sign too."""
-    columns, seen = (*context.ensemble.columns, *groups_of(context)), set()
+    columns = (*context.ensemble.columns, *groups_of(context))
+    seen = set()
     for text in texts:
         matches = [column for column in columns if text.startswith(f"{column.name}=")]
         if not matches:
