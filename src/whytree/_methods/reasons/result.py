@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import pandas as pd
 
@@ -18,12 +18,12 @@ from whytree._render.strips import Values, background_of, shown
 from whytree._results.base import ColumnKind, Result
 from whytree._results.usage import RowOutcome, named, summary
 from whytree._statements.claims import Claim, Promise
-from whytree._stored import stamp, storable, stored_cell, stored_row
+from whytree._stored.codec import NOT_STORED, PERSONAL, Stored
+from whytree._stored.values import Cell, OneRow
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-VERSION = 2
 
 Status = Literal["decisive", "sufficient", "both", "bounded", "neither"]
 Peers = Literal["other answers", "background", "given"]
@@ -62,8 +62,8 @@ class Factor:
     """
 
     feature: str
-    value: Any
-    typical: Any
+    value: Cell
+    typical: Cell
     contribution: float
     effect: float
     column: str
@@ -73,7 +73,7 @@ class Factor:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Reason(Result):
+class Reason(Result, format="reason", version=2, discreet_since=2):
     """Why the model gives a row its answer rather than that of the reference, in a few factors.
 
     Attributes
@@ -126,15 +126,12 @@ class Reason(Result):
         A hash of the model.
     """
 
-    factors: tuple[Factor, ...]
     prediction: Any
-    claim: Claim
     label: Any = None
     score: float
     base: float
-    decisive: tuple[str, ...] = ()
     decisive_prediction: Any = None
-    sufficient: Rule | None = None
+    sufficient: Annotated[Rule | None, Stored(personal=True, include_row=False)] = None
     status: Status
     by: Literal["column", "concept"]
     unit: Unit
@@ -150,17 +147,26 @@ class Reason(Result):
     cut_off: float | None = None
     other_label: Any = None
     fingerprint: str
-    _names: tuple[str, ...]
-    _contributions: tuple[float, ...]
-    _proved: Claim | None = None  # that of `sufficient`, which a table does not build
-    _caveats: tuple[str, ...] = ()  # of that proof, if it rests on steps that are not followed
-    _has_derived: bool = False  # whether some columns are computed from others
-    _held: tuple[str, ...] = ()  # a sentence about the free text that stays as it is, if any
+    factors: tuple[Factor, ...]
+    claim: Claim
+    decisive: tuple[str, ...] = ()
+    _names: Annotated[tuple[str, ...], NOT_STORED]
+    _contributions: Annotated[tuple[float, ...], NOT_STORED]
+    # That of `sufficient`, which a table does not build.
+    _proved: Annotated[Claim | None, Stored(since=2)] = None
+    # Of that proof, if it rests on steps that are not followed.
+    _caveats: Annotated[tuple[str, ...], Stored(since=2)] = ()
+    # Whether some columns are computed from others. None if it was stored in version 1, which says
+    # neither this nor which values the proof covers.
+    _has_derived: Annotated[bool | None, Stored(since=2)] = False
+    # A sentence about the free text that stays as it is, if any.
+    _held: Annotated[tuple[str, ...], Stored(since=2)] = ()
     # The numbers that the model reads as categories, of which the proof holds only the two ends.
     # None if no category differs from the typical one.
-    _ends_only: tuple[str, ...] | None = None
-    _row: pd.DataFrame | None = field(default=None, compare=False)
-    _views: tuple[ColumnView, ...] = field(default=(), compare=False)  # one per factor, or none
+    _ends_only: Annotated[tuple[str, ...] | None, Stored(since=2)] = None
+    _row: Annotated[OneRow | None, PERSONAL] = field(default=None, compare=False)
+    # One per factor, or none.
+    _views: Annotated[tuple[ColumnView, ...], NOT_STORED] = field(default=(), compare=False)
 
     @property
     def contributions(self) -> pd.Series:
@@ -177,36 +183,38 @@ class Reason(Result):
         """The row with typical values for `decisive`, as the live model confirmed it, or None."""
         return None if self._row is None else self._row.copy()
 
-    def to_dict(self, *, include_row: bool = False) -> dict[str, Any]:
-        """Return the reason as a versioned dictionary that `json.dumps` can write.
+    @property
+    def _by_name(self) -> Annotated[dict[str, float], Stored("contributions")]:
+        return dict(zip(self._names, self._contributions, strict=True))
 
-        Of the row's values it holds only the factors'.
+    @property
+    def _class_names(self) -> Annotated[dict[Any, str], Stored()]:
+        return self.claim._class_names
 
-        Parameters
-        ----------
-        include_row : bool, default False
-            Also store `decisive_row` and `sufficient`, whose bounds are the row's values.
+    @staticmethod
+    def _restore(fields: dict[str, Any], version: int) -> None:
+        fields["claim"] = fields["claim"]._named(fields["_class_names"])
+        fields["_names"] = tuple(fields["_by_name"])
+        fields["_contributions"] = tuple(fields["_by_name"].values())
+        if version == 1:
+            fields["_has_derived"] = None
+            if rule := fields.get("sufficient"):
+                fields.update(_proved=rule.claim, _caveats=rule.caveats)
 
-        Returns
-        -------
-        dict
-        """
-        nested = {
-            "factors": [
-                {name: stored_cell(value) for name, value in vars(factor).items()}
-                for factor in self.factors
-            ],
-            "claim": self.claim._stored(),
-            "decisive": [*self.decisive],
-            "contributions": dict(zip(self._names, self._contributions, strict=True)),
-            "class_names": [[storable(x), name] for x, name in self.claim._class_names.items()],
-        }
-        if include_row:
-            nested["sufficient"] = None if self.sufficient is None else self.sufficient.to_dict()
-            nested["row"] = None if self._row is None else stored_row(self._row)
-        apart = {*nested, "sufficient"}
-        flat = [f.name for f in fields(self) if f.name[0] != "_" and f.name not in apart]
-        return stamp("reason", VERSION) | {x: storable(getattr(self, x)) for x in flat} | nested
+    def _fault(self) -> str | None:
+        if self.label is not None:
+            return None if self.unit == "score" else "its unit does not fit a class"
+        numbers = [self.prediction, self.reference_prediction]
+        numbers += [self.decisive_prediction] if self.decisive else []
+        if self._proved is not None:
+            numbers += [self._proved.promises[0].lower, self._proved.promises[0].upper]
+        if not all(isinstance(number, int | float) for number in numbers):
+            return "it has neither a label nor the numbers of a numeric output"
+        return None
+
+    @classmethod
+    def _table_columns(cls, results: Sequence["Reason"]) -> dict[str, ColumnKind]:
+        return table_columns(max(len(reason.factors) for reason in results))
 
     def _wording(self) -> "ReasonPanel":
         return wording(self)
@@ -502,7 +510,11 @@ def _statements(reason: Reason, numbers: NumberWriter) -> list[str]:
     if reason._proved is not None:
         statements.append(_sufficient(reason, reason._proved.promises[0], numbers))
         statements += map(words.name, (*reason._held, *reason._caveats))
-    tried = reason.label in (None, reason.prediction) and not (reason._has_derived or reason._held)
+    tried = (
+        reason.label in (None, reason.prediction)
+        and reason._has_derived is False
+        and not reason._held
+    )
     if not statements and reason.factors and tried:
         change = "move the prediction much" if reason.label is None else "change the answer"
         statements.append(f"Typical values for these alone would not {change}.")
@@ -545,6 +557,8 @@ def _sufficient(reason: Reason, promise: Promise, numbers: NumberWriter) -> str:
 
 def _where(reason: Reason) -> str:
     """Say which values the proof covers in a column that is no factor."""
+    if reason._has_derived is None:
+        return "within the limits that the proof set for it"
     if reason._ends_only is None:
         return "anywhere from its actual value to the typical one"
     coded = words.series([*map(words.name, reason._ends_only)])
