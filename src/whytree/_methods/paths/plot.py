@@ -44,13 +44,15 @@ class PathChart(NamedTuple):
     write: Callable[[float], str]  # writes an estimate
     total: str  # how the paths add up
     forest: float
-    trees: np.ndarray  # each tree's prediction
+    trees: np.ndarray | None  # each tree's prediction, which a loaded summary lacks
     trails: np.ndarray | None  # (trees, depth + 1) their running estimates
     background: Distribution | None  # of the forest's predictions
 
     @property
     def band(self) -> np.ndarray:
         """The ends of the shaded share of the trees' predictions."""
+        if self.trees is None:
+            return np.full(2, self.forest)
         return np.quantile(self.trees, [0.5 - _BAND / 2, 0.5 + _BAND / 2])
 
 
@@ -196,11 +198,13 @@ def _draw_axis(sheet: Sheet, quantity: str, scale: _Scale, y: float) -> None:
 
 def _notes(chart: PathChart) -> list[str]:
     others = "" if chart.trails is None else " Grey lines: other trees."
-    return [
+    notes = [
         f"Weighted mean: {chart.total}. Forest (dashed line): {chart.write(chart.forest)}.",
         "Arrows are orange where they end above the root's estimate, and blue elsewhere.",
-        f"Shaded: the middle {_BAND:.0%} of the trees' predictions.{others}",
     ]
+    if chart.trees is not None:
+        notes.append(f"Shaded: the middle {_BAND:.0%} of the trees' predictions.{others}")
+    return notes
 
 
 def draw_overview(cloud: TreeCloud, ax: Axes | None) -> Axes:

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
@@ -12,17 +12,16 @@ from whytree._columns.observed import ColumnView, Distribution
 from whytree._columns.tables import plain
 from whytree._errors import InputError, MisuseError
 from whytree._render.panel import Wording
-from whytree._render.strips import round_numbers
+from whytree._render.strips import NO_BACKGROUND, round_numbers
 from whytree._results.base import ColumnKind, Result
 from whytree._results.usage import RowOutcome
-from whytree._statements.claims import stored_prediction
 from whytree._statements.conditions import Condition
-from whytree._stored import stamp, storable, stored_cell
+from whytree._stored.codec import NOT_STORED, Stored
+from whytree._stored.values import Cell, MalformedError, Via
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-VERSION = 1
 
 Estimate = float | tuple[float, ...]  # a tuple if there are several quantities
 
@@ -75,31 +74,37 @@ class Path:
     conditions: tuple[Condition, ...]
 
     @property
-    def prediction(self) -> Estimate:
+    def prediction(self) -> Annotated[Estimate, Stored(after="baseline")]:
         """The tree's prediction for the row."""
         return self.steps[-1].estimate if self.steps else self.baseline
 
-    def _stored(self) -> dict[str, Any]:
-        return {
-            "tree": self.tree,
-            "weight": self.weight,
-            "baseline": stored_prediction(self.baseline),
-            "prediction": stored_prediction(self.prediction),
-            "steps": [
-                {"condition": condition._stored(), "estimate": stored_prediction(estimate)}
-                for condition, estimate in self.steps
-            ],
-            "conditions": [condition._stored() for condition in self.conditions],
-        }
+
+def _write_curve(curve: np.ndarray) -> list[float]:
+    return list(curve.tolist())
+
+
+def _write_curves(curves: np.ndarray) -> list[list[float]]:
+    return list(curves.tolist())
+
+
+def _read_curves(stored: list[Any]) -> np.ndarray:
+    if len({np.size(curve) for curve in stored}) != 1:
+        raise MalformedError("its curves are empty, or differ in length")
+    curves = np.array(stored)
+    curves.flags.writeable = False
+    return curves
+
+
+_Curve = Annotated[np.ndarray, Via(_write_curve, _read_curves)]
 
 
 class SurvivalCurves(NamedTuple):
     """Probabilities of surviving each of `times`, as read-only arrays."""
 
-    times: np.ndarray
-    paths: np.ndarray  # (paths, times)
-    weighted: np.ndarray  # the paths' weighted mean
-    forest: np.ndarray
+    times: _Curve
+    paths: Annotated[np.ndarray, Via(_write_curves, _read_curves)]  # (paths, times)
+    weighted: _Curve  # the paths' weighted mean
+    forest: _Curve
 
 
 class Surroundings(NamedTuple):
@@ -113,8 +118,19 @@ class Surroundings(NamedTuple):
     background: Distribution | None  # of the forest's predictions
 
 
+def _write_row(views: tuple[ColumnView, ...]) -> dict[str, Cell]:
+    return {view.feature: view.value for view in views}
+
+
+def _read_row(row: dict[str, Any]) -> tuple[ColumnView, ...]:
+    return tuple(ColumnView(name, value, NO_BACKGROUND) for name, value in row.items())
+
+
+_Views = Annotated[tuple[ColumnView, ...], Via(_write_row, _read_row)]
+
+
 @dataclass(frozen=True, kw_only=True, repr=False)
-class PathSummary(Result):
+class PathSummary(Result, format="path_summary"):
     """A few different paths whose weighted mean is close to the forest's prediction (Bellatrex).
 
     It describes one row. Nothing is proved, and nothing is promised for other rows.
@@ -153,7 +169,6 @@ class PathSummary(Result):
         "dissimilarity": "number",
     }
 
-    paths: tuple[Path, ...]
     prediction: Estimate
     model_prediction: Estimate
     quantities: tuple[Estimated, ...]
@@ -161,9 +176,11 @@ class PathSummary(Result):
     n_trees: int
     n_dimensions: int | None
     fingerprint: str
+    paths: tuple[Path, ...]
     curves: SurvivalCurves | None = field(default=None, compare=False)
-    _surroundings: Surroundings = field(compare=False)
-    _views: tuple[ColumnView, ...] = field(default=(), compare=False)  # of the tested columns
+    _surroundings: Annotated[Surroundings | None, NOT_STORED] = field(default=None, compare=False)
+    # Of the tested columns.
+    _views: Annotated[_Views, Stored("row", personal=True)] = field(default=(), compare=False)
 
     @property
     def weights(self) -> tuple[float, ...]:
@@ -171,7 +188,7 @@ class PathSummary(Result):
         return tuple(path.weight for path in self.paths)
 
     @property
-    def fidelity(self) -> float:
+    def fidelity(self) -> Annotated[float, Stored(after="quantities")]:
         """One minus the Euclidean distance between `prediction` and `model_prediction`.
 
         The distance is in the prediction's own units, so fidelity can be far below 0.
@@ -179,7 +196,7 @@ class PathSummary(Result):
         return 1 - float(np.linalg.norm(np.subtract(self.prediction, self.model_prediction)))
 
     @property
-    def complexity(self) -> int:
+    def complexity(self) -> Annotated[int, Stored(after="fidelity")]:
         """The number of splits on all paths, with repeats."""
         return sum(len(path.steps) for path in self.paths)
 
@@ -196,39 +213,6 @@ class PathSummary(Result):
         str
         """
         return self._wording().text(short)
-
-    def to_dict(self, *, include_row: bool = False) -> dict[str, Any]:
-        """Return the summary as a versioned dictionary that `json.dumps` can write.
-
-        Parameters
-        ----------
-        include_row : bool, default False
-            Also store the row's values in the columns that the paths test.
-
-        Returns
-        -------
-        dict
-        """
-        stored = {
-            **stamp("path_summary", VERSION),
-            "prediction": stored_prediction(self.prediction),
-            "model_prediction": stored_prediction(self.model_prediction),
-            "quantities": [
-                {**quantity._asdict(), "label": storable(quantity.label)}
-                for quantity in self.quantities
-            ],
-            "fidelity": self.fidelity,
-            "complexity": self.complexity,
-            "dissimilarity": self.dissimilarity,
-            "n_trees": self.n_trees,
-            "n_dimensions": self.n_dimensions,
-            "fingerprint": self.fingerprint,
-            "paths": [path._stored() for path in self.paths],
-            "curves": self.curves and {k: v.tolist() for k, v in self.curves._asdict().items()},
-        }
-        if include_row:
-            stored["row"] = {view.feature: stored_cell(view.value) for view in self._views}
-        return stored
 
     def plot(
         self, ax: "Axes | None" = None, *, quantity: int | None = None, max_steps: int = 10
@@ -309,6 +293,14 @@ class PathSummary(Result):
     def _outcome(self) -> RowOutcome:
         return RowOutcome(self.prediction)
 
+    def _fault(self) -> str | None:
+        estimates = [self.prediction, self.model_prediction]
+        for path in self.paths:
+            estimates += [path.baseline, *(step.estimate for step in path.steps)]
+        if not self.paths or {np.size(x) for x in estimates} != {len(self.quantities) or None}:
+            return "its paths do not match its quantities"
+        return None
+
     def _record(self) -> dict[str, Any]:
         return {
             "prediction": self.prediction,
@@ -338,9 +330,9 @@ def _draw_paths(summary: PathSummary, index: int, max_steps: int, ax: "Axes | No
         write=partial(_figure, summary, index),
         total=f"{terms} = {written(summary.prediction)}",
         forest=numbers(summary.model_prediction)[index],
-        trees=around.predictions[:, index],
-        trails=around.trails,
-        background=around.background,
+        trees=around and around.predictions[:, index],
+        trails=around and around.trails,
+        background=around and around.background,
     )
     return draw_paths(chart, max_steps, ax)
 
@@ -349,6 +341,8 @@ def _draw_overview(summary: PathSummary, ax: "Axes | None") -> "Axes":
     from whytree._methods.paths.plot import TreeCloud, draw_overview
 
     around = summary._surroundings
+    if around is None:
+        raise InputError("A stored summary lacks the other trees, so it has no overview.")
     trees = words.count(len(around.predictions), "tree")
     title = f"The row's paths in the {summary.n_trees:,} of {trees} nearest the forest's prediction"
     stars = [around.selected.tolist().index(path.tree) for path in summary.paths]
