@@ -8,15 +8,14 @@ from whytree._methods.registry import METHODS, About
 from whytree._models.context import Context
 from whytree._options import Options, Typed
 from whytree._proofs.groups import (
-    broken_by,
     by_groups,
-    grouped,
     grouped_for_row,
-    listed,
+    grouped_for_table,
     read_conditions,
     trusted,
 )
 from whytree._proofs.plan import Plan, explain_row
+from whytree._proofs.written import listed
 
 OptionsT = TypeVar("OptionsT", bound=Options)
 
@@ -62,4 +61,4 @@ def _joined(context: Context, options: Options, about: About, data: Any) -> Cont
     named = [name for names in options.holding(Typed.COLUMNS).values() for name in listed(names)]
     if about is About.ROW:
         return grouped_for_row(context, data, named)
-    return grouped(context, [*named, *broken_by(context, data)])
+    return grouped_for_table(context, data, named)

@@ -6,7 +6,6 @@ asks about one of its dummies alone, or gives a row that breaks it.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from itertools import pairwise, starmap
@@ -23,9 +22,10 @@ from whytree._models.groups import can_join, group_cells, joined, joined_values
 from whytree._models.rows import ParsedRows, model_frame, read_row
 from whytree._proofs.conditions import condition_on
 from whytree._proofs.plan import Plan
-from whytree._proofs.written import listed, written_conditions
+from whytree._proofs.written import written_conditions
 from whytree._results.base import Block, Joined, Result
 from whytree._statements.conditions import Condition
+from whytree._types import Row, Table
 
 R = TypeVar("R", bound=Result)
 
@@ -33,7 +33,8 @@ R = TypeVar("R", bound=Result)
 @once_per_explainer
 def groups_of(context: Context) -> tuple[Column, ...]:
     """Return the recognised groups, except those that the model or the concepts rule out."""
-    ensemble, concepts = context.ensemble, context.concepts
+    ensemble = context.ensemble
+    concepts = context.concepts
     return tuple(
         group
         for group in ensemble.recognised
@@ -54,33 +55,51 @@ def _joined(context: Context, groups: tuple[Column, ...]) -> Context:
     return replace(context, ensemble=joined(context.ensemble, groups), concepts=concepts)
 
 
-def broken_by(context: Context, table: Any) -> list[str]:
-    """List the dummies of the groups that some row of a user's table breaks."""
-    if table is not None and groups_of(context):
-        with suppress(InputError):  # the method reports it, when it reads the table
-            return broken_in(
-                context, context.ensemble.schema.read_table(model_frame(context, table))
-            )
-    return []
+def grouped_for_table(
+    context: Context, table: "Table | None", apart: Iterable[Any] = ()
+) -> Context:
+    """Return a grouped context without the groups that some row of a user's table breaks."""
+    return grouped(context, [*apart, *broken_by(context, table)])
 
 
-def broken_in(context: Context, values: Sequence[np.ndarray]) -> list[str]:
+def grouped_for_row(context: Context, row: Row, apart: Iterable[Any] = ()) -> Context:
+    """Return a grouped context without the groups that a user's row breaks."""
+    if not groups_of(context):
+        return context
+    values = ParsedRows.of(read_row(context, row), context.ensemble).values
+    return grouped(context, [*apart, *_broken_in(context, values)])
+
+
+def trusted(context: Context, table: Table) -> Context:
+    """Return the context that no longer recognises the groups which a table breaks."""
+    broken = broken_by(context, table)
+    if not broken:
+        return context
+    kept = tuple(group for group in groups_of(context) if group.dummy_names[0] not in broken)
+    return replace(context, ensemble=replace(context.ensemble, recognised=kept))
+
+
+def broken_by(context: Context, table: "Table | None") -> list[str]:
+    """List the dummies of the groups that some row of a table breaks."""
+    if table is None or not groups_of(context):
+        return []
+    try:
+        values = context.ensemble.schema.read_table(model_frame(context, table))
+        return _broken_in(context, values)
+    except InputError:  # the method reports it, when it reads the table
+        return []
+
+
+def _broken_in(context: Context, values: Sequence[np.ndarray]) -> list[str]:
     """List the dummies of the groups that some of these rows break."""
     broken = [g for g in groups_of(context) if (group_cells(context.ensemble, g, values) < 0).any()]
     return [name for group in broken for name in group.dummy_names]
 
 
-def grouped_for_row(context: Context, row: Any, apart: Any) -> Context:
-    """Return the context with the groups that a user's row does not break."""
-    if not groups_of(context):
-        return context
-    values = ParsedRows.of(read_row(context, row), context.ensemble).values
-    return grouped(context, [*listed(apart), *broken_in(context, values)])
-
-
 def runs(context: Context, rows: ParsedRows) -> Iterator[tuple[Context, ParsedRows]]:
     """Yield runs of rows, each in the context of the groups that it does not break."""
-    groups, ensemble = groups_of(context), context.ensemble
+    groups = groups_of(context)
+    ensemble = context.ensemble
     if not groups:
         yield context, rows
         return
@@ -88,13 +107,15 @@ def runs(context: Context, rows: ParsedRows) -> Iterator[tuple[Context, ParsedRo
     starts = np.flatnonzero((breaks[1:] != breaks[:-1]).any(axis=1)) + 1
     for start, end in pairwise([0, *starts, len(rows)]):
         some = rows.take(slice(start, end))
-        own = grouped(context, broken_in(context, some.values))
+        own = grouped(context, _broken_in(context, some.values))
         values = joined_values(ensemble, own.ensemble.columns, some.values)
         yield own, ParsedRows(values, points_of(own.ensemble.columns, values))
 
 
 def by_groups(context: Context, plan_in: Callable[[Context], Plan[R]]) -> Plan[R]:
     """Return a plan that explains each row with the groups that it does not break."""
+    if not groups_of(context):
+        return plan_in(context)
     plan_in = cache(plan_in)
     usual = plan_in(grouped(context))
 
@@ -109,18 +130,7 @@ def by_groups(context: Context, plan_in: Callable[[Context], Plan[R]]) -> Plan[R
             ) from error
         return plan.explain(rows)
 
-    if not groups_of(context):
-        return usual
     return replace(usual, explain=lambda rows: Joined([*starmap(explain, runs(context, rows))]))
-
-
-def trusted(context: Context, table: Any) -> Context:
-    """Return the context that no longer recognises the groups which a table breaks."""
-    broken = broken_by(context, table)
-    if not broken:
-        return context
-    kept = tuple(group for group in groups_of(context) if group.dummy_names[0] not in broken)
-    return replace(context, ensemble=replace(context.ensemble, recognised=kept))
 
 
 def read_conditions(context: Context, written: Any) -> list[Condition]:
@@ -141,7 +151,8 @@ def under_conditions(
     context: Context, written: Any, apart: Iterable[Any] = ()
 ) -> tuple[Context, list[Condition]]:
     """Return a grouped context, and a user's conditions in it."""
-    conditions, apart = read_conditions(context, written), [*apart]
+    conditions = read_conditions(context, written)
+    apart = [*apart]
     for group in groups_of(context):
         own = [condition for condition in conditions if condition.feature in group.dummy_names]
         ways = [*group.dummy_names, None]  # which dummy is set
@@ -167,11 +178,6 @@ def always_set(ensemble: Ensemble, i: int) -> bool:
     """Say whether a column is a group in which every background row has a dummy set."""
     column = ensemble.columns[i]
     return bool(column.dummies) and not ensemble.observed[i].counts[column.unseen_cell]
-
-
-def never_unset(groups: Iterable[Column]) -> str:
-    """Return the caveat of a result whose changes always set some dummy of these groups."""
-    return f"No change leaves all dummy columns unset in: {', '.join(g.name for g in groups)}."
 
 
 def _on_group(context: Context, i: int, category: str, condition: Condition) -> Condition:

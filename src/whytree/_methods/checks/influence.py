@@ -31,7 +31,7 @@ from whytree._models.quantity import Quantity, checked_tolerance
 from whytree._models.rows import ParsedRows, read_table
 from whytree._models.twin import Twin
 from whytree._proofs.assumptions import doubts, without_unset
-from whytree._proofs.groups import always_set, broken_by, grouped, groups_of
+from whytree._proofs.groups import always_set, grouped_for_table, groups_of
 from whytree._proofs.questions import Question, default_tolerance
 from whytree._proofs.written import listed, named_quantities
 from whytree._types import Table
@@ -117,7 +117,7 @@ def influence(
 ) -> Influence:
     """See `Explainer.influence`."""
     moving = _whole_groups(context, names)
-    context = grouped(context, [*moving, *broken_by(context, X)])
+    context = grouped_for_table(context, X, moving)
     columns = columns_named(context, moving)
     context, left_out = _without_unset_groups(context, columns, X)
     context.ensemble.check_move_alone(columns, "Influence")

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 from whytree._errors import InputError
 from whytree._methods.checks.options import VerifyOptions
@@ -16,7 +16,6 @@ from whytree._methods.checks.procedure import (
     verdict_of,
 )
 from whytree._methods.checks.verdict import Verdict
-from whytree._methods.segments.result import Segment, Segments
 from whytree._models.context import Context
 from whytree._models.counterexamples import near_background
 from whytree._models.deciding import decide_region
@@ -31,15 +30,21 @@ from whytree._statements.conditions import Condition
 _BUDGET = 1_000_000_000  # work: about ten seconds
 
 
+@runtime_checkable
+class Verifiable(Protocol):
+    """Another method's result that `verify` takes, such as a segment."""
+
+    def _to_verify(self) -> tuple[Sequence[Condition], Claim | None]:
+        """Return its conditions, and its claim if it has one."""
+
+
 def verify(context: Context, options: VerifyOptions, rule: Any) -> Verdict:
     """See `Explainer.verify`."""
     if isinstance(rule, Mapping) and rule.get("format") == "whytree.rule":
         rule = Rule.from_dict(dict(rule))
     if isinstance(rule, Rule):
         return _verify_rule(context, options, rule)
-    if isinstance(rule, Segments):
-        raise InputError("verify takes one segment at a time, such as segments[0].")
-    where, own = (rule.conditions, rule.claim) if isinstance(rule, Segment) else (rule, None)
+    where, own = rule._to_verify() if isinstance(rule, Verifiable) else (rule, None)
     if own is not None and not options.states_a_claim:
         search_in = partial(VerifySearch, claim=Claim(own.promises, context.class_names))
         return run_check(context, _at_time_of(own, options), where, search_in)

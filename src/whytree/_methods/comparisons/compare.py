@@ -1,35 +1,27 @@
 """What a newer model does differently on the rows of a table."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from whytree._columns.columns import Column
-from whytree._columns.tables import has_names, plain, sample_rows, select
+from whytree._columns.tables import plain, sample_rows
 from whytree._engine.route import sums_of
 from whytree._engine.shapley import contributions
 from whytree._errors import InputError, listing
 from whytree._methods.comparisons.options import CompareOptions
 from whytree._methods.comparisons.result import Comparison
-from whytree._methods.segments.explain import Columns, Labels, find_segments
-from whytree._methods.segments.labels import directions, drawn_points
-from whytree._methods.segments.result import Direction, Segments, Subject
+from whytree._methods.segments.labels import changed_segments, directions
 from whytree._models.context import Context
-from whytree._models.ensemble import Ensemble
 from whytree._models.outputs import ClassOutput
 from whytree._models.quantity import Quantity, checked_tolerance
 from whytree._models.rows import ParsedRows, read_table
-from whytree._proofs.conditions import condition_on
-from whytree._proofs.groups import broken_by, grouped
+from whytree._proofs.groups import grouped, grouped_for_table
 from whytree._proofs.questions import Question, default_tolerance
 from whytree._proofs.written import named_quantities
 from whytree._statements.claims import Promise
 from whytree._types import Label, Table
 
-_MAX_RULES = 5
-_MAX_CONDITIONS = 4
 _ROWS = 2000  # whose contributions are compared, and which are the reference for both models
 
 
@@ -117,15 +109,9 @@ def compare(older: Context, options: CompareOptions, newer: Context, X: Table) -
             return np.abs(second - first) > tolerance
         return np.array([a != same[b] for a, b in zip(first, second, strict=True)])
 
-    names = tuple(older.class_names.items())
-    segments = _changed_segments(
-        [old, new],
-        X,
-        Subject("change", None, tolerance, about.output_name, names),
-        changed,
-        directions([*map(plain, before)], [*map(plain, after)], classifier),
-        differ,
-    )
+    models = [(side.context, side.rows) for side in (old, new)]
+    ways = directions([*map(plain, before)], [*map(plain, after)], classifier)
+    segments = changed_segments(models, X, about.output_name, tolerance, changed, ways, differ)
     return Comparison(
         segments=segments,
         changed=changed,
@@ -145,61 +131,9 @@ def compare(older: Context, options: CompareOptions, newer: Context, X: Table) -
 
 def _grouped_alike(older: Context, newer: Context, X: Table) -> list[Context]:
     """Columns are matched by name, so a group of dummies is joined on both sides or on neither."""
-    each = [grouped(context, broken_by(context, X)) for context in (older, newer)]
+    each = [grouped_for_table(context, X) for context in (older, newer)]
     apart = [column.name for context in each for column in context.ensemble.columns]
     return [grouped(older, apart), grouped(newer, apart)]
-
-
-def _changed_segments(
-    sides: Sequence[Side],
-    X: Table,
-    subject: Subject,
-    changed: np.ndarray,
-    ways: Sequence[Direction],
-    differ: Callable[[np.ndarray, np.ndarray], np.ndarray],
-) -> Segments:
-    """Describe the changed rows by the columns that either model tests.
-
-    `differ` says which rows change, given their cells in the older model and in the newer.
-    """
-
-    def key(column: Column) -> tuple[Any, ...]:
-        return column.name if has_names(X) else column.position, column.numeric, column.dummies
-
-    keys = [[*map(key, side.context.ensemble.columns)] for side in sides]
-    tested = [_given_and_used(side.context.ensemble) for side in sides]
-    owners = {k: (sides[n], i) for n in (1, 0) for i, k in enumerate(keys[n])}  # the older wins
-    used = dict.fromkeys(own[i] for own, some in zip(keys, tested, strict=True) for i in some)
-    places = {k: place for place, k in enumerate(used)}
-    chosen = [owners[k] for k in used]
-
-    def of_drawn(sources: np.ndarray) -> np.ndarray:
-        return differ(
-            *(
-                drawn_points(side.rows, some, sources[[places[own[i]] for i in some]])
-                for side, own, some in zip(sides, keys, tested, strict=True)
-            )
-        )
-
-    frame = pd.concat([select(X, side.context.ensemble.given_names) for side in sides], axis=1)
-    table = Columns(
-        frame.loc[:, ~frame.columns.duplicated()],
-        [condition_on(side.context, i) for side, i in chosen],
-        [side.rows.values[i] for side, i in chosen],
-        [side.context.view(i, None) for side, i in chosen],
-    )
-    # If the models read an input in two ways, a drawn row would give it two different values.
-    inputs = [name for c in table.blanks for name in [d.name for d in c.dummies] or [c.feature]]
-    independent = all(side.context.ensemble.independent for side in sides)
-    drawn = of_drawn if len(set(inputs)) == len(inputs) and independent else None
-    labels = Labels(subject, changed, drawn, ways)
-    return find_segments(table, labels, _MAX_RULES, _MAX_CONDITIONS, sides[0].context.random_state)
-
-
-def _given_and_used(ensemble: Ensemble) -> list[int]:
-    """Two models may derive other things under one name, so only users' columns are shared."""
-    tested = set(ensemble.tested_columns).intersection(ensemble.settable_columns)
-    return sorted(tested | ensemble.tied_columns)
 
 
 def _same_classes(old: Side, new: Side) -> dict[Label, Label]:

@@ -21,7 +21,7 @@ from whytree._methods.counterfactuals.search import BUDGET, ChangeSearch
 from whytree._models.context import Context, ParsedRow, once_per_explainer
 from whytree._models.goals import ModelClaim, confirm_each, stale_model
 from whytree._models.raw_search import cheap_changes
-from whytree._proofs.groups import always_set, never_unset
+from whytree._proofs.groups import always_set
 from whytree._proofs.plan import Plan
 from whytree._proofs.questions import Question, answer_for
 from whytree._proofs.written import written_claim
@@ -146,8 +146,10 @@ def _drafts(request: ChangeRequest, row: ParsedRow) -> tuple[Counterfactual, lis
 @once_per_explainer
 def _caveats(context: Context) -> tuple[str, ...]:
     ensemble = context.ensemble
-    full = [column for i, column in enumerate(ensemble.columns) if always_set(ensemble, i)]
-    return (*context.caveats, never_unset(full)) if full else context.caveats
+    full = [column.name for i, column in enumerate(ensemble.columns) if always_set(ensemble, i)]
+    if not full:
+        return context.caveats
+    return (*context.caveats, f"No change leaves all dummy columns unset in: {', '.join(full)}.")
 
 
 def _searches(

@@ -24,8 +24,8 @@ from whytree._models.context import Context, ParsedRow
 from whytree._models.ensemble import Ensemble
 from whytree._models.regions import ColumnRegion
 from whytree._options import finite_number
-from whytree._proofs.groups import always_set, dummies_of, listed, on_groups
-from whytree._proofs.written import check_condition, column_index, written_conditions
+from whytree._proofs.groups import always_set, dummies_of, on_groups
+from whytree._proofs.written import check_condition, column_index, listed, written_conditions
 from whytree._statements.conditions import Condition
 
 _STEPS = 100  # per standard deviation. Rounding leaves room for a short decimal at the same cost

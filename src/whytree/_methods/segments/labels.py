@@ -1,18 +1,21 @@
-"""The labels that `Explainer.segments` describes: one of the model's answers, or its mistakes."""
+"""What segments describe: one of a model's answers, its mistakes, or a change between models."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from whytree._columns.columns import Column
+from whytree._columns.tables import has_names, select
 from whytree._engine.route import sums_of
 from whytree._errors import InputError
 from whytree._methods.segments.explain import Columns, Labels, find_segments
 from whytree._methods.segments.options import SegmentOptions
 from whytree._methods.segments.result import Direction, Segments, Subject
 from whytree._models.context import Context
+from whytree._models.ensemble import Ensemble
 from whytree._models.goals import ModelClaim
 from whytree._models.outputs import ClassOutput, ValueOutput
 from whytree._models.rows import ParsedRows, model_frame, read_table
@@ -22,8 +25,11 @@ from whytree._proofs.draws import Pool
 from whytree._proofs.questions import Question, truths
 from whytree._proofs.written import written_claim
 from whytree._statements.claims import Claim, Promise
+from whytree._types import Table
 
 _WORST = 0.1  # by default, this share of a number's predictions count as mistakes
+_CHANGE_RULES = 5
+_CHANGE_CONDITIONS = 4
 
 
 def segments(context: Context, options: SegmentOptions, X: Any) -> Segments:
@@ -53,6 +59,63 @@ def segments(context: Context, options: SegmentOptions, X: Any) -> Segments:
     segments = tuple(replace(segment, _front=ensemble.deriver) for segment in found)
     notes = (*caveats(context, rows), *ensemble.derivations)
     return replace(found, _segments=segments, caveats=notes)
+
+
+def changed_segments(
+    models: Sequence[tuple[Context, ParsedRows]],
+    X: Table,
+    output_name: str | None,
+    tolerance: float | None,
+    changed: np.ndarray,
+    ways: Sequence[Direction],
+    differ: Callable[[np.ndarray, np.ndarray], np.ndarray],
+) -> Segments:
+    """Describe the rows on which two models differ, by the columns that either tests.
+
+    `models` are the older and the newer, each with the table as it reads it. `differ` says which
+    rows change, given their cells in both.
+    """
+
+    def key(column: Column) -> tuple[Any, ...]:
+        return column.name if has_names(X) else column.position, column.numeric, column.dummies
+
+    contexts, tables = zip(*models, strict=True)
+    keys = [[*map(key, context.ensemble.columns)] for context in contexts]
+    tested = [_given_and_used(context.ensemble) for context in contexts]
+    owners = {k: (n, i) for n in (1, 0) for i, k in enumerate(keys[n])}  # the older wins
+    used = dict.fromkeys(own[i] for own, some in zip(keys, tested, strict=True) for i in some)
+    places = {k: place for place, k in enumerate(used)}
+    chosen = [owners[k] for k in used]
+
+    def of_drawn(sources: np.ndarray) -> np.ndarray:
+        older, newer = (
+            drawn_points(rows, some, sources[[places[own[i]] for i in some]])
+            for rows, own, some in zip(tables, keys, tested, strict=True)
+        )
+        return differ(older, newer)
+
+    frame = pd.concat([select(X, context.ensemble.given_names) for context in contexts], axis=1)
+    table = Columns(
+        frame.loc[:, ~frame.columns.duplicated()],
+        [condition_on(contexts[n], i) for n, i in chosen],
+        [tables[n].values[i] for n, i in chosen],
+        [contexts[n].view(i, None) for n, i in chosen],
+    )
+    # If the models read an input in two ways, a drawn row would give it two different values.
+    inputs = [name for c in table.blanks for name in [d.name for d in c.dummies] or [c.feature]]
+    independent = all(context.ensemble.independent for context in contexts)
+    drawn = of_drawn if len(set(inputs)) == len(inputs) and independent else None
+    class_names = tuple(contexts[0].class_names.items())
+    labels = Labels(
+        Subject("change", None, tolerance, output_name, class_names), changed, drawn, ways
+    )
+    return find_segments(table, labels, _CHANGE_RULES, _CHANGE_CONDITIONS, contexts[0].random_state)
+
+
+def _given_and_used(ensemble: Ensemble) -> list[int]:
+    """Two models may derive other things under one name, so only users' columns are shared."""
+    tested = set(ensemble.tested_columns).intersection(ensemble.settable_columns)
+    return sorted(tested | ensemble.tied_columns)
 
 
 def caveats(context: Context, rows: ParsedRows) -> tuple[str, ...]:

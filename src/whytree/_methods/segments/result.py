@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, overload
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, NoReturn, overload
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ from scipy.special import stdtr
 from whytree import _words as words
 from whytree._columns.observed import ColumnView
 from whytree._columns.tables import as_frame
+from whytree._errors import InputError
 from whytree._proofs.rule import entries
 from whytree._render.panel import Listing, Note, Panel
 from whytree._results.base import Result
@@ -244,6 +245,9 @@ class Segment(Result):
     def _wording(self) -> "Panel":
         return segment_wording(self)
 
+    def _to_verify(self) -> tuple[Sequence[Condition], Claim | None]:
+        return self.conditions, self.claim
+
 
 def _load_direction(stored: Fields) -> Direction | None:
     found = stored.get("direction", str, list, NONE)
@@ -412,6 +416,9 @@ class Segments(Result, Sequence[Segment]):
 
     def _wording(self) -> "Panel":
         return wording(self)
+
+    def _to_verify(self) -> NoReturn:
+        raise InputError("verify takes one segment at a time, such as segments[0].")
 
     def _draw(self, ax: "Axes | None") -> "Axes":
         from whytree._methods.segments.plot import SegmentLine, draw_segments
