@@ -70,6 +70,7 @@ def __getattr__(name: str) -> Any:
         return import_module(f"whytree.{name}")
     if name not in _MODULES:
         raise AttributeError(f"module 'whytree' has no attribute {name!r}")
+    import_module("whytree.results")  # so that a loader knows every class that it may be asked for
     return getattr(import_module(f"whytree.{_MODULES[name]}"), name)
 
 
