@@ -64,12 +64,15 @@ NOT_STORED = Stored(skip=True)
 PERSONAL = Stored(personal=True)
 
 
+_NO_KEYS: frozenset[str] = frozenset()
+
+
 class _Mode(NamedTuple):
     """What is being written."""
 
     version: int = 1
     include_row: bool = False
-    absent: frozenset[str] = frozenset()  # the personal keys that a loaded result came without
+    absent: frozenset[str] = _NO_KEYS  # the personal keys that a loaded result came without
 
 
 class Storable:
@@ -85,6 +88,7 @@ class Storable:
     _version: ClassVar[int] = 0
     _discreet_since: ClassVar[int] = 1
     _limited: ClassVar[bool] = True  # False if the limits on size apply only to its parts
+    _origin: _Mode | None = None  # how a loaded value was written
 
     def __init_subclass__(
         cls, format: str | None = None, version: int = 1, discreet_since: int = 1
@@ -104,14 +108,19 @@ class Storable:
 
 def dump(value: Storable, include_row: bool = False) -> dict[str, Any]:
     """Return a value's versioned dictionary."""
-    origin: _Mode | None = vars(value).get("_origin")
+    version = value._version
+    absent = _NO_KEYS
     if hasattr(value, "_oldest_version"):
-        mode = _Mode(value._oldest_version(include_row), include_row)
-    elif origin and (include_row or origin.version >= value._discreet_since):
-        mode = origin._replace(include_row=include_row)
-    else:
-        mode = _Mode(value._version, include_row)
-    return stamp(value._format, mode.version) | _class_writer(type(value), mode)(value)
+        version = value._oldest_version(include_row)
+    elif value._origin and (include_row or value._origin.version >= value._discreet_since):
+        version, _, absent = value._origin
+    stored: dict[str, Any] = _dumper(type(value), version, include_row, absent)(value)
+    return stored
+
+
+@cache
+def _dumper(cls: Any, version: int, include_row: bool, absent: frozenset[str]) -> Write:
+    return _class_writer(cls, _Mode(version, include_row, absent), stamp(cls._format, version))
 
 
 def load(data: Any, *kinds: type[Storable]) -> Any:
@@ -139,7 +148,12 @@ def load(data: Any, *kinds: type[Storable]) -> Any:
 
 def written(part: Any) -> Any:
     """Return the stored form of a part of a result, such as a condition."""
-    return _class_writer(type(part), _Mode())(part)
+    return _part_writer(type(part))(part)
+
+
+@cache
+def _part_writer(cls: Any) -> Write:
+    return _writer(cls, _Mode())
 
 
 def compact_json(value: object) -> str:
@@ -207,6 +221,8 @@ def _note(hint: Any, kind: type) -> Any:
 def _fields(cls: Any) -> dict[str, bool]:
     """Return the fields of a dataclass or a named tuple, and whether each lacks a default."""
     if not dataclasses.is_dataclass(cls):
+        if not hasattr(cls, "_fields"):
+            raise TypeError(f"{cls} has no stored form. Annotate it with Via or NOT_STORED.")
         return {name: name not in cls._field_defaults for name in cls._fields}
     none = dataclasses.MISSING
     return {
@@ -282,8 +298,8 @@ def _writer(hint: Any, mode: _Mode) -> Write:
         return lambda value: [write(one) for write, one in zip(each, value, strict=True)]
     if origin in (tuple, list):
         item = _writer(args[0], mode)
-        return list if item is _same else lambda value: [*map(item, value)]
-    return _class_writer(hint, mode)
+        return list if item is _same else lambda value: [*map(item, value)] if value else []
+    return _class_writer(hint, mode, {})
 
 
 def _converting_writer(via: Via, hint: Any, mode: _Mode) -> Write:
@@ -294,33 +310,41 @@ def _converting_writer(via: Via, hint: Any, mode: _Mode) -> Write:
 def _union_writer(options: Sequence[Any], mode: _Mode) -> Write:
     """Write None, or one type, or a tuple beside one other type, or one of several results."""
     writers = {get_origin(x) is tuple: _writer(x, mode) for x in options if x is not NoneType}
+    kinds = [option for option in options if option is not NoneType]
+    if len(writers) < len(kinds) and not all(map(_is_storable, kinds)):
+        raise TypeError(f"The stored forms of {kinds} cannot be told apart.")
     if len(writers) > 1:
         return lambda value: None if value is None else writers[isinstance(value, tuple)](value)
     [write] = writers.values()
     return _same if write is _same else lambda value: None if value is None else write(value)
 
 
-@cache
-def _class_writer(cls: Any, mode: _Mode) -> Write:
+def _class_writer(cls: Any, mode: _Mode, first: dict[str, Any]) -> Write:
     if found := _via(cls):
-        return _converting_writer(*found, mode)
-    plan: list[tuple[str, str, Write, bool]] = []
+        whole = _converting_writer(*found, mode)
+        return lambda value: first | whole(value)
+    blank = first.copy()  # copying it is quicker than adding keys
+    plan = []
+    optional = []
     for key, name, hint, how, _ in _entries(cls):
         withheld = how.personal and (not mode.include_row or key in mode.absent)
         if how.since > mode.version or (withheld and not how.blank):
             continue
-        inner = mode if how.include_row is None else _Mode(mode.version, how.include_row)
-        convert = (lambda _: None) if withheld else _writer(hint, inner)
-        plan.append((key, name, convert, how.optional))
+        blank[key] = None
+        if not withheld:
+            inner = mode if how.include_row is None else _Mode(mode.version, how.include_row)
+            plan.append((key, name, _writer(hint, inner)))
+        if how.optional:
+            optional.append(key)
 
     def write(value: Any) -> dict[str, Any]:
-        stored = {}
-        for key, name, convert, optional in plan:
-            item = getattr(value, name)
-            if item is not None:
+        stored = blank.copy()
+        for key, name, convert in plan:
+            if (item := getattr(value, name)) is not None:
                 stored[key] = item if convert is _same else convert(item)
-            elif not optional:
-                stored[key] = None
+        for key in optional:
+            if stored[key] is None:
+                del stored[key]
         return stored
 
     return write

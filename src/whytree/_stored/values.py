@@ -3,7 +3,7 @@
 import datetime
 import math
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import partial
@@ -70,11 +70,14 @@ def expect(data: Any, kind: Any) -> Any:
 
 def storable(value: Any) -> Any:
     """Return a label, category or number for JSON, provided that it will load to an equal one."""
-    if value is None or (isinstance(value, SCALAR) and value not in (math.inf, -math.inf)):
+    if isinstance(value, float):
+        if not math.isinf(value):
+            return value
+    elif value is None or isinstance(value, SCALAR):
         return value
-    if isinstance(value, np.generic) and (simple := plain(value)) is not value:
+    elif isinstance(value, np.generic) and (simple := plain(value)) is not value:
         return storable(simple)
-    if not isinstance(value, float) and (tagged := _tagged(value)):
+    elif tagged := _tagged(value):
         return tagged
     raise InputError(
         f"Cannot store {value!r}: only text, booleans, finite numbers, dates, times and intervals "
@@ -163,6 +166,7 @@ LEAVES: dict[Any, Leaf] = {
     bool: Leaf(None, partial(expect, kind=bool)),
     int: Leaf(None, partial(_read_number, kinds=int)),
     float: Leaf(storable, lambda data: float(_read_number(data))),
+    Hashable: Leaf(storable, _read_any),
     Any: Leaf(storable, _read_any),  # a label or a category, or None
 }
 

@@ -79,7 +79,8 @@ def draw_effects(
     ax = framed(panel, ax)
     end = bound[0] or 1.0
     colour = style.tint(style.BLUE, 0.6)
-    ax.hist(effects, 40, range=(0, end), color=colour, label="found in background rows")
+    if effects:  # they are stored only with the rows
+        ax.hist(effects, 40, range=(0, end), color=colour, label="found in background rows")
     ax.axvline(largest[0], color=style.RED, label=f"largest found: {largest[1]}")
     ax.axvline(bound[0], color=style.GREEN, ls="--", label=f"proved at most: {bound[1]}")
     ax.set_xlim(0, (1 + _MARGIN) * end)
