@@ -4,31 +4,39 @@ import os
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 import pandas as pd
 
 from whytree import _words as words
-from whytree._columns.tables import plain
 from whytree._methods.segments.result import Segments, where
 from whytree._render.panel import Listing, Note, Panel
 from whytree._results.base import Result
-from whytree._statements.claims import Claim, Promise, answer, by_more_than, subject
-from whytree._stored import stamp, storable
+from whytree._statements.claims import Promise, answer, by_more_than, subject
+from whytree._stored.codec import Stored
+from whytree._stored.values import Category, Flags, MalformedError, Via, restore_rows
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-VERSION = 1
 _MOST_SHIFTS = 5  # in words
 _MOST_BARS = 12  # and in the picture
 _UNITS = {"output": "the output's units", "log of the output": "the log of the output"}
 
 
+def _write_shifts(shifts: tuple[tuple[str, float], ...]) -> dict[str, float]:
+    return dict(shifts)
+
+
+def _read_shifts(shifts: dict[str, float]) -> tuple[tuple[str, float], ...]:
+    """Put the largest first, also if the dictionary's keys have been sorted."""
+    return tuple(sorted(shifts.items(), key=lambda pair: -pair[1]))
+
+
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class Comparison(Result):
+class Comparison(Result, format="comparison", version=2):
     """Two models' answers for the same rows. It says nothing of other inputs.
 
     Attributes
@@ -39,8 +47,9 @@ class Comparison(Result):
         A few rules that describe the changed rows, each with its commonest direction.
     before, after : ndarray
         The two live models' answers. Classes are spelled as the older model spells them.
+        A result that was stored without `include_row` has None for the rows that did not change.
     index : pandas.Index
-        The rows' labels.
+        The rows' labels. Such a result has their positions.
     subject : Promise
         The output that was compared. It has no limits.
     tolerance : float or None
@@ -51,19 +60,21 @@ class Comparison(Result):
         The older model's and the newer's.
     """
 
-    changed: np.ndarray
+    changed: Flags
     segments: Segments
-    before: np.ndarray
-    after: np.ndarray
-    index: pd.Index
+    before: Annotated[np.ndarray, Stored("all_before", since=2, personal=True)]
+    after: Annotated[np.ndarray, Stored("all_after", since=2, personal=True)]
+    index: Annotated[pd.Index, Stored(since=2, personal=True)]
     subject: Promise
     tolerance: float | None
     unit: str
     fingerprints: tuple[str, str]
-    _shifts: tuple[tuple[str, float], ...]
-    _shifted_rows: int  # how many rows the shifts are averaged over
-    _cut_offs: tuple[float | None, ...]  # each explainer's `decision_threshold`
-    _class_names: dict[Any, str] = field(default_factory=dict)
+    _shifts: Annotated[tuple[tuple[str, float], ...], Via(_write_shifts, _read_shifts)]
+    # How many rows the shifts are averaged over. None if it was stored in version 1.
+    _shifted_rows: Annotated[int | None, Stored(since=2)]
+    # Each explainer's `decision_threshold`.
+    _cut_offs: Annotated[tuple[float | None, ...], Stored(since=2, absent=())]
+    _class_names: Annotated[dict[Any, str], Stored(since=2)] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         for array in (self.changed, self.before, self.after):
@@ -123,27 +134,33 @@ class Comparison(Result):
         meaning = f"mean change of the contribution, in {_unit(self)}"
         return draw_bar_chart(frame, self._shifts[:_MOST_BARS], meaning, ax)
 
-    def to_dict(self) -> dict[str, Any]:
-        """Return the result as a versioned dictionary that `json.dumps` can write.
+    @property
+    def _n_rows(self) -> Annotated[int, Stored(after="")]:
+        return len(self.changed)
 
-        Returns
-        -------
-        dict
-            `changed` lists the positions of its rows, and `before` and `after` their answers.
-        """
-        return {
-            **stamp("comparison", VERSION),
-            "n_rows": len(self.changed),
-            "changed": np.flatnonzero(self.changed).tolist(),
-            "before": [storable(plain(answer)) for answer in self.before[self.changed]],
-            "after": [storable(plain(answer)) for answer in self.after[self.changed]],
-            "segments": self.segments.to_dict(),
-            "subject": Claim((self.subject,))._stored()[0],
-            "tolerance": self.tolerance,
-            "shifts": dict(self._shifts),
-            "unit": self.unit,
-            "fingerprints": [*self.fingerprints],
-        }
+    @property
+    def _before(self) -> Annotated[list[Category], Stored(after="changed")]:
+        return list(self.before[self.changed])
+
+    @property
+    def _after(self) -> Annotated[list[Category], Stored(after="before")]:
+        return list(self.after[self.changed])
+
+    @staticmethod
+    def _restore(fields: dict[str, Any], version: int) -> None:
+        restore_rows(fields, "changed")
+        changed = fields["changed"]
+        for side in ("before", "after"):
+            answers = fields[f"_{side}"]
+            if len(answers) != changed.sum():
+                raise MalformedError("its answers do not match its changed rows")
+            if fields[side] is None:
+                fields[side] = np.full(len(changed), None)
+                fields[side][changed] = answers
+            elif fields[side].shape != changed.shape:
+                raise MalformedError("its answers do not match its number of rows")
+        if version == 1:
+            fields["_class_names"] = dict(fields["segments"]._subject.class_names)
 
 
 def wording(result: Comparison) -> Panel:
@@ -154,7 +171,11 @@ def wording(result: Comparison) -> Panel:
     notes = [*_cut_offs(result), *_directions(result)]
     if count:
         notes.append(where(result.segments))
-    sample = f" over {result._shifted_rows:,} of the rows" if result._shifted_rows < total else ""
+    sample = ""
+    if result._shifted_rows is None:
+        sample = " over some or all of the rows"
+    elif result._shifted_rows < total:
+        sample = f" over {result._shifted_rows:,} of the rows"
     moved = [
         f"{words.name(n)}: {words.rounded(x, 3)}" for n, x in result._shifts[:_MOST_SHIFTS] if x
     ]

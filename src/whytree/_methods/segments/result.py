@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, NoReturn, overload
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, NoReturn, overload
 
 import numpy as np
 import pandas as pd
@@ -21,19 +21,17 @@ from whytree._statements import sql
 from whytree._statements.claims import Claim
 from whytree._statements.conditions import Condition, Deriver, covered
 from whytree._statements.sql import DialectName
-from whytree._stored import NONE, NUMBER, SCALAR, Fields, stamp, storable
+from whytree._stored.codec import NOT_STORED, Stored
+from whytree._stored.values import Category, Via
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _LEVEL = 0.05
 
-SEGMENT_VERSION = 2  # it adds the means. A segment without them is still written as version 1
-_MEANS = ("predicted_mean", "actual_mean")
 # For classes, the true or old one and then the model's or the new one. For numbers, a word.
-Direction = tuple[Any, Any] | Literal["higher", "lower"]
+Direction = tuple[Category, Category] | Literal["higher", "lower"]
 
-VERSION = 1
 _FIGURES = ("rows", "matching", "precision", "base_rate", "added_recall")
 
 _NOUNS = {"answer": "such rows", "mistake": "mistakes", "change": "changes"}
@@ -67,6 +65,15 @@ class Balance(NamedTuple):
         return cls(expected, observed, "higher" if expected > observed else "lower")
 
 
+class _ClassName(NamedTuple):
+    label: Category
+    name: str
+
+
+def _write_name(pair: tuple[Any, str]) -> _ClassName:
+    return _ClassName(*pair)
+
+
 @dataclass(frozen=True)
 class Subject:
     """Which rows have the label: those with an answer, a mistake, or an answer that changed."""
@@ -75,34 +82,14 @@ class Subject:
     claim: Claim | None = None  # the answer; for mistakes, the one to which they are limited
     tolerance: float | None = None  # by more than which a number is wrong, or has changed
     output_name: str | None = None
-    class_names: tuple[tuple[Any, str], ...] = ()
+    class_names: tuple[Annotated[tuple[Any, str], Via(_write_name, tuple)], ...] = ()
 
-    def _stored(self) -> dict[str, Any]:
-        return {
-            "kind": self.kind,
-            "claim": None if self.claim is None else self.claim._stored(),
-            "tolerance": self.tolerance,
-            "output_name": self.output_name,
-            "class_names": [{"label": storable(x), "name": name} for x, name in self.class_names],
-        }
-
-    @classmethod
-    def _load(cls, stored: Fields) -> "Subject":
-        kind, names = stored.choice("kind", ("answer", "mistake", "change")), []
-        for entry in stored.children("class_names"):
-            names.append((entry.get("label", *SCALAR), entry.get("name", str)))
-        unclaimed = kind != "answer" and stored.get("claim", list, NONE) is None
-        return cls(
-            kind,
-            None if unclaimed else Claim._load(stored),
-            stored.get("tolerance", *NUMBER, NONE),
-            stored.get("output_name", str, NONE),
-            tuple(names),
-        )
+    def _fault(self) -> str | None:
+        return "its answer has no claim" if self.kind == "answer" and self.claim is None else None
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Segment(Result):
+class Segment(Result, format="segment", version=2):
     """One rule of `Segments`. It is not proved: `Explainer.verify` looks for its exceptions.
 
     All figures are of the held-out rows, which the search did not see.
@@ -140,12 +127,13 @@ class Segment(Result):
     actual_rate: float | None = None
     direction: Direction | None = None
     direction_share: float | None = None
-    predicted_mean: float | None = None
-    actual_mean: float | None = None
-    _subject: Subject
+    predicted_mean: Annotated[float | None, Stored(since=2)] = None
+    actual_mean: Annotated[float | None, Stored(since=2)] = None
+    _subject: Annotated[Subject, Stored(after="")]
     _n_inputs: int
-    _front: Deriver | None = field(default=None, compare=False)  # derives columns for `covers`
-    _views: tuple[ColumnView, ...] = field(default=(), compare=False)
+    # Derives columns for `covers`.
+    _front: Annotated[Deriver | None, NOT_STORED] = field(default=None, compare=False)
+    _views: Annotated[tuple[ColumnView, ...], NOT_STORED] = field(default=(), compare=False)
 
     @property
     def precision(self) -> float:
@@ -187,60 +175,11 @@ class Segment(Result):
         """
         return sql.where(self.conditions, dialect)
 
-    def to_dict(self) -> dict[str, Any]:
-        """Return the segment as a versioned dictionary that `json.dumps` can write.
+    def _oldest_version(self, include_row: bool) -> int:
+        return 1 if self.actual_mean is None else 2
 
-        Returns
-        -------
-        dict
-        """
-        direction = self.direction
-        means = {} if self.actual_mean is None else {key: getattr(self, key) for key in _MEANS}
-        return {
-            **stamp("segment", SEGMENT_VERSION if means else 1),
-            "subject": self._subject._stored(),
-            "conditions": [condition._stored() for condition in self.conditions],
-            "rows": self.rows,
-            "matching": self.matching,
-            "base_rate": self.base_rate,
-            "added_recall": self.added_recall,
-            "actual_rate": self.actual_rate,
-            "direction": [*map(storable, direction)] if isinstance(direction, tuple) else direction,
-            "direction_share": self.direction_share,
-            **means,
-            "n_inputs": self._n_inputs,
-        }
-
-    @classmethod
-    def from_dict(cls, data: Any) -> "Segment":
-        """Load what `to_dict` returned, in this release or an earlier one.
-
-        Parameters
-        ----------
-        data : dict
-
-        Returns
-        -------
-        Segment
-        """
-        stored = Fields.open(data, "segment", SEGMENT_VERSION)
-        means = {key: stored.get(key, *NUMBER) for key in _MEANS if data["version"] > 1}
-        segment = cls(
-            conditions=tuple(map(Condition._load, stored.children("conditions"))),
-            rows=stored.get("rows", int),
-            matching=stored.get("matching", int),
-            base_rate=stored.get("base_rate", *NUMBER),
-            added_recall=stored.get("added_recall", *NUMBER),
-            actual_rate=stored.get("actual_rate", *NUMBER, NONE),
-            direction=_load_direction(stored),
-            direction_share=stored.get("direction_share", *NUMBER, NONE),
-            **means,
-            _subject=Subject._load(stored.child("subject")),
-            _n_inputs=stored.get("n_inputs", int),
-        )
-        if not 0 < segment.matching <= segment.rows:
-            raise stored.error("its counts of rows are impossible")
-        return segment
+    def _fault(self) -> str | None:
+        return None if 0 < self.matching <= self.rows else "its counts of rows are impossible"
 
     def _wording(self) -> "Panel":
         return segment_wording(self)
@@ -249,19 +188,8 @@ class Segment(Result):
         return self.conditions, self.claim
 
 
-def _load_direction(stored: Fields) -> Direction | None:
-    found = stored.get("direction", str, list, NONE)
-    if found is None:
-        return None
-    if isinstance(found, str):
-        return stored.choice("direction", ("higher", "lower"))
-    if len(found) != 2:
-        raise stored.error("its direction is not a pair of classes")
-    return stored.items("direction", *SCALAR)
-
-
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Segments(Result, Sequence[Segment]):
+class Segments(Result, Sequence[Segment], format="segments"):
     """A few overlapping rules that together describe the rows with some label.
 
     The label is an answer of the model, a mistake, or a change between two models. This is a
@@ -291,7 +219,7 @@ class Segments(Result, Sequence[Segment]):
     actual_base_rate: float | None = None
     caveats: tuple[str, ...] = ()
     _segments: tuple[Segment, ...]
-    _subject: Subject
+    _subject: Annotated[Subject, Stored(after="")]
 
     def __len__(self) -> int:
         return len(self._segments)
@@ -368,51 +296,10 @@ class Segments(Result, Sequence[Segment]):
         index = pd.RangeIndex(1, len(self) + 1, name="segment")
         return pd.DataFrame(records, index=index, columns=["rule", *figures])
 
-    def to_dict(self) -> dict[str, Any]:
-        """Return the segments as a versioned dictionary that `json.dumps` can write.
-
-        Returns
-        -------
-        dict
-        """
-        return {
-            **stamp("segments", VERSION),
-            "subject": self._subject._stored(),
-            "held_out": self.held_out,
-            "labelled": self.labelled,
-            "rows": self.rows,
-            "matching": self.matching,
-            "actual_rate": self.actual_rate,
-            "actual_base_rate": self.actual_base_rate,
-            "caveats": [*self.caveats],
-            "segments": [segment.to_dict() for segment in self],
-        }
-
-    @classmethod
-    def from_dict(cls, data: Any) -> "Segments":
-        """Load what `to_dict` returned, in this release or an earlier one.
-
-        Parameters
-        ----------
-        data : dict
-
-        Returns
-        -------
-        Segments
-        """
-        stored = Fields.open(data, "segments", VERSION)
-        found = cls(
-            **{key: stored.get(key, int) for key in ("held_out", "labelled", "rows", "matching")},
-            actual_rate=stored.get("actual_rate", *NUMBER, NONE),
-            actual_base_rate=stored.get("actual_base_rate", *NUMBER, NONE),
-            caveats=stored.items("caveats", str),
-            _segments=tuple(map(Segment.from_dict, stored.items("segments", dict))),
-            _subject=Subject._load(stored.child("subject")),
-        )
-        counts = sorted([found.rows, found.labelled])
-        if not 0 <= found.matching <= counts[0] or found.held_out < max(counts[1], 1):
-            raise stored.error("its counts of rows are impossible")
-        return found
+    def _fault(self) -> str | None:
+        fewer, more = sorted([self.rows, self.labelled])
+        possible = 0 <= self.matching <= fewer and self.held_out >= max(more, 1)
+        return None if possible else "its counts of rows are impossible"
 
     def _wording(self) -> "Panel":
         return wording(self)
