@@ -1,6 +1,5 @@
 """Concepts: named, disjoint groups of columns, as a user gives them or by correlation."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from whytree._columns.columns import Column
-from whytree._columns.tables import as_frame, as_numbers, has_names, is_missing
+from whytree._columns.tables import as_frame, as_numbers, has_names, is_missing, repeated
 from whytree._errors import InputError, listing
 from whytree._options import check_choice
 from whytree._stored import Fields
@@ -33,11 +32,11 @@ class Concepts:
     groups: tuple[tuple[str, tuple[str, ...]], ...]
 
     def __post_init__(self) -> None:
-        if twice := _repeated([name for name, _ in self.groups]):
+        if twice := repeated([name for name, _ in self.groups]):
             raise InputError(f"Several concepts are named {listing(twice)}. Rename them.")
         if empty := [name for name, columns in self.groups if not columns]:
             raise InputError(f"The concept {listing(empty)} has no columns. Add some or drop it.")
-        if twice := _repeated([column for _, columns in self.groups for column in columns]):
+        if twice := repeated([column for _, columns in self.groups for column in columns]):
             owners = [name for name, columns in self.groups if set(columns) & set(twice)]
             raise InputError(
                 f"The column {listing(twice)} is listed more than once, under {listing(owners)}. "
@@ -64,10 +63,6 @@ class Concepts:
     @cached_property
     def _owners(self) -> dict[str, str]:
         return {column: name for name, columns in self.groups for column in columns}
-
-
-def _repeated(names: list[str]) -> list[str]:
-    return [name for name, count in Counter(names).items() if count > 1]
 
 
 def resolve_concepts(

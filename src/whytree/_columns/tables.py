@@ -35,6 +35,11 @@ def or_none(value: Any) -> Any:
     return None if is_missing(value) else plain(value)
 
 
+def repeated(names: Iterable[str]) -> list[str]:
+    """List the names that occur more than once."""
+    return [name for name, count in Counter(names).items() if count > 1]
+
+
 def has_names(table: object) -> bool:
     """Say whether a table names its columns, as frames do and arrays do not."""
     if isinstance(table, np.ndarray):  # asked for every row of a batch, and Narwhals is slow
@@ -55,7 +60,7 @@ def as_frame(table: Table, what: str = "The table", categories: bool = False) ->
     else:
         frame = _from_array(table, what)
     if frame.columns.has_duplicates:
-        twice = [name for name, count in Counter(frame.columns).items() if count > 1]
+        twice = repeated(frame.columns)
         raise InputError(f"{what} has several columns named {listing(twice)}. Rename them.")
     return frame
 

@@ -98,7 +98,7 @@ class Batch(Result, Sequence[R]):
         return {**stamp("batch", VERSION), "index": labels, "results": results}
 
 
-class Line(NamedTuple):
+class BatchLine(NamedTuple):
     """One result on one line."""
 
     label: str
@@ -121,13 +121,13 @@ class BatchWording(Wording):
         return summary(self.batch)
 
     @property
-    def rows(self) -> list[Line]:
+    def rows(self) -> list[BatchLine]:
         """The first results."""
         rows = []
         for label, result in zip(self.batch.index[:LISTED], self.batch[:LISTED], strict=True):
             status = getattr(result, "status", "")
             text = result._wording().one_line()
-            rows.append(Line(words.name(label), status, tone_of(status), text))
+            rows.append(BatchLine(words.name(label), status, tone_of(status), text))
         return rows
 
     def text(self) -> str:

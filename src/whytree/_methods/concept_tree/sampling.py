@@ -1,6 +1,5 @@
 """The training table, and synthetic rows like it that meet the tests on a path."""
 
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,7 +11,7 @@ from scipy.special import kolmogorov
 from scipy.stats import chi2_contingency
 
 from whytree import _limits
-from whytree._columns.tables import as_numbers
+from whytree._columns.tables import as_numbers, repeated
 from whytree._errors import InputError, listing
 from whytree._methods.concept_tree.splits import Feature, Literal, MofN, encode, factorize
 
@@ -108,14 +107,14 @@ def _groups(one_hot: object, columns: list[str]) -> dict[str, tuple[str, ...]]:
     ):
         raise InputError(f"one_hot must map each name to a list of columns, not {one_hot!r:.60}.")
     groups = {str(name): tuple(map(str, dummies)) for name, dummies in one_hot.items()}
-    listed = Counter(column for dummies in groups.values() for column in dummies)
+    listed = [column for dummies in groups.values() for column in dummies]
     if empty := [name for name, dummies in groups.items() if not dummies]:
         raise InputError(f"The one-hot group {listing(empty)} has no columns. Add some or drop it.")
-    if unknown := [column for column in listed if column not in columns]:
+    if unknown := [column for column in dict.fromkeys(listed) if column not in columns]:
         raise InputError(
             f"one_hot lists the unknown column {listing(unknown)}. X has {listing(columns)}."
         )
-    if twice := [column for column, count in listed.items() if count > 1]:
+    if twice := repeated(listed):
         raise InputError(f"one_hot lists the column {listing(twice)} twice. Keep it in one group.")
     if taken := [name for name in groups if name in columns]:
         raise InputError(f"The one-hot group {listing(taken)} has a column's name. Rename it.")
