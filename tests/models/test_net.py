@@ -19,9 +19,10 @@ import whytree
 from tests import brute
 from tests.models.test_libraries import encoded, forest, lgbm, xgb
 from tests.models.test_traps import table
+from whytree._models import known
 from whytree._models.importing import check as check_rows
 from whytree._models.importing.importer import import_model
-from whytree._models.readers import known, lightgbm_reader, sklearn_forest, survival_forest
+from whytree._models.readers import lightgbm_reader, sklearn_forest, survival_forest
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 

@@ -19,7 +19,7 @@ from tests import brute
 from tests.models.test_libraries import cat, encoded, forest, hgb, lgbm, xgb
 from tests.models.test_traps import predictions, table
 from whytree._models.importing import trees
-from whytree._models.readers.known import release_of
+from whytree._models.known import release_of
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 

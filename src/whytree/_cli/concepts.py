@@ -1,13 +1,12 @@
 """`whytree concepts`: a small tree that imitates the whole model."""
 
-from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from whytree._cli.flags import SourceFlags, flag, flags_of
 from whytree._cli.frame import OUTPUT, Printing, command, say
-from whytree._errors import InputError, UnsupportedModelError, first_line
+from whytree._errors import InputError, first_line
 from whytree._methods.concept_tree.options import GrowthOptions
 
 if TYPE_CHECKING:
@@ -84,7 +83,8 @@ def concepts(
     inputs = load(source)
     numbers = [] if rows is None else inputs.row_numbers(rows)
     fitted, held = _split(inputs)
-    model = _estimator(inputs.model, fitted, held)
+    model = inputs.model
+    _check_accepted(model, fitted, held)
     options |= _answer_options(answers, model)
     tree = ConceptTree(model, random_state=source.random_state, **options).fit(fitted)
     score = wording(tree.fidelity_report(held), "held-out row").text()
@@ -152,17 +152,13 @@ def _split(inputs: "Inputs") -> tuple["pd.DataFrame", "pd.DataFrame"]:
     return fitted, held
 
 
-def _estimator(model: Any, *frames: "pd.DataFrame") -> Any:
-    """Return the model as one with scikit-learn's methods, once it has accepted these rows."""
+def _check_accepted(model: Any, *frames: "pd.DataFrame") -> None:
+    """Refuse rows that the model does not accept."""
     from whytree._methods.concept_tree.oracle import Oracle
-    from whytree._models.readers.registry import take_apart
 
-    with suppress(UnsupportedModelError):
-        model = take_apart(model).live  # a native booster's own predict gives scores
     for frame in frames:
         try:
             Oracle(model, frame).ask(frame)
         except ValueError as error:
             cause = first_line(error)
             raise InputError(f"The model does not accept the table's rows: {cause}") from error
-    return model

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 _SIGN = np.uint64(1 << 63)
 
@@ -16,6 +17,17 @@ def after(value: float) -> float:
 def before(value: float) -> float:
     """Return the next float down."""
     return math.nextafter(value, -math.inf)
+
+
+def as_float64(values: ArrayLike) -> np.ndarray:
+    """Return numbers as a library that compares float64 sees them."""
+    return np.asarray(values, np.float64)
+
+
+def as_float32(values: ArrayLike) -> np.ndarray:
+    """Return numbers as a library that casts to float32 sees them, in a float64 array."""
+    with np.errstate(over="ignore"):
+        return as_float64(values).astype(np.float32).astype(np.float64)
 
 
 def ranks_of(values: np.ndarray) -> np.ndarray:

@@ -2,21 +2,14 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Container, Mapping, Sequence
 from datetime import date, time, timedelta
 from decimal import Decimal
 from typing import Any
 
-from sklearn.compose import ColumnTransformer
-from sklearn.pipeline import Pipeline
-
 from whytree import _limits
-from whytree._errors import InputError, UnsupportedModelError, listing
-from whytree._models.importing.members import Part
-from whytree._models.readers.reading import Codes
-from whytree._models.readers.registry import Parts, take_apart
-from whytree._models.steps import pipeline
+from whytree._errors import InputError, listing
+from whytree._models.importing.inputs import ModelInputs
 from whytree._tables.fields import MISSING_WORDS, Field, is_gap
 from whytree._tables.tables import Line, TableFile, folded
 
@@ -105,41 +98,30 @@ def model_fields(
 
     A model that knows no names takes the chosen columns of the first table.
     """
-    try:
-        members = [take_apart(one.model) for one in Part((), None).holding(model).single_members]
-    except UnsupportedModelError:  # a concept tree mimics any classifier
-        members = []
-    names = _names(model, members, next(iter(samples)), chosen)
+    inputs = ModelInputs(model)
+    names = _names(inputs, next(iter(samples)), chosen)
     cells = {name: Counter[Any]() for name in names}
     for table, sample in samples.items():
         for name in names:
             cells[name] += filled_cells(table, sample, table.position(name, "the model"))
     uses: dict[str, list[Field]] = defaultdict(list)
     hints: dict[str, list[Field]] = defaultdict(list)
-    if members:
-        found = [one for parts in members for one in _traced(parts.steps, parts, names)]
-    else:
-        found = _traced((pipeline.predicting_steps(model) or [])[:-1], None, names)
-    for one in found:
-        uses[one.name].append(one)
-    for one in dict.fromkeys(_past_opaque_steps(model, members, len(names))):
+    for use in inputs.uses(names):
+        uses[use.name].append(Field(*use))
+    for use in inputs.hidden_uses(len(names)):
+        one = Field(*use)
         for name in _columns_behind(one, cells, uses):
             hints[name].append(one)
     return [_field(name, uses[name], hints[name], cells[name]) for name in names]
 
 
-def _names(model: Any, members: list[Parts], table: TableFile, chosen: Sequence[int]) -> list[str]:
-    if members:
-        names = members[0].names_among(map(str.strip, table.header))
-        width = members[0].width
-    else:
-        names = getattr(model, "feature_names_in_", None)
-        width = getattr(model, "n_features_in_", None)
+def _names(inputs: ModelInputs, table: TableFile, chosen: Sequence[int]) -> list[str]:
+    names = inputs.names_among(map(str.strip, table.header))
     if names is not None:
-        return list(map(str, names))
-    if width not in (None, len(chosen)):
+        return names
+    if inputs.width not in (None, len(chosen)):
         raise InputError(
-            f"The model takes {width} columns by position, but {table.path} gives it "
+            f"The model takes {inputs.width} columns by position, but {table.path} gives it "
             f"{len(chosen)}. Name them in order with --feature-names, or leave the others out "
             f"with --ignore.{table.header_advice()}"
         )
@@ -166,80 +148,6 @@ def _field(name: str, uses: list[Field], hints: list[Field], cells: Counter[Any]
 
 def _lists_text(one: Field) -> bool:
     return any(isinstance(level, str) for level in one.known)
-
-
-def _traced(steps: Sequence[Any], parts: Parts | None, names: list[str]) -> list[Field]:
-    """Return a field for each use of a column that can be followed through the steps."""
-    try:
-        found = pipeline.trace(steps, len(names))
-        features = () if parts is None else parts.read().features
-    except UnsupportedModelError:  # the earlier steps, or the other branches, may still tell
-        if len(steps) == 1:
-            return _traced_inside(steps[0], names)
-        return _traced(steps[:-1], None, names) if steps else []
-    fields = [Field(names[i], tuple(levels)) for i, levels in found.categories.items()]
-    fields += [Field(names[i]) for i in found.numeric]
-    for source, feature in zip(found.sources, features, strict=False):
-        if source.shape != "stepwise":
-            # A model that takes the codes themselves would renumber a category column.
-            takes_codes = feature.closed and not isinstance(feature.see, Codes)
-            native = feature.levels is not None and not takes_codes
-            fields.append(Field(names[source.position], feature.levels, native))
-    return fields
-
-
-def _traced_inside(step: Any, names: list[str]) -> list[Field]:
-    if type(step) is Pipeline:
-        return _traced([inner for _, inner in step.steps], None, names)
-    fields: list[Field] = []
-    for label, branch, _ in step.transformers_ if type(step) is ColumnTransformer else ():
-        own = [names[i] for i in step._transformer_to_input_indices[label]]
-        if own and branch != "drop":
-            fields += _traced([branch], None, own)
-    return fields
-
-
-def _past_opaque_steps(model: Any, members: list[Parts], width: int) -> list[Field]:
-    """Return the categories of every encoder and booster, under its own names for its inputs."""
-    opaque = [parts for parts in members if not _is_traceable(parts.steps, width)]
-    if members and not opaque:
-        return []
-    fields: list[Field] = []
-    for step in _estimators_in(model, set()):
-        if hasattr(step, "transform") and hasattr(step, "n_features_in_"):
-            names = getattr(step, "feature_names_in_", [""] * step.n_features_in_)
-            with suppress(UnsupportedModelError):
-                categories = pipeline.trace([step], len(names)).categories
-                fields += [Field(str(names[i]), tuple(x)) for i, x in categories.items()]
-    for parts in opaque:
-        alone = take_apart(parts.library_object)
-        fields += _traced((), alone, list(alone.names or [""] * (alone.width or 0)))
-    return [one for one in fields if one.levels]
-
-
-def _is_traceable(steps: Sequence[Any], width: int) -> bool:
-    try:
-        pipeline.trace(steps, width)
-    except UnsupportedModelError:
-        return False
-    return True
-
-
-def _estimators_in(thing: Any, seen: set[int]) -> Iterator[Any]:
-    """Yield an estimator and all that it holds, also inside classes that whytree cannot read."""
-    inside: Iterable[Any]
-    if id(thing) in seen:
-        return
-    if isinstance(thing, list | tuple | dict):
-        inside = thing.values() if isinstance(thing, dict) else thing
-    elif hasattr(type(thing), "fit") or type(thing).__module__.startswith("sklearn."):
-        inside = getattr(thing, "__dict__", {}).values()
-        yield thing
-    else:
-        return
-    seen.add(id(thing))
-    for item in inside:
-        yield from _estimators_in(item, seen)
 
 
 def _columns_behind(

@@ -12,10 +12,9 @@ from typing import Any
 import numpy as np
 
 from whytree._columns.columns import Column
-from whytree._columns.floats import Brackets, before
+from whytree._columns.floats import Brackets, as_float32, before
 from whytree._models.importing.cells import Prober, takes
-from whytree._models.readers.reading import as_float32
-from whytree._models.steps.sources import Limit, Route, Source, Thresholds, Trace
+from whytree._models.steps.sources import Route, Source, TakenRange, Thresholds, Trace
 
 _ROWS = 2048  # a call costs about as much for this many rows as for one, so fill them
 _PROBES = 100_000
@@ -170,7 +169,7 @@ def cut_columns(
     search = Crossings(prober, found)
     uppers = {position: np.array([np.inf]) for position in search.index}
     for stage in found.stages:
-        uppers = _keep_to(search, [one for one in stage if isinstance(one, Limit)], uppers)
+        uppers = _keep_to(search, [one for one in stage if isinstance(one, TakenRange)], uppers)
         uppers = search.cuts([one for one in stage if isinstance(one, Thresholds)], uppers)
     singles = {position: _single_floats(pieces) for position, pieces in uppers.items()}
     uppers, refused = _cut_at_overflow(search, uppers, predict)
@@ -203,7 +202,7 @@ def _plain(uppers: Pieces, finer: Pieces) -> Pieces:
     return {at: np.union1d(uppers[at], cuts[abs(cuts) < HUGE]) for at, cuts in finer.items()}
 
 
-def _keep_to(search: Crossings, limits: list[Limit], uppers: Pieces) -> Pieces:
+def _keep_to(search: Crossings, limits: list[TakenRange], uppers: Pieces) -> Pieces:
     """Narrow the probes to the numbers that a step takes."""
     limits = [limit for limit in limits if search.varies(limit.source)]
     sought = [Thresholds(x.source, x.see, np.array([before(x.low), x.high])) for x in limits]

@@ -14,6 +14,7 @@ from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
 from sklearn.pipeline import Pipeline
 
 from whytree._errors import UnsupportedModelError, class_name
+from whytree._models import known
 from whytree._models.ensemble import Ensemble
 from whytree._models.formulas import (
     ERROR,
@@ -32,7 +33,7 @@ from whytree._models.formulas import (
 from whytree._models.links import Link
 from whytree._models.live import on_one_thread
 from whytree._models.outputs import Argmax, ClassOutput, Cut, Mixed, Score, ValueOutput
-from whytree._models.readers import known, wrappers
+from whytree._models.readers import wrappers
 from whytree._models.readers.reading import check_fitted
 from whytree._models.readers.registry import steps_and_last
 from whytree._models.readers.wrappers import WayBack

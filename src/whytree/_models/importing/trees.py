@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from whytree import _limits
 from whytree._columns.columns import Column
 from whytree._columns.dummies import recognise
+from whytree._columns.floats import as_float64
 from whytree._columns.observed import Observed
 from whytree._columns.schema import Schema, one_hot_groups
 from whytree._columns.tables import (
@@ -34,10 +35,10 @@ from whytree._models.importing.cells import Prober, rows_per_call
 from whytree._models.importing.check import refusing_by_name
 from whytree._models.importing.cuts import cut_columns
 from whytree._models.importing.raw_columns import draft_schema, with_real_precision
+from whytree._models.known import warn_if_untested
 from whytree._models.live import UNWATCHED, Live, on_one_thread
 from whytree._models.outputs import ClassOutput, Output
-from whytree._models.readers.known import warn_if_untested
-from whytree._models.readers.reading import EstimatorInput, Reading, UnlistedError, as_float64
+from whytree._models.readers.reading import EstimatorInput, Reading, UnlistedError
 from whytree._models.readers.registry import Parts, take_apart
 from whytree._models.steps import pipeline
 from whytree._models.steps.sources import Route, Thresholds, Trace, Vouched, follow

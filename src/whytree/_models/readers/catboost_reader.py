@@ -10,20 +10,20 @@ import catboost
 import numpy as np
 import pandas as pd
 
+from whytree._columns.floats import as_float32
 from whytree._columns.tables import plain
 from whytree._errors import InputError, UnsupportedModelError
 from whytree._models import links
+from whytree._models.known import check_keys
 from whytree._models.links import Identity, Link
 from whytree._models.outputs import Argmax, ClassOutput, Output, Score, ValueOutput, above
 from whytree._models.readers.catboost_splits import SHARES, Splits, TooLargeError, unroll
-from whytree._models.readers.known import check_keys
 from whytree._models.readers.reading import (
     Codes,
     EstimatorFeature,
     EstimatorInput,
     OnlyCodes,
     Reading,
-    as_float32,
 )
 
 _EXP_ERROR = 1e-12  # it has an exp of its own

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from whytree import _limits
-from whytree._models.readers.known import check_keys
+from whytree._models.known import check_keys
 
 # Fields of a node: its test, how far back its first child lies, and its row among the values.
 # Nodes are in postorder, so the second child comes right before its parent.
@@ -48,7 +48,7 @@ class TooLargeError(Exception):
     """The trees are past one of the limits on unrolling."""
 
 
-class Axis(NamedTuple):
+class SplitAxis(NamedTuple):
     """What a split needs to know of one input: a side of a threshold, or a category."""
 
     place: int
@@ -62,7 +62,7 @@ class Axis(NamedTuple):
 class Split:
     """A test, as a table of its outcomes. Axes are asked about in their order."""
 
-    axes: Sequence[Axis]
+    axes: Sequence[SplitAxis]
     outcomes: np.ndarray
 
 
@@ -127,7 +127,7 @@ def unroll(trees: Sequence[Tree], share_sets: bool) -> dict[str, Any]:
 
 
 # The outcome that all possible cells have, or else an axis and flags that divide its cells.
-_Step = bool | tuple[Axis, np.ndarray]
+_Step = bool | tuple[SplitAxis, np.ndarray]
 
 
 class _Test(NamedTuple):
@@ -184,7 +184,7 @@ class _Unrolling:
         node = np.array([[self._number(axis, flags), len(second) + 1, 0]], np.int32)
         return np.concatenate([first, second, node])
 
-    def _number(self, axis: Axis, flags: np.ndarray) -> int:
+    def _number(self, axis: SplitAxis, flags: np.ndarray) -> int:
         number = self.numbers.setdefault((axis.place, flags.tobytes()), len(self.tests))
         if number == len(self.tests):
             members = None if axis.codes is None else axis.codes[flags]
@@ -291,23 +291,25 @@ class Splits:
             raise LookupError("its splits are numbered in another way")
         return self._on_statistic(statistic, border)
 
-    def _above(self, stored: Stored) -> Axis:
+    def _above(self, stored: Stored) -> SplitAxis:
         number = stored["float_feature_index"]
         feature, borders = self.numeric[number], self.borders[number]
         border = np.float32(stored["border"])
         above = np.arange(len(borders) + 1) > np.flatnonzero(borders == border)[0]
         missing_left = feature["nan_value_treatment"] != "AsTrue"
         place = feature["flat_feature_index"]
-        return Axis(place, above.astype(np.intp), None, float(border), missing_left)
+        return SplitAxis(place, above.astype(np.intp), None, float(border), missing_left)
 
-    def _equal(self, stored: Stored) -> Axis:
+    def _equal(self, stored: Stored) -> SplitAxis:
         axis = self._category(stored)
         return axis._replace(positions=(axis.codes == stored["value"] % 2**32).astype(np.intp))
 
-    def _category(self, stored: Stored) -> Axis:
+    def _category(self, stored: Stored) -> SplitAxis:
         number = stored["cat_feature_index"]
         feature, codes = self.categorical[number], self.codes[number]
-        return Axis(feature["flat_feature_index"], np.arange(len(codes)), codes.astype(np.float64))
+        return SplitAxis(
+            feature["flat_feature_index"], np.arange(len(codes)), codes.astype(np.float64)
+        )
 
     def _counted(self, statistic: Stored) -> frozenset[int]:
         """Return the inputs whose very names enter a statistic."""
@@ -338,7 +340,7 @@ class Splits:
         order = np.argsort(outcomes.shape, kind="stable")  # the widest axis then takes one test
         return Split([axes[k] for k in order], outcomes.transpose(order).copy())
 
-    def _element(self, stored: Stored) -> tuple[Axis, np.ndarray]:
+    def _element(self, stored: Stored) -> tuple[SplitAxis, np.ndarray]:
         """Return an element of a combination, and what each of its positions adds to the hash."""
         if stored["combination_element"] == "float_feature":
             return self._above(stored), _SIDES.astype(np.uint64)

@@ -8,19 +8,18 @@ import lightgbm
 import numpy as np
 import pandas as pd
 
-from whytree._columns.floats import after, before
+from whytree._columns.floats import after, as_float64, before
 from whytree._columns.tables import plain
 from whytree._errors import InputError, UnsupportedModelError
 from whytree._models import links
+from whytree._models.known import check_keys
 from whytree._models.links import Identity, Link
 from whytree._models.outputs import Argmax, ClassOutput, Output, Score, ValueOutput, above
 from whytree._models.readers.boosters import NativeClassifier, NativeRegressor
-from whytree._models.readers.known import check_keys
 from whytree._models.readers.reading import (
     EstimatorFeature,
     EstimatorInput,
     Reading,
-    as_float64,
     by_name,
     by_number,
     check_fitted,

@@ -10,20 +10,10 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
 from whytree import _limits
+from whytree._columns.floats import as_float64
 from whytree._columns.tables import as_frame, is_missing, plain
 from whytree._errors import InputError, listing
 from whytree._models.outputs import Output
-
-
-def as_float64(values: Any) -> np.ndarray:
-    """See a feature as a library that compares float64 does."""
-    return np.asarray(values, np.float64)
-
-
-def as_float32(values: Any) -> np.ndarray:
-    """See a feature as a library that casts to float32 does."""
-    with np.errstate(over="ignore"):
-        return as_float64(values).astype(np.float32).astype(np.float64)
 
 
 @dataclass(frozen=True)

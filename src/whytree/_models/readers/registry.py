@@ -9,7 +9,8 @@ from typing import Any
 from sklearn.base import BaseEstimator
 
 from whytree._errors import InputError, UnsupportedModelError, class_name
-from whytree._models.readers import known, wrappers
+from whytree._models import known
+from whytree._models.readers import wrappers
 from whytree._models.readers.boosters import Behind, NativeClassifier, NativeRegressor
 from whytree._models.readers.reading import EstimatorInput, Reading, check_fitted
 from whytree._models.steps.pipeline import predicting_steps

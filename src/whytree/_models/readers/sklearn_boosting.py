@@ -7,10 +7,11 @@ from sklearn.base import is_classifier
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.utils import check_array
 
-from whytree._columns.floats import after
+from whytree._columns.floats import after, as_float64
 from whytree._columns.tables import plain
 from whytree._errors import UnsupportedModelError, class_name
 from whytree._models import links
+from whytree._models.known import check_keys
 from whytree._models.links import Identity, Link
 from whytree._models.outputs import (
     Argmax,
@@ -21,12 +22,10 @@ from whytree._models.outputs import (
     ValueOutput,
     both_classes,
 )
-from whytree._models.readers.known import check_keys
 from whytree._models.readers.reading import (
     EstimatorFeature,
     EstimatorInput,
     Reading,
-    as_float64,
     join_trees,
     of_encoder,
     set_bits,

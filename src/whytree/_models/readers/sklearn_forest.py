@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 
+from whytree._columns.floats import as_float32
 from whytree._columns.tables import plain
 from whytree._errors import UnsupportedModelError
+from whytree._models.known import check_keys
 from whytree._models.outputs import Argmax, ClassOutput, Output, Score, ValueOutput
-from whytree._models.readers.known import check_keys
 from whytree._models.readers.reading import (
     EstimatorFeature,
     EstimatorInput,
     Reading,
-    as_float32,
     join_trees,
     of_encoder,
     set_bits,

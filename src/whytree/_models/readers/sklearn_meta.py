@@ -19,6 +19,7 @@ from whytree._columns.tables import plain
 from whytree._errors import UnsupportedModelError, class_name
 from whytree._models import links
 from whytree._models.formulas import Median, Responses
+from whytree._models.known import check_options
 from whytree._models.links import Identity
 from whytree._models.outputs import (
     Argmax,
@@ -29,7 +30,6 @@ from whytree._models.outputs import (
     ValueOutput,
     both_classes,
 )
-from whytree._models.readers.known import check_options
 from whytree._models.readers.reading import EstimatorInput, Reading
 from whytree._models.readers.sklearn_forest import features_of, node_arrays
 

@@ -16,6 +16,7 @@ from whytree._columns.floats import after
 from whytree._errors import UnsupportedModelError, class_name
 from whytree._models import links
 from whytree._models.formulas import tempered_log
+from whytree._models.known import check_options, release_of
 from whytree._models.links import Identity, Link
 from whytree._models.outputs import (
     ClassOutput,
@@ -26,7 +27,6 @@ from whytree._models.outputs import (
     both_classes,
     one_sum,
 )
-from whytree._models.readers.known import check_options, release_of
 from whytree._models.readers.reading import Reading, check_fitted
 
 _RISING = (None, np.exp, np.expm1, np.exp2, np.sinh, np.cbrt, special.exp10, special.expit)

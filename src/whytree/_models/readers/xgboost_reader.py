@@ -11,18 +11,17 @@ import numpy as np
 import pandas as pd
 import xgboost
 
-from whytree._columns.floats import after, before, first_reaching
+from whytree._columns.floats import after, as_float32, before, first_reaching
 from whytree._errors import UnsupportedModelError
 from whytree._models import links
+from whytree._models.known import check_keys
 from whytree._models.links import Identity
 from whytree._models.outputs import Argmax, ClassOutput, Cut, Output, Score, ValueOutput, above
 from whytree._models.readers.boosters import NativeClassifier, NativeRegressor
-from whytree._models.readers.known import check_keys
 from whytree._models.readers.reading import (
     EstimatorFeature,
     EstimatorInput,
     Reading,
-    as_float32,
     by_name,
     by_number,
     check_fitted,

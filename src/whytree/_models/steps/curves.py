@@ -15,13 +15,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special, stats
 
-from whytree._columns.floats import after, before
-from whytree._models.readers.reading import as_float64
+from whytree._columns.floats import after, as_float64, before
 from whytree._models.steps.sources import (
-    Limit,
     Rounding,
     Route,
     Source,
+    TakenRange,
     Thresholds,
     Trace,
     opaque,
@@ -210,7 +209,7 @@ def power(step: Any, inputs: list[Source], route: Route, found: Trace) -> list[S
     if hasattr(step, "_yeo_johnson_transform") and step.method == "yeo-johnson":
         raise opaque(step, "this release of scikit-learn has a formula of its own for it")
     if step.method == "box-cox":
-        found.stages.append([Limit(s, after(0.0), np.inf, takes_nan=True) for s in inputs])
+        found.stages.append([TakenRange(s, after(0.0), np.inf, takes_nan=True) for s in inputs])
     curves = [power_curve(step.method, exponent) for exponent in step.lambdas_]
     return curved(step, inputs, route, found, curves)
 

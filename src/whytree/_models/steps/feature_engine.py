@@ -6,15 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from whytree._columns.floats import after, before
-from whytree._models.readers.reading import as_float64
+from whytree._columns.floats import after, as_float64, before
 from whytree._models.steps.curves import NUMPY, Curve, power_curve, suspect, through
 from whytree._models.steps.sources import (
     Handler,
-    Limit,
     Route,
     Shape,
     Source,
+    TakenRange,
     Thresholds,
     Trace,
     inputs_by_name,
@@ -62,7 +61,7 @@ def _capper(step: Any, inputs: list[Source], route: Route, found: Trace) -> list
     suspect(step, inputs, route, found)
     found.widened.update(source.position for source in capped)
     if step.missing_values == "raise":
-        found.stages.append([Limit(source, -_LARGEST, _LARGEST) for source in capped])
+        found.stages.append([TakenRange(source, -_LARGEST, _LARGEST) for source in capped])
     made: Made = [(name, named[name], "monotone") for name in step.variables_]
     if getattr(step, "add_indicators", False):
         use_as_numbers(capped, found)  # the indicators compare with the widened values
@@ -85,7 +84,7 @@ def _discretiser(step: Any, inputs: list[Source], route: Route, found: Trace) ->
     for name in step.variables_:
         source, edges = named[name], np.clip(step.binner_dict_[name], -_LARGEST, _LARGEST)
         strict = getattr(step, "errors", None) == "raise"
-        limits.append(Limit(source, *(edges[[0, -1]] if strict else (-_LARGEST, _LARGEST))))
+        limits.append(TakenRange(source, *(edges[[0, -1]] if strict else (-_LARGEST, _LARGEST))))
         # An edge belongs to the lower bin, but the first one to the first bin.
         jumps.append(Thresholds(source, as_float64, np.array([before(edges[0]), *edges[1:]])))
     found.stages += [limits, jumps]
@@ -100,7 +99,7 @@ def _transformer(step: Any, inputs: list[Source], route: Route, found: Trace) ->
     if type(step).__name__ in ("LogCpTransformer", "BoxCoxTransformer", "YeoJohnsonTransformer"):
         found.need_float64.update(named[name].position for name in step.variables_)
     curves = [(named[name], *_curve(step, name)) for name in step.variables_]
-    found.stages.append([Limit(s, low, _LARGEST, see=_in_float64(c)) for s, c, low in curves])
+    found.stages.append([TakenRange(s, low, _LARGEST, see=_in_float64(c)) for s, c, low in curves])
     bent = through([(source, curve) for source, curve, _ in curves], found)
     made: Made = [(name, s, "monotone") for name, s in zip(step.variables_, bent, strict=True)]
     results = outputs_by_name(step, route, named, made)

@@ -13,7 +13,7 @@ from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.utils import _safe_indexing
 
 from whytree._errors import class_name
-from whytree._models.readers.known import check_options
+from whytree._models.known import check_options
 from whytree._models.steps import feature_engine, scikit_learn
 from whytree._models.steps.encoders import CATEGORY_ENCODERS, SKRUB
 from whytree._models.steps.sources import (

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from sklearn import feature_selection, impute, preprocessing
 
+from whytree._columns.floats import as_float32, as_float64
 from whytree._columns.tables import is_missing, plain
-from whytree._models.readers.reading import as_float32, as_float64
 from whytree._models.steps import curves
 from whytree._models.steps.sources import (
     Handler,

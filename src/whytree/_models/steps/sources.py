@@ -7,10 +7,9 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from whytree._columns.floats import before
+from whytree._columns.floats import as_float32, as_float64, before
 from whytree._columns.tables import is_missing, plain
 from whytree._errors import UnsupportedModelError, class_name
-from whytree._models.readers.reading import as_float32, as_float64
 
 # The way from the model's input to some intermediate table: transformers and column selections.
 Route = tuple[Callable[[Any], Any], ...]
@@ -46,7 +45,7 @@ class Rounding(NamedTuple):
     turns: Callable[[np.ndarray], list[Thresholds] | None]
 
 
-class Limit(NamedTuple):
+class TakenRange(NamedTuple):
     """The numbers that a step takes. It raises an error for any other."""
 
     source: Source
@@ -85,7 +84,7 @@ class Trace:
     sample: Callable[[Route], Any] = lambda route: None  # some rows of an intermediate table
     sources: list[Source] = field(default_factory=list)  # of the final estimator's inputs
     # In the order of the steps. A step's limits come before anything that is measured behind it.
-    stages: list[Sequence[Thresholds | Limit]] = field(default_factory=list)
+    stages: list[Sequence[Thresholds | TakenRange]] = field(default_factory=list)
     categories: dict[int, list[Any]] = field(default_factory=lambda: defaultdict(list))
     sentinels: dict[int, list[Any]] = field(default_factory=lambda: defaultdict(list))
     numeric: set[int] = field(default_factory=set)  # input columns that are used as numbers

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 from sklearn import config_context
 
+from whytree._columns.floats import as_float64
 from whytree._columns.tables import as_frame, has_names
 from whytree._errors import InputError, listing
-from whytree._models.readers.reading import as_float64
 from whytree._models.steps.sources import (
     Route,
     Source,
