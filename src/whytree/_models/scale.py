@@ -1,7 +1,7 @@
 """Which additive score explains an answer."""
 
 import math
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,10 +11,10 @@ from whytree._models.ensemble import Ensemble
 from whytree._models.formulas import weighted
 from whytree._models.links import Exp, Identity, Link
 from whytree._models.outputs import Argmax, ClassOutput, Cut, MixedArgmax, MixedScore, Output, Score
+from whytree._statements.claims import Unit
 
 _LEAST_STEP = 0.01  # of the largest contribution: a slope over less would be mostly rounding
 _NEARLY = 0.01  # percents are printed to two digits
-Unit = Literal["score", "amount", "approximate amount", "ratio"]
 
 
 class Scale(NamedTuple):

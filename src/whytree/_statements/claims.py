@@ -11,6 +11,8 @@ from whytree._stored import NONE, NUMBER, Fields, storable
 from whytree._stored.values import SCALAR, MalformedError
 
 Kind = Literal["class", "probability", "value", "risk", "survival"]
+# What a column's effect on the answer is measured in.
+Unit = Literal["score", "amount", "approximate amount", "ratio"]
 KINDS = ("class", "probability", "value", "risk", "survival")
 _NUMBERS = ("lower", "upper", "tolerance", "threshold", "time")
 

@@ -11,13 +11,12 @@ import pandas as pd
 from whytree import _words as words
 from whytree._columns.observed import WITHHELD, ColumnView
 from whytree._methods.reasons.drivers import Drivers, RowFactors
-from whytree._models.scale import Unit
 from whytree._proofs.rule import Rule
 from whytree._render.panel import Entry, Panel
 from whytree._render.strips import Values, background_of, shown
 from whytree._results.base import ColumnKind, Result
 from whytree._results.usage import RowOutcome, named, summary
-from whytree._statements.claims import Claim, Promise
+from whytree._statements.claims import Claim, Promise, Unit
 from whytree._stored.codec import NOT_STORED, PERSONAL, Stored
 from whytree._stored.values import Cell, OneRow
 
