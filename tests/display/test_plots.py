@@ -10,6 +10,7 @@ from matplotlib.colors import to_hex
 from tests.display import awkward
 from whytree import Condition, Rule
 from whytree._columns.observed import ColumnView, Distribution
+from whytree._methods.checks.policy_result import Check, CheckResults
 from whytree._render import style
 
 KINDS = ["rule", "estimated", "lionforests", "proved verdict", "refuted verdict"]
@@ -83,3 +84,12 @@ def test_a_loaded_rule_draws_its_ranges_alone(results):
     assert "this row" not in said(bare)
     assert "this row" in said(full)
     assert said(full) == said(rule.plot())
+
+
+def test_a_long_policy_draws_its_failures_and_counts_the_rest(results):
+    checks = [Check(f"Check {i}", results["proved verdict"]) for i in range(31)]
+    checks.append(Check("The last", results["refuted verdict"]))
+    drawn = said(CheckResults(checks=tuple(checks), fingerprint="").plot())
+    assert drawn.index("The last.") < drawn.index("Check 0.")
+    assert "Check 29." not in drawn
+    assert "And 2 more." in drawn

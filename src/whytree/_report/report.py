@@ -1,145 +1,282 @@
-"""The report: every method's result for each row, in one HTML file."""
+"""The report as one HTML file: the front page, the table of rows, and their pages."""
 
+import base64
+import gzip
+import hashlib
+import json
 import os
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
+from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+from urllib.parse import quote
 
 import numpy as np
-import pandas as pd
 
-from whytree._columns.schema import Schema
-from whytree._columns.tables import has_names, sample_rows, select
-from whytree._errors import InputError
+from whytree import _words as words
 from whytree._files import write_whole
-from whytree._methods.calls import run
-from whytree._methods.checks.options import CheckOptions
-from whytree._methods.concept_tree.estimator import ConceptTree
-from whytree._methods.rules.options import RuleOptions
+from whytree._methods.concept_tree.fidelity import commonest, fidelity_details
+from whytree._methods.concept_tree.tree import wording
+from whytree._methods.reasons.result import drivers_of
+from whytree._methods.segments.result import Balance, averages
 from whytree._models.context import Context
-from whytree._models.outputs import ClassOutput
-from whytree._models.rows import model_frame
-from whytree._proofs.groups import broken_by, grouped
-from whytree._proofs.questions import Question, truths
-from whytree._render.html import destination
-from whytree._report.document import document
-from whytree._report.findings import (
-    answer_segments,
-    background_survival,
-    explain_rows,
-    mistake_segments,
-    usual_time,
-)
+from whytree._proofs.questions import SurvivalOutcome
+from whytree._render.html import Page, asset, destination, fill, fragment, page_styles
+from whytree._render.panel import Wording
+from whytree._render.strips import shown
+from whytree._report.findings import Case, Findings, Imitation, Review, review_of
 from whytree._report.options import ReportOptions
-from whytree._report.review import Case, Imitation, Review
+from whytree._report.row_page import (
+    AnswerWriter,
+    PagePaths,
+    change_panel,
+    curve,
+    opening,
+    reason_panel,
+    rule_panel,
+    sql,
+)
+from whytree._results.usage import Usage, classes, in_order, named, usage
+from whytree._types import Table
 
-MOST_ROWS = 2000
-_TREE_ROWS = 5000  # of the background, to fit the concept tree on
-
-
-def rows(context: Context, X: Any, id_column: Any) -> tuple[pd.DataFrame, str, list[Any]]:
-    """Return the model's columns, what the rows are called, and each row's label."""
-    frame = model_frame(context, X, "X")
-    if frame.empty:
-        raise InputError("X has no rows. A report needs at least one.")
-    if len(frame) > MOST_ROWS:
-        raise InputError(
-            f"A report holds at most {MOST_ROWS:,} rows, and X has {len(frame):,}. Pass a sample, "
-            "or explain them all with rules(X).to_frame() or `whytree explain --out`."
-        )
-    if id_column is None:
-        return frame, str(frame.index.name or "Row"), frame.index.tolist()
-    if not has_names(X):
-        raise InputError("id_column needs a frame with named columns, not an array.")
-    return frame, str(id_column), select(X, [str(id_column)], "X").iloc[:, 0].tolist()
+_CONDITIONS = 3  # of a rule, in the table, where a row has no reason
+_MOST_MISTAKES = 8  # kinds of them
+_PACK = 50  # rows that are compressed together, and unpacked when one of them is opened
 
 
-def probabilities(question: Question, frame: pd.DataFrame, answers: Sequence[Any]) -> list[Any]:
-    """Return the live model's probability of each row's class, if it gives one."""
-    ensemble, output = question.ensemble, _one_classifier(question)
-    if output is None or not hasattr(ensemble.live.model, "predict_proba"):
-        return [None] * len(frame)
-    table = ensemble.live.probabilities(_model_input(ensemble.schema, frame))[question.outputs[0]]
-    return [float(row[output.classes.index(a)]) for row, a in zip(table, answers, strict=True)]
+class TableLine(NamedTuple):
+    """One row in words."""
+
+    case: Case
+    name: str
+    link: str
+    outcomes: list[str]
+    answer: str
+    truth: str
+    wrong: bool | None  # None unless the row has a true class
+    chance: str  # of `event`, or ""
+    event: str
+    factors: list[tuple[str, str]]  # each a name and what is said of it
+    values: list[str]  # as they are searched
+    sort_keys: tuple[Any, ...]  # of the name, the answer and the truth; "" sorts by the text
 
 
-def imitation(question: Question, frame: pd.DataFrame) -> Imitation | None:
-    """Fit a concept tree to one class or value on the background, and score it on these rows."""
-    context = grouped(question.context, broken_by(question.context, frame))
-    ensemble = context.ensemble_at(question.ensemble.outputs[0].time)
-    output = ensemble.outputs[question.outputs[0]]
-    classes = isinstance(output, ClassOutput)
-    if len(question.outputs) > 1 or output.kind in ("risk", "survival"):
-        return None  # a survival forest takes too long over the synthetic rows
-    if any(ensemble.observed[i].personal for i in ensemble.tested_columns):
-        return None  # its questions would name other rows' identifiers
+class Mistakes(NamedTuple):
+    """How often or how far the model is wrong, and the commonest kinds."""
 
-    def predict(table: pd.DataFrame) -> list[Any]:
-        answers = ensemble.live.answers(_model_input(ensemble.schema, table))[question.outputs[0]]
-        return [context.class_names.get(answer, answer) for answer in answers]
-
-    groups = {c.name: c.dummy_names for c in ensemble.columns if c.dummies}
-    sample = sample_rows(len(ensemble.points), _TREE_ROWS)
-    # The trees do not test free text itself, and one value throughout keeps it out of the tree.
-    taken = [np.zeros_like(sample) if one.personal else sample for one in ensemble.observed]
-    tree = ConceptTree(
-        predict,
-        response="class" if classes else "number",
-        purity_epsilon=0.005,  # so that a rare answer is not passed over
-        concepts=context.concepts,
-        one_hot=groups,
-        random_state=context.random_state,
-    ).fit(ensemble.schema.frame([*map(np.take, ensemble.values, taken)]))
-    return Imitation(tree.tree_, tree.fidelity_report(frame))
-
-
-def _one_classifier(question: Question) -> ClassOutput | None:
-    output = question.ensemble.outputs[question.outputs[0]]
-    return output if len(question.outputs) == 1 and isinstance(output, ClassOutput) else None
-
-
-def _model_input(schema: Schema, frame: pd.DataFrame) -> Any:
-    return schema.model_input(schema.frame(schema.read_table(frame)))
+    summary: str
+    kinds: list[str]
 
 
 def write_report(
     context: Context,
     contents: ReportOptions,
-    X: Any,
+    X: Table,
     path: str | os.PathLike[str],
     n_jobs: int | None,
     progress: bool,
 ) -> Path:
     """See `Explainer.report`."""
     place = destination(path)
-    frame, id_name, labels = rows(context, X, contents.id_column)
-    given = contents.for_methods
-    options = given.copy()
-    if context.ensemble.curves is not None and "tolerance" not in given:  # that is a risk score's
-        options.setdefault("survival_time", usual_time(context.ensemble.curves))
-    question = Question.of(context, RuleOptions.among(options))
-    true_answers = truths(question, contents.y, X, len(frame))
-    checks = None if contents.policy is None else run(context, CheckOptions(), contents.policy)
-    survival = background_survival(question)
-    found = explain_rows(question, X, options, contents.precision, survival, n_jobs, progress)
-    chances = probabilities(question, frame, [row.event for row in found])
-    review = Review(
-        title=str(contents.title),
-        description=str(contents.description),
-        estimator=type(context.ensemble.estimator).__name__,
-        n_trees=len(context.ensemble.trees.roots),
-        n_background=len(context.ensemble.points),
-        fingerprint=context.ensemble.fingerprint,
-        caveats=grouped(context).caveats,
-        class_names=context.class_names,
-        options=given,
-        id_name=id_name,
-        cases=tuple(map(Case, labels, found, chances, true_answers)),
-        imitation=imitation(question, frame),
-        survival=survival,
-        segments=answer_segments(question),
-        mistakes=mistake_segments(question, X, contents.y, true_answers),
-        checks=checks,
-    )
-    write_whole(place, document(review).encode(errors="backslashreplace"))
+    review = review_of(context, contents, X, n_jobs, progress)
+    write_whole(place, _document(review).encode(errors="backslashreplace"))
     return place
+
+
+def _document(review: Review) -> str:
+    """Write the whole file."""
+    page = Page()
+    script = asset("_report/report.js")
+    outcomes = named([case.findings.proved._outcome() for case in review.cases])
+    entries = _entries_of(review, outcomes)
+    groups = [entries[start : start + _PACK] for start in range(0, len(entries), _PACK)]
+    judged = [entry.wrong for entry in entries if entry.wrong is not None]
+    reasons = [case.findings.reason for case in review.cases if case.findings.reason is not None]
+    return fill(
+        "_report/report.html",
+        review=review,
+        answer_name=_answer_name(review),
+        version=version("whytree"),
+        entries=entries,
+        packs=[_packed([_detail(review, entry, page) for entry in group]) for group in groups],
+        pack_size=_PACK,
+        answers=sorted({outcome for held in outcomes for outcome in held}, key=in_order),
+        judged=judged,
+        usages=_usages(review, outcomes),
+        drivers=drivers_of(reasons) if reasons else None,
+        segments=[
+            fragment(replace(found, caveats=())._wording(), page) for found in review.segments
+        ],
+        mistakes=_mistakes(entries),
+        where_wrong=None if review.mistakes is None else fragment(review.mistakes._wording(), page),
+        checks=None if review.checks is None else fragment(review.checks._wording(), page),
+        tree=review.imitation and fragment(_outline(review.imitation), page),
+        shapes=page.shapes,
+        styles=page_styles(),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+
+
+def _entries_of(review: Review, outcomes: list[list[str]]) -> list[TableLine]:
+    """Word every row. A link names its row if no two have one name, and else counts it."""
+    names = [_name(case.label) for case in review.cases]
+    unique = len(set(names)) == len(names)
+    links = [f"row={quote(n, safe='')}" if unique else f"at={i}" for i, n in enumerate(names)]
+    return [_entry(review, *row) for row in zip(review.cases, names, links, outcomes, strict=True)]
+
+
+def _answer_name(review: Review) -> str:
+    """Say what the model's answer is."""
+    promise = review.cases[0].findings.proved.claim.promises[0]
+    if promise.time is not None:
+        return f"Chance of surviving to time {words.number(promise.time)}"
+    return "Risk score" if promise.kind == "risk" else "Prediction"
+
+
+def _entry(review: Review, case: Case, name: str, link: str, outcomes: list[str]) -> TableLine:
+    found = case.findings
+    proved = found.proved
+    judged = proved.claim.promises[0].kind == "class" and case.truth is not None
+    truth = case.truth.time if isinstance(case.truth, SurvivalOutcome) else case.truth
+    return TableLine(
+        case,
+        name,
+        link,
+        outcomes,
+        _answer(review, found, proved.prediction),
+        _answer(review, found, case.truth),
+        case.truth != proved.prediction if judged else None,
+        "" if case.probability is None else AnswerWriter(found).number(case.probability),
+        _answer(review, found, found.event),
+        _factors(found),
+        [*map(_searched, found.cells.values())],
+        tuple(x if isinstance(x, float) else "" for x in (case.label, proved.prediction, truth)),
+    )
+
+
+def _name(label: Any) -> str:
+    whole = isinstance(label, float) and label.is_integer()  # ids beside a gap become floats
+    return words.name(int(label) if whole else label)
+
+
+def _answer(review: Review, found: Findings, answer: Any) -> str:
+    """Write a prediction, or a true answer of the same shape."""
+    if answer is None:
+        return ""
+    if isinstance(answer, SurvivalOutcome):
+        return f"{'event' if answer.event else 'censored'} at {words.rounded(answer.time)}"
+    promises = found.proved.claim.promises
+    parts = answer if isinstance(answer, tuple) else (answer,)
+    if promises[0].kind == "class":
+        return ", ".join(classes(promises, parts, review.class_names))
+    if len(parts) == 1:
+        return AnswerWriter(found).number(answer)
+    pairs = zip(promises, parts, strict=True)
+    return "; ".join(f"{words.name(p.output_name)} {words.rounded(x)}" for p, x in pairs)
+
+
+def _factors(found: Findings) -> list[tuple[str, str]]:
+    """List the reason's factors or, without one, the values in the rule's leading columns."""
+    if found.reason is None:
+        pairs = [(c.feature, c.feature) for c in found.proved.conditions[:_CONDITIONS]]
+    else:
+        pairs = [(factor.feature, factor.column) for factor in found.reason.factors]
+    return [
+        (words.name(name if name == column else f"{name}: {column}"), shown(found.cells[column]))
+        for name, column in pairs
+    ]
+
+
+def _searched(value: Any) -> str:
+    if value is None:
+        return "missing"
+    return shown(value).replace(",", "") if isinstance(value, float) else words.name(value)
+
+
+def _mistakes(entries: Sequence[TableLine]) -> Mistakes | None:
+    """Compare the answers with the true classes, or with the true values of one target."""
+    judged = [entry for entry in entries if entry.wrong is not None]
+    if judged:
+        kinds = Counter((entry.answer, entry.truth) for entry in judged if entry.wrong)
+        rows = words.count(len(judged), "row")
+        return Mistakes(
+            f"The model is wrong about {kinds.total():,} of the {rows} with a true answer.",
+            [
+                f"{words.count(count, 'row')}: it predicts {answer}, and the truth is {truth}"
+                for (answer, truth), count in kinds.most_common(_MOST_MISTAKES)
+            ],
+        )
+    known = [entry.case for entry in entries if isinstance(entry.case.truth, float | int)]
+    if not known:
+        return None
+    predicted = np.array([case.findings.proved.prediction for case in known])
+    actual = np.array([case.truth for case in known], float)
+    misses = np.abs(predicted - actual)
+    return Mistakes(
+        f"On the {words.count(len(known), 'row')} with a true value, the model is typically off by "
+        f"{words.rounded(np.median(misses), 3)} (the median), and by at most "
+        f"{words.rounded_up(misses.max())}. {averages(*Balance.of(predicted, actual))}",
+        [],
+    )
+
+
+def _outline(imitation: Imitation) -> Wording:
+    """Word the concept tree for readers who know neither its name nor "fidelity"."""
+    tree = wording(imitation.tree, "the model agrees on")
+    score = imitation.fidelity
+    rows = words.count(score.rows, "row")
+    if score.error is not None:
+        notes = [f"On the {rows} of this report: {line}" for line in fidelity_details(score)]
+    else:
+        notes = [
+            f"On the {rows} of this report it agrees with the model for "
+            f"{words.percent(score.overall)}, against {words.percent(score.baseline)} for "
+            f"{commonest(score)}."
+        ]
+    questions = words.count(imitation.tree.n_splits, "question")
+    return replace(tree, title=f"A tree of {questions}", notes=notes)
+
+
+def _usages(review: Review, outcomes: list[list[str]]) -> dict[str, Usage]:
+    rules = [case.findings.proved.conditions for case in review.cases]
+    used: dict[str, Any] = {"Columns": [[c.feature for c in rule] for rule in rules]}
+    if any(c.concept is not None for rule in rules for c in rule):
+        used["Concepts"] = [[c.concept for c in rule] for rule in rules]
+    return {title: usage(outcomes, names) for title, names in used.items()}
+
+
+def _detail(review: Review, entry: TableLine, page: Page) -> str:
+    found = entry.case.findings
+    survival = review.survival
+    rules = []
+    for name, rule in ("The short rule", found.short), ("The proved rule", found.proved):
+        if rule is not None:
+            panel = rule_panel(found, rule)
+            rules.append((name, fragment(panel, page), panel.text(), sql(found, rule)))
+    reason = reason_panel(found)
+    return fill(
+        "_report/row_page.html",
+        review=review,
+        answer_name=_answer_name(review),
+        entry=entry,
+        opening=opening(found),
+        curve=None if survival is None or found.curve is None else curve(survival, found.curve),
+        reason=reason and fragment(reason, page),
+        changes=[fragment(change_panel(found, change), page) for change in found.changes],
+        rules=rules,
+        paths=found.paths and fragment(PagePaths(found.paths, AnswerWriter(found).number), page),
+        values=[(words.name(name), shown(value)) for name, value in found.cells.items()],
+    )
+
+
+def _packed(pages: list[str]) -> str:
+    """Compress some rows' pages. Sorting brings like lines within reach of gzip's short memory."""
+    split = [page.split("\n") for page in pages]
+    distinct = sorted({line for lines in split for line in lines})
+    numbers = {line: i for i, line in enumerate(distinct)}
+    pack = {"lines": distinct, "pages": [[numbers[line] for line in lines] for lines in split]}
+    text = json.dumps(pack, separators=(",", ":"))
+    return base64.b64encode(gzip.compress(text.encode(), compresslevel=6, mtime=0)).decode()

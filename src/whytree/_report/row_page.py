@@ -5,19 +5,17 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from whytree import _words as words
 from whytree._errors import InputError
-from whytree._methods.counterfactuals import result as counterfactual
-from whytree._methods.counterfactuals.result import DOMAINS, Counterfactual, goal
+from whytree._methods.counterfactuals.result import DOMAINS, Counterfactual, change_entry, goal
 from whytree._methods.paths.result import NOTICE, SummaryWording, numbers, shown_quantities
 from whytree._methods.reasons.result import NO_ADVICE, NumberWriter, chance_text
 from whytree._methods.rules.result import EstimatedRule, estimated_wording, often
 from whytree._proofs.rule import Rule, wording
 from whytree._render.panel import Panel
 from whytree._render.strips import round_numbers, shown
-from whytree._report.review import Findings, Survival
+from whytree._report.findings import Findings, Survival
 from whytree._statements.claims import Claim, given
 from whytree._statements.sql import comment
 
@@ -41,7 +39,8 @@ class AnswerWriter:
 
     def number(self, value: float) -> str:
         """Write a numeric output or, for a classifier, a probability."""
-        reason, kind = self.found.reason, self.found.proved.claim.promises[0].kind
+        reason = self.found.reason
+        kind = self.found.proved.claim.promises[0].kind
         if reason is None:
             return words.percent(value) if kind in ("class", "survival") else words.rounded(value)
         return chance_text(reason, value) if kind == "class" else NumberWriter(reason).output(value)
@@ -59,13 +58,14 @@ class AnswerWriter:
 
     def after(self, change: Counterfactual) -> str:
         """Write the answer for a changed row. Of several targets, name the one that it is for."""
-        text, goal = self.answer(change.goal, change.prediction), change.goal.promises
-        if len(goal) < len(self.found.proved.claim.promises):
-            return f"{text} for {words.name(goal[0].output_name)}"
+        text = self.answer(change.goal, change.prediction)
+        aims = change.goal.promises
+        if len(aims) < len(self.found.proved.claim.promises):
+            return f"{text} for {words.name(aims[0].output_name)}"
         return text
 
 
-def plain(claim: Claim) -> Claim:
+def _with_plain_limits(claim: Claim) -> Claim:
     """Return a claim that states its limits, and not the tolerance that they come from."""
     return replace(claim, promises=tuple(replace(p, tolerance=None) for p in claim.promises))
 
@@ -148,18 +148,21 @@ def change_panel(found: Findings, change: Counterfactual) -> Panel:
     return Panel(
         title=f"The model would give {answer} after {these}:",
         status="proved" if change.status == "optimal" else "",
-        entries=[counterfactual.change(item, change._views) for item in change.changes],
+        entries=[change_entry(item, change._views) for item in change.changes],
         notes=[f"{proof} {_SIZE}", *caveats],
     )
 
 
 def rule_panel(found: Findings, rule: Rule) -> Panel:
     """Word a rule in the page's own numbers, and own up to the exceptions that the page shows."""
-    rule, write = replace(rule, claim=plain(rule.claim)), AnswerWriter(found).answer
+    rule = replace(rule, claim=_with_plain_limits(rule.claim))
+    write = AnswerWriter(found).answer
     if isinstance(rule, EstimatedRule):
-        panel, clashes = estimated_wording(rule, write), _clashes(found, rule)
+        panel = estimated_wording(rule, write)
+        clashes = _clashes(found, rule)
     else:
-        panel, clashes = wording(rule, write), []
+        panel = wording(rule, write)
+        clashes = []
     ranged = [] if rule.claim.promises[0].kind == "class" else [_RANGE]
     return replace(panel, notes=[*clashes, *ranged, *panel.notes])
 
@@ -172,7 +175,7 @@ def sql(found: Findings, rule: Rule) -> str:
     status = "proved:"
     if isinstance(rule, EstimatedRule):
         status = f"estimated, not proved: {often(rule)}"
-    claim = comment(f"{status} {plain(rule.claim)}")
+    claim = comment(f"{status} {_with_plain_limits(rule.claim)}")
     try:
         return f"{claim} {rule.to_sql()}"
     except InputError:  # the rule tells spellings of missing apart
@@ -192,7 +195,8 @@ class PagePaths(SummaryWording):
     @property
     def title(self) -> str:
         """What the forest predicts, and what the paths do."""
-        summary, quantity = self.summary, shown_quantities(self.summary, 1)[0]
+        summary = self.summary
+        quantity = shown_quantities(summary, 1)[0]
         forest, paths = (
             self.write(numbers(estimate)[quantity])
             for estimate in (summary.model_prediction, summary.prediction)
@@ -216,16 +220,16 @@ def _allowed(change: Counterfactual) -> str:
 
 
 def _change_in_short(found: Findings, change: Counterfactual) -> str:
-    goal = counterfactual.goal(change)
+    aim = goal(change)
     if change.status == "impossible":
         which = _allowed(change)
         if change.domain == "observed":
             which += ", within each column's range in the background,"
-        return f"There is no {which} after which {goal}. That is proved."
+        return f"There is no {which} after which {aim}. That is proved."
     if change.cost is None:
-        return f"No change was found after which {goal}, but there may be one."
+        return f"No change was found after which {aim}, but there may be one."
     if not change.changes:
-        return f"Nothing has to change: already {goal}."
+        return f"Nothing has to change: already {aim}."
     moves = [
         f"{words.name(item.feature)} from {shown(item.old)} to {words.cell(item.new)}"
         for item in change.changes
@@ -238,14 +242,11 @@ def _change_in_short(found: Findings, change: Counterfactual) -> str:
 
 def _clashes(found: Findings, rule: Rule) -> list[str]:
     """Name the changed rows on the page that meet an estimated rule and yet break its claim."""
-    changed: list[tuple[str, pd.DataFrame | None, Any]] = [
-        (
-            f"The change above, to {AnswerWriter(found).after(c)},",
-            c.row,
-            c.prediction,
-        )
-        for c in found.changes
-        if c.changes
+    after = AnswerWriter(found).after
+    changed = [
+        (f"The change above, to {after(change)},", change.row, change.prediction)
+        for change in found.changes
+        if change.changes
     ]
     if (reason := found.reason) is not None:
         name = "The row with typical values, above,"

@@ -20,8 +20,6 @@ from whytree._stored.codec import Stored
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from whytree._render.panel import Wording
-
 
 _MOST_DRAWN = 30
 
@@ -71,13 +69,9 @@ class CheckResults(Result, format="check_results", version=2, discreet_since=2):
     def status(self) -> Annotated[Literal["proved", "refuted", "unknown"], Stored(after="")]:
         """The worst of the checks' statuses, where "refuted" is worse than "unknown"."""
         statuses = {check.verdict.status for check in self.checks}
-        return (
-            "refuted"
-            if "refuted" in statuses
-            else "proved"
-            if statuses == {"proved"}
-            else "unknown"
-        )
+        if "refuted" in statuses:
+            return "refuted"
+        return "proved" if statuses == {"proved"} else "unknown"
 
     @property
     def passed(self) -> Annotated[bool, Stored(after="")]:
@@ -111,8 +105,18 @@ class CheckResults(Result, format="check_results", version=2, discreet_since=2):
         facts = {"Model": self.fingerprint}
         return write_page(path, "The policy's checks", self._wording(), facts)
 
-    def _wording(self) -> "Wording":
+    def _wording(self) -> Panel:
         return wording(self)
+
+    def _draw(self, ax: "Axes | None") -> "Axes":
+        """Draw the checks or, of many, the first few, starting with those that are not proved."""
+        from whytree._render.picture import draw_panel
+
+        panel = self._wording()
+        if len(self) > _MOST_DRAWN:
+            parts = sorted(panel.parts, key=lambda part: part.status == "proved")[:_MOST_DRAWN]
+            panel = replace(panel, parts=parts, notes=[f"And {len(self) - _MOST_DRAWN:,} more."])
+        return draw_panel(panel, ax)
 
 
 class Checklist(Panel):
@@ -125,14 +129,6 @@ class Checklist(Panel):
             lines.append(f"{part.status.upper():8}{part.title}")
             lines += [f"  {sentence}" for sentence in [part.lead, *part.small_print]]
         return "\n".join([*lines, self.title])
-
-    def draw(self, ax: "Axes | None") -> "Axes":
-        """Draw the checks or, of many, the first few, starting with those that are not proved."""
-        if len(self.parts) <= _MOST_DRAWN:
-            return super().draw(ax)
-        parts = sorted(self.parts, key=lambda part: part.status == "proved")[:_MOST_DRAWN]
-        more = f"And {len(self.parts) - _MOST_DRAWN:,} more."
-        return replace(self, parts=parts, notes=[more, *self.notes]).draw(ax)
 
 
 def wording(results: CheckResults) -> Checklist:

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, field
 from decimal import ROUND_CEILING, ROUND_FLOOR
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 import pandas as pd
 
@@ -11,16 +11,12 @@ from whytree import _words as words
 from whytree._methods.checks.pair_verdict import names
 from whytree._proofs.rule import Rule
 from whytree._render.panel import Entry, Panel
-from whytree._render.strips import NO_BACKGROUND
+from whytree._render.strips import background_of
 from whytree._results.base import Result
 from whytree._statements.claims import Claim, given, percentage
 from whytree._statements.conditions import Edit
 from whytree._stored.codec import Stored
 from whytree._stored.values import MalformedError, OneRow, Prediction, Via
-
-if TYPE_CHECKING:
-    from whytree._render.panel import Wording
-
 
 _MOST_NAMED = 4
 
@@ -82,8 +78,8 @@ class Stability(Result, format="stability", version=2, discreet_since=2):
         """One row, just beyond `limit`, to which the live model gives another answer."""
         return None if self._row is None else self._row.copy()
 
-    def _wording(self) -> "Wording":
-        return stability_wording(self)
+    def _wording(self) -> Panel:
+        return wording(self)
 
     @property
     def _class_names(self) -> Annotated[dict[Any, str], Stored(since=2)]:
@@ -106,7 +102,7 @@ class Move(Entry):
         return f"{self.name}: {self.text}"
 
 
-def stability_wording(result: Stability) -> Panel:
+def wording(result: Stability) -> Panel:
     """Word the proved distance, and the changes that break the claim beyond it."""
     rule = result.rule
     claim = result._claim
@@ -136,13 +132,12 @@ def stability_wording(result: Stability) -> Panel:
             beyond = f"At about {_size(result, result.limit, ROUND_CEILING)}"
         lead = f"{beyond}, it gives {given(claim, result.prediction)}:"
     conditions = {condition.feature: condition for condition in rule.conditions} if rule else {}
-    backgrounds = {view.feature: view.distribution for view in rule._views} if rule else {}
     moves = [
         Move(
             words.name(edit.feature),
             f"{words.cell(edit.old)} -> {words.cell(edit.new)}",
             conditions.get(edit.feature),
-            backgrounds.get(edit.feature, NO_BACKGROUND),
+            background_of(edit.feature, rule._views if rule else ()),
             {"row": edit.old, "new": edit.new},
         )
         for edit in result.changes

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Annotated, Any, Literal, NoReturn
+from typing import Annotated, Any, Literal, NoReturn
 
 import pandas as pd
 
@@ -16,10 +16,6 @@ from whytree._statements.claims import Claim, given
 from whytree._statements.conditions import LEFT_OUT, Condition, Edit
 from whytree._stored.codec import NOT_STORED, Stored
 from whytree._stored.values import OneRow, Prediction
-
-if TYPE_CHECKING:
-    from whytree._render.panel import Panel
-
 
 OBSERVED = "within each column's range in the background"
 RANGES = (
@@ -88,7 +84,7 @@ class Verdict(Checked, format="verdict", version=2, discreet_since=2):
         """One row that meets the conditions and breaks the claim, as the live model confirmed."""
         return None if self._row is None else self._row.copy()
 
-    def _wording(self) -> "Panel":
+    def _wording(self) -> IfThen:
         return wording(self)
 
     @property
@@ -164,5 +160,6 @@ def for_row(sentence: str, row: int | None, changes: Sequence[Edit], discreet: b
 
 def change(edit: Edit) -> str:
     """Write one change, such as "age: 35 -> 42"."""
-    old, new = words.cell(edit.old, edit.old_as), words.cell(edit.new, edit.new_as)
+    old = words.cell(edit.old, edit.old_as)
+    new = words.cell(edit.new, edit.new_as)
     return f"{words.name(edit.feature)}: {old} -> {new}"

@@ -1,7 +1,7 @@
 """Counterfactuals for rows: the goal, the searches, and the live model's confirmation."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
@@ -21,7 +21,8 @@ from whytree._methods.counterfactuals.search import BUDGET, ChangeSearch
 from whytree._models.context import Context, ParsedRow, once_per_explainer
 from whytree._models.goals import ModelClaim, confirm_each, stale_model
 from whytree._models.raw_search import cheap_changes
-from whytree._proofs.groups import always_set
+from whytree._models.rows import ParsedRows
+from whytree._proofs.groups import always_set, grouped, runs
 from whytree._proofs.plan import Plan
 from whytree._proofs.questions import Question, answer_for
 from whytree._proofs.written import written_claim
@@ -42,6 +43,34 @@ def plan(context: Context, options: CounterfactualOptions) -> Plan[Counterfactua
         request.plain.possible_answers,
         _BLOCK_ROWS if options.time_limit is None else 1,
     )
+
+
+def ways_out(
+    context: Context, options: CounterfactualOptions
+) -> Callable[[ParsedRows, Sequence[Claim]], list[tuple[Counterfactual, ...]]]:
+    """Plan the changes that take each row out of its own claim. A block is confirmed at once."""
+    Constraints.of(grouped(context), options)  # so that a misspelt column is not blamed on a row
+
+    def explain(rows: ParsedRows, claims: Sequence[Claim]) -> list[tuple[Counterfactual, ...]]:
+        results: list[tuple[Counterfactual, ...]] = []
+        for own, some in runs(context, rows):
+            goals = [_outside(claim, options) for claim in claims[len(results) :][: len(some)]]
+            pairs = zip(some, goals, strict=True)
+            asked = [(ChangeRequest.of(own, goal), row) for row, ways in pairs for goal in ways]
+            found = iter(counterfactuals(own, asked))
+            results += [tuple(islice(found, len(ways))) for ways in goals]
+        return results
+
+    return explain
+
+
+def _outside(claim: Claim, options: CounterfactualOptions) -> list[CounterfactualOptions]:
+    """Ask for another class or, for a number, for each end of the claimed range."""
+    first = claim.promises[0]
+    if first.kind == "class":
+        return [options]
+    ranges = [x for x in ((first.upper, None), (None, first.lower)) if x != (None, None)]
+    return [replace(options, between=limits, output=first.output) for limits in ranges]
 
 
 @dataclass(frozen=True)

@@ -206,37 +206,37 @@ def wording(result: Counterfactual) -> Panel:
     if result.cost is None:
         proved = result.status == "impossible"
         title = "No permitted change does it" if proved else "No change was found"
-        return NoChanges(status=result.status, title=title, notes=[status(result), *caveats])
+        return NoChanges(status=result.status, title=title, notes=[_status(result), *caveats])
     alternatives = [*map(_alternative, result.alternatives)]
-    proof = [status(result)] if result.changes else []
+    proof = [_status(result)] if result.changes else []
     return Changes(
         status=result.status,
-        title=headline(result),
-        entries=[change(item, result._views) for item in result.changes],
+        title=_headline(result),
+        entries=[change_entry(item, result._views) for item in result.changes],
         notes=[*proof, *alternatives, *caveats],
         alternatives=alternatives,
     )
 
 
 def _alternative(other: Counterfactual) -> str:
-    changes = "; ".join(str(change(item)) for item in other.changes)
-    return f"Or, for {outcome(other)}: {changes} (cost {words.rounded(other.cost or 0, 3)})."
+    changes = "; ".join(str(change_entry(item)) for item in other.changes)
+    return f"Or, for {_outcome(other)}: {changes} (cost {words.rounded(other.cost or 0, 3)})."
 
 
-def headline(result: Counterfactual) -> str:
+def _headline(result: Counterfactual) -> str:
     """Write what the changes achieve."""
     if not result.changes:
-        return f"Nothing has to change: the model already gives {outcome(result)}."
+        return f"Nothing has to change: the model already gives {_outcome(result)}."
     these = "this change" if len(result.changes) == 1 else "these changes"
-    return f"The model would give {outcome(result)} after {these}:"
+    return f"The model would give {_outcome(result)} after {these}:"
 
 
-def outcome(result: Counterfactual) -> str:
+def _outcome(result: Counterfactual) -> str:
     """Write the model's answer for the changed row."""
     return given(result.goal, result.prediction)
 
 
-def change(item: Change, views: Sequence[ColumnView] = ()) -> Entry:
+def change_entry(item: Change, views: Sequence[ColumnView] = ()) -> Entry:
     """Word one change, such as "hours-per-week: 35 -> 42"."""
     return ChangeEntry(
         words.name(item.feature),
@@ -246,7 +246,7 @@ def change(item: Change, views: Sequence[ColumnView] = ()) -> Entry:
     )
 
 
-def status(result: Counterfactual) -> str:
+def _status(result: Counterfactual) -> str:
     """Write the status, with the inputs for which it is proved."""
     cost = words.rounded(result.cost or 0, 3)
     if result.status == "feasible":

@@ -1,12 +1,13 @@
 """The entry of the method: a proved rule for each row, or an estimated one."""
 
-from functools import partial
+from collections.abc import Callable
+from functools import cache, partial
 
 from whytree._errors import InputError
-from whytree._methods.rules.estimated import estimated_rule
+from whytree._methods.rules.estimated import estimated_rule, wide_rule
 from whytree._methods.rules.options import RuleOptions
 from whytree._methods.rules.proved import block_rows, proved_rules
-from whytree._models.context import Context
+from whytree._models.context import Context, ParsedRow
 from whytree._proofs.plan import Plan
 from whytree._proofs.questions import Question
 from whytree._proofs.rule import Rule
@@ -34,3 +35,17 @@ def plan(context: Context, options: RuleOptions) -> Plan[Rule]:
         block_rows(context, options.effort),
         probabilities=not question.is_about_classes,
     )
+
+
+def shorter_rules(options: RuleOptions) -> Callable[[Context, ParsedRow, Rule], Rule | None]:
+    """Plan the estimated rule to show beside a proved one, where a shorter one is quickly found."""
+
+    @cache
+    def question_in(context: Context) -> Question:
+        return Question.of(context, options)
+
+    def shorter(context: Context, row: ParsedRow, proved: Rule) -> Rule | None:
+        found = wide_rule(question_in(context), options, row) if len(proved) > 1 else None
+        return found if found is not None and len(found) < len(proved) else None
+
+    return shorter
