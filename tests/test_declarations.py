@@ -1,6 +1,8 @@
 """Signatures and flags follow from the declared options."""
 
 import inspect
+import subprocess
+import sys
 
 import pytest
 import typer.main
@@ -72,3 +74,10 @@ def test_methods_that_share_a_flag_type_it_alike():
     for kind in ROW_METHODS.values():
         for name, option in kind.declared().items():
             assert first.setdefault(name, option) == option
+
+
+def test_declarations_load_nothing_heavy():
+    code = "import sys, whytree._cli.main; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "whytree._methods.registry" in loaded
+    assert not {"numpy", "pandas"} & set(loaded)

@@ -26,7 +26,7 @@ from whytree._methods.checks.options import (
 from whytree._methods.checks.pair_verdict import PairVerdict
 from whytree._methods.checks.policy import Policy
 from whytree._methods.checks.policy_result import CheckResults
-from whytree._methods.checks.stability import Stability
+from whytree._methods.checks.stability_result import Stability
 from whytree._methods.checks.verdict import Verdict
 from whytree._methods.comparisons.options import CompareOptions
 from whytree._methods.comparisons.result import Comparison
@@ -54,6 +54,7 @@ from whytree._report.options import TITLE, ReportOptions
 from whytree._report.report import write_report
 from whytree._results.batch import Batch
 from whytree._statements.conditions import Condition
+from whytree._types import Label, Row, Table
 
 
 class Explainer(SameRelease):
@@ -109,7 +110,7 @@ class Explainer(SameRelease):
     def __init__(
         self,
         model: Any,
-        background: Any,
+        background: Table,
         *,
         decision_threshold: float | None = None,
         concepts: Any = None,
@@ -120,16 +121,15 @@ class Explainer(SameRelease):
         output_names: Sequence[str] | None = None,
         random_state: int = 0,
     ) -> None:
-        threshold = decision_threshold
-        if threshold is not None:
-            threshold = share("decision_threshold", threshold)
+        if decision_threshold is not None:
+            decision_threshold = share("decision_threshold", decision_threshold)
         random_state = whole_number("random_state", random_state)
         ensemble = import_model(
             model,
             background,
             feature_names=feature_names,
             one_hot=one_hot,
-            threshold=threshold,
+            threshold=decision_threshold,
             vouched=vouched_steps(model, columnwise),
         )
         warn_of_cut_off(ensemble)
@@ -153,7 +153,7 @@ class Explainer(SameRelease):
             f"trees, {len(ensemble.columns):,} columns, {len(ensemble.points):,} background rows>"
         )
 
-    def with_derived(self, X: Any) -> pd.DataFrame:
+    def with_derived(self, X: Table) -> pd.DataFrame:
         """Return the model's raw columns, and after them those that its steps derive.
 
         A stored rule, or a rule's SQL, needs this table if it has conditions on derived columns.
@@ -170,15 +170,15 @@ class Explainer(SameRelease):
 
     def reason(
         self,
-        row: Any,
+        row: Row,
         *,
         max_factors: int = MAX_FACTORS,
-        reference: Any = None,
+        reference: "Table | None" = None,
         noun: str = "rows",
         by: By = "column",
         tolerance: float | None = None,
         output: int | str | None = None,
-        label: Any = None,
+        label: Label | None = None,
         survival_time: float | None = None,
     ) -> Reason:
         """Name the few columns that count most for a row's answer, and say what holds of them.
@@ -221,7 +221,7 @@ class Explainer(SameRelease):
         return run(self._context, ReasonOptions.among(locals()), row)
 
     def reasons(
-        self, X: Any, *, n_jobs: int | None = None, progress: bool = False, **options: Any
+        self, X: Table, *, n_jobs: int | None = None, progress: bool = False, **options: Any
     ) -> Batch[Reason]:
         """Give the reason for every row of a table.
 
@@ -251,7 +251,7 @@ class Explainer(SameRelease):
 
     def rule(
         self,
-        row: Any,
+        row: Row,
         *,
         effort: Effort = "balanced",
         precision: float | None = None,
@@ -260,7 +260,7 @@ class Explainer(SameRelease):
         between: Limits | None = None,
         tolerance: float | Sequence[float] | None = None,
         output: int | str | None = None,
-        label: Any = None,
+        label: Label | None = None,
         survival_time: float | None = None,
         by: By = "column",
         time_limit: float | None = None,
@@ -317,7 +317,7 @@ class Explainer(SameRelease):
         return run(self._context, RuleOptions.among(locals()), row)
 
     def rules(
-        self, X: Any, *, n_jobs: int | None = None, progress: bool = False, **options: Any
+        self, X: Table, *, n_jobs: int | None = None, progress: bool = False, **options: Any
     ) -> Batch[Rule]:
         """Find the rule for every row of a table.
 
@@ -350,7 +350,7 @@ class Explainer(SameRelease):
         between: Limits | None = None,
         tolerance: float | Sequence[float] | None = None,
         output: int | str | None = None,
-        label: Any = None,
+        label: Label | None = None,
         survival_time: float | None = None,
         domain: Domain = "any",
         time_limit: float | None = None,
@@ -395,7 +395,7 @@ class Explainer(SameRelease):
         where: Mapping[str, Any] | Sequence[Condition] | None = None,
         tolerance: float = 0,
         output: int | str | None = None,
-        label: Any = None,
+        label: Label | None = None,
         survival_time: float | None = None,
         domain: Domain = "any",
         time_limit: float | None = None,
@@ -436,11 +436,11 @@ class Explainer(SameRelease):
     def influence(
         self,
         columns: str | Sequence[str],
-        X: Any = None,
+        X: "Table | None" = None,
         *,
         tolerance: float | None = None,
         output: int | str | None = None,
-        label: Any = None,
+        label: Label | None = None,
         survival_time: float | None = None,
         domain: Domain = "any",
         time_limit: float | None = None,
@@ -481,14 +481,14 @@ class Explainer(SameRelease):
 
     def stability(
         self,
-        row: Any,
+        row: Row,
         *,
         columns: str | Sequence[str] | None = None,
         distance: Literal["share", "absolute"] = "share",
         between: Limits | None = None,
         tolerance: float | Sequence[float] | None = None,
         output: int | str | None = None,
-        label: Any = None,
+        label: Label | None = None,
         survival_time: float | None = None,
         time_limit: float | None = None,
     ) -> Stability:
@@ -520,7 +520,7 @@ class Explainer(SameRelease):
     def compare(
         self,
         newer: "Explainer",
-        X: Any,
+        X: Table,
         *,
         tolerance: float | None = None,
         output: int | str | None = None,
@@ -577,7 +577,7 @@ class Explainer(SameRelease):
 
     def segments(
         self,
-        X: Any,
+        X: Table,
         *,
         prediction: Any = None,
         between: Limits | None = None,
@@ -587,7 +587,7 @@ class Explainer(SameRelease):
         max_rules: int = 5,
         max_conditions: int = 4,
         output: int | str | None = None,
-        label: Any = None,
+        label: Label | None = None,
         survival_time: float | None = None,
     ) -> Segments:
         """Describe the rows that get an answer, or where the model is wrong, with a few rules.
@@ -630,12 +630,12 @@ class Explainer(SameRelease):
 
     def counterfactual(
         self,
-        row: Any,
+        row: Row,
         *,
         prediction: Any = None,
         between: Limits | None = None,
         output: int | str | None = None,
-        label: Any = None,
+        label: Label | None = None,
         survival_time: float | None = None,
         fixed: Sequence[str] | None = None,
         permitted: Mapping[str, Any] | None = None,
@@ -693,7 +693,7 @@ class Explainer(SameRelease):
         return run(self._context, CounterfactualOptions.among(locals()), row)
 
     def counterfactuals(
-        self, X: Any, *, n_jobs: int | None = None, progress: bool = False, **options: Any
+        self, X: Table, *, n_jobs: int | None = None, progress: bool = False, **options: Any
     ) -> Batch[Counterfactual]:
         """Find the counterfactual for every row of a table.
 
@@ -715,7 +715,7 @@ class Explainer(SameRelease):
 
     def lionforests_rule(
         self,
-        row: Any,
+        row: Row,
         *,
         steps: Sequence[str] | None = None,
         guarantee: Guarantee = "sound",
@@ -770,7 +770,7 @@ class Explainer(SameRelease):
         return run(self._context, LionForestsOptions.among(locals()), row)
 
     def lionforests_rules(
-        self, X: Any, *, n_jobs: int | None = None, progress: bool = False, **options: Any
+        self, X: Table, *, n_jobs: int | None = None, progress: bool = False, **options: Any
     ) -> Batch[LionForestsRule]:
         """Find the LionForests rule for every row of a table.
 
@@ -790,7 +790,7 @@ class Explainer(SameRelease):
 
     def lionforests_label_rules(
         self,
-        row: Any,
+        row: Row,
         *,
         strategy: Literal["per_label", "all", "subsets"] = "per_label",
         y: Any = None,
@@ -822,7 +822,7 @@ class Explainer(SameRelease):
 
     def path_summary(
         self,
-        row: Any,
+        row: Row,
         *,
         n_paths: int | Sequence[int] = N_PATHS,
         n_dimensions: int | Sequence[int | None] | None = N_DIMENSIONS,
@@ -830,7 +830,7 @@ class Explainer(SameRelease):
         vectors: Literal["weighted", "simple"] = "weighted",
         vectors_of: Literal["path", "tree"] = "path",
         output: int | str | None = None,
-        label: Any = None,
+        label: Label | None = None,
         survival_time: float | None = None,
     ) -> PathSummary:
         """Find a few different paths whose weighted mean is near a forest's prediction for a row.
@@ -873,7 +873,7 @@ class Explainer(SameRelease):
         return run(self._context, PathsOptions.among(locals()), row)
 
     def path_summaries(
-        self, X: Any, *, n_jobs: int | None = None, progress: bool = False, **options: Any
+        self, X: Table, *, n_jobs: int | None = None, progress: bool = False, **options: Any
     ) -> Batch[PathSummary]:
         """Find the path summary for every row of a table.
 
@@ -895,7 +895,7 @@ class Explainer(SameRelease):
 
     def report(
         self,
-        X: Any,
+        X: Table,
         path: str | os.PathLike[str],
         *,
         y: Any = None,
@@ -964,7 +964,7 @@ class Explainer(SameRelease):
         return self._unchecked
 
     def _explain_table(
-        self, options: Options, X: Any, n_jobs: int | None, progress: bool
+        self, options: Options, X: Table, n_jobs: int | None, progress: bool
     ) -> Batch[Any]:
         context = self._context
         return explain_table(context, plan_of(context, options), X, n_jobs, progress)

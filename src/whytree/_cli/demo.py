@@ -12,7 +12,9 @@ if TYPE_CHECKING:
 
     from whytree._explainer import Explainer
 
-_TREES, _ROWS, _HELD_OUT = 400, 12_000, 2000
+_TREES = 400
+_ROWS = 12_000
+_HELD_OUT = 2000
 _CUT_OFF = 0.3
 _REPORT_ROWS = 30
 
@@ -76,7 +78,8 @@ def lender() -> Lender:
     names = ["approved", "refused"]
     explainer = Explainer(model, train, decision_threshold=_CUT_OFF, class_names=names)
     risk = model.predict_proba(applicants)[:, 1]
-    refused, approved = applicants[risk > 0.7].iloc[0], applicants[risk < 0.05].iloc[0]
+    refused = applicants[risk > 0.7].iloc[0]
+    approved = applicants[risk < 0.05].iloc[0]
     return Lender(explainer, applicants, y[:_HELD_OUT], refused, approved)
 
 
@@ -85,7 +88,8 @@ def _loans() -> tuple["pd.DataFrame", "pd.Series"]:
     import numpy as np
     import pandas as pd
 
-    rng, n = np.random.default_rng(0), _ROWS
+    rng = np.random.default_rng(0)
+    n = _ROWS
     X = pd.DataFrame(
         {
             "age": rng.integers(19, 75, n),

@@ -121,7 +121,8 @@ def _features(
 
 
 def _feature(table: TableFile, sample: Sequence[Line], position: int, forced: bool) -> Field | None:
-    name, cells = table.header[position].strip(), column_types.filled_cells(table, sample, position)
+    name = table.header[position].strip()
+    cells = column_types.filled_cells(table, sample, position)
     keep = f"--categorical {name!r} makes categories of it."
     if forced:
         return column_types.category_field(name, cells, merge=False)
@@ -197,7 +198,8 @@ def _survival_forest(y: pd.DataFrame, settings: dict[str, Any]) -> tuple[Any, np
         from sksurv.util import Surv
     except ImportError as error:
         raise InputError("--event needs scikit-survival: pip install scikit-survival") from error
-    event, time = y.iloc[:, 0], y.iloc[:, 1]
+    event = y.iloc[:, 0]
+    time = y.iloc[:, 1]
     if set(event) != {False, True} and set(event) != {True}:
         raise InputError(
             f"--event must be 1 for an event and 0 for a censored row, with at least one event, "

@@ -33,12 +33,15 @@ class _Source:
     """The input as it was when the run began."""
 
     def __init__(self, path: Path, files: Sequence[Path]) -> None:
-        self._path, self._files = path, files
-        self._stamps, self.digest = self._stat(), digest(files)
+        self._path = path
+        self._files = files
+        self._stamps = self._stat()
+        self.digest = digest(files)
 
     def was_restored(self) -> bool:
         """Say whether it was written to since the last call. Other contents are an error."""
-        earlier, self._stamps = self._stamps, self._stat()
+        earlier = self._stamps
+        self._stamps = self._stat()
         if digest(self._files) != self.digest:
             raise InputError(
                 f"{self._path} changed while it was read. Restore it and pass --resume, or start "

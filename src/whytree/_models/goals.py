@@ -176,7 +176,7 @@ class ModelClaim:
             output = self.ensemble.outputs[promise.output]
             if isinstance(output, ClassOutput) and promise.kind == "probability":
                 output = ValueOutput(output.probabilities[_class_index(output, promise)])
-            found.append(_answer(output, sums))
+            found.append(replayed_answer(output, sums))
         return one_or_all(found)
 
     def ask(self, values: Sequence[Any]) -> tuple[bool, Any]:
@@ -270,11 +270,13 @@ def one_or_all(answers: list[Any]) -> Any:
     return answers[0] if len(answers) == 1 else tuple(answers)
 
 
-def _answer(output: Output, sums: np.ndarray) -> Any:
-    return _answers(output, sums[None])[0]
+def replayed_answer(output: Output, sums: np.ndarray) -> Any:
+    """Return the answer that one row's sums of leaves give."""
+    return replayed_answers(output, sums[None])[0]
 
 
-def _answers(output: Output, sums: np.ndarray) -> list[Any]:
+def replayed_answers(output: Output, sums: np.ndarray) -> list[Any]:
+    """Return the answers that some rows' sums of leaves give."""
     if isinstance(output, ClassOutput):
         return [output.classes[index] for index in output.decision.of(sums).tolist()]
     return output.score.of(sums).astype(np.float64).tolist()

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
 from whytree._errors import InputError
 from whytree._models.context import Context, ParsedRow
@@ -11,6 +11,7 @@ from whytree._models.rows import ParsedRows, read_row, read_table, row_error
 from whytree._results.base import Block, ColumnKind, Joined, Listed, Result
 from whytree._results.batch import Batch
 from whytree._running import progress_bar, thread_count, thread_pool
+from whytree._types import Row, Table
 
 R = TypeVar("R", bound=Result)
 
@@ -23,9 +24,9 @@ class Plan(Generic[R]):
 
     explain: Callable[[ParsedRows], Block[R]]
     columns: Mapping[str, ColumnKind]  # of the results as a table
-    answers: Sequence[object]  # examples of all that an "answer" column holds; none for tuples
+    answers: Sequence[object]  # examples that give an "answer" column its type; none for tuples
     block_rows: int  # the most at a time: a second's work or so, between which Ctrl-C is heard
-    probabilities: bool = False  # results speak of them, so rows are confirmed by them
+    probabilities: bool = False  # whether to check each row's probabilities against the model's
 
     @staticmethod
     def row_by_row(
@@ -43,7 +44,8 @@ class Plan(Generic[R]):
         except InputError as error:
             if len(rows) == 1:
                 return [error]
-        return [found for half in _blocks(rows, -(-len(rows) // 2)) for found in self.attempt(half)]
+        halves = _blocks(rows, math.ceil(len(rows) / 2))
+        return [found for half in halves for found in self.attempt(half)]
 
     def blocks(self, rows: ParsedRows, threads: int = 1) -> Iterator[ParsedRows]:
         """Cut rows into blocks for some threads."""
@@ -51,20 +53,20 @@ class Plan(Generic[R]):
         return _blocks(rows, max(1, min(self.block_rows, even)))
 
 
-def explain_row(context: Context, plan: Plan[R], row: Any) -> R:
+def explain_row(context: Context, plan: Plan[R], row: Row) -> R:
     """Explain a user's row."""
-    return plan.explain(
-        ParsedRows.of(read_row(context, row, plan.probabilities), context.ensemble)
-    )[0]
+    parsed = read_row(context, row, plan.probabilities)
+    return plan.explain(ParsedRows.of(parsed, context.ensemble))[0]
 
 
 def explain_table(
-    context: Context, plan: Plan[R], table: Any, n_jobs: int | None = None, progress: bool = False
+    context: Context, plan: Plan[R], table: Table, n_jobs: int | None = None, progress: bool = False
 ) -> Batch[R]:
     """Explain every row of a user's table, on threads. The kernels release the GIL."""
     threads = thread_count(n_jobs)
     rows, index = read_table(context, table, plan.probabilities)
-    done, count = list[Block[R]](), 0
+    done: list[Block[R]] = []
+    count = 0
     with thread_pool(threads) as pool, progress_bar(len(rows), progress) as advance:
         run = pool.map if threads > 1 else map
         for attempts in run(plan.attempt, plan.blocks(rows, threads)):

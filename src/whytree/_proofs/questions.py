@@ -1,4 +1,4 @@
-"""From a user's options to a claim: which outputs, and what must stay true of them."""
+"""From a user's options to a claim, and to a row's predicted and true answers in its terms."""
 
 import math
 from dataclasses import dataclass, replace
@@ -14,10 +14,11 @@ from whytree._engine.route import sums_of
 from whytree._errors import InputError, listing
 from whytree._models.context import Context, ParsedRow, once_per_explainer, row_sums
 from whytree._models.ensemble import Ensemble
-from whytree._models.goals import ModelClaim, _answer, _answers, one_or_all
+from whytree._models.goals import ModelClaim, one_or_all, replayed_answer, replayed_answers
 from whytree._models.outputs import ClassOutput, Output
 from whytree._options import Limits, Options, finite_number, limits_pair
 from whytree._statements.claims import Claim, Promise
+from whytree._types import Label
 
 _TOLERANCE_SHARE = 0.25  # of the standard deviation of the model's predictions
 _TOLERANCE_ROWS = 2000
@@ -33,7 +34,7 @@ class Question:
     outputs: tuple[int, ...]
     between: Limits | None = None
     tolerances: tuple[float, ...] | None = None
-    label: Any = None
+    label: Label | None = None
 
     @classmethod
     def about(cls, context: Context, options: Options | None = None) -> "Question":
@@ -96,7 +97,8 @@ class Question:
 
     def _promise(self, i: int, answer: Any) -> Promise:
         index = self.outputs[i]
-        output, name = self.ensemble.outputs[index], self.context.output_names[index]
+        output = self.ensemble.outputs[index]
+        name = self.context.output_names[index]
         lower, upper = self.between or (None, None)
         if isinstance(output, ClassOutput):
             if self.between is None:
@@ -154,7 +156,7 @@ def _usual_outputs(context: Context, index: int, time: float | None) -> np.ndarr
     return output.score.of(sums_of(ensemble.trees, points))
 
 
-def find_label(context: Context, output: ClassOutput, label: Any) -> Any:
+def find_label(context: Context, output: ClassOutput, label: object) -> Label:
     """Return the model's own spelling of a class, given that or its name."""
     for known in output.classes:
         if _same(known, plain(label)):
@@ -167,20 +169,23 @@ def find_label(context: Context, output: ClassOutput, label: Any) -> Any:
     )
 
 
-def _same(known: Any, label: Any) -> bool:
+def _same(known: object, label: object) -> bool:
     return (known == label) is True
 
 
 def _limit(answer: float, step: float) -> float:
-    end, inner = answer + step, answer + (1 - _ROUNDING) * step
+    """Return a short decimal that lies at most a step from the answer, and nearly that far."""
+    end = answer + step
+    inner = answer + (1 - _ROUNDING) * step
     if abs(end - answer) > abs(step):  # the sum was rounded outwards
         end = math.nextafter(end, answer)
         inner = min(inner, end) if step > 0 else max(inner, end)
     return shortest_decimal(min(inner, end), max(inner, end), end)
 
 
-def _outputs(context: Context, output: Any) -> tuple[int, ...]:
-    names, output = context.output_names, plain(output)
+def _outputs(context: Context, output: object) -> tuple[int, ...]:
+    names = context.output_names
+    output = plain(output)
     if output is None:
         return tuple(range(len(names)))
     if isinstance(output, str) and output in names:
@@ -191,7 +196,7 @@ def _outputs(context: Context, output: Any) -> tuple[int, ...]:
     raise InputError(f"output must be from 0 to {len(names) - 1}{known}, not {output!r}.")
 
 
-def _between(pair: Any, outputs: tuple[int, ...], share: bool) -> tuple[float | None, float | None]:
+def _between(pair: object, outputs: tuple[int, ...], share: bool) -> Limits:
     limits = limits_pair("between", pair)
     if limits == (None, None):
         raise InputError("between needs at least one limit.")
@@ -225,7 +230,7 @@ def answer_for(question: Question, row: ParsedRow) -> Answer:
     """Find a row's answer by replaying the trees, asking the live model only when in doubt."""
     ensemble = question.ensemble
     sums = row_sums(ensemble, row.point)
-    answers = [_answer(ensemble.outputs[index], sums) for index in question.outputs]
+    answers = [replayed_answer(ensemble.outputs[index], sums) for index in question.outputs]
     claim = ModelClaim.of(question.context, question.claim(answers)).around(sums, sums)
     doubtful = claim.sufficient.judge(sums) != HOLDS
     if not claim.steady and claim.judge(sums) == DOUBTFUL:
@@ -244,8 +249,8 @@ def answer_for(question: Question, row: ParsedRow) -> Answer:
                 f"The row itself does not meet the claim that {claim.stated}: "
                 f"the model gives {found!r}. Choose limits that include it."
             )
-    level = any(min(p, m) >= 0 and sums[p] == sums[m] for p, m, *_ in claim.exact)
-    tie = question.is_about_classes and claim.goals_are_exact and (level or doubtful)
+    equal_sums = any(min(p, m) >= 0 and sums[p] == sums[m] for p, m, *_ in claim.exact)
+    tie = question.is_about_classes and claim.goals_are_exact and (equal_sums or doubtful)
     return Answer(one_or_all(answers), claim, tie, doubtful)
 
 
@@ -257,7 +262,9 @@ def claims_for(
     Where a row is not `clear` of its claim's limits, only `answer_for` is to be trusted.
     """
     sums = sums_of(question.ensemble.trees, points)
-    by_output = [_answers(question.ensemble.outputs[index], sums) for index in question.outputs]
+    by_output = [
+        replayed_answers(question.ensemble.outputs[index], sums) for index in question.outputs
+    ]
     answers = list(zip(*by_output, strict=True))
     claims = {
         held: ModelClaim.of(question.context, question.claim([*held])) for held in set(answers)
@@ -279,7 +286,8 @@ def truths(question: Question, y: Any, X: Any, n_rows: int) -> list[Any]:
         return [None] * n_rows
     outputs = question.ensemble.outputs
     survival = outputs[0].kind in ("risk", "survival")
-    table, width = _table(y), 2 if survival else len(outputs)
+    table = _table(y)
+    width = 2 if survival else len(outputs)
     if table.shape != (n_rows, width):
         answers = "1 true answer" if width == 1 else f"{width} true answers"
         each = "an event flag and a time" if survival else answers

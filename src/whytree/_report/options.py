@@ -9,7 +9,7 @@ from whytree._methods.counterfactuals.options import (
     IncreaseOnlyOption,
     PermittedOption,
 )
-from whytree._methods.rules.options import EffortOption, PrecisionOption
+from whytree._methods.rules.options import PRECISION, EffortOption
 from whytree._options import (
     ByOption,
     Option,
@@ -34,7 +34,7 @@ class ReportOptions(Options):
     title: Annotated[str, Option("The heading.", metavar="TEXT")] = TITLE
     description: Annotated[str, Option("A paragraph below it.", metavar="TEXT")] = ""
     policy: Annotated[Any, Option("Checks to prove and show.", Typed.OBJECT)] = None
-    precision: PrecisionOption = 0.95
+    precision: Annotated[float, PRECISION] = 0.95
     effort: EffortOption | None = None
     by: ByOption | None = None
     tolerance: ToleranceOption = None

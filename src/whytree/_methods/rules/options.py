@@ -32,9 +32,7 @@ def _level(name: str, value: object) -> float:
 
 
 EffortOption = Annotated[Effort, Option("More effort gives shorter rules.")]
-PrecisionOption = Annotated[
-    float | None, Option("Estimate a shorter rule that is right this often.", Typed.NUMBER, _level)
-]
+PRECISION = Option("Estimate a shorter rule that is right this often.", Typed.NUMBER, _level)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,7 +42,7 @@ class RuleOptions(Options):
     call = "rule"
 
     effort: EffortOption = "balanced"
-    precision: PrecisionOption = None
+    precision: Annotated[float | None, PRECISION] = None
     confidence: Annotated[
         float | None, Option("The confidence in the precision.", Typed.NUMBER, _level)
     ] = None
