@@ -74,8 +74,11 @@ class Linear:
         low, high = np.hstack(lows), np.hstack(highs)
         error *= 1 + low.shape[1] / 8  # each term is rounded
         low, high = low - error * np.abs(low), high + error * np.abs(high)
-        weights, constants = np.array(self.weights).T, np.array(self.constants)
-        up, down, room = np.maximum(weights, 0), np.minimum(weights, 0), error * np.abs(constants)
+        weights = np.array(self.weights).T
+        constants = np.array(self.constants)
+        up = np.maximum(weights, 0)
+        down = np.minimum(weights, 0)
+        room = error * np.abs(constants)
         return low @ up + high @ down + constants - room, high @ up + low @ down + constants + room
 
 
@@ -174,7 +177,8 @@ class Winner:
         low, high = self.part(responses, error)
         if not error:
             return (np.eye(self.width)[low.argmax(axis=1)],) * 2
-        surely, perhaps = (_leads(low, high) > 0).all(axis=2), (_leads(high, low) >= 0).all(axis=2)
+        surely = (_leads(low, high) > 0).all(axis=2)
+        perhaps = (_leads(high, low) >= 0).all(axis=2)
         return np.asarray(surely, np.float64), np.asarray(perhaps, np.float64)
 
 

@@ -77,11 +77,13 @@ def _places(ensemble: Ensemble, group: Column) -> list[int]:
 
 def _trees(ensemble: Ensemble, columns: Sequence[Column], moved: np.ndarray) -> Trees:
     """Turn each test of a dummy into a test of its group's categories."""
-    trees, old = ensemble.trees, ensemble.layout
+    trees = ensemble.trees
+    old = ensemble.layout
     tested = trees.nodes[:, COLUMN]
     nodes = trees.nodes.copy()
     nodes[:, COLUMN] = np.where(tested == LEAF, LEAF, moved[tested])
-    masks, used = [trees.masks], len(trees.masks)
+    masks = [trees.masks]
+    used = len(trees.masks)
     ranged = np.zeros(len(columns), np.int64)
     ranged[moved] = old.ranged
     for place, group in enumerate(columns):

@@ -1,4 +1,4 @@
-"""What the readers were written for. Anything else is refused, since it may change `predict`."""
+"""The releases and options that whytree knows. Any other option may change `predict`."""
 
 import inspect
 import re
@@ -82,11 +82,12 @@ def check_options(model: Any) -> None:
 
 @cache
 def _unknown_options(kind: type) -> list[tuple[str, object]]:
+    if not kind.__module__.startswith(("sklearn.", "sksurv.")):
+        return []
     for pattern, words in _OPTIONS.items():
-        if kind.__module__.startswith(("sklearn.", "sksurv.")) and re.fullmatch(
-            pattern, kind.__name__
-        ):
-            known, options = f"{words} {_EVERYWHERE}".split(), inspect.signature(kind).parameters
+        if re.fullmatch(pattern, kind.__name__):
+            known = f"{words} {_EVERYWHERE}".split()
+            options = inspect.signature(kind).parameters
             return [(name, option.default) for name, option in options.items() if name not in known]
     return []
 
@@ -100,9 +101,10 @@ def release_of(package: str) -> tuple[int, ...]:
 def warn_if_untested(package: str) -> None:
     """Warn, once in a process, of a library that is newer than any tested."""
     if package in TESTED and release_of(package) > TESTED[package]:
+        tested = ".".join(map(str, TESTED[package]))
         warnings.warn(
             f"{package} {sys.modules[package].__version__} is newer than any release that whytree "
-            f"was tested with ({'.'.join(map(str, TESTED[package]))}). The model is still checked "
+            f"was tested with ({tested}). The model is still checked "
             "against its own predict. Upgrade whytree if you can.",
             stacklevel=2,
         )

@@ -17,12 +17,14 @@ from numba.core.compiler_lock import global_compiler_lock
 from whytree._errors import InputError, WhytreeError
 from whytree._models.outputs import ClassOutput, Output
 from whytree._running import fork_only_outside
+from whytree._types import Table
 
 # Some transformers change their own state while they work, and the warning filters are global.
 _LOCK = threading.RLock()
 
-# How many entries of lists and dicts are compared in each call: of options, and of fitted state.
-_MOST_IN_OPTIONS, _MOST_IN_STATE = 5_000, 500
+# How many entries of lists and dicts a watch compares in each call.
+_MOST_IN_OPTIONS = 5_000
+_MOST_IN_STATE = 500
 _FURTHER_OPTIONS = ("_other_params", "_init_params")  # where boosters keep some
 
 
@@ -52,7 +54,7 @@ class Live:
     outputs: tuple[Output, ...]
     varies_by_batch: bool = False  # a number's last digits depend on the rows predicted with it
 
-    def answers(self, data: Any) -> list[np.ndarray]:
+    def answers(self, data: Table) -> list[np.ndarray]:
         """Return, per output, each row's label or number."""
         first = self.outputs[0]
         if isinstance(first, ClassOutput):
@@ -65,7 +67,7 @@ class Live:
             found = np.asarray(self.model.predict(data)).reshape(-1, len(self.outputs))
         return list(found.T.astype(object if isinstance(first, ClassOutput) else np.float64))
 
-    def probabilities(self, data: Any) -> list[np.ndarray]:
+    def probabilities(self, data: Table) -> list[np.ndarray]:
         """Return, per output, each row's class probabilities."""
         with on_one_thread():
             found = self.model.predict_proba(data)
@@ -76,7 +78,7 @@ class Live:
         # Boosted multi-label models give one column per label.
         return [np.column_stack([1 - part, part]).astype(np.float64) for part in found.T]
 
-    def _survival(self, data: Any, time: float) -> np.ndarray:
+    def _survival(self, data: Table, time: float) -> np.ndarray:
         with on_one_thread():
             curves = self.model.predict_survival_function(data)
         return np.array([curve(time) for curve in curves], np.float64)
@@ -99,7 +101,8 @@ class Watch:
         changed: bool = False,
     ) -> None:
         self._arguments = model, fingerprint, fingerprint_now, native_state
-        self._snapshot, self._changed = _Snapshot(model, native_state), changed
+        self._snapshot = _Snapshot(model, native_state)
+        self._changed = changed
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
         return Watch, (*self._arguments, self.changed())  # a copy's attributes are other objects
@@ -131,7 +134,8 @@ def _same(now: Any, held: Any) -> bool:
     if now is held or type(now) is not type(held):
         return now is held
     if isinstance(now, np.ndarray) and now.dtype == object and now.ndim == 1:
-        now, held = now.tolist(), held.tolist()
+        now = now.tolist()
+        held = held.tolist()
     return type(now) is list and all(type(x) in (int, str) for x in now + held) and now == held
 
 

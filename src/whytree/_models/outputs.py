@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from whytree._engine.build import Goal
 from whytree._errors import UnsupportedModelError
 from whytree._models.formulas import ERROR, Formula, Linear, Ranges, weighted
 from whytree._models.links import DOUBLE, Exp, Identity, Link, Logistic, Mirrored
+from whytree._types import Label
 
 _ROOM = 1e-4  # around a member's probability: more than any link's rounding
 
@@ -78,7 +79,8 @@ class Argmax:
 
     def limits(self, index: int) -> list[Goal]:
         """Return the limits under which a class wins."""
-        own, limits = self.slots[index], []
+        own = self.slots[index]
+        limits = []
         for rival, slot in enumerate(self.slots):
             holds_from = self.slack or (math.ulp(0) if rival < index else 0.0)
             if rival != index:
@@ -110,7 +112,7 @@ class Cut:
 class ClassOutput:
     """One classification target."""
 
-    classes: tuple[Any, ...]
+    classes: tuple[Label, ...]
     decision: "Argmax | Cut | MixedArgmax"
     # Per class; none if they do not follow the sums in a way that a claim can limit.
     probabilities: "tuple[Score | MixedScore, ...]" = ()
@@ -225,7 +227,8 @@ class MixedArgmax(Mixed):
 
     def lead(self, index: int, rival: int) -> MixedScore:
         """Return how far one class is ahead of another."""
-        formula, signs = self.formula, np.eye(self.formula.width)
+        formula = self.formula
+        signs = np.eye(self.formula.width)
         signs = signs[index] - signs[rival]
         if not isinstance(formula, Linear):
             return MixedScore(weighted(formula, signs), self.links)
@@ -244,9 +247,7 @@ def both_classes(second: Score, error: float = DOUBLE) -> tuple[Score, Score]:
     return Score(second.minus, second.plus, Mirrored(second.link, error)), second
 
 
-def above(
-    classes: tuple[object, ...], slot: int, link: Logistic, level: float = 0.5
-) -> ClassOutput:
+def above(classes: tuple[Label, ...], slot: int, link: Logistic, level: float = 0.5) -> ClassOutput:
     """Return the output that answers the second class when its probability is above a level."""
     second = Score(slot, -1, link)
     return ClassOutput(classes, Cut(second, after(level)), both_classes(second, link.error))

@@ -19,10 +19,10 @@ from whytree._models.live import quietly
 from whytree._models.readers.reading import EstimatorFeature
 from whytree._models.steps.sources import Route, follow
 
-_ROWS, _NUMBERS = 8192, 2**23  # the most that one call returns
-_WIDE = 256
-
-_KEPT_CELLS = 1024  # a larger column's values are worked out each time, or memory would square
+_ROWS = 8192  # the most rows that one call returns
+_NUMBERS = 2**23  # and the most numbers
+_WIDE = 256  # a table that gains more columns than this is kept sparse
+_KEPT_CELLS = 1024  # larger columns are not cached: memory would grow as their size squared
 
 
 class Measured(NamedTuple):
@@ -41,7 +41,9 @@ class Prober:
     """Each step treats columns separately, so one table can probe them all at once."""
 
     def __init__(self, schema: Schema, filler: Sequence[Any], block_rows: int) -> None:
-        self.schema, self.filler, self.block_rows = schema, filler, block_rows
+        self.schema = schema
+        self.filler = filler
+        self.block_rows = block_rows
         # For some columns, the least and greatest number that the model takes. Probes keep to them.
         self.limits: dict[int, tuple[float, float]] = {}
 
@@ -64,7 +66,8 @@ class Prober:
 
     def measure(self, route: Route, requests: Sequence[tuple[int, np.ndarray]]) -> list[Measured]:
         """Send values for some raw columns along a route. Return what became of each request."""
-        spans, stacked = [], dict[int, np.ndarray]()
+        spans = []
+        stacked = dict[int, np.ndarray]()
         for column, values in requests:
             earlier = stacked.get(column, values[:0])
             spans.append(slice(len(earlier), len(earlier) + len(values)))
@@ -104,7 +107,8 @@ def _column_of(table: Any, place: int) -> np.ndarray:
         return column.to_numpy() if plain else column.to_numpy(dtype=object, na_value=np.nan)
     if isinstance(table, np.ndarray):
         return table[:, place]
-    dense, held = np.zeros(table.shape[0]), slice(*table.indptr[place : place + 2])
+    dense = np.zeros(table.shape[0])
+    held = slice(*table.indptr[place : place + 2])
     # XGBoost tells a stored 0, as an underflow leaves, from an absent entry. So keep them apart.
     stored = table.data[held].astype(np.float64)
     dense[table.indices[held]] = np.where(stored == 0, np.copysign(math.ulp(0), stored), stored)
@@ -171,7 +175,8 @@ def reject_by_steps(
 
     `met` flags the background's cells.
     """
-    columns, rejected = prober.schema.columns, list[tuple[int, int]]()
+    columns = prober.schema.columns
+    rejected = list[tuple[int, int]]()
     numeric = [place for place, feature in enumerate(features) if feature.levels is None]
 
     def transform(data: Any) -> None:
@@ -180,9 +185,8 @@ def reject_by_steps(
             table[:, numeric].astype(np.float64)
 
     for cells in _rounds(columns) if route else ():
-        rejected += _culprits(
-            transform, prober, [(i, cell) for i, cell in cells if not met[i][cell]]
-        )
+        new = [(i, cell) for i, cell in cells if not met[i][cell]]
+        rejected += _culprits(transform, prober, new)
     return _rejecting(columns, rejected)
 
 
@@ -190,10 +194,12 @@ def reject_by_estimator(
     prober: Prober, predict: Callable[[Any], Any], inputs: Sequence[TreeInput]
 ) -> tuple[Column, ...]:
     """Mark the cells that reach the estimator as missing values which it does not take."""
-    columns, dtypes = prober.schema.columns, prober.schema.dtypes
+    columns = prober.schema.columns
+    dtypes = prober.schema.dtypes
     alike: dict[str, dict[tuple[int, int], None]] = defaultdict(dict)
     for one in inputs:
-        column, seen = columns[one.column], one.values().cells
+        column = columns[one.column]
+        seen = one.values().cells
         is_flag = prober.schema.is_flag(column)
         for cell in range(column.unseen_cell, column.size):
             # A gap also changes the type of a bool column, and steps may hand that type on.
@@ -254,6 +260,7 @@ def _rounds(columns: Sequence[Column]) -> list[list[tuple[int, int]]]:
 def _culprits(
     call: Callable[[Any], Any], prober: Prober, cells: list[tuple[int, int]]
 ) -> list[tuple[int, int]]:
+    """Return the cells on which a call raises, by trying ever smaller groups."""
     if not cells or accepts(call, prober, cells):
         return []
     if len(cells) == 1:

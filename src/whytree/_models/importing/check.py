@@ -1,9 +1,8 @@
-"""Compare an imported model with the live one, lest a library's change yield a false proof."""
+"""Compare an imported model with the live one, so that a misreading cannot yield a false proof."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import chain
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,12 +20,14 @@ from whytree._models.importing.members import Slots
 from whytree._models.links import Identity
 from whytree._models.live import on_one_thread
 from whytree._models.outputs import one_sum
+from whytree._types import Table
 
 Values = list[np.ndarray]  # a table, as one array per raw column
 _LARGEST = 1e30  # a library may reject larger numbers, or overflow on them
 # Rows that aim at leaves: as many as take this many walks through a tree, within these bounds.
-_WALKS, _FEWEST, _MOST = 4_000_000, 500, 20_000
-
+_WALKS = 4_000_000
+_FEWEST = 500
+_MOST = 20_000
 _EXACT = 4  # rows on which a link is held to its stated error
 
 
@@ -40,20 +41,24 @@ def near_the_background(ensemble: Ensemble, rng: np.random.Generator) -> Iterato
 
 
 def at_leaves(ensemble: Ensemble, rng: np.random.Generator) -> Iterator[Values]:
-    """Yield rows that reach every leaf. If they run out, those that the background misses go first.
+    """Yield rows that reach every leaf, as far as the budget of rows allows.
 
-    Each table has one spelling of missing per column, since a mix upsets some encoders.
+    Leaves that the background misses go first. Each table has one spelling of missing per column,
+    since a mix upsets some encoders.
     """
-    trees, columns = ensemble.trees, ensemble.columns
+    trees = ensemble.trees
+    columns = ensemble.columns
     budget = int(np.clip(_WALKS // (len(trees.roots) + len(columns)), _FEWEST, _MOST))
     usual, reached = np.zeros((2, len(trees.nodes)), bool)
     mark_leaves(trees, ensemble.points[sample_rows(len(ensemble.points), budget)], usual)
     priority = np.where(trees.nodes[:, COLUMN] == LEAF, np.where(usual, 1, 2), 0).astype(np.int8)
     for spelling in range(max(1, *(len(column.spellings) for column in columns))):
         rows = rng.choice(sample_rows(len(ensemble.points)), budget)
-        points, ends = ensemble.points[rows], np.full((budget, len(columns)), KEPT, np.int8)
+        points = ensemble.points[rows]
+        ends = np.full((budget, len(columns)), KEPT, np.int8)
         whole = box_of(ensemble.layout, [_usable(column, spelling) for column in columns])
-        wanted, path = np.where(reached, np.int8(0), priority), np.empty(trees.depth + 1, np.int64)
+        wanted = np.where(reached, np.int8(0), priority)
+        path = np.empty(trees.depth + 1, np.int64)
         count = aim_points(trees, whole, wanted, points, ends, whole.copy(), path)
         if count:
             kept = [held[rows[:count]] for held in ensemble.values]
@@ -64,7 +69,8 @@ def at_leaves(ensemble: Ensemble, rng: np.random.Generator) -> Iterator[Values]:
 
 
 def _usable(column: Column, spelling: int) -> np.ndarray:
-    flags, intervals = column.accepted.copy(), len(column.uppers)
+    flags = column.accepted.copy()
+    intervals = len(column.uppers)
     if intervals:
         flags[:intervals] &= (column.lowers < _LARGEST) & (column.uppers > -_LARGEST)
     gaps = column.missing_cell + np.flatnonzero(flags[column.missing_cell :])
@@ -85,7 +91,8 @@ def _moved(column: Column, values: np.ndarray, cells: np.ndarray, ends: np.ndarr
 
 def _at_thresholds(ensemble: Ensemble, rows: np.ndarray, rng: np.random.Generator) -> Values:
     """Move each row onto, or one float past, a threshold on one of its own paths."""
-    trees, values = ensemble.trees, [held[rows] for held in ensemble.values]
+    trees = ensemble.trees
+    values = [held[rows] for held in ensemble.values]
     path = np.empty(trees.depth + 1, np.int64)
     for i, (row, root) in enumerate(zip(rows, rng.choice(trees.roots, len(rows)), strict=True)):
         length = path_of(trees, root, ensemble.points[row], path)
@@ -103,13 +110,15 @@ def _with_loose_cells(
     ensemble: Ensemble, rows: np.ndarray, spelling: str | None, rng: np.random.Generator
 ) -> Values:
     """Put categories, or one spelling of missing, into a third of each column's rows."""
-    values, changed = [held[rows] for held in ensemble.values], False
+    values = [held[rows] for held in ensemble.values]
+    changed = False
     for column, held in zip(ensemble.columns, values, strict=True):
         cells = np.array([c for c in column.loose_cells(spelling) if column.accepted[c]], np.intp)
         if len(cells):
             chosen = np.flatnonzero(rng.random(len(rows)) < 1 / 3)
             cells = np.resize(rng.permutation(cells), len(chosen))
-            held[chosen], changed = column.loose_values[cells - len(column.uppers)], True
+            held[chosen] = column.loose_values[cells - len(column.uppers)]
+            changed = True
     return values if changed else []
 
 
@@ -130,7 +139,9 @@ def refusing_by_name() -> Iterator[None]:
 
 
 @refusing_by_name()
-def check_member(ensemble: Ensemble, library_sums: Callable[[Any], np.ndarray], given: Any) -> None:
+def check_member(
+    ensemble: Ensemble, library_sums: Callable[[Table], np.ndarray], given: Table
+) -> None:
     """Refuse a member unless it agrees on background rows, at its leaves and on special values.
 
     `given` is the sample of the background in the user's own types.
@@ -141,7 +152,7 @@ def check_member(ensemble: Ensemble, library_sums: Callable[[Any], np.ndarray], 
         _compare(ensemble, library_sums, data, points, 0)
 
 
-def _trials(ensemble: Ensemble, *first: Values) -> Iterator[tuple[Any, np.ndarray]]:
+def _trials(ensemble: Ensemble, *first: Values) -> Iterator[tuple[Table, np.ndarray]]:
     """Yield blocks of the model's input, with their cells, on which a wrong copy would show."""
     schema = ensemble.schema
     rng = np.random.default_rng(0)
@@ -153,12 +164,14 @@ def _trials(ensemble: Ensemble, *first: Values) -> Iterator[tuple[Any, np.ndarra
 
 def _compare(
     ensemble: Ensemble,
-    library_sums: Callable[[Any], np.ndarray],
-    data: Any,
+    library_sums: Callable[[Table], np.ndarray],
+    data: Table,
     points: np.ndarray,
     exact: int,
 ) -> None:
-    forest, live, ours = ensemble.forest, ensemble.live, sums_of(ensemble.trees, points)
+    forest = ensemble.forest
+    live = ensemble.live
+    ours = sums_of(ensemble.trees, points)
     with on_one_thread():
         theirs = np.asarray(library_sums(data), np.float64)
     allowed = 0 if forest.replayable else forest.allowance / forest.trees.divisor
@@ -200,7 +213,8 @@ def check_front(ensemble: Ensemble, sample: pd.DataFrame) -> None:
 
 def check_at_time(ensemble: Ensemble) -> None:
     """Refuse a survival forest whose curves were misread. Its trees were checked already."""
-    schema, rows = ensemble.schema, sample_rows(len(ensemble.points))[: ensemble.block_rows]
+    schema = ensemble.schema
+    rows = sample_rows(len(ensemble.points))[: ensemble.block_rows]
     data = schema.model_input(schema.frame([held[rows] for held in ensemble.values]))
     sums = sums_of(ensemble.trees, ensemble.points[rows])
     if other_answers(ensemble, sums, ensemble.live.answers(data)).any():
@@ -208,7 +222,7 @@ def check_at_time(ensemble: Ensemble) -> None:
 
 
 def _compare_answers(
-    ensemble: Ensemble, data: Any, sums: np.ndarray, exact: int, linked: bool
+    ensemble: Ensemble, data: Table, sums: np.ndarray, exact: int, linked: bool
 ) -> None:
     live = ensemble.live
     if other_answers(ensemble, sums, live.answers(data), exact).any():

@@ -17,8 +17,8 @@ from whytree._models.importing.cells import Prober, takes
 from whytree._models.steps.sources import Route, Source, TakenRange, Thresholds, Trace
 
 _ROWS = 2048  # a call costs about as much for this many rows as for one, so fill them
-_PROBES = 100_000
-HUGE = 1e30
+_PROBES = 100_000  # in one round of bisection, over all columns
+_HUGE = 1e30
 
 Pieces = dict[int, np.ndarray]  # for each numeric input column, the last float of each piece
 _OVERFLOW = np.array([-np.inf, np.finfo(np.float32).max])
@@ -28,16 +28,15 @@ class Crossings:
     """Searches the numeric columns of a prober. Pieces are keyed by input position."""
 
     def __init__(self, prober: Prober, found: Trace) -> None:
-        self.prober, self.found = prober, found
+        self.prober = prober
+        self.found = found
         self.index = {c.position: i for i, c in enumerate(prober.schema.columns) if c.numeric}
 
     def varies(self, source: Source) -> bool:
         """Say whether a source can change inside a piece."""
         return source.position in self.index and source.shape != "stepwise"
 
-    def cuts(
-        self, sought: Sequence[Thresholds], uppers: dict[int, np.ndarray]
-    ) -> dict[int, np.ndarray]:
+    def cuts(self, sought: Sequence[Thresholds], uppers: Pieces) -> Pieces:
         """Return the pieces, cut wherever a level is crossed."""
         jobs = [job for job in sought if self.varies(job.source) and len(job.levels)]
         found = self._search(jobs, uppers)
@@ -54,14 +53,12 @@ class Crossings:
             found.append(np.append(inside, joints[i][last != first]))
         return _with(uppers, [*jobs, *again], found)
 
-    def at_ends(self, sources: Sequence[Source], uppers: dict[int, np.ndarray]) -> list[np.ndarray]:
+    def at_ends(self, sources: Sequence[Source], uppers: Pieces) -> list[np.ndarray]:
         """Return each source's values at the first and at the last float of its pieces."""
         ends = [piece_ends(uppers[source.position]).ravel() for source in sources]
         return [values.reshape(2, -1) for values in self._arrive(sources, ends)]
 
-    def _in_order(
-        self, jobs: list[Thresholds], found: list[np.ndarray], uppers: dict[int, np.ndarray]
-    ) -> dict[int, np.ndarray]:
+    def _in_order(self, jobs: list[Thresholds], found: list[np.ndarray], uppers: Pieces) -> Pieces:
         """Cut the pieces further, so that rounding cannot cross a level twice in one of them.
 
         Each rounding is examined around the cuts and the turns of the later roundings.
@@ -69,14 +66,15 @@ class Crossings:
         near = []
         for job, cuts in zip(jobs, found, strict=True):
             ends = uppers[job.source.position]
-            near.append(np.append(cuts, ends[(abs(ends) < HUGE) & (abs(ends) > 1 / HUGE)]))
+            near.append(np.append(cuts, ends[(abs(ends) < _HUGE) & (abs(ends) > 1 / _HUGE)]))
         stages = []
         for depth in reversed(range(max((len(job.source.roundings) for job in jobs), default=0))):
             which = [i for i, job in enumerate(jobs) if depth < len(job.source.roundings)]
             roundings = [jobs[i].source.roundings[depth] for i in which]
             probes = [np.append(near[i], np.nextafter(near[i], np.inf)) for i in which]
             arrived = self._arrive([rounding.source for rounding in roundings], probes)
-            owners, stage = list[int](), list[Thresholds]()
+            owners = list[int]()
+            stage = list[Thresholds]()
             for i, rounding, values in zip(which, roundings, arrived, strict=True):
                 turns = rounding.turns(np.asarray(values, np.float64))
                 if turns is None:
@@ -91,7 +89,7 @@ class Crossings:
             uppers = _with(uppers, stage, self._search(stage, uppers))
         return uppers
 
-    def _search(self, jobs: list[Thresholds], uppers: dict[int, np.ndarray]) -> list[np.ndarray]:
+    def _search(self, jobs: list[Thresholds], uppers: Pieces) -> list[np.ndarray]:
         """Return one crossing of each level in each piece whose ends lie on both sides of it."""
         ends = [piece_ends(uppers[job.source.position]) for job in jobs]
         seen = self._see(jobs, [pairs.ravel() for pairs in ends])
@@ -133,9 +131,7 @@ def piece_ends(uppers: np.ndarray) -> np.ndarray:
     return np.array([np.append(-np.inf, np.nextafter(uppers[:-1], np.inf)), uppers])
 
 
-def _with(
-    uppers: dict[int, np.ndarray], jobs: list[Thresholds], cuts: list[np.ndarray]
-) -> dict[int, np.ndarray]:
+def _with(uppers: Pieces, jobs: list[Thresholds], cuts: list[np.ndarray]) -> Pieces:
     uppers = dict(uppers)
     for job, more in zip(jobs, cuts, strict=True):
         uppers[job.source.position] = np.union1d(uppers[job.source.position], more)
@@ -146,7 +142,8 @@ def _brackets(
     levels: np.ndarray, ends: np.ndarray, seen: np.ndarray
 ) -> tuple[Brackets, np.ndarray]:
     """Pair each piece with the levels that are crossed inside it. The signs make the steps rise."""
-    levels, seen = np.sort(levels), seen.reshape(2, -1)
+    levels = np.sort(levels)
+    seen = seen.reshape(2, -1)
     first, stop = levels.searchsorted([seen.min(axis=0), seen.max(axis=0)])  # NaN crosses nothing
     piece = np.repeat(np.arange(len(first)), stop - first)
     level = levels[np.arange(len(piece)) - (np.cumsum(stop - first) - stop)[piece]]
@@ -176,7 +173,8 @@ def cut_columns(
     # A float that is alone because a curve is infinite there, as log is at 0, stays an interval.
     poles = {at: np.setdiff1d(_single_floats(uppers[at]), singles[at]) for at in uppers}
     uppers = search.cuts(breaks, uppers)
-    final, columns = search.cuts(splits, uppers), list(prober.schema.columns)
+    final = search.cuts(splits, uppers)
+    columns = list(prober.schema.columns)
     for position, i in search.index.items():
         points = np.setdiff1d(_single_floats(uppers[position]), poles[position])
         points = points[~_within(points, refused[position])]
@@ -199,7 +197,7 @@ def _within(values: np.ndarray, ranges: np.ndarray) -> np.ndarray:
 
 def _plain(uppers: Pieces, finer: Pieces) -> Pieces:
     """Leave out the new cuts that only set huge numbers apart, as for any other model."""
-    return {at: np.union1d(uppers[at], cuts[abs(cuts) < HUGE]) for at, cuts in finer.items()}
+    return {at: np.union1d(uppers[at], cuts[abs(cuts) < _HUGE]) for at, cuts in finer.items()}
 
 
 def _keep_to(search: Crossings, limits: list[TakenRange], uppers: Pieces) -> Pieces:
@@ -208,7 +206,8 @@ def _keep_to(search: Crossings, limits: list[TakenRange], uppers: Pieces) -> Pie
     sought = [Thresholds(x.source, x.see, np.array([before(x.low), x.high])) for x in limits]
     finer = search.cuts(sought, uppers)
     for limit, ends in zip(limits, search.at_ends([x.source for x in limits], finer), strict=True):
-        seen, position = limit.see(ends[1]), limit.source.position
+        seen = limit.see(ends[1])
+        position = limit.source.position
         taken = ((limit.low <= seen) & (seen <= limit.high)) | (limit.takes_nan & np.isnan(seen))
         _narrow(search, position, finer[position], taken)
         if np.count_nonzero(np.diff(taken, prepend=False, append=False)) != 2:
@@ -217,7 +216,9 @@ def _keep_to(search: Crossings, limits: list[TakenRange], uppers: Pieces) -> Pie
 
 
 def _narrow(search: Crossings, position: int, uppers: np.ndarray, taken: np.ndarray) -> None:
-    ends, limits, i = piece_ends(uppers)[:, taken], search.prober.limits, search.index[position]
+    ends = piece_ends(uppers)[:, taken]
+    limits = search.prober.limits
+    i = search.index[position]
     low, high = limits.get(i, (-np.inf, np.inf))
     if taken.any() and not taken.all():
         limits[i] = max(low, ends[0, 0]), min(high, ends[1, -1])
@@ -226,7 +227,7 @@ def _narrow(search: Crossings, position: int, uppers: np.ndarray, taken: np.ndar
 def _cut_at_overflow(
     search: Crossings, uppers: Pieces, predict: Callable[[Any], Any]
 ) -> tuple[Pieces, dict[int, np.ndarray]]:
-    """Also return the ends of the pieces for which the model raises an error.
+    """Cut where a curve overflows. Also return the ends of the pieces that the model refuses.
 
     Where a curve gives NaN or an infinity, that depends on what follows it, so the model is asked.
     """
@@ -242,7 +243,7 @@ def _cut_at_overflow(
         low, high = search.prober.limits.get(i, (-np.inf, np.inf))
         taken = (ends[1] >= low) & (ends[0] <= high)
         for piece in np.flatnonzero(doubtful[position] & taken):
-            tried = np.unique(ends[:, piece].clip(-HUGE, HUGE))
+            tried = np.unique(ends[:, piece].clip(-_HUGE, _HUGE))
             taken[piece] = any(takes(predict, search.prober, {i: np.array([x])}) for x in tried)
         _narrow(search, position, uppers[position], taken)
         refused[position] = ends[:, ~taken]

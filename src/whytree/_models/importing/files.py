@@ -165,6 +165,7 @@ _LOADERS = {f.__name__[1:]: f for f in (_xgboost, _lightgbm, _catboost, _skops, 
 
 def _checked(model: Any) -> Any:
     """Check every node index, since no library does before its compiled code follows them."""
+    # Imported here, so that the trial process starts quickly.
     from whytree._models.importing import nodes
     from whytree._models.readers.registry import take_apart
 

@@ -104,7 +104,9 @@ def _watch(asked: _Import, background: Table, ensemble: Ensemble) -> Watch:
     The copy keeps the user's container and types, on which a fingerprint depends.
     """
     rows = _telling_rows(ensemble)
-    table = background.tocsr() if scipy.sparse.issparse(background) else background
+    table: Any = background
+    if scipy.sparse.issparse(table):
+        table = table.tocsr()
     pairs = zip(ensemble.columns, ensemble.values, strict=True)
     derived = {column.name: values for column, values in pairs if column.derived_by}
     again = partial(_fingerprint_now, asked, _safe_indexing(table, rows), derived)

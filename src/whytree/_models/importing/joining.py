@@ -207,7 +207,8 @@ def merged_forest(
     start = constants.astype(np.float64)
     allowance = np.zeros(len(constants))
     for member, own, span in zip(members, weights, spans, strict=True):
-        trees, count = member.trees, sum(map(len, nodes))
+        trees = member.trees
+        count = sum(map(len, nodes))
         first = min(int(span[0]) if len(span) else 0, len(constants) - width)
         nodes.append(_nodes(member, columns, layout, masks))
         nodes[-1][:, RIGHT] += np.where(trees.nodes[:, COLUMN] == LEAF, 0, count)
@@ -320,12 +321,16 @@ def _nodes(
     member: Ensemble, columns: Sequence[Column], layout: Layout, masks: list[np.ndarray]
 ) -> np.ndarray:
     """Restate a member's tests on the merged cells, adding to `masks`."""
-    trees, used = member.trees, sum(map(len, masks))
+    trees = member.trees
+    used = sum(map(len, masks))
     nodes = trees.nodes.copy()
     for i in np.setdiff1d(nodes[:, COLUMN], [LEAF]).tolist():
-        at, cells = nodes[:, COLUMN] == i, _cells_in(member.columns[i], columns[i])
+        at = nodes[:, COLUMN] == i
+        cells = _cells_in(member.columns[i], columns[i])
         tests, which = np.unique(nodes[at][:, [CUT, MASK]], axis=0, return_inverse=True)
-        ranged, cuts, words = layout.ranged[i], [], []
+        ranged = layout.ranged[i]
+        cuts = []
+        words = []
         bits = np.maximum(cells - trees.layout.ranged[i], 0)
         for cut, mask in tests.tolist():
             in_mask = trees.masks[mask + (bits >> 6)] >> (bits & 63) & 1 == 1
@@ -342,5 +347,6 @@ def _nodes(
 def _values(trees: Trees, weights: np.ndarray) -> np.ndarray:
     """Return each node's vector times the weights of the slots that its tree feeds."""
     sizes = np.diff(trees.roots, append=len(trees.nodes))
-    first, width = np.repeat(trees.first_slot, sizes), trees.values.shape[1]
+    first = np.repeat(trees.first_slot, sizes)
+    width = trees.values.shape[1]
     return np.sum([trees.values[:, [k]] * weights[first + k] for k in range(width)], axis=0)

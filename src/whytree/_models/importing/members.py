@@ -37,6 +37,7 @@ from whytree._models.readers import wrappers
 from whytree._models.readers.reading import check_fitted
 from whytree._models.readers.registry import steps_and_last
 from whytree._models.readers.wrappers import WayBack
+from whytree._types import Table
 
 VOTING = (ensemble.VotingClassifier, ensemble.VotingRegressor)
 STACKING = (ensemble.StackingClassifier, ensemble.StackingRegressor)
@@ -83,7 +84,8 @@ class Part:
             known.check_options(estimator)
             own, last = steps_and_last(estimator)
             if last is not estimator:
-                steps, estimator = steps + own, last
+                steps = steps + own
+                estimator = last
             elif wrappers.only_passes_on(estimator):
                 estimator = wrappers.inside(estimator)
             else:
@@ -215,7 +217,7 @@ class Slots:
             found[member][score.minus, slot] -= 1
         return [matrix[:-1] for matrix in found]  # the last row stood for slot -1
 
-    def check(self, allowance: np.ndarray, data: Any, sums: np.ndarray) -> None:
+    def check(self, allowance: np.ndarray, data: Table, sums: np.ndarray) -> None:
         """Hold the parts to the formulas that were made for them, given the slots' sums."""
         for (part, method), formula in self._claims.items():
             with on_one_thread():

@@ -48,7 +48,8 @@ def in_preorder(reading: Reading) -> tuple[Reading, np.ndarray, int]:
 
 
 def _check_numbers(reading: Reading, inner: np.ndarray) -> None:
-    features, slots = reading.feature[inner], np.asarray(reading.first_slot)
+    features = reading.feature[inner]
+    slots = np.asarray(reading.first_slot)
     if not (
         ((features >= 0) & (features < len(reading.features))).all()
         and len(slots) == len(reading.roots)
@@ -87,13 +88,17 @@ def over_cells(
                 ranged[one.column] = 0
     nodes = np.full((len(reading.left), 4), LEAF, np.int32)
     nodes[:, RIGHT] = reading.right
-    masks, used, testing = [np.zeros(1, np.int64)], 1, nodes_by_feature(reading)
+    masks = [np.zeros(1, np.int64)]
+    used = 1
+    testing = nodes_by_feature(reading)
     for one in inputs:
         if one.place in testing:
-            at, values = testing[one.place], one.values()
+            at = testing[one.place]
+            values = one.values()
             _check_cells(reading, at, values, columns[one.column])
             cuts, words, which = _tests(reading, at, values.cells, ranged[one.column])
-            nodes[at, COLUMN], nodes[at, CUT] = one.column, cuts
+            nodes[at, COLUMN] = one.column
+            nodes[at, CUT] = cuts
             nodes[at, MASK] = used + which * words.shape[1]
             masks.append(words.ravel())
             used += words.size
@@ -128,7 +133,9 @@ def _tests(
     reading: Reading, at: np.ndarray, seen: np.ndarray, ranged: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return these nodes' cuts, their distinct masks, and which mask each has."""
-    thresholds, sets, loose = reading.threshold[at], reading.category_set[at], seen[ranged:]
+    thresholds = reading.threshold[at]
+    sets = reading.category_set[at]
+    loose = seen[ranged:]
     # Thresholds between the same two values send the same cells left.
     rank = np.unique(loose[~np.isnan(loose)]).searchsorted(thresholds, side="right")
     keys = 2 * np.where(sets < 0, rank, -1 - sets) + reading.missing_left[at]

@@ -39,7 +39,8 @@ def draft_schema(
     rounded = {found.sources[place].position for place in reading.rounded}
     used = {source.position for source in found.sources}
     grouped = {dummy.position for group in groups for dummy in group.dummies}
-    dtypes, drafts = list(frame.dtypes), [(group, len(group.levels)) for group in groups]
+    dtypes = list(frame.dtypes)
+    drafts = [(group, len(group.levels)) for group in groups]
     for position, (name, series) in enumerate(frame.items()):
         if position in grouped:
             continue
@@ -74,7 +75,8 @@ def _add_final_uses(
     found: Trace, features: Sequence[EstimatorFeature], frame: pd.DataFrame
 ) -> set[int]:
     """Note how the estimator itself uses raw columns, and return the closed ones."""
-    closed, native = set(), set()
+    closed = set()
+    native = set()
     for source, feature in zip(found.sources, features, strict=True):
         if source.shape == "stepwise":
             continue
@@ -109,7 +111,8 @@ def _is_numeric(series: pd.Series, position: int, found: Trace) -> bool:
 def _categorical(
     series: pd.Series, position: int, found: Trace, only_known: bool
 ) -> tuple[Column, int]:
-    name, dtype = str(series.name), series.dtype
+    name = str(series.name)
+    dtype = series.dtype
     spellings: tuple[str, ...]
     if dtype.kind == "b":
         spellings = ("NaN",) if isinstance(dtype, np.dtype) else ("NA",)
@@ -216,7 +219,8 @@ def _refusal(found: Trace, position: int) -> UnsupportedModelError:
 
 def _candidates(schema: Schema, frame: pd.DataFrame) -> Iterator[Schema]:
     yield schema
-    own, numeric = list(frame.dtypes), [c.position for c in schema.columns if c.numeric]
+    own = list(frame.dtypes)
+    numeric = [c.position for c in schema.columns if c.numeric]
     small = [i for i in numeric if own[i].kind in "iu" and own[i].itemsize <= 2]
     for positions, dtype in ((small, np.float32), (numeric, np.float64)):
         dtypes = dict(enumerate(schema.dtypes)) | dict.fromkeys(positions, np.dtype(dtype))

@@ -99,7 +99,8 @@ def read_member(traced: Traced, threshold: float | None) -> Member:
 
 
 def _read(traced: Traced, threshold: float | None, unlisted: tuple[Any, ...]) -> Member:
-    parts, found = traced.parts, traced.found
+    parts = traced.parts
+    found = traced.found
     features = _try_background(lambda: follow(parts.route, traced.sample), traced.frame, found)
     given = _estimator_input(traced, features, unlisted)
     reading, reader_nodes, depth = nodes.in_preorder(parts.read(given))
@@ -142,7 +143,9 @@ def _uncut_schema(
     traced: Traced, reading: Reading, arrow: bool
 ) -> tuple[Schema, list[int], list[np.ndarray]]:
     """Return the schema, how many levels of each column are the model's, and the rows' values."""
-    parts, frame, found = traced.parts, traced.frame, traced.found
+    parts = traced.parts
+    frame = traced.frame
+    found = traced.found
     form = form_of(traced.background, list(frame.columns))
     schema, known = draft_schema(frame, found, reading, traced.groups or [], traced.sample, form)
     if reading.tells_frames and arrow and _hands_on_pandas(parts, frame):
@@ -154,10 +157,12 @@ def _uncut_schema(
 
 def _estimator_input(traced: Traced, features: Any, unlisted: tuple[Any, ...]) -> EstimatorInput:
     """Describe the background as it reaches the estimator. `features` is the sample there."""
-    parts, frame, background = traced.parts, traced.frame, traced.background
+    parts = traced.parts
+    frame = traced.frame
+    background = traced.background
     given = EstimatorInput(
         table=cache(lambda: follow(parts.route, frame if parts.names else frame.to_numpy())),
-        also=unlisted,
+        unlisted=unlisted,
         objects=isinstance(background, np.ndarray) and background.dtype == object,
         arrow=library_of(features if parts.steps else background) is not None,
     )

@@ -1,6 +1,7 @@
 """CatBoost's models, read from their JSON."""
 
 import json
+import math
 import tempfile
 from itertools import chain
 from pathlib import Path
@@ -27,7 +28,8 @@ from whytree._models.readers.reading import (
 )
 
 _EXP_ERROR = 1e-12  # it has an exp of its own
-_BINARY, _MULTICLASS = ("Logloss", "CrossEntropy"), ("MultiClass", "MultiClassOneVsAll")
+_BINARY = ("Logloss", "CrossEntropy")
+_MULTICLASS = ("MultiClass", "MultiClassOneVsAll")
 _MULTILABEL = ("MultiLogloss", "MultiCrossEntropy")
 _KEYS = (
     "features_info model_info oblivious_trees trees scale_and_bias ctr_data "
@@ -59,9 +61,10 @@ def read(model: Any, given: EstimatorInput) -> Reading:
     if model.get_text_feature_indices() or model.get_embedding_feature_indices():
         raise UnsupportedModelError("whytree does not read CatBoost's text or embedding features.")
     names = {place: given.distinct(place) for place in model.get_cat_feature_indices()}
-    wanted = sorted({*map(_text, chain(*names.values(), given.also))})
+    wanted = sorted({*map(_text, chain(*names.values(), given.unlisted))})
     stored = _export(model, wanted)
-    info, (scale, bias) = stored["features_info"], stored["scale_and_bias"]
+    info = stored["features_info"]
+    scale, bias = stored["scale_and_bias"]
     features = [*info.get("float_features", ()), *info.get("categorical_features", ())]
     trees = stored.get("oblivious_trees") or stored["trees"]
     check_keys("This CatBoost model", set().union(stored, info, *features, *trees), _KEYS)
@@ -74,7 +77,7 @@ def read(model: Any, given: EstimatorInput) -> Reading:
     width = len(model.get_leaf_values()) // int(model.get_tree_leaf_counts().sum())
     hashes = _hashes(model, info, wanted)
     codes = {
-        place: {name: hashes[_text(name)] for name in (*own, *given.also)}
+        place: {name: hashes[_text(name)] for name in (*own, *given.unlisted)}
         for place, own in names.items()
     }
     try:
@@ -120,12 +123,12 @@ def _text(name: object) -> str:
 
 def _export(model: Any, names: list[str]) -> dict[str, Any]:
     """The model holds only hashes, and writes their names only for the rows of a pool."""
-    pool, places = None, model.get_cat_feature_indices()
+    pool = None
+    places = model.get_cat_feature_indices()
     if names:
-        rows = -(-len(names) // len(places))
-        spread = dict(
-            zip(places, np.resize(np.array(names, object), (len(places), rows)), strict=True)
-        )
+        rows = math.ceil(len(names) / len(places))
+        grid = np.resize(np.array(names, object), (len(places), rows))
+        spread = dict(zip(places, grid, strict=True))
         columns = {name: spread.get(i, 0.0) for i, name in enumerate(model.feature_names_)}
         pool = catboost.Pool(pd.DataFrame(columns), cat_features=places)
     with tempfile.TemporaryDirectory() as folder:
@@ -186,7 +189,8 @@ def _has_exp(model: Any) -> bool:
 
 
 def _outputs(model: Any, width: int) -> tuple[Output, ...]:
-    loss, slots = _loss(model), range(width)
+    loss = _loss(model)
+    slots = range(width)
     if not isinstance(model, catboost.CatBoostClassifier):
         link: Link = links.Exp(_EXP_ERROR) if _has_exp(model) else Identity()
         if loss != "RMSEWithUncertainty":

@@ -1,7 +1,7 @@
 """CatBoost's splits, which may test several inputs together, as trees of one-input tests.
 
-Each way down keeps the cells that are still possible in each input. So nothing is asked that the
-way has settled, and categories that a split treats alike stay together.
+Each path keeps the cells that are still possible in each input. So nothing is asked that the
+path has settled, and categories that a split treats alike stay together.
 
 A statistic counts the training rows that share a category, or a combination of categories and
 sides of borders. The model stores the counts under a hash of the combination.
@@ -23,8 +23,8 @@ from whytree._models.known import check_keys
 _TEST, _BACK, _VALUE = range(3)
 _LEAF = np.array([[-1, 0, 0]], np.int32)
 
-_KEPT_STEPS = 50_000
-_HEAD_START = 0.1
+_KEPT_STEPS = 50_000  # in the cache that trees share
+_HEAD_START = 0.1  # the share of the limit on nodes that the first tree may use
 
 _Cells = dict[int, np.ndarray]  # by input, flags for the cells that are still possible
 
@@ -93,7 +93,9 @@ class Tree(NamedTuple):
 
 def unroll(trees: Sequence[Tree], share_sets: bool) -> dict[str, Any]:
     """Return the trees as fields of a `Reading`. Unless sets are shared, each node has its own."""
-    work, parts, values = _Unrolling(), [], []
+    work = _Unrolling()
+    parts = []
+    values = []
     added = 0  # nodes beyond the trees' own
     for done, tree in enumerate(trees):
         # The first trees get little more than their share, so that a refusal comes early.
@@ -103,7 +105,8 @@ def unroll(trees: Sequence[Tree], share_sets: bool) -> dict[str, Any]:
         added += len(parts[-1]) - own
         values.append(tree.values[parts[-1][:, _VALUE]])
     nodes = np.concatenate(parts)
-    test, inner = nodes[:, _TEST], nodes[:, _TEST] >= 0
+    test = nodes[:, _TEST]
+    inner = nodes[:, _TEST] >= 0
     tests = [*work.tests, _Test(0, 0.0, False, None)]  # the last is for leaves
     has_set = np.array([one.members is not None for one in tests])[test]
     sets = test[has_set]
@@ -151,7 +154,8 @@ class _Unrolling:
 
     def tree(self, top: Fork | None, room: int) -> np.ndarray:
         """Return one tree's nodes, if there is room for them."""
-        self.room, sizes = room, top.sizes if top else {}
+        self.room = room
+        sizes = top.sizes if top else {}
         nodes = self._below(top, {place: np.ones(size, bool) for place, size in sizes.items()})
         self.subtrees.clear()
         if len(self.steps) > _KEPT_STEPS:
@@ -205,7 +209,7 @@ def _next_step(split: Split, cells: _Cells) -> _Step:
         k, part = k + 1, part[0]
     if split.outcomes.shape[k] == 2:
         chosen = np.array([False, True])
-    elif part.ndim == 1:  # the split's own set, which other ways down can share
+    elif part.ndim == 1:  # the split's own set, which other paths can share
         chosen = split.outcomes[tuple(positions[0] for positions in possible[:-1])]
     else:  # half of the kinds of category, which keeps the tree shallow
         slices = [outcomes.tobytes() for outcomes in part]
@@ -232,9 +236,8 @@ class Splits:
         statistics = info.get("ctrs") or ()
         kinds = [statistic["ctr_type"] for statistic in statistics]
         kinds += [e["combination_element"] for one in statistics for e in one["elements"]]
-        check_keys(
-            "This CatBoost model", set(kinds).union(*statistics, *self.counts.values()), _KNOWN
-        )
+        keys = set(kinds).union(*statistics, *self.counts.values())
+        check_keys("This CatBoost model", keys, _KNOWN)
         # Splits are numbered through all borders, all one-hot values, and all statistics' borders.
         first = sum(map(len, self.borders))
         first += sum(len(feature.get("values", ())) for feature in self.categorical)
@@ -293,7 +296,8 @@ class Splits:
 
     def _above(self, stored: Stored) -> SplitAxis:
         number = stored["float_feature_index"]
-        feature, borders = self.numeric[number], self.borders[number]
+        feature = self.numeric[number]
+        borders = self.borders[number]
         border = np.float32(stored["border"])
         above = np.arange(len(borders) + 1) > np.flatnonzero(borders == border)[0]
         missing_left = feature["nan_value_treatment"] != "AsTrue"
@@ -306,7 +310,8 @@ class Splits:
 
     def _category(self, stored: Stored) -> SplitAxis:
         number = stored["cat_feature_index"]
-        feature, codes = self.categorical[number], self.codes[number]
+        feature = self.categorical[number]
+        codes = self.codes[number]
         return SplitAxis(
             feature["flat_feature_index"], np.arange(len(codes)), codes.astype(np.float64)
         )
@@ -352,7 +357,8 @@ class Splits:
 
 def _counts_by_key(counts: Stored) -> tuple[np.ndarray, np.ndarray]:
     """Return the keys in order, and their counts. The last is for all keys that are absent."""
-    flat, stride = counts["hash_map"], counts["hash_stride"]
+    flat = counts["hash_map"]
+    stride = counts["hash_stride"]
     keys = np.array([*map(int, flat[::stride]), _NO_KEY], np.uint64)
     rows = np.array([[*flat[k::stride], 0] for k in range(1, stride)], np.float64).T
     rows[keys == _NO_KEY] = 0
@@ -362,7 +368,8 @@ def _counts_by_key(counts: Stored) -> tuple[np.ndarray, np.ndarray]:
 
 def _values(statistic: Stored, rows: np.ndarray, denominator: int) -> np.ndarray:
     """Return the statistic for each row of counts, in CatBoost's own float32 steps."""
-    kind, target = statistic["ctr_type"], statistic["target_border_idx"]
+    kind = statistic["ctr_type"]
+    target = statistic["target_border_idx"]
     if kind in SHARES:
         good, total = rows[:, 0], np.array(denominator)
     elif kind in _MEANS:
@@ -374,6 +381,5 @@ def _values(statistic: Stored, rows: np.ndarray, denominator: int) -> np.ndarray
     names = ("prior_numerator", "prior_denomerator", "shift", "scale")
     above, below, shift, scale = (np.float32(statistic[name]) for name in names)
     with np.errstate(all="ignore"):
-        return (
-            (good.astype(np.float32) + above) / (total.astype(np.float32) + below) + shift
-        ) * scale
+        share = (good.astype(np.float32) + above) / (total.astype(np.float32) + below)
+        return (share + shift) * scale

@@ -49,7 +49,8 @@ def as_estimator(model: Any) -> Any:
     if not isinstance(model, lightgbm.Booster):
         return model
     head = _fields(model.model_to_string(num_iteration=1).partition("\nTree=")[0])
-    objective, count = head.get("objective", "").partition(" ")[0], int(head["num_class"])
+    objective = head.get("objective", "").partition(" ")[0]
+    count = int(head["num_class"])
     if objective in ("binary", "multiclass"):
         return NativeClassifier(model, model.predict, np.arange(max(count, 2)), count > 1)
     return NativeRegressor(model, model.predict)
@@ -70,7 +71,8 @@ def read(model: Any, given: EstimatorInput) -> Reading:
     head, *blocks = map(_fields, text.split("\nTree="))
     keys = {key for block in (head, *blocks) for key in block if not key.isdecimal()} - {""}
     check_keys("This LightGBM model", keys - {"tree"}, _KEYS)
-    trees, width = [_tree(block) for block in blocks], int(head["num_tree_per_iteration"])
+    trees = [_tree(block) for block in blocks]
+    width = int(head["num_tree_per_iteration"])
     rounds = len(trees) // width if "average_output" in head else 1
     arrays = join_trees(trees)
     missing = arrays.pop("missing")
@@ -124,13 +126,15 @@ def _tree(block: dict[str, str]) -> dict[str, Any]:
     def column(name: str, kind: type, fill: int = 0) -> np.ndarray:
         return np.array([*block[name].split(), *[fill] * len(leaves)], kind)
 
-    splits, threshold = len(leaves) - 1, column("threshold", float)
+    splits = len(leaves) - 1
+    threshold = column("threshold", float)
     left, right, types = (column(n, int) for n in ("left_child", "right_child", "decision_type"))
     left, right = (np.where(child < 0, splits + ~child, child) for child in (left, right))
     left[splits:] = -1
     if (types >> 2 > _NAN).any():
         check_keys("This LightGBM model", [f"decision_type {types.max()}"], "")
-    by_sets, missing = types & _CATEGORICAL != 0, types >> 2 & 3
+    by_sets = types & _CATEGORICAL != 0
+    missing = types >> 2 & 3
     default = np.where(missing == _NOTHING, threshold >= 0, types & _DEFAULT_LEFT != 0)
     words = np.array(block.get("cat_threshold", "").split(), np.int64)
     bitsets = np.split(words, np.array(block.get("cat_boundaries", "").split()[1:-1], int))
@@ -154,12 +158,14 @@ def _features(
     arrays: dict[str, Any],
     missing: np.ndarray,
 ) -> list[EstimatorFeature]:
-    tested, infos = arrays["feature"], head["feature_infos"].split()
+    tested = arrays["feature"]
+    infos = head["feature_infos"].split()
     zeros = set(tested[missing == _ZEROS].tolist())
     if zeros & set(tested[missing == _NAN].tolist()):
         raise UnsupportedModelError("Only some of the trees read 0 as missing. Fit it afresh.")
     coded = [place for place, info in enumerate(infos) if info[0] != "[" and info != "none"]
-    named, features = _named(booster.pandas_categorical or [], coded, given), []
+    named = _named(booster.pandas_categorical or [], coded, given)
+    features = []
     for place, info in enumerate(infos):
         if place in coded and place not in named:
             highest = max(map(int, info.split(":")))
@@ -196,10 +202,12 @@ def _named(lists: list[list[Any]], coded: list[int], given: EstimatorInput) -> d
 
 
 def _output(model: Any, objective: list[str], width: int) -> Output:
-    name, options = objective[0], dict(word.partition(":")[::2] for word in objective[1:])
+    name = objective[0]
+    options = dict(word.partition(":")[::2] for word in objective[1:])
     check_keys("This LightGBM objective", options, "num_class sigmoid sqrt")
     scale = _sigmoid(_booster(model), options["sigmoid"]) if name == "binary" else 1.0
-    logistic, link = links.Logistic(scale), _value_link(name, options)
+    logistic = links.Logistic(scale)
+    link = _value_link(name, options)
     if hasattr(model, "classes_"):
         classes = tuple(map(plain, model.classes_))
         if name in ("binary", "cross_entropy") and len(classes) == 2:
@@ -216,7 +224,8 @@ def _output(model: Any, objective: list[str], width: int) -> Output:
 
 def _sigmoid(booster: Any, written: str) -> float:
     """The text has six digits of it, but a Booster that was never reloaded uses them all."""
-    stored, own = float(written), float(booster.params.get("sigmoid", written))
+    stored = float(written)
+    own = float(booster.params.get("sigmoid", written))
     if stored == own:
         return stored
     rows = np.repeat([[-1e9], [0.0], [1e9], [np.nan]], booster.num_feature(), axis=1)

@@ -25,10 +25,8 @@ class EstimatorFeature:
     see: Callable[[np.ndarray], np.ndarray]
     levels: tuple[Any, ...] | None = None  # the known categories, for a native categorical
     closed: bool = False  # unseen categories do not all behave alike
-    partial: bool = False  # the model may have been fitted on categories that act as no level does
-    spare: tuple[
-        Any, ...
-    ] = ()  # further levels, which act as those do that the model does not list
+    partial: bool = False  # `levels` may lack categories that the model tells apart from them all
+    spare: tuple[Any, ...] = ()  # further levels, which stand for all that the model does not list
     breaks: tuple[float, ...] = ()  # `see` may jump between each of these and the next float
     objects: bool = False  # its categories were fitted as objects, so numbers must come as such
 
@@ -41,7 +39,7 @@ class EstimatorInput:
     integers: bool = False  # it is an array of an integer type
     dtypes: tuple[Any, ...] | None = None  # of a frame's columns
     table: Callable[[], Any] | None = None  # None if there is no background yet
-    also: tuple[Any, ...] = ()  # categories that the steps make of values outside the background
+    unlisted: tuple[Any, ...] = ()  # categories that the steps can make, but the background lacks
     objects: bool = False  # the background itself is an array of Python objects
     arrow: bool = False  # it is a frame of Polars or Arrow
 
@@ -118,7 +116,8 @@ def join_trees(trees: Sequence[dict[str, Any]]) -> dict[str, Any]:
     counts = [len(tree["left"]) for tree in trees]
     roots = np.cumsum([0, *counts[:-1]])
     joined = {key: np.concatenate([t[key] for t in trees]) for key in trees[0] if key != "sets"}
-    shift, leaves = np.repeat(roots, counts), joined["left"] == -1
+    shift = np.repeat(roots, counts)
+    leaves = joined["left"] == -1
     joined |= {
         "left": np.where(leaves, -1, joined["left"] + shift),
         "right": joined["right"] + shift,

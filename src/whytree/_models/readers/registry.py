@@ -44,7 +44,7 @@ _READERS = {
 
 @dataclass(frozen=True)
 class Parts:
-    """A user's model, taken apart."""
+    """A model with one ensemble, taken apart."""
 
     live: Any  # the whole model, with scikit-learn's `predict` and `predict_proba`
     steps: tuple[Any, ...]  # the transformers in front of the trees
@@ -93,19 +93,24 @@ class Parts:
 
 def take_apart(model: Any) -> Parts:
     """Find the steps, the tree estimator and its reader, or refuse the model by name."""
-    steps, around, estimator = list[Any](), list[Any](), model
+    steps = list[Any]()
+    around = list[Any]()
+    estimator = model
     while True:
         known.check_options(estimator)
         own, last = steps_and_last(estimator)
         if last is not estimator:
-            steps, estimator = [*steps, *own], last
+            steps = [*steps, *own]
+            estimator = last
         elif (inner := wrappers.inside(estimator)) is not None:
-            around, estimator = [*around, estimator], inner
+            around = [*around, estimator]
+            estimator = inner
         else:
             break
-    reader = import_module(f"whytree._models.readers.{_reader_name(estimator)}")
+    reader = _reader(_reader_name(estimator))
     if hasattr(reader, "as_estimator"):
-        native, estimator = estimator, reader.as_estimator(estimator)
+        native = estimator
+        estimator = reader.as_estimator(estimator)
         if estimator is not native:
             model = _ending_in(estimator, steps, around)
         names, width = reader.inputs(estimator)
@@ -126,9 +131,12 @@ def steps_and_last(model: Any) -> tuple[tuple[Any, ...], Any]:
 def native_state(part: Any) -> Callable[[Any], object] | None:
     """Return the reader's function for what a part keeps in compiled code, if it has one."""
     name = _READERS.get((type(part).__module__.partition(".")[0], type(part).__name__))
-    return (
-        getattr(import_module(f"whytree._models.readers.{name}"), "state", None) if name else None
-    )
+    return getattr(_reader(name), "state", None) if name else None
+
+
+def _reader(name: str) -> ModuleType:
+    """Import a reader only when it is needed, since it imports its library."""
+    return import_module(f"whytree._models.readers.{name}")
 
 
 def _inputs(step: Any) -> tuple[Any, int | None]:

@@ -72,9 +72,8 @@ def _read_plain(model: Any) -> Reading:
 
 def _raw(model: Any, data: Any) -> np.ndarray:
     if _predicts_time(model):
-        return model._raw_predict(
-            check_array(data, accept_sparse="csr", dtype=np.float32, order="C")
-        )
+        checked = check_array(data, accept_sparse="csr", dtype=np.float32, order="C")
+        return model._raw_predict(checked)
     return model.decision_function(data) if is_classifier(model) else model.predict(data)
 
 
@@ -83,10 +82,8 @@ def _predicts_time(model: Any) -> bool:
 
 
 def _read_histogram(model: Any) -> Reading:
-    features, order = (
-        [EstimatorFeature(as_float64)] * model.n_features_in_,
-        np.arange(model.n_features_in_),
-    )
+    features = [EstimatorFeature(as_float64)] * model.n_features_in_
+    order = np.arange(model.n_features_in_)
     if model._preprocessor is not None:  # it moves the categorical columns to the front
         order = np.argsort(~model.is_categorical_, kind="stable")
         encoder = model._preprocessor.named_transformers_["encoder"]

@@ -100,15 +100,18 @@ def _bagging(model: Any, members: list[Any]) -> dict[str, Any]:
 
 def _votes(model: Any, members: list[Any]) -> dict[str, Any]:
     """Each tree adds its weight to the class that it predicts, and takes it from the others."""
-    classes, weights = _classes(model), model.estimator_weights_ / model.estimator_weights_.sum()
+    classes = _classes(model)
+    weights = model.estimator_weights_ / model.estimator_weights_.sum()
     ballots = []
     for member, weight in zip(members, weights, strict=False):  # boosting may have stopped early
         chosen = member.classes_[member.tree_.value[:, 0].argmax(axis=1)][:, None] == model.classes_
         ballots.append(np.where(chosen, weight, -weight / max(len(classes) - 1, 1)))
-    values, output = np.concatenate(ballots), ClassOutput(classes, Argmax((*range(len(classes)),)))
+    values = np.concatenate(ballots)
+    output = ClassOutput(classes, Argmax((*range(len(classes)),)))
     if len(classes) == 2:
         chances = both_classes(Score(0, -1, links.Logistic()))
-        values, output = 2 * values[:, 1:], ClassOutput(classes, Cut(Score(0), after(0.0)), chances)
+        values = 2 * values[:, 1:]
+        output = ClassOutput(classes, Cut(Score(0), after(0.0)), chances)
     return {
         "values": values,
         "outputs": (output,),

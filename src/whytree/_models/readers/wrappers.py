@@ -33,7 +33,6 @@ _RISING = (None, np.exp, np.expm1, np.exp2, np.sinh, np.cbrt, special.exp10, spe
 _SCALERS = ("StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler")
 _CURVES = ("PowerTransformer", "QuantileTransformer")  # steep, so only in float64
 _PROBES = np.linspace(-3, 3, 13)
-
 _SEARCHES = ("GridSearchCV", "RandomizedSearchCV", "HalvingGridSearchCV", "HalvingRandomSearchCV")
 
 
@@ -79,9 +78,8 @@ class WayBack:
         """Refuse a transformer that is not known to keep numbers in order."""
         transformer = wrapper.transformer_
         check_options(transformer)
-        known = [
-            getattr(preprocessing, name) for name in (_SCALERS if single else _SCALERS + _CURVES)
-        ]
+        names = _SCALERS if single else _SCALERS + _CURVES
+        known = [getattr(preprocessing, name) for name in names]
         if type(transformer) is preprocessing.FunctionTransformer:
             rises = not transformer.inv_kw_args and transformer.inverse_func in _RISING
         else:
@@ -153,11 +151,9 @@ def inside(wrapper: Any) -> Any:
 
 def only_passes_on(wrapper: Any) -> bool:
     """Say whether this is a wrapper that answers just as the model inside it does."""
-    changes = type(wrapper) in (
-        CalibratedClassifierCV,
-        TransformedTargetRegressor,
-    ) or moves_cut_off(wrapper)
-    return not changes and inside(wrapper) is not None
+    if type(wrapper) in (CalibratedClassifierCV, TransformedTargetRegressor):
+        return False
+    return not moves_cut_off(wrapper) and inside(wrapper) is not None
 
 
 def moves_cut_off(wrapper: Any) -> bool:
@@ -182,9 +178,8 @@ def around(wrapper: Any, reading: Reading) -> Reading:
             f"whytree reads a {type(wrapper).__name__} only for two classes: with more, it mixes "
             "the classes' scores. Explain the model inside it."
         )
-    return replace(
-        reading, outputs=((_calibrate if calibrated else _cut)(wrapper, reading, output),)
-    )
+    change = _calibrate if calibrated else _cut
+    return replace(reading, outputs=(change(wrapper, reading, output),))
 
 
 def _response(reading: Reading, method: str, index: int) -> Score:
@@ -208,9 +203,8 @@ def cut_off(wrapper: Any, classes: tuple[Any, ...]) -> tuple[int, str, float]:
     label = wrapper._curve_scorer._get_pos_label() if tuned else wrapper.pos_label
     method = wrapper.response_method
     if method == "auto":
-        method = (
-            "predict_proba" if hasattr(inside(wrapper), "predict_proba") else "decision_function"
-        )
+        has_shares = hasattr(inside(wrapper), "predict_proba")
+        method = "predict_proba" if has_shares else "decision_function"
     level = wrapper.best_threshold_ if tuned else wrapper.threshold
     if isinstance(level, str):
         level = 0.5 if method == "predict_proba" else 0.0
@@ -250,10 +244,9 @@ def by_odds() -> bool:
 
 def calibrated_method(model: Any) -> str:
     """Name the method of a model whose result scikit-learn calibrates."""
-    raw = hasattr(model, "decision_function") and not (
-        by_odds() and hasattr(model, "predict_proba")
-    )
-    return "decision_function" if raw else "predict_proba"
+    if by_odds() and hasattr(model, "predict_proba"):
+        return "predict_proba"
+    return "decision_function" if hasattr(model, "decision_function") else "predict_proba"
 
 
 def curve_of(pair: Any, fitted: Any, is_share: bool, single: bool) -> "_Sigmoid | _Isotonic":
@@ -285,9 +278,8 @@ class _Sigmoid:
     @property
     def error(self) -> float:
         """Enough for a model that hands on float32."""
-        return links.SINGLE * (
-            2 + abs(self.shift) + abs(self.slope) * (30 if self.of_log_odds else 1)
-        )
+        steepness = abs(self.slope) * (30 if self.of_log_odds else 1)
+        return links.SINGLE * (2 + abs(self.shift) + steepness)
 
     def __call__(self, score: np.ndarray) -> np.ndarray:
         if self.of_log_odds:
@@ -311,7 +303,8 @@ class _Isotonic:
 
     @classmethod
     def of(cls, fitted: Any) -> "_Isotonic | None":
-        knots, heights = fitted.X_thresholds_, fitted.y_thresholds_
+        knots = fitted.X_thresholds_
+        heights = fitted.y_thresholds_
         if (np.diff(heights) < 0).any():
             return None
         curve = cls(tuple(knots.tolist()), tuple(heights.tolist()), links.SINGLE)

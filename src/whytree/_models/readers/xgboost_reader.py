@@ -52,7 +52,8 @@ def as_estimator(model: Any) -> Any:
     if not isinstance(model, xgboost.Booster):
         return model
     learner = json.loads(model.save_config())["learner"]
-    objective, count = learner["objective"]["name"], learner["learner_model_param"]["num_class"]
+    objective = learner["objective"]["name"]
+    count = learner["learner_model_param"]["num_class"]
     if objective in ("binary:logistic", "binary:hinge", *_MULTICLASS):
         classes = np.arange(max(int(count), 2))
         return NativeClassifier(model, model.inplace_predict, classes, objective in _MULTICLASS)
@@ -67,9 +68,11 @@ def inputs(model: Any) -> tuple[list[str] | None, int]:
 
 def read(model: Any, given: EstimatorInput) -> Reading:
     """Read the trees that `predict` uses."""
-    booster, native = _booster(model), not isinstance(model, xgboost.XGBModel)
+    booster = _booster(model)
+    native = not isinstance(model, xgboost.XGBModel)
     learner = json.loads(booster.save_raw("json"))["learner"]
-    kind, objective = learner["gradient_booster"], learner["objective"]["name"]
+    kind = learner["gradient_booster"]
+    objective = learner["objective"]["name"]
     if kind["name"] == "gblinear":
         raise UnsupportedModelError('This XGBoost model is linear. Fit it with booster="gbtree".')
     forest = kind.get("gbtree", kind)["model"]
@@ -119,21 +122,24 @@ def _check_keys(learner: dict[str, Any], kind: dict[str, Any], forest: dict[str,
 
 def _sorts_outputs(booster: Any, width: int) -> bool:
     """Say whether `predict` puts a row's quantiles in order, as it does from 3.4 on."""
-    row, falling = np.zeros((1, booster.num_features())), np.linspace(1e30, -1e30, width)
+    row = np.zeros((1, booster.num_features()))
+    falling = np.linspace(1e30, -1e30, width)
     found = booster.inplace_predict(row, base_margin=falling[None], validate_features=False)
     return bool(found[0, 0] < found[0, -1])
 
 
 def _booster(model: Any) -> Any:
-    return (
-        check_fitted(model).get_booster() if isinstance(model, xgboost.XGBModel) else model.booster
-    )
+    if isinstance(model, xgboost.XGBModel):
+        return check_fitted(model).get_booster()
+    return model.booster
 
 
 def _tree(tree: dict[str, Any], weight: float) -> dict[str, Any]:
     left, right = np.array(tree["left_children"]), np.array(tree["right_children"])
-    conditions, inner = as_float32(tree["split_conditions"]), left != -1
-    width, values = int(tree["tree_param"]["size_leaf_vector"]), conditions[:, None]
+    conditions = as_float32(tree["split_conditions"])
+    inner = left != -1
+    width = int(tree["tree_param"]["size_leaf_vector"])
+    values = conditions[:, None]
     if width > 1:
         values = as_float32(tree["leaf_weights"]).reshape(-1, width)[np.where(inner, 0, right)]
     spans = zip(tree["categories_segments"], tree["categories_sizes"], strict=True)
@@ -220,7 +226,8 @@ def _numeric(missing: float, sparse: bool) -> EstimatorFeature:
 
 
 def _outputs(model: Any, objective: str, width: int) -> tuple[Output, ...]:
-    slots, logistic = range(width), links.Logistic(error=links.SINGLE)
+    slots = range(width)
+    logistic = links.Logistic(error=links.SINGLE)
     if not hasattr(model, "predict_proba"):
         if objective in (*_LOGISTIC, *_EXP, *_IDENTITY):
             link = logistic if objective in _LOGISTIC else links.Exp(links.SINGLE)

@@ -1,4 +1,4 @@
-"""Steps that put each number through a function, and where rounding puts its values out of order.
+"""Steps that put each number through a function, and where its rounding reverses their order.
 
 A logarithm or a power is right to a few units in the last place, so neighbouring floats can swap.
 Further away, where the value has moved by more than twice that error, they cannot.
@@ -30,9 +30,10 @@ from whytree._models.steps.sources import (
 
 Function = Callable[[np.ndarray], np.ndarray]
 
-_UNITS = 16  # in the last place. NumPy's and SciPy's functions are within 4
+_UNITS = 16  # of error, in the last place. NumPy's and SciPy's functions are within 4
 _LEVEL = 8  # a power transform this many times flatter than a logarithm has y below -3
-_MOST, _BLOCK = 2**26, 2**18  # floats that are tried for one column, and in one call
+_MOST = 2**26  # floats that are tried for one column
+_BLOCK = 2**18  # and in one call
 
 _NEGATIVE = (before(0.0),)
 _CLIP_OPTIONS = {"a_min", "a_max", "min", "max"}
@@ -71,7 +72,8 @@ def falls_near(
     function: Function, values: np.ndarray, levels_off: bool = False
 ) -> np.ndarray | None:
     """Return the floats near these after which a function falls. None if it is too flat to say."""
-    dtype, values = values.dtype, values[np.isfinite(values)]
+    dtype = values.dtype
+    values = values[np.isfinite(values)]
     if len(values) == 0:
         return np.empty(0)
     values = values[np.isfinite(function(values))]
@@ -82,7 +84,8 @@ def falls_near(
         return None
     falls = [np.empty(0)]
     for width in np.unique(reach):
-        offsets, chosen = np.arange(-width - 1, width + 2), centres[reach == width]
+        offsets = np.arange(-width - 1, width + 2)
+        chosen = centres[reach == width]
         for block in np.array_split(chosen, min(len(chosen), 1 + len(chosen) * width // _BLOCK)):
             window = _floats(block[:, None] + offsets, dtype)
             results = function(window.ravel()).reshape(window.shape)
@@ -220,7 +223,8 @@ def quantile(step: Any, inputs: list[Source], route: Route, found: Trace) -> lis
         raise opaque(step, "its quantiles are not in order")
     use_as_numbers(inputs, found)
     suspect(step, inputs, route, found)
-    uniform, bent = copy.copy(step), []
+    uniform = copy.copy(step)
+    bent = []
     uniform.output_distribution = "uniform"
     for source, quantiles in zip(inputs, step.quantiles_.T, strict=True):
         added = [knots_of(np.union1d(quantiles, 0.0), source)]  # sparse input keeps its zeros

@@ -21,9 +21,11 @@ from whytree._models.steps.sources import (
     use_as_numbers,
 )
 
+# category_encoders' encoders that give one column for each, and those that give several.
 _IN_PLACE = "Ordinal Target WOE MEstimate JamesStein GLMM Quantile Count CatBoost LeaveOneOut"
 _SPREAD = "OneHot BaseN Binary Gray Helmert Sum Polynomial BackwardDifference"
 
+# The parts that skrub's TableVectorizer may apply to a column.
 _NEUTRAL = {"skrub.DropUninformative", "skrub.PassThrough", "skrub.Drop"}
 _SCALERS = {f"sklearn.{kind}Scaler" for kind in ("Standard", "MinMax", "MaxAbs", "Robust")}
 _FOR_NUMBERS = {"skrub.ToFloat", *_SCALERS}
@@ -52,7 +54,8 @@ def _encoder(step: Any, inputs: list[Source], route: Route, found: Trace) -> lis
 
 def _categories(step: Any, name: Any) -> list[Any]:
     """List every value that the encoder may treat otherwise than one that it has never seen."""
-    found, numbering = [], getattr(step, "ordinal_encoder", step)
+    found = []
+    numbering = getattr(step, "ordinal_encoder", step)
     if isinstance(numbering.mapping, list):
         codes = pd.Series(next(p["mapping"] for p in numbering.mapping if p["col"] == name))
         if (codes.dropna() % 1 != 0).any():  # they are cut off, unless another row is missing

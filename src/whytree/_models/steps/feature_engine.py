@@ -45,7 +45,8 @@ def _indicator(step: Any, inputs: list[Source], route: Route, found: Trace) -> l
 
 
 def _encoder(step: Any, inputs: list[Source], route: Route, found: Trace) -> list[Source]:
-    named, tables = inputs_by_name(step, inputs), step.encoder_dict_
+    named = inputs_by_name(step, inputs)
+    tables = step.encoder_dict_
     known = [(named[name], list(table)) for name, table in tables.items()]
     use_as_categories(known, found, getattr(step, "unseen", None) == "raise")
     made: Made = [(name, named[name], "stepwise") for name in tables]
@@ -80,9 +81,11 @@ def _discretiser(step: Any, inputs: list[Source], route: Route, found: Trace) ->
     named = inputs_by_name(step, inputs)
     use_as_numbers([named[name] for name in step.variables_], found)
     suspect(step, inputs, route, found)
-    limits, jumps = [], []
+    limits = []
+    jumps = []
     for name in step.variables_:
-        source, edges = named[name], np.clip(step.binner_dict_[name], -_LARGEST, _LARGEST)
+        source = named[name]
+        edges = np.clip(step.binner_dict_[name], -_LARGEST, _LARGEST)
         strict = getattr(step, "errors", None) == "raise"
         limits.append(TakenRange(source, *(edges[[0, -1]] if strict else (-_LARGEST, _LARGEST))))
         # An edge belongs to the lower bin, but the first one to the first bin.

@@ -1,7 +1,8 @@
 """From raw rows to a wider table that also has the derived columns.
 
-The trees are read from a copy of the model that takes the wider table. Its `Entry` hands the raw
-columns to the user's steps, among which a `StandIn` looks each opaque step's outputs up.
+The trees are read from a copy of the model that takes the wider table. Its `Entrance` hands the
+raw columns to the user's steps. Each opaque step is replaced by a `StandIn`, which looks that
+step's outputs up in the table.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -74,7 +75,8 @@ class StandIn(_Fitted):
 
     def transform(self, X: Any) -> Any:
         """Return what the step would, if it derived the wider table's values."""
-        table, given = _TABLE.get(), read(X) if self.handed_on else None
+        table = _TABLE.get()
+        given = read(X) if self.handed_on else None
         parts = [table.iloc[:, [*self.derived.values()]].set_axis([*self.derived], axis="columns")]
         if given is not None:
             parts += [given[[*self.handed_on.values()]].set_axis([*self.handed_on], axis="columns")]
@@ -100,7 +102,8 @@ class StandIn(_Fitted):
         """Run the real step. Return its derived columns, and the rows whose others it changed."""
         X = follow(self.route, table)
         given = read(X).copy() if self.handed_on else None
-        outputs, changed = read(self.step.transform(X)), np.zeros(len(table), bool)
+        outputs = read(self.step.transform(X))
+        changed = np.zeros(len(table), bool)
         if outputs.shape != (len(table), len(self.handed_on) + len(self.derived)):
             raise InputError(f"{self.label} returns other rows or columns than usual")
         if given is not None:
@@ -140,8 +143,9 @@ class Front:
 
     @cached_property
     def caveats(self) -> tuple[str, ...]:
-        """Those, and what is assumed of the columns that the steps hand on."""
-        names, caveats = (*self.names, *self.derived), [*self.derivations]
+        """The derivations, and what is assumed of the columns that the steps hand on."""
+        names = (*self.names, *self.derived)
+        caveats = [*self.derivations]
         for one in self.stand_ins:
             if one.handed_on:
                 own = [*dict.fromkeys(names[one.inputs[i]] for i in one.handed_on.values())]

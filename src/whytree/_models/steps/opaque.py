@@ -1,4 +1,4 @@
-"""A step that cannot be seen through: its containers, what calling it shows, and its place."""
+"""Learn about an opaque step by calling it on trial rows, and find or replace it in a model."""
 
 import copy
 import re
@@ -24,7 +24,8 @@ from whytree._columns.tables import (
 from whytree._errors import UnsupportedModelError
 from whytree._models.steps.pipeline import OwnStep
 
-_ROWS = 4  # into which each odd value is put, and which are tried alone
+_ROWS = 4  # rows that get each odd value in a trial, and rows that are transformed alone
+# Odd values for columns of numbers, and for other columns. Each group is one trial.
 _NUMBERS = ((0, -1, 1, 10**9, -(10**9)), (0.123456789, 1e-30, 1e30, -1e30), (np.nan,), (np.inf,))
 _OTHERS = ((" An Unseen Value ",), ("",), (np.nan,), (None,), (pd.NA,))
 _ROUNDING = 1e-4  # relative. A product of matrices rounds otherwise for another number of rows
@@ -36,7 +37,7 @@ class Form:
 
     kind: Literal["pandas", "foreign", "array", "sparse"]
     labels: tuple[Any, ...] = ()  # of a frame's columns
-    dtype: Any = None  # an array's, unless it holds whole numbers, between which proofs also look
+    dtype: Any = None  # of an array; None for integers, since proofs also cover fractions
     flat: bool = False  # a Series or a one-dimensional array
     library: Any = None  # a foreign frame's
 
@@ -104,8 +105,10 @@ def same(first: pd.Series, second: pd.Series) -> np.ndarray:
     """Say in which rows two columns hold equal values, or are both missing."""
     if first.equals(second):
         return np.ones(len(first), bool)
-    gaps, others = first.isna().to_numpy(), second.isna().to_numpy()
-    alike, full = gaps & others, ~(gaps | others)
+    gaps = first.isna().to_numpy()
+    others = second.isna().to_numpy()
+    alike = gaps & others
+    full = ~(gaps | others)
     alike[full] = first.to_numpy(object)[full] == second.to_numpy(object)[full]
     return alike
 

@@ -77,7 +77,9 @@ def _follow_step(step: Any, inputs: list[Source], route: Route, found: Trace) ->
         return handler(step, inputs, route, found)
     except OpaqueStepError as error:
         if not hasattr(error, "step"):  # else it is about a step inside this one
-            error.step, error.inputs, error.route = step, inputs, route
+            error.step = step
+            error.inputs = inputs
+            error.route = route
         raise
 
 
@@ -92,7 +94,8 @@ def _handler(step: Any) -> Handler | None:
 def _chain(steps: Sequence[Any], inputs: list[Source], route: Route, found: Trace) -> list[Source]:
     for step in steps:
         if step not in (None, "passthrough"):
-            inputs, route = _follow_step(step, inputs, route, found), (*route, step.transform)
+            inputs = _follow_step(step, inputs, route, found)
+            route = (*route, step.transform)
     return inputs
 
 

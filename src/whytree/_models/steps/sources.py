@@ -88,19 +88,19 @@ class Trace:
     categories: dict[int, list[Any]] = field(default_factory=lambda: defaultdict(list))
     sentinels: dict[int, list[Any]] = field(default_factory=lambda: defaultdict(list))
     numeric: set[int] = field(default_factory=set)  # input columns that are used as numbers
-    listed: set[int] = field(default_factory=set)  # those in which an encoder rejects new values
-    closed: set[int] = field(default_factory=set)  # those whose new values do not all act alike
-    # Of those, the ones for which a step does not tell what values it was fitted on.
+    listed: set[int] = field(default_factory=set)  # columns in which an encoder rejects new values
+    closed: set[int] = field(default_factory=set)  # columns whose new values do not all act alike
+    # Closed columns for which a step does not tell what values it was fitted on.
     unnamed: set[int] = field(default_factory=set)
-    spare: dict[int, list[Any]] = field(default_factory=lambda: defaultdict(list))  # see `Feature`
-    objects: set[int] = field(default_factory=set)  # those that an encoder takes only as objects
-    # Those that reach a step which does not first turn None and pd.NA into NaN.
+    # As in `EstimatorFeature.spare`.
+    spare: dict[int, list[Any]] = field(default_factory=lambda: defaultdict(list))
+    objects: set[int] = field(default_factory=set)  # columns that an encoder takes only as objects
+    # Columns that reach a step which does not first turn None and pd.NA into NaN.
     tells_gaps: set[int] = field(default_factory=set)
-    opaque: set[int] = field(default_factory=set)  # those that reach a step which is cut out
-    # Those that pandas widens from float32 for some tables only, and of these the ones that are
-    # then computed with.
+    opaque: set[int] = field(default_factory=set)  # columns that reach a step which is cut out
+    # Columns that pandas widens from float32, but for some tables only.
     widened: set[int] = field(default_factory=set)
-    need_float64: set[int] = field(default_factory=set)
+    need_float64: set[int] = field(default_factory=set)  # else their rounding cannot be followed
     curves: list[Source] = field(default_factory=list)  # may be NaN or infinite for a plain number
     # For a column, the step to give up on if its numbers turn out too hard to follow.
     suspects: dict[int, tuple[Any, list[Source], Route]] = field(default_factory=dict)
@@ -109,7 +109,9 @@ class Trace:
         """Return the error for a step that probes could not follow in some column."""
         step, inputs, route = self.suspects[position]
         error = opaque(step, cause)
-        error.step, error.inputs, error.route = step, inputs, route
+        error.step = step
+        error.inputs = inputs
+        error.route = route
         return error
 
 
@@ -143,7 +145,7 @@ def outputs(step: Any, route: Route, columns: Iterable[tuple[Source, Shape]]) ->
 def outputs_by_name(
     step: Any, route: Route, inputs: dict[Any, Source], made: Sequence[tuple[Any, Source, Shape]]
 ) -> list[Source]:
-    """Do the same for a step that makes the named columns, and passes the others on as they are."""
+    """Return the outputs of a step that makes the named columns, and passes the others on."""
     columns = {name: (source, shape) for name, source, shape in made}
     names = list(step.get_feature_names_out())
     if len(columns) < len(made) or len(set(names)) < len(names):

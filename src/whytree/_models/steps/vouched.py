@@ -12,7 +12,7 @@ from sklearn import config_context
 
 from whytree._columns.floats import as_float64
 from whytree._columns.tables import as_frame, has_names
-from whytree._errors import InputError, listing
+from whytree._errors import InputError, first_line, listing
 from whytree._models.steps.sources import (
     Route,
     Source,
@@ -86,7 +86,8 @@ def _is_nan(values: np.ndarray) -> np.ndarray:
 
 class _Probe:
     def __init__(self, vouched: Vouched, table: Any) -> None:
-        self.vouched, self.by_name = vouched, has_names(table)
+        self.vouched = vouched
+        self.by_name = has_names(table)
         frame = table if isinstance(table, pd.DataFrame) else as_frame(table)
         self.frame = frame.reset_index(drop=True)
         self.results = self._transform(self.frame)
@@ -97,7 +98,8 @@ class _Probe:
 
     def owners(self) -> list[int]:
         """Return the input behind each output, by shuffling one input at a time."""
-        (rows, width), rng = self.frame.shape, np.random.default_rng(0)
+        rows, width = self.frame.shape
+        rng = np.random.default_rng(0)
         for some in (slice(1), slice(rows // 2, None)):
             part = self._transform(self.frame.iloc[some])
             if _changed(part, self.results.iloc[some]).any():
@@ -126,7 +128,8 @@ class _Probe:
         values = np.unique(np.concatenate([_LINE, known, between]))
         frame = self.frame.iloc[[0] * len(values)].reset_index(drop=True)
         frame.isetitem(i, values.astype(column.dtype) if column.dtype == np.float32 else values)
-        name, results = self.frame.columns[i], self._transform(frame)
+        name = self.frame.columns[i]
+        results = self._transform(frame)
         others = np.delete(np.arange(results.shape[1]), list(places))
         if (results.iloc[:, others].nunique(dropna=False) > 1).any():
             raise self.vouched.refusal(f"{name!r} also changes the output of another column")
@@ -149,7 +152,7 @@ class _Probe:
             with config_context(assume_finite=True):
                 return as_frame(self.vouched.step.transform(data))
         except Exception as error:  # the user's own code may raise anything
-            cause = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
+            cause = f"{type(error).__name__}: {first_line(error)}"
             raise self.vouched.refusal(f"it fails on whytree's probes ({cause})") from error
 
 
