@@ -114,7 +114,8 @@ def dump(value: Storable, include_row: bool = False) -> dict[str, Any]:
         version = value._oldest_version(include_row)
     elif value._origin and (include_row or value._origin.version >= value._discreet_since):
         version, _, absent = value._origin
-    stored: dict[str, Any] = _dumper(type(value), version, include_row, absent)(value)
+    cls: Any = type(value)
+    stored: dict[str, Any] = _dumper(cls, version, include_row, absent)(value)
     return stored
 
 
@@ -136,19 +137,21 @@ def load(data: Any, *kinds: type[Storable]) -> Any:
     version = version_of(data, kind._format, kind._version)
     absent: set[str] = set()
     try:
-        value = _class_reader(kind._class_for(data), version)(data, absent)
+        cls: Any = kind._class_for(data)
+        value = _class_reader(cls, version)(data, absent)
     except MalformedError as error:
         raise InputError(f"Malformed stored {kind._format}: {error}.") from None
     except RecursionError:
         raise InputError(f"Malformed stored {kind._format}: it nests too deeply.") from None
     if not hasattr(value, "_oldest_version"):
-        vars(value)["_origin"] = _Mode(version, absent=frozenset(absent))
+        object.__setattr__(value, "_origin", _Mode(version, absent=frozenset(absent)))
     return value
 
 
 def written(part: Any) -> Any:
     """Return the stored form of a part of a result, such as a condition."""
-    return _part_writer(type(part))(part)
+    cls: Any = type(part)
+    return _part_writer(cls)(part)
 
 
 @cache
@@ -260,7 +263,9 @@ def _via(hint: Any) -> tuple[Via, Any] | None:
     via = _note(hint, Via) or CONVERSIONS.get(get_origin(hint) or hint)
     if via is None and isinstance(hint, type) and hasattr(hint, "_to_stored"):
         via = Via(hint._to_stored, hint._from_stored)  # type: ignore[attr-defined]
-    return via and (via, get_type_hints(via.write, include_extras=True)["return"])
+    if via is None:
+        return None
+    return (via, get_type_hints(via.write, include_extras=True)["return"])
 
 
 def _is_storable(hint: Any) -> bool:
