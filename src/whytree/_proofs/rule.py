@@ -318,18 +318,20 @@ def if_then(
     but: str = "but not always",
 ) -> IfThen:
     """Word a rule of any status. Only a proof says "whenever"."""
-    then, n = str(claim), len(conditions)
-    held = {1: "this condition holds", 2: "both of these conditions hold"}.get(
-        n, f"all {n} of these conditions hold"
-    )
+    then = str(claim)
+    n = len(conditions)
+    few = {1: "this condition holds", 2: "both of these conditions hold"}
+    held = few.get(n, f"all {n} of these conditions hold")
     if status == "proved":
         title = then[0].upper() + then[1:]
         lead = f"whenever {held}:" if n else "with no condition at all."
     elif status == "estimated":
-        title, then = f"{often.capitalize()} {then}", f"{often} {then}"
+        title = f"{often.capitalize()} {then}"
+        then = f"{often} {then}"
         lead = f"when {held}, {but}:" if n else f"{but}."
     else:
-        title, doubt = f"Claim: {then}", "not always" if status == "refuted" else "perhaps"
+        title = f"Claim: {then}"
+        doubt = "not always" if status == "refuted" else "perhaps"
         lead = f"{doubt} true when {held}:" if n else f"{doubt} true."
     return IfThen(
         status=status,

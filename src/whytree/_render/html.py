@@ -16,7 +16,7 @@ from whytree import _words as words
 from whytree._errors import InputError
 from whytree._files import write_whole
 from whytree._render.panel import Wording
-from whytree._render.strips import Axis
+from whytree._render.strips import StripScale
 
 _LOADER = PackageLoader("whytree", "")  # each template lies beside the code that fills it
 _OWN = "_render/templates"
@@ -65,10 +65,11 @@ def asset(name: str) -> Markup:
     return Markup(_LOADER.get_source(_TEMPLATES, name)[0])
 
 
-def _outline(scale: Axis) -> str:
+def _outline(scale: StripScale) -> str:
     """Write a histogram as an SVG path in a box that is one unit per bar wide, and 100 high."""
     corners = [f"{x:g} {100 - round(100 * y)}" for x, y in scale.outline()]
-    return f"M{' '.join(corner for corner, _ in groupby(corners))}z"
+    distinct = " ".join(corner for corner, _ in groupby(corners))
+    return f"M{distinct}z"
 
 
 def _option(value: Any) -> str:

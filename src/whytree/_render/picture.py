@@ -9,7 +9,7 @@ from matplotlib.patches import FancyBboxPatch, Polygon
 from whytree._render import style
 from whytree._render.panel import Entry, Panel
 from whytree._render.sheet import LEADING, PAD, TITLE_LEADING, Sheet, fit, fit_notes, height, width
-from whytree._render.strips import Axis, Chip, Strip
+from whytree._render.strips import Chip, Strip, StripScale
 
 # Lengths are in points.
 STRIP_WIDTH = 330.0
@@ -189,7 +189,7 @@ def _draw_mark(sheet: Sheet, x: float, y: float, role: str, tone: Tone) -> None:
     sheet.ax.plot([x], [y], marker=shape, zorder=4, **looks)  # type: ignore[arg-type]
 
 
-def _draw_scale(sheet: Sheet, scale: Axis, left: float, top: float, tone: Tone) -> None:
+def _draw_scale(sheet: Sheet, scale: StripScale, left: float, top: float, tone: Tone) -> None:
     base = top + _BARS
     start, end = (left + STRIP_WIDTH * at for at in scale.band or (0.0, 0.0))
     if scale.band:
@@ -217,7 +217,7 @@ def _draw_scale(sheet: Sheet, scale: Axis, left: float, top: float, tone: Tone) 
     __draw_marks(sheet, scale, left, top, tone)
 
 
-def __draw_marks(sheet: Sheet, scale: Axis, left: float, top: float, tone: Tone) -> None:
+def __draw_marks(sheet: Sheet, scale: StripScale, left: float, top: float, tone: Tone) -> None:
     places = [left + STRIP_WIDTH * mark.at for mark in scale.marks]
     base = top + _BARS
     if len(places) == 2:

@@ -21,7 +21,7 @@ _CHARACTER = 0.019  # the share of a scale's width that one character of a label
 _MARGIN = 0.04  # of a scale, left free at each end, so that an open range visibly runs on
 
 
-class AxisLabel(NamedTuple):
+class ScaleLabel(NamedTuple):
     """Text at a place on a scale, from 0 to 1."""
 
     at: float
@@ -40,7 +40,7 @@ class Chip(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Axis:
+class StripScale:
     """A numeric column. Places run from 0 to 1, and so do the heights of the bars."""
 
     bars: tuple[float, ...]
@@ -48,15 +48,17 @@ class Axis:
     extent: tuple[float, float]  # of the bars
     band: tuple[float, float] | None  # the admitted range; an open side ends at 0 or 1
     lit: tuple[float, float]  # where the bars count admitted rows
-    holes: tuple[float, ...]
-    marks: tuple[AxisLabel, ...]
-    ticks: tuple[AxisLabel, ...]
+    holes: tuple[float, ...]  # single values that the condition excludes
+    marks: tuple[ScaleLabel, ...]  # the row's value, and the new one
+    ticks: tuple[ScaleLabel, ...]
 
     def outline(self) -> list[tuple[float, float]]:
         """Return the corners of the histogram, with x counted in bars."""
-        gap, corners = 0.2 if self.slim else 0.0, [(0.0, 0.0)]
+        gap = 0.2 if self.slim else 0.0
+        corners = [(0.0, 0.0)]
         for i, height in enumerate(self.bars):
-            left, right = i + gap, i + 1 - gap
+            left = i + gap
+            right = i + 1 - gap
             top = [(left, height), (right, height)]
             corners += [(left, 0.0), *top, (right, 0.0)] if self.slim else top
         return [*corners, (len(self.bars), 0.0)]
@@ -65,7 +67,7 @@ class Axis:
 class Strip(NamedTuple):
     """A scale, chips, or a scale with a chip for what is missing."""
 
-    scale: Axis | None
+    scale: StripScale | None
     chips: tuple[Chip, ...]
 
 
@@ -103,12 +105,14 @@ def _is_number(value: Any) -> bool:
     return isinstance(value, int | float) and math.isfinite(value)
 
 
-def _scale(condition: Condition | None, background: Distribution, values: Values) -> Axis:
+def _scale(condition: Condition | None, background: Distribution, values: Values) -> StripScale:
     named = [condition.lower, condition.upper, *(condition.categories or ())] if condition else []
     limits: list[Any] = [x for x in dict.fromkeys(named) if _is_number(x)]
     ends = [background.edges[0], background.edges[-1]] if background.edges else []
+    held = [*ends, *limits, *values.values()]
     # Halves, because the distance between two huge floats can overflow.
-    low, high = (pick([*ends, *limits, *values.values()], default=0) / 2 for pick in (min, max))
+    low = min(held, default=0) / 2
+    high = max(held, default=0) / 2
 
     def place(x: Any) -> float:
         if math.isinf(x):
@@ -125,16 +129,17 @@ def _scale(condition: Condition | None, background: Distribution, values: Values
     bounds = _apart([_label(place(x), words.number(x), "bound") for x in sorted(limits)])
     axis = [_label(place(x), words.number(x), "axis") for x in round_numbers(ends, whole)]
     tallest = max(background.counts, default=0) or 1
-    return Axis(
+    excluded = condition.excluded if condition else ()
+    return StripScale(
         # Even one row leaves a visible bar.
-        tuple(max(count / tallest, 0.05) if count else 0.0 for count in background.counts),
-        slim,
-        (place(ends[0]), place(ends[1])) if ends else (0.0, 1.0),
-        (place(lower), place(upper)) if ranged else None,
-        (place(lit[0]), place(lit[1])) if ranged else (0.0, 0.0),
-        tuple(place(x) for x in (condition.excluded if condition else ()) if _is_number(x)),
-        _apart([_label(place(x), shown(x, condition), role) for role, x in values.items()]),
-        _with_axis(bounds, axis),
+        bars=tuple(max(count / tallest, 0.05) if count else 0.0 for count in background.counts),
+        slim=slim,
+        extent=(place(ends[0]), place(ends[1])) if ends else (0.0, 1.0),
+        band=(place(lower), place(upper)) if ranged else None,
+        lit=(place(lit[0]), place(lit[1])) if ranged else (0.0, 0.0),
+        holes=tuple(place(x) for x in excluded if _is_number(x)),
+        marks=_apart([_label(place(x), shown(x, condition), role) for role, x in values.items()]),
+        ticks=_with_axis(bounds, axis),
     )
 
 
@@ -144,33 +149,35 @@ def round_numbers(ends: list[float], whole: bool) -> list[float]:
         return []
     power = Decimal(10) ** math.floor(math.log10(max(least, 1.0) if whole else least))
     step = next(step for step in (power, 2 * power, 5 * power, 10 * power) if step >= least)
-    first, last = math.ceil(Decimal(ends[0]) / step), math.floor(Decimal(ends[1]) / step)
+    first = math.ceil(Decimal(ends[0]) / step)
+    last = math.floor(Decimal(ends[1]) / step)
     return [float(i * step) for i in range(first, last + 1)]
 
 
-def _label(at: float, text: str, role: Role | Literal["bound", "axis"]) -> AxisLabel:
+def _label(at: float, text: str, role: Role | Literal["bound", "axis"]) -> ScaleLabel:
     half = _CHARACTER * len(text) / 2
-    return AxisLabel(
-        at, text, "left" if at < half else "right" if at > 1 - half else "center", role
-    )
+    if at < half:
+        return ScaleLabel(at, text, "left", role)
+    return ScaleLabel(at, text, "right" if at > 1 - half else "center", role)
 
 
-def _room(label: AxisLabel) -> tuple[float, float]:
+def _room(label: ScaleLabel) -> tuple[float, float]:
     wide = _CHARACTER * len(label.text)
     left = label.at - wide * {"left": 0.0, "center": 0.5, "right": 1.0}[label.align]
     return left - _CHARACTER / 2, left + wide + _CHARACTER / 2
 
 
-def _collide(one: AxisLabel, other: AxisLabel) -> bool:
+def _collide(one: ScaleLabel, other: ScaleLabel) -> bool:
     return _room(one)[0] < _room(other)[1] and _room(other)[0] < _room(one)[1]
 
 
-def _apart(labels: list[AxisLabel]) -> tuple[AxisLabel, ...]:
+def _apart(labels: list[ScaleLabel]) -> tuple[ScaleLabel, ...]:
     """Turn two labels that would collide away from each other, or write them as one."""
     if len(labels) != 2 or not _collide(*labels):
         return tuple(labels)
     left, right = sorted(labels)
-    left, right = left._replace(align="right"), right._replace(align="left")
+    left = left._replace(align="right")
+    right = right._replace(align="left")
     if _fits(left) and _fits(right):
         return left._replace(text=f"{left.text} "), right._replace(text=f" {right.text}")
     first, second = labels
@@ -179,11 +186,11 @@ def _apart(labels: list[AxisLabel]) -> tuple[AxisLabel, ...]:
     return first._replace(text=""), both if _fits(both) else second._replace(text="")
 
 
-def _fits(label: AxisLabel) -> bool:
+def _fits(label: ScaleLabel) -> bool:
     return _room(label)[0] >= -_CHARACTER and _room(label)[1] <= 1 + _CHARACTER
 
 
-def _with_axis(ticks: tuple[AxisLabel, ...], axis: list[AxisLabel]) -> tuple[AxisLabel, ...]:
+def _with_axis(ticks: tuple[ScaleLabel, ...], axis: list[ScaleLabel]) -> tuple[ScaleLabel, ...]:
     for label in axis:
         if not any(_collide(label, tick) for tick in ticks):
             ticks = (*ticks, label)

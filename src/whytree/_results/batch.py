@@ -30,7 +30,7 @@ class Batch(Result, Sequence[R]):
     def __init__(self, results: Iterable[R], index: pd.Index, columns: Iterable[str]) -> None:
         self._results = results if isinstance(results, Block) else Listed(tuple(results))
         self._index = index
-        self._columns = tuple(columns)
+        self._names = tuple(columns)
 
     @property
     def index(self) -> pd.Index:
@@ -47,7 +47,7 @@ class Batch(Result, Sequence[R]):
     def __getitem__(self, position: int | slice) -> "R | Batch[R]":
         chosen = range(len(self))[position]
         if isinstance(chosen, range):
-            return Batch([self._results[i] for i in chosen], self._index[position], self._columns)
+            return Batch([self._results[i] for i in chosen], self._index[position], self._names)
         return self._results[chosen]
 
     def __eq__(self, other: object) -> bool:
@@ -77,7 +77,7 @@ class Batch(Result, Sequence[R]):
 
     def _cells(self) -> dict[str, list[Any]]:
         """Return the table's columns before pandas has guessed their types."""
-        return self._results.columns(self._columns)
+        return self._results.columns(self._names)
 
     def to_dict(self, *, include_row: bool = False) -> dict[str, Any]:
         """Return all results as a versioned dictionary that `json.dumps` can write.

@@ -200,7 +200,7 @@ class LiteralLine(NamedTuple):
     value: str
 
 
-class Test(NamedTuple):
+class StepLines(NamedTuple):
     """One test on the path."""
 
     concept: str | None
@@ -217,7 +217,7 @@ class PathWording(Wording):
 
     path: ConceptPath
     title: str
-    tests: list[Test]
+    tests: list[StepLines]
     note: str
 
     def text(self) -> str:
@@ -240,11 +240,11 @@ def wording(path: ConceptPath) -> PathWording:
     return PathWording(path, _verdict(path), tests, _leaf_note(path))
 
 
-def _test(step: ConceptStep, path: ConceptPath) -> Test:
+def _test(step: ConceptStep, path: ConceptPath) -> StepLines:
     texts = map(literal_text, step.test.literals)
     checks = [*map(LiteralLine, texts, step.held, _values(step, path))]
     concept = None if step.concept is None else words.name(step.concept)
-    return Test(concept, quantifier_text(step.test), _demand(step), checks)
+    return StepLines(concept, quantifier_text(step.test), _demand(step), checks)
 
 
 def _values(step: ConceptStep, path: ConceptPath) -> list[str]:

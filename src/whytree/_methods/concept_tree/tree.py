@@ -296,7 +296,7 @@ def _number(response: Response) -> str:
     return f"the model's probability of {words.value(response.label)}"
 
 
-class Leaf(NamedTuple):
+class LeafLine(NamedTuple):
     """A leaf's answer, and the training rows behind it."""
 
     prediction: str
@@ -311,7 +311,7 @@ class Branch(NamedTuple):
     concept: str | None
     quantifier: str
     literals: list[str]
-    leaf: Leaf | None
+    leaf: LeafLine | None
 
 
 @dataclass(frozen=True)
@@ -367,11 +367,11 @@ def _condition(branch: Branch) -> str:
     return text if branch.concept is None else f"[{branch.concept}] {text}"
 
 
-def _leaf(tree: SurrogateTree, agreement: str, node: Node) -> Leaf:
+def _leaf(tree: SurrogateTree, agreement: str, node: Node) -> LeafLine:
     support = "no training rows"
     share = words.percent(node.rows / tree.nodes[0].rows)
     if node.fidelity is not None:
         support = f"{share} of rows, {agreement} {words.percent(node.fidelity)}"
     elif node.error is not None:
         support = f"{share} of rows, off by {error_text(node.error, tree.response)}"
-    return Leaf(answer_text(node.prediction, tree.response), support)
+    return LeafLine(answer_text(node.prediction, tree.response), support)

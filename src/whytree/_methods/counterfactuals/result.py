@@ -147,7 +147,7 @@ class Counterfactual(Result):
             **({"row": row} if include_row else {}),
         }
 
-    def _wording(self) -> "Panel":
+    def _wording(self) -> Panel:
         return wording(self)
 
     def _stored_changes(self) -> list[dict[str, Any]]:

@@ -33,7 +33,7 @@ class ColumnPaths(NamedTuple):
     admitted: np.ndarray
 
 
-class _Layout(NamedTuple):
+class _Pieces(NamedTuple):
     """An axis, cut into pieces."""
 
     edges: np.ndarray
@@ -67,22 +67,23 @@ def draw_ranges(
     return ax
 
 
-def _numbers(ax: Axes, condition: Condition, ranges: ColumnPaths, view: ColumnView) -> _Layout:
+def _numbers(ax: Axes, condition: Condition, ranges: ColumnPaths, view: ColumnView) -> _Pieces:
     """Cut the axis at every end of a range. Open ranges run to the edge of the picture."""
     own = [] if view.value is None or math.isinf(view.value) else [float(view.value)]
     marks = [*view.distribution.edges, *own, *ranges.ends[np.isfinite(ranges.ends)]] or [0.0]
     margin = 0.03 * (max(marks) - min(marks)) or max(0.5, abs(marks[0]) / 2)
-    low, high = min(marks) - margin, max(marks) + margin
+    low = min(marks) - margin
+    high = max(marks) + margin
     ends = ranges.ends.clip(low, high)
     edges = np.unique([low, high, *ends[~np.isnan(ends)]])
     admitted = (ends[:, :1] <= edges[:-1]) & (edges[1:] <= ends[:, 1:])
     span = max(condition._span.low, low), min(condition._span.high, high)
     ax.set_xlabel(style.wrap(view.feature, 80, 1), **style.font())
     spans = [span] if condition.categories is None else []
-    return _Layout(edges, admitted, spans, own[0] if own else None)
+    return _Pieces(edges, admitted, spans, own[0] if own else None)
 
 
-def _categories(ax: Axes, condition: Condition, ranges: ColumnPaths, view: ColumnView) -> _Layout:
+def _categories(ax: Axes, condition: Condition, ranges: ColumnPaths, view: ColumnView) -> _Pieces:
     """Give each category a piece: the row's own, then those that most kept paths admit."""
     names = ranges.categories
     counts = ranges.admitted[ranges.kept].sum(axis=0)
@@ -100,7 +101,7 @@ def _categories(ax: Axes, condition: Condition, ranges: ColumnPaths, view: Colum
     inside = _runs(np.array([[condition._admits(names[i]) for i in order]]))
     spans = [(float(start), float(end)) for _, start, end in inside]
     own = 0.5 if is_own.any() else None
-    return _Layout(np.arange(len(order) + 1.0), ranges.admitted[:, order], spans, own)
+    return _Pieces(np.arange(len(order) + 1.0), ranges.admitted[:, order], spans, own)
 
 
 def _short(value: Any) -> str:

@@ -25,8 +25,8 @@ if TYPE_CHECKING:
 
 Estimate = float | tuple[float, ...]  # a tuple if there are several quantities
 
-SHOWN = 4  # quantities
-_MOMENTS = 100  # at which a curve is drawn
+SHOWN = 4  # the most quantities in a text
+_MOMENTS = 100  # the steps of a curve in HTML
 _EXACT = 1e-12  # a smaller relative gap is rounding
 ROOT = "at the root"
 NOTICE = "The paths describe this row only. Nothing is proved for other rows."
@@ -416,7 +416,8 @@ class SummaryWording(Wording):
         quantity = shown_quantities(self.summary, 1)[0]
         trails = {name: _trail(path, quantity) for name, path in _named(self.summary).items()}
         values = [value for trail in trails.values() for _, value in trail]
-        low, high = min(values), max(values)
+        low = min(values)
+        high = max(values)
         tables = {}
         for name, trail in trails.items():
             texts = [text for text, _ in trail]
@@ -578,7 +579,8 @@ def _chart(curves: SurvivalCurves) -> Chart:
     def steps(curve: np.ndarray) -> str:
         depths = np.round(100 - 100 * np.append(1.0, curve)[passed], 1)
         drops = np.flatnonzero(np.diff(depths, prepend=0.0))
-        return f"M0 0{''.join(f'H{x}V{depths[x]:g}' for x in drops)}H{_MOMENTS}"
+        stairs = "".join(f"H{x}V{depths[x]:g}" for x in drops)
+        return f"M0 0{stairs}H{_MOMENTS}"
 
     drawn = [(steps(c), f"wt-path{i % 3}", f"Path {i + 1}") for i, c in enumerate(curves.paths)]
     drawn.append((steps(curves.weighted), "wt-mean", "their weighted mean"))

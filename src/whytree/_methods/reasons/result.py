@@ -349,18 +349,19 @@ class NumberWriter:
     """Writes a numeric output and its parts with the same decimals, so that they add up."""
 
     def __init__(self, reason: Reason) -> None:
-        self.reason, self.promise = reason, reason.claim.promises[0]
-        self.factor = 100 if self.promise.kind == "survival" else 1
+        self.reason = reason
+        self.promise = reason.claim.promises[0]
+        self.scale = 100 if self.promise.kind == "survival" else 1  # chances are in percent
         largest = max((abs(factor.effect) for factor in reason.factors), default=0.0)
         if reason.unit == "ratio" or (reason.unit != "score" and largest == 0):
             largest = abs(reason.prediction)
-        magnitude = math.log10(largest * self.factor) if 0 < largest < math.inf else 2
-        self.decimals = min(max(2 - math.floor(magnitude), 0), 1 if self.factor > 1 else 12)
+        magnitude = math.log10(largest * self.scale) if 0 < largest < math.inf else 2
+        self.decimals = min(max(2 - math.floor(magnitude), 0), 1 if self.scale > 1 else 12)
 
     def output(self, value: Any) -> str:
         """Write a value of the output. A chance reads as 0% or 100% only if it is that."""
-        text = f"{value * self.factor:z,.{self.decimals}f}"
-        if self.factor == 1:
+        text = f"{value * self.scale:z,.{self.decimals}f}"
+        if self.scale == 1:
             return text
         step = 10**-self.decimals
         if 0 < value < 1 and float(text) in (0, 100):
@@ -369,7 +370,8 @@ class NumberWriter:
 
     def sizes(self) -> list[str]:
         """Write each factor's effect and, last, that of all the rest."""
-        reason, effects = self.reason, [factor.effect for factor in self.reason.factors]
+        reason = self.reason
+        effects = [factor.effect for factor in reason.factors]
         rest = reason.score - reason.base - sum(factor.contribution for factor in reason.factors)
         if reason.unit == "ratio":
             changes = [100 * (ratio - 1) for ratio in [*effects, math.exp(rest)]]
@@ -381,11 +383,11 @@ class NumberWriter:
         else:
             parts.append(rest)
         about = "about " if reason.unit == "approximate amount" else ""
-        points = " points" if self.factor > 1 else ""
+        points = " points" if self.scale > 1 else ""
         return [f"{about}{part:+z,.{self.decimals}f}{points}" for part in parts]
 
     def _rounded(self, value: float) -> float:
-        return round(value * self.factor, self.decimals)
+        return round(value * self.scale, self.decimals)
 
 
 def _class_name(reason: Reason, label: Any) -> str:
@@ -406,7 +408,8 @@ def _peers(reason: Reason) -> str:
 
 
 def _number_title(reason: Reason, numbers: NumberWriter, peers: str) -> str:
-    promise, own = numbers.promise, numbers.output(reason.prediction)
+    promise = numbers.promise
+    own = numbers.output(reason.prediction)
     if promise.time is not None:
         answer = f"puts the chance of surviving to time {words.number(promise.time)} at {own}"
     elif promise.kind == "risk":
@@ -421,7 +424,8 @@ def _number_title(reason: Reason, numbers: NumberWriter, peers: str) -> str:
 
 
 def _class_title(reason: Reason, peers: str) -> str:
-    name, usual = reason.claim.promises[0].output_name, reason.reference_prediction
+    name = reason.claim.promises[0].output_name
+    usual = reason.reference_prediction
     answer = f"The model predicts {_class_name(reason, reason.prediction)}"
     answer += f" for {words.name(name)}" if name else ""
     if reason.probability is None or usual is None:
@@ -460,7 +464,8 @@ def _lead(reason: Reason) -> str:
 def _standing(factor: Factor, peers: str) -> str:
     """Say what a value is, and how it compares."""
     value, typical = _told_apart(factor.value, factor.typical)
-    lower, higher = factor.lower, factor.higher
+    lower = factor.lower
+    higher = factor.higher
     if factor.typical == WITHHELD:
         return f"is {value}, like {_share(factor.same, peers)}"
     if factor.value == factor.typical:
@@ -478,10 +483,11 @@ def _standing(factor: Factor, peers: str) -> str:
 
 
 def _usual(factor: Factor, peers: str) -> str:
-    """Even the typical value counts, against the part of the reference that has another."""
+    """Say why a typical value can count: part of the reference has another."""
     if factor.same == 1:
         return f"like all {peers}"
-    lower, higher = factor.lower, factor.higher
+    lower = factor.lower
+    higher = factor.higher
     if lower and higher:
         more = words.percent(higher)
         return f"the typical value, but {_share(lower, peers)} have less and {more} more"
@@ -492,7 +498,8 @@ def _usual(factor: Factor, peers: str) -> str:
 
 
 def _told_apart(value: Any, typical: Any) -> tuple[str, str]:
-    own, usual = shown(value), shown(typical)
+    own = shown(value)
+    usual = shown(typical)
     if own == usual and value != typical:
         return words.value(value), words.value(typical)
     return own, usual
@@ -529,7 +536,8 @@ def _decisive(reason: Reason, numbers: NumberWriter) -> str:
     if reason.label is None:
         return f"{start} the model would predict {numbers.output(reason.decisive_prediction)}."
     answer = f"the model would predict {_class_name(reason, reason.decisive_prediction)}"
-    before, after = reason.probability, reason.decisive_probability
+    before = reason.probability
+    after = reason.decisive_probability
     if before is None or after is None:
         return f"{start} {answer}."
     moves = "fall to" if after < before else "rise to" if after > before else "stay at"
@@ -545,13 +553,14 @@ def _sufficient(reason: Reason, promise: Promise, numbers: NumberWriter) -> str:
     column = "column, raw or derived," if reason._has_derived else "column"
     if not reason.factors:
         return f"Proved: with every {column} {where}, {holds}."
-    these, verb, them = ("these factors", "are", "them")
-    if len(reason.factors) == 1:
-        these, verb, them = ("this factor", "is", "it")
+    one = len(reason.factors) == 1
     proof = f"unchanged, and every other {column} {where}, {holds}."
     if reason.status == "bounded":
+        these = "this factor" if one else "these factors"
         return f"Proved: with {these} {proof}"
-    return f"{these.capitalize()} {verb} enough. Proved: with {them} {proof}"
+    if one:
+        return f"This factor is enough. Proved: with it {proof}"
+    return f"These factors are enough. Proved: with them {proof}"
 
 
 def _where(reason: Reason) -> str:
@@ -569,16 +578,13 @@ def _range(numbers: NumberWriter, promise: Promise) -> str:
     # A reason's range comes from a tolerance, so it has both limits.
     assert promise.lower is not None
     assert promise.upper is not None
-    lower, upper = _outwards(numbers, promise.lower, -1), _outwards(numbers, promise.upper, 1)
+    lower = _outwards(numbers, promise.lower, ROUND_FLOOR)
+    upper = _outwards(numbers, promise.upper, ROUND_CEILING)
     return f"between {lower} and {upper}"
 
 
-def _outwards(numbers: NumberWriter, limit: float, side: int) -> str:
+def _outwards(numbers: NumberWriter, limit: float, rounding: str) -> str:
     """Round a proved limit so that the printed range holds the proved one."""
-    exact = Decimal(repr(limit)) * numbers.factor
-    rounded = exact.quantize(
-        Decimal(10) ** -numbers.decimals,
-        ROUND_CEILING if side > 0 else ROUND_FLOOR,
-        Context(prec=400),
-    )
-    return f"{rounded:z,f}{'%' if numbers.factor > 1 else ''}"
+    exact = Decimal(repr(limit)) * numbers.scale
+    rounded = exact.quantize(Decimal(10) ** -numbers.decimals, rounding, Context(prec=400))
+    return f"{rounded:z,f}{'%' if numbers.scale > 1 else ''}"

@@ -59,7 +59,7 @@ class EstimatedRule(Rule):
         """One row that meets the conditions and breaks the claim, if one was found."""
         return None if self._exception is None else self._exception()
 
-    def _wording(self) -> "IfThen":
+    def _wording(self) -> IfThen:
         return estimated_wording(self)
 
     @property

@@ -27,7 +27,7 @@ from whytree._stored.values import Category, Via
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_LEVEL = 0.05
+_LEVEL = 0.05  # of the test for a gap between predictions and true values
 
 # For classes, the true or old one and then the model's or the new one. For numbers, a word.
 Direction = tuple[Category, Category] | Literal["higher", "lower"]
@@ -52,7 +52,9 @@ class Balance(NamedTuple):
     @classmethod
     def of(cls, predicted: np.ndarray, actual: np.ndarray) -> "Balance":
         """Compare the means by a paired t-test."""
-        expected, observed, rows = float(predicted.mean()), float(actual.mean()), len(actual)
+        expected = float(predicted.mean())
+        observed = float(actual.mean())
+        rows = len(actual)
         if rows < 2 or expected == observed:
             return cls(expected, observed, None)
         variance = float(np.var(predicted - actual, ddof=1))
@@ -181,8 +183,8 @@ class Segment(Result, format="segment", version=2):
     def _fault(self) -> str | None:
         return None if 0 < self.matching <= self.rows else "its counts of rows are impossible"
 
-    def _wording(self) -> "Panel":
-        return segment_wording(self)
+    def _wording(self) -> Panel:
+        return _segment_wording(self)
 
     def _to_verify(self) -> tuple[Sequence[Condition], Claim | None]:
         return self.conditions, self.claim
@@ -301,7 +303,7 @@ class Segments(Result, Sequence[Segment], format="segments"):
         possible = 0 <= self.matching <= fewer and self.held_out >= max(more, 1)
         return None if possible else "its counts of rows are impossible"
 
-    def _wording(self) -> "Panel":
+    def _wording(self) -> Panel:
         return wording(self)
 
     def _to_verify(self) -> NoReturn:
@@ -327,17 +329,20 @@ class Segments(Result, Sequence[Segment], format="segments"):
 def wording(found: Segments) -> Panel:
     """Word all the segments, or say that there are none."""
     caveats = [*map(words.name, found.caveats)]
-    subject, held = found._subject, words.count(found.held_out, "held-out row")
-    verb, base = _VERBS[subject.kind], words.percent(found.base_rate)
+    subject = found._subject
+    held = words.count(found.held_out, "held-out row")
+    verb = _VERBS[subject.kind]
+    base = words.percent(found.base_rate)
     if found.precision is None:
         return Panel(
             title=f"Found no segment where {_clause(subject)}.", notes=[_why_none(found), *caveats]
         )
+    they_hold, their = ("Together they hold", "their") if len(found) > 1 else ("It holds", "its")
+    rows = words.count(found.rows, "row")
     notes = [
-        f"{'Together they hold' if len(found) > 1 else 'It holds'} {words.percent(found.recall)} "
-        f"of all {_NOUNS[subject.kind]} ({found.matching:,} of {found.labelled:,}). "
-        f"Of {'their' if len(found) > 1 else 'its'} {words.count(found.rows, 'row')}, "
-        f"{words.percent(found.precision)} {verb}, against {base} of all."
+        f"{they_hold} {words.percent(found.recall)} of all {_NOUNS[subject.kind]} "
+        f"({found.matching:,} of {found.labelled:,}). "
+        f"Of {their} {rows}, {words.percent(found.precision)} {verb}, against {base} of all."
     ]
     if found.actual_rate is not None and found.actual_base_rate is not None:
         notes.append(
@@ -354,7 +359,7 @@ def wording(found: Segments) -> Panel:
     )
 
 
-def segment_wording(segment: Segment) -> Panel:
+def _segment_wording(segment: Segment) -> Panel:
     """Word one segment on its own."""
     base = words.percent(segment.base_rate)
     return Panel(
@@ -371,12 +376,11 @@ def where(found: Segments) -> Note:
     kind = found._subject.kind
     if not found:
         return f"No short rule was found that picks out the {_NOUNS[kind]} better than chance."
-    lines = [
-        " ".join(
-            [f"{'; '.join(map(str, s.conditions))}: {_share(s)} {_VERBS[kind]}.", *_remarks(s)]
-        )
-        for s in found
-    ]
+    lines = []
+    for segment in found:
+        conditions = "; ".join(map(str, segment.conditions))
+        finding = f"{conditions}: {_share(segment)} {_VERBS[kind]}."
+        lines.append(" ".join([finding, *_remarks(segment)]))
     recall = words.percent(found.recall)
     return Listing(f"On held-out rows, {recall} of the {_NOUNS[kind]} lie where:", lines)
 
@@ -432,20 +436,23 @@ def _directions(segment: Segment) -> list[str]:
         return [averages(segment.predicted_mean, segment.actual_mean, segment.direction)]
     if segment.direction is None or segment.direction_share is None:
         return []
-    subject, share = segment._subject, words.percent(segment.direction_share)
+    subject = segment._subject
+    share = words.percent(segment.direction_share)
     if isinstance(segment.direction, str):
         mistake = f"the prediction is {segment.direction} than the true value"
         change = f"the new model is {segment.direction}"
     else:
         names = dict(subject.class_names)
         old, new = (words.value(names.get(label, label)) for label in segment.direction)
-        mistake, change = f"the model predicts {new} and the truth is {old}", f"{old} becomes {new}"
+        mistake = f"the model predicts {new} and the truth is {old}"
+        change = f"{old} becomes {new}"
     how = mistake if subject.kind == "mistake" else change
     return [f"In {share} of its {_NOUNS[subject.kind]}, {how}."]
 
 
 def _why_none(found: Segments) -> str:
-    kind, rows = found._subject.kind, words.count(found.held_out, "held-out row")
+    kind = found._subject.kind
+    rows = words.count(found.held_out, "held-out row")
     if found.labelled == 0:
         trained = " Use rows that the model was not trained on." if kind == "mistake" else ""
         return f"There are no {_NOUNS[kind]} in this table.{trained}"
