@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal, NamedTuple, NoReturn
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, NoReturn
 
 import pandas as pd
 
@@ -14,10 +14,9 @@ from whytree._render.panel import Entry, Panel
 from whytree._render.strips import background_of
 from whytree._results.base import ColumnKind, Result
 from whytree._results.usage import RowOutcome
-from whytree._statements.claims import Claim, given, stored_prediction
-from whytree._stored import stamp, stored_cell, stored_row
-
-VERSION = 1
+from whytree._statements.claims import Claim, given
+from whytree._stored.codec import NOT_STORED, PERSONAL, Stored, written
+from whytree._stored.values import Cell, OneRow, Prediction
 
 DOMAINS = {
     "observed": (
@@ -42,13 +41,13 @@ class Change(NamedTuple):
     """
 
     feature: str
-    old: Any
-    new: Any
+    old: Cell
+    new: Cell
     cost: float
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Counterfactual(Result):
+class Counterfactual(Result, format="counterfactual", version=2):
     """What would have to change for the model to give another answer.
 
     It has no truth value: compare `status`, or test `row` for None.
@@ -95,18 +94,19 @@ class Counterfactual(Result):
     status: Literal["optimal", "feasible", "impossible", "unknown"]
     changes: tuple[Change, ...] = ()
     cost: float | None = None
-    alternatives: tuple["Counterfactual", ...] = ()
-    prediction: Any = None
+    prediction: Prediction = None
     prediction_name: str | None = None
-    original_prediction: Any
+    original_prediction: Prediction
     goal: Claim
     away: bool
     domain: Literal["observed", "any"]
     constrained: bool
     caveats: tuple[str, ...] = ()
     fingerprint: str
-    _row: pd.DataFrame | None = field(default=None, compare=False)
-    _views: tuple[ColumnView, ...] = field(default=(), compare=False)  # per change, its old value
+    alternatives: tuple["Counterfactual", ...] = ()
+    _row: Annotated[OneRow | None, PERSONAL] = field(default=None, compare=False)
+    # Per change, its old value.
+    _views: Annotated[tuple[ColumnView, ...], NOT_STORED] = field(default=(), compare=False)
 
     def __bool__(self) -> NoReturn:
         raise MisuseError("A counterfactual has no truth value. Test its status, or its row.")
@@ -116,42 +116,22 @@ class Counterfactual(Result):
         """The changed row as a one-row frame, confirmed by the live model, or None."""
         return None if self._row is None else self._row.copy()
 
-    def to_dict(self, *, include_row: bool = False) -> dict[str, Any]:
-        """Return the result as a versioned dictionary that `json.dumps` can write.
+    @property
+    def _class_names(self) -> Annotated[dict[Any, str], Stored(since=2)]:
+        return self.goal._class_names
 
-        Parameters
-        ----------
-        include_row : bool, default False
-            Also store the whole changed row. The changed columns' old values are always stored.
+    def _oldest_version(self, include_row: bool) -> int:
+        """`prediction_name` names a single class. Only version 2 can name several."""
+        return 2 if isinstance(self.prediction, tuple) and self._class_names else 1
 
-        Returns
-        -------
-        dict
-        """
-        row = None if self._row is None or not include_row else stored_row(self._row)
-        return {
-            **stamp("counterfactual", VERSION),
-            "status": self.status,
-            "changes": self._stored_changes(),
-            "cost": self.cost,
-            "prediction": stored_prediction(self.prediction),
-            "prediction_name": self.prediction_name,
-            "original_prediction": stored_prediction(self.original_prediction),
-            "goal": self.goal._stored(),
-            "away": self.away,
-            "domain": self.domain,
-            "constrained": self.constrained,
-            "caveats": [*self.caveats],
-            "fingerprint": self.fingerprint,
-            "alternatives": [other.to_dict(include_row=include_row) for other in self.alternatives],
-            **({"row": row} if include_row else {}),
-        }
+    @staticmethod
+    def _restore(fields: dict[str, Any], version: int) -> None:
+        name = fields["prediction_name"]
+        own = {} if name is None else {fields["prediction"]: name}
+        fields["goal"] = fields["goal"]._named(fields["_class_names"] or own)
 
     def _wording(self) -> Panel:
         return wording(self)
-
-    def _stored_changes(self) -> list[dict[str, Any]]:
-        return [dict(zip(Change._fields, map(stored_cell, c), strict=True)) for c in self.changes]
 
     def _columns_used(self) -> list[str]:
         return [change.feature for change in self.changes]
@@ -164,7 +144,7 @@ class Counterfactual(Result):
             "prediction": self.original_prediction,
             "status": self.status,
             "text": self._wording().one_line(),
-            "changes": json.dumps(self._stored_changes()),
+            "changes": json.dumps([*map(written, self.changes)]),
             "new_prediction": self.prediction,
             "cost": self.cost,
         }
