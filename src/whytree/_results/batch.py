@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar, overload
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple, TypeVar, overload
 
 import pandas as pd
 
@@ -11,21 +11,28 @@ from whytree._columns.tables import inferred
 from whytree._render.panel import Wording, tone_of
 from whytree._results.base import Block, Listed, Result
 from whytree._results.usage import summary
-from whytree._stored import stamp
+from whytree._stored.codec import Stored
+from whytree._stored.values import Category, MalformedError
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 R = TypeVar("R", bound=Result)
 
-VERSION = 1
 
 PRINTED = 5  # results, in text
 LISTED = 10  # and in HTML
 
 
-class Batch(Result, Sequence[R]):
+class _StoredBatch(NamedTuple):
+    labels: Annotated[list[Category], Stored("index")]
+    results: list[Result]
+
+
+class Batch(Result, Sequence[R], format="batch"):
     """One result per row of a table, in order. Index it by position."""
+
+    _limited = False  # a table may have any number of rows
 
     def __init__(self, results: Iterable[R], index: pd.Index, columns: Iterable[str]) -> None:
         self._results = results if isinstance(results, Block) else Listed(tuple(results))
@@ -79,23 +86,21 @@ class Batch(Result, Sequence[R]):
         """Return the table's columns before pandas has guessed their types."""
         return self._results.columns(self._names)
 
-    def to_dict(self, *, include_row: bool = False) -> dict[str, Any]:
-        """Return all results as a versioned dictionary that `json.dumps` can write.
-
-        Parameters
-        ----------
-        include_row : bool, default False
-            Passed on to each result's `to_dict`.
-
-        Returns
-        -------
-        dict
-            Index labels that are not text or whole numbers are written as text.
-        """
+    def _to_stored(self) -> _StoredBatch:
         labels = [x if isinstance(x, str | int) else str(x) for x in self._index.tolist()]
-        each: Iterable[Any] = self._results  # every result of a row takes include_row
-        results = [result.to_dict(include_row=include_row) for result in each]
-        return {**stamp("batch", VERSION), "index": labels, "results": results}
+        return _StoredBatch(labels, list(self._results))
+
+    @classmethod
+    def _from_stored(cls, stored: _StoredBatch) -> "Batch[Any]":
+        labels, results = stored
+        if len(labels) != len(results):
+            raise MalformedError("its index does not match its results")
+        if len({result._format for result in results}) > 1:
+            raise MalformedError("its results are of several kinds")
+        columns = results[0]._table_columns(results) if results else {}
+        if results and not columns:
+            raise MalformedError("its results are not those of rows")
+        return Batch(results, pd.Index(labels), columns)
 
 
 class BatchLine(NamedTuple):
