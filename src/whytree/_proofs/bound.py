@@ -25,7 +25,10 @@ _ROWS_PER_CALL = 256
 
 
 class Bound:
-    """The searches of one thread, on some rows. The goals' levels may have a row for each."""
+    """Room for one thread's searches by the bound, on `n_rows` rows at a time.
+
+    The goals' levels are either shared, or given for each row.
+    """
 
     def __init__(self, ensemble: Ensemble, goals: Goals, n_rows: int = 1) -> None:
         n_columns = len(ensemble.columns)
@@ -82,7 +85,7 @@ class Bound:
         return self._block.boxes[0].copy()
 
     def ranked(self, box: np.ndarray) -> list[int]:
-        """List the columns that have a condition, those whose loss would cost the most first."""
+        """List the columns that have a condition, by how much the bound falls without each."""
         n_columns = len(self._first_missing)
         self._block.boxes[0] = box
         self._run(MEASURE, [Groups(np.arange(n_columns + 1), np.arange(n_columns))])

@@ -20,7 +20,8 @@ from whytree._proofs.questions import Answer
 from whytree._statements.conditions import Condition
 
 _ROUNDING = 0.01  # a bound may give up this share of the column's spread to be a short decimal
-# Libraries split at the edges of float32 to set missing values apart, and beside zero to keep it.
+# Libraries split at the ends of float32 to set missing values apart, and next to zero to set zero
+# apart. Such bounds are replaced by readable ones.
 _HUGE, _TINY = 1e30, 1e-30
 
 _MOST_KEPT = 50_000  # conditions, at about a kilobyte each
@@ -40,7 +41,10 @@ def condition_on(context: Context, i: int, **fields: Any) -> Condition:
 
 
 def short_end(observed: Observed, end: float, side: int, value: float = math.nan) -> float:
-    """Return a lower (side -1) or an upper (1) end, losing no background row nor the value."""
+    """Round a lower (side -1) or an upper (side 1) end inwards, to a short decimal.
+
+    The range keeps all its background rows, and the value.
+    """
     if math.isinf(end):
         return end
     at = observed.distinct.searchsorted(end if side > 0 else before(end), side="right")
@@ -49,10 +53,11 @@ def short_end(observed: Observed, end: float, side: int, value: float = math.nan
     return side * _short_upper(observed, side * end, max(held, default=-math.inf)) + 0.0
 
 
-def only_value(observed: Observed, lower: float, upper: float) -> float | None:
-    """Return the one value of a column with few that a range holds, if the range says no more.
+def _only_value(observed: Observed, lower: float, upper: float) -> float | None:
+    """Return the only value in a range, for a column that has few values. Otherwise None.
 
-    "At least 4" says more of a count whose greatest value is 4.
+    A count that has no upper bound stays a range: "at least 4" covers more than "is 4", even if 4
+    is the greatest value seen.
     """
     inside = [value for value in observed.few or () if lower <= value <= upper]
     top_count = upper == math.inf and len(observed.few or ()) > 2
@@ -60,6 +65,7 @@ def only_value(observed: Observed, lower: float, upper: float) -> float | None:
 
 
 def _short_upper(observed: Observed, end: float, held: float) -> float:
+    """Return a short decimal that is at most `end`, and at least the value `held`."""
     if observed.few and math.isfinite(held):
         return min(held, end)
     if end > _HUGE and abs(held) < _HUGE:
@@ -76,7 +82,11 @@ def _short_upper(observed: Observed, end: float, held: float) -> float:
 
 
 class _Usual(NamedTuple):
-    """A column's condition for all rows that have the same box there, and a value in its range."""
+    """A condition that rows can share: those whose boxes agree on its column.
+
+    A row's number must also lie from `lower` to `upper`, or else the rounded bounds would exclude
+    it.
+    """
 
     condition: Condition
     narrowed: np.ndarray | None  # the box's entry, if the condition leaves out part of it
@@ -93,14 +103,17 @@ def _usual_conditions(context: Context) -> dict[tuple[int, bytes, bool], _Usual]
 def conditions_of(
     context: Context, rows: ParsedRows, boxes: np.ndarray, columns: np.ndarray
 ) -> list[tuple[Condition, ...]]:
-    """Return what `condition_of` does for each row's `columns`, which end at a -1.
+    """Return each row's conditions, as `condition_of` makes them, and narrow the boxes likewise.
 
-    Rows mostly repeat one another's conditions, so those are looked up.
+    `columns` lists each row's columns, padded with -1. Rows mostly repeat one another's conditions,
+    so those are looked up.
     """
-    ensemble, usual = context.ensemble, _usual_conditions(context)
+    ensemble = context.ensemble
+    usual = _usual_conditions(context)
     if len(usual) > _MOST_KEPT:
         usual.clear()
-    entry, limits = ensemble.layout.entry.tolist(), _ordinary_cells(context)
+    entry = ensemble.layout.entry.tolist()
+    limits = _ordinary_cells(context)
     found: list[list[Condition]] = [[] for _ in range(len(rows))]
     places, ranks = np.nonzero(columns >= 0)
     kept = columns[places, ranks]
@@ -108,11 +121,12 @@ def conditions_of(
     numbers = {
         i: rows.values[i].tolist() for i in set(kept.tolist()) if ensemble.columns[i].numeric
     }
-    words, width = boxes.tobytes(), boxes.shape[1]
-    ordinary, gaps = cells < limits[0, kept], cells >= limits[1, kept]
-    for place, i, is_ordinary, gap in zip(
-        *(x.tolist() for x in (places, kept, ordinary, gaps)), strict=True
-    ):
+    words = boxes.tobytes()
+    width = boxes.shape[1]
+    ordinary = cells < limits[0, kept]
+    gaps = cells >= limits[1, kept]
+    items = zip(places.tolist(), kept.tolist(), ordinary.tolist(), gaps.tolist(), strict=True)
+    for place, i, is_ordinary, gap in items:
         if is_ordinary or gap:
             start = place * width
             key = i, words[8 * (start + entry[i]) : 8 * (start + entry[i + 1])], gap
@@ -130,21 +144,22 @@ def conditions_of(
 
 @once_per_explainer
 def _ordinary_cells(context: Context) -> np.ndarray:
-    """Return where each column's ordinary cells end, and where its missing ones start."""
-    columns, ranged = context.ensemble.columns, context.ensemble.layout.ranged
-    ends = [
-        column.unseen_cell if not column.numeric or (ranged[i] and not column.levels) else 0
-        for i, column in enumerate(columns)
-    ]
-    # A condition on identifiers names the row's own, so rows cannot share it.
-    ends = [
-        0 if o.personal else end for o, end in zip(context.ensemble.observed, ends, strict=True)
-    ]
-    return np.array([ends, [column.missing_cell for column in columns]])
+    """Return where each column's ordinary cells end, and where its missing ones start.
+
+    Rows in an ordinary cell can share a condition.
+    """
+    ensemble = context.ensemble
+    ends = []
+    for i, column in enumerate(ensemble.columns):
+        simple = not column.numeric or (ensemble.layout.ranged[i] and not column.levels)
+        # A condition on identifiers names the row's own, so rows cannot share it.
+        ends.append(column.unseen_cell if simple and not ensemble.observed[i].personal else 0)
+    return np.array([ends, [column.missing_cell for column in ensemble.columns]])
 
 
 def _usual(context: Context, point: np.ndarray, box: np.ndarray, i: int) -> _Usual:
-    entry, narrowed = slice(*context.ensemble.layout.entry[i : i + 2]), box.copy()
+    entry = slice(*context.ensemble.layout.entry[i : i + 2])
+    narrowed = box.copy()
     condition, (lower, upper) = _condition(context, narrowed, i, int(point[i]), math.nan)
     same = narrowed[entry].tobytes() == box[entry].tobytes()
     return _Usual(condition, None if same else narrowed[entry].copy(), lower, upper)
@@ -154,7 +169,8 @@ def rule_fields(
     context: Context, answer: Answer, row: ParsedRow, box: np.ndarray, columns: Sequence[int]
 ) -> dict[str, Any]:
     """Return the fields, other than the status, of the rule that keeps the box on these columns."""
-    ensemble, box = context.ensemble, box.copy()
+    ensemble = context.ensemble
+    box = box.copy()
     conditions = tuple(condition_of(context, row, box, column) for column in columns)
     rows = np.empty(len(ensemble.points), np.int32)
     inside = rows_inside(
@@ -183,19 +199,21 @@ def model_fields(context: Context) -> dict[str, Any]:
 
 
 def condition_of(context: Context, row: ParsedRow, box: np.ndarray, i: int) -> Condition:
-    """Return one column's condition, and take from the box what that leaves out."""
+    """Return one column's condition, and narrow the box in place to what that condition admits."""
     return _condition(context, box, i, int(row.point[i]), row.values[i])[0]
 
 
 def _condition(
     context: Context, box: np.ndarray, i: int, own: int, value: Any
 ) -> tuple[Condition, tuple[float, float]]:
-    """Also return the range of numbers for which the condition would be the same."""
-    layout, column = context.ensemble.layout, context.ensemble.columns[i]
+    """Return the condition, and the range of the row's number for which it would be the same."""
+    layout = context.ensemble.layout
+    column = context.ensemble.columns[i]
     held = loose_cells(layout, box, i)
     gaps, missing_as = _missing_cells(column, held, own)
     present = [cell for cell in held if cell < column.missing_cell]
-    run, ends = (0, -1), (-math.inf, math.inf)
+    run = (0, -1)
+    ends = (-math.inf, math.inf)
     if column.numeric:
         run = _run(context, box, i, value)
         fields, present, ends = _range(context, i, run, present, value)
@@ -205,9 +223,8 @@ def _condition(
         fields = {"categories": tuple(value if c == own else column.levels[c] for c in present)}
     else:
         fields = _categories(column, present, value, own)
-    if len(present) + len(gaps) < len(held) or (
-        column.numeric and (column.levels or not layout.ranged[i])
-    ):
+    loose_numbers = column.numeric and (column.levels or not layout.ranged[i])
+    if loose_numbers or len(present) + len(gaps) < len(held):
         clear_column(layout, box, i)
         if run[0] <= run[1]:
             add_cells(layout, box, i, *run)
@@ -217,7 +234,10 @@ def _condition(
 
 
 def _missing_cells(column: Column, held: list[int], own: int) -> tuple[list[int], tuple[str, ...]]:
-    """Admit all spellings of missing or none, unless the row needs just some."""
+    """Return the missing cells that a condition admits, and their spellings if not all.
+
+    It admits all spellings or none, unless the row itself is missing and the box holds only some.
+    """
     gaps = [cell for cell in held if cell >= column.missing_cell]
     if not gaps or len(gaps) == column.accepted[column.missing_cell :].sum():
         return gaps, ()
@@ -227,6 +247,7 @@ def _missing_cells(column: Column, held: list[int], own: int) -> tuple[list[int]
 
 
 def _categories(column: Column, present: list[int], value: Any, own: int) -> dict[str, Any]:
+    """List the admitted categories, or the excluded ones if that is shorter and means the same."""
     inside = set(present)
     names = tuple(column.levels[cell] for cell in present if cell < column.unseen_cell)
     unseen = column.unseen_cell in inside
@@ -240,7 +261,8 @@ def _categories(column: Column, present: list[int], value: Any, own: int) -> dic
 
 def _run(context: Context, box: np.ndarray, i: int, value: float) -> tuple[int, int]:
     """Return the first and last of the box's intervals that adjoin the row's value."""
-    layout, column = context.ensemble.layout, context.ensemble.columns[i]
+    layout = context.ensemble.layout
+    column = context.ensemble.columns[i]
     if layout.ranged[i] and not column.levels:
         return int(box[layout.entry[i]]), int(box[layout.entry[i] + 1])
     low = high = column.interval_of(value)
@@ -259,14 +281,12 @@ def _range(
     context: Context, i: int, run: tuple[int, int], present: list[int], value: float
 ) -> tuple[dict[str, Any], list[int], tuple[float, float]]:
     """Return a numeric condition's fields, the cells of the levels in it, and its short ends."""
-    column, observed = context.ensemble.columns[i], context.ensemble.observed[i]
+    column = context.ensemble.columns[i]
+    observed = context.ensemble.observed[i]
     levels = dict(enumerate(column.levels, len(column.uppers)))
     if run[0] > run[1]:
-        return (
-            {"categories": tuple(levels[cell] for cell in present)},
-            present,
-            (-math.inf, math.inf),
-        )
+        categories = tuple(levels[cell] for cell in present)
+        return {"categories": categories}, present, (-math.inf, math.inf)
     low, high = float(column.lowers[run[0]]), float(column.uppers[run[1]])
     # A bound is needless where the model takes nothing beyond it.
     if column.rejected and not column.accepted[: run[0]].any():
@@ -278,11 +298,11 @@ def _range(
     if after(high) in column.levels and column.cell_of(after(high)) in present:
         high = after(high)
     lower, upper = _short_end(context, i, low, -1, value), _short_end(context, i, high, 1, value)
-    only = only_value(observed, lower, upper)
+    only = _only_value(observed, lower, upper)
     if only is not None and (only == value or math.isnan(value)):
         lower = upper = only
     ends = lower, upper
-    if lower > upper:  # there is no row inside to hold them apart
+    if lower > upper:  # with no row between them, the rounded ends may cross
         lower, upper = low, high
     within = {cell: level for cell, level in levels.items() if lower <= level <= upper}
     fields: dict[str, Any] = {
@@ -296,6 +316,7 @@ def _range(
 
 
 def _short_end(context: Context, i: int, end: float, side: int, value: float) -> float:
+    """Return `short_end`, from the cache unless that would exclude the value."""
     usual = _usual_end(context, i, end, side)
     outside = side * value > side * usual
     return short_end(context.ensemble.observed[i], end, side, value) if outside else usual

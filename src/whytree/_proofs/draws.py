@@ -5,8 +5,8 @@ min(1/4, 2/columns), by that column's value in another background row. All rows 
 uniformly and independently.
 """
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
@@ -33,11 +33,11 @@ def draw_rows(n_rows: int, n_columns: int, count: int, rng: np.random.Generator)
 
 @dataclass(frozen=True, eq=False)
 class Pool:
-    """Rows of cells, labelled once for each kind of claim."""
+    """Rows of cells, and the model's answers for them, which are worked out once and kept."""
 
     cells: np.ndarray  # (columns, rows)
     # For each kind of promise, the answers for as many of the first rows as there was time for.
-    _answers: dict[tuple[Any, ...], np.ndarray] = field(default_factory=dict)
+    _answers: dict[tuple[Hashable, ...], np.ndarray] = field(default_factory=dict)
 
     @classmethod
     def drawn(cls, ensemble: Ensemble, seed: tuple[int, int]) -> "Pool":
@@ -47,7 +47,7 @@ class Pool:
         return cls(np.take_along_axis(ensemble.background.cells, rows, axis=1))
 
     def meets(self, claim: ModelClaim, deadline: Deadline = NEVER) -> np.ndarray:
-        """Say whether the model's answer meets the claim, for all rows or the first few."""
+        """Say whether the model's answer meets the claim, for as many rows as there is time for."""
         answers = self._labelled(claim, deadline)
         good = np.ones(len(answers[0]), bool)
         for promise, found in zip(claim.stated.promises, answers, strict=True):
@@ -70,9 +70,11 @@ class Pool:
 
     def _labelled(self, claim: ModelClaim, deadline: Deadline) -> list[np.ndarray]:
         """Go on labelling where the last call stopped, and return the answers for each promise."""
-        ensemble, promises = claim.ensemble, claim.stated.promises
+        ensemble = claim.ensemble
+        promises = claim.stated.promises
         known = [self._answers.get(_key(promise), np.empty(0, np.uint8)) for promise in promises]
-        done, parts = min(map(len, known)), []
+        done = min(map(len, known))
+        parts = []
         for start in range(done, self.cells.shape[1], ROWS_AT_ONCE):
             if start > 0 and deadline.passed:
                 break
@@ -87,7 +89,7 @@ class Pool:
 
 @dataclass(frozen=True)
 class Pools:
-    """The search never sees the rows on which a rule is certified."""
+    """Draws to search on, other draws to certify a rule on, and the background's own rows."""
 
     search: Pool
     certify: Pool
@@ -102,7 +104,7 @@ class Pools:
         return Pools(drawn[0], drawn[1], Pool(ensemble.background.cells))
 
 
-def _key(promise: Promise) -> tuple[Any, ...]:
+def _key(promise: Promise) -> tuple[Hashable, ...]:
     label = promise.label if promise.kind == "probability" else None
     return promise.kind, promise.output, promise.time, label
 

@@ -20,7 +20,7 @@ from whytree._models.rows import ParsedRows
 from whytree._proofs import bound
 from whytree._proofs.conditions import conditions_of, model_fields
 from whytree._proofs.questions import Question, answer_for, claims_for
-from whytree._proofs.rule import Rule
+from whytree._proofs.rule import Rule, caveats_line, sentence
 from whytree._results.base import Block
 from whytree._statements.claims import Claim
 from whytree._statements.conditions import Condition
@@ -56,8 +56,6 @@ class RuleBlock(Block[Rule]):
 
     def columns(self, names: Sequence[str]) -> dict[str, list[Any]]:
         """See `Block`."""
-        from whytree._proofs.rule import caveats_line, sentence
-
         pairs = zip(self.conditions, self.claims, strict=True)
         limits = caveats_line(self.shared["caveats"])
         return {
@@ -72,15 +70,16 @@ class RuleBlock(Block[Rule]):
         }
 
     def stored(self, include_row: bool) -> list[str]:
-        """See `Block`. Quotes are escaped inside JSON's strings, so no user's text can match."""
+        """See `Block`."""
         if include_row:
             return super().stored(include_row)
-        return [
-            compact_json(self._without_conditions(position).to_dict()).replace(
-                '"conditions":[]', f'"conditions":[{",".join([c._compact_json for c in held])}]'
-            )
-            for position, held in enumerate(self.conditions)
-        ]
+        lines = []
+        for position, held in enumerate(self.conditions):
+            bare = compact_json(self._without_conditions(position).to_dict())
+            listed = ",".join([condition._compact_json for condition in held])
+            # Quotes are escaped inside JSON's strings, so no user's text can match.
+            lines.append(bare.replace('"conditions":[]', f'"conditions":[{listed}]'))
+        return lines
 
     def _without_conditions(self, position: int) -> Rule:
         return Rule(
@@ -141,8 +140,10 @@ def proved_rule(question: Question, options: RuleOptions, row: ParsedRow) -> Rul
 
 def proved_rules(question: Question, options: RuleOptions, rows: ParsedRows) -> RuleBlock:
     """Explain a block of rows."""
-    context, ensemble = question.context, question.ensemble
-    found, left = _Found.empty(context, len(rows)), list(range(len(rows)))
+    context = question.context
+    ensemble = question.ensemble
+    found = _Found.empty(context, len(rows))
+    left = list(range(len(rows)))
     if options.effort == "fast":
         left = _search_together(question, options, rows, found)
     for position in left:
@@ -153,7 +154,7 @@ def proved_rules(question: Question, options: RuleOptions, rows: ParsedRows) -> 
         conditions,
         found.predictions,
         found.claims,
-        coverage_of(ensemble.layout, context.ensemble.background, found.boxes, found.columns),
+        coverage_of(ensemble.layout, ensemble.background, found.boxes, found.columns),
         found.minimal | (found.columns[:, 0] < 0),
         found.lower_bounds,
         found.ties,
@@ -166,7 +167,8 @@ def _search_together(
     question: Question, options: RuleOptions, rows: ParsedRows, found: _Found
 ) -> list[int]:
     """Search in one compiled call for each class. Return the rows that are too near a limit."""
-    ensemble, stages = question.ensemble, _stages(question.context, options.by)
+    ensemble = question.ensemble
+    stages = _stages(question.context, options.by)
     found.predictions[:], claims, sums = claims_for(question, rows.points)
     found.claims[:] = [claim.stated for claim in claims]
     alike: dict[object, list[int]] = {}
@@ -188,13 +190,13 @@ def _search_together(
 def _search_alone(
     question: Question, options: RuleOptions, row: ParsedRow, found: _Found, i: int
 ) -> None:
-    context, answer = question.context, answer_for(question, row)
-    claim, stages = answer.claim.sufficient, _stages(context, options.by)
-    found.predictions[i], found.claims[i], found.ties[i] = (
-        answer.prediction,
-        claim.stated,
-        answer.tie,
-    )
+    context = question.context
+    answer = answer_for(question, row)
+    claim = answer.claim.sufficient
+    stages = _stages(context, options.by)
+    found.predictions[i] = answer.prediction
+    found.claims[i] = claim.stated
+    found.ties[i] = answer.tie
     if answer.doubtful:
         box = claim.ensemble.whole.copy()
         keep_paths(claim.ensemble.trees, row.point, claim.ensemble.trees.roots, box)
@@ -211,7 +213,8 @@ def _search_alone(
     if not answer.claim.goals_refute:  # then a failed proof does not show a condition to be needed
         found.minimal[i] = False
         found.lower_bounds[i] = 0
-    found.boxes[i], found.columns[i, : len(columns)] = box, columns
+    found.boxes[i] = box
+    found.columns[i, : len(columns)] = columns
 
 
 @once_per_explainer

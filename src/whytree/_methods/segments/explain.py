@@ -30,7 +30,7 @@ _MOST_DRAWS = 16_384
 _MOST_DRAWN_VALUES = 20_000_000
 _REAL_WEIGHT = 0.25  # the real rows weigh at least this much beside all the drawn ones
 _FOUND_LEVEL = 0.002  # the chance of reporting anything when the labels are random
-_SEGMENT_LEVEL = 0.05  # at which each segment must then beat the base rate
+_SEGMENT_LEVEL = 0.05  # the level at which each segment must then beat the base rate
 
 
 @dataclass(frozen=True, eq=False)
@@ -173,7 +173,7 @@ def _range(
     lower = upper = None
     if taken[-1] < column.size - 1:
         rest = values >= (low if taken[0] > FIRST else -np.inf)
-        upper = high = _upper_bound(values[rest], gains[rest], high, slack)
+        upper = _upper_bound(values[rest], gains[rest], high, slack)
     if taken[0] > FIRST:
         rest = values <= (np.inf if upper is None else upper)
         lower = 0.0 - _upper_bound(-values[rest], gains[rest], -low, slack)
@@ -181,7 +181,7 @@ def _range(
 
 
 def _upper_bound(values: np.ndarray, gains: np.ndarray, start: float, slack: float) -> float:
-    """Return the roundest limit up to which the values gain nearly the most."""
+    """Return the roundest upper bound that gains within `slack` of the most, or else `start`."""
     distinct, places = np.unique(values, return_inverse=True)
     if len(distinct) < 2:
         return start

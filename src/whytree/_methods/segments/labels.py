@@ -32,32 +32,40 @@ _CHANGE_RULES = 5
 _CHANGE_CONDITIONS = 4
 
 
-def segments(context: Context, options: SegmentOptions, X: Any) -> Segments:
+def segments(context: Context, options: SegmentOptions, X: Table) -> Segments:
     """See `Explainer.segments`."""
     errors = options.errors
     question = Question.of(context, options, without="tolerance")
     _check_request(question, options.y, errors, options.tolerance)
     claim = _claim(question, options.prediction, errors)
     frame = model_frame(context, X, "X")
-    rows, true = read_table(context, X)[0], truths(question, options.y, X, len(frame))
+    rows = read_table(context, X)[0]
+    true = truths(question, options.y, X, len(frame))
     if errors:  # a row whose true answer is not known is neither right nor wrong
         known = np.flatnonzero([answer is not None for answer in true])
-        frame, rows, true = frame.iloc[known], rows.take(known), [true[i] for i in known]
+        frame = frame.iloc[known]
+        rows = rows.take(known)
+        true = [true[i] for i in known]
     if len(rows) < 2:
         raise InputError(f"Segments need rows to search and to hold out, and got {len(rows)}.")
     if claim is not None and not errors:
-        columns = context.ensemble.tested_columns  # any other could only stand in for these
+        columns = context.ensemble.tested_columns  # the answer depends on no others
         labels = _answers(claim, rows, columns, true)
     else:
         columns = list(range(len(context.ensemble.columns)))
         labels = _mistakes(question, claim, rows, true, options.tolerance)
-    table = columns_of(context, frame, rows, columns)
+    table = Columns(
+        frame,
+        [condition_on(context, i) for i in columns],
+        [rows.values[i] for i in columns],
+        [context.view(i, None) for i in columns],
+    )
     found = find_segments(
         table, labels, options.max_rules, options.max_conditions, context.random_state
     )
     ensemble = context.ensemble
     segments = tuple(replace(segment, _front=ensemble.deriver) for segment in found)
-    notes = (*caveats(context, rows), *ensemble.derivations)
+    notes = (*_caveats(context, rows), *ensemble.derivations)
     return replace(found, _segments=segments, caveats=notes)
 
 
@@ -89,7 +97,7 @@ def changed_segments(
 
     def of_drawn(sources: np.ndarray) -> np.ndarray:
         older, newer = (
-            drawn_points(rows, some, sources[[places[own[i]] for i in some]])
+            _drawn_points(rows, some, sources[[places[own[i]] for i in some]])
             for rows, own, some in zip(tables, keys, tested, strict=True)
         )
         return differ(older, newer)
@@ -113,12 +121,15 @@ def changed_segments(
 
 
 def _given_and_used(ensemble: Ensemble) -> list[int]:
-    """Two models may derive other things under one name, so only users' columns are shared."""
+    """List the users' own columns that a model uses.
+
+    Derived columns are left out, since two models may derive different things under one name.
+    """
     tested = set(ensemble.tested_columns).intersection(ensemble.settable_columns)
     return sorted(tested | ensemble.tied_columns)
 
 
-def caveats(context: Context, rows: ParsedRows) -> tuple[str, ...]:
+def _caveats(context: Context, rows: ParsedRows) -> tuple[str, ...]:
     """Warn if these are the background rows."""
     if not np.array_equal(rows.points, context.ensemble.points):
         return ()
@@ -127,16 +138,7 @@ def caveats(context: Context, rows: ParsedRows) -> tuple[str, ...]:
     )
 
 
-def columns_of(
-    context: Context, frame: pd.DataFrame, rows: ParsedRows, chosen: list[int]
-) -> Columns:
-    """Return the columns that conditions may use."""
-    blanks = [condition_on(context, i) for i in chosen]
-    views = [context.view(i, None) for i in chosen]
-    return Columns(frame, blanks, [rows.values[i] for i in chosen], views)
-
-
-def drawn_points(rows: ParsedRows, columns: list[int], sources: np.ndarray) -> np.ndarray:
+def _drawn_points(rows: ParsedRows, columns: list[int], sources: np.ndarray) -> np.ndarray:
     """Return the cells of drawn rows, given the real row behind each of these columns' values."""
     points = np.repeat(rows.points[:1], sources.shape[1], axis=0)
     points[:, columns] = rows.points[sources.T, columns]
@@ -178,7 +180,7 @@ def _claim(question: Question, prediction: Any, errors: bool) -> ModelClaim | No
 
 def _answers(claim: ModelClaim, rows: ParsedRows, columns: list[int], true: list[Any]) -> Labels:
     def of_drawn(sources: np.ndarray) -> np.ndarray:
-        return Pool(drawn_points(rows, columns, sources).T).meets(claim)
+        return Pool(_drawn_points(rows, columns, sources).T).meets(claim)
 
     actual = np.array([np.nan if x is None else _is_true(claim.stated, x) for x in true], float)
     flags = Pool(rows.points.T).meets(claim)
@@ -202,8 +204,10 @@ def _mistakes(
     true: list[Any],
     tolerance: float | None,
 ) -> Labels:
-    context, index = question.context, question.outputs[0]
-    output, sums = context.ensemble.outputs[index], sums_of(context.ensemble.trees, rows.points)
+    context = question.context
+    index = question.outputs[0]
+    output = context.ensemble.outputs[index]
+    sums = sums_of(context.ensemble.trees, rows.points)
     if isinstance(output, ClassOutput):
         answers = [output.classes[i] for i in output.decision.of(sums)]
         flags = np.array([a != b for a, b in zip(answers, true, strict=True)])
@@ -216,7 +220,8 @@ def _mistakes(
         flags = misses > tolerance
     if claim is not None:
         flags &= Pool(rows.points.T).meets(claim)
-    stated, names = None if claim is None else claim.stated, tuple(context.class_names.items())
+    stated = None if claim is None else claim.stated
+    names = tuple(context.class_names.items())
     subject = Subject("mistake", stated, tolerance, context.output_names[index], names)
     classes = isinstance(output, ClassOutput)
     numbers = None if classes else (np.array(answers), np.array(true, float))
