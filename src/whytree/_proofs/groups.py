@@ -59,7 +59,7 @@ def grouped_for_table(
     context: Context, table: "Table | None", apart: Iterable[Any] = ()
 ) -> Context:
     """Return a grouped context without the groups that some row of a user's table breaks."""
-    return grouped(context, [*apart, *broken_by(context, table)])
+    return grouped(context, [*apart, *_broken_by(context, table)])
 
 
 def grouped_for_row(context: Context, row: Row, apart: Iterable[Any] = ()) -> Context:
@@ -72,14 +72,14 @@ def grouped_for_row(context: Context, row: Row, apart: Iterable[Any] = ()) -> Co
 
 def trusted(context: Context, table: Table) -> Context:
     """Return the context that no longer recognises the groups which a table breaks."""
-    broken = broken_by(context, table)
+    broken = _broken_by(context, table)
     if not broken:
         return context
     kept = tuple(group for group in groups_of(context) if group.dummy_names[0] not in broken)
     return replace(context, ensemble=replace(context.ensemble, recognised=kept))
 
 
-def broken_by(context: Context, table: "Table | None") -> list[str]:
+def _broken_by(context: Context, table: "Table | None") -> list[str]:
     """List the dummies of the groups that some row of a table breaks."""
     if table is None or not groups_of(context):
         return []

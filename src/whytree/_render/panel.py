@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import ClassVar, NamedTuple
 
+from whytree import _words as words
 from whytree._columns.observed import Distribution
 from whytree._render.strips import NO_BACKGROUND, Strip, Values, shown, strip
-from whytree._statements.conditions import Condition
+from whytree._statements.conditions import LEFT_OUT, Condition, Edit
 
 
 class Wording(ABC):
@@ -162,3 +163,25 @@ def tone_of(status: str) -> str:
     if status in ("proved", "optimal", "impossible"):
         return "proved"
     return status if status in ("estimated", "refuted") else "unknown"
+
+
+def for_row(sentence: str, row: int | None, changes: Sequence[Edit], discreet: bool) -> Note:
+    """End a sentence with a real row and its changes: if `discreet`, without its old values."""
+    sentence = f"{sentence} for the background's row {row}"
+    if not changes:
+        return f"{sentence}."
+    if discreet or any(edit.old == LEFT_OUT for edit in changes):
+        settings = [
+            f"{words.name(edit.feature)} set to {words.cell(edit.new, edit.new_as)}"
+            for edit in changes
+        ]
+        return f"{sentence} with {words.series(settings)}."
+    these = "this change" if len(changes) == 1 else "these changes"
+    return Listing(f"{sentence} after {these}:", [*map(_change, changes)])
+
+
+def _change(edit: Edit) -> str:
+    """Write one change, such as "age: 35 -> 42"."""
+    old = words.cell(edit.old, edit.old_as)
+    new = words.cell(edit.new, edit.new_as)
+    return f"{words.name(edit.feature)}: {old} -> {new}"

@@ -39,7 +39,7 @@ from whytree._models.ensemble import Ensemble
 from whytree._models.outputs import ClassOutput
 from whytree._models.readers.reading import SurvivalCurves
 from whytree._models.rows import ParsedRows, model_frame
-from whytree._proofs.groups import broken_by, grouped, runs
+from whytree._proofs.groups import grouped, grouped_for_table, runs
 from whytree._proofs.plan import Plan, explain_table
 from whytree._proofs.questions import Question, truths
 from whytree._proofs.rule import Rule
@@ -273,7 +273,7 @@ def _probabilities(
 
 def _imitation(question: Question, frame: pd.DataFrame) -> Imitation | None:
     """Fit a concept tree to one class or value on the background, and score it on these rows."""
-    context = grouped(question.context, broken_by(question.context, frame))
+    context = grouped_for_table(question.context, frame)
     ensemble = context.ensemble_at(question.ensemble.outputs[0].time)
     output = ensemble.outputs[question.outputs[0]]
     classes = isinstance(output, ClassOutput)

@@ -12,7 +12,7 @@ from whytree._columns.observed import Distribution
 from whytree._methods.checks import verdict
 from whytree._methods.checks.verdict import Checked
 from whytree._proofs.rule import IfThen, if_then
-from whytree._render.panel import Note
+from whytree._render.panel import Note, for_row
 from whytree._statements.claims import (
     Promise,
     amount,
@@ -193,7 +193,7 @@ def example(
         write = percentage if is_share(about) else words.number
         first, second = map(write, _told_apart(pair.predictions, tolerance))
     sentence = f"{lead}when {words.series(moves)}, {subject(about)} goes from {first} to {second},"
-    return verdict.for_row(sentence, pair.source_row, pair.changes, discreet)
+    return for_row(sentence, pair.source_row, pair.changes, discreet)
 
 
 def names(columns: Sequence[str]) -> str:

@@ -10,10 +10,10 @@ from whytree import _words as words
 from whytree._columns.observed import ColumnView
 from whytree._errors import MisuseError
 from whytree._proofs.rule import IfThen, entries, if_then
-from whytree._render.panel import Entry, Listing, Note
+from whytree._render.panel import Entry, Note, for_row
 from whytree._results.base import Result
 from whytree._statements.claims import Claim, given
-from whytree._statements.conditions import LEFT_OUT, Condition, Edit
+from whytree._statements.conditions import Condition, Edit
 from whytree._stored.codec import NOT_STORED, Stored
 from whytree._stored.values import OneRow, Prediction
 
@@ -141,25 +141,3 @@ def refutation(verdict: Verdict, lead: str, discreet: bool = False) -> list[Note
     if not verdict.realistic:
         notes.append(f"A search {OBSERVED} found no counterexample.")
     return notes
-
-
-def for_row(sentence: str, row: int | None, changes: Sequence[Edit], discreet: bool) -> Note:
-    """End a sentence with a real row and its changes: if `discreet`, without its old values."""
-    sentence = f"{sentence} for the background's row {row}"
-    if not changes:
-        return f"{sentence}."
-    if discreet or any(edit.old == LEFT_OUT for edit in changes):
-        settings = [
-            f"{words.name(edit.feature)} set to {words.cell(edit.new, edit.new_as)}"
-            for edit in changes
-        ]
-        return f"{sentence} with {words.series(settings)}."
-    these = "this change" if len(changes) == 1 else "these changes"
-    return Listing(f"{sentence} after {these}:", [*map(change, changes)])
-
-
-def change(edit: Edit) -> str:
-    """Write one change, such as "age: 35 -> 42"."""
-    old = words.cell(edit.old, edit.old_as)
-    new = words.cell(edit.new, edit.new_as)
-    return f"{words.name(edit.feature)}: {old} -> {new}"

@@ -9,7 +9,6 @@ import pandas as pd
 
 from whytree import _words as words
 from whytree._errors import InputError, listing
-from whytree._methods.checks.verdict import for_row
 from whytree._options import check_choice
 from whytree._proofs.rule import (
     IfThen,
@@ -21,7 +20,7 @@ from whytree._proofs.rule import (
     notes,
     remarks,
 )
-from whytree._render.panel import Note
+from whytree._render.panel import Note, for_row
 from whytree._statements.claims import given
 from whytree._statements.conditions import Edit
 from whytree._stored.codec import NOT_STORED, PERSONAL, Stored
