@@ -5,13 +5,13 @@ A user declares them with `one_hot`, or they are recognised by their names and v
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
 from whytree._columns.columns import Column, Dummy
-from whytree._errors import InputError
+from whytree._errors import InputError, listing
 
 BROKEN = -1  # the cell of a row that is not zeros and at most one 1
 _NO_DUMMY = "(none)"  # the value of a group in which no column is set
@@ -29,7 +29,31 @@ _OVERLAPS = 3
 _DOUBTED_OVERLAPS = 7
 
 
-def group_of(name: str, members: Sequence[str], positions: dict[str, int], prefix: str) -> Column:
+def one_hot_groups(spec: object, names: Sequence[str]) -> list[Column]:
+    """Check the `one_hot` option, and return its groups."""
+    if not isinstance(spec, Mapping) or not all(map(pd.api.types.is_list_like, spec.values())):
+        raise InputError("one_hot must map each group's name to a list of its dummy columns.")
+    positions = {name: i for i, name in enumerate(names)}
+    taken = set()
+    groups = []
+    for group, listed in spec.items():
+        members = [str(name) for name in listed]
+        if not members or any(name not in positions for name in members):
+            unknown = listing(name for name in members if name not in positions)
+            raise InputError(f"one_hot[{group!r}] must list the model's columns, not [{unknown}].")
+        for name in members:
+            if name in taken:
+                raise InputError(f"one_hot lists the column {name!r} twice.")
+            taken.add(name)
+        prefix = f"{group}_" if all(name.startswith(f"{group}_") for name in members) else ""
+        groups.append(_group_of(str(group), members, positions, prefix))
+    clashes = [group.name for group in groups if group.name in positions.keys() - taken]
+    if clashes:
+        raise InputError(f"The one_hot group {listing(clashes)} has another column's name.")
+    return groups
+
+
+def _group_of(name: str, members: Sequence[str], positions: dict[str, int], prefix: str) -> Column:
     """Return a one-hot group, whose categories are its dummies' names without the prefix."""
     dummies = tuple(Dummy(m.removeprefix(prefix), m, positions[m]) for m in members)
     levels = tuple(dummy.category for dummy in dummies)
@@ -73,7 +97,7 @@ def recognise(frame: pd.DataFrame) -> tuple[Column, ...]:
             name = re.sub(f"{_SEPARATOR.pattern}+$", "", shared)
             while not name or name in positions or name in groups:
                 name += " (dummies)"
-            groups[name] = group_of(name, members, positions, shared)
+            groups[name] = _group_of(name, members, positions, shared)
             for member in members:
                 del free[member]
     return tuple(sorted(groups.values(), key=lambda group: group.position))

@@ -10,7 +10,7 @@ import pandas as pd
 import scipy.sparse
 
 from whytree._columns.columns import SPELLINGS, Column, spelling_of
-from whytree._columns.dummies import group_of, group_values
+from whytree._columns.dummies import group_values
 from whytree._columns.tables import (
     as_categories,
     as_number,
@@ -20,7 +20,6 @@ from whytree._columns.tables import (
     select,
     to_library,
 )
-from whytree._errors import InputError, listing
 from whytree._types import Row, Table
 
 _HUGE = 1e38  # from here on, a library may reject a number
@@ -161,30 +160,6 @@ class Schema:
         if self.library is not None:
             return to_library(frame, self.library)
         return frame if self.by_name else frame.to_numpy()
-
-
-def one_hot_groups(spec: object, names: Sequence[str]) -> list[Column]:
-    """Check the `one_hot` option, and return its groups."""
-    if not isinstance(spec, Mapping) or not all(map(pd.api.types.is_list_like, spec.values())):
-        raise InputError("one_hot must map each group's name to a list of its dummy columns.")
-    positions = {name: i for i, name in enumerate(names)}
-    taken = set()
-    groups = []
-    for group, listed in spec.items():
-        members = [str(name) for name in listed]
-        if not members or any(name not in positions for name in members):
-            unknown = listing(name for name in members if name not in positions)
-            raise InputError(f"one_hot[{group!r}] must list the model's columns, not [{unknown}].")
-        for name in members:
-            if name in taken:
-                raise InputError(f"one_hot lists the column {name!r} twice.")
-            taken.add(name)
-        prefix = f"{group}_" if all(name.startswith(f"{group}_") for name in members) else ""
-        groups.append(group_of(str(group), members, positions, prefix))
-    clashes = [group.name for group in groups if group.name in positions.keys() - taken]
-    if clashes:
-        raise InputError(f"The one_hot group {listing(clashes)} has another column's name.")
-    return groups
 
 
 def _rounds(value: float, dtype: np.dtype) -> bool:

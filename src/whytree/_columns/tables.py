@@ -3,7 +3,8 @@
 import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Literal
 
 import narwhals as nw
 import numpy as np
@@ -15,7 +16,7 @@ from whytree._errors import InputError, listing
 from whytree._types import Row, Table
 
 _NARROW_FLOATS = (np.dtype(np.float32), np.dtype(np.float16))
-ROWS = 250  # in a sample of the background, unless a caller needs another size
+SAMPLE_ROWS = 250  # in a sample of the background, unless a caller needs another size
 
 
 def plain(value: Any) -> Any:
@@ -113,8 +114,46 @@ def to_library(frame: pd.DataFrame, library: Any) -> Any:
     return nw.from_arrow(arrow, backend=library).to_native()
 
 
+@dataclass(frozen=True)
+class Form:
+    """A kind of table, in which a step or a model takes its rows."""
+
+    kind: Literal["pandas", "foreign", "array", "sparse"]
+    labels: tuple[Any, ...] = ()  # of a frame's columns
+    dtype: Any = None  # of an array; None for integers, since proofs also cover fractions
+    flat: bool = False  # a Series or a one-dimensional array
+    library: Any = None  # a foreign frame's
+
+    @classmethod
+    def of(cls, table: Any) -> "Form":
+        """Return a table's form."""
+        if isinstance(table, pd.Series):
+            return cls("pandas", (table.name,), flat=True)
+        if isinstance(table, pd.DataFrame):
+            return cls("pandas", tuple(table.columns))
+        if has_names(table):
+            return cls("foreign", tuple(column_names(table)), library=library_of(table))
+        if scipy.sparse.issparse(table):
+            return cls("sparse", dtype=table.dtype if table.dtype.kind == "f" else None)
+        array = np.asarray(table)
+        dtype = None if array.dtype.kind in "biu" else array.dtype
+        return cls("array", dtype=object if array.dtype.kind == "U" else dtype, flat=array.ndim < 2)
+
+    def write(self, frame: pd.DataFrame) -> Any:
+        """Return a copy of a frame in this form. Steps may write into what they are given."""
+        if self.kind == "sparse":
+            return scipy.sparse.csr_matrix(frame.to_numpy(self.dtype))
+        if self.kind == "array":
+            array = frame.to_numpy(self.dtype, copy=True)
+            return array[:, 0] if self.flat else array
+        frame = frame.set_axis(list(self.labels), axis="columns").copy()
+        if self.kind == "pandas":
+            return frame.iloc[:, 0] if self.flat else frame
+        return to_library(frame, self.library)
+
+
 def form_of(table: Any, names: Sequence[str]) -> tuple[object, ...]:
-    """Return a table's library and the types of these columns. Tables of one form predict alike."""
+    """Return a table's library and these columns' types. Tables alike in both predict alike."""
     library = type(table).__module__.partition(".")[0]
     if scipy.sparse.issparse(table):  # XGBoost tells a stored zero from an absent entry
         return library, table.dtype, bool(table.tocsr().data.all())
@@ -249,6 +288,6 @@ def _check_present(present: Collection[str], names: Sequence[str], what: str) ->
         raise InputError(f"{what} lacks the column {listing(absent)}; it has {held}.")
 
 
-def sample_rows(count: int, most: int = ROWS) -> np.ndarray:
+def sample_rows(count: int, most: int = SAMPLE_ROWS) -> np.ndarray:
     """Return the positions of at most so many rows, spread evenly over `count`."""
     return np.unique(np.linspace(0, count - 1, min(count, most)).astype(np.intp))

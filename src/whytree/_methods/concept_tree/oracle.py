@@ -11,15 +11,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator, is_regressor
 from sklearn.exceptions import NotFittedError
 
-from whytree._columns.tables import (
-    as_frame,
-    has_names,
-    is_missing,
-    library_of,
-    plain,
-    select,
-    to_library,
-)
+from whytree._columns.tables import Form, as_frame, has_names, is_missing, library_of, plain, select
 from whytree._errors import InputError, UnsupportedModelError, listing
 from whytree._methods.concept_tree.tree import Response
 from whytree._options import check_choice, share
@@ -39,13 +31,15 @@ class Oracle:
         frame = as_frame(table, "X") if fitted is None else select(table, fitted, "X")
         self.columns: tuple[str, ...] = tuple(frame.columns)
         self._dtypes = frame.dtypes.to_dict()
-        self._labels = list(self.columns)
-        self._library = library_of(table)
-        self._array = fitted is None and (not has_names(table) or _fitted_on_array(model, table))
-        if isinstance(table, pd.DataFrame):
+        self._form = Form("pandas", self.columns)
+        self._schema = None  # the types of another library's frame
+        if fitted is None and (not has_names(table) or _fitted_on_array(model, table)):
+            self._form = Form("array")
+        elif isinstance(table, pd.DataFrame):
             original = {str(label): label for label in table.columns}
-            self._labels = [original[name] for name in self.columns]
-        elif self._library is not None:
+            self._form = Form("pandas", tuple(original[name] for name in self.columns))
+        elif has_names(table):
+            self._form = Form("foreign", self.columns, library=library_of(table))
             self._schema = dict(nw.from_native(table, eager_only=True).schema)
 
     def ask(self, frame: pd.DataFrame) -> list[Any]:
@@ -82,12 +76,11 @@ class Oracle:
         return chances[:, classes.index(label)]
 
     def _native(self, frame: pd.DataFrame) -> Any:
-        if self._array:
-            return frame.to_numpy(copy=True)
-        if self._library is None:
-            return frame.set_axis(self._labels, axis="columns")
+        table = self._form.write(frame)
+        if self._schema is None:
+            return table
         casts = (nw.col(name).cast(self._schema[name]) for name in self.columns)
-        return nw.from_native(to_library(frame, self._library)).select(casts).to_native()
+        return nw.from_native(table).select(casts).to_native()
 
 
 class Labeller:

@@ -44,7 +44,7 @@ class Decisive(NamedTuple):
     position: int  # of this one among them
 
 
-class _Trial(NamedTuple):
+class _FactorTrial(NamedTuple):
     row: int
     factors: int
     sums: np.ndarray
@@ -92,7 +92,7 @@ def _trials(
     typical: ParsedRows,
     ranks: np.ndarray,
     counts: np.ndarray,
-) -> list[_Trial]:
+) -> list[_FactorTrial]:
     """List each row's first change of the answer, after any that rounding leaves in doubt.
 
     Where derived columns follow the factors, only the user's model can tell, so all are listed.
@@ -110,7 +110,7 @@ def _trials(
             verdict = claims[row].judge(sums)
             sure = verdict == FAILS and ensemble.independent
             if verdict == FAILS or (verdict != HOLDS and claims[row].steady):
-                trials.append(_Trial(row, factors, sums, sure))
+                trials.append(_FactorTrial(row, factors, sums, sure))
             if sure:
                 going_on[place] = False
         left = left[going_on]

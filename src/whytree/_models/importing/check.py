@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from whytree._columns.columns import SPELLINGS, Column
-from whytree._columns.tables import ROWS, sample_rows
+from whytree._columns.tables import SAMPLE_ROWS, sample_rows
 from whytree._engine.arrays import COLUMN, CUT, LEAF
 from whytree._engine.boxes import box_of
 from whytree._engine.reach import KEPT, UPPER_END, aim_points, mark_leaves
@@ -34,9 +34,9 @@ _EXACT = 4  # rows on which a link is held to its stated error
 def near_the_background(ensemble: Ensemble, rng: np.random.Generator) -> Iterator[Values]:
     """Yield background rows that were moved to thresholds, categories and missing values."""
     rows = sample_rows(len(ensemble.points))
-    yield _at_thresholds(ensemble, rng.choice(rows, 2 * ROWS), rng)
+    yield _at_thresholds(ensemble, rng.choice(rows, 2 * SAMPLE_ROWS), rng)
     for spelling in (None, *SPELLINGS):
-        if values := _with_loose_cells(ensemble, rng.choice(rows, ROWS), spelling, rng):
+        if values := _with_loose_cells(ensemble, rng.choice(rows, SAMPLE_ROWS), spelling, rng):
             yield values
 
 

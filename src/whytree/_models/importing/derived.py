@@ -10,7 +10,7 @@ import pandas as pd
 from sklearn.pipeline import Pipeline
 
 from whytree import _limits
-from whytree._columns.tables import has_names, sample_rows
+from whytree._columns.tables import Form, has_names, sample_rows
 from whytree._models.ensemble import Ensemble
 from whytree._models.importing import fingerprint
 from whytree._models.importing.members import Part
@@ -20,7 +20,6 @@ from whytree._models.readers.boosters import Behind
 from whytree._models.readers.registry import Parts, take_apart
 from whytree._models.steps.front import Entrance, Front, OtherInputsError, StandIn, Whole
 from whytree._models.steps.opaque import (
-    Form,
     check_rows_apart,
     handed_on,
     holds,

@@ -14,10 +14,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from whytree import _limits
 from whytree._columns.columns import Column
-from whytree._columns.dummies import recognise
+from whytree._columns.dummies import one_hot_groups, recognise
 from whytree._columns.floats import as_float64
 from whytree._columns.observed import Observed
-from whytree._columns.schema import Schema, one_hot_groups
+from whytree._columns.schema import Schema
 from whytree._columns.tables import (
     as_frame,
     as_numbers,

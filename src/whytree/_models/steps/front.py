@@ -16,10 +16,10 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.metaestimators import available_if
 
-from whytree._columns.tables import as_frame, column_names, has_names, select
+from whytree._columns.tables import Form, as_frame, column_names, has_names, select
 from whytree._errors import InputError, UnsupportedModelError, first_line
 from whytree._models.live import on_one_thread
-from whytree._models.steps.opaque import Form, cast, read, unchanged
+from whytree._models.steps.opaque import cast, read, unchanged
 from whytree._models.steps.pipeline import OwnStep
 from whytree._models.steps.sources import Route, Source, Trace, follow
 

@@ -4,8 +4,7 @@ import copy
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,13 +12,11 @@ import scipy.sparse
 
 from whytree._columns.columns import spelling_of
 from whytree._columns.tables import (
+    Form,
     as_categories,
     as_frame,
     as_numbers,
-    column_names,
     has_names,
-    library_of,
-    to_library,
 )
 from whytree._errors import UnsupportedModelError
 from whytree._models.steps.pipeline import OwnStep
@@ -29,44 +26,6 @@ _ROWS = 4  # rows that get each odd value in a trial, and rows that are transfor
 _NUMBERS = ((0, -1, 1, 10**9, -(10**9)), (0.123456789, 1e-30, 1e30, -1e30), (np.nan,), (np.inf,))
 _OTHERS = ((" An Unseen Value ",), ("",), (np.nan,), (None,), (pd.NA,))
 _ROUNDING = 1e-4  # relative. A product of matrices rounds otherwise for another number of rows
-
-
-@dataclass(frozen=True)
-class Form:
-    """A kind of table."""
-
-    kind: Literal["pandas", "foreign", "array", "sparse"]
-    labels: tuple[Any, ...] = ()  # of a frame's columns
-    dtype: Any = None  # of an array; None for integers, since proofs also cover fractions
-    flat: bool = False  # a Series or a one-dimensional array
-    library: Any = None  # a foreign frame's
-
-    @classmethod
-    def of(cls, table: Any) -> "Form":
-        """Return a table's form."""
-        if isinstance(table, pd.Series):
-            return cls("pandas", (table.name,), flat=True)
-        if isinstance(table, pd.DataFrame):
-            return cls("pandas", tuple(table.columns))
-        if has_names(table):
-            return cls("foreign", tuple(column_names(table)), library=library_of(table))
-        if scipy.sparse.issparse(table):
-            return cls("sparse", dtype=table.dtype if table.dtype.kind == "f" else None)
-        array = np.asarray(table)
-        dtype = None if array.dtype.kind in "biu" else array.dtype
-        return cls("array", dtype=object if array.dtype.kind == "U" else dtype, flat=array.ndim < 2)
-
-    def write(self, frame: pd.DataFrame) -> Any:
-        """Return a copy of a frame in this form. Steps may write into what they are given."""
-        if self.kind == "sparse":
-            return scipy.sparse.csr_matrix(frame.to_numpy(self.dtype))
-        if self.kind == "array":
-            array = frame.to_numpy(self.dtype, copy=True)
-            return array[:, 0] if self.flat else array
-        frame = frame.set_axis(list(self.labels), axis="columns").copy()
-        if self.kind == "pandas":
-            return frame.iloc[:, 0] if self.flat else frame
-        return to_library(frame, self.library)
 
 
 def read(table: Any) -> pd.DataFrame:
