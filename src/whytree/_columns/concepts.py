@@ -13,7 +13,6 @@ from whytree._columns.columns import Column
 from whytree._columns.tables import as_frame, as_numbers, has_names, is_missing, repeated
 from whytree._errors import InputError, listing
 from whytree._options import check_choice
-from whytree._stored import Fields
 
 Groups = list[tuple[str, tuple[str, ...]]]
 Measure = str | Callable[[np.ndarray, np.ndarray], float]
@@ -50,15 +49,6 @@ class Concepts:
                 f"No concept holds the column {column!r}. They hold {listing(self._owners)}."
             )
         return self._owners[column]
-
-    def to_list(self) -> list[dict[str, Any]]:
-        """Return the groups as they are written inside a stored result."""
-        return [{"name": name, "columns": list(columns)} for name, columns in self.groups]
-
-    @classmethod
-    def from_fields(cls, groups: list[Fields]) -> "Concepts":
-        """Read what `to_list` wrote."""
-        return cls(tuple((group.get("name", str), group.items("columns", str)) for group in groups))
 
     @cached_property
     def _owners(self) -> dict[str, str]:

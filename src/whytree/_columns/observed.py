@@ -9,7 +9,6 @@ import numpy as np
 
 from whytree._columns.columns import Column
 from whytree._columns.tables import plain
-from whytree._stored import NONE, NUMBER, SCALAR, Fields, stored_cell
 
 WITHHELD = "(withheld)"
 _SHARED = 5  # a value in this many rows is a category, as "none" may be among free text
@@ -126,22 +125,3 @@ class ColumnView:
     feature: str
     value: Any
     distribution: Distribution
-
-    def _stored(self) -> dict[str, Any]:
-        return {
-            "feature": self.feature,
-            "value": stored_cell(self.value),
-            "edges": [*self.distribution.edges],
-            "categories": [*map(stored_cell, self.distribution.categories)],
-            "counts": [*self.distribution.counts],
-            "missing": self.distribution.missing,
-        }
-
-    @classmethod
-    def _load(cls, stored: Fields) -> "ColumnView":
-        edges, categories = stored.items("edges", *NUMBER), stored.items("categories", *SCALAR)
-        counts = stored.items("counts", int)
-        if len(counts) != (len(edges) - 1 if edges else len(categories)):
-            raise stored.error("a histogram's counts do not fit its bars")
-        distribution = Distribution(edges, categories, counts, stored.get("missing", int))
-        return cls(stored.get("feature", str), stored.get("value", *SCALAR, NONE), distribution)

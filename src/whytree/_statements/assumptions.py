@@ -7,11 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from whytree._columns.columns import SPELLINGS
 from whytree._columns.tables import as_frame, as_numbers, column_names, has_names, select
 from whytree._statements.conditions import Condition, fault_in_spellings
-from whytree._stored import NONE, Fields, storable
-from whytree._stored.values import SCALAR, Category
+from whytree._stored.values import Category
 
 
 @dataclass(frozen=True)
@@ -46,29 +44,6 @@ class Assumption:
         if len(self.names) != len(self.positions):
             return "an assumption's names and positions do not match"
         return fault_in_spellings(self.missing_as)
-
-    def stored(self) -> dict[str, Any]:
-        """Return it for JSON."""
-        return {
-            "names": [*self.names],
-            "positions": [*self.positions],
-            "categories": None if self.categories is None else [*map(storable, self.categories)],
-            "missing_as": [*self.missing_as],
-            "one_hot": self.one_hot,
-        }
-
-    @classmethod
-    def load(cls, fields: Fields, n_inputs: int) -> "Assumption":
-        """Read what `stored` returned."""
-        listed = fields.get("categories", list, NONE) is not None
-        names, positions = fields.items("names", str), fields.items("positions", int)
-        missing_as = fields.items("missing_as", str)
-        if len(names) != len(positions) or not all(0 <= at < n_inputs for at in positions):
-            raise fields.error("an assumption's names and positions do not match")
-        if not set(missing_as) <= set(SPELLINGS):
-            raise fields.error(f"'missing_as' may hold only {tuple(SPELLINGS)}")
-        categories = fields.items("categories", *SCALAR) if listed else None
-        return cls(names, positions, categories, missing_as, fields.get("one_hot", bool))
 
 
 def all_hold(assumptions: Sequence[Assumption], table: Any) -> np.ndarray:

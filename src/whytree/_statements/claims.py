@@ -1,20 +1,17 @@
 """What a rule promises about the model's answer."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cached_property
 from typing import Any, Literal
 
 from whytree import _words as words
-from whytree._stored import NONE, NUMBER, Fields, storable
-from whytree._stored.values import SCALAR, MalformedError
+from whytree._stored.values import MalformedError
 
 Kind = Literal["class", "probability", "value", "risk", "survival"]
 # What a column's effect on the answer is measured in.
 Unit = Literal["score", "amount", "approximate amount", "ratio"]
-KINDS = ("class", "probability", "value", "risk", "survival")
-_NUMBERS = ("lower", "upper", "tolerance", "threshold", "time")
 
 
 @dataclass(frozen=True)
@@ -57,25 +54,6 @@ class Promise:
         above = self.lower is None or self.lower <= answer
         return bool(above and (self.upper is None or answer <= self.upper))
 
-    @classmethod
-    def _load(cls, stored: Fields) -> "Promise":
-        numbers = {key: stored.get(key, *NUMBER, NONE) for key in _NUMBERS}
-        promise = cls(
-            stored.choice("kind", KINDS),
-            stored.get("output", int),
-            stored.get("output_name", str, NONE),
-            stored.get("label", *SCALAR, NONE),
-            stored.get("label_name", str, NONE),
-            **{key: None if number is None else float(number) for key, number in numbers.items()},
-        )
-        if (
-            (promise.label is None) == (promise.kind in ("class", "probability"))
-            or (promise.lower is None and promise.upper is None) != (promise.kind == "class")
-            or (promise.time is None) == (promise.kind == "survival")
-        ):
-            raise stored.error(f"its label, limits or time do not fit a {promise.kind} claim")
-        return promise
-
 
 @dataclass(frozen=True, repr=False)
 class Claim:
@@ -117,27 +95,6 @@ class Claim:
             ):
                 raise MalformedError(f"its label, limits or time do not fit a {promise.kind} claim")
         return cls(promises)
-
-    def _stored(self) -> list[dict[str, Any]]:
-        return [{f.name: storable(getattr(p, f.name)) for f in fields(p)} for p in self.promises]
-
-    @classmethod
-    def _load(cls, stored: Fields) -> "Claim":
-        promises = tuple(map(Promise._load, stored.children("claim")))
-        if not promises:
-            raise stored.error("its claim is empty")
-        return cls(promises)
-
-
-def stored_prediction(prediction: Any) -> Any:
-    """Return a prediction for JSON. That of a model with several outputs becomes a list."""
-    return [*map(storable, prediction)] if isinstance(prediction, tuple) else storable(prediction)
-
-
-def load_prediction(stored: Fields, key: str = "prediction") -> Any:
-    """Invert `stored_prediction`."""
-    found = stored.get(key, *SCALAR, list)
-    return stored.items(key, *SCALAR) if isinstance(found, list) else found
 
 
 Writer = Callable[[Claim, Any], str]  # writes an answer, as `given` does

@@ -22,9 +22,8 @@ from whytree._columns.tables import (
     select,
 )
 from whytree._errors import InputError, listing
-from whytree._stored import NONE, NUMBER, Fields, storable, stored_cell, stored_row
 from whytree._stored.codec import PERSONAL, Stored, compact_json, written
-from whytree._stored.values import SCALAR, Category, Cell, Rows
+from whytree._stored.values import Category, Cell, Rows
 
 LEFT_OUT = "(not stored)"  # a loaded edit's old value, if it was stored without the row
 
@@ -158,50 +157,6 @@ class Condition:
         inside[codes < 0] = [self._admits(value) for value in values[codes < 0]]
         return inside
 
-    def _stored(self) -> dict[str, Any]:
-        return {
-            "feature": self.feature,
-            "lower": storable(self.lower),
-            "upper": storable(self.upper),
-            "lower_inclusive": self.lower_inclusive,
-            "upper_inclusive": self.upper_inclusive,
-            "excluded": [*map(storable, self.excluded)],
-            "categories": None if self.categories is None else [*map(storable, self.categories)],
-            "missing": self.missing,
-            "missing_as": [*self.missing_as],
-            "position": self.position,
-            "dummies": [dummy._asdict() for dummy in self.dummies],
-            "concept": self.concept,
-            **({"derived_by": self.derived_by} if self.derived_by else {}),
-        }
-
-    @classmethod
-    def _load(cls, fields: Fields) -> "Condition":
-        lower, upper = (fields.get(key, *NUMBER, NONE) for key in ("lower", "upper"))
-        listed = fields.get("categories", list, NONE) is not None
-        if not set(fields.items("missing_as", str)) <= set(SPELLINGS):
-            raise fields.error(f"'missing_as' may hold only {tuple(SPELLINGS)}")
-        return cls(
-            fields.get("feature", str),
-            None if lower is None else float(lower),
-            None if upper is None else float(upper),
-            fields.get("lower_inclusive", bool),
-            fields.get("upper_inclusive", bool),
-            fields.items("excluded", *(SCALAR if lower is None and upper is None else NUMBER)),
-            fields.items("categories", *SCALAR) if listed else None,
-            fields.get("missing", bool),
-            fields.items("missing_as", str),
-            fields.get("position", int, NONE),
-            tuple(
-                Dummy(
-                    dummy.get("category", str), dummy.get("name", str), dummy.get("position", int)
-                )
-                for dummy in fields.children("dummies")
-            ),
-            fields.get("concept", str, NONE),
-            fields.get("derived_by", str) if "derived_by" in fields.data else None,
-        )
-
 
 def fault_in_spellings(missing_as: Sequence[str]) -> str | None:
     """Say what is wrong with the stored spellings of a missing value, if anything."""
@@ -319,10 +274,6 @@ class Edit:
     old_as: Annotated[str | None, Stored(personal=True, optional=True, after="old")] = None
     new_as: Annotated[str | None, Stored(optional=True)] = None
 
-    def _stored(self, include_old: bool = True) -> dict[str, Any]:
-        old = _side("old", self.old, self.old_as) if include_old else {}
-        return {"feature": self.feature, **old, **_side("new", self.new, self.new_as)}
-
 
 @dataclass(frozen=True, kw_only=True)
 class Pair:
@@ -349,19 +300,3 @@ class Pair:
     def _frame(self) -> pd.DataFrame | None:
         """Return both rows, unless the pair was stored without them."""
         return None if self._rows is None else self._rows.copy()
-
-    def _stored(self, include_row: bool) -> dict[str, Any]:
-        stored = {
-            "source_row": self.source_row,
-            "changes": [edit._stored(include_row) for edit in self.changes],
-            "moves": [edit._stored() for edit in self.moves],
-            "predictions": [*map(storable, self.predictions)],
-        }
-        if include_row:
-            stored["rows"] = [stored_row(self._rows.iloc[[i]]) for i in range(2)]
-        return stored
-
-
-def _side(key: str, value: Any, spelling: str | None) -> dict[str, Any]:
-    spelled = {} if spelling is None else {f"{key}_as": spelling}
-    return {key: stored_cell(value), **spelled}

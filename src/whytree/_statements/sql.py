@@ -16,7 +16,7 @@ from whytree._errors import InputError
 from whytree._options import check_choice
 from whytree._statements.assumptions import Assumption
 from whytree._statements.conditions import Condition
-from whytree._stored import SCALAR
+from whytree._stored.values import SCALAR
 
 DialectName = Literal["sqlite", "duckdb", "postgresql", "mysql", "bigquery", "spark"]
 

@@ -21,7 +21,7 @@ from whytree._errors import InputError, listing
 from whytree._files import draft_of
 from whytree._proofs.rule import Rule
 from whytree._results.batch import Batch
-from whytree._stored import Fields, stamp
+from whytree._stored.codec import stamp, version_of
 from whytree._tables.fields import number_of
 from whytree._tables.tables import CsvDialect, ParquetTable, open_text
 
@@ -125,17 +125,19 @@ def _whole_folder(folder: Path) -> tuple[list[Path], str]:
     if UNFINISHED in (place.suffix, place.parent.suffix):
         raise _not_whole(folder, "its run is unfinished, and --resume goes on with it")
     try:
-        manifest = Fields.open(
-            json.loads((folder / MANIFEST).read_bytes()), "output", _MANIFEST_VERSION
-        )
+        manifest = json.loads((folder / MANIFEST).read_bytes())
     except (FileNotFoundError, json.JSONDecodeError, UnicodeError, RecursionError) as error:
         raise _not_whole(folder, f"its {MANIFEST} is missing or damaged") from error
+    version = version_of(manifest, "output", _MANIFEST_VERSION)
+    parts = manifest.get("parts", {})
+    if not isinstance(parts, dict) or not isinstance(manifest.get("the model"), str):
+        raise _not_whole(folder, f"its {MANIFEST} is missing or damaged")
     found = {path.name for path in folder.iterdir() if not path.name.startswith((".", "_"))}
-    if manifest.data["version"] == 1:
+    if version == 1:
         count = sum(bool(re.fullmatch(r"part-\d+\.parquet", name)) for name in found)
         hashes = dict.fromkeys(map(part_name, range(count)))
-    elif "parts" in manifest.data:
-        hashes = manifest.get("parts", dict)
+    elif "parts" in manifest:
+        hashes = parts
     else:
         raise _not_whole(folder, "its run is unfinished")
     if lost := sorted(hashes.keys() - found):
@@ -145,7 +147,7 @@ def _whole_folder(folder: Path) -> tuple[list[Path], str]:
     for name, written in hashes.items():
         if written not in (None, digest([folder / name])):
             raise _not_whole(folder, f"{name} is damaged, or comes from another run")
-    return [folder / name for name in hashes], manifest.get("the model", str)
+    return [folder / name for name in hashes], manifest["the model"]
 
 
 def _not_whole(path: Path, cause: object) -> InputError:

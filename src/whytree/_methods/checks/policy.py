@@ -35,7 +35,6 @@ from whytree._proofs.rule import Rule
 from whytree._proofs.written import column_index, written_conditions
 from whytree._results.batch import Batch
 from whytree._statements.conditions import Condition
-from whytree._stored import Fields
 
 Policy = str | os.PathLike[str] | Mapping[str, Any] | Rule | Sequence[Rule]
 
@@ -204,14 +203,10 @@ def _check_sizes(policy: Mapping[str, Any]) -> None:
 def _rules(stored: Any) -> list[tuple[str, Rule]]:
     """Name the rules of a stored or a live rule, batch or list."""
     if isinstance(stored, Mapping) and stored.get("format") == "whytree.batch":
-        fields = Fields(stored, "stored batch")
-        labels = fields.get("index", list)
-        found = fields.get("results", list)
-        if len(labels) != len(found):
-            raise fields.error("its index does not match its results")
-        return [
-            (f"row {label}", Rule.from_dict(one)) for label, one in zip(labels, found, strict=True)
-        ]
+        batch: Batch[Rule] = Batch.from_dict(stored)
+        if not all(isinstance(one, Rule) for one in batch):
+            raise InputError("This stored batch holds other results than rules.")
+        return [(f"row {label}", one) for label, one in zip(batch.index, batch, strict=True)]
     if isinstance(stored, Mapping | Rule):
         return [("The rule", stored if isinstance(stored, Rule) else Rule.from_dict(dict(stored)))]
     if not isinstance(stored, Sequence | Batch) or not all(isinstance(x, Rule) for x in stored):

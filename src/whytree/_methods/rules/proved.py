@@ -24,7 +24,7 @@ from whytree._proofs.rule import Rule, caveats_line, sentence
 from whytree._results.base import Block
 from whytree._statements.claims import Claim
 from whytree._statements.conditions import Condition
-from whytree._stored import compact_json
+from whytree._stored.codec import compact_json
 
 _MOST_ROWS = 1024
 _NODES_PER_BLOCK = 2**24  # rows times nodes: about a second
