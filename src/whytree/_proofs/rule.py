@@ -202,7 +202,8 @@ class Rule(Result, format="rule", version=3):
 
     @classmethod
     def _class_for(cls, data: Mapping[str, Any]) -> type["Rule"]:
-        kinds = {kind._method: kind for kind in (Rule, *Rule.__subclasses__())}
+        classes: list[type[Rule]] = [Rule, *Rule.__subclasses__()]
+        kinds = {kind._method: kind for kind in classes}
         method = data.get("method", "rule")  # a missing field is reported when they are all read
         if not isinstance(method, str) or method not in kinds:
             raise MalformedError(f"'method' is {method!r:.60}, not one of {tuple(kinds)}")

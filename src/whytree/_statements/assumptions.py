@@ -24,7 +24,8 @@ class Assumption:
 
     def holds(self, frame: pd.DataFrame) -> np.ndarray:
         """Say which rows meet it, in those of its columns that the frame has."""
-        inside, present = np.ones(len(frame), bool), [name for name in self.names if name in frame]
+        inside = np.ones(len(frame), bool)
+        present = [name for name in self.names if name in frame]
         for name in present:
             column = frame[name]
             if column.dtype.kind in "iuf":  # libraries read any gap among numbers as NaN

@@ -148,7 +148,8 @@ class Condition:
             valid = np.isin(flags, (0, 1)).all(axis=1) & (flags.sum(axis=1) <= 1)
             return valid & np.where(flags.any(axis=1), flags[:, allowed].any(axis=1), self.unseen)
         if self._bounded:
-            numbers, (low, high) = as_numbers(frame[self.feature]), self._span
+            numbers = as_numbers(frame[self.feature])
+            low, high = self._span
             inside = (low <= numbers) & (numbers <= high) & ~np.isin(numbers, self.excluded)
             return inside | (np.isnan(numbers) & self.missing)
         values = frame[self.feature].to_numpy(dtype=object)

@@ -32,7 +32,8 @@ def _doubling(mark: str, text: str) -> str:
     return mark + text.replace(mark, 2 * mark) + mark
 
 
-_standard_name, _standard_string = partial(_doubling, '"'), partial(_doubling, "'")
+_standard_name = partial(_doubling, '"')
+_standard_string = partial(_doubling, "'")
 
 
 def _escaping(mark: str, text: str) -> str:
@@ -67,7 +68,8 @@ def _in_binary(number: float) -> str:
     whole_steps, rest = divmod(abs(exponent - 53), 62)
     first = f"CAST({int(fraction * 2**53)} AS DOUBLE PRECISION)"
     factors = [first, *[str(2**62)] * whole_steps, str(2**rest)]
-    return f"({(' * ' if exponent > 53 else ' / ').join(factors)})"
+    operator = " * " if exponent > 53 else " / "
+    return f"({operator.join(factors)})"
 
 
 def _by_arithmetic(number: float) -> str:
@@ -197,7 +199,8 @@ def _assumed(assumptions: Sequence[Assumption], own: Sequence[Condition]) -> Ite
     by_name = {condition.feature: condition for condition in own if not condition.dummies}
     grouped = {dummy.name for condition in own for dummy in condition.dummies}
     for assumption in assumptions:
-        names, missing = assumption.names, bool(assumption.missing_as)
+        names = assumption.names
+        missing = bool(assumption.missing_as)
         if assumption.one_hot:
             if not grouped.issuperset(names):
                 yield Condition("", dummies=tuple(map(Dummy, names, names, assumption.positions)))
@@ -245,7 +248,7 @@ def _condition(condition: Condition, sql: SqlDialect) -> str:
         return f"{gap} OR ({tests})" if condition.missing else f"NOT ({gap}) AND {tests}"
     # The tests are NULL for just the missing values.
     false, true = sql.truths
-    return f"({tests}) IS {f'NOT {false}' if condition.missing else true}"
+    return f"({tests}) IS NOT {false}" if condition.missing else f"({tests}) IS {true}"
 
 
 def _tests(value: str, condition: Condition, sql: SqlDialect) -> Iterator[str]:
