@@ -144,7 +144,7 @@ class Inputs:
                 columns[name] = column.decode(name, table)
                 if None in columns[name]:
                     raise WrongAnswerError("broken dummies", table.to_string())
-            elif case.container == "pandas":  # an example may need a fraction among integers
+            elif case.container in ("pandas", "array"):  # it may need a fraction among integers
                 types[name] = replace(column, values=table[name])
         return cls.of(replace(case, columns=types), columns)
 

@@ -59,6 +59,8 @@ def counterfactual(rng, trial):
         told = {x.feature: [x.new] for x in found.changes if x.feature in trial.plain}
         others = {name: shown[name] for name in shown if name not in trial.plain}
         changed = Inputs.of(trial.case, dict(row.frame.items()) | told | others)
+        if trial.case.container == "array":  # its columns have lost their own types
+            changed = Inputs.shown_by(trial.case, found.row.assign(**told))
         fails = changed.keeping(found.goal) == found.away
         changed.refute(fails | bool(told.keys() & fixed), "false counterfactual", found)
     if found.status in ("optimal", "impossible"):
