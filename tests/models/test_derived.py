@@ -195,7 +195,7 @@ def test_verify_refutes_only_with_raw_rows(name):
 
 def test_a_column_that_feeds_a_step_is_never_proved_harmless():
     _, explainer = built("ratio")
-    model = explainer._context.ensemble.whole_model.model
+    model = explainer._context.ensemble.user_model.model.model
     assert explainer.verify_monotone("loan", "increasing").status in ("unknown", "refuted")
     for column in ("income", "age"):
         verdict = explainer.verify_monotone(column, "increasing")

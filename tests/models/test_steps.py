@@ -53,7 +53,7 @@ def engine(path, **options):
 def assert_cells_are_right(model, X, columnwise=None):
     """The model gives one answer in each cell, and raises just in the rejected ones."""
     ensemble = import_model(model, X, vouched=vouched_steps(model, columnwise))
-    assert ensemble.front is None  # every step was followed
+    assert ensemble.independent  # every step was followed
     for column in (column for column in ensemble.columns if column.numeric):
         cuts = column.uppers[abs(column.uppers) < 1e20]
         near = (cuts[:, None] + np.spacing(cuts)[:, None] * np.arange(-40, 41)).ravel()

@@ -100,7 +100,7 @@ class Context(SameRelease):
                 "It takes your word that these steps work on one column at a time and keep or "
                 f"reverse its order: {', '.join(self.ensemble.columnwise)}."
             )
-        return (*caveats, *(self.ensemble.front.caveats if self.ensemble.front else ()))
+        return (*caveats, *(self.ensemble._front.caveats if self.ensemble._front else ()))
 
     @cached_property
     def distributions(self) -> dict[str, Distribution]:

@@ -35,7 +35,7 @@ class Ensemble:
     live: Live
     estimator: Any  # the final estimator, behind any preprocessing
     fingerprint: str
-    values: Sequence[np.ndarray]  # the background, per raw column
+    values: Sequence[np.ndarray]  # the background, per column
     points: np.ndarray  # (rows, columns) the background's cells
     observed: tuple[Observed, ...]
     feature_columns: np.ndarray  # the raw column behind each of the estimator's inputs
@@ -47,9 +47,9 @@ class Ensemble:
     by_position: bool  # the model ignores a frame's column names
     columnwise: tuple[str, ...] = ()  # the steps that the user vouched for
     recognised: tuple[Column, ...] = ()  # groups of its columns that look like dummies
-    # With derived columns, `live` takes them beside the raw ones, and `whole_model` is the user's.
-    front: Front | None = None
-    whole_model: Whole | None = None
+    # With derived columns, `live` takes them beside the raw ones. `_whole_model` derives its own.
+    _front: Front | None = None
+    _whole_model: Whole | None = None
     _at_time: dict[float, "Ensemble"] = field(default_factory=dict, init=False)
 
     @property
@@ -64,7 +64,7 @@ class Ensemble:
 
     @property
     def columns(self) -> tuple[Column, ...]:
-        """The raw columns."""
+        """The columns that users give, and then any derived ones."""
         return self.schema.columns
 
     @property
@@ -75,32 +75,27 @@ class Ensemble:
     @property
     def given_names(self) -> tuple[str, ...]:
         """The input columns that users give."""
-        return self.schema.names if self.front is None else self.front.names
-
-    @property
-    def as_whole(self) -> "Ensemble":
-        """The same trees, with the user's whole pipeline as the live model."""
-        return replace(self, live=Live(self.whole_model, self.outputs))
+        return self.schema.names if self._front is None else self._front.names
 
     @property
     def independent(self) -> bool:
         """Whether every combination of cells is an input. Derived columns rule some out."""
-        return self.front is None
+        return self._front is None
 
     @property
     def deriver(self) -> Deriver | None:
         """What a rule or a segment needs to test users' rows, if their own columns will not do."""
-        return self.front
+        return self._front
 
     @property
     def derivations(self) -> tuple[str, ...]:
         """Sentences that name the derived columns."""
-        return () if self.front is None else self.front.derivations
+        return () if self._front is None else self._front.derivations
 
     @property
     def handed_on(self) -> dict[int, str]:
         """By position, the inputs that a step is believed to leave unchanged, and that step."""
-        return {} if self.front is None else self.front.handed_on
+        return {} if self._front is None else self._front.handed_on
 
     @cached_property
     def settable_columns(self) -> list[int]:
@@ -110,10 +105,10 @@ class Ensemble:
     @cached_property
     def tied_columns(self) -> frozenset[int]:
         """The settable columns that cannot change without a derived one that the trees test."""
-        if self.front is None:
+        if self._front is None:
             return frozenset()
         tested = [self.columns[i] for i in self.tested_columns]
-        inputs = self.front.behind([column.position for column in tested if column.derived_by])
+        inputs = self._front.behind([column.position for column in tested if column.derived_by])
         return frozenset(
             i
             for i, column in enumerate(self.columns)
@@ -154,20 +149,20 @@ class Ensemble:
 
     def frame(self, values: Sequence[np.ndarray]) -> pd.DataFrame:
         """Write rows as the user would give them."""
-        if self.front is None:
+        if self._front is None:
             return self.schema.frame(values)
-        return self.front.typed(self.schema.frame(values, cast=False))
+        return self._front.typed(self.schema.frame(values, cast=False))
 
     def row_frame(self, values: Sequence[Any]) -> pd.DataFrame:
         """Write one row as the user would give it, in types that hold its values."""
-        if self.front is None:
+        if self._front is None:
             return self.schema.row_frame(values, cast=not self.schema.is_unusual(values))
         return self.frame(as_columns(self.columns, values))
 
     @property
     def user_model(self) -> Live:
         """The user's own model, which derives any columns itself."""
-        return self.live if self.front is None else Live(self.whole_model, self.outputs)
+        return self.live if self._front is None else Live(self._whole_model, self.outputs)
 
     def answers(self, frame: pd.DataFrame) -> list[np.ndarray]:
         """Return, per output, each row's label or number from the user's own model."""

@@ -74,13 +74,13 @@ def real_refutation(
     With no derived columns, that is the very pair that was given.
     """
     ensemble = region.ensemble
-    if ensemble.front is None:
+    if ensemble._front is None:
         return pair
     values = ensemble.schema.read_table(pair._rows)
     places, rows = completed(ensemble, values)
     if len(places) < 2 or outside(region, rows).any():
         return None
-    changes = tuple(edit for edit in pair.changes if edit.feature not in ensemble.front.steps)
+    changes = tuple(edit for edit in pair.changes if edit.feature not in ensemble._front.steps)
     real = _answered(claim, values, pair.source_row, changes, pair.moves)
     return real if _breaks(claim, direction, real) else None
 

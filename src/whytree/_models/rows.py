@@ -58,7 +58,7 @@ def read_row(context: Context, row: Any, probabilities: bool = False) -> ParsedR
     With `probabilities`, its types must leave those unchanged too, and not only its class.
     """
     ensemble = context.ensemble
-    if (front := ensemble.front) is not None:
+    if (front := ensemble._front) is not None:
         table = front.widen(_one_row(front, row))
         return _confirmed(context, _rows(context, table), table, probabilities).row(0)
     found = _row(context, row)
@@ -72,7 +72,7 @@ def read_table(
     """Check a user's table against the model. Return its rows and their labels."""
     ensemble = context.ensemble
     frame = model_frame(context, table)
-    if ensemble.front is not None:
+    if ensemble._front is not None:
         table = frame
     try:
         rows = _rows(context, frame)
@@ -93,7 +93,7 @@ def read_lists(
 ) -> ParsedRows:
     """Check rows that were parsed from a file, and so have no types of their own."""
     frame = pd.DataFrame(lists, columns=context.ensemble.given_names, dtype=object)
-    front = context.ensemble.front
+    front = context.ensemble._front
     if front is None:
         return _confirmed(context, _rows(context, frame), None, probabilities)
     table = front.widen(front.typed(frame))
@@ -102,7 +102,7 @@ def read_lists(
 
 def model_frame(context: Context, table: Any, what: str = "The table") -> pd.DataFrame:
     """Return the model's columns of a user's table, with any derived ones after them."""
-    front = context.ensemble.front
+    front = context.ensemble._front
     frame = select(table, context.ensemble.given_names, what)
     if front is None:
         return frame
@@ -129,7 +129,7 @@ def completed(
     Return the places of the rows that the model's steps take, and those rows. `points` are the
     cells of `values`, if they are known.
     """
-    front = ensemble.front
+    front = ensemble._front
     columns = ensemble.columns
     if front is None:
         rows = ParsedRows(values, points_of(columns, values) if points is None else points)

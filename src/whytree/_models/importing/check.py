@@ -204,7 +204,7 @@ def check_front(ensemble: Ensemble, sample: pd.DataFrame) -> None:
     """Refuse a model with derived columns unless the whole of it agrees with its two halves."""
     values = ensemble.schema.read_table(sample)
     points = points_of(ensemble.columns, values)
-    for _, error in confirm_table(ensemble.as_whole, sample, values, points, True):
+    for _, error in confirm_table(ensemble, sample, values, points, True):
         raise UnsupportedModelError(
             "whytree's copy of this pipeline, with derived columns, gives other answers than the "
             "pipeline itself, so it will prove nothing."

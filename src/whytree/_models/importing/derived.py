@@ -113,8 +113,8 @@ class OpaqueSteps:
             ensemble,
             schema=replace(ensemble.schema, columns=columns),
             fingerprint=fingerprint.with_front(ensemble.fingerprint, front),
-            front=front,
-            whole_model=Whole(self._live, front),
+            _front=front,
+            _whole_model=Whole(self._live, front),
         )
 
     def _uncut(self) -> _Stage:

@@ -74,8 +74,8 @@ def _read_and_check(asked: _Import, background: Table) -> Ensemble:
         warn_of_order(member.ensemble, opaque.table)
     if whole.combined:
         check_joined(joined, slots)
-    if ensemble.front is not None:
-        check_front(ensemble, ensemble.front.widen(opaque.sample))
+    if ensemble._front is not None:
+        check_front(ensemble, ensemble._front.widen(opaque.sample))
     return ensemble
 
 
@@ -116,7 +116,7 @@ def _watch(asked: _Import, background: Table, ensemble: Ensemble) -> Watch:
 def _telling_rows(ensemble: Ensemble) -> np.ndarray:
     """Return rows that give the same fingerprint as all: a sample, and one in each cell."""
     count = len(ensemble.points)
-    if ensemble.front is not None:  # any row may be the one in which a step changes a column
+    if ensemble._front is not None:  # any row may be the one in which a step changes a column
         return np.arange(count)
     kept = np.zeros(count, bool)
     kept[sample_rows(count)] = True
