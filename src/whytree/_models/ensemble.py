@@ -21,7 +21,7 @@ from whytree._engine.build import Forest
 from whytree._errors import InputError, listing
 from whytree._models.live import Live, Watch
 from whytree._models.outputs import Output, Score, ValueOutput
-from whytree._models.readers.reading import SurvivalCurves
+from whytree._models.readers.reading import NodeCurves
 from whytree._models.steps.front import Front, Whole
 from whytree._statements.conditions import Deriver
 
@@ -40,7 +40,7 @@ class Ensemble:
     observed: tuple[Observed, ...]
     feature_columns: np.ndarray  # the raw column behind each of the estimator's inputs
     samples: np.ndarray | None  # training rows per node; None unless the trees are averaged
-    curves: SurvivalCurves | None
+    curves: NodeCurves | None
     reader_nodes: np.ndarray  # each node's number in `curves`
     watch: Watch  # whether the user's model is still the one that was read
     block_rows: int  # the most rows to send through the live model at once

@@ -37,7 +37,7 @@ from whytree._methods.segments.result import Segments
 from whytree._models.context import Context, ParsedRow
 from whytree._models.ensemble import Ensemble
 from whytree._models.outputs import ClassOutput
-from whytree._models.readers.reading import SurvivalCurves
+from whytree._models.readers.reading import NodeCurves
 from whytree._models.rows import ParsedRows, model_frame
 from whytree._proofs.groups import grouped, grouped_for_table, runs
 from whytree._proofs.plan import Plan, explain_table
@@ -305,7 +305,7 @@ def _model_input(schema: Schema, frame: pd.DataFrame) -> Any:
     return schema.model_input(schema.frame(schema.read_table(frame)))
 
 
-def _usual_time(curves: SurvivalCurves) -> float:
+def _usual_time(curves: NodeCurves) -> float:
     """Return a round time near the middle of those that a survival model knows."""
     middle = float(np.median(curves.times))
     return max(0.0, min(float(f"{middle:.1g}"), float(curves.times[-1])))

@@ -58,7 +58,7 @@ class EstimatorInput:
         return sorted(values, key=lambda value: (isinstance(value, str), value))
 
 
-class SurvivalCurves(Protocol):
+class NodeCurves(Protocol):
     """A survival forest's curves, read from the model on demand. Nodes are the reader's."""
 
     @property
@@ -100,7 +100,7 @@ class Reading:
     replayable: bool = False  # adding as described gives the library's sums bit for bit
     leaf_terms: int = 1  # rounded steps by which the library may reach a leaf's value its own way
     samples: np.ndarray | None = None  # training rows per node, if inner nodes have values too
-    curves: SurvivalCurves | None = None
+    curves: NodeCurves | None = None
     # Features that the library rounds to float32 in the background's type, but not as float64.
     rounded: Sequence[int] = ()
     tells_frames: bool = False  # the library reads a Polars or Arrow frame otherwise than pandas'
