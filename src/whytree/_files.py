@@ -1,10 +1,24 @@
-"""Write a file whole or not at all."""
+"""Check where a file is to go, and write it whole or not at all."""
 
 import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from whytree._errors import InputError
+
+
+def destination(path: object) -> Path:
+    """Refuse a place where the report cannot be written, or a name that would not open."""
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"path must name a file, such as 'report.html', not be {path!r:.60}.")
+    place = Path(path)
+    if place.suffix.lower() not in (".html", ".htm") or place.is_dir():
+        raise InputError(f"A report is a file whose name ends in .html, which {place} is not.")
+    if not place.parent.is_dir():
+        raise InputError(f"There is no folder {place.parent} for the report. Create it first.")
+    return place
 
 
 @contextmanager

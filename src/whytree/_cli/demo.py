@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple
 import typer
 
 from whytree._cli.frame import command
+from whytree._files import destination
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -36,8 +37,6 @@ def demo(
     ] = None,
 ) -> None:
     """Train a boosted model on simulated loans, and explain some of its decisions."""
-    from whytree._render.html import destination
-
     if report is not None:
         destination(report)
     explainer, applicants, defaults, refused, approved = lender()

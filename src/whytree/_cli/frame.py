@@ -6,13 +6,14 @@ import io
 import json
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, is_dataclass
 from pathlib import Path
 from typing import Annotated, Any, get_args, get_origin
 
 import typer
 
+from whytree import _words as words
 from whytree._cli.flags import flag, parameter
 from whytree._errors import InputError, WhytreeError
 from whytree._files import write_whole
@@ -23,15 +24,11 @@ OUTPUT = "Output"  # a heading of the help page
 
 def say(message: str) -> None:
     """Tell the user something, apart from the results. It is plain text on one line."""
-    from whytree import _words as words
-
     typer.echo(words.name(message), err=True)
 
 
 def print_exactly(text: str) -> None:
     """Print what a program will read: as UTF-8, with every character. A terminal gets escapes."""
-    from whytree import _words as words
-
     if not sys.stdout.isatty():
         # Text would lose its colour codes, and whatever the locale's encoding lacks.
         typer.echo(text.encode(errors="surrogatepass"))
@@ -128,18 +125,18 @@ def _one_message_on_error() -> Iterator[None]:
         raise typer.Exit(1) from error
 
 
-def _notice_of_compiling() -> Any:
+def _notice_of_compiling() -> AbstractContextManager[object]:
     from numba.core import event
 
     class Notice(event.Listener):
         given = False
 
-        def on_start(self, _: Any) -> None:
+        def on_start(self, _: object) -> None:
             if not self.given:
                 self.given = True
                 say("Compiling whytree's kernels. This takes a while, and they are kept for later.")
 
-        def on_end(self, _: Any) -> None:
+        def on_end(self, _: object) -> None:
             pass
 
     return event.install_listener("numba:compile", Notice())

@@ -51,8 +51,8 @@ class Inputs:
         found = {line.row: line for line in lines if line.row in wanted}
         return [found[row] for row in rows]
 
-    def read(self, rows: Sequence[int]) -> tuple[pd.DataFrame, Any]:
-        """Return these rows, and their true answers: a Series, a frame or None."""
+    def read(self, rows: Sequence[int]) -> tuple[pd.DataFrame, pd.Series | pd.DataFrame | None]:
+        """Return these rows, and their true answers if the model was trained on DATA."""
         lines = self.lines(rows)
         frame = self.features.frame(lines)
         for values in frame.itertuples(index=False):

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from whytree._cli.flags import Explaining, Names, SourceFlags, flag, flags_of
 from whytree._cli.frame import command, say
 from whytree._errors import InputError
+from whytree._files import destination
 from whytree._report.options import ReportOptions
 
 if TYPE_CHECKING:
@@ -53,7 +54,6 @@ def report(
     from whytree._cli.inputs import load
     from whytree._cli.values import python_options
     from whytree._explainer import context_of
-    from whytree._render.html import destination
 
     if destination(contents.out).exists() and not contents.overwrite:
         raise InputError(f"{contents.out} exists. Pass --overwrite to replace it.")

@@ -1,6 +1,6 @@
 """The default forest that `--target`, or `--event` with `--time`, trains."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -95,7 +95,7 @@ def _targets(source: SourceFlags, table: TableFile, sample: Sequence[Line]) -> R
     return Reader(table, fields, at)
 
 
-def _codes(cells: Any, table: TableFile) -> tuple[int, ...] | None:
+def _codes(cells: Collection[object], table: TableFile) -> tuple[int, ...] | None:
     """Return a column's numbers, if they are all whole."""
     numbers = {number_of(str(cell), table.dialect.decimal) for cell in cells}
     readable = sorted(number for number in numbers if number is not None)

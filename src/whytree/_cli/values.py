@@ -85,7 +85,7 @@ def _label(text: str, context: Context) -> Label:
     return label_among([x for output in context.ensemble.outputs for x in output.classes], text)
 
 
-def _prediction(text: str, context: Context) -> Any:
+def _prediction(text: str, context: Context) -> Label | list[Label]:
     several = len(context.ensemble.outputs) > 1 and len(_items(text)) > 1
     return [_label(item, context) for item in _items(text)] if several else _label(text, context)
 

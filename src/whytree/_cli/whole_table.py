@@ -66,7 +66,8 @@ def write_table(
     try:
         run.drop_stale_parts(staging)
         _introduce(inputs, staging, writing)
-        _compile(job, inputs)
+        # Explain one row here, so that workers find the kernels and the job's caches ready.
+        job.records(inputs.background.iloc[:1].to_numpy(dtype=object))
         with (
             _workers(job, inputs.n_rows, writing.scheduler, n_jobs) as started,
             progress_bar(inputs.n_rows, sys.stderr.isatty()) as advance,
@@ -144,11 +145,6 @@ def _introduce(inputs: Inputs, staging: Staging, writing: Writing) -> None:
         )
     if writing.resume:
         say(f"Resuming with {words.count(len(staging.parts()), 'finished part')}.")
-
-
-def _compile(job: Job, inputs: Inputs) -> None:
-    """Explain one row here, so that workers find the kernels and the job's caches ready."""
-    job.records(inputs.background.iloc[:1].to_numpy(dtype=object))
 
 
 def _workers(

@@ -1,9 +1,7 @@
 """Fill the templates. Every value is escaped, unless a template made it."""
 
-import os
 from collections.abc import Mapping
 from functools import cache
-from importlib.metadata import version
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -13,13 +11,14 @@ from markupsafe import Markup
 from pandas.api.types import is_list_like
 
 from whytree import _words as words
-from whytree._errors import InputError
-from whytree._files import write_whole
+from whytree._files import destination, write_whole
+from whytree._release import __version__
 from whytree._render.panel import Wording
 from whytree._render.strips import StripScale
 
 _LOADER = PackageLoader("whytree", "")  # each template lies beside the code that fills it
 _OWN = "_render/templates"
+_ALONE = Markup('<div class="wt-alone"><style>{styles}</style>\n{body}\n</div>')
 _TEMPLATES = Environment(
     loader=_LOADER,
     autoescape=True,
@@ -51,7 +50,7 @@ def fragment(wording: Wording, page: Page | None = None) -> Markup:
     body = fill(wording.template, page=page, it=wording)
     if page is not None:
         return body
-    return fill(f"{_OWN}/alone.html", styles=asset(f"{_OWN}/results.css"), body=body)
+    return _ALONE.format(styles=asset(f"{_OWN}/results.css"), body=body)
 
 
 def page_styles() -> Markup:
@@ -83,6 +82,7 @@ def _place(share: float) -> str:
     return f"{round(100 * share, 1):g}%"
 
 
+_TEMPLATES.globals["version"] = __version__
 _TEMPLATES.filters.update(
     outline=_outline,
     place=_place,
@@ -95,18 +95,6 @@ _TEMPLATES.filters.update(
 )
 
 
-def destination(path: object) -> Path:
-    """Refuse a place where the report cannot be written, or a name that would not open."""
-    if not isinstance(path, str | os.PathLike):
-        raise InputError(f"path must name a file, such as 'report.html', not be {path!r:.60}.")
-    place = Path(path)
-    if place.suffix.lower() not in (".html", ".htm") or place.is_dir():
-        raise InputError(f"A report is a file whose name ends in .html, which {place} is not.")
-    if not place.parent.is_dir():
-        raise InputError(f"There is no folder {place.parent} for the report. Create it first.")
-    return place
-
-
 def write_page(path: object, title: str, wording: Wording, facts: dict[str, str]) -> Path:
     """Write one result as a file that needs no script, below some facts about it."""
     place = destination(path)
@@ -116,7 +104,6 @@ def write_page(path: object, title: str, wording: Wording, facts: dict[str, str]
         facts=facts,
         body=fragment(wording),
         styles=asset(f"{_OWN}/page.css"),
-        version=version("whytree"),
     )
     write_whole(place, page.encode(errors="backslashreplace"))
     return place

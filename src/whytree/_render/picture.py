@@ -168,7 +168,6 @@ def draw_key(sheet: Sheet, key: dict[str, str], top: float, tone: Tone) -> None:
 
 
 def _strip_height(strip: Strip) -> float:
-    """Measure a strip."""
     rows = max((y + _CHIP + _GAP for _, y, _ in _flow(strip.chips)), default=0.0)
     return _SCALE * bool(strip.scale) + rows
 
@@ -214,10 +213,10 @@ def _draw_scale(sheet: Sheet, scale: StripScale, left: float, top: float, tone: 
         sheet.text(x, base + 2, tick.text, style.TINY, color=ink, ha=tick.align, fontweight=weight)
     for hole in scale.holes:
         sheet.mark(left + STRIP_WIDTH * hole, top + _BARS / 2, "x", style.INK)
-    __draw_marks(sheet, scale, left, top, tone)
+    _draw_marks(sheet, scale, left, top, tone)
 
 
-def __draw_marks(sheet: Sheet, scale: StripScale, left: float, top: float, tone: Tone) -> None:
+def _draw_marks(sheet: Sheet, scale: StripScale, left: float, top: float, tone: Tone) -> None:
     places = [left + STRIP_WIDTH * mark.at for mark in scale.marks]
     base = top + _BARS
     if len(places) == 2:

@@ -74,7 +74,7 @@ class Sheet:
         """Write lines from `top` down, and return where they end."""
         for number, line in enumerate(text.split("\n") if text else []):
             baseline = top + (number + 0.5) * LEADING + 0.35 * size
-            style.text(self.ax, x, baseline, line, size=size * self.scale, **font)
+            self.ax.text(x, baseline, line, **style.font(size * self.scale, **font))
         return top + height(text)
 
     def title(self, top: float, text: str, leading: float = LEADING) -> None:

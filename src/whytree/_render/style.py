@@ -64,11 +64,6 @@ def font(size: float = BODY, color: str = INK, **options: Any) -> dict[str, Any]
     return {"fontsize": size, "color": color, "parse_math": False, "usetex": False, **options}
 
 
-def text(ax: Axes, x: float, y: float, label: str, **options: Any) -> Text:
-    """Write text exactly as given. The options are those of `font`."""
-    return ax.text(x, y, label, **font(**options))
-
-
 def title(ax: Axes, label: str, width: int = 80) -> Text:
     """Put a heading above the axes."""
     return ax.set_title(wrap(label, width), loc="left", **font(TITLE, fontweight="bold"))

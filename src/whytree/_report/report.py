@@ -6,9 +6,8 @@ import hashlib
 import json
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote
@@ -16,14 +15,14 @@ from urllib.parse import quote
 import numpy as np
 
 from whytree import _words as words
-from whytree._files import write_whole
+from whytree._files import destination, write_whole
 from whytree._methods.concept_tree.fidelity import commonest, fidelity_details
 from whytree._methods.concept_tree.tree import wording
 from whytree._methods.reasons.result import drivers_of
 from whytree._methods.segments.result import Balance, averages
 from whytree._models.context import Context
 from whytree._proofs.questions import SurvivalOutcome
-from whytree._render.html import Page, asset, destination, fill, fragment, page_styles
+from whytree._render.html import Page, asset, fill, fragment, page_styles
 from whytree._render.panel import Wording
 from whytree._render.strips import shown
 from whytree._report.findings import Case, Findings, Imitation, Review, review_of
@@ -98,7 +97,6 @@ def _document(review: Review) -> str:
         "_report/report.html",
         review=review,
         answer_name=_answer_name(review),
-        version=version("whytree"),
         entries=entries,
         packs=[_packed([_detail(review, entry, page) for entry in group]) for group in groups],
         pack_size=_PACK,
@@ -157,7 +155,7 @@ def _entry(review: Review, case: Case, name: str, link: str, outcomes: list[str]
     )
 
 
-def _name(label: Any) -> str:
+def _name(label: Hashable) -> str:
     whole = isinstance(label, float) and label.is_integer()  # ids beside a gap become floats
     return words.name(int(label) if whole else label)
 
@@ -190,7 +188,7 @@ def _factors(found: Findings) -> list[tuple[str, str]]:
     ]
 
 
-def _searched(value: Any) -> str:
+def _searched(value: object) -> str:
     if value is None:
         return "missing"
     return shown(value).replace(",", "") if isinstance(value, float) else words.name(value)

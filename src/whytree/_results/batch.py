@@ -2,23 +2,20 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple, TypeVar, overload
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple, overload
 
 import pandas as pd
 
 from whytree import _words as words
 from whytree._columns.tables import inferred
 from whytree._render.panel import Wording, tone_of
-from whytree._results.base import Block, Listed, Result
+from whytree._results.base import Block, Listed, R, Result
 from whytree._results.usage import summary
 from whytree._stored.codec import Stored
 from whytree._stored.values import Category, MalformedError
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-R = TypeVar("R", bound=Result)
-
 
 PRINTED = 5  # results, in text
 LISTED = 10  # and in HTML

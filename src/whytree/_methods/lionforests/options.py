@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from whytree._options import (
     Option,
@@ -16,15 +16,13 @@ from whytree._options import (
     share,
 )
 
-if TYPE_CHECKING:
-    pass
-
 
 @dataclass(frozen=True, kw_only=True)
 class LionForestsOptions(Options):
     """See `Explainer.lionforests_rule`."""
 
     call = "lionforests_rule"
+    joins_dummies = False  # a path tests the model's own columns
 
     steps: Annotated[
         Sequence[str] | None,
@@ -35,8 +33,7 @@ class LionForestsOptions(Options):
         float, Option("The least share of paths to keep.", Typed.NUMBER, share)
     ] = 0.0
     n_medoids: Annotated[
-        int | None,
-        Option("How many clusters of paths.", Typed.COUNT, at_least_one),
+        int | None, Option("How many clusters of paths.", Typed.COUNT, at_least_one)
     ] = None
     importances: Annotated[
         Mapping[str, float] | Sequence[float] | Literal["contributions"] | None,
@@ -46,11 +43,6 @@ class LionForestsOptions(Options):
     output: OutputOption = None
     survival_time: SurvivalTimeOption = None
     time_limit: TimeLimitOption = None
-
-    @property
-    def joins_dummies(self) -> bool:
-        """A path tests the model's own columns."""
-        return False
 
 
 @dataclass(frozen=True, kw_only=True)

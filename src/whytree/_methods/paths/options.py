@@ -19,7 +19,9 @@ from whytree._options import (
 )
 
 # The paper's grid.
-N_PATHS, N_DIMENSIONS, TREE_SHARES = (1, 2, 3), (2, 5, None), (0.2, 0.5, 0.8)
+N_PATHS = (1, 2, 3)
+N_DIMENSIONS = (2, 5, None)
+TREE_SHARES = (0.2, 0.5, 0.8)
 
 
 def several(given: object) -> list[Any]:
@@ -45,6 +47,7 @@ class PathsOptions(Options):
     """See `Explainer.path_summary`."""
 
     call = "path_summary"
+    joins_dummies = False  # a path tests the model's own columns
 
     n_paths: Annotated[int | Sequence[int], _grid("Numbers of paths to try.", at_least_one)] = (
         N_PATHS
@@ -62,8 +65,3 @@ class PathsOptions(Options):
     output: OutputOption = None
     label: LabelOption = None
     survival_time: SurvivalTimeOption = None
-
-    @property
-    def joins_dummies(self) -> bool:
-        """A path tests the model's own columns."""
-        return False
