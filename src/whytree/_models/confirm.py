@@ -28,6 +28,11 @@ from whytree._models.outputs import ClassOutput, Limit, MixedScore, Score
 _NEAR = 1e-6
 
 _COMMON = 2 / 3  # a class is the common one if its mean probability is above this
+_CAST = (
+    "The model's answer for this row changes when the row is cast to the background's column "
+    "types, which proofs assume (float32 for float64, NaN for None, or sparse for dense). Cast "
+    "it first, or use a background like it."
+)
 
 
 def other_answers(
@@ -117,7 +122,8 @@ def confirm_row(
         data = schema.model_input(schema.row_frame(values, cast=not schema.rounds(values), own=odd))
     else:
         return
-    for _, error in _faults(ensemble, data, _columns(values), point[None], probabilities):
+    columns = [np.fromiter([value], object, 1) for value in values]
+    for _, error in _faults(ensemble, data, columns, point[None], probabilities):
         raise error
 
 
@@ -176,7 +182,7 @@ def _faults(
                 for position, cause in _faults(ensemble, part, half, points[rows], probabilities):
                     yield rows.start + position, cause
     else:
-        yield from ((int(position), _cast_error()) for position in np.flatnonzero(differs))
+        yield from ((int(position), InputError(_CAST)) for position in np.flatnonzero(differs))
 
 
 def _takes_types(ensemble: Ensemble, data: Any) -> bool:
@@ -239,18 +245,6 @@ def _block(schema: Schema, table: Any, rows: slice) -> Any:
 
 def _untyped(schema: Schema, values: list[np.ndarray]) -> Any:
     return schema.model_input(schema.frame(values, cast=False))
-
-
-def _columns(values: list[Any]) -> list[np.ndarray]:
-    return [np.fromiter([value], object, 1) for value in values]
-
-
-def _cast_error() -> InputError:
-    return InputError(
-        "The model's answer for this row changes when the row is cast to the background's column "
-        "types, which proofs assume (float32 for float64, NaN for None, or sparse for dense). Cast "
-        "it first, or use a background like it."
-    )
 
 
 def warn_of_cut_off(ensemble: Ensemble) -> None:

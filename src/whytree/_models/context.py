@@ -13,8 +13,8 @@ from sklearn.ensemble import IsolationForest
 from whytree._columns.columns import Column
 from whytree._columns.concepts import Concepts, resolve_concepts
 from whytree._columns.observed import ColumnView, Distribution, Observed
-from whytree._columns.tables import or_none, plain
-from whytree._engine.route import point_sums
+from whytree._columns.tables import or_none, plain, sample_rows
+from whytree._engine.route import point_sums, sums_of
 from whytree._errors import InputError, listing
 from whytree._models.ensemble import Ensemble
 from whytree._models.importing.check import check_at_time
@@ -30,13 +30,6 @@ class ParsedRow(NamedTuple):
 
     values: list[Any]
     point: np.ndarray
-
-
-class Players(NamedTuple):
-    """Columns or concepts, as the players of a Shapley value."""
-
-    names: tuple[str, ...]
-    of_column: np.ndarray  # each column's place among them
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,10 +53,6 @@ class Context(SameRelease):
         """Return a column's concept, if there are concepts."""
         name = self.ensemble.columns[column].name
         return None if self.concepts is None else self.concepts.of(name)
-
-    def players(self, by: str) -> "Players":
-        """Return what a score is shared among: the columns or, by "concept", their groups."""
-        return _players(self, by)
 
     def held_caveat(self, held: Iterable[int]) -> tuple[str, ...]:
         """Say which columns of free text or identifiers a statement leaves as they are, if any."""
@@ -129,13 +118,11 @@ def once_per_explainer(
 
 
 @once_per_explainer
-def _players(context: Context, by: str) -> Players:
-    owners = [
-        column.name if by == "column" else str(context.concept_of(i))
-        for i, column in enumerate(context.ensemble.columns)
-    ]
-    places = {name: i for i, name in enumerate(dict.fromkeys(owners))}
-    return Players(tuple(places), np.array([places[name] for name in owners]))
+def sampled_sums(context: Context, time: float | None, most: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the positions of at most so many background rows, and their summed leaf vectors."""
+    ensemble = context.ensemble_at(time)
+    rows = sample_rows(len(ensemble.points), most)
+    return rows, sums_of(ensemble.trees, ensemble.points[rows])
 
 
 def row_sums(ensemble: Ensemble, point: np.ndarray) -> np.ndarray:

@@ -168,10 +168,6 @@ class Ensemble:
         """Return, per output, each row's label or number from the user's own model."""
         return self.user_model.answers(self.schema.model_input(frame))
 
-    def probabilities(self, frame: pd.DataFrame) -> list[np.ndarray]:
-        """Return, per output, each row's class probabilities from the user's own model."""
-        return self.user_model.probabilities(self.schema.model_input(frame))
-
     @cached_property
     def has_groups(self) -> bool:
         """Whether some column is a one-hot group."""

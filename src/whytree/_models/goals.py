@@ -13,13 +13,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from whytree._columns.tables import plain, sample_rows
+from whytree._columns.tables import plain
 from whytree._engine.arrays import FAILS, HOLDS, Goals
 from whytree._engine.branch import each_goal
 from whytree._engine.build import Goal
-from whytree._engine.route import judge, sums_of
+from whytree._engine.route import judge
 from whytree._errors import InputError, listing
-from whytree._models.context import Context, once_per_explainer
+from whytree._models.context import Context, once_per_explainer, sampled_sums
 from whytree._models.ensemble import Ensemble
 from whytree._models.formulas import FAR, Ranges
 from whytree._models.live import Live
@@ -113,10 +113,10 @@ class ModelClaim:
     @cached_property
     def sufficient(self) -> "ModelClaim":
         """A claim that implies this one, with no mixed limits. A failed proof of it ends sooner."""
+        if not self._mixed:
+            return self
         shares = [_NEVER] if self._shares is None else self._shares
-        return (
-            ModelClaim(self.ensemble, self.stated, (*self.exact, *shares)) if self._mixed else self
-        )
+        return ModelClaim(self.ensemble, self.stated, (*self.exact, *shares))
 
     @cached_property
     def ways_out(self) -> list[Goals]:
@@ -237,22 +237,22 @@ def _restated(context: Context, stated: Claim) -> ModelClaim:
     limits = [limit for promise in stated.promises for limit in _limits(ensemble, promise)]
     exact = tuple(limit for limit in limits if isinstance(limit, Goal))
     mixed = tuple(limit for limit in limits if not isinstance(limit, Goal))
-    return ModelClaim(ensemble, stated, exact, mixed, _sample_sums(context) if mixed else None)
-
-
-@once_per_explainer
-def _sample_sums(context: Context) -> np.ndarray:
-    ensemble = context.ensemble
-    return sums_of(ensemble.trees, ensemble.points[sample_rows(len(ensemble.points), _SAMPLE)])
+    sample = sampled_sums(context, None, _SAMPLE)[1] if mixed else None
+    return ModelClaim(ensemble, stated, exact, mixed, sample)
 
 
 _class_claim = once_per_explainer(_restated)  # there are few of these, so they are kept
 
 
+def leads_of(goals: Goals, sums: np.ndarray) -> np.ndarray:
+    """Return, by row of sums and by goal, the difference that the goal limits."""
+    sides = np.where(goals.slots >= 0, sums[:, goals.slots], 0.0)
+    return sides[..., 0] - sides[..., 1]
+
+
 def clear(goals: Goals, sums: np.ndarray) -> np.ndarray:
     """Say for each row of sums whether all goals hold, with no tie and no doubt about rounding."""
-    padded = np.column_stack([sums, np.zeros(len(sums))])  # which slot -1 reads
-    leads = padded[:, goals.slots[:, 0]] - padded[:, goals.slots[:, 1]]
+    leads = leads_of(goals, sums)
     ties = (leads == 0) & (goals.slots >= 0).all(axis=1)
     return ((leads >= goals.holds_from) & ~ties).all(axis=1)
 

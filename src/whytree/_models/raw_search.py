@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -30,8 +30,6 @@ _BATCH = 4096  # ... and in all
 _STEPS = 8  # moves from a start before giving up
 _STARTS = 3
 _ROWS = 5000  # background rows among which to look for starts
-_EXAMPLES = 32  # background rows that already have the wanted answer, to borrow values from ...
-_EXAMPLE_ROWS = 2000  # ... picked among so many
 _OUTSIDE = 1e6  # times the largest lead: meeting the conditions comes first
 
 
@@ -242,79 +240,6 @@ def from_row(
     return None
 
 
-class Offer(Protocol):
-    """The changes that one column of a row is open to, and what they cost."""
-
-    @property
-    def allowed(self) -> ColumnRegion:
-        """The new values."""
-
-    @property
-    def may_stay(self) -> bool:
-        """Whether the row's own value will do."""
-
-    @property
-    def may_change(self) -> bool:
-        """Whether any other will."""
-
-    def price(self, values: np.ndarray) -> np.ndarray:
-        """Return what it costs to change to each of some values."""
-
-
-def _costs_of(
-    offers: Mapping[int, Offer], home: Sequence[Any], values: Sequence[Any]
-) -> np.ndarray:
-    """Return what each column costs, on the way from one row to another."""
-    costs = np.zeros(len(home))
-    for i, offer in offers.items():
-        if or_none(home[i]) != or_none(values[i]):
-            costs[i] = round(offer.price(np.array([values[i]], object)).item(), 12)
-    return costs
-
-
-def cheap_changes(
-    claim: ModelClaim,
-    away: bool,
-    home: Sequence[Any],
-    offers: Mapping[int, Offer],
-    most_changes: int | None,
-    deadline: Deadline,
-) -> Iterator[tuple[list[Any], np.ndarray]]:
-    """Yield changed rows that keep a claim or, with `away`, break it, and each column's cost.
-
-    Each row does without the costliest change of those before it.
-    """
-    ensemble = claim.ensemble
-
-    def margin(rows: ParsedRows) -> np.ndarray:
-        sums = sums_of(ensemble.trees, rows.points)
-        return claim.margin(sums) if away else claim.shortfall(sums)
-
-    sample = sample_rows(len(ensemble.points), _EXAMPLE_ROWS)
-    real = ParsedRows(ensemble.values, ensemble.points).take(sample)
-    real = real.take(np.flatnonzero(margin(real) < 0))
-    totals = sum(offer.price(real.values[i]) for i, offer in offers.items())
-    examples = [real.row(i).values for i in np.argsort(totals, kind="stable")[:_EXAMPLES]]
-    menus = {}
-    for i, offer in offers.items():
-        new = choices(offer.allowed, ensemble.values[i], home[i])
-        new = new if offer.may_change else new[:0]
-        menus[i] = Choices.of(new, offer.price(new), home[i], offer.may_stay)
-    most = len(menus) if most_changes is None else most_changes
-    while True:
-        for values in RawSearch(ensemble, home, menus, margin, deadline).run(examples):
-            costs = _costs_of(offers, home, values)
-            if np.count_nonzero(costs) <= most and claim.confirm(values).holds == (not away):
-                break
-        else:
-            return
-        yield values, costs
-        optional = [i for i in menus if costs[i] and offers[i].may_stay]
-        if not optional or deadline.passed:
-            return
-        del menus[max(optional, key=lambda i: costs[i])]
-
-
 def outside(region: Region, rows: ParsedRows) -> np.ndarray:
     """Count the conditions that each row misses, with a fraction for how far it is from them."""
     total = np.zeros(len(rows))
@@ -333,14 +258,10 @@ def outside(region: Region, rows: ParsedRows) -> np.ndarray:
 def _margin(claim: ModelClaim, region: Region, rows: ParsedRows) -> np.ndarray:
     """Return how far rows are from breaking a claim inside a region."""
     leads = claim.margin(sums_of(claim.ensemble.trees, rows.points))
-    leads = leads / (np.abs(leads) + _scale(claim))
+    one_tree = float(np.abs(claim.ensemble.trees.values[:_ROWS]).max()) or 1.0  # about its most
+    leads = leads / (np.abs(leads) + one_tree)  # between -1 and 1
     misses = outside(region, rows)
     return np.where(misses > 0, _OUTSIDE * misses + leads, leads)
-
-
-def _scale(claim: ModelClaim) -> float:
-    """Return about the most that one tree adds, so that leads can be kept between -1 and 1."""
-    return float(np.abs(claim.ensemble.trees.values[:_ROWS]).max()) or 1.0
 
 
 def _nearest(claim: ModelClaim, region: Region) -> list[tuple[int, list[Any]]]:

@@ -145,7 +145,8 @@ class ColumnRegion:
             high = min(high, distinct[-1], _LARGEST)
         elif self.realistic:  # the background has no number here
             low, high = math.inf, -math.inf
-        lows, highs = np.maximum(self.column.lowers, low), np.minimum(self.column.uppers, high)
+        lows = np.maximum(self.column.lowers, low)
+        highs = np.minimum(self.column.uppers, high)
         if self._whole:
             lows, highs = np.ceil(lows), np.floor(highs)
         if self.narrow:
@@ -275,21 +276,6 @@ class Region:
     box: np.ndarray
     cells: np.ndarray  # over all columns' cells, whether each is allowed
 
-    @classmethod
-    def of(cls, ensemble: Ensemble, conditions: Sequence[Condition], realistic: bool) -> "Region":
-        """Collect conditions, whose features must be the ensemble's columns."""
-        dtypes = ensemble.schema.dtypes
-        # Realistic raw values may give derived ones that the background does not show.
-        columns = [
-            ColumnRegion(
-                column, observed, dtypes[column.position], (), realistic and not column.derived_by
-            )
-            for column, observed in zip(ensemble.columns, ensemble.observed, strict=True)
-        ]
-        cells = [allowed.cells for allowed in columns]
-        whole = cls(ensemble, columns, box_of(ensemble.layout, cells), np.concatenate(cells))
-        return whole.where(conditions)
-
     def where(self, conditions: Sequence[Condition]) -> "Region":
         """Return the part that meets further conditions."""
         layout = self.ensemble.layout
@@ -365,11 +351,19 @@ def put_cells(layout: Layout, box: np.ndarray, column: int, flags: np.ndarray) -
 def region_of(
     context: Context, time: float | None, conditions: Sequence[Condition], realistic: bool
 ) -> Region:
-    """Return `Region.of` the model at a survival time, at the cost of the conditions alone."""
+    """Return the inputs that meet conditions on the columns of the model at a survival time."""
     whole = _whole(context, realistic)
     return replace(whole, ensemble=context.ensemble_at(time)).where(conditions)
 
 
 @once_per_explainer
 def _whole(context: Context, realistic: bool) -> Region:
-    return Region.of(context.ensemble, (), realistic)
+    ensemble = context.ensemble
+    columns = []
+    for column, observed in zip(ensemble.columns, ensemble.observed, strict=True):
+        dtype = ensemble.schema.dtypes[column.position]
+        # Realistic raw values may give derived ones that the background does not show.
+        usual = realistic and not column.derived_by
+        columns.append(ColumnRegion(column, observed, dtype, (), usual))
+    cells = [allowed.cells for allowed in columns]
+    return Region(ensemble, columns, box_of(ensemble.layout, cells), np.concatenate(cells))

@@ -47,9 +47,11 @@ class ParsedRows:
 
     def where(self, chosen: np.ndarray, others: "ParsedRows") -> "ParsedRows":
         """Return these values where `chosen`, by row and column, and elsewhere the others'."""
-        columns = zip(chosen.T, self.values, others.values, strict=True)
+        values = list(others.values)
+        for i in np.flatnonzero(chosen.any(axis=0)).tolist():
+            values[i] = np.where(chosen[:, i], self.values[i], values[i])
         points = np.ascontiguousarray(np.where(chosen, self.points, others.points))
-        return ParsedRows([np.where(*column) for column in columns], points)
+        return ParsedRows(values, points)
 
 
 def read_row(context: Context, row: Any, probabilities: bool = False) -> ParsedRow:

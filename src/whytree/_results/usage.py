@@ -1,11 +1,13 @@
-"""Which columns and concepts a batch of results uses, for each outcome."""
+"""Which columns and concepts a batch of results uses, or is driven by, for each outcome."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from whytree import _words as words
 from whytree._statements import claims
@@ -125,3 +127,65 @@ def in_order(outcome: str) -> tuple[int, str]:
     """Return a key that sorts thirds from low to high, and other outcomes by name."""
     third = outcome.partition(":")[0]
     return _THIRDS.index(third) if third in _THIRDS else len(_THIRDS), outcome
+
+
+class Drivers(NamedTuple):
+    """The strongest columns or concepts, in rows, by the commonest answers, in columns."""
+
+    title: str
+    lead: str
+    names: list[str]
+    answers: list[tuple[str, int]]  # with how many rows have each
+    means: np.ndarray  # of the contributions
+    sizes: list[list[str]]  # the same in words
+    shares: np.ndarray  # of the rows in which it is a factor
+    notes: list[str]
+
+    @classmethod
+    def of(
+        cls,
+        outcomes: Sequence[RowOutcome],
+        contributions: Sequence[Mapping[str, float]],
+        factors: Sequence[set[str]],
+        *,
+        by: str,
+        ratios: bool,
+        lead: str,
+        summary: str,
+    ) -> "Drivers":
+        """Sum up at least one row. With `ratios`, the contributions are their logarithms."""
+        answers = np.array([answer for (answer,) in named(outcomes)])
+        counts = Counter(answers.tolist())
+        shown = commonest_outcomes(counts)
+        # A row that breaks a group of dummies has other columns than the rest.
+        frame = pd.DataFrame(contributions).fillna(0.0)
+        names = frame.columns.tolist()
+        values = frame.to_numpy()
+        is_factor = np.array([[name in own for name in names] for own in factors])
+
+        def by_answer(table: np.ndarray) -> np.ndarray:
+            return np.column_stack([table[answers == answer].mean(axis=0) for answer in shown])
+
+        top = np.argsort(-by_answer(np.abs(values)).sum(axis=1), kind="stable")[:MOST_NAMES]
+        means = by_answer(values)[top]
+        notes = [summary]
+        if len(top) < len(names):
+            notes.append(f"The {len(top)} strongest of {len(names)} {by}s are shown.")
+        if len(shown) < len(counts):
+            notes.append(f"The {len(shown)} commonest of {len(counts)} answers are shown.")
+        return cls(
+            title=f"The {by}s that drive each answer",
+            lead=lead,
+            names=[words.name(names[i]) for i in top],
+            answers=[(answer, counts[answer]) for answer in shown],
+            means=means,
+            sizes=_sizes(100 * np.expm1(means), "%") if ratios else _sizes(means, ""),
+            shares=by_answer(is_factor)[top],
+            notes=notes,
+        )
+
+
+def _sizes(means: np.ndarray, suffix: str) -> list[list[str]]:
+    largest = float(np.abs(means).max()) or 1.0
+    decimals = max(2 - math.floor(math.log10(largest)), 0)
+    return [[f"{mean:+z,.{decimals}f}{suffix}" for mean in row] for row in means.tolist()]

@@ -9,18 +9,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from whytree._columns.tables import or_none, sample_rows
+from whytree._columns.tables import or_none
 from whytree._engine.arrays import FAILS, HOLDS, Goals
 from whytree._engine.branch import Prover
 from whytree._engine.route import sums_of
 from whytree._errors import InputError
 from whytree._methods.counterfactuals.options import CounterfactualOptions
-from whytree._methods.counterfactuals.prices import Constraints, Prices, options_of
+from whytree._methods.counterfactuals.prices import Constraints, Prices, offer_of
 from whytree._methods.counterfactuals.result import Change, Counterfactual
-from whytree._methods.counterfactuals.search import BUDGET, ChangeSearch
-from whytree._models.context import Context, ParsedRow, once_per_explainer
-from whytree._models.goals import ModelClaim, confirm_each, stale_model
-from whytree._models.raw_search import cheap_changes
+from whytree._methods.counterfactuals.search import BUDGET, ChangeSearch, cheap_changes
+from whytree._models.context import Context, ParsedRow, once_per_explainer, sampled_sums
+from whytree._models.goals import ModelClaim, confirm_each, leads_of, stale_model
 from whytree._models.rows import ParsedRows
 from whytree._proofs.groups import always_set, grouped, runs
 from whytree._proofs.plan import Plan
@@ -148,9 +147,9 @@ def _drafts(request: ChangeRequest, row: ParsedRow) -> tuple[Counterfactual, lis
         fingerprint=context.ensemble.fingerprint,
     )
     ensemble = claim.ensemble
-    options_at = partial(options_of, ensemble, constraints, row)
-    tied = [options for options in map(options_at, ensemble.tied_columns) if options.may_change]
-    least = min((options.weight for options in tied), default=math.inf)  # that changing one costs
+    offer_at = partial(offer_of, ensemble, constraints, row)
+    tied = [offer for offer in map(offer_at, ensemble.tied_columns) if offer.may_change]
+    least = min((offer.weight for offer in tied), default=math.inf)  # that changing one costs
     held = frozenset(range(len(ensemble.columns))).difference(ensemble.movable_columns)
     prices = Prices(ensemble, replace(constraints, fixed=constraints.fixed | held), row)
     drafts: list[_Draft] = []
@@ -164,7 +163,7 @@ def _drafts(request: ChangeRequest, row: ParsedRow) -> tuple[Counterfactual, lis
             optimal = proved and not drafts and _rounded(costs.sum()) <= least
             drafts.append(draft(prices.values(point), costs, optimal))
     if tied:
-        offers = {i: options_at(i) for i in ensemble.settable_columns}
+        offers = {i: offer_at(i) for i in ensemble.settable_columns}
         tried = cheap_changes(claim, away, row.values, offers, constraints.most_changes, deadline)
         for values, costs in islice(tried, request.n_alternatives + 1):
             drafts.append(draft(values, costs, False))
@@ -215,17 +214,9 @@ def _reaching(claim: ModelClaim, away: bool, points: np.ndarray) -> Iterator[np.
 
 def _examples(context: Context, claim: ModelClaim, clause: Goals) -> np.ndarray:
     """Return background rows at which all of a clause's goals fail."""
-    points, sums = _sample(context, claim.stated.promises[0].time)
-    leads = sums[:, clause.slots[:, 0]] - sums[:, clause.slots[:, 1]]
-    return points[(leads < clause.fails_below).all(axis=1)]
-
-
-@once_per_explainer
-def _sample(context: Context, time: float | None) -> tuple[np.ndarray, np.ndarray]:
-    """Return some background rows and their sums, padded with the 0 that slot -1 reads."""
-    ensemble = context.ensemble_at(time)
-    points = ensemble.points[sample_rows(len(ensemble.points), _EXAMPLES)]
-    return points, np.pad(sums_of(ensemble.trees, points), ((0, 0), (0, 1)))
+    rows, sums = sampled_sums(context, claim.stated.promises[0].time, _EXAMPLES)
+    failing = (leads_of(clause, sums) < clause.fails_below).all(axis=1)
+    return claim.ensemble.points[rows[failing]]
 
 
 def _draft(
@@ -262,9 +253,8 @@ def _confirmed(context: Context, drafts: Sequence[_Draft]) -> list[Counterfactua
     results: list[Counterfactual | None] = []
     for (result, claim, values), (holds, prediction, frame) in zip(drafts, replies, strict=True):
         if holds == (not result.away):
-            one_class = result.goal.promises[0].kind == "class" and not isinstance(
-                prediction, tuple
-            )
+            promises = result.goal.promises
+            one_class = len(promises) == 1 and promises[0].kind == "class"
             name = context.class_names.get(prediction) if one_class else None
             results.append(replace(result, prediction=prediction, prediction_name=name, _row=frame))
         elif claim.ask(values)[0] == result.away:

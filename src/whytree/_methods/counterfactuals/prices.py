@@ -32,7 +32,7 @@ _STEPS = 100  # per standard deviation. Rounding leaves room for a short decimal
 _FAR = 1e12
 
 
-def new_values(
+def _new_values(
     ensemble: Ensemble, i: int, permitted: Sequence[Condition], realistic: bool
 ) -> ColumnRegion:
     """Return the permitted values of a column that lie in the domain.
@@ -153,7 +153,7 @@ def _weights(context: Context, given: Any) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
-class Options:
+class Offer:
     """The values that one column of one row may take."""
 
     allowed: ColumnRegion  # new values
@@ -214,23 +214,23 @@ class Options:
 
 
 class Prices:
-    """All columns' options for one row, in the form that the kernels take."""
+    """All columns' offers for one row, in the form that the kernels take."""
 
     def __init__(self, ensemble: Ensemble, constraints: Constraints, row: ParsedRow) -> None:
-        self.options = [options_of(ensemble, constraints, row, i) for i in range(len(row.values))]
-        flags = [np.isfinite(options.costs) for options in self.options]
+        self.offers = [offer_of(ensemble, constraints, row, i) for i in range(len(row.values))]
+        flags = [np.isfinite(offer.costs) for offer in self.offers]
         self.empty = not all(map(np.any, flags))
         self.box = box_of(ensemble.layout, flags)
         self.trees = skipping(ensemble.trees, flags)
         # The trees treat a cell that is not allowed like the next one that is.
         self._settled = np.concatenate([*map(_next_allowed, flags, ensemble.layout.ranged)])
         self._first = ensemble.layout.first_cell[:-1]
-        own_costs = np.concatenate([options.costs for options in self.options])
+        own_costs = np.concatenate([offer.costs for offer in self.offers])
         cells = own_costs[self._settled + np.repeat(self._first, [*map(len, flags)])]
-        self.home = np.array([np.argmin(options.costs) for options in self.options], np.int32)
-        pairs = zip(self.options, ensemble.layout.ranged, strict=True)
-        anchors = [np.argmin(options.costs[:ranged]) if ranged else 0 for options, ranged in pairs]
-        own = [options.cell if options.may_stay else -1 for options in self.options]
+        self.home = np.array([np.argmin(offer.costs) for offer in self.offers], np.int32)
+        pairs = zip(self.offers, ensemble.layout.ranged, strict=True)
+        anchors = [np.argmin(offer.costs[:ranged]) if ranged else 0 for offer, ranged in pairs]
+        own = [offer.cell if offer.may_stay else -1 for offer in self.offers]
         for first, cell, ranged in zip(self._first, own, ensemble.layout.ranged, strict=True):
             if cell < ranged:  # stand-ins for the own cell must not pass for free changes
                 before = cells[first : first + max(cell, 0)]
@@ -257,7 +257,7 @@ class Prices:
 
     def values(self, point: np.ndarray) -> list[Any]:
         """Return the row for a point."""
-        return [o.value(cell) for o, cell in zip(self.options, self.settle(point), strict=True)]
+        return [o.value(cell) for o, cell in zip(self.offers, self.settle(point), strict=True)]
 
 
 def _next_allowed(flags: np.ndarray, ranged: int) -> np.ndarray:
@@ -269,13 +269,13 @@ def _next_allowed(flags: np.ndarray, ranged: int) -> np.ndarray:
     return cells
 
 
-def options_of(ensemble: Ensemble, constraints: Constraints, row: ParsedRow, i: int) -> Options:
+def offer_of(ensemble: Ensemble, constraints: Constraints, row: ParsedRow, i: int) -> Offer:
     """Return what the constraints leave to one column of a row."""
     column = ensemble.columns[i]
     old = row.values[i]
     permitted = constraints.permitted.get(i, [])
     direction = constraints.direction.get(i)
-    allowed = new_values(ensemble, i, permitted, constraints.realistic)
+    allowed = _new_values(ensemble, i, permitted, constraints.realistic)
     may_change = i not in constraints.fixed and not (direction and not abs(old) < math.inf)
     if column.dummies:
         may_change &= (i, old) not in constraints.kept
@@ -284,7 +284,7 @@ def options_of(ensemble: Ensemble, constraints: Constraints, row: ParsedRow, i: 
     if direction and may_change:
         bounds = (old, None) if direction > 0 else (None, old)
         allowed = allowed.meeting(Condition(column.name, *bounds))
-    return Options(
+    return Offer(
         allowed,
         old,
         int(row.point[i]),

@@ -1,18 +1,17 @@
 """A reason as one line for each factor, and many reasons as a table of their mean contributions."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from whytree import _words as words
-from whytree._methods.reasons.drivers import Drivers
 from whytree._render import style
 from whytree._render.charts import BarTable, draw_signed_bar
 from whytree._render.panel import Panel
 from whytree._render.picture import GUTTER, STRIP_WIDTH, TONES, FittedEntry, draw_key, title_height
 from whytree._render.sheet import LEADING, PAD, TITLE_LEADING, Sheet, fit, fit_notes, height, width
+from whytree._results.usage import Drivers
 
 # The room for a factor's words, for its bar, and for a bar in the table.
 _WORDS = 215.0
@@ -21,19 +20,20 @@ _MEAN_BAR = 84.0
 _TONE = TONES["unknown"]
 
 
-class FactorBars(NamedTuple):
-    """The contribution of each factor and, last, of all the rest."""
+def draw_reason(
+    panel: Panel,
+    lengths: Sequence[float],
+    sizes: Sequence[str],
+    measure: str,
+    rest: str,
+    ax: Axes | None,
+) -> Axes:
+    """Draw each entry's words, its value beside the typical one, and its bar.
 
-    lengths: Sequence[float]
-    sizes: Sequence[str]  # the same in words
-    measure: str  # what the sizes are
-    rest: str  # the name of the last bar
-
-
-def draw_reason(panel: Panel, bars: FactorBars, ax: Axes | None) -> Axes:
-    """Draw each entry's words, its value beside the typical one, and its bar."""
+    `sizes` are the `lengths` in words, under the heading `measure`. The last is that of the `rest`.
+    """
     bars_left = _WORDS + STRIP_WIDTH + 2 * GUTTER
-    wide = bars_left + _BAR + PAD + max(map(width, bars.sizes))
+    wide = bars_left + _BAR + PAD + max(map(width, sizes))
     title = fit(panel.title, wide, style.TITLE, bold=True)
     notes = fit_notes(panel.small_print, wide)
     rows = [
@@ -50,13 +50,13 @@ def draw_reason(panel: Panel, bars: FactorBars, ax: Axes | None) -> Axes:
 
     sheet.title(0, title, TITLE_LEADING)
     sheet.text(0, top - LEADING - PAD / 2, panel.lead, color=style.MUTED)
-    sheet.text(wide, top - LEADING - PAD / 2, bars.measure, color=style.MUTED, ha="right")
+    sheet.text(wide, top - LEADING - PAD / 2, measure, color=style.MUTED, ha="right")
     *edges, bottom = sheet.rows(top, heights, wide)
     for row, edge in zip(rows, edges[:-1], strict=True):
         row.draw(sheet, edge, _WORDS + GUTTER, _TONE)
-    sheet.text(0, edges[-1] + PAD / 2, bars.rest)
-    ends = min(bars.lengths), max(bars.lengths)
-    for edge, tall, length, size in zip(edges, heights, bars.lengths, bars.sizes, strict=True):
+    sheet.text(0, edges[-1] + PAD / 2, rest)
+    ends = min(lengths), max(lengths)
+    for edge, tall, length, size in zip(edges, heights, lengths, sizes, strict=True):
         middle = edge + tall / 2
         draw_signed_bar(sheet, bars_left, middle, _BAR, length, ends)
         sheet.text(wide, middle - LEADING / 2, size, ha="right")

@@ -19,6 +19,7 @@ from whytree._models.outputs import ClassOutput, Output
 from whytree._models.rows import ParsedRows, read_table
 from whytree._models.scale import Scale, scale_of, shown_probability
 from whytree._proofs.questions import Question, default_tolerance, find_label
+from whytree._types import Label, Table
 
 _LOOSER = (2, 4)  # times the default tolerance
 _BLOCK_ROWS = 1024
@@ -110,7 +111,7 @@ class Baseline:
         by_column = Shapley.of(trees, scale.weights, rows.points, None, room)
         shapley = by_column
         if by == "concept":
-            concepts = context.players(by).of_column
+            concepts = _players(context, by)[1]
             shapley = Shapley.of(trees, scale.weights, rows.points, concepts, room)
         sums = sums_of(trees, rows.points[shapley.rows])
         base = float(scale.of(sums).mean())
@@ -130,7 +131,7 @@ class ReasonRequest:
 
     options: ReasonOptions
     question: Question
-    label: Any  # the class to speak for, or None for each row's own
+    label: Label  # the class to speak for, or None for each row's own
     given: ParsedRows | None  # the user's reference
     names: tuple[str, ...]  # of the players
     player_of: np.ndarray
@@ -153,7 +154,7 @@ class ReasonRequest:
                 raise InputError("label picks a class, and this model predicts a number.")
             label = find_label(context, output, label)
         given = None if options.reference is None else _read(context, options.reference)
-        return cls(options, question, label, given, *context.players(options.by))
+        return cls(options, question, label, given, *_players(context, options.by))
 
     @property
     def output(self) -> Output:
@@ -175,7 +176,7 @@ class ReasonRequest:
             return _DEEP_BLOCK_ROWS
         return min(1 + _BLOCK_NODES // len(trees.nodes), _BLOCK_ROWS)
 
-    def side_of(self, prediction: Any) -> int:
+    def side_of(self, prediction: Label) -> int:
         """Return the place of the class that a row's factors speak for, or 0 for a number."""
         if not isinstance(self.output, ClassOutput):
             return 0
@@ -204,6 +205,17 @@ class ReasonRequest:
 
 
 @once_per_explainer
+def _players(context: Context, by: str) -> tuple[tuple[str, ...], np.ndarray]:
+    """Return the columns or concepts that share a score, and each column's place among them."""
+    owners = [
+        column.name if by == "column" else str(context.concept_of(i))
+        for i, column in enumerate(context.ensemble.columns)
+    ]
+    places = {name: i for i, name in enumerate(dict.fromkeys(owners))}
+    return tuple(places), np.array([places[name] for name in owners])
+
+
+@once_per_explainer
 def _usual_baseline(
     context: Context, time: float | None, index: int, side: int, by: str
 ) -> Baseline:
@@ -228,7 +240,7 @@ def _background_answers(context: Context) -> list[np.ndarray]:
     return context.ensemble.live.answers(schema.model_input(schema.frame(context.ensemble.values)))
 
 
-def _read(context: Context, table: Any) -> ParsedRows:
+def _read(context: Context, table: Table) -> ParsedRows:
     try:
         rows = read_table(context, table)[0]
     except InputError as error:

@@ -4,18 +4,18 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import pandas as pd
 
 from whytree import _words as words
 from whytree._columns.observed import WITHHELD, ColumnView
-from whytree._methods.reasons.drivers import Drivers, RowFactors
 from whytree._proofs.rule import Rule
 from whytree._render.panel import Entry, Panel
 from whytree._render.strips import Values, background_of, shown
 from whytree._results.base import ColumnKind, Result
-from whytree._results.usage import RowOutcome, named, summary
+from whytree._results.usage import Drivers, RowOutcome, summary
 from whytree._statements.claims import Claim, Promise, Unit
 from whytree._stored.codec import NOT_STORED, PERSONAL, Stored
 from whytree._stored.values import Cell, OneRow
@@ -219,15 +219,15 @@ class Reason(Result, format="reason", version=2, discreet_since=2):
         return wording(self)
 
     def _draw(self, ax: "Axes | None") -> "Axes":
-        from whytree._methods.reasons.plot import FactorBars, draw_reason
+        from whytree._methods.reasons.plot import draw_reason
 
         lengths = [factor.contribution for factor in self.factors]
         lengths.append(self.score - self.base - sum(lengths))
         measure = (
             "Effect" if self.label is None else f"Push towards {_class_name(self, self.label)}"
         )
-        bars = FactorBars(lengths, NumberWriter(self).sizes(), measure, _rest(self))
-        return draw_reason(wording(self, sized=False), bars, ax)
+        sizes = NumberWriter(self).sizes()
+        return draw_reason(wording(self, sized=False), lengths, sizes, measure, _rest(self), ax)
 
     @classmethod
     def _draw_many(cls, results: Sequence["Reason"], ax: "Axes | None") -> "Axes":
@@ -271,17 +271,15 @@ def drivers_of(reasons: Sequence[Reason]) -> Drivers:
         lead = "Mean push towards that answer"
     else:
         lead = f"Mean push towards {_class_name(first, first.label)}"
-    answers = named([reason._outcome() for reason in reasons])
-    rows = [
-        RowFactors(
-            answer,
-            dict(zip(reason._names, reason._contributions, strict=True)),
-            {factor.feature for factor in reason.factors},
-        )
-        for reason, (answer,) in zip(reasons, answers, strict=True)
-    ]
-    ratios = first.unit == "ratio"
-    return Drivers.of(rows, by=first.by, ratios=ratios, lead=lead, summary=summary(reasons))
+    return Drivers.of(
+        [reason._outcome() for reason in reasons],
+        [reason._by_name for reason in reasons],
+        [{factor.feature for factor in reason.factors} for reason in reasons],
+        by=first.by,
+        ratios=first.unit == "ratio",
+        lead=lead,
+        summary=summary(reasons),
+    )
 
 
 class ReasonPanel(Panel):
@@ -300,14 +298,11 @@ def wording(reason: Reason, sized: bool = True) -> ReasonPanel:
     numbers = NumberWriter(reason)
     peers = _peers(reason)
     sized = sized and reason.unit != "score"
-    *sizes, rest = numbers.sizes()
-    entries = [
-        _entry(reason, factor, peers, f": {size}" if sized else "")
-        for factor, size in zip(reason.factors, sizes, strict=True)
-    ]
+    sizes = [f": {size}" for size in numbers.sizes()] if sized else [""] * len(reason.factors)
+    entries = [*map(partial(_entry, reason, peers), reason.factors, sizes)]
     notes = _statements(reason, numbers)
     if sized and 0 < len(entries) < len(reason._names):
-        notes.insert(0, f"{_rest(reason)}: {rest}.")
+        notes.insert(0, f"{_rest(reason)}{sizes[-1]}.")
     if not reason.additive:
         notes.append("The model joins several ensembles. The factors are from their weighted sum.")
     if not reason.exact:
@@ -329,7 +324,7 @@ def wording(reason: Reason, sized: bool = True) -> ReasonPanel:
     )
 
 
-def _entry(reason: Reason, factor: Factor, peers: str, size: str) -> Entry:
+def _entry(reason: Reason, peers: str, factor: Factor, size: str) -> Entry:
     name = words.name(factor.column)
     text = _standing(factor, peers) + size
     if factor.feature != factor.column:  # a concept, which is told by its strongest column
