@@ -15,7 +15,7 @@ import pandas as pd
 
 from whytree._errors import MisuseError
 from whytree._methods.calls import plan_of, run
-from whytree._methods.checks.influence_result import Influence
+from whytree._methods.checks.measures import Influence, Stability
 from whytree._methods.checks.options import (
     CheckOptions,
     InfluenceOptions,
@@ -23,11 +23,8 @@ from whytree._methods.checks.options import (
     StabilityOptions,
     VerifyOptions,
 )
-from whytree._methods.checks.pair_verdict import PairVerdict
 from whytree._methods.checks.policy import Policy
-from whytree._methods.checks.policy_result import CheckResults
-from whytree._methods.checks.stability_result import Stability
-from whytree._methods.checks.verdict import Verdict
+from whytree._methods.checks.verdict import CheckResults, PairVerdict, Verdict
 from whytree._methods.comparisons.options import CompareOptions
 from whytree._methods.comparisons.result import Comparison
 from whytree._methods.counterfactuals.options import CounterfactualOptions

@@ -1,10 +1,7 @@
 """The results that whytree returns, and their parts, for annotations and `isinstance`."""
 
-from whytree._methods.checks.influence_result import Influence
-from whytree._methods.checks.pair_verdict import PairVerdict
-from whytree._methods.checks.policy_result import Check, CheckResults
-from whytree._methods.checks.stability_result import Stability
-from whytree._methods.checks.verdict import Verdict
+from whytree._methods.checks.measures import Influence, Stability
+from whytree._methods.checks.verdict import Check, CheckResults, PairVerdict, Verdict
 from whytree._methods.comparisons.result import Comparison
 from whytree._methods.concept_tree.fidelity import Fidelity
 from whytree._methods.concept_tree.path import ConceptPath

@@ -16,7 +16,7 @@ from whytree._methods.checks.options import CheckOptions
 if TYPE_CHECKING:
     import pandas as pd
 
-    from whytree._methods.checks.policy_result import Check
+    from whytree._methods.checks.verdict import Check
 
 # 1 and 2 are every command's errors.
 _EXIT_CODES = {"proved": 0, "refuted": 3, "unknown": 4}

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from scipy.special import softmax
@@ -55,7 +55,7 @@ class Quantity:
         if isinstance(output, ClassOutput):
             label = output.classes[index]
             followed = bool(output.probabilities) or _is_softmax(context, place)
-            kind: Any = "probability" if followed else "class"
+            kind: Literal["probability", "class"] = "probability" if followed else "class"
             subject = Promise(kind, place, name, label, context.class_names.get(label))
         else:
             subject = Promise(output.kind, place, name, time=output.time)
@@ -102,7 +102,11 @@ class Quantity:
     @cached_property
     def leads(self) -> list[np.ndarray]:
         """The slots' weights in the quantity's score or, under a softmax, in each lead."""
-        scores = [self._score] if self._score else self._leads_over_rivals()
+        if self._score:
+            scores = [self._score]
+        else:
+            own = self._slots[self.index]
+            scores = [Score(own, rival) for rival in self._slots if rival != own]
         return [scale_of(ValueOutput(score), self.ensemble).weights for score in scores]
 
     def values(self, sums: np.ndarray) -> np.ndarray:
@@ -169,7 +173,8 @@ class Quantity:
             # A fall of exactly the tolerance is left to the live model to judge.
             return tolerance * (1 - 1e-9)
         trees = self.ensemble.trees
-        reach = np.abs(trees.start).sum() + self._largest_leaves()
+        leaves = np.where(trees.nodes[:, :1] == LEAF, np.abs(trees.values), 0)
+        reach = np.abs(trees.start).sum() + float(np.maximum.reduceat(leaves, trees.roots).sum())
         reach = 1.01 * (reach / trees.divisor if self._score else 2 * reach + len(self._slots))
         raws = np.linspace(-reach, reach, _LEVELS)
         values = np.maximum.accumulate(np.asarray(link(raws), np.float64))
@@ -190,11 +195,6 @@ class Quantity:
         most = self.values(np.where(signs < 0, low, high) + shift)
         return least - self._error(least), most + self._error(most)
 
-    def _largest_leaves(self) -> float:
-        trees = self.ensemble.trees
-        leaves = np.where(trees.nodes[:, :1] == LEAF, np.abs(trees.values), 0)
-        return float(np.maximum.reduceat(leaves, trees.roots).sum())
-
     @property
     def _score(self) -> Score | None:
         output = self.output
@@ -207,10 +207,6 @@ class Quantity:
         assert isinstance(self.output, ClassOutput)
         assert isinstance(self.output.decision, Argmax)
         return self.output.decision.slots
-
-    def _leads_over_rivals(self) -> list[Score]:
-        own = self._slots[self.index]
-        return [Score(own, rival) for rival in self._slots if rival != own]
 
 
 class _MixedQuantity(Quantity):

@@ -65,8 +65,7 @@ def gaps_left_out(context: Context, present: Collection[str] = ()) -> list[str]:
         elif len(gaps) == 1 and dtype != np.dtype(object) and dtype.kind not in "iuf":
             names.setdefault(gaps[0], []).append(column.name)
     return flags + [
-        f"It leaves out missing values other than {gap} in: {', '.join(own)}."
-        for gap, own in names.items()
+        _leaves_out(f"missing values other than {gap}", own) for gap, own in names.items()
     ]
 
 

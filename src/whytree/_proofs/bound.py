@@ -16,7 +16,6 @@ from whytree._engine.greedy import (
     search_rows,
 )
 from whytree._models.ensemble import Ensemble
-from whytree._models.goals import ModelClaim
 
 _CAPACITY = 2**10  # blocked subtrees, besides _PER_UNIT for each tree and goal
 _PER_UNIT = 16
@@ -122,11 +121,6 @@ def boxes(
     has one group per column.
     """
     return Bound(ensemble, goals, len(points)).around(points, stages)
-
-
-def ranked(claim: ModelClaim, box: np.ndarray) -> list[int]:
-    """See `Bound.ranked`."""
-    return Bound(claim.ensemble, claim.goals).ranked(box)
 
 
 def _joined(stages: list[Groups]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

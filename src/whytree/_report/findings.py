@@ -18,7 +18,7 @@ from whytree._engine.route import sums_of
 from whytree._errors import InputError, UnsupportedModelError
 from whytree._methods.calls import plan_of, run, with_conditions_read
 from whytree._methods.checks.options import CheckOptions
-from whytree._methods.checks.policy_result import CheckResults
+from whytree._methods.checks.verdict import CheckResults
 from whytree._methods.concept_tree.estimator import ConceptTree
 from whytree._methods.concept_tree.fidelity import Fidelity
 from whytree._methods.concept_tree.tree import SurrogateTree

@@ -11,7 +11,6 @@ from whytree._columns.floats import after, before
 from whytree._engine.moves import sums_after_moves
 from whytree._errors import InputError, listing
 from whytree._methods.checks.options import MonotoneOptions
-from whytree._methods.checks.pair_verdict import OutputCurve, PairVerdict
 from whytree._methods.checks.pairs import (
     Direction,
     PairCells,
@@ -22,6 +21,7 @@ from whytree._methods.checks.pairs import (
     frame_of,
 )
 from whytree._methods.checks.procedure import Scope, refuse_pinned, run_check
+from whytree._methods.checks.verdict import OutputCurve, PairVerdict
 from whytree._models.context import Context
 from whytree._models.examples import Example, edit_of, edited_row, likely_value, row_blocks
 from whytree._models.pair_claims import NoFall

@@ -19,7 +19,6 @@ from whytree._options import (
 )
 
 WhereOption = Annotated[Any, Option("What both rows of a pair meet.", Typed.CONDITIONS)]
-ChangeOption = Annotated[float | None, Option("How far the output may move.", Typed.NUMBER)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,7 +64,7 @@ class InfluenceOptions(Options):
 
     call = "influence"
 
-    tolerance: ChangeOption = None
+    tolerance: Annotated[float | None, Option("How far the output may move.", Typed.NUMBER)] = None
     output: OutputOption = None
     label: LabelOption = None
     survival_time: SurvivalTimeOption = None
@@ -74,16 +73,10 @@ class InfluenceOptions(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class NoInfluenceOptions(Options):
+class NoInfluenceOptions(InfluenceOptions):
     """The options of a policy's `no_influence`."""
 
     where: WhereOption = None
-    tolerance: ChangeOption = None
-    output: OutputOption = None
-    label: LabelOption = None
-    survival_time: SurvivalTimeOption = None
-    domain: DomainOption = "any"
-    time_limit: TimeLimitOption = None
 
 
 @dataclass(frozen=True, kw_only=True)

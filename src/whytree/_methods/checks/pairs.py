@@ -13,8 +13,8 @@ from whytree._engine.arrays import Trees
 from whytree._engine.branch import Outcome, Prover
 from whytree._engine.build import Goal
 from whytree._engine.route import sums_of
-from whytree._methods.checks.pair_verdict import PairVerdict
 from whytree._methods.checks.procedure import CheckSearch, Scope, refuse_pinned
+from whytree._methods.checks.verdict import PairVerdict
 from whytree._models.ensemble import Ensemble
 from whytree._models.examples import (
     Climb,
@@ -24,8 +24,7 @@ from whytree._models.examples import (
     likely_value,
     near_real_row,
 )
-from whytree._models.pair_claims import PairClaim
-from whytree._models.raw_pairs import real_refutation, try_rows
+from whytree._models.pair_claims import PairClaim, real_refutation, try_rows
 from whytree._models.regions import Region
 from whytree._models.twin import Cells, Difference, Twin
 from whytree._running import Deadline

@@ -24,9 +24,7 @@ from whytree._methods.checks.options import (
     NoInfluenceOptions,
     VerifyOptions,
 )
-from whytree._methods.checks.pair_verdict import PairVerdict
-from whytree._methods.checks.policy_result import Check, CheckResults
-from whytree._methods.checks.verdict import Verdict
+from whytree._methods.checks.verdict import Check, CheckResults, PairVerdict, Verdict
 from whytree._methods.checks.verify import verify
 from whytree._models.context import Context
 from whytree._options import Options, check_keys, finite_number
@@ -203,10 +201,9 @@ def _check_sizes(policy: Mapping[str, Any]) -> None:
 def _rules(stored: Any) -> list[tuple[str, Rule]]:
     """Name the rules of a stored or a live rule, batch or list."""
     if isinstance(stored, Mapping) and stored.get("format") == "whytree.batch":
-        batch: Batch[Rule] = Batch.from_dict(stored)
-        if not all(isinstance(one, Rule) for one in batch):
+        stored = Batch.from_dict(stored)
+        if not all(isinstance(one, Rule) for one in stored):
             raise InputError("This stored batch holds other results than rules.")
-        return [(f"row {label}", one) for label, one in zip(batch.index, batch, strict=True)]
     if isinstance(stored, Mapping | Rule):
         return [("The rule", stored if isinstance(stored, Rule) else Rule.from_dict(dict(stored)))]
     if not isinstance(stored, Sequence | Batch) or not all(isinstance(x, Rule) for x in stored):

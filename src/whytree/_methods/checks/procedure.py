@@ -16,7 +16,6 @@ from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 import numpy as np
-import pandas as pd
 
 from whytree._columns.tables import is_missing
 from whytree._errors import InputError, listing
@@ -28,7 +27,7 @@ from whytree._options import Domain, Options
 from whytree._proofs.assumptions import doubts, gaps_left_out, holes_in_ranges
 from whytree._proofs.groups import groups_of, read_conditions, under_conditions
 from whytree._proofs.questions import Question
-from whytree._proofs.written import check_condition, column_index
+from whytree._proofs.written import check_condition, column_index, listed
 from whytree._running import Deadline
 from whytree._statements.assumptions import Assumption
 from whytree._statements.claims import Claim
@@ -198,7 +197,7 @@ def refuse_pinned(columns: Sequence[ColumnRegion]) -> None:
 
 def columns_named(context: Context, names: Any) -> list[int]:
     """Return the places of one raw column, or of several, that the user named."""
-    listed = list(names) if pd.api.types.is_list_like(names) else [names]
-    if not listed:
+    places = [column_index(context, name) for name in listed(names)]
+    if not places:
         raise InputError("Name at least one column.")
-    return list(dict.fromkeys(column_index(context, name) for name in listed))
+    return list(dict.fromkeys(places))

@@ -11,9 +11,9 @@ from whytree._columns.tables import plain
 from whytree._engine.boxes import point_box
 from whytree._engine.branch import Prover
 from whytree._errors import InputError, listing
+from whytree._methods.checks.measures import Stability
 from whytree._methods.checks.options import StabilityOptions
 from whytree._methods.checks.procedure import Scope, columns_named, refuse_wide_limits
-from whytree._methods.checks.stability_result import Stability
 from whytree._models.context import Context, ParsedRow
 from whytree._models.deciding import decide
 from whytree._models.examples import Climb, edit_of
@@ -24,13 +24,14 @@ from whytree._proofs.conditions import rule_fields, short_end
 from whytree._proofs.questions import Answer, Question, answer_for
 from whytree._proofs.rule import Rule
 from whytree._statements.conditions import Condition
+from whytree._types import Row
 
 _FIRST_BUDGET = 5_000_000
 _LARGEST_BUDGET = 10**12
 _OVERSHOOT = 0.002  # a counterexample's number may go this much further, to be a short decimal
 
 
-def stability(context: Context, options: StabilityOptions, given: Any) -> Stability:
+def stability(context: Context, options: StabilityOptions, given: Row) -> Stability:
     """See `Explainer.stability`."""
     question = Question.of(context, options)
     columns = context.ensemble.columns

@@ -96,10 +96,11 @@ def compare(older: Context, options: CompareOptions, newer: Context, X: Table) -
         matched = [(old_quantity, new_quantity)]
     unit = old_quantity.unit
     alike = unit == new_quantity.unit and unit not in ("raw score", "raw lead")
-    shifts = [
-        _shifts(_contributions(a, old.rows, alike), _contributions(b, new.rows, alike))
-        for a, b in matched
-    ]
+    shifts = []
+    for old_one, new_one in matched:
+        was = _contributions(old_one, old.rows, alike)
+        now = _contributions(new_one, new.rows, alike)
+        shifts.append(now.sub(was, fill_value=0.0).abs().mean())  # a column that one lacks adds 0
     mean = pd.concat(shifts, axis=1).mean(axis=1).sort_values(ascending=False, kind="stable")
 
     def differ(old_points: np.ndarray, new_points: np.ndarray) -> np.ndarray:
@@ -159,8 +160,3 @@ def _contributions(quantity: Quantity, rows: ParsedRows, as_they_are: bool) -> p
     if not as_they_are:
         values = values / (quantity.scale.of(sums_of(trees, points)).std() or 1.0)
     return pd.DataFrame(values, columns=[column.name for column in quantity.ensemble.columns])
-
-
-def _shifts(before: pd.DataFrame, after: pd.DataFrame) -> pd.Series:
-    """Return each column's mean absolute change. One that a model lacks contributes 0 to it."""
-    return after.sub(before, fill_value=0.0).abs().mean()

@@ -125,13 +125,36 @@ class Comparison(Result, format="comparison", version=2):
         return write_page(path, "Two models compared", self._wording(), facts)
 
     def _wording(self) -> Panel:
-        return wording(self)
+        """Word how many rows change, which way, and the columns whose contributions moved most."""
+        count = int(self.changed.sum())
+        total = len(self.changed)
+        by = by_more_than(self.subject, self.tolerance)
+        notes = [*_cut_offs(self), *_directions(self)]
+        if count:
+            notes.append(where(self.segments))
+        sample = ""
+        if self._shifted_rows is None:
+            sample = " over some or all of the rows"
+        elif self._shifted_rows < total:
+            sample = f" over {self._shifted_rows:,} of the rows"
+        moved = [
+            f"{words.name(n)}: {words.rounded(x, 3)}" for n, x in self._shifts[:_MOST_SHIFTS] if x
+        ]
+        unit = _UNITS.get(self.unit, self.unit)
+        lead = f"The contributions that moved most, on average{sample} and in {unit}:"
+        notes.append(Listing(lead, moved) if moved else f"No column's contribution moved{sample}.")
+        return Panel(
+            title=f"The newer model changes {subject(self.subject)}{by} for {count:,} of "
+            f"{words.count(total, 'row')} ({words.percent(count / total)}).",
+            notes=notes,
+        )
 
     def _draw(self, ax: "Axes | None") -> "Axes":
         from whytree._render.charts import draw_bar_chart
 
-        frame = Panel(title=wording(self).title, notes=[*_cut_offs(self), *_directions(self)])
-        meaning = f"mean change of the contribution, in {_unit(self)}"
+        frame = Panel(title=self._wording().title, notes=[*_cut_offs(self), *_directions(self)])
+        unit = _UNITS.get(self.unit, self.unit)
+        meaning = f"mean change of the contribution, in {unit}"
         return draw_bar_chart(frame, self._shifts[:_MOST_BARS], meaning, ax)
 
     @property
@@ -161,35 +184,6 @@ class Comparison(Result, format="comparison", version=2):
                 raise MalformedError("its answers do not match its number of rows")
         if version == 1:
             fields["_class_names"] = dict(fields["segments"]._subject.class_names)
-
-
-def wording(result: Comparison) -> Panel:
-    """Word how many rows change, which way, and the columns whose contributions moved most."""
-    count = int(result.changed.sum())
-    total = len(result.changed)
-    by = by_more_than(result.subject, result.tolerance)
-    notes = [*_cut_offs(result), *_directions(result)]
-    if count:
-        notes.append(where(result.segments))
-    sample = ""
-    if result._shifted_rows is None:
-        sample = " over some or all of the rows"
-    elif result._shifted_rows < total:
-        sample = f" over {result._shifted_rows:,} of the rows"
-    moved = [
-        f"{words.name(n)}: {words.rounded(x, 3)}" for n, x in result._shifts[:_MOST_SHIFTS] if x
-    ]
-    lead = f"The contributions that moved most, on average{sample} and in {_unit(result)}:"
-    notes.append(Listing(lead, moved) if moved else f"No column's contribution moved{sample}.")
-    return Panel(
-        title=f"The newer model changes {subject(result.subject)}{by} for {count:,} of "
-        f"{words.count(total, 'row')} ({words.percent(count / total)}).",
-        notes=notes,
-    )
-
-
-def _unit(result: Comparison) -> str:
-    return _UNITS.get(result.unit, result.unit)
 
 
 def _cut_offs(result: Comparison) -> list[Note]:

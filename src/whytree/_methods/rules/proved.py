@@ -200,7 +200,7 @@ def _search_alone(
     if answer.doubtful:
         box = claim.ensemble.whole.copy()
         keep_paths(claim.ensemble.trees, row.point, claim.ensemble.trees.roots, box)
-        columns = bound.ranked(claim, box)
+        columns = bound.Bound(claim.ensemble, claim.goals).ranked(box)
     elif options.effort == "fast":
         found.boxes[[i]], found.columns[[i]] = bound.boxes(
             claim.ensemble, claim.goals, row.point[None], stages
