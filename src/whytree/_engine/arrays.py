@@ -1,8 +1,10 @@
 """The arrays that all kernels share.
 
-A column has cells 0..n-1. Its first `ranged` cells are stored as a range and the rest as bits.
-A *point* is one cell per column. A *box* is one int64 array with an entry per column:
-the range's lowest and highest cell, then the words of bits.
+A column has cells 0..n-1. The first of them are its *ranged* cells, of which a box holds one range.
+The rest are its *loose* cells, of which a box holds any, each as a bit.
+
+A *point* is one cell per column. A *box* is one int64 array with an *entry* per column: the lowest
+and the highest cell of the range, and then the words of bits.
 """
 
 from typing import NamedTuple
@@ -18,7 +20,8 @@ LEAF = -1
 # The lowest cell of an empty range, whose highest is -1.
 EMPTY = 2**31 - 1
 
-# Fields of a unit, which is one tree as one goal sees it. PLUS and MINUS index `Trees.floors`.
+# Fields of a unit, which is one tree's part in one goal. PLUS and MINUS are the columns of
+# `Trees.floors` that bound what the tree adds to the goal's two sums.
 ROOT, GOAL, PLUS, MINUS = range(4)
 
 # What the library's own arithmetic says about a goal.
@@ -40,7 +43,9 @@ class Trees(NamedTuple):
     """Trees over cells. Tree t adds its leaf's vector to the sums from `first_slot[t]` on."""
 
     layout: Layout
-    nodes: np.ndarray  # (nodes, 4) int32. Left are the ranged cells <= CUT and the bits at MASK
+    # (nodes, 4) int32. A ranged cell goes left if it is at most CUT. A loose cell goes left if its
+    # bit is set in the words from `masks[MASK]` on.
+    nodes: np.ndarray
     masks: np.ndarray
     roots: np.ndarray
     first_slot: np.ndarray
@@ -62,11 +67,11 @@ class Goals(NamedTuple):
     first_unit: np.ndarray  # (goals + 1)
     slots: np.ndarray  # (goals, 2) plus and minus
     proved_from: np.ndarray  # a sum of floors this high proves the goal, whatever the rounding
-    hopeless_below: (
-        np.ndarray
-    )  # from here up to `proved_from`, only the library's own arithmetic can tell
-    holds_from: np.ndarray  # by that arithmetic, the goal holds from here up
-    fails_below: np.ndarray  # ... and fails below here. In between, only the live model knows
+    hopeless_below: np.ndarray  # a lower sum of floors cannot. In between, see `replay_holds`
+    # In the library's own arithmetic, the goal holds from the first level up and fails below the
+    # second. In between, only the live model knows.
+    holds_from: np.ndarray
+    fails_below: np.ndarray
 
 
 @by_address

@@ -9,8 +9,10 @@ from whytree._engine.jit import brief_kernel, index, inline, kernel, lowest_bit
 @inline
 def reaches(trees: Trees, box: np.ndarray, node: int) -> tuple[bool, bool]:
     """Say whether some cell of the box goes left at a node, and whether some goes right."""
-    column, cut = index(trees.nodes[node, COLUMN]), trees.nodes[node, CUT]
-    at, mask = index(trees.layout.entry[column]), index(trees.nodes[node, MASK])
+    column = index(trees.nodes[node, COLUMN])
+    cut = trees.nodes[node, CUT]
+    at = index(trees.layout.entry[column])
+    mask = index(trees.nodes[node, MASK])
     left, right = box[at + 2] & trees.masks[mask], box[at + 2] & ~trees.masks[mask]
     for word in range(at + 3, trees.layout.entry[column + 1]):
         mask += 1
@@ -61,7 +63,8 @@ def cell_count(layout: Layout, column: int) -> int:
 @inline
 def has_cell(layout: Layout, box: np.ndarray, column: int, cell: int) -> bool:
     """Say whether the box holds a cell."""
-    at, bit = index(layout.entry[column]), cell - layout.ranged[column]
+    at = index(layout.entry[column])
+    bit = cell - layout.ranged[column]
     if bit < 0:
         return (box[at] <= cell) & (cell <= box[at + 1])
     return (box[at + 2 + (bit >> 6)] >> (bit & 63)) & 1 != 0
@@ -96,7 +99,8 @@ def clear_column(layout: Layout, box: np.ndarray, column: int) -> None:
 @brief_kernel
 def add_cells(layout: Layout, box: np.ndarray, column: int, first: int, last: int) -> None:
     """Add the cells `first..last`. A range grows to their hull."""
-    at, ranged = layout.entry[column], layout.ranged[column]
+    at = layout.entry[column]
+    ranged = layout.ranged[column]
     if first < ranged:
         set_range(box, at, min(box[at], first), max(box[at + 1], min(last, ranged - 1)))
     for bit in range(max(first - ranged, 0), last - ranged + 1):
@@ -105,8 +109,13 @@ def add_cells(layout: Layout, box: np.ndarray, column: int, first: int, last: in
 
 @brief_kernel
 def narrow_to_exclude(layout: Layout, box: np.ndarray, column: int, cell: int, home: int) -> None:
-    """Remove a cell. An interval takes with it all from halfway to `home` outwards."""
-    at, ranged = layout.entry[column], layout.ranged[column]
+    """Remove a cell.
+
+    If it and `home` are both intervals, also remove all intervals on its side of the midpoint
+    between the two.
+    """
+    at = layout.entry[column]
+    ranged = layout.ranged[column]
     first = last = cell
     if max(cell, home) < layout.ordered[column]:
         outwards = ((cell + home) // 2 + 1, layout.ordered[column] - 1)
@@ -156,12 +165,15 @@ def rows_inside(
     for i in range(count):
         rows[i] = i
     for column in columns:
-        cells, kept = background.cells[column], 0
-        at, ranged = layout.entry[column], layout.ranged[column]
+        cells = background.cells[column]
+        kept = 0
+        at = layout.entry[column]
+        ranged = layout.ranged[column]
         low, high = box[at], box[at + 1]
         for i in range(count):
             row = rows[i]
-            cell, rows[kept] = cells[row], row
+            cell = cells[row]
+            rows[kept] = row
             bit = max(cell - ranged, 0)
             in_bits = (cell >= ranged) & (box[at + 2 + (bit >> 6)] >> (bit & 63))
             kept += in_bits | ((low <= cell) & (cell <= high))
@@ -178,7 +190,7 @@ def point_box(layout: Layout, point: np.ndarray) -> np.ndarray:
 
 def pack_bits(flags: np.ndarray) -> np.ndarray:
     """Pack the last axis of a boolean array into at least one word."""
-    words = max(1, -(-flags.shape[-1] // 64))
+    words = max(1, (flags.shape[-1] + 63) // 64)
     padded = np.zeros((*flags.shape[:-1], 64 * words), bool)
     padded[..., : flags.shape[-1]] = flags
     return np.packbits(padded, axis=-1, bitorder="little").view("<i8")
@@ -199,21 +211,26 @@ def loose_cells(layout: Layout, box: np.ndarray, column: int) -> list[int]:
     """List the cells of a column, other than intervals, that the box holds."""
     words = box[layout.entry[column] + 2 : layout.entry[column + 1]]
     bits = int.from_bytes(words.tobytes(), "little")
-    ranged, ordered = int(layout.ranged[column]), int(layout.ordered[column])
+    ranged = int(layout.ranged[column])
+    ordered = int(layout.ordered[column])
     return [ranged + i for i in range(ordered - ranged, bits.bit_length()) if bits >> i & 1]
 
 
 def coverage_of(
     layout: Layout, background: Background, boxes: np.ndarray, columns: np.ndarray
 ) -> np.ndarray:
-    """Return the share of the background in each box, on its `columns`, which end at a -1."""
-    rows, counts = np.empty(background.cells.shape[1], np.int32), np.empty(len(boxes), np.int64)
-    _count(layout, background, boxes, columns, (columns >= 0).sum(axis=1), rows, counts)
+    """Return the share of the background in each box.
+
+    `columns` has a row for each box, which lists the columns to test and is padded with -1.
+    """
+    rows = np.empty(background.cells.shape[1], np.int32)
+    counts = np.empty(len(boxes), np.int64)
+    _count_inside(layout, background, boxes, columns, (columns >= 0).sum(axis=1), rows, counts)
     return counts / len(rows)
 
 
 @kernel
-def _count(
+def _count_inside(
     layout: Layout,
     background: Background,
     boxes: np.ndarray,

@@ -39,11 +39,14 @@ from whytree._engine.regret import (
 from whytree._engine.route import child, floor_of, judge, leaf_of, point_sums, replay_holds
 
 # Why the search returned. After REFUTED or ASK, `regrets.point` is the point concerned.
-# ASK: the point stands for a box of single leaves that only the live model can judge.
+# ASK: a whole box reaches the same leaves as the point, and their sum is so near the limit that
+# only the live model can judge it.
 PROVED, REFUTED, ASK, PAUSED, NO_ROOM = range(5)
 GOING = -1
 
-_TURNS_PER_POINT = 3  # trying a point takes a third of a turn, and nearby boxes have similar points
+# Only one box in so many is searched for a counterexample. Trying a point adds a third to the work
+# on a box, and nearby boxes would try similar points.
+_TURNS_PER_POINT = 3
 
 Outcome = Literal["proved", "refuted", "unknown"]
 
@@ -54,9 +57,9 @@ SLICE = 2_000_000  # work between pauses: a few hundredths of a second
 class Stack(NamedTuple):
     """The boxes that are still to be proved."""
 
-    boxes: np.ndarray  # (capacity, box + 1) each followed by its length of the leaves' trail
+    boxes: np.ndarray  # (capacity, box + 1) a box, then its length of `Leaves.trail`
     height: np.ndarray  # (1)
-    turns: np.ndarray  # (1) boxes left unproved since the search began
+    turns: np.ndarray  # (1) how many boxes the bound has failed to prove in this search
     sums: np.ndarray  # scratch
     nodes: np.ndarray  # scratch
 
@@ -65,16 +68,16 @@ class Stack(NamedTuple):
         """Make a stack with some room."""
         boxes = np.empty((64, trees.layout.entry[-1] + 1), np.int64)
         nodes = np.empty(trees.depth + 3, np.int64)
-        return cls(
-            boxes, np.zeros(1, np.int64), np.zeros(1, np.int64), np.empty(len(trees.start)), nodes
-        )
+        height = np.zeros(1, np.int64)
+        turns = np.zeros(1, np.int64)
+        return cls(boxes, height, turns, np.empty(len(trees.start)), nodes)
 
 
 @kernel
 def search(
     trees: Trees, goals: Goals, leaves: Leaves, regrets: Regrets, stack: Stack, until: int
 ) -> int:
-    """Work through the stack until there is news or the work count reaches `until`."""
+    """Work through the stack until there is a status to report, or the work reaches `until`."""
     status = GOING
     while status == GOING:
         if stack.height[0] == 0:
@@ -122,12 +125,16 @@ def split_somehow(
     box: np.ndarray,
     outcome: int,
 ) -> bool:
-    """Leave a split in `regrets`. Returns False if the point's outcome is that of the whole box."""
+    """Make sure that `regrets` holds a split, at a tree's own test if there is no better one.
+
+    Returns False if there is nothing to split on, so that the point's outcome holds for the whole
+    box.
+    """
     if regrets.merit[0] > 0:
         return True
     fork = _worst_fork(trees, goals, leaves, point, box)
     if fork < 0 and outcome == DOUBTFUL:
-        fork = _any_fork(trees, point, box)  # under a softmax, any tree may tip it
+        fork = _any_fork(trees, point, box)  # under a softmax, the other classes' trees count too
     if fork >= 0:
         _split_at(trees, fork, regrets.split)
     return fork >= 0
@@ -137,8 +144,12 @@ def split_somehow(
 def tighten(
     trees: Trees, goals: Goals, leaves: Leaves, regrets: Regrets, box: np.ndarray, nodes: np.ndarray
 ) -> tuple[bool, bool]:
-    """Return whether the box is proved and whether it shrank, leaving a split in `regrets`."""
-    regrets.merit[0], shrank = 0.0, False
+    """Remove the cells that are proved from a box, and leave its best split in `regrets`.
+
+    Returns whether the whole box is proved, and whether it shrank.
+    """
+    regrets.merit[0] = 0.0
+    shrank = False
     for goal in range(len(goals.proved_from)):
         bound = bound_of(trees.layout, goals, goal, leaves, box)
         if bound >= goals.proved_from[goal]:
@@ -181,13 +192,11 @@ def try_point(
 def _worst_fork(
     trees: Trees, goals: Goals, leaves: Leaves, point: np.ndarray, box: np.ndarray
 ) -> int:
-    """Return a fork in the tree where the point is furthest from the worst leaf, or -1."""
+    """Return a fork of the tree in which the point's leaf is furthest above the worst, or -1."""
     best, chosen = -(2**62), -1
     for unit in range(len(goals.units)):
-        fork, worst = (
-            _first_fork(trees, goals.units[unit, ROOT], point, box),
-            leaves.rows[unit, NEXT],
-        )
+        fork = _first_fork(trees, goals.units[unit, ROOT], point, box)
+        worst = leaves.rows[unit, NEXT]
         if fork >= 0:
             own = floor_of(trees, goals, unit, leaf_of(trees, fork, point))
             excess = own - leaves.rows[worst if worst >= 0 else unit, SCORE]
@@ -208,7 +217,7 @@ def _any_fork(trees: Trees, point: np.ndarray, box: np.ndarray) -> int:
 
 @step
 def _first_fork(trees: Trees, node: int, point: np.ndarray, box: np.ndarray) -> int:
-    """Return the first node on the point's path that the box leaves both ways, or -1."""
+    """Return the first fork on the point's path, or -1. At a fork, the box goes both ways."""
     while trees.nodes[node, COLUMN] != LEAF:
         left, right = reaches(trees, box, node)
         if left and right:
@@ -221,7 +230,9 @@ def _first_fork(trees: Trees, node: int, point: np.ndarray, box: np.ndarray) -> 
 def _split_at(trees: Trees, node: int, split: np.ndarray) -> None:
     """Take a node's test as the split."""
     column, mask = trees.nodes[node, COLUMN], trees.nodes[node, MASK]
-    split[SPLIT_COLUMN], split[SPLIT_CUT], split[FLIPPED] = column, trees.nodes[node, CUT], 0
+    split[SPLIT_COLUMN] = column
+    split[SPLIT_CUT] = trees.nodes[node, CUT]
+    split[FLIPPED] = 0
     words = trees.layout.entry[column + 1] - trees.layout.entry[column] - 2
     copy_span(trees.masks, mask, mask + words, split, SPLIT_MASK)
 
@@ -229,7 +240,8 @@ def _split_at(trees: Trees, node: int, split: np.ndarray) -> None:
 @step
 def divide(trees: Trees, split: np.ndarray, stack: Stack) -> None:
     """Replace the top box by its two sides, with the more promising one on top."""
-    later, sooner = stack.boxes[stack.height[0] - 1], stack.boxes[stack.height[0]]
+    later = stack.boxes[stack.height[0] - 1]
+    sooner = stack.boxes[stack.height[0]]
     copy_span(later, 0, len(later), sooner, 0)
     at, end = trees.layout.entry[split[SPLIT_COLUMN]], trees.layout.entry[split[SPLIT_COLUMN] + 1]
     narrow(sooner, at, end, split[SPLIT_CUT], split, SPLIT_MASK, not split[FLIPPED])
@@ -248,7 +260,7 @@ def each_goal(goals: Goals) -> list[Goals]:
         return [goals]
     singles = []
     for goal, (first, end) in enumerate(zip(goals.first_unit, goals.first_unit[1:], strict=False)):
-        units = goals.units[first:end] * [1, 0, 1, 1]
+        units = goals.units[first:end] * [1, 0, 1, 1]  # each now belongs to goal 0
         rest = (field[goal : goal + 1] for field in goals[2:])
         singles.append(Goals(units, np.array([0, end - first]), *rest))
     return singles
@@ -299,7 +311,8 @@ class Prover:
             self.begin(clause, box)
             found = self._finish(clause, self.work + budget, holds)
             if found != "proved":
-                self.refuted, outcome = clause, found
+                self.refuted = clause
+                outcome = found
             if found == "refuted":
                 break
         return outcome
@@ -307,16 +320,20 @@ class Prover:
     def begin(self, goals: Goals, box: np.ndarray) -> None:
         """List the box's leaves and put it on the stack."""
         top = self.stack.boxes[0]
-        top[:-1], top[-1], work = box, 0, self.work
+        top[:-1] = box
+        top[-1] = 0
+        work = self.work
         while not gather(self.trees, goals, top, self.leaves):
             self.leaves = Leaves.empty(self.trees, 4 * len(self.leaves.rows))
-            top[:-1], self.leaves.counters[WORK] = box, work
-        self.stack.height[0], self.stack.turns[0] = 1, 0
+            top[:-1] = box
+            self.leaves.counters[WORK] = work
+        self.stack.height[0] = 1
+        self.stack.turns[0] = 0
 
     def reports(
         self, kernel: Callable[..., int], goals: Goals, until: float, *extra: Any
     ) -> Iterator[int]:
-        """Run a search kernel and yield its news, which ends with PROVED if the budget allows."""
+        """Run a search kernel and yield each status. The last is PROVED, if the budget allows."""
         while True:
             pause = math.ceil(min(until, self.work + SLICE))
             status = kernel(self.trees, goals, self.leaves, self.regrets, self.stack, *extra, pause)

@@ -11,7 +11,7 @@ from whytree._engine.arrays import COLUMN, CUT, LEAF, RIGHT, Goals, Layout, Tree
 from whytree._engine.jit import kernel
 
 _SUM_BITS = 50  # scaled sums stay this small, which leaves room to add regrets in an int64
-_FAR = 2**60
+_FAR = 2**60  # stands for an infinite limit
 
 
 class Goal(NamedTuple):
@@ -25,7 +25,7 @@ class Goal(NamedTuple):
 
 @dataclass(frozen=True)
 class Forest:
-    """The trees, with what turns limits into goals."""
+    """The trees, with the scale and the rounding allowance that their goals need."""
 
     trees: Trees
     scale: float  # floors are leaf values times this power of two
@@ -64,7 +64,8 @@ class Forest:
 
     def goals_by_row(self, rows: Sequence[tuple[Goal, ...]]) -> Goals:
         """Return goals with a row of levels for each list of limits. All are on the same sums."""
-        goals, distinct = self.goals(rows[0]), {limits: i for i, limits in enumerate(set(rows))}
+        goals = self.goals(rows[0])
+        distinct = {limits: i for i, limits in enumerate(set(rows))}
         counts = np.diff(goals.first_unit).tolist()
         levels = [[*map(self._levels, limits, counts)] for limits in distinct]
         places = [distinct[limits] for limits in rows]
@@ -75,7 +76,9 @@ class Forest:
         return Goals(*goals[:3], *by_row)
 
     def _units(self, goal: int, limit: Goal) -> np.ndarray:
-        first, width = self.trees.first_slot, self.trees.values.shape[1]
+        """Return a unit for each tree that adds to one of the limit's two sums."""
+        first = self.trees.first_slot
+        width = self.trees.values.shape[1]
         units = np.empty((len(first), 4), np.int64)
         units[:, 0], units[:, 1] = self.trees.roots, goal
         for field, slot, shift in ((2, limit.plus, 0), (3, limit.minus, width)):
@@ -84,6 +87,7 @@ class Forest:
         return units[units[:, 2:].min(axis=1) < 2 * width]
 
     def _levels(self, limit: Goal, n_units: int) -> tuple[int, int, float, float]:
+        """Return a limit's four levels, in the order of the fields of `Goals`."""
         plus, minus, holds_from, fails_below = limit
         if self.unrounded and holds_from == fails_below and 0 <= holds_from <= math.ulp(0):
             return int(holds_from > 0), int(holds_from > 0), holds_from, fails_below
@@ -92,22 +96,23 @@ class Forest:
         start = sum(sign * float(self.trees.start[slot]) for slot, sign in used)
         divisor = self.trees.divisor
         if not self.replayable:
-            holds_from, fails_below = (
-                holds_from + allowance / divisor,
-                fails_below - allowance / divisor,
-            )
+            holds_from += allowance / divisor
+            fails_below -= allowance / divisor
         level = holds_from * divisor - start
-        proved_from = math.ceil(min(max((level + allowance) * self.scale, -_FAR), _FAR)) + 1
-        hopeless_below = (
-            math.floor(min(max((level - allowance) * self.scale, -_FAR), _FAR)) - 2 * n_units
-        )
+        proved_from = math.ceil(self._scaled(level + allowance)) + 1
+        # Each unit has two floors, and each was rounded down by less than 1.
+        hopeless_below = math.floor(self._scaled(level - allowance)) - 2 * n_units
         return proved_from, hopeless_below, holds_from, fails_below
+
+    def _scaled(self, level: float) -> float:
+        return min(max(level * self.scale, -_FAR), _FAR)
 
 
 @kernel
 def _fill_floors(nodes: np.ndarray, values: np.ndarray, scale: float, floors: np.ndarray) -> bool:
     """Fill the floors, and say whether every scaled leaf is a multiple of 1024."""
-    width, whole = values.shape[1], True
+    width = values.shape[1]
+    whole = True
     for node in range(len(nodes) - 1, -1, -1):
         if nodes[node, COLUMN] == LEAF:
             for k in range(width):
@@ -130,24 +135,29 @@ def walk_preorder(
     """
     count = deepest = 0
     for root in roots:
-        stack[0, 0], stack[0, 1], top = root, 0, 1
+        stack[0, 0] = root
+        stack[0, 1] = 0
+        top = 1
         while top > 0:
             top -= 1
             node, depth = stack[top, 0], stack[top, 1]
             if not 0 <= node < len(left) or place[node] >= 0:
                 return -1
-            place[node], deepest = count, max(deepest, depth)
+            place[node] = count
+            deepest = max(deepest, depth)
             count += 1
             if left[node] != LEAF:
-                stack[top, 0], stack[top, 1] = right[node], depth + 1
-                stack[top + 1, 0], stack[top + 1, 1] = left[node], depth + 1
+                stack[top, 0] = right[node]
+                stack[top, 1] = depth + 1
+                stack[top + 1, 0] = left[node]
+                stack[top + 1, 1] = depth + 1
                 top += 2
     return deepest
 
 
 def layout_of(sizes: Sequence[int], ranged: Sequence[int], ordered: Sequence[int]) -> Layout:
     """Lay out columns with these numbers of cells, of ranged cells and of interval cells."""
-    words = np.maximum(1, -(-(np.array(sizes) - ranged) // 64))
+    words = np.maximum(1, (np.array(sizes) - ranged + 63) // 64)
     return Layout(
         np.cumsum([0, *(2 + words)], dtype=np.int64),
         np.cumsum([0, *sizes], dtype=np.int64),
@@ -161,7 +171,9 @@ def skipping(trees: Trees, cells: Sequence[np.ndarray]) -> Trees:
 
     A box cannot have gaps in a range, so this is how a search leaves such cells out.
     """
-    layout, targets, gaps = trees.layout, [], False
+    layout = trees.layout
+    targets = []
+    gaps = False
     for flags, ranged in zip(cells, layout.ranged, strict=True):
         inside = np.flatnonzero(flags[:ranged])
         gaps |= len(inside) > 0 and inside[-1] - inside[0] >= len(inside)

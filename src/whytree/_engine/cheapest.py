@@ -1,7 +1,10 @@
 """Branch and bound for the cheapest point at which every goal fails.
 
-To the prover's bound it adds a knapsack: each tree's possible gain is shared among the columns
-that would have to change for it, and only so many more columns can be paid for.
+It adds a knapsack to the prover's bound. A tree's *gain* is how far a change of leaf would lower
+the sum. Each gain is shared among the columns that would have to change for it. The budget pays for
+only a few more changes, so only the largest few of the columns' gains count.
+
+`revert` and `approach` make a failing point cheaper, by moving it back towards the row.
 """
 
 from typing import NamedTuple
@@ -39,8 +42,10 @@ from whytree._engine.leaves import (
 from whytree._engine.regret import FLIPPED, SPLIT_COLUMN, SPLIT_CUT, SPLIT_MASK, Regrets
 from whytree._engine.route import judge, lead_of, point_sums
 
-# Fields of a column's scratch: the least cost in the box, of any change, and of a bit's change;
-# the gain that a change may bring, and the present tree's part of that.
+# Fields of a column's scratch:
+#   _LEAST       the least cost of its cells in the box
+#   _STEP        the least cost of changing it, and _LOOSE_STEP of changing it to a loose cell
+#   _GAIN        how far a change may lower the bound, and _TREE_GAIN the present tree's part
 _LEAST, _STEP, _LOOSE_STEP, _GAIN, _TREE_GAIN = range(5)
 
 
@@ -84,15 +89,19 @@ def search(
 def _expand(
     trees: Trees, goals: Goals, leaves: Leaves, regrets: Regrets, stack: Stack, costs: Costs
 ) -> int:
-    box, layout = stack.boxes[stack.height[0] - 1], trees.layout
+    """Discard, shrink or split the top box, or report its cheapest point."""
+    box = stack.boxes[stack.height[0] - 1]
+    layout = trees.layout
     relink(leaves, box[-1])
     slack, more = afford(layout, costs, box)
     leaves.counters[WORK] += 4 * len(costs.own)
-    column, done = -1, slack <= 0
+    column = -1
+    done = slack <= 0
     for goal in range(len(goals.proved_from)):
         if not done:
             done, column = _knapsack(layout, goals, goal, leaves, box, costs, slack, more, column)
-    box[-1], shrank = leaves.counters[TRAIL_COUNT], False
+    box[-1] = leaves.counters[TRAIL_COUNT]
+    shrank = False
     if not done:
         done, shrank = tighten(trees, goals, leaves, regrets, box, stack.nodes)
     if done or shrank:
@@ -111,11 +120,12 @@ def _expand(
 
 @kernel
 def afford(layout: Layout, costs: Costs, box: np.ndarray) -> tuple[float, int]:
-    """Find the box's cheapest point, and remove the cells that are too dear.
+    """Find the box's cheapest point, and remove the cells that are too costly.
 
     Returns what is left to spend, and how many more columns can change.
     """
-    slack, more = costs.best[0], costs.most_changes
+    slack = costs.best[0]
+    more = costs.most_changes
     for column in range(len(costs.own)):
         _price_column(layout, costs, box, column)
         slack -= costs.scratch[column, _LEAST]
@@ -134,29 +144,35 @@ def afford(layout: Layout, costs: Costs, box: np.ndarray) -> tuple[float, int]:
 
 @inline
 def _price_column(layout: Layout, costs: Costs, box: np.ndarray, column: int) -> None:
-    at, own = layout.entry[column], costs.own[column]
+    """Put a column's cheapest cell in `costs.point`, and its costs in `costs.scratch`."""
+    at = layout.entry[column]
+    own = costs.own[column]
     cells = costs.cells[layout.first_cell[column] :]
-    least, cheapest, step_, loose_step = np.inf, -1, np.inf, np.inf
+    least = any_step = loose_step = np.inf
+    cheapest = -1
     if box[at] <= box[at + 1]:
         cheapest = min(max(costs.anchor[column], box[at]), box[at + 1])
         least = cells[cheapest]
         for cell in range(max(cheapest - 1, box[at]), min(cheapest + 1, box[at + 1]) + 1):
-            step_ = step_ if cell == own else min(step_, cells[cell])
+            any_step = any_step if cell == own else min(any_step, cells[cell])
     for word in range(at + 2, layout.entry[column + 1]):
         bits = box[word]
         while bits != 0:
             cell = layout.ranged[column] + 64 * (word - at - 2) + lowest_bit(bits)
             if cells[cell] < least:
-                least, cheapest = cells[cell], cell
+                least = cells[cell]
+                cheapest = cell
             loose_step = loose_step if cell == own else min(loose_step, cells[cell])
             bits &= bits - 1
-    costs.point[column], costs.scratch[column, _LEAST] = cheapest, least
-    costs.scratch[column, _STEP] = min(step_, loose_step)
+    costs.point[column] = cheapest
+    costs.scratch[column, _LEAST] = least
+    costs.scratch[column, _STEP] = min(any_step, loose_step)
     costs.scratch[column, _LOOSE_STEP] = loose_step
 
 
 @inline
 def _repeats(costs: Costs) -> bool:
+    """Say whether `costs.point` changes all the columns of one of the sets in `costs.taken`."""
     for taken in costs.taken:
         all_changed = True
         for column in range(len(taken)):
@@ -168,7 +184,9 @@ def _repeats(costs: Costs) -> bool:
 
 @inline
 def _trim(layout: Layout, costs: Costs, box: np.ndarray, column: int, most: float) -> None:
-    at, cells = layout.entry[column], costs.cells[layout.first_cell[column] :]
+    """Remove a column's cells that cost more than `most`."""
+    at = layout.entry[column]
+    cells = costs.cells[layout.first_cell[column] :]
     if box[at] <= box[at + 1]:
         start = min(max(costs.anchor[column], box[at]), box[at + 1])
         low, high = (
@@ -186,6 +204,7 @@ def _trim(layout: Layout, costs: Costs, box: np.ndarray, column: int, most: floa
 
 @inline
 def _furthest(cells: np.ndarray, good: int, end: int, most: float) -> int:
+    """Return the last cell on the way from `good` to `end` that costs at most `most`."""
     if cells[end] <= most:
         return end
     while abs(end - good) > 1:
@@ -238,7 +257,10 @@ def _unchanged_leaf(
     slack: float,
     more: int,
 ) -> int:
-    """Return the worst leaf that needs no further column changed, unlinking dear ones before it."""
+    """Return the worst leaf that needs no further column changed.
+
+    Worse leaves that cannot be paid for are unlinked on the way.
+    """
     row = unit
     while True:
         leaf = next_reached(layout, leaves, row, box)
@@ -258,12 +280,17 @@ def _price_leaf(
     layout: Layout, leaves: Leaves, leaf: int, box: np.ndarray, costs: Costs
 ) -> tuple[float, int]:
     """Return the least that a leaf adds to the box's cost, and how many more columns it changes."""
-    pool, i, extra, changes = leaves.pool, leaves.rows[leaf, START], 0.0, 0
+    pool = leaves.pool
+    i = leaves.rows[leaf, START]
+    extra = 0.0
+    changes = 0
     while i < leaves.rows[leaf, END]:
         column = pool[i]
         at, end = layout.entry[column], layout.entry[column + 1]
         if not _admits(layout, pool, i, costs.point[column]):
-            low, high, least = max(pool[i + 1], box[at]), min(pool[i + 2], box[at + 1]), np.inf
+            low = max(pool[i + 1], box[at])
+            high = min(pool[i + 2], box[at + 1])
+            least = np.inf
             if low <= high:
                 cell = min(max(costs.anchor[column], low), high)
                 least = costs.cells[layout.first_cell[column] + cell]
@@ -279,6 +306,7 @@ def _price_leaf(
 
 @inline
 def _admits(layout: Layout, pool: np.ndarray, i: int, cell: int) -> bool:
+    """Say whether the requirement at `pool[i]` holds a cell."""
     bit = cell - layout.ranged[pool[i]]
     if bit < 0:
         return (pool[i + 1] <= cell) & (cell <= pool[i + 2])
@@ -289,18 +317,18 @@ def _admits(layout: Layout, pool: np.ndarray, i: int, cell: int) -> bool:
 def _share_gains(
     layout: Layout, leaves: Leaves, unit: int, base: int, box: np.ndarray, costs: Costs
 ) -> None:
-    """Add to each column's gain the most that one of this tree's leaves gives it."""
+    """Add to each column's gain the largest share that it has in one of this tree's leaves."""
     scratch = costs.scratch
-    for settle in (False, True):
+    for flush in (False, True):  # first find this tree's gains, then add them to the totals
         leaf = leaves.rows[unit, NEXT]
         while leaf >= 0 and leaf != base:
-            changes = 1 if settle else _price_leaf(layout, leaves, leaf, box, costs)[1]
+            changes = 1 if flush else _price_leaf(layout, leaves, leaf, box, costs)[1]
             share = (leaves.rows[base, SCORE] - leaves.rows[leaf, SCORE]) / changes
             i = leaves.rows[leaf, START]
             while i < leaves.rows[leaf, END]:
                 column = leaves.pool[i]
                 own = costs.own[column]
-                if settle:
+                if flush:
                     scratch[column, _GAIN] += scratch[column, _TREE_GAIN]
                     scratch[column, _TREE_GAIN] = 0.0
                 elif costs.point[column] == own and not _admits(layout, leaves.pool, i, own):
@@ -313,9 +341,11 @@ def _share_gains(
 def _split_off_own(
     layout: Layout, costs: Costs, box: np.ndarray, column: int, split: np.ndarray
 ) -> None:
-    """Split so that the own cell is on the left, with less beside it. The other side goes first."""
-    at, own = layout.entry[column], costs.own[column]
-    words, bit = layout.entry[column + 1] - at - 2, own - layout.ranged[column]
+    """Split the box so that one side changes the column, and search that side first."""
+    at = layout.entry[column]
+    own = costs.own[column]
+    words = layout.entry[column + 1] - at - 2
+    bit = own - layout.ranged[column]
     split[SPLIT_COLUMN], split[SPLIT_CUT], split[FLIPPED] = column, -1, 1
     for word in range(words):
         split[SPLIT_MASK + word] = 0
@@ -324,7 +354,8 @@ def _split_off_own(
     elif box[at + 1] > own:
         split[SPLIT_CUT] = own
     elif box[at] < own:  # here the own cell is on the right instead
-        split[SPLIT_CUT], split[FLIPPED] = own - 1, 0
+        split[SPLIT_CUT] = own - 1
+        split[FLIPPED] = 0
     else:
         split[SPLIT_CUT] = EMPTY - 1
 
@@ -350,11 +381,13 @@ def revert(
     saving: np.ndarray,
     sums: np.ndarray,
 ) -> int:
-    """Put columns back to `home`, those that save the most per excess lost first.
+    """Put columns back to `home` for as long as every goal still fails.
 
-    `saving` is overwritten. Returns how many points were tried.
+    The columns that save the most for the excess that they lose go first. `saving` is overwritten.
+    Returns how many points were tried.
     """
-    before, tried = excess(trees, goals, point, sums), 1
+    before = excess(trees, goals, point, sums)
+    tried = 1
     for column in range(len(point)):
         if point[column] == home[column]:
             saving[column] = -1.0
@@ -378,7 +411,7 @@ def revert(
 def approach(
     trees: Trees, goals: Goals, point: np.ndarray, home: np.ndarray, sums: np.ndarray
 ) -> None:
-    """Bisect each ranged column towards `home`."""
+    """Move each ranged column towards `home` by bisection, while every goal still fails."""
     for column in range(len(point)):
         short = int64(home[column])
         if max(point[column], short) < trees.layout.ranged[column]:
@@ -394,7 +427,9 @@ def approach(
 def _excess_with(
     trees: Trees, goals: Goals, point: np.ndarray, column: int, cell: int, sums: np.ndarray
 ) -> float:
-    former, point[column] = point[column], cell
+    """Return the `excess` that the point would have with another cell in one column."""
+    former = point[column]
+    point[column] = cell
     found = excess(trees, goals, point, sums)
     point[column] = former
     return found

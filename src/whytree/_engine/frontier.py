@@ -28,7 +28,7 @@ from whytree._engine.records import by_address
 from whytree._engine.route import floor_of, replay_holds
 
 # A blocked subtree carries its parent's test, so that a list is read without touching the trees.
-# `bits` are the loose cells that enter it, with all of a column's words laid over each other.
+# `bits` are the loose cells that enter it. If a column has several words, they are joined by OR.
 _BLOCKED = np.dtype(
     [
         ("floor", np.int64),
@@ -41,7 +41,7 @@ _BLOCKED = np.dtype(
 )
 # Fields of a column's list, which is a stretch of `Frontier.blocked`.
 _FIRST, _LENGTH, _ROOM = range(3)
-# Counters: room given to lists, subtrees and units that the trial met, and "out of room".
+# Counters: the room given to lists, the length of `met`, that of `undo`, and whether room ran out.
 _USED, _MET, _CHANGED, OVERFLOW = range(4)
 _LEAST_ROOM = 16
 
@@ -56,8 +56,8 @@ class Frontier(NamedTuple):
     undo: np.ndarray  # (units + 1, 2) the units that the trial changed, and their former worst
     noted: np.ndarray  # (units) whether a unit is in `undo`
     total: np.ndarray  # (goals) the bound without the trial
-    spent: np.ndarray  # (goals) what the trial takes from it
-    weight: np.ndarray  # (goals) what a unit of margin is worth
+    spent: np.ndarray  # (goals) how far the trial lowers that bound
+    weight: np.ndarray  # (goals) 1 / margin, so that goals can be compared
     blocked: np.ndarray
     lists: np.ndarray  # (columns, 3)
     met: np.ndarray  # blocked subtrees that the trial met, which are in no list yet
@@ -68,7 +68,9 @@ class Frontier(NamedTuple):
     @classmethod
     def empty(cls, trees: Trees, goals: Goals, capacity: int) -> "Frontier":
         """Make room for a box and about `capacity` blocked subtrees."""
-        n_units, n_goals, n_columns = len(goals.units), len(goals.slots), len(trees.layout.ranged)
+        n_units = len(goals.units)
+        n_goals = len(goals.slots)
+        n_columns = len(trees.layout.ranged)
         room = 4 * capacity + _LEAST_ROOM * n_columns
         return cls(
             np.empty(trees.layout.entry[-1], np.int64),
@@ -110,17 +112,23 @@ def restart(trees: Trees, goals: Goals, front: Frontier) -> None:
 
 @step
 def weigh_goals(goals: Goals, front: Frontier) -> None:
-    """Price each goal's margin by how little of it is left."""
+    """Weigh each goal by the inverse of the margin that it has left."""
     for goal in range(len(front.total)):
         front.weight[goal] = 1.0 / (abs(front.total[goal] - goals.hopeless_below[goal]) + 1.0)
 
 
 @inline
 def _explore(trees: Trees, goals: Goals, front: Frontier, unit: int, start: int, worst: int) -> int:
-    """Return the unit's worst leaf once the subtree at `start` counts, noting what is blocked."""
+    """Lower a unit's `worst` by the leaves that the box reaches below `start`, and return it.
+
+    Blocked subtrees that hold a worse leaf are noted in `front.met`.
+    """
     plus, minus = index(goals.units[unit, PLUS]), index(goals.units[unit, MINUS])
-    floors, count, last = trees.floors, front.counters[_MET], len(front.met) - 1
-    front.stack[0], top = start, 1
+    floors = trees.floors
+    count = front.counters[_MET]
+    last = len(front.met) - 1
+    front.stack[0] = start
+    top = 1
     while top > 0:
         top -= 1
         node = index(front.stack[top])
@@ -133,7 +141,8 @@ def _explore(trees: Trees, goals: Goals, front: Frontier, unit: int, start: int,
             go_left = left & ((not right) | (left_floor <= right_floor))
             far = choose(go_left, other, node + 1)
             far_floor = choose(go_left, right_floor, left_floor)
-            # The far side is written down twice and counted at most once, which needs no branch.
+            # The far side is written both to `met` and to the stack, and at most one of their
+            # lengths grows. That avoids a branch.
             met = front.met[index(count)]
             met.floor, met.unit, met.node, met.parent = far_floor, unit, far, node
             count = min(count + ((far_floor < worst) & (left != right)), last)
@@ -154,13 +163,16 @@ def _list_met(trees: Trees, front: Frontier) -> None:
     for i in range(front.counters[_MET]):
         met = front.met[i]
         if met.floor < front.worst[met.unit]:
-            column, mask = index(trees.nodes[met.parent, COLUMN]), trees.nodes[met.parent, MASK]
+            column = index(trees.nodes[met.parent, COLUMN])
+            mask = trees.nodes[met.parent, MASK]
             length = index(front.lists[column, _LENGTH])
             if length < front.lists[column, _ROOM] or _make_room(front, column):
-                flip, bits = choose(met.node == met.parent + 1, 0, -1), 0
+                flip = choose(met.node == met.parent + 1, 0, -1)
+                bits = 0
                 for word in range(trees.layout.entry[column + 1] - trees.layout.entry[column] - 2):
                     bits |= trees.masks[index(mask + word)] ^ flip
-                met.bits, met.cut = bits, trees.nodes[met.parent, CUT]
+                met.bits = bits
+                met.cut = trees.nodes[met.parent, CUT]
                 front.blocked[front.lists[column, _FIRST] + length] = met
                 front.lists[column, _LENGTH] = length + 1
     front.counters[_MET] = 0
@@ -169,7 +181,8 @@ def _list_met(trees: Trees, front: Frontier) -> None:
 @step
 def _make_room(front: Frontier, column: int) -> bool:
     """Move a full list to a stretch of twice its length."""
-    first, length = front.counters[_USED], index(front.lists[column, _LENGTH])
+    first = front.counters[_USED]
+    length = index(front.lists[column, _LENGTH])
     room = max(2 * length, _LEAST_ROOM)
     if first + room > len(front.blocked):
         front.counters[OVERFLOW] = 1
@@ -183,8 +196,10 @@ def _make_room(front: Frontier, column: int) -> bool:
 
 @inline
 def _extent(trees: Trees, box: np.ndarray, column: int) -> tuple[int, int, int, bool]:
-    """Return a column's range, its words laid over each other, and whether there is only one."""
-    at, end, bits = trees.layout.entry[column], trees.layout.entry[column + 1], 0
+    """Return a column's range, the OR of its words, and whether it has only one word."""
+    at = trees.layout.entry[column]
+    end = trees.layout.entry[column + 1]
+    bits = 0
     for word in range(at + 2, end):
         bits |= box[word]
     return box[at], box[at + 1], bits, end == at + 3
@@ -192,7 +207,9 @@ def _extent(trees: Trees, box: np.ndarray, column: int) -> tuple[int, int, int, 
 
 @inline
 def _is_open(trees: Trees, front: Frontier, place: int, extent: tuple[int, int, int, bool]) -> bool:
-    item, (low, high, bits, exact) = front.blocked[place], extent
+    """Say whether the box now enters a subtree that was blocked."""
+    item = front.blocked[place]
+    low, high, bits, exact = extent
     is_left = item.node == item.parent + 1
     if not exact and item.bits & bits:
         left, right = reaches(trees, front.box, item.parent)
@@ -206,13 +223,16 @@ def grow(trees: Trees, goals: Goals, front: Frontier, column: int, give_up: bool
 
     With `give_up`, return False as soon as a goal is beyond hope.
     """
-    first, extent, count = index(front.lists[column, _FIRST]), _extent(trees, front.box, column), 0
+    first = index(front.lists[column, _FIRST])
+    extent = _extent(trees, front.box, column)
+    count = 0
     for i in range(index(front.lists[column, _LENGTH])):
         front.opened[index(count)] = first + i
         count += _is_open(trees, front, first + i, extent)
     for i in range(count):
         item = front.blocked[front.opened[i]]
-        unit, before = index(item.unit), front.worst[item.unit]
+        unit = index(item.unit)
+        before = front.worst[item.unit]
         if item.floor < before:
             after = _explore(trees, goals, front, unit, item.node, before)
             goal = index(goals.units[unit, GOAL])
@@ -225,10 +245,13 @@ def grow(trees: Trees, goals: Goals, front: Frontier, column: int, give_up: bool
 
 @inline
 def _change(front: Frontier, unit: int, worst: int) -> None:
+    """Set a unit's worst leaf, and note the former one the first time that the trial does so."""
     count = index(front.counters[_CHANGED])
-    front.undo[count, 0], front.undo[count, 1] = unit, front.worst[unit]
+    front.undo[count, 0] = unit
+    front.undo[count, 1] = front.worst[unit]
     front.counters[_CHANGED] = count + (not front.noted[unit])
-    front.worst[unit], front.noted[unit] = worst, True
+    front.worst[unit] = worst
+    front.noted[unit] = True
 
 
 @inline
@@ -247,16 +270,18 @@ def is_proved(trees: Trees, goals: Goals, front: Frontier) -> bool:
         bound = front.total[goal] - front.spent[goal]
         if bound < goals.hopeless_below[goal]:
             return False
-        if bound < goals.proved_from[goal] and not replay_holds(
-            trees, goals, goal, front.box, front.stack
-        ):
+        in_doubt = bound < goals.proved_from[goal]
+        if in_doubt and not replay_holds(trees, goals, goal, front.box, front.stack):
             return False
     return True
 
 
 @step
 def relax(trees: Trees, goals: Goals, front: Frontier, share: float) -> None:
-    """Overwrite the goals' levels, so that each bound may fall by a share of the most it could."""
+    """Lower the goals' levels in place.
+
+    Each bound may then fall by this share of the way down to the sum of its trees' worst leaves.
+    """
     for goal in range(len(front.total)):
         lowest = 0
         for unit in range(goals.first_unit[goal], goals.first_unit[goal + 1]):
@@ -271,7 +296,8 @@ def commit(trees: Trees, front: Frontier, columns: np.ndarray) -> None:
     entry = trees.layout.entry
     for column in columns:
         copy_span(front.box, entry[column], entry[column + 1], front.settled, entry[column])
-        first, extent = index(front.lists[column, _FIRST]), _extent(trees, front.box, column)
+        first = index(front.lists[column, _FIRST])
+        extent = _extent(trees, front.box, column)
         kept = 0
         for i in range(index(front.lists[column, _LENGTH])):
             item = front.blocked[first + i]

@@ -35,9 +35,10 @@ from whytree._engine.records import by_address
 MOVE_COLUMN, WHERE, STRIDE = range(3)
 DOWN, UP = -2, -1
 
-_FIRST_STRIDE = 8  # an end of a range first tries to take in this part of the background
-_FINEST_STRIDE = 24  # ... and gives up below this part of what the column already holds
-_SWEEP_RATIO = 0.6  # moves this close to the best one are taken without ranking them
+# A move of a range's end takes in STRIDE background rows, and half as many after each failure.
+_FIRST_STRIDE = 8  # it starts with the background's rows divided by this
+_FINEST_STRIDE = 24  # and stops at the rows that the column already holds, divided by this
+_SWEEP_RATIO = 0.6  # each pass makes all moves that are worth this share of the best one
 
 # The parts of a search, as flags. Without FROM_POINT, it starts from the row's box.
 FROM_POINT, DROP, WIDEN, MEASURE = 1, 2, 4, 8
@@ -74,7 +75,8 @@ class Scratch(NamedTuple):
         """Make room for all the moves that a box can have."""
         n_columns = len(layout.ordered)
         most = layout.first_cell[-1] - layout.ordered.sum() + 2 * n_columns
-        moves, held = np.empty((most, 3), np.int64), np.empty(n_columns, np.int64)
+        moves = np.empty((most, 3), np.int64)
+        held = np.empty(n_columns, np.int64)
         return cls(moves, np.empty(most), held, np.empty(1, np.int64))
 
 
@@ -82,6 +84,7 @@ class Scratch(NamedTuple):
 def _try_freeing(
     trees: Trees, goals: Goals, front: Frontier, whole: np.ndarray, columns: np.ndarray, stop: bool
 ) -> bool:
+    """Start a trial without these columns' conditions. See `grow` for `stop` and the result."""
     entry = trees.layout.entry
     for column in columns:
         copy_span(whole, entry[column], entry[column + 1], front.box, entry[column])
@@ -103,7 +106,7 @@ def drop(
 ) -> None:
     """Free the group that costs the least margin until none can go. `loss` is scratch.
 
-    A group's last known cost stands in for its present one until it comes first.
+    Costs are updated lazily: only the group whose last known cost is least is measured again.
     """
     n_groups = len(starts) - 1
     for group in range(n_groups):
@@ -125,10 +128,13 @@ def drop(
 
 @inline
 def _two_least(loss: np.ndarray, count: int) -> tuple[int, float]:
+    """Return the place of the least loss, and the second least loss."""
     best, least, runner_up = 0, np.inf, np.inf
     for i in range(count):
         if loss[i] < least:
-            best, least, runner_up = i, loss[i], least
+            runner_up = least
+            best = i
+            least = loss[i]
         elif loss[i] < runner_up:
             runner_up = loss[i]
     return best, runner_up
@@ -147,7 +153,8 @@ def measure(
     """Fill `loss` with what freeing each group would cost, or -1 where it is free already."""
     for group in range(len(starts) - 1):
         columns = members[starts[group] : starts[group + 1]]
-        loss[group], free = -1.0, True
+        loss[group] = -1.0
+        free = True
         for column in columns:
             free &= is_free(trees.layout, front.box, whole, column)
         if not free:
@@ -161,7 +168,8 @@ def list_moves(
     layout: Layout, background: Background, box: np.ndarray, whole: np.ndarray, moves: np.ndarray
 ) -> int:
     """List the ways in which the box's conditions could widen, and count them."""
-    count, stride = 0, max(1, background.cells.shape[1] // _FIRST_STRIDE)
+    count = 0
+    stride = max(1, background.cells.shape[1] // _FIRST_STRIDE)
     for column in range(len(layout.ranged)):
         if is_free(layout, box, whole, column):
             continue
@@ -209,7 +217,8 @@ def _count_at_most(rising: np.ndarray, start: int, end: int, value: int) -> int:
 
 
 @inline
-def _mass(layout: Layout, background: Background, column: int, first: int, last: int) -> int:
+def _rows_in(layout: Layout, background: Background, column: int, first: int, last: int) -> int:
+    """Count the background rows in a column's cells `first..last`."""
     start = layout.first_cell[column]
     return background.below[start + last + 1] - background.below[start + first]
 
@@ -218,10 +227,10 @@ def _mass(layout: Layout, background: Background, column: int, first: int, last:
 def column_mass(layout: Layout, background: Background, box: np.ndarray, column: int) -> int:
     """Count the background rows that meet one column's condition."""
     at = layout.entry[column]
-    mass = _mass(layout, background, column, box[at], box[at + 1]) if box[at + 1] >= 0 else 0
+    mass = _rows_in(layout, background, column, box[at], box[at + 1]) if box[at + 1] >= 0 else 0
     for cell in range(layout.ranged[column], cell_count(layout, column)):
         if has_cell(layout, box, column, cell):
-            mass += _mass(layout, background, column, cell, cell)
+            mass += _rows_in(layout, background, column, cell, cell)
     return mass
 
 
@@ -236,11 +245,14 @@ def widen(
     scratch: Scratch,
 ) -> None:
     """Make the moves inside `limit` that gain the most background per margin spent."""
-    moves, worth, held = scratch.moves, scratch.worth, scratch.held
+    moves = scratch.moves
+    worth = scratch.worth
+    held = scratch.held
     count = list_moves(trees.layout, background, front.box, whole, moves)
     weigh_goals(goals, front)
     for i in range(count):
-        column, worth[i] = moves[i, MOVE_COLUMN], np.inf
+        column = moves[i, MOVE_COLUMN]
+        worth[i] = np.inf
         if i == 0 or column != moves[i - 1, MOVE_COLUMN]:
             held[column] = column_mass(trees.layout, background, front.box, column)
     bar = np.inf
@@ -264,12 +276,16 @@ def _try_move(
     held: np.ndarray,
     bar: float,
 ) -> float:
-    """Make a move if it is worth `bar`. Return its worth: 0 if it is over, inf to try it again."""
+    """Make a move if it is worth at least `bar`.
+
+    Returns its worth if that is less, 0 if the move is used up, and infinity if it should be tried
+    again at once.
+    """
     column, columns = move[MOVE_COLUMN], move[MOVE_COLUMN : MOVE_COLUMN + 1]
     first, last = cells_of_move(trees.layout, background, front.box, limit, move)
     if first > last:
         return 0.0
-    mass = _mass(trees.layout, background, column, first, last)
+    mass = _rows_in(trees.layout, background, column, first, last)
     add_cells(trees.layout, front.box, column, first, last)
     if grow(trees, goals, front, column, True):
         price = cost(front)

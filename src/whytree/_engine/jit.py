@@ -12,7 +12,7 @@ from whytree._engine import records  # noqa: F401  (a change to it must reach ev
 
 try:
     from whytree._engine import tuning
-except ImportError:  # a Numba whose insides have moved. Plain `njit` only compiles for longer
+except ImportError:  # Numba's internals have changed. Plain `njit` works, but compiles slowly
     tuning = None  # type: ignore[assignment]
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -42,7 +42,7 @@ def kernel(function: F) -> F:
 
 
 def brief_kernel(function: F) -> F:
-    """Compile a kernel that ends sooner than a thread could give up the GIL and win it back."""
+    """Compile a kernel so short that releasing the GIL would cost more than it saves."""
     return allocating_kernel(function, _nrt=False, nogil=False)
 
 
@@ -62,9 +62,9 @@ def inline(function: F) -> F:
 
 @intrinsic
 def index(context: Any, number: Any) -> Any:
-    """Return a number from 0 to 2**32 - 1 as it is, in a way that shows it is not negative.
+    """Return a number from 0 to 2**32 - 1 unchanged, so that the compiler knows it is not negative.
 
-    That spares an array the test for an index that counts from its end.
+    Indexing with it then skips the test for an index that counts from the end.
     """
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:

@@ -27,7 +27,8 @@ from whytree._engine.route import floor_of
 
 # Fields of a leaf. START and END delimit its requirements in the pool.
 SCORE, START, END, NEXT = range(4)
-# Fields of a fork on the way down, which the column's entry before the fork follows.
+# Fields of a fork, a node at which the box goes both ways. _IS_FIRST says that no fork above it
+# tests the same column. From _SAVED on lies the column's entry as it was before the fork.
 _NODE, _WENT_RIGHT, _IS_FIRST, _SAVED = range(4)
 # Counters.
 LEAF_COUNT, _POOL_COUNT, WORK, TRAIL_COUNT = range(4)
@@ -39,7 +40,7 @@ class Leaves(NamedTuple):
 
     rows: np.ndarray  # (capacity, 4)
     pool: np.ndarray  # requirements: a column, then a box entry for it
-    trail: np.ndarray  # (capacity, 2) unlinked leaves, each after the row that it followed
+    trail: np.ndarray  # (capacity, 2) for undoing `unlink`: a row, and its former NEXT
     counters: np.ndarray
     forks: np.ndarray
     fork_count: np.ndarray  # (columns) forks on the way down that test the column
@@ -73,15 +74,20 @@ def gather(trees: Trees, goals: Goals, box: np.ndarray, leaves: Leaves) -> bool:
         _sort(leaves.rows, first, leaves.counters[LEAF_COUNT])
         previous = unit
         for leaf in range(first, leaves.counters[LEAF_COUNT]):
-            leaves.rows[previous, NEXT], previous = leaf, leaf
+            leaves.rows[previous, NEXT] = leaf
+            previous = leaf
         leaves.rows[previous, NEXT] = -1
     return True
 
 
 @inline
 def _best_score(trees: Trees, goals: Goals, unit: int) -> int:
-    """Leaves this good need no listing, which halves the lists of fully grown trees."""
-    width, root = trees.values.shape[1], goals.units[unit, ROOT]
+    """Return the most that a unit can add to its goal.
+
+    Leaves this good are not listed, which halves the lists of fully grown trees.
+    """
+    width = trees.values.shape[1]
+    root = goals.units[unit, ROOT]
     plus, minus = goals.units[unit, PLUS], goals.units[unit, MINUS]
     highest = -trees.floors[root, plus + width] if plus < width else 0
     return highest - (trees.floors[root, minus - width] if minus < 2 * width else 0)
@@ -89,7 +95,9 @@ def _best_score(trees: Trees, goals: Goals, unit: int) -> int:
 
 @inline
 def _gather_unit(trees: Trees, goals: Goals, unit: int, box: np.ndarray, leaves: Leaves) -> bool:
-    node, top, visited = goals.units[unit, ROOT], 0, 0
+    node = goals.units[unit, ROOT]
+    top = 0
+    visited = 0
     while node >= 0:
         visited += 1
         floor = floor_of(trees, goals, unit, node)
@@ -110,9 +118,12 @@ def _gather_unit(trees: Trees, goals: Goals, unit: int, box: np.ndarray, leaves:
 
 @inline
 def _open_fork(trees: Trees, box: np.ndarray, leaves: Leaves, top: int, node: int) -> None:
-    column, fork = trees.nodes[node, COLUMN], leaves.forks[top]
+    column = trees.nodes[node, COLUMN]
+    fork = leaves.forks[top]
     at, end = trees.layout.entry[column], trees.layout.entry[column + 1]
-    fork[_NODE], fork[_WENT_RIGHT], fork[_IS_FIRST] = node, 0, leaves.fork_count[column] == 0
+    fork[_NODE] = node
+    fork[_WENT_RIGHT] = 0
+    fork[_IS_FIRST] = leaves.fork_count[column] == 0
     leaves.fork_count[column] += 1
     copy_span(box, at, end, fork, _SAVED)
     narrow(box, at, end, trees.nodes[node, CUT], trees.masks, trees.nodes[node, MASK], True)
@@ -120,6 +131,7 @@ def _open_fork(trees: Trees, box: np.ndarray, leaves: Leaves, top: int, node: in
 
 @inline
 def _next_branch(trees: Trees, box: np.ndarray, leaves: Leaves, top: int) -> tuple[int, int]:
+    """Back up to the last fork whose right side is still to do. Return that side and `top`."""
     while top > 0:
         fork = leaves.forks[top - 1]
         node = trees.nodes[fork[_NODE]]
@@ -136,7 +148,9 @@ def _next_branch(trees: Trees, box: np.ndarray, leaves: Leaves, top: int) -> tup
 
 @inline
 def _add_leaf(trees: Trees, box: np.ndarray, leaves: Leaves, top: int, score: int) -> bool:
-    leaf, used = leaves.counters[LEAF_COUNT], leaves.counters[_POOL_COUNT]
+    """List a leaf, with the box's entries at the forks above it. Say whether there was room."""
+    leaf = leaves.counters[LEAF_COUNT]
+    used = leaves.counters[_POOL_COUNT]
     if leaf == len(leaves.rows) or used + top * leaves.forks.shape[1] > len(leaves.pool):
         return False
     leaves.rows[leaf, SCORE], leaves.rows[leaf, START] = score, used
@@ -160,7 +174,10 @@ def _sort(rows: np.ndarray, first: int, end: int) -> None:
         gap = 3 * gap + 1
     while gap > 0:
         for i in range(first + gap, end):
-            score, start, stop, j = rows[i, SCORE], rows[i, START], rows[i, END], i
+            score = rows[i, SCORE]
+            start = rows[i, START]
+            stop = rows[i, END]
+            j = i
             while j - gap >= first and rows[j - gap, SCORE] > score:
                 for field in range(NEXT):
                     rows[j, field] = rows[j - gap, field]
@@ -171,7 +188,8 @@ def _sort(rows: np.ndarray, first: int, end: int) -> None:
 
 @inline
 def _is_reached(layout: Layout, leaves: Leaves, leaf: int, box: np.ndarray) -> bool:
-    pool, i = leaves.pool, index(leaves.rows[leaf, START])
+    pool = leaves.pool
+    i = index(leaves.rows[leaf, START])
     while i < leaves.rows[leaf, END]:
         at, end = entry_of(layout, index(pool[i]))
         shared = pool[i + 3] & box[at + 2]
@@ -201,8 +219,10 @@ def next_reached(layout: Layout, leaves: Leaves, row: int, box: np.ndarray) -> i
 def unlink(leaves: Leaves, row: int, following: int) -> None:
     """Skip the leaves between a row and a later one."""
     count = leaves.counters[TRAIL_COUNT]
-    leaves.trail[count, 0], leaves.trail[count, 1] = row, leaves.rows[row, NEXT]
-    leaves.rows[row, NEXT], leaves.counters[TRAIL_COUNT] = following, count + 1
+    leaves.trail[count, 0] = row
+    leaves.trail[count, 1] = leaves.rows[row, NEXT]
+    leaves.rows[row, NEXT] = following
+    leaves.counters[TRAIL_COUNT] = count + 1
 
 
 @inline

@@ -1,9 +1,10 @@
-"""Try, in one pass over the trees, every point that differs from a given one in a single column.
+"""Try, in one pass over the trees, all of a point's *neighbours*: those that differ in one column.
 
-A point of a box that only just meets a goal has many failing neighbours outside the box. Each of
-them spares the prover a query.
+`rule_out` finds the neighbours at which a goal fails. A point that only just meets the goal has
+many, and each of them spares the prover a query. `sums_after_moves` returns every neighbour's sums.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -19,11 +20,11 @@ from whytree._engine.boxes import (
     narrow_to_exclude,
     ordered_span,
 )
-from whytree._engine.jit import brief_kernel, index, inline, kernel, lowest_bit, step
+from whytree._engine.jit import brief_kernel, index, inline, int64, kernel, lowest_bit, step
 from whytree._engine.records import by_address
 from whytree._engine.route import child, floor_of, leaf_of
 
-_SKIPPED = 2**62
+_SKIPPED = 2**62  # as a column's `last_unit`, it keeps every unit from following the column
 
 
 @by_address
@@ -40,7 +41,8 @@ class Neighbours(NamedTuple):
     @classmethod
     def empty(cls, trees: Trees) -> "Neighbours":
         """Make the scratch space."""
-        layout, n_columns = trees.layout, len(trees.layout.ranged)
+        layout = trees.layout
+        n_columns = len(trees.layout.ranged)
         return cls(
             np.empty(layout.first_cell[-1], np.int64),
             np.empty(n_columns, np.int64),
@@ -70,17 +72,19 @@ def rule_out(
     share: float,
     near: Neighbours,
 ) -> int:
-    """Move a point into a box around `home`, and take from `limit` the cells that it cannot afford.
+    """Move a point into a box around `home`, and narrow `limit` by the point's neighbours.
 
-    Those lie outside the box, and would cost the point more than a share of its margin for the one
-    goal. With a share of 1, the goal fails there. Returns the work done.
+    There must be one goal. The point's margin is how far its sum lies above that goal. A cell
+    outside the box leaves `limit` if moving the point to it would use up more than `share` of the
+    margin. With a share of 1, those are the cells at which the goal fails. Returns the work done.
     """
     clamp(trees.layout, box, home, point)
     for cell in range(len(near.change)):
         near.change[cell] = 0
     for column in range(len(point)):
         near.last_unit[column] = _SKIPPED if is_free(trees.layout, box, limit, column) else -1
-    margin, work = -goals.hopeless_below[0], 0
+    margin = -goals.hopeless_below[0]
+    work = 0
     for unit in range(len(goals.units)):
         node = index(goals.units[unit, ROOT])
         own = floor_of(trees, goals, unit, leaf_of(trees, node, point))
@@ -110,9 +114,13 @@ def _follow(
     near: Neighbours,
 ) -> int:
     """Go to each leaf that the point can reach by moving along a node's column. Count the nodes."""
-    column, stack = index(trees.nodes[start, COLUMN]), near.stack
+    column = index(trees.nodes[start, COLUMN])
+    stack = near.stack
     at, end = entry_of(trees.layout, column)
-    stack[0, 0], top, width, visited = start, 1, 1 + end - at, 0
+    stack[0, 0] = start
+    top = 1
+    width = 1 + end - at
+    visited = 0
     copy_span(limit, at, end, stack[0], 1)
     while top > 0:
         visited += 1
@@ -124,11 +132,14 @@ def _follow(
         elif trees.nodes[node, COLUMN] != column:
             row[0] = child(trees, node, point)
         else:
-            left, cut, mask = stack[index(top)], trees.nodes[node, CUT], trees.nodes[node, MASK]
+            left = stack[index(top)]
+            cut = trees.nodes[node, CUT]
+            mask = trees.nodes[node, MASK]
             copy_span(row, 0, width, left, 0)
             narrow(left, 1, width, cut, trees.masks, mask, True)
             narrow(row, 1, width, cut, trees.masks, mask, False)
-            left[0], row[0] = node + 1, trees.nodes[node, RIGHT]
+            left[0] = node + 1
+            row[0] = trees.nodes[node, RIGHT]
             if _is_empty(row, width):
                 copy_span(left, 0, width, row, 0)
             elif not _is_empty(left, width):
@@ -146,7 +157,8 @@ def _is_empty(row: np.ndarray, width: int) -> bool:
 
 @inline
 def _add_change(layout: Layout, column: int, row: np.ndarray, by: int, near: Neighbours) -> None:
-    first, ranged = layout.first_cell[column], layout.ranged[column]
+    first = layout.first_cell[column]
+    ranged = layout.ranged[column]
     if row[1] <= row[2]:
         near.change[index(first + row[1])] += by
         if row[2] + 1 < ranged:
@@ -163,7 +175,8 @@ def _cut_off(
     layout: Layout, column: int, box: np.ndarray, limit: np.ndarray, margin: int, near: Neighbours
 ) -> None:
     """Take a column's failing cells from `limit`, and with an interval all that lies beyond it."""
-    first, least = layout.first_cell[column], -margin
+    first = layout.first_cell[column]
+    least = -margin
     low, high = ordered_span(layout, box, column)
     for cell in range(cell_count(layout, column)):
         if 0 < cell < layout.ranged[column]:
@@ -171,7 +184,104 @@ def _cut_off(
         fails = near.change[first + cell] < -margin and has_cell(layout, limit, column, cell)
         if fails and not has_cell(layout, box, column, cell):
             if near.change[first + cell] < least:
-                least, near.failing[column] = near.change[first + cell], cell
+                least = near.change[first + cell]
+                near.failing[column] = cell
             inwards = cell - 1 if cell > high else cell + 1
             if cell >= layout.ordered[column] or low <= high:
                 narrow_to_exclude(layout, limit, column, cell, inwards)
+
+
+def sums_after_moves(
+    trees: Trees, points: np.ndarray, columns: Sequence[int] | None = None
+) -> np.ndarray:
+    """Return sums of shape (points, cells, slots), for the cells of these columns or of all.
+
+    They are added in float64 and not in the library's order, so they guide searches and prove
+    nothing. Where no tree changes between two intervals, their sums are equal.
+    """
+    first_cell = trees.layout.first_cell
+    if columns is None:
+        offsets, n_cells = first_cell[:-1], first_cell[-1]
+    else:
+        sizes = np.diff(first_cell)[columns]
+        offsets = np.full(len(first_cell) - 1, -1)
+        n_cells = sizes.sum()
+        offsets[columns] = np.cumsum(sizes) - sizes
+    sums = np.zeros((len(points), n_cells, len(trees.start)))
+    scratch = np.empty(len(offsets), np.int64), np.empty(len(trees.start))
+    _fill_moves(trees, np.array(points, np.int32), offsets, sums, *scratch)
+    return sums
+
+
+@kernel
+def _fill_moves(
+    trees: Trees,
+    points: np.ndarray,
+    offsets: np.ndarray,
+    sums: np.ndarray,
+    last_tree: np.ndarray,
+    own: np.ndarray,
+) -> None:
+    for row in range(len(points)):
+        point = points[row]
+        for column in range(len(offsets)):
+            last_tree[column] = -1
+        for slot in range(len(own)):
+            own[slot] = trees.start[slot]
+        for tree in range(len(trees.roots)):
+            node = trees.roots[tree]
+            leaf = leaf_of(trees, node, point)
+            for k in range(trees.values.shape[1]):
+                own[trees.first_slot[tree] + k] += trees.values[leaf, k]
+            while node != leaf:
+                column = trees.nodes[node, COLUMN]
+                if offsets[column] >= 0 and last_tree[column] != tree:
+                    last_tree[column] = tree
+                    _add_tree_moves(trees, tree, node, leaf, point, sums[row], offsets[column])
+                node = child(trees, node, point)
+        for column in range(len(offsets)):
+            if offsets[column] >= 0:
+                _accumulate(trees, column, own, sums[row], offsets[column])
+
+
+@inline
+def _add_tree_moves(
+    trees: Trees, tree: int, top: int, leaf: int, point: np.ndarray, sums: np.ndarray, offset: int
+) -> None:
+    """Add how one tree's value changes as the column that `top` tests moves to each cell.
+
+    A ranged cell gets the difference from the cell before it, and a loose cell that from `leaf`.
+    """
+    column = trees.nodes[top, COLUMN]
+    layout = trees.layout
+    ranged = layout.ranged[column]
+    home = point[column]
+    cell = int64(0)
+    former = leaf
+    while cell < layout.first_cell[column + 1] - layout.first_cell[column]:
+        point[column] = cell
+        node = top
+        last = max(ranged - 1, cell)
+        while trees.nodes[node, COLUMN] != LEAF:
+            if trees.nodes[node, COLUMN] == column and cell <= trees.nodes[node, CUT]:
+                last = min(last, int64(trees.nodes[node, CUT]))
+            node = child(trees, node, point)
+        former = former if cell < ranged else leaf
+        for k in range(trees.values.shape[1]):
+            change = trees.values[node, k] - trees.values[former, k]
+            sums[offset + cell, trees.first_slot[tree] + k] += change
+        cell = last + 1
+        former = node
+    point[column] = home
+
+
+@inline
+def _accumulate(trees: Trees, column: int, own: np.ndarray, sums: np.ndarray, offset: int) -> None:
+    """Turn a column's differences into sums, starting from the point's `own`."""
+    layout = trees.layout
+    for slot in range(len(own)):
+        total = own[slot]
+        for cell in range(layout.first_cell[column + 1] - layout.first_cell[column]):
+            total = total if cell < layout.ranged[column] else own[slot]
+            total += sums[offset + cell, slot]
+            sums[offset + cell, slot] = total / trees.divisor

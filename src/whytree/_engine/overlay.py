@@ -20,7 +20,8 @@ NO_LEAF = -1  # a side of a pair that adds nothing
 _NOWHERE, _BELOW, _HERE = range(3)
 # Which inputs an overlay follows once they have parted.
 _BOTH, _FIRST, _SECOND = range(3)
-# Fields of a fork on the way down, which the column's entry before the fork follows.
+# Fields of a fork, a test at which the box goes both ways. _A and _B are the two inputs' nodes, and
+# _PLACE is the overlay's. From _SAVED on lies the column's entry as it was before the fork.
 _A, _B, _TEST, _PLACE, _WENT_RIGHT, _SAVED = range(6)
 
 
@@ -33,7 +34,7 @@ class Overlay(NamedTuple):
     roots: np.ndarray
     parting: np.ndarray  # per node of the first half
     forks: np.ndarray
-    most: int  # nodes for one tree, and at least twice as many as any tree has
+    most: int  # the most nodes in one overlaid tree: at least twice those of the largest tree
 
     @classmethod
     def empty(cls, twin: Trees, n_trees: int, most: int) -> "Overlay":
@@ -62,7 +63,8 @@ def overlay(twin: Trees, roots: np.ndarray, box: np.ndarray, out: Overlay) -> tu
             end = _overlay_tree(twin, root, sides, box, out, count)
             if end >= 0 and not _is_blank(out, count):
                 out.roots[n_trees] = count
-                n_trees, count = n_trees + 1, end
+                n_trees += 1
+                count = end
             if end >= 0 and sides == _BOTH:
                 break
     return n_trees, count
@@ -70,6 +72,7 @@ def overlay(twin: Trees, roots: np.ndarray, box: np.ndarray, out: Overlay) -> tu
 
 @inline
 def _mark_partings(twin: Trees, box: np.ndarray, parting: np.ndarray) -> None:
+    """Work out for each node where below it the two inputs can part, within the box."""
     half = len(parting)
     for node in range(half - 1, -1, -1):
         parting[node] = _NOWHERE
@@ -89,7 +92,10 @@ def _overlay_tree(
     twin: Trees, root: int, sides: int, box: np.ndarray, out: Overlay, first: int
 ) -> int:
     """Write one tree from node `first` on. Return where it ends, or -1 if it is too large."""
-    a, b, top, count = root, root, int64(0), first
+    a = root
+    b = root
+    top = int64(0)
+    count = first
     while count - first < out.most:
         if a == b and out.parting[a] == _NOWHERE:
             a = b = NO_LEAF
@@ -100,7 +106,8 @@ def _overlay_tree(
             left, right = reaches(twin, box, test)
             if left and right:
                 _open_fork(twin, box, out, top, count, a, b, test)
-                top, count = top + 1, count + 1
+                top += 1
+                count += 1
             a, b = _descend(twin, a, b, test, left)
             continue
         _put_leaf(out, count, a, b)
@@ -108,7 +115,8 @@ def _overlay_tree(
         if top == 0:
             return count
         fork = out.forks[top - 1]
-        out.nodes[fork[_PLACE], RIGHT], fork[_WENT_RIGHT] = count, 1
+        out.nodes[fork[_PLACE], RIGHT] = count
+        fork[_WENT_RIGHT] = 1
         _restore(twin, box, fork)
         _enter(twin, box, fork[_TEST], False)
         a, b = _descend(twin, fork[_A], fork[_B], fork[_TEST], False)
@@ -129,6 +137,7 @@ def _next_test(twin: Trees, a: int, b: int) -> int:
 
 @inline
 def _descend(twin: Trees, a: int, b: int, test: int, left: bool) -> tuple[int, int]:
+    """Return the two inputs' nodes after a test. A test that they share moves both."""
     half = len(twin.nodes) // 2
     below = test + 1 if left else int64(twin.nodes[test, RIGHT])
     if test >= half:
@@ -141,7 +150,8 @@ def _descend(twin: Trees, a: int, b: int, test: int, left: bool) -> tuple[int, i
 def _open_fork(
     twin: Trees, box: np.ndarray, out: Overlay, top: int, place: int, a: int, b: int, test: int
 ) -> None:
-    fork, column = out.forks[top], twin.nodes[test, COLUMN]
+    fork = out.forks[top]
+    column = twin.nodes[test, COLUMN]
     fork[_A], fork[_B], fork[_TEST], fork[_PLACE], fork[_WENT_RIGHT] = a, b, test, place, 0
     copy_span(box, twin.layout.entry[column], twin.layout.entry[column + 1], fork, _SAVED)
     for field in (COLUMN, CUT, MASK):

@@ -1,6 +1,7 @@
 """Build points that reach chosen leaves.
 
-One point serves a leaf of each of many trees, so the work grows with the leaves, not their square.
+Each point is aimed at one leaf in each of as many trees as possible. So the work grows with the
+number of leaves, and not with its square.
 """
 
 import numpy as np
@@ -31,19 +32,25 @@ def aim_points(
     box: np.ndarray,
     path: np.ndarray,
 ) -> int:
-    """Move points, within the box `whole`, to the leaves most `wanted`. Count those that it took.
+    """Move points, within the box `whole`, to the leaves most `wanted`. Return how many it took.
 
-    `wanted` is 0 for inner nodes, and is used up. `ends` starts as KEPT. `path` holds depth + 1.
+    `wanted` is 0 for inner nodes, and is overwritten. `ends` starts as KEPT. `path` needs room for
+    the trees' depth + 1.
     """
     for node in range(len(wanted) - 1, -1, -1):
         _pass_up(trees, wanted, node)
-    row, seed, count = 0, 1, len(trees.roots)
+    row = 0
+    seed = 1
+    count = len(trees.roots)
     while row < len(points):
         copy_span(whole, 0, len(whole), box, 0)
         seed = _next(seed)
-        first, empty, done = seed % count, True, True
+        first = seed % count
+        empty = True
+        done = True
         for k in range(count):
-            root, seed = trees.roots[(first + k) % count], _next(seed)
+            root = trees.roots[(first + k) % count]
+            seed = _next(seed)
             if wanted[root] > 0:
                 done = False
                 if _descend(trees, wanted, root, box, path, empty, seed):
@@ -62,11 +69,13 @@ def aim_points(
 
 @inline
 def _next(seed: int) -> int:
+    """Return the next pseudo-random number (Lehmer's generator)."""
     return seed * 48271 % 2147483647
 
 
 @inline
 def _pass_up(trees: Trees, wanted: np.ndarray, node: int) -> None:
+    """Make an inner node as wanted as the more wanted of its children."""
     if trees.nodes[node, COLUMN] != LEAF:
         wanted[node] = max(wanted[node + 1], wanted[trees.nodes[node, RIGHT]])
 
@@ -82,13 +91,15 @@ def _descend(
     seed: int,
 ) -> bool:
     """Narrow the box towards a wanted leaf, and say whether it got there."""
-    depth, entry = 0, trees.layout.entry
+    depth = 0
+    entry = trees.layout.entry
     while trees.nodes[node, COLUMN] != LEAF:
-        path[depth], depth = node, depth + 1
+        path[depth] = node
+        depth += 1
         column, right = trees.nodes[node, COLUMN], trees.nodes[node, RIGHT]
         to_left, to_right = reaches(trees, box, node)
         on_left, on_right = wanted[node + 1] if to_left else 0, wanted[right] if to_right else 0
-        if is_whole:  # then no input at all enters a child that the box does not
+        if is_whole:  # a child that the whole box cannot enter is out of every input's reach
             wanted[node + 1], wanted[right] = on_left, on_right
         if on_left == 0 and on_right == 0:
             break
@@ -117,13 +128,15 @@ def _choose(
 ) -> None:
     """Where the box was narrowed, move to an end of its range or to any other of its cells."""
     layout = trees.layout
-    at, ranged = layout.entry[column], layout.ranged[column]
+    at = layout.entry[column]
+    ranged = layout.ranged[column]
     kept = has_cell(layout, box, column, point[column])
     for word in range(at, layout.entry[column + 1]):
         kept &= box[word] == whole[word]
     if kept:
         return
-    upper, has_range = seed % 2 == 0, box[at] <= box[at + 1]
+    upper = seed % 2 == 0
+    has_range = box[at] <= box[at + 1]
     ends[column] = UPPER_END if upper else LOWER_END
     if has_range:
         point[column] = box[at + 1] if upper else box[at]

@@ -1,11 +1,12 @@
 """Look one step ahead, at how far the bound would rise if a column were fixed to a cell.
 
 That rise is the cell's *regret*. Regrets of different columns cannot be added, since they may count
-the same rise of the same tree. So each rise is also divided among its columns, into *shares*, and
-those can: the bound plus the shares of a point's cells is still at most the point's sum.
+the same rise of the same tree. So each tree's rise is also divided among its columns, into
+*shares*. Shares can be added: the bound plus the shares of a point's cells is at most its sum.
 
-Cells that close the gap to the goal are proved and leave the box. The regrets of the others say
-where to split and where a counterexample may be.
+The *gap* is how far the bound falls short of the goal. A cell whose regret or share closes the gap
+is proved, and leaves the box. The regrets of the other cells say where to split the box, and where
+a counterexample may be.
 """
 
 import math
@@ -21,14 +22,17 @@ from whytree._engine.records import by_address
 
 _LOOKAHEAD = 12  # leaves per tree. Stopping early only makes regrets smaller, which is safe
 
-# Fields of a cell's steps. A ranged cell holds the regret that is added to the cells up to it, the
-# regret added to those above it, and how the share changes after it. A loose cell holds what is
-# added to its own regret and to its own share.
+# Fields of a cell's row in `Regrets.steps`. Along a range, regrets are stored as differences:
+#   UP_TO  a regret that this cell and all lower ones have
+#   ABOVE  a regret that all higher cells have
+#   SHARE  how the share changes from this cell to the next
+# For a loose cell, OWN and SHARE are what it has beyond its column's LOOSE and LOOSE_SHARE.
 UP_TO, ABOVE, SHARE = range(3)
 OWN = UP_TO
-# Fields of a column's totals: regret and share of the box's lowest cell and of each loose cell.
+# Fields of a column's row in `Regrets.totals`. LOWEST is the regret of the range's lowest cell, and
+# LOOSE one that all loose cells have. The two _SHARE fields after them are the same for shares.
 ACTIVE, LOWEST, LOWEST_SHARE, LOOSE, LOOSE_SHARE, LEAST_SHARE, _REQUIREMENT, _MISSES = range(8)
-# Fields of a split, whose mask follows. The left side is the more promising unless FLIPPED.
+# Fields of a split. Its mask starts at SPLIT_MASK. The left side is searched first, unless FLIPPED.
 SPLIT_COLUMN, SPLIT_CUT, FLIPPED, SPLIT_MASK = range(4)
 
 
@@ -39,7 +43,7 @@ class Regrets(NamedTuple):
     steps: np.ndarray  # (cells, 3)
     marks: np.ndarray  # one bit per cell that has steps
     totals: np.ndarray  # (columns, 8)
-    active: np.ndarray  # the columns that have regrets
+    active: np.ndarray  # a count, and then the columns that have regrets
     open: np.ndarray  # the columns in which the present tree's leaves leave cells uncovered
     covered: np.ndarray  # a box of the cells that those leaves cover
     split: np.ndarray
@@ -49,7 +53,8 @@ class Regrets(NamedTuple):
     @classmethod
     def empty(cls, layout: Layout) -> "Regrets":
         """Make the scratch space."""
-        columns, cells = len(layout.ranged), int(layout.first_cell[-1])
+        columns = len(layout.ranged)
+        cells = int(layout.first_cell[-1])
         return cls(
             np.zeros((cells, 3), np.int64),
             np.zeros(cells // 64 + 1, np.int64),
@@ -93,11 +98,17 @@ def add_regrets(
 def _add_unit(
     layout: Layout, leaves: Leaves, unit: int, box: np.ndarray, regrets: Regrets, gap: int
 ) -> None:
-    """Go down a tree's list. Cells that no leaf so far covers pay each rise in the score."""
+    """Add one tree's regrets, going down its leaves from the worst.
+
+    A cell is *covered* once one of the leaves so far admits it. An uncovered cell cannot reach any
+    of them, so each rise from one leaf's score to the next adds to its regret. A column is *open*
+    while it has uncovered cells.
+    """
     leaf = leaves.rows[unit, NEXT]
     if leaf < 0:
         return
-    n_open, worst = _open_columns(layout, leaves, leaf, box, regrets), leaves.rows[leaf, SCORE]
+    n_open = _open_columns(layout, leaves, leaf, box, regrets)
+    worst = leaves.rows[leaf, SCORE]
     level = worst
     for _ in range(_LOOKAHEAD):
         if n_open == 0:
@@ -115,9 +126,10 @@ def _add_unit(
 
 @inline
 def _share_out(layout: Layout, box: np.ndarray, regrets: Regrets, n_open: int, rise: int) -> None:
-    """Charge a rise to the open columns.
+    """Add a rise to the regrets of the open columns, and divide it into their shares.
 
-    Any division into shares is valid. One is of most use where the worst point known would pay it.
+    Any division is valid. It goes to the columns in which the worst point known is uncovered, since
+    that raises the bound where it is lowest.
     """
     n_missing = 0
     for i in range(n_open):
@@ -136,7 +148,9 @@ def _share_out(layout: Layout, box: np.ndarray, regrets: Regrets, n_open: int, r
 def _open_columns(
     layout: Layout, leaves: Leaves, leaf: int, box: np.ndarray, regrets: Regrets
 ) -> int:
-    i, n_open = index(leaves.rows[leaf, START]), 0
+    """Cover the cells of a tree's worst leaf, and return how many columns are open."""
+    i = index(leaves.rows[leaf, START])
+    n_open = 0
     while i < leaves.rows[leaf, END]:
         column = index(leaves.pool[i])
         at, end = entry_of(layout, column)
@@ -173,16 +187,22 @@ def _cover(
 
 
 @inline
-def _extend(pool: np.ndarray, i: int, at: int, end: int, box: np.ndarray, cov: np.ndarray) -> bool:
-    """Cover a requirement's cells, a range by its hull. Say whether any cell stays uncovered."""
+def _extend(
+    pool: np.ndarray, i: int, at: int, end: int, box: np.ndarray, covered: np.ndarray
+) -> bool:
+    """Cover the cells of the requirement at `pool[i]`. Say whether any cell stays uncovered.
+
+    The covered range grows to the hull of both ranges.
+    """
     low, high = max(pool[i], box[at]), min(pool[i + 1], box[at + 1])
     if low <= high:
-        cov[at], cov[at + 1] = min(cov[at], low), max(cov[at + 1], high)
+        covered[at] = min(covered[at], low)
+        covered[at + 1] = max(covered[at + 1], high)
     uncovered = 0
     for word in range(at + 2, end):
-        cov[word] |= pool[index(i + word - at)]
-        uncovered |= box[word] & ~cov[word]
-    return (uncovered != 0) | (cov[at] > box[at]) | (cov[at + 1] < box[at + 1])
+        covered[word] |= pool[index(i + word - at)]
+        uncovered |= box[word] & ~covered[word]
+    return (uncovered != 0) | (covered[at] > box[at]) | (covered[at + 1] < box[at + 1])
 
 
 @inline
@@ -190,7 +210,9 @@ def _charge(
     layout: Layout, column: int, box: np.ndarray, regrets: Regrets, rise: int, share: int
 ) -> None:
     """Add to the regret and the share of a column's uncovered cells."""
-    at, first, covered = index(layout.entry[column]), layout.first_cell[column], regrets.covered
+    at = index(layout.entry[column])
+    first = layout.first_cell[column]
+    covered = regrets.covered
     if not regrets.totals[column, ACTIVE]:
         regrets.totals[column, ACTIVE] = 1
         regrets.active[0] += 1
@@ -207,7 +229,8 @@ def _charge(
         excess += count_bits(box[word] & ~covered[word]) - count_bits(box[word] & covered[word])
     regrets.totals[column, LOOSE] += choose(excess > 0, rise, 0)
     regrets.totals[column, LOOSE_SHARE] += choose(excess > 0, share, 0)
-    flip, sign = choose(excess > 0, 0, -1), choose(excess > 0, -1, 1)
+    flip = choose(excess > 0, 0, -1)
+    sign = choose(excess > 0, -1, 1)
     for word in range(at + 2, layout.entry[column + 1]):
         bits = box[word] & (covered[word] ^ flip)
         while bits != 0:
@@ -227,7 +250,8 @@ def _add_step(regrets: Regrets, cell: int, side: int, rise: int, share: int) -> 
 @step
 def settle(layout: Layout, box: np.ndarray, regrets: Regrets, gap: int) -> tuple[bool, bool]:
     """Shrink the box and propose a split. Return whether it is all proved, and if it shrank."""
-    columns, certain = regrets.active[1 : regrets.active[0] + 1], 0
+    columns = regrets.active[1 : regrets.active[0] + 1]
+    certain = 0
     for column in columns:
         regrets.totals[column, LEAST_SHARE] = _least_share(layout, column, box, regrets, gap)
         certain += regrets.totals[column, LEAST_SHARE]
@@ -236,7 +260,8 @@ def settle(layout: Layout, box: np.ndarray, regrets: Regrets, gap: int) -> tuple
         # What a cell's share must reach, given the least that all other columns add.
         share_gap = gap - certain + regrets.totals[column, LEAST_SHARE]
         emptied, narrowed = _settle_column(layout, column, box, regrets, gap, share_gap)
-        proved, shrank = proved | emptied, shrank | narrowed
+        proved |= emptied
+        shrank |= narrowed
     regrets.active[0] = 0
     return proved, shrank
 
@@ -244,8 +269,11 @@ def settle(layout: Layout, box: np.ndarray, regrets: Regrets, gap: int) -> tuple
 @inline
 def _least_share(layout: Layout, column: int, box: np.ndarray, regrets: Regrets, gap: int) -> int:
     """Return the least share among a column's cells, or `gap` if that is less."""
-    at, first = layout.entry[column], layout.first_cell[column]
-    start, share, least = box[at], regrets.totals[column, LOWEST_SHARE], gap
+    at = layout.entry[column]
+    first = layout.first_cell[column]
+    start = box[at]
+    share = regrets.totals[column, LOWEST_SHARE]
+    least = gap
     while start <= box[at + 1]:
         end = _next_mark(regrets.marks, first + start, first + box[at + 1]) - first
         least = min(least, share)
@@ -309,16 +337,22 @@ def _trim_range(
     layout: Layout, column: int, box: np.ndarray, regrets: Regrets, gap: int, share_gap: int
 ) -> tuple[int, int]:
     """Cut proved cells off both ends. Return the least regret and its cell, or `gap` and -1."""
-    at, first = layout.entry[column], layout.first_cell[column]
-    start, regret = box[at], regrets.totals[column, LOWEST]
+    at = layout.entry[column]
+    first = layout.first_cell[column]
+    start = box[at]
+    regret = regrets.totals[column, LOWEST]
     share = regrets.totals[column, LOWEST_SHARE]
-    low, high, least, cell = EMPTY, -1, gap, -1
+    low = EMPTY
+    high = -1
+    least = gap
+    cell = -1
     while start <= box[at + 1]:
         end = _next_mark(regrets.marks, first + start, first + box[at + 1]) - first
         if regret < gap and share < share_gap:
             low, high = min(low, start), end
             if regret < least:
-                least, cell = regret, (start + end) >> 1
+                least = regret
+                cell = (start + end) >> 1
         regret += regrets.steps[first + end, ABOVE] - regrets.steps[first + end, UP_TO]
         share += regrets.steps[first + end, SHARE]
         start = end + 1
@@ -331,8 +365,10 @@ def _best_cut(
     layout: Layout, column: int, start: int, last: int, box: np.ndarray, regrets: Regrets
 ) -> tuple[int, int, int]:
     """Return the cut that raises both sides' bounds the most, and by how much; clear the steps."""
-    at, first = layout.entry[column], layout.first_cell[column]
-    down, up = regrets.totals[column, LOWEST], 0
+    at = layout.entry[column]
+    first = layout.first_cell[column]
+    down = regrets.totals[column, LOWEST]
+    up = 0
     best, best_cut, best_down, best_up = 0.0, -1, 0, 0
     while start <= last:
         cut = _next_mark(regrets.marks, first + start, first + last) - first
@@ -351,9 +387,16 @@ def _best_cut(
 def _trim_loose(
     layout: Layout, column: int, box: np.ndarray, regrets: Regrets, gap: int, share_gap: int
 ) -> tuple[int, int, int, bool]:
-    """Remove proved bits. Return the least regret, its cell, the next higher, and if any went."""
-    at, first = layout.entry[column], layout.first_cell[column]
-    least, best, second, removed = gap, -1, gap, False
+    """Remove the loose cells that are proved.
+
+    Returns the least regret, its cell, the next higher regret, and whether any cell was removed.
+    """
+    at = layout.entry[column]
+    first = layout.first_cell[column]
+    least = gap
+    best = -1
+    second = gap
+    removed = False
     for word in range(at + 2, layout.entry[column + 1]):
         bits = box[word]
         while bits != 0:
@@ -365,7 +408,9 @@ def _trim_loose(
                 _clear_steps(regrets, first + cell)
                 removed = True
             elif regret < least:
-                least, best, second = regret, cell, least
+                second = least
+                least = regret
+                best = cell
             elif least < regret < second:
                 second = regret
             bits &= bits - 1
@@ -376,6 +421,7 @@ def _trim_loose(
 def _propose(
     layout: Layout, column: int, regrets: Regrets, merit: float, cut: int, flipped: bool
 ) -> bool:
+    """Take a split if it has more merit than the best so far, and say whether it has."""
     if merit <= regrets.merit[0]:
         return False
     regrets.merit[0] = merit
@@ -388,7 +434,9 @@ def _propose(
 
 @inline
 def _mask_least(layout: Layout, column: int, box: np.ndarray, regrets: Regrets, least: int) -> None:
-    at, first = layout.entry[column], layout.first_cell[column] + layout.ranged[column]
+    """Send the loose cells of least regret to the left of the split."""
+    at = layout.entry[column]
+    first = layout.first_cell[column] + layout.ranged[column]
     for word in range(layout.entry[column + 1] - at - 2):
         bits = box[at + 2 + word]
         while bits != 0:
@@ -400,7 +448,8 @@ def _mask_least(layout: Layout, column: int, box: np.ndarray, regrets: Regrets, 
 
 @inline
 def _clear_loose(layout: Layout, column: int, box: np.ndarray, regrets: Regrets) -> None:
-    at, first = layout.entry[column], layout.first_cell[column] + layout.ranged[column]
+    at = layout.entry[column]
+    first = layout.first_cell[column] + layout.ranged[column]
     for word in range(layout.entry[column + 1] - at - 2):
         bits = box[at + 2 + word]
         while bits != 0:

@@ -1,6 +1,7 @@
 """Route points through the trees, and replay the library's arithmetic on points and boxes.
 
-A split of a range then costs one operation for 64 rows. That pays while a tree has far fewer
+`sums_of` walks a table's rows down each tree. `sums_by_column` moves sets of rows instead, as bits,
+so a split of a range costs one operation for 64 rows. That is faster while a tree has far fewer
 nodes than there are rows.
 """
 
@@ -27,10 +28,10 @@ from whytree._engine.boxes import narrow, reaches
 from whytree._engine.jit import brief_kernel, index, inline, int64, kernel, lowest_bit, step, uint64
 from whytree._engine.records import by_address
 
-_ROWS_AT_ONCE = 128  # their cells stay in the processor's nearest cache
+_ROWS_IN_CACHE = 128  # their cells stay in the processor's nearest cache
 _WALKS_PER_CALL = 2**22  # so that Ctrl-C is heard
 
-_WORDS = 16
+_WORDS = 16  # in a set of rows
 ROWS_AT_ONCE = 64 * _WORDS
 _MOST_NODES = 512  # per tree. Larger trees are quicker to walk row by row
 
@@ -58,9 +59,8 @@ def leaf_of(trees: Trees, node: int, point: np.ndarray) -> int:
 @inline
 def floor_of(trees: Trees, goals: Goals, unit: int, node: int) -> int:
     """Return a bound on the least that the leaves below a node add to a unit's goal."""
-    return (
-        trees.floors[node, goals.units[unit, PLUS]] + trees.floors[node, goals.units[unit, MINUS]]
-    )
+    plus, minus = goals.units[unit, PLUS], goals.units[unit, MINUS]
+    return trees.floors[node, plus] + trees.floors[node, minus]
 
 
 @inline
@@ -75,7 +75,8 @@ def point_sums(trees: Trees, point: np.ndarray, sums: np.ndarray) -> None:
     for slot in range(len(sums)):
         sums[slot] = trees.start[slot]
     for tree in range(len(trees.roots)):
-        leaf, first = leaf_of(trees, trees.roots[tree], point), trees.first_slot[tree]
+        leaf = leaf_of(trees, trees.roots[tree], point)
+        first = trees.first_slot[tree]
         for k in range(trees.values.shape[1]):
             sums[first + k] = add_rounded(trees, sums[first + k], trees.values[leaf, k])
     for slot in range(len(sums)):
@@ -94,9 +95,8 @@ def _add_trees(trees: Trees, points: np.ndarray, sums: np.ndarray, scratch: np.n
                 slot = uint64(trees.first_slot[tree] + k)
                 for i in range(len(block)):
                     row = uint64(first + i)
-                    sums[row, slot] = add_rounded(
-                        trees, sums[row, slot], trees.values[leaves[i], k]
-                    )
+                    value = trees.values[leaves[i], k]
+                    sums[row, slot] = add_rounded(trees, sums[row, slot], value)
 
 
 @inline
@@ -105,7 +105,8 @@ def _find_leaves(
 ) -> None:
     """Take all points down a tree together, a level at a time, with no branch to mispredict."""
     for row in range(len(points)):
-        leaves[row], walking[row] = root, row
+        leaves[row] = root
+        walking[row] = row
     count = len(points) if trees.nodes[root, COLUMN] != LEAF else 0
     while count > 0:
         kept = 0
@@ -118,8 +119,11 @@ def _find_leaves(
             word = trees.masks[uint64(trees.nodes[node, MASK] + (max(bit, 0) >> 6))]
             left = (cell <= trees.nodes[node, CUT]) | ((bit >= 0) & (word >> (bit & 63)))
             right = trees.nodes[node, RIGHT]
-            below = uint64(right ^ ((right ^ (int64(node) + 1)) & -left))
-            leaves[row], walking[uint64(kept)] = below, row
+            below = uint64(
+                right ^ ((right ^ (int64(node) + 1)) & -left)
+            )  # node + 1 if left else right
+            leaves[row] = below
+            walking[uint64(kept)] = row
             kept += trees.nodes[below, COLUMN] != LEAF
         count = kept
 
@@ -159,10 +163,13 @@ def replay_holds(trees: Trees, goals: Goals, goal: int, box: np.ndarray, stack: 
 
 @step
 def _least_value(trees: Trees, root: int, field: int, box: np.ndarray, stack: np.ndarray) -> float:
+    """Return the least value that the box reaches in a tree, for a field of `Trees.floors`."""
     width = trees.values.shape[1]
     if field == 2 * width:
         return 0.0
-    least, least_floor, top = np.inf, 2**62, 1
+    least = np.inf
+    least_floor = 2**62
+    top = 1
     stack[0] = root
     while top > 0:
         top -= 1
@@ -173,7 +180,8 @@ def _least_value(trees: Trees, root: int, field: int, box: np.ndarray, stack: np
             value = (
                 trees.values[node, field] if field < width else -trees.values[node, field - width]
             )
-            least, least_floor = min(least, value), trees.floors[node, field]
+            least = min(least, value)
+            least_floor = trees.floors[node, field]
             continue
         left, right = reaches(trees, box, node)
         stack[top] = node + 1
@@ -191,15 +199,17 @@ def keep_paths(trees: Trees, point: np.ndarray, roots: np.ndarray, box: np.ndarr
         node = root
         while trees.nodes[node, COLUMN] != LEAF:
             column, cut = trees.nodes[node, COLUMN], trees.nodes[node, CUT]
-            below, mask = child(trees, node, point), trees.nodes[node, MASK]
+            below = child(trees, node, point)
+            mask = trees.nodes[node, MASK]
             narrow(box, entry[column], entry[column + 1], cut, trees.masks, mask, below == node + 1)
             node = below
 
 
 @kernel
 def path_of(trees: Trees, root: int, point: np.ndarray, path: np.ndarray) -> int:
-    """List a point's nodes from a root to its leaf, and count them. `path` holds depth + 1."""
-    path[0], count = root, 1
+    """List in `path` a point's nodes from a root to its leaf, and return how many there are."""
+    path[0] = root
+    count = 1
     while trees.nodes[path[count - 1], COLUMN] != LEAF:
         path[count] = child(trees, path[count - 1], point)
         count += 1
@@ -208,9 +218,10 @@ def path_of(trees: Trees, root: int, point: np.ndarray, path: np.ndarray) -> int
 
 def sums_of(trees: Trees, points: np.ndarray) -> np.ndarray:
     """Return the summed leaf vectors of a table of points, one row each."""
-    points, sums = np.ascontiguousarray(points, np.int32), np.tile(trees.start, (len(points), 1))
-    scratch = np.empty((2, _ROWS_AT_ONCE), np.uint32)
-    rows = max(_ROWS_AT_ONCE, _WALKS_PER_CALL // len(trees.roots))
+    points = np.ascontiguousarray(points, np.int32)
+    sums = np.tile(trees.start, (len(points), 1))
+    scratch = np.empty((2, _ROWS_IN_CACHE), np.uint32)
+    rows = max(_ROWS_IN_CACHE, _WALKS_PER_CALL // len(trees.roots))
     for first in range(0, len(points), rows):
         _add_trees(trees, points[first : first + rows], sums[first : first + rows], scratch)
     sums /= trees.divisor
@@ -244,12 +255,13 @@ def sums_by_column(trees: Trees, cells: np.ndarray) -> np.ndarray:
 @kernel
 def _add_trees_by_sets(trees: Trees, cells: np.ndarray, sets: RowSets, sums: np.ndarray) -> None:
     """Add each tree's leaves to the rows' sums, in the library's order and precision."""
-    _index(trees, cells, sets)
+    _fill_sets(trees, cells, sets)
     for tree in range(len(trees.roots)):
         for word in range(_WORDS):
             count = min(max(len(sums) - 64 * word, 0), 64)
             sets.waiting[0, word] = -1 if count == 64 else (1 << count) - 1
-        sets.nodes[0], top = trees.roots[tree], int64(0)
+        sets.nodes[0] = trees.roots[tree]
+        top = int64(0)
         while top >= 0:
             node = sets.nodes[top]
             if trees.nodes[node, COLUMN] == LEAF:
@@ -257,14 +269,16 @@ def _add_trees_by_sets(trees: Trees, cells: np.ndarray, sets: RowSets, sums: np.
                 top -= 1
             else:
                 _split(trees, node, cells, sets, top)
-                sets.nodes[top], sets.nodes[top + 1] = trees.nodes[node, RIGHT], node + 1
+                sets.nodes[top] = trees.nodes[node, RIGHT]
+                sets.nodes[top + 1] = node + 1
                 top += 1
 
 
 @step
-def _index(trees: Trees, cells: np.ndarray, sets: RowSets) -> None:
+def _fill_sets(trees: Trees, cells: np.ndarray, sets: RowSets) -> None:
     for column in range(len(cells)):
-        first, ranged = trees.layout.first_cell[column], trees.layout.ranged[column]
+        first = trees.layout.first_cell[column]
+        ranged = trees.layout.ranged[column]
         for word in range(_WORDS):
             sets.loose[column, word] = 0
         for cell in range(first, first + ranged):
@@ -295,13 +309,15 @@ def _split(trees: Trees, node: int, cells: np.ndarray, sets: RowSets, top: int) 
             bit = cells[uint64(column), uint64(64 * word + place)] - ranged
             left |= (trees.masks[uint64(mask + (bit >> 6))] >> (bit & 63) & 1) << place
             loose &= loose - 1
-        sets.waiting[top, word], sets.waiting[top + 1, word] = rows ^ left, left
+        sets.waiting[top, word] = rows ^ left
+        sets.waiting[top + 1, word] = left
 
 
 @inline
 def _add_leaf(trees: Trees, leaf: int, first_slot: int, rows: np.ndarray, sums: np.ndarray) -> None:
     for k in range(trees.values.shape[1]):
-        slot, value = uint64(first_slot + k), trees.values[leaf, k]
+        slot = uint64(first_slot + k)
+        value = trees.values[leaf, k]
         for word in range(_WORDS):
             bits = rows[word]
             while bits:

@@ -1,4 +1,4 @@
-"""Changes to how Numba compiles and caches. Only this module and `records` lean on its insides.
+"""Changes to how Numba compiles and caches. Only this module and `records` use its internals.
 
 Each overrides one method. If Numba stops calling that, kernels compile as they would without it.
 """
@@ -73,8 +73,10 @@ class _Cache(FunctionCache):
 @cache
 def _digest(name: str) -> str:
     """Hash a module's source with the numbers, kernels and tuple classes that it imports."""
-    module, package = sys.modules[name], name.partition(".")[0]
-    parts, imported = [inspect.getsource(module)], set()
+    module = sys.modules[name]
+    package = name.partition(".")[0]
+    parts = [inspect.getsource(module)]
+    imported = set()
     for key, value in vars(module).items():
         if isinstance(value, Number):
             parts.append(f"{key}={value!r}")

@@ -11,7 +11,7 @@ import pandas as pd
 from whytree._columns.columns import spelling_of
 from whytree._columns.tables import is_missing, or_none, plain
 from whytree._engine.arrays import Trees
-from whytree._engine.moves import sums_after_moves
+from whytree._engine.neighbours import sums_after_moves
 from whytree._engine.route import sums_of
 from whytree._models.regions import ColumnRegion, Region
 from whytree._running import Deadline

@@ -19,7 +19,7 @@ from whytree._engine.arrays import COLUMN, CUT, MASK
 from whytree._engine.boxes import holds_cell, point_box
 from whytree._engine.branch import Prover
 from whytree._engine.build import skipping
-from whytree._engine.moves import sums_after_moves
+from whytree._engine.neighbours import sums_after_moves
 from whytree._engine.route import keep_paths, sums_of
 from whytree._errors import InputError
 from whytree._methods.checks.measures import Influence

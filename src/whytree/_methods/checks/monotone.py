@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from whytree._columns.floats import after, before
-from whytree._engine.moves import sums_after_moves
+from whytree._engine.neighbours import sums_after_moves
 from whytree._errors import InputError, listing
 from whytree._methods.checks.options import MonotoneOptions
 from whytree._methods.checks.pairs import (
