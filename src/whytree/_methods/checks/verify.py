@@ -17,8 +17,7 @@ from whytree._methods.checks.procedure import (
 )
 from whytree._methods.checks.verdict import Verdict
 from whytree._models.context import Context
-from whytree._models.counterexamples import near_background
-from whytree._models.deciding import decide_region
+from whytree._models.deciding import decide_region, near_background
 from whytree._models.goals import ModelClaim
 from whytree._proofs.groups import grouped, groups_of, under_conditions
 from whytree._proofs.questions import Question

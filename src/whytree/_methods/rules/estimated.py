@@ -13,7 +13,7 @@ from whytree._methods.rules.proposals import MARGINS, most_precise, widest
 from whytree._methods.rules.proved import proved_rule
 from whytree._methods.rules.result import EstimatedRule
 from whytree._models.context import Context, ParsedRow
-from whytree._models.counterexamples import near_row
+from whytree._models.deciding import near_row
 from whytree._models.goals import ModelClaim
 from whytree._proofs.conditions import condition_of, rule_fields
 from whytree._proofs.draws import DRAWS, Pools
