@@ -81,3 +81,10 @@ def test_declarations_load_nothing_heavy():
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "whytree._methods.registry" in loaded
     assert not {"numpy", "pandas"} & set(loaded)
+
+
+def test_an_explainer_loads_neither_templates_nor_plots():
+    code = "import sys, whytree; whytree.Explainer; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "whytree._explainer" in loaded
+    assert not {"jinja2", "matplotlib"} & set(loaded)

@@ -48,7 +48,6 @@ from whytree._proofs.plan import explain_table
 from whytree._proofs.rule import Rule
 from whytree._release import SameRelease
 from whytree._report.options import TITLE, ReportOptions
-from whytree._report.report import write_report
 from whytree._results.batch import Batch
 from whytree._statements.conditions import Condition
 from whytree._types import Label, Row, Table
@@ -952,6 +951,8 @@ class Explainer(SameRelease):
         >>> explainer.report(X[:2], "report.html").name
         'report.html'
         """
+        from whytree._report.report import write_report  # which loads Jinja
+
         return write_report(self._context, ReportOptions.among(locals()), X, path, n_jobs, progress)
 
     @property

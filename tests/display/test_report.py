@@ -26,7 +26,7 @@ from typer.testing import CliRunner
 
 import whytree
 from tests.display import awkward
-from whytree._cli.report import report
+from whytree._cli.main import report
 
 X, SCORE = awkward.table()
 SMALL = {"n_estimators": 8, "max_depth": 3, "random_state": 0}

@@ -1,23 +1,261 @@
-"""The `whytree` command. Commands import what is heavy when they run, so that help is quick."""
+"""The `whytree` command, and those of its commands that make one call of the library.
 
+Commands import what is heavy when they run, so that help is quick.
+"""
+
+import inspect
+import json
 import os
 import sys
-from typing import Annotated
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import whytree
-from whytree._cli.check import check
+from whytree import _words as words
 from whytree._cli.concepts import concepts
 from whytree._cli.demo import demo
 from whytree._cli.explain import explain
-from whytree._cli.frame import command, say
-from whytree._cli.report import report
-from whytree._cli.segments import segments
+from whytree._cli.flags import Explaining, Names, SourceFlags, flag, flags_of
+from whytree._cli.frame import OUTPUT, Printing, command, print_exactly, say
+from whytree._errors import InputError
+from whytree._files import destination
+from whytree._methods.checks.options import CheckOptions
+from whytree._methods.segments.options import SegmentOptions
+from whytree._report.options import ReportOptions
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from whytree._cli.inputs import Inputs
+    from whytree._methods.checks.verdict import Check
 
 _INTERRUPTED = 130
 
+# whytree report
+_REPORT = "The report"
+_HEADINGS = {"title": _REPORT, "precision": "The rules", "fixed": "What would change the answer"}
+_DEFAULT_ROWS = 200
+_TRAINED = (
+    "The model is a default forest that whytree trained on this table. It has seen most of these "
+    "rows, so it is right about them more often than it would be about new ones."
+)
+
+# whytree check. Exit codes 1 and 2 are every command's errors.
+_EXIT_CODES = {"proved": 0, "refuted": 3, "unknown": 4}
+_MODEL_FLAGS = ("trust_pickle", "feature_names", "ignore")
+_TABLE_FLAGS = ("sep", "decimal", "encoding", "skip_rows", "missing")
+_SOURCE_FLAGS = inspect.signature(SourceFlags).parameters
+_READING = [_SOURCE_FLAGS[name] for name in _MODEL_FLAGS + _TABLE_FLAGS]
+_WHOLE_TABLE_SUFFIXES = {".parquet", ".jsonl", ".csv"}
+
+# whytree segments
+_ROWS = "The rows to describe"
+_SEGMENT_FLAGS = flags_of(
+    SegmentOptions, {"prediction": _ROWS, "max_rules": "The rules"}, show_defaults=True
+)
+_NOUN = "the segments"
+_PRINTING = Printing.flags(_NOUN, "Print them as Segments.from_dict reads them.")
+_MOST_SEGMENT_ROWS = 100_000
+
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReportFlags:
+    """Where the report goes, and which rows it holds."""
+
+    out: Annotated[Path, flag(_REPORT, "The file to write.", "FILE")] = Path("report.html")
+    overwrite: Annotated[bool, flag(_REPORT, "Replace that file.", None, "--overwrite")] = False
+    rows: Annotated[
+        str | None, flag(_REPORT, f"As in 0,5,10-19. Default: the first {_DEFAULT_ROWS}.", "ROWS")
+    ] = None
+    id: Annotated[str | None, flag(_REPORT, "The column that names the rows.", "COLUMN")] = None
+    labels: Annotated[
+        Names, flag(_REPORT, "With --model, the true answers; or event and time.", "COLUMNS")
+    ] = None
+
+
+@command
+def report(
+    source: SourceFlags,
+    explaining: Explaining,
+    contents: ReportFlags,
+    flags: Annotated[dict[str, Any], flags_of(ReportOptions, _HEADINGS)],
+    policy: Annotated[Path | None, flag(_REPORT, "Checks to prove and show.", "FILE")] = None,
+    n_jobs: Annotated[int, flag(_REPORT, "The cores to use; -1 is all.", "N")] = -1,
+) -> None:
+    """Write one HTML file that explains some rows, for someone who does not run Python."""
+    from whytree._cli.inputs import load
+    from whytree._cli.values import python_options
+    from whytree._explainer import context_of
+
+    if destination(contents.out).exists() and not contents.overwrite:
+        raise InputError(f"{contents.out} exists. Pass --overwrite to replace it.")
+    inputs = load(source, ids=[*filter(None, [contents.id])], labels=contents.labels or ())
+    first = list(range(min(inputs.n_rows, _DEFAULT_ROWS)))
+    numbers = first if contents.rows is None else inputs.row_numbers(contents.rows)
+    explainer = inputs.explainer(explaining)
+    context = context_of(explainer)
+    options = python_options(ReportOptions, flags, context)
+    notes = [options.pop("description", ""), _TRAINED if source.model is None else ""]
+    X, y = inputs.read(numbers)
+    if contents.id is not None:
+        X.index = _ids(inputs, contents.id, numbers)
+    if contents.labels:
+        y = inputs.labels(contents.labels, numbers, context)
+    explainer.report(
+        X,
+        contents.out,
+        y=None if y is None else y.to_numpy(dtype=object),
+        policy=policy,
+        n_jobs=n_jobs,
+        progress=sys.stderr.isatty(),
+        description=" ".join(notes).strip(),
+        **options,
+    )
+    more = " --rows picks others." if contents.rows is None and len(numbers) < inputs.n_rows else ""
+    say(f"Wrote {contents.out}, on {len(numbers):,} of {words.count(inputs.n_rows, 'row')}.{more}")
+
+
+def _ids(inputs: "Inputs", name: str, numbers: list[int]) -> "pd.Index":
+    """Read the ids as they are spelled, so that 007 stays 007."""
+    import pandas as pd
+
+    table = inputs.features.table
+    position = table.position(name, "--id")
+    cells = [line.cells[position] for line in inputs.lines(numbers)]
+    return pd.Index(cells, dtype=object, name=table.header[position].strip())
+
+
+@command
+def check(
+    policy: Annotated[
+        Path,
+        typer.Argument(
+            metavar="POLICY", help="A .toml file of checks, or rules that whytree stored."
+        ),
+    ],
+    model: Annotated[Path, flag("The model", "The model's file, as for explain.", "FILE")],
+    background: Annotated[
+        Path, flag("Reading the table", "Typical rows: a CSV or Parquet file.", "FILE")
+    ],
+    reading: Annotated[dict[str, Any], _READING],
+    explaining: Explaining,
+    flags: Annotated[dict[str, Any], flags_of(CheckOptions, {})],
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, not sentences.")] = False,
+    include_row: Annotated[
+        bool,
+        typer.Option("--include-row", help="With --json, also print the counterexamples' rows."),
+    ] = False,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write, or replace, an HTML page.")
+    ] = None,
+) -> None:
+    """Prove a policy for a model. Exits with 3 if a check is refuted, and else 4 if unknown."""
+    from whytree._cli.inputs import load
+    from whytree._cli.values import python_options
+    from whytree._explainer import context_of
+    from whytree._methods.checks.policy import read_policy
+    from whytree._tables.formats import read_rules
+
+    if include_row and not as_json:
+        raise InputError("--include-row goes only with --json.")
+    if report is not None:
+        destination(report)
+    stored = policy.is_dir() or _WHOLE_TABLE_SUFFIXES.intersection(map(str.lower, policy.suffixes))
+    rules = read_rules(policy) if stored else None
+    if rules is None:
+        read_policy(policy)  # so that a slip in it is reported before the model is loaded
+    inputs = load(SourceFlags(data=background, model=model, background=background, **reading))
+    sampled = []
+    if len(inputs.background) < inputs.n_rows:
+        sizes = f"{len(inputs.background):,} of {inputs.n_rows:,}"
+        sampled = [f"The background is a sample of {sizes} rows, and others may lie outside it."]
+        say(sampled[0])
+    explainer = inputs.explainer(explaining)
+    options = python_options(CheckOptions, flags, context_of(explainer))
+    results = explainer.check(policy if rules is None else rules, **options)
+    numbered = tuple(_for_the_file(one, inputs.background.index, sampled) for one in results.checks)
+    results = replace(results, checks=numbered)
+    if report is not None:
+        results.to_html(report)
+    if as_json:
+        typer.echo(json.dumps(results.to_dict(include_row=include_row), indent=2))
+    else:
+        typer.echo(str(results))
+    raise typer.Exit(_EXIT_CODES[results.status])
+
+
+def _for_the_file(one: "Check", rows: "pd.Index", sampled: list[str]) -> "Check":
+    """Number a counterexample's row as in the file, and say if a domain is only a sample's."""
+    from whytree._methods.checks.verdict import Verdict
+
+    found = one.verdict
+    if found.domain == "observed":
+        found = replace(found, caveats=(*found.caveats, *sampled))
+    if isinstance(found, Verdict):
+        if found.source_row is not None:
+            found = replace(found, source_row=int(rows[found.source_row]))
+    elif found.pair is not None:
+        found = replace(
+            found, pair=replace(found.pair, source_row=int(rows[found.pair.source_row]))
+        )
+    return one._replace(verdict=found)
+
+
+@command
+def segments(
+    source: SourceFlags,
+    explaining: Explaining,
+    flags: Annotated[dict[str, Any], _SEGMENT_FLAGS],
+    printing: Annotated[Printing, _PRINTING],
+    labels: Annotated[Names, flag(_ROWS, "With --model, the true answers.", "COLUMNS")] = None,
+    as_sql: Annotated[
+        bool, flag(OUTPUT, "Print them as SQL, to put after WHERE.", None, "--sql")
+    ] = False,
+) -> None:
+    """Describe the rows that get an answer, or where the model is wrong, with a few short rules."""
+    if printing.as_json and as_sql:
+        raise InputError("Give --json or --sql, not both.")
+    if flags["errors"] and source.model is not None and not labels:
+        raise InputError("--errors needs the true answers. Name their column with --labels.")
+    from whytree._cli.inputs import load
+    from whytree._cli.values import python_options
+    from whytree._explainer import context_of
+
+    inputs = load(source, labels=labels or ())
+    explainer = inputs.explainer(explaining)
+    context = context_of(explainer)
+    numbers = _row_numbers(inputs, flags["errors"])
+    X, y = inputs.read(numbers)
+    if labels:
+        y = inputs.labels(labels, numbers, context)
+    y = None if y is None or source.event is not None else y.to_numpy(dtype=object)
+    found = explainer.segments(X, y=y, **python_options(SegmentOptions, flags, context))
+    if as_sql:
+        sql = found.to_sql()
+        printing.draw(found, _NOUN)
+        print_exactly(sql)
+    else:
+        printing.show(found, _NOUN)
+
+
+def _row_numbers(inputs: "Inputs", errors: bool) -> list[int]:
+    """Choose the rows to use. A model's mistakes show only on rows that it was not trained on."""
+    import numpy as np
+
+    numbers = np.arange(inputs.n_rows)
+    if errors and inputs.trained_on:
+        numbers = np.setdiff1d(numbers, inputs.trained_on)
+        say(f"Using the {len(numbers):,} rows that the forest was not trained on.")
+    if len(numbers) > _MOST_SEGMENT_ROWS:
+        say(f"Using a sample of {_MOST_SEGMENT_ROWS:,} of the {len(numbers):,} rows.")
+        rng = np.random.default_rng(inputs.source.random_state)
+        numbers = np.sort(rng.choice(numbers, _MOST_SEGMENT_ROWS, replace=False))
+    return [*numbers.tolist()]
 
 
 @command

@@ -74,7 +74,7 @@ class Findings(NamedTuple):
     personal: frozenset[str] = frozenset()  # the columns of free text or identifiers
 
     @property
-    def event(self) -> Any:
+    def event(self) -> Label:
         """The class whose probability is told: the predicted one, or that of a cut-off."""
         if self.reason is None or self.reason.probability is None:
             return self.proved.prediction
@@ -198,8 +198,11 @@ def _plan(
     personal = frozenset(ensemble.columns[i].name for i in ensemble.personal_columns)
 
     @cache
-    def summariser(label: Label) -> Callable[[ParsedRow], PathSummary | None]:
-        return _summariser(context, replace(paths, label=label))
+    def plan_of_paths(label: Label) -> Plan[PathSummary] | None:
+        try:
+            return plan_of(context, replace(paths, label=label))
+        except UnsupportedModelError:
+            return None
 
     def findings(
         row: ParsedRow,
@@ -216,8 +219,9 @@ def _plan(
         curve = survival and _curve_of(ensemble, row.point, survival.moments, survival.time)
         found = Findings(cells, reason, proved, short, changes, None, curve, personal)
         one_class = [promise.kind for promise in proved.claim.promises] == ["class"]
-        summarise = summariser(found.event if one_class else None)
-        return found._replace(paths=summarise(row))
+        if (plan := plan_of_paths(found.event if one_class else None)) is None:
+            return found
+        return found._replace(paths=plan.explain(ParsedRows.of(row, ensemble))[0])
 
     def explain(rows: ParsedRows) -> Block[Any]:
         rules = [*proofs.explain(rows)]
@@ -245,16 +249,6 @@ def _reasons(
         return found
 
     return reasons
-
-
-def _summariser(
-    context: Context, options: PathsOptions
-) -> Callable[[ParsedRow], PathSummary | None]:
-    try:
-        plan = plan_of(context, options)
-    except UnsupportedModelError:
-        return lambda _: None
-    return lambda row: plan.explain(ParsedRows.of(row, context.ensemble))[0]
 
 
 def _probabilities(

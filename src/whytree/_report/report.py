@@ -156,8 +156,9 @@ def _entry(review: Review, case: Case, name: str, link: str, outcomes: list[str]
 
 
 def _name(label: Hashable) -> str:
-    whole = isinstance(label, float) and label.is_integer()  # ids beside a gap become floats
-    return words.name(int(label) if whole else label)
+    if isinstance(label, float) and label.is_integer():  # ids beside a gap become floats
+        label = int(label)
+    return words.name(label)
 
 
 def _answer(review: Review, found: Findings, answer: Any) -> str:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Self, TypeVar
 from whytree._errors import InputError
 from whytree._release import SameRelease
 from whytree._render.panel import Panel, Wording
-from whytree._results.usage import RowOutcome, named, summary, usage
+from whytree._results.usage import RowOutcome, draw_usage, named, summary, usage
 from whytree._stored.codec import Storable, compact_json, dump, load
 
 if TYPE_CHECKING:
@@ -133,8 +133,6 @@ class Result(SameRelease, Storable):
     @classmethod
     def _draw_many(cls, results: Sequence[Self], ax: "Axes | None") -> "Axes":
         """Draw how often some results use each column."""
-        from whytree._results.plot import draw_usage
-
         outcomes = named([result._outcome() for result in results])
         found = usage(outcomes, [result._columns_used() for result in results])
         return draw_usage(found, cls._usage_title, summary(results), ax)

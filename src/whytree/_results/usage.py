@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import product
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,10 +13,16 @@ from whytree import _words as words
 from whytree._statements import claims
 from whytree._statements.claims import Promise
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 MOST_NAMES = 12
 _MOST_OUTCOMES = 7
 _LEADING = 3  # so many of a result's columns count as its first few
 _THIRDS = ("low", "middle", "high")
+_BAR = 76.0  # points
+_CELL = _BAR + 46.0
+_RANKED = "The dark part of a bar counts only the first three columns of each result."
 
 
 class RowOutcome(NamedTuple):
@@ -189,3 +195,29 @@ def _sizes(means: np.ndarray, suffix: str) -> list[list[str]]:
     largest = float(np.abs(means).max()) or 1.0
     decimals = max(2 - math.floor(math.log10(largest)), 0)
     return [[f"{mean:+z,.{decimals}f}{suffix}" for mean in row] for row in means.tolist()]
+
+
+def draw_usage(found: Usage, title: str, counts: str, ax: "Axes | None") -> "Axes":
+    """Draw the shares as a table of bars. The small print starts with `counts`."""
+    from whytree._render import style
+    from whytree._render.charts import BarTable, draw_shares
+    from whytree._render.sheet import PAD
+
+    ranked = [_RANKED] if found.ranked else []
+    table = BarTable(
+        ax,
+        title=title,
+        lead="Share of the rows with each answer",
+        names=found.shares,
+        answers=found.outcomes,
+        notes=[counts, *ranked, *found.notes],
+        cell=_CELL,
+        heading=_CELL - PAD,
+        least=400.0,
+    )
+    for top, shares in zip(table.tops, found.shares.values(), strict=True):
+        for left, share in zip(table.lefts, shares, strict=True):
+            parts = (0, share.used, style.LINE), (0, share.leading, style.MUTED)
+            draw_shares(table.sheet, left, top, _BAR, parts)
+            table.sheet.text(left + _BAR + 4, top, words.whole_percent(share.used), style.SMALL)
+    return table.sheet.ax
