@@ -105,7 +105,8 @@ def beside(column, accepted, bounds):
         near += [floats, np.nextafter(floats, -np.inf), np.nextafter(floats, np.inf)]
     known = [float(value) for value in accepted if not pd.isna(value)]
     near = np.unique(np.concatenate(near, dtype=float))
-    near = near[(min(known) <= near) & (near <= max(known))]  # which the model is sure to take
+    near = near[(min(known) <= near) & (near <= max(known))]
+    near = near[(near != 0) | (0 in known)]  # a logarithm takes the numbers around 0, but not 0
     kind = column.values.dtype.kind
     if kind == "b":
         return []

@@ -67,6 +67,8 @@ def counterfactual(rng, trial):
         least = np.inf if found.cost is None else found.cost
         if found.changes:
             least = max(least, *printed(found, "costs less than {}"))
+        held = str(found).partition("identifiers stay as they are:")[2]
+        fixed += [name for name in trial.plain if name in held]
         inputs, costs = random_changes(rng, trial, row, fixed)
         works = inputs.keeping(found.goal) != found.away
         statement = f"{found}\nfor {row.frame.to_dict('records')}"
