@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
@@ -30,6 +30,8 @@ _BATCH = 4096  # ... and in all
 _STEPS = 8  # moves from a start before giving up
 _STARTS = 3
 _ROWS = 5000  # background rows among which to look for starts
+_EXAMPLES = 32  # background rows that already have the wanted answer, to borrow values from ...
+_EXAMPLE_ROWS = 2000  # ... picked among so many
 _OUTSIDE = 1e6  # times the largest lead: meeting the conditions comes first
 
 
@@ -238,6 +240,79 @@ def from_row(
             changes = tuple(edit_of(region.columns[i], home[i], values[i]) for i in changed)
             return Counterexample(values, frame.copy, prediction, changes)
     return None
+
+
+class Priced(Protocol):
+    """The changes that one column of a row is open to, and what they cost."""
+
+    @property
+    def allowed(self) -> ColumnRegion:
+        """The new values."""
+
+    @property
+    def may_stay(self) -> bool:
+        """Whether the row's own value will do."""
+
+    @property
+    def may_change(self) -> bool:
+        """Whether any other will."""
+
+    def price(self, values: np.ndarray) -> np.ndarray:
+        """Return what it costs to change to each of some values."""
+
+
+def cheap_changes(
+    claim: ModelClaim,
+    away: bool,
+    home: Sequence[Any],
+    offers: Mapping[int, Priced],
+    most_changes: int | None,
+    deadline: Deadline,
+) -> Iterator[tuple[list[Any], np.ndarray]]:
+    """Yield changed rows that keep a claim or, with `away`, break it, and each column's cost.
+
+    Each row does without the costliest change of those before it.
+    """
+    ensemble = claim.ensemble
+
+    def margin(rows: ParsedRows) -> np.ndarray:
+        sums = sums_of(ensemble.trees, rows.points)
+        return claim.margin(sums) if away else claim.shortfall(sums)
+
+    sample = sample_rows(len(ensemble.points), _EXAMPLE_ROWS)
+    real = ParsedRows(ensemble.values, ensemble.points).take(sample)
+    real = real.take(np.flatnonzero(margin(real) < 0))
+    totals = sum(offer.price(real.values[i]) for i, offer in offers.items())
+    examples = [real.row(i).values for i in np.argsort(totals, kind="stable")[:_EXAMPLES]]
+    menus = {}
+    for i, offer in offers.items():
+        new = choices(offer.allowed, ensemble.values[i], home[i])
+        new = new if offer.may_change else new[:0]
+        menus[i] = Choices.of(new, offer.price(new), home[i], offer.may_stay)
+    most = len(menus) if most_changes is None else most_changes
+    while True:
+        for values in RawSearch(ensemble, home, menus, margin, deadline).run(examples):
+            costs = _costs_of(offers, home, values)
+            if np.count_nonzero(costs) <= most and claim.confirm(values).holds == (not away):
+                break
+        else:
+            return
+        yield values, costs
+        optional = [i for i in menus if costs[i] and offers[i].may_stay]
+        if not optional or deadline.passed:
+            return
+        del menus[max(optional, key=lambda i: costs[i])]
+
+
+def _costs_of(
+    offers: Mapping[int, Priced], home: Sequence[Any], values: Sequence[Any]
+) -> np.ndarray:
+    """Return what each column costs, on the way from one row to another."""
+    costs = np.zeros(len(home))
+    for i, offer in offers.items():
+        if or_none(home[i]) != or_none(values[i]):
+            costs[i] = round(offer.price(np.array([values[i]], object)).item(), 12)
+    return costs
 
 
 def outside(region: Region, rows: ParsedRows) -> np.ndarray:

@@ -17,9 +17,10 @@ from whytree._errors import InputError
 from whytree._methods.counterfactuals.options import CounterfactualOptions
 from whytree._methods.counterfactuals.prices import Constraints, Prices, offer_of
 from whytree._methods.counterfactuals.result import Change, Counterfactual
-from whytree._methods.counterfactuals.search import BUDGET, ChangeSearch, cheap_changes
+from whytree._methods.counterfactuals.search import BUDGET, ChangeSearch
 from whytree._models.context import Context, ParsedRow, once_per_explainer, sampled_sums
 from whytree._models.goals import ModelClaim, confirm_each, leads_of, stale_model
+from whytree._models.raw_search import cheap_changes
 from whytree._models.rows import ParsedRows
 from whytree._proofs.groups import always_set, grouped, runs
 from whytree._proofs.plan import Plan

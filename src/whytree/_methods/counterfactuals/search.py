@@ -1,35 +1,24 @@
-"""Find the cheapest point: good guesses first, then branch and bound to beat or confirm them.
-
-Columns from which a step derives others are searched by trial, which proves nothing.
-"""
+"""Find the cheapest point: good guesses first, then branch and bound to beat or confirm them."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
-from typing import Any
 
 import numpy as np
 
-from whytree._columns.tables import or_none, sample_rows
 from whytree._engine import branch, cheapest
 from whytree._engine.arrays import Goals
 from whytree._engine.boxes import add_cells, clear_column
 from whytree._engine.branch import Prover
 from whytree._engine.cheapest import approach, excess, revert
-from whytree._engine.route import sums_of
-from whytree._methods.counterfactuals.prices import Offer, Prices
-from whytree._models.goals import ModelClaim
-from whytree._models.raw_search import Choices, RawSearch, choices
-from whytree._models.rows import ParsedRows
+from whytree._methods.counterfactuals.prices import Prices
 from whytree._running import Deadline
 
 BUDGET = 50_000  # work per tree
 _GUESSES = 6  # background rows to borrow a first answer from
 _MOST_MOVES = 8192  # tried in one step of a descent
 _MOVES_AT_ONCE = 256
-_EXAMPLES = 32  # background rows that already have the wanted answer, to borrow values from ...
-_EXAMPLE_ROWS = 2000  # ... picked among so many
 _EQUAL = 1e-9  # costs this close differ only by rounding
 
 
@@ -178,57 +167,3 @@ class ChangeSearch:
                 self._offer(costs.point)
             costs.best[0] = self.cost * (1 - _EQUAL)
         return False
-
-
-def cheap_changes(
-    claim: ModelClaim,
-    away: bool,
-    home: Sequence[Any],
-    offers: Mapping[int, Offer],
-    most_changes: int | None,
-    deadline: Deadline,
-) -> Iterator[tuple[list[Any], np.ndarray]]:
-    """Yield changed rows that keep a claim or, with `away`, break it, and each column's cost.
-
-    Each row does without the costliest change of those before it.
-    """
-    ensemble = claim.ensemble
-
-    def margin(rows: ParsedRows) -> np.ndarray:
-        sums = sums_of(ensemble.trees, rows.points)
-        return claim.margin(sums) if away else claim.shortfall(sums)
-
-    sample = sample_rows(len(ensemble.points), _EXAMPLE_ROWS)
-    real = ParsedRows(ensemble.values, ensemble.points).take(sample)
-    real = real.take(np.flatnonzero(margin(real) < 0))
-    totals = sum(offer.price(real.values[i]) for i, offer in offers.items())
-    examples = [real.row(i).values for i in np.argsort(totals, kind="stable")[:_EXAMPLES]]
-    menus = {}
-    for i, offer in offers.items():
-        new = choices(offer.allowed, ensemble.values[i], home[i])
-        new = new if offer.may_change else new[:0]
-        menus[i] = Choices.of(new, offer.price(new), home[i], offer.may_stay)
-    most = len(menus) if most_changes is None else most_changes
-    while True:
-        for values in RawSearch(ensemble, home, menus, margin, deadline).run(examples):
-            costs = _costs_of(offers, home, values)
-            if np.count_nonzero(costs) <= most and claim.confirm(values).holds == (not away):
-                break
-        else:
-            return
-        yield values, costs
-        optional = [i for i in menus if costs[i] and offers[i].may_stay]
-        if not optional or deadline.passed:
-            return
-        del menus[max(optional, key=lambda i: costs[i])]
-
-
-def _costs_of(
-    offers: Mapping[int, Offer], home: Sequence[Any], values: Sequence[Any]
-) -> np.ndarray:
-    """Return what each column costs, on the way from one row to another."""
-    costs = np.zeros(len(home))
-    for i, offer in offers.items():
-        if or_none(home[i]) != or_none(values[i]):
-            costs[i] = round(offer.price(np.array([values[i]], object)).item(), 12)
-    return costs
