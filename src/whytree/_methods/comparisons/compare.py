@@ -7,7 +7,6 @@ import pandas as pd
 
 from whytree._columns.tables import plain, sample_rows
 from whytree._engine.route import sums_of
-from whytree._engine.shapley import contributions
 from whytree._errors import InputError, listing
 from whytree._methods.comparisons.options import CompareOptions
 from whytree._methods.comparisons.result import Comparison
@@ -16,6 +15,7 @@ from whytree._models.context import Context
 from whytree._models.outputs import ClassOutput
 from whytree._models.quantity import Quantity, checked_tolerance
 from whytree._models.rows import ParsedRows, read_table
+from whytree._proofs.contributions import Game
 from whytree._proofs.groups import grouped, grouped_for_table
 from whytree._proofs.questions import Question, default_tolerance
 from whytree._proofs.written import named_quantities
@@ -98,8 +98,8 @@ def compare(older: Context, options: CompareOptions, newer: Context, X: Table) -
     alike = unit == new_quantity.unit and unit not in ("raw score", "raw lead")
     shifts = []
     for old_one, new_one in matched:
-        was = _contributions(old_one, old.rows, alike)
-        now = _contributions(new_one, new.rows, alike)
+        was = _contributions(Game.behind(old.context, old_one), old.rows, alike)
+        now = _contributions(Game.behind(new.context, new_one), new.rows, alike)
         shifts.append(now.sub(was, fill_value=0.0).abs().mean())  # a column that one lacks adds 0
     mean = pd.concat(shifts, axis=1).mean(axis=1).sort_values(ascending=False, kind="stable")
 
@@ -153,10 +153,9 @@ def _same_classes(old: Side, new: Side) -> dict[Label, Label]:
     )
 
 
-def _contributions(quantity: Quantity, rows: ParsedRows, as_they_are: bool) -> pd.DataFrame:
-    trees = quantity.ensemble.trees
+def _contributions(game: Game, rows: ParsedRows, as_they_are: bool) -> pd.DataFrame:
     points = rows.points[sample_rows(len(rows), _ROWS)]
-    values = contributions(trees, quantity.scale.weights, points, points)
+    values = game.against(points).values(points)
     if not as_they_are:
-        values = values / (quantity.scale.of(sums_of(trees, points)).std() or 1.0)
-    return pd.DataFrame(values, columns=[column.name for column in quantity.ensemble.columns])
+        values = values / (game.scale.of(game.sums(points)).std() or 1.0)
+    return pd.DataFrame(values, columns=game.players.names)

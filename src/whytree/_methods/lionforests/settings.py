@@ -7,16 +7,14 @@ import numpy as np
 import pandas as pd
 
 from whytree._columns.tables import sample_rows
-from whytree._engine.shapley import contributions
 from whytree._errors import InputError, UnsupportedModelError, listing
 from whytree._methods.lionforests.options import LionForestsOptions
 from whytree._methods.lionforests.paths import least_paths
 from whytree._methods.lionforests.reduction import CLASS_STEPS, NUMERIC_STEPS, SPREAD_STEPS
 from whytree._methods.lionforests.result import Guarantee
 from whytree._models.context import Context, once_per_explainer
-from whytree._models.outputs import ClassOutput
-from whytree._models.scale import scale_of
 from whytree._options import finite_number
+from whytree._proofs.contributions import Game
 from whytree._proofs.questions import Question
 
 _CONTRIBUTION_ROWS = 200
@@ -112,11 +110,11 @@ def _mean_contributions(
     ensemble = context.ensemble_at(time)
     points = ensemble.points[sample_rows(len(ensemble.points), _CONTRIBUTION_ROWS)]
     sizes = np.zeros(len(ensemble.columns))
-    for output in (ensemble.outputs[index] for index in outputs):
-        classes = len(output.classes) if isinstance(output, ClassOutput) else 1
+    for place in outputs:
+        classes = len(ensemble.outputs[place].classes)
         for side in range(classes if classes > 2 else 1):  # two classes mirror each other
-            weights = scale_of(output, ensemble, side).weights
-            sizes += np.abs(contributions(ensemble.trees, weights, points, points)).mean(axis=0)
+            values = Game(context, time, place, side).against(points).values(points)
+            sizes += np.abs(values).mean(axis=0)
     return sizes
 
 

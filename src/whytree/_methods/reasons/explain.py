@@ -10,7 +10,7 @@ import numpy as np
 from whytree._columns.observed import WITHHELD
 from whytree._columns.tables import or_none
 from whytree._methods.reasons.options import MAX_FACTORS, ReasonOptions
-from whytree._methods.reasons.request import Baseline, ReasonRequest
+from whytree._methods.reasons.request import Contrast, ReasonRequest
 from whytree._methods.reasons.result import Factor, Reason, Status, table_columns
 from whytree._methods.reasons.statements import (
     Decisive,
@@ -34,7 +34,7 @@ _NOISE = 1e-12  # a contribution this small beside all the others is rounding
 def plan(context: Context, options: ReasonOptions) -> Plan[Reason]:
     """See `Explainer.reason`."""
     request = ReasonRequest.of(context, options)
-    n_factors = min(options.max_factors, max(len(request.names), MAX_FACTORS))
+    n_factors = min(options.max_factors, max(len(request.players.names), MAX_FACTORS))
     return Plan(
         partial(Reasons, request),
         table_columns(n_factors),
@@ -52,7 +52,7 @@ class Reasons(Block[Reason]):
         self.rows = rows
         self.answers, self.sums = _answers(request.question, rows)
         self.sides = np.array([request.side_of(answer.prediction) for answer in self.answers])
-        self.baselines = {side: request.baseline(side) for side in set(self.sides.tolist())}
+        self.contrasts = {side: request.contrast(side) for side in set(self.sides.tolist())}
         self._contribute()
         self._rank()
         self._state()
@@ -71,7 +71,7 @@ class Reasons(Block[Reason]):
             extras["_row"] = decisive.frame.iloc[[decisive.position]].reset_index(drop=True)
         if position in self.proved:
             pair = _joined([rows.take(np.array([position])) for rows in (self.rows, self.far)])
-            sizes = np.abs(self.values[position, self.request.player_of])
+            sizes = np.abs(self.values[position, self.request.players.of_column])
             order = np.lexsort((-sizes, self.ranks[position])).tolist()
             answer = self.answers[position]
             claim = self.proved[position]
@@ -86,18 +86,18 @@ class Reasons(Block[Reason]):
 
     def _contribute(self) -> None:
         """Find each player's contribution and each column's, and each row's score."""
-        self.values = np.empty((len(self), len(self.request.names)))
+        self.values = np.empty((len(self), len(self.request.players.names)))
         self.by_column = np.empty(self.rows.points.shape)
         self.scores = np.empty(len(self))
-        for side, baseline in self.baselines.items():
+        for side, contrast in self.contrasts.items():
             chosen = self.sides == side
             points = self.rows.points[chosen]
-            by_column = baseline.by_column
-            self.values[chosen] = values = baseline.shapley.values(points)
+            by_column = contrast.by_column
+            self.values[chosen] = values = contrast.baseline.values(points)
             self.by_column[chosen] = (
-                values if by_column is baseline.shapley else by_column.values(points)
+                values if by_column is contrast.baseline else by_column.values(points)
             )
-            self.scores[chosen] = baseline.scale.of(self.sums[chosen])
+            self.scores[chosen] = contrast.scale.of(self.sums[chosen])
 
     def _rank(self) -> None:
         """Choose the factors, and the column that speaks for each."""
@@ -112,19 +112,21 @@ class Reasons(Block[Reason]):
         np.put_along_axis(
             ranks, self.order, np.where(is_factor, is_factor.cumsum(1) - 1, players), 1
         )
-        self.ranks = ranks[:, request.player_of]  # per column; `players` where it is in no factor
+        self.ranks = ranks[
+            :, request.players.of_column
+        ]  # per column; `players` where it is in no factor
         self.leading = self.order
         if request.options.by == "concept":
-            pull = self.by_column * np.sign(self.values[:, request.player_of])
-            members = (request.player_of == chosen[:, None] for chosen in self.order.T)
+            pull = self.by_column * np.sign(self.values[:, request.players.of_column])
+            members = (request.players.of_column == chosen[:, None] for chosen in self.order.T)
             self.leading = np.column_stack([np.where(m, pull, -np.inf).argmax(1) for m in members])
 
     def _state(self) -> None:
         """Find what is decisive and what is sufficient, where the factors speak for the answer."""
         request = self.request
         rows = self.rows
-        sides = sorted(self.baselines)
-        typicals = _joined([self.baselines[side].reference.typical for side in sides])
+        sides = sorted(self.contrasts)
+        typicals = _joined([self.contrasts[side].reference.typical for side in sides])
         typical = typicals.take(np.searchsorted(sides, self.sides))
         # Free text and identifiers have no typical value, only another row's. They stay.
         personal = np.array([bool(one.personal) for one in request.question.ensemble.observed])
@@ -156,13 +158,14 @@ class Reasons(Block[Reason]):
         request = self.request
         answer = self.answers[row]
         decisive = self.decisive.get(row)
-        baseline = self.baselines[self.sides[row]]
+        contrast = self.contrasts[self.sides[row]]
         score = float(self.scores[row])
         contributions = self.values[row].tolist()
         count = self.counts[row]
         players = self.order[row, :count].tolist()
         columns = self.leading[row, :count].tolist()
-        effects = baseline.scale.effects([contributions[i] for i in players], baseline.base, score)
+        base = contrast.baseline.base
+        effects = contrast.scale.effects([contributions[i] for i in players], base, score)
         context = request.question.context
         ensemble = request.question.ensemble
         factors = []
@@ -174,8 +177,8 @@ class Reasons(Block[Reason]):
             if ensemble.observed[i].personal:
                 typical = WITHHELD
             name = ensemble.columns[i].name
-            shares = baseline.reference.spreads[i].shares(value)
-            feature = request.names[player]
+            shares = contrast.reference.spreads[i].shares(value)
+            feature = request.players.names[player]
             contribution = contributions[player]
             factors.append(Factor(feature, value, typical, contribution, effect, name, *shares))
         return Reason(
@@ -183,26 +186,26 @@ class Reasons(Block[Reason]):
             prediction=answer.prediction,
             claim=answer.claim.stated,
             score=score,
-            base=baseline.base,
+            base=base,
             decisive=tuple(f.feature for f in factors[: decisive.factors]) if decisive else (),
             decisive_prediction=decisive.prediction if decisive else None,
             status=self._status(row),
             by=request.options.by,
             reference=request.peers,
             noun=request.options.noun,
-            reference_rows=len(baseline.reference.points),
-            additive=baseline.scale.additive,
-            used_rows=len(baseline.shapley.rows),
-            reference_prediction=baseline.prediction,
+            reference_rows=len(contrast.reference.points),
+            additive=contrast.scale.additive,
+            used_rows=contrast.baseline.used_rows,
+            reference_prediction=contrast.prediction,
             fingerprint=ensemble.fingerprint,
             _proved=self.proved.get(row),
             _caveats=request.question.context.caveats if assumes else (),
             _has_derived=has_derived,
             _held=context.held_caveat(ensemble.personal_columns),
             _ends_only=self._ends_only(row),
-            _names=request.names,
+            _names=request.players.names,
             _contributions=tuple(contributions),
-            **self._by_task(row, baseline, decisive),
+            **self._by_task(row, contrast, decisive),
             **extras,
         )
 
@@ -219,12 +222,12 @@ class Reasons(Block[Reason]):
             return None
         return tuple(name for name, pair in ends.items() if all(map(_is_number, pair)))
 
-    def _by_task(self, row: int, baseline: Baseline, decisive: Decisive | None) -> dict[str, Any]:
+    def _by_task(self, row: int, contrast: Contrast, decisive: Decisive | None) -> dict[str, Any]:
         """Return the fields that differ between a class and a number."""
         output = self.request.output
         side = self.sides[row]
         if not isinstance(output, ClassOutput):
-            return {"unit": baseline.scale.unit}
+            return {"unit": contrast.scale.unit}
         fields = {"unit": "score", "label": output.classes[side]}
         if len(output.classes) == 2:
             fields["other_label"] = output.classes[1 - side]

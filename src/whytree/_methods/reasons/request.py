@@ -9,17 +9,18 @@ import numpy as np
 import pandas as pd
 
 from whytree._columns.tables import is_missing, plain
-from whytree._engine.route import sums_of
-from whytree._engine.shapley import ROOM, Shapley
+from whytree._engine.shapley import ROOM
 from whytree._errors import InputError, listing
 from whytree._methods.reasons.options import ReasonOptions
 from whytree._methods.reasons.result import Peers
 from whytree._models.context import Context, once_per_explainer
 from whytree._models.outputs import ClassOutput, Output
-from whytree._models.rows import ParsedRows, read_table
-from whytree._models.scale import Scale, scale_of, shown_probability
+from whytree._models.rows import ParsedRows
+from whytree._models.scale import Scale, shown_probability
+from whytree._options import By
+from whytree._proofs.contributions import Baseline, Game, Players, players_of, read_reference
 from whytree._proofs.questions import Question, default_tolerance, find_label
-from whytree._types import Label, Table
+from whytree._types import Label
 
 _LOOSER = (2, 4)  # times the default tolerance
 _BLOCK_ROWS = 1024
@@ -85,44 +86,36 @@ class Reference:
 
 
 @dataclass(frozen=True, eq=False)
-class Baseline:
+class Contrast:
     """One score against one reference."""
 
     scale: Scale
     reference: Reference
-    shapley: Shapley  # of columns, or of concepts
-    by_column: Shapley  # to find a concept's leading column
-    base: float
-    prediction: float | None  # the output at `base`, or the mean probability
+    baseline: Baseline  # of columns, or of concepts
+    by_column: Baseline  # to find a concept's leading column
+    prediction: float | None  # the output at the base, or the mean probability
 
     @classmethod
-    def of(
-        cls, context: Context, time: float | None, index: int, side: int, by: str, rows: ParsedRows
-    ) -> "Baseline":
-        """Prepare for an output and, if it has classes, for the one at `side`."""
-        ensemble = context.ensemble_at(time)
-        trees = ensemble.trees
-        output = ensemble.outputs[index]
-        reference = Reference.of(rows)
-        scale = scale_of(output, ensemble, side)
-        # An explainer keeps a baseline for each class, so many classes share the room.
-        sides = sum(max(len(each.classes), 1) for each in ensemble.outputs)
+    def of(cls, game: Game, rows: ParsedRows) -> "Contrast":
+        """Prepare to compare with some rows."""
+        output = game.output
+        scale = game.scale
+        # An explainer keeps a contrast for each class, so many classes share the room.
+        sides = sum(max(len(each.classes), 1) for each in game.ensemble.outputs)
         room = min(ROOM, 4 * ROOM // sides)
-        by_column = Shapley.of(trees, scale.weights, rows.points, None, room)
-        shapley = by_column
-        if by == "concept":
-            concepts = _players(context, by)[1]
-            shapley = Shapley.of(trees, scale.weights, rows.points, concepts, room)
-        sums = sums_of(trees, rows.points[shapley.rows])
-        base = float(scale.of(sums).mean())
+        baseline = by_column = game.against(rows.points, room)
+        if game.by == "concept":
+            by_column = replace(game, by="column").against(rows.points, room)
         prediction = None
-        if not isinstance(output, ClassOutput):
-            at_base = scale.link(np.array([base])) if scale.additive else output.score.of(sums)
-            prediction = float(at_base.mean())
-        elif output.probabilities:
-            shown = output.probabilities[shown_probability(output, side)[0]]
-            prediction = float(shown.of(sums).mean())
-        return cls(scale, reference, shapley, by_column, base, prediction)
+        if isinstance(output, ClassOutput):
+            if output.probabilities:
+                shown = output.probabilities[shown_probability(output, game.side)[0]]
+                prediction = float(shown.of(baseline.sums).mean())
+        elif scale.additive:
+            prediction = float(scale.link(np.array([baseline.base]))[0])
+        else:
+            prediction = float(output.score.of(baseline.sums).mean())
+        return cls(scale, Reference.of(rows), baseline, by_column, prediction)
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,16 +126,14 @@ class ReasonRequest:
     question: Question
     label: Label  # the class to speak for, or None for each row's own
     given: ParsedRows | None  # the user's reference
-    names: tuple[str, ...]  # of the players
-    player_of: np.ndarray
-    _baselines: dict[int, Baseline] = field(default_factory=dict)
+    players: Players
+    _contrasts: dict[int, Contrast] = field(default_factory=dict)
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
     @classmethod
     def of(cls, context: Context, options: ReasonOptions) -> "ReasonRequest":
         """Refuse any option that does not go with the model."""
-        if options.by == "concept" and context.concepts is None:
-            raise InputError('by="concept" needs an Explainer that was given concepts.')
+        players = players_of(context, options.by)
         if options.output is None and len(context.output_names) > 1:
             names = listing(context.output_names)
             raise InputError(f"A reason is about one target. Pick one of {names} with output.")
@@ -153,8 +144,8 @@ class ReasonRequest:
             if not isinstance(output, ClassOutput):
                 raise InputError("label picks a class, and this model predicts a number.")
             label = find_label(context, output, label)
-        given = None if options.reference is None else _read(context, options.reference)
-        return cls(options, question, label, given, *_players(context, options.by))
+        given = None if options.reference is None else read_reference(context, options.reference)
+        return cls(options, question, label, given, players)
 
     @property
     def output(self) -> Output:
@@ -191,34 +182,22 @@ class ReasonRequest:
         usual = default_tolerance(question.context, question.outputs[0], output.time)
         return [replace(question, tolerances=(usual * times,)) for times in _LOOSER]
 
-    def baseline(self, side: int) -> Baseline:
-        """Return the baseline for a side. The first thread to need it prepares it."""
+    def contrast(self, side: int) -> Contrast:
+        """Return the contrast for a side. The first thread to need it prepares it."""
         context = self.question.context
-        time = self.output.time
-        key = (time, self.question.outputs[0], side, self.options.by)
+        key = (self.output.time, self.question.outputs[0], side, self.options.by)
         with self._lock:
             if self.given is None:
-                return _usual_baseline(context, *key)
-            if side not in self._baselines:
-                self._baselines[side] = Baseline.of(context, *key, self.given)
-            return self._baselines[side]
+                return _usual_contrast(context, *key)
+            if side not in self._contrasts:
+                self._contrasts[side] = Contrast.of(Game(context, *key), self.given)
+            return self._contrasts[side]
 
 
 @once_per_explainer
-def _players(context: Context, by: str) -> tuple[tuple[str, ...], np.ndarray]:
-    """Return the columns or concepts that share a score, and each column's place among them."""
-    owners = [
-        column.name if by == "column" else str(context.concept_of(i))
-        for i, column in enumerate(context.ensemble.columns)
-    ]
-    places = {name: i for i, name in enumerate(dict.fromkeys(owners))}
-    return tuple(places), np.array([places[name] for name in owners])
-
-
-@once_per_explainer
-def _usual_baseline(
-    context: Context, time: float | None, index: int, side: int, by: str
-) -> Baseline:
+def _usual_contrast(
+    context: Context, time: float | None, index: int, side: int, by: By
+) -> Contrast:
     ensemble = context.ensemble
     rows = ParsedRows(ensemble.values, ensemble.points)
     output = ensemble.outputs[index]
@@ -231,20 +210,10 @@ def _usual_baseline(
                 "background row, so none has another answer to compare with. Use a wider "
                 "background, or pass reference."
             )
-    return Baseline.of(context, time, index, side, by, rows)
+    return Contrast.of(Game(context, time, index, side, by), rows)
 
 
 @once_per_explainer
 def _background_answers(context: Context) -> list[np.ndarray]:
     schema = context.ensemble.schema
     return context.ensemble.live.answers(schema.model_input(schema.frame(context.ensemble.values)))
-
-
-def _read(context: Context, table: Table) -> ParsedRows:
-    try:
-        rows = read_table(context, table)[0]
-    except InputError as error:
-        raise InputError(f"reference: {error}") from error
-    if len(rows) == 0:
-        raise InputError("reference has no rows. Pass some to compare with, or leave it out.")
-    return rows
