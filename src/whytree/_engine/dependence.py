@@ -1,0 +1,421 @@
+"""Exact partial dependence of a weighted sum of the trees' slots, on one player and on two.
+
+At a leaf, count the rows that fail the tests of no player on its path (n0), of just player j (nj),
+and of just j and k (njk). For each unit that the leaf is worth, a point gets:
+
+    j's effect      nj if it passes j's tests, and else -n0
+    the pair's      njk if it passes both, -nj if only j, -nk if only k, and n0 if neither
+
+Rows and points go down a tree together, as sets of bits. A point is paid once for all the leaves
+that test two players alike. No count is kept, since a deep forest has far too many.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from whytree._engine.arrays import COLUMN, CUT, EMPTY, LEAF, MASK, RIGHT, Layout, Trees
+from whytree._engine.jit import count_bits, index, inline, int64, kernel, step
+from whytree._engine.records import by_address
+
+COUNT_WORK = 2 * 10**11  # counts times rows: a few seconds
+PAIR_WORK = 5 * 10**8  # players on all paths times points: under a second
+ROOM = 2**23  # words in the sets of rows, and numbers in the pairs' values
+_LEAST_SAMPLE = 512
+_WORK_PER_CALL = 2**25  # nodes times rows, so that Ctrl-C is heard
+_ROUNDING = 1e-12  # a strength this small, as a share of the largest leaf, is none
+
+# What is kept for each level of the path: its node, the player tested just above it, the level of
+# that player's test before, the number of players so far, and the ranged cells that pass.
+_NODE, _PLAYER, _BEFORE, _PLAYERS, _LOW, _HIGH = range(6)
+# Whose tests a point passes: that of a level's own player, that of an earlier one, or both.
+_NEITHER, _OWN, _EARLIER, _BOTH = range(4)
+
+
+class Strengths(NamedTuple):
+    """The pairs of players that share a path, strongest first."""
+
+    first: np.ndarray
+    second: np.ndarray  # the later of the two players
+    strength: np.ndarray  # the standard deviation of `Dependence.pair`
+    rows: np.ndarray  # the points in use: all, unless that would be too much work
+
+
+@dataclass(frozen=True, eq=False)
+class Dependence:
+    """A score, and the rows over which it is averaged."""
+
+    trees: Trees
+    extents: np.ndarray  # (trees that feed the score, 2) their first nodes and their ends
+    worth: np.ndarray  # (nodes) what a leaf adds to the score
+    start: float  # the score before the first tree
+    player_of: np.ndarray  # (columns)
+    shared: np.ndarray  # (players, players) leaves whose paths test both, in the upper triangle
+    rows: np.ndarray  # the rows in use: all, unless that would be too much work
+    sets: np.ndarray  # those rows, as `Path.sets`
+
+    @classmethod
+    def of(
+        cls,
+        trees: Trees,
+        weights: np.ndarray,
+        points: np.ndarray,
+        player_of: np.ndarray | None = None,
+    ) -> "Dependence":
+        """Average the score `sums @ weights` over points. By default, a column is a player."""
+        players = np.arange(points.shape[1]) if player_of is None else player_of
+        players = np.ascontiguousarray(players, np.int64)
+        extents, worth = _leaf_worth(trees, weights)
+        start = float(trees.start @ weights / trees.divisor)
+
+        no_rows = _as_sets(trees.layout, points[:0])
+        survey = Path.of(trees, players, no_rows, 0, np.empty((0, 2), np.int64))
+        survey.walk(trees, extents, worth)
+        most = min(COUNT_WORK // max(int(survey.shared.sum()), 1), 64 * ROOM // len(no_rows))
+        rows = _sample(len(points), most)
+        sets = _as_sets(trees.layout, points[rows])
+        return cls(trees, extents, worth, start, players, survey.shared, rows, sets)
+
+    @property
+    def mean(self) -> float:
+        """The mean score of the rows."""
+        return self._alone[0]
+
+    def curve(self, column: int) -> np.ndarray:
+        """Return the effect of each cell of a column that is a player alone."""
+        return self._alone[1][column]
+
+    def separate(self, points: np.ndarray) -> np.ndarray:
+        """Return (rows, players): the mean score with a player set as in a row, less `mean`."""
+        sizes = np.bincount(self.player_of)
+        effects = np.zeros((len(sizes), len(points)))
+        for column in np.flatnonzero(sizes[self.player_of] == 1):
+            effects[self.player_of[column]] = self.curve(column)[points[:, column]]
+        joint = np.flatnonzero(sizes > 1)
+        if len(joint):
+            effects[joint] = self._values(points, np.column_stack([joint, joint]))
+        return effects.T
+
+    def pair(self, points: np.ndarray, first: int, second: int) -> np.ndarray:
+        """Return (rows,): what two different players do beyond their separate effects."""
+        return self._values(points, np.array([[first, second]]))[0]
+
+    def strengths(self, points: np.ndarray) -> Strengths:
+        """Return how much `pair` varies over the points, for every pair that shares a path."""
+        rows = _sample(len(points), PAIR_WORK // max(int(self.shared.trace()), 1))
+        pairs = np.argwhere(np.triu(self.shared, 1))
+        strength = np.zeros(len(pairs))
+        at_once = max(ROOM // len(rows), 1)
+        for start in range(0, len(pairs), at_once):
+            block = slice(start, start + at_once)
+            strength[block] = self._values(points[rows], pairs[block]).std(axis=1)
+        strength[strength <= _ROUNDING * np.abs(self.worth).max()] = 0.0
+        order = np.argsort(-strength, kind="stable")
+        return Strengths(pairs[order, 0], pairs[order, 1], strength[order], rows)
+
+    @cached_property
+    def _alone(self) -> tuple[float, list[np.ndarray]]:
+        """The mean and the curves. Ranged cells come from ranges, and loose ones from points."""
+        layout = self.trees.layout
+        sizes = np.diff(layout.first_cell)
+        loose = sizes - layout.ranged
+        points = np.minimum(layout.ranged + np.arange(loose.max())[:, None], sizes - 1)
+        players = np.arange(len(self.shared))
+        path = self._path(points, np.column_stack([players, players]))
+        total = path.walk(self.trees, self.extents, self.worth)
+
+        curves = []
+        for column, player in enumerate(self.player_of):
+            ranged = path.rises[layout.first_cell[column] :][: layout.ranged[column]].cumsum()
+            curves.append(np.append(ranged, path.totals[player, : loose[column]]) / len(self.rows))
+        return self.start + total / len(self.rows), curves
+
+    def _values(self, points: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+        """Return (pairs, points). A player that is paired with itself gives its separate effect."""
+        path = self._path(points, pairs)
+        path.walk(self.trees, self.extents, self.worth)
+        return path.totals[:, : len(points)] / len(self.rows)
+
+    def _path(self, points: np.ndarray, pairs: np.ndarray) -> "Path":
+        sets = np.hstack([self.sets, _as_sets(self.trees.layout, points)])
+        return Path.of(self.trees, self.player_of, sets, len(self.rows), pairs)
+
+
+def _leaf_worth(trees: Trees, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return `Dependence.extents` and `Dependence.worth`."""
+    extents = np.column_stack([trees.roots, [*trees.roots[1:], len(trees.nodes)]]).astype(np.int64)
+    by_tree = weights[trees.first_slot[:, None] + np.arange(trees.values.shape[1])] / trees.divisor
+    by_node = np.repeat(by_tree, np.diff(extents)[:, 0], axis=0)
+    worth = np.where(trees.nodes[:, COLUMN] == LEAF, (trees.values * by_node).sum(axis=1), 0.0)
+    return extents[by_tree.any(axis=1)], worth
+
+
+def _sample(rows: int, most: int) -> np.ndarray:
+    size = min(rows, max(most, _LEAST_SAMPLE))
+    return np.sort(np.random.default_rng(0).choice(rows, size, replace=False))
+
+
+def _as_set(flags: np.ndarray) -> np.ndarray:
+    words = np.zeros(-(-len(flags) // 64), np.int64)
+    packed = np.packbits(flags, bitorder="little")
+    words.view(np.uint8)[: len(packed)] = packed
+    return words
+
+
+def _digits(layout: Layout) -> np.ndarray:
+    """Return how many binary digits each column needs for its ranged cells and one more."""
+    return np.frexp(layout.ranged)[1]
+
+
+def _as_sets(layout: Layout, points: np.ndarray) -> np.ndarray:
+    """Return the points as `Path.sets`."""
+    sets = []
+    columns = np.ascontiguousarray(points.T, np.int32)
+    for column, digits in enumerate(_digits(layout)):
+        cells = columns[column]
+        ranged = int(layout.ranged[column])
+        size = layout.first_cell[column + 1] - layout.first_cell[column]
+        capped = np.minimum(cells, ranged)
+        sets += [_as_set(capped & (1 << digit) != 0) for digit in range(digits)]
+        sets += [_as_set(cells == cell) for cell in range(ranged, size)]
+    return np.array(sets)
+
+
+@by_address
+class Path(NamedTuple):
+    """The rows and the points on their way down the trees, and what the points have been paid."""
+
+    # (sets, words) the rows' words and then the points'. A column has a set for each binary digit
+    # of its ranged cells, where a loose cell counts as one above them all, then one per loose cell.
+    sets: np.ndarray
+    first_set: np.ndarray  # (columns + 1)
+    player_of: np.ndarray  # (columns)
+    levels: np.ndarray  # (depth + 1, 6)
+    players: np.ndarray  # those tested on the path
+    latest: np.ndarray  # (players) the level of the player's last test, or 0
+    passing: np.ndarray  # (depth + 1, words) those that pass all tests of the level's player so far
+    within: np.ndarray  # (depth + 1, 3, words) the rows that fail at most 0, 1 and 2 players
+    alone: np.ndarray  # (players) at a leaf, the rows that fail just this player
+    owed: np.ndarray  # (depth + 1, players, 4) due to points, by the tests that they pass
+    place: np.ndarray  # (players, players) a pair's row in `totals`, or -1 if it is not wanted
+    totals: np.ndarray  # (pairs, points)
+    rises: np.ndarray  # (cells) by how much a ranged cell's effect exceeds that of the one before
+    shared: np.ndarray  # as in `Dependence`
+
+    @classmethod
+    def of(
+        cls, trees: Trees, player_of: np.ndarray, sets: np.ndarray, rows: int, pairs: np.ndarray
+    ) -> "Path":
+        """Start at the top, where every test so far is passed."""
+        layout = trees.layout
+        players = player_of.max() + 1
+        levels = np.zeros((trees.depth + 1, 6), np.int64)
+        levels[0, _HIGH] = EMPTY
+        all_rows = _as_set(np.ones(rows, bool))
+        place = np.full((players, players), -1, np.int32)
+        place[pairs, pairs[:, ::-1]] = np.arange(len(pairs))[:, None]
+        return cls(
+            sets=sets,
+            first_set=np.cumsum([0, *_digits(layout) + np.diff(layout.first_cell) - layout.ranged]),
+            player_of=player_of,
+            levels=levels,
+            players=np.zeros(players, np.int64),
+            latest=np.zeros(players, np.int64),
+            passing=np.full((len(levels), sets.shape[1]), -1, np.int64),
+            within=np.tile(all_rows, (len(levels), 3, 1)),
+            alone=np.zeros(players, np.int64),
+            owed=np.zeros((len(levels), players, 4)),
+            place=place,
+            totals=np.zeros((len(pairs), 64 * (sets.shape[1] - len(all_rows)))),
+            rises=np.zeros(layout.first_cell[-1]),
+            shared=np.zeros((players, players), np.int32),
+        )
+
+    def walk(self, trees: Trees, extents: np.ndarray, worth: np.ndarray) -> float:
+        """Go down all the trees, and return the sum of the rows' leaves."""
+        calls = len(trees.nodes) * 64 * (self.sets.shape[1] + 1) // _WORK_PER_CALL
+        parts = np.array_split(extents, min(calls, len(extents)) + 1)
+        return sum(_walk(trees, part, worth, self) for part in parts)
+
+
+@inline
+def _fill_left(trees: Trees, path: Path, node: int, left: np.ndarray) -> None:
+    """Fill in the set that goes left at a node."""
+    column = trees.nodes[node, COLUMN]
+    cut = int64(trees.nodes[node, CUT])
+    ranged = trees.layout.ranged[column]
+    loose = trees.layout.first_cell[column + 1] - trees.layout.first_cell[column] - ranged
+    first = path.first_set[column]
+    first_loose = path.first_set[column + 1] - loose
+    # Compare with the first cell that goes right, from the lowest digit up. The highest digit in
+    # which two numbers differ decides.
+    limit = min(cut + 1, ranged)
+    for word in range(len(left)):
+        left[word] = 0
+    for digit in range(first_loose - first):
+        ones = path.sets[first + digit]
+        if limit >> digit & 1:
+            for word in range(len(left)):
+                left[word] |= ~ones[word]
+        else:
+            for word in range(len(left)):
+                left[word] &= ~ones[word]
+    for bit in range(loose):
+        if trees.masks[trees.nodes[node, MASK] + (bit >> 6)] >> (bit & 63) & 1:
+            members = path.sets[first_loose + bit]
+            for word in range(len(left)):
+                left[word] |= members[word]
+
+
+@step
+def _enter(trees: Trees, path: Path, node: int, level: int) -> None:
+    """Go down to a node, from its parent on the level above."""
+    above = path.levels[level - 1]
+    here = path.levels[level]
+    parent = above[_NODE]
+    player = path.player_of[trees.nodes[parent, COLUMN]]
+    before = path.latest[player]
+    path.latest[player] = level
+    here[_NODE] = node
+    here[_PLAYER] = player
+    here[_BEFORE] = before
+    here[_PLAYERS] = above[_PLAYERS]
+    if before == 0:
+        path.players[here[_PLAYERS]] = player
+        here[_PLAYERS] += 1
+
+    passed = path.passing[before]
+    passing = path.passing[level]
+    here[_LOW] = path.levels[before, _LOW]
+    here[_HIGH] = path.levels[before, _HIGH]
+    if node == parent + 1:
+        here[_HIGH] = min(here[_HIGH], trees.nodes[parent, CUT])
+        _fill_left(trees, path, parent, passing)
+        for word in range(len(passing)):
+            passing[word] &= passed[word]
+    else:  # the level still holds the set of the left child
+        here[_LOW] = max(here[_LOW], trees.nodes[parent, CUT] + 1)
+        for word in range(len(passing)):
+            passing[word] = passed[word] & ~passing[word]
+
+    for failures in range(3):
+        was = path.within[level - 1, failures]
+        fewer = path.within[level - 1, max(failures - 1, 0)]
+        any_fewer = -int64(failures > 0)
+        now = path.within[level, failures]
+        for word in range(len(now)):
+            now[word] = was[word] & (passing[word] | ~passed[word]) | fewer[word] & any_fewer
+
+
+@inline
+def _failing(rows: np.ndarray, first: np.ndarray, second: np.ndarray) -> int:
+    """Count the rows that are in neither of two sets."""
+    count = int64(0)
+    for word in range(len(rows)):
+        count += count_bits(rows[word] & ~(first[word] | second[word]))
+    return count
+
+
+@step
+def _count(path: Path, level: int, worth: float) -> int:
+    """Note what a leaf owes to the points, and return how many rows reach it."""
+    within = path.within[level]
+    reaching = int64(0)
+    for word in range(within.shape[1]):
+        reaching += count_bits(within[0, word])
+    players = path.players[: path.levels[level, _PLAYERS]]
+    for player in players:
+        path.alone[player] = -1
+
+    for player in players:
+        own = path.latest[player]
+        for other in players:
+            earlier = path.latest[other]
+            if earlier > own:
+                continue
+            path.shared[min(player, other), max(player, other)] += 1
+            if path.place[player, other] < 0:
+                continue
+            for each in player, other:
+                if path.alone[each] < 0:
+                    passing = path.passing[path.latest[each]]
+                    path.alone[each] = _failing(within[1], passing, passing)
+            owed = path.owed[own, other]
+            if other == player:
+                owed[_BOTH] += worth * path.alone[player]
+                owed[_NEITHER] -= worth * reaching
+            else:
+                owed[_BOTH] += worth * _failing(within[2], path.passing[own], path.passing[earlier])
+                owed[_OWN] -= worth * path.alone[player]
+                owed[_EARLIER] -= worth * path.alone[other]
+                owed[_NEITHER] += worth * reaching
+    return reaching
+
+
+@inline
+def _pay_points(owed: np.ndarray, own: np.ndarray, earlier: np.ndarray, totals: np.ndarray) -> None:
+    neither, only_own, only_earlier, both = owed[_NEITHER], owed[_OWN], owed[_EARLIER], owed[_BOTH]
+    for word in range(len(own)):
+        own_bits = own[word]
+        earlier_bits = earlier[word]
+        for bit in range(64):
+            with_own = both if earlier_bits >> bit & 1 else only_own
+            without_own = only_earlier if earlier_bits >> bit & 1 else neither
+            totals[index(64 * word) + bit] += with_own if own_bits >> bit & 1 else without_own
+
+
+@inline
+def _pay_cells(trees: Trees, path: Path, level: int) -> None:
+    """Pay the ranged cells of the level's column. This means nothing if its player has others."""
+    here = path.levels[level]
+    owed = path.owed[level, here[_PLAYER]]
+    column = trees.nodes[path.levels[level - 1, _NODE], COLUMN]
+    first = trees.layout.first_cell[column]
+    ranged = trees.layout.ranged[column]
+    path.rises[first] += owed[_NEITHER]
+    if here[_LOW] <= min(here[_HIGH], ranged - 1):
+        path.rises[first + here[_LOW]] += owed[_BOTH] - owed[_NEITHER]
+        if here[_HIGH] < ranged - 1:
+            path.rises[first + here[_HIGH] + 1] -= owed[_BOTH] - owed[_NEITHER]
+
+
+@step
+def _leave(trees: Trees, path: Path, level: int) -> None:
+    """Pay what is owed for a level's test, and take the test back."""
+    here = path.levels[level]
+    player = here[_PLAYER]
+    points = path.within.shape[2]  # where their words start
+    _pay_cells(trees, path, level)
+    for other in path.players[: here[_PLAYERS]]:
+        owed = path.owed[level, other]
+        if owed[_NEITHER] or owed[_OWN] or owed[_EARLIER] or owed[_BOTH]:
+            own = path.passing[level][points:]
+            earlier = path.passing[path.latest[other]][points:]
+            _pay_points(owed, own, earlier, path.totals[path.place[player, other]])
+            for passes in range(4):
+                owed[passes] = 0.0
+    path.latest[player] = here[_BEFORE]
+
+
+@kernel
+def _walk(trees: Trees, extents: np.ndarray, worth: np.ndarray, path: Path) -> float:
+    """Go down some trees in preorder, and return the sum of the rows' leaves."""
+    total = 0.0
+    for tree in range(len(extents)):
+        level = int64(0)
+        path.levels[0, _NODE] = extents[tree, 0]
+        for node in range(extents[tree, 0], extents[tree, 1]):
+            if node > extents[tree, 0]:
+                level += 1
+                _enter(trees, path, node, level)
+            if trees.nodes[node, COLUMN] != LEAF:
+                continue
+            if worth[node] != 0:
+                total += worth[node] * _count(path, level, worth[node])
+            # Climb to the parent of the next node, or at the tree's end to its root.
+            while level > 0 and trees.nodes[path.levels[level, _NODE], RIGHT] != node + 1:
+                _leave(trees, path, level)
+                level -= 1
+    return total
