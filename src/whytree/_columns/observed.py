@@ -16,6 +16,7 @@ _MANY_UNIQUE = 20  # values that occur once, for a column to count as free text
 _FEWEST_ROWS = 10  # for it to count as free text because all its values differ
 
 _BINS = 40
+_SQUASHED = 0.2  # the share of a column's range below which most of its rows look like one
 _FEW_VALUES = 6
 _ROWS_PER_VALUE = 20
 
@@ -75,7 +76,7 @@ class Observed:
         if len(numbers) == 0:
             return cls(counts, distinct, False, 0.0, 1.0, (), (), personal_values(column, values))
         whole = bool((distinct == np.round(distinct)).all())
-        edges = _edges(distinct[0], distinct[-1], whole)
+        edges = histogram_edges(numbers)
         heights = np.histogram(numbers, edges)[0]
         size = float(np.abs(distinct).max()) or 1.0  # squares of huge numbers would overflow
         spread = float((numbers / size).std()) * size if len(distinct) > 1 else 1.0
@@ -98,7 +99,35 @@ def _quantities(column: Column, values: np.ndarray, cells: np.ndarray) -> np.nda
     return numbers[(numbers >= sure.min(initial=np.inf)) & (numbers <= sure.max(initial=-np.inf))]
 
 
-def _edges(low: float, high: float, whole: bool) -> np.ndarray:
+def histogram_edges(numbers: np.ndarray) -> np.ndarray:
+    """Cut some finite numbers into bars: of one width, unless a few would then hold most rows."""
+    distinct, counts = np.unique(numbers, return_counts=True)
+    whole = bool((distinct == np.round(distinct)).all())
+    even = _even_edges(distinct[0], distinct[-1], whole)
+    bars = np.searchsorted(even, np.quantile(numbers, [0.05, 0.95], method="nearest"))
+    squashed = bars[1] - bars[0] < _SQUASHED * _BINS
+    one_each = whole and even[1] - even[0] == 1
+    if len(distinct) < 3 or one_each or not squashed or np.abs(distinct).max() >= 2**52:
+        return even
+    inner = np.interp(np.linspace(0, 1, _BINS + 1), _spread_out(distinct, counts), distinct)
+    return np.unique([even[0], *np.floor(inner) + 0.5] if whole else inner)
+
+
+def _spread_out(distinct: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Place values from 0 to 1: half by rank, and half by the logarithm of their distance.
+
+    Ranks alone would flatten every histogram, and logarithms alone give way to one wild value.
+    """
+    distances = distinct - np.quantile(np.repeat(distinct, counts), 0.5, method="nearest")
+    usual = np.median(np.abs(distances[distances != 0]))
+    logs = np.sign(distances) * (np.log(np.abs(distances) + usual) - np.log(usual))
+    weights = np.minimum(counts, counts.sum() / _BINS)  # a common value needs no more room
+    ranks = weights.cumsum() - weights / 2
+    places: np.ndarray = (logs - logs[0]) / np.ptp(logs) + (ranks - ranks[0]) / np.ptp(ranks)
+    return places / 2
+
+
+def _even_edges(low: float, high: float, whole: bool) -> np.ndarray:
     if max(-low, high) >= 2**52:  # halves are lost here, and the range itself may overflow
         inner = np.unique(np.linspace(low / 4, high / 4, _BINS + 1) * 4)
         return inner if len(inner) > 1 else np.sort([low, np.nextafter(low, 0)])

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from decimal import Decimal
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from whytree import _words as words
 from whytree._columns.observed import ColumnView, Distribution
+from whytree._render.axis import ValueAxis
 from whytree._statements.conditions import Condition
 
 Role = Literal["row", "new"]  # the row's own value, or the one that it changes to
@@ -109,25 +109,21 @@ def _scale(condition: Condition | None, background: Distribution, values: Values
     named = [condition.lower, condition.upper, *(condition.categories or ())] if condition else []
     limits: list[Any] = [x for x in dict.fromkeys(named) if _is_number(x)]
     ends = [background.edges[0], background.edges[-1]] if background.edges else []
-    held = [*ends, *limits, *values.values()]
-    # Halves, because the distance between two huge floats can overflow.
-    low = min(held, default=0) / 2
-    high = max(held, default=0) / 2
+    axis = ValueAxis(background.edges, [*limits, *values.values()])
 
     def place(x: Any) -> float:
         if math.isinf(x):
             return float(x > 0)
-        share = (x / 2 - low) / (high - low) if low < high else 0.5
-        return float(min(max(_MARGIN + (1 - 2 * _MARGIN) * share, 0.0), 1.0))
+        return _MARGIN + (1 - 2 * _MARGIN) * float(axis.place(x))
 
-    whole = bool(ends) and all(edge % 1 == 0.5 for edge in background.edges)
+    whole = axis.whole
     slim = whole and ends[1] - ends[0] == len(background.counts)
     lower, upper = condition._span if condition else (0.0, 0.0)
     ranged = condition is not None and condition.categories is None
     # A bar of whole numbers reaches half a step past the last of them.
     lit = (np.ceil(lower) - 0.5, np.floor(upper) + 0.5) if whole else (lower, upper)
     bounds = _apart([_label(place(x), words.number(x), "bound") for x in sorted(limits)])
-    axis = [_label(place(x), words.number(x), "axis") for x in round_numbers(ends, whole)]
+    ticks = [_label(place(x), words.number(x), "axis") for x in axis.ticks()]
     tallest = max(background.counts, default=0) or 1
     excluded = condition.excluded if condition else ()
     return StripScale(
@@ -139,19 +135,8 @@ def _scale(condition: Condition | None, background: Distribution, values: Values
         lit=(place(lit[0]), place(lit[1])) if ranged else (0.0, 0.0),
         holes=tuple(place(x) for x in excluded if _is_number(x)),
         marks=_apart([_label(place(x), shown(x, condition), role) for role, x in values.items()]),
-        ticks=_with_axis(bounds, axis),
+        ticks=_with_axis(bounds, ticks),
     )
-
-
-def round_numbers(ends: list[float], whole: bool) -> list[float]:
-    """Return up to seven round numbers between two ends."""
-    if not ends or not 0 < (least := ends[1] / 7 - ends[0] / 7) < math.inf:
-        return []
-    power = Decimal(10) ** math.floor(math.log10(max(least, 1.0) if whole else least))
-    step = next(step for step in (power, 2 * power, 5 * power, 10 * power) if step >= least)
-    first = math.ceil(Decimal(ends[0]) / step)
-    last = math.floor(Decimal(ends[1]) / step)
-    return [float(i * step) for i in range(first, last + 1)]
 
 
 def _label(at: float, text: str, role: Role | Literal["bound", "axis"]) -> ScaleLabel:

@@ -13,8 +13,9 @@ from whytree._methods.paths.result import NOTICE, SummaryWording, numbers, shown
 from whytree._methods.reasons.result import NO_ADVICE, NumberWriter, chance_text
 from whytree._methods.rules.result import EstimatedRule, estimated_wording, often
 from whytree._proofs.rule import Rule, wording
+from whytree._render.axis import round_numbers
 from whytree._render.panel import Panel
-from whytree._render.strips import round_numbers, shown
+from whytree._render.strips import shown
 from whytree._report.findings import Findings, Survival
 from whytree._statements.claims import Claim, given
 from whytree._statements.sql import comment

@@ -11,8 +11,9 @@ from whytree import _words as words
 from whytree._columns.observed import ColumnView, Distribution
 from whytree._columns.tables import plain
 from whytree._errors import InputError, MisuseError
+from whytree._render.axis import round_numbers
 from whytree._render.panel import Wording
-from whytree._render.strips import NO_BACKGROUND, round_numbers
+from whytree._render.strips import NO_BACKGROUND
 from whytree._results.base import ColumnKind, Result
 from whytree._results.usage import RowOutcome
 from whytree._statements.conditions import Condition

@@ -1,0 +1,219 @@
+"""Contributions as a dot for every row: by column, or against one column's values."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
+
+from whytree import _words as words
+from whytree._columns.observed import Distribution, histogram_edges
+from whytree._render import style
+from whytree._render.frame import Caption, Lanes, ScoreAxis, draw_frame, write_apart
+from whytree._render.sheet import LEADING, Sheet, fit, width
+
+_MOST_LANES = 14
+_LANE = 36.0  # lengths are in points
+_SWARM = 21.0  # the greatest thickness of a lane's dots
+_DOT = 2.6
+_GRAIN = 0.8  # dots that are closer than this are drawn as one
+# From light to dark, so that the order survives without colour.
+_RANKS = LinearSegmentedColormap.from_list("ranks", ["#f5b942", "#4b9bc9", "#1b1f6b"])
+
+
+class Dots(NamedTuple):
+    """One player's contributions, and each row's value.
+
+    `values` are floats with NaN for a gap, or else categories with None for one. A concept has
+    none, and neither has a result that was stored without its rows.
+    """
+
+    name: str
+    contributions: np.ndarray
+    values: np.ndarray | None = None
+
+    @property
+    def numeric(self) -> bool:
+        """Whether the values are quantities."""
+        values = self.values
+        return values is not None and values.dtype.kind == "f" and bool(np.isfinite(values).any())
+
+    def groups(self) -> dict[str, np.ndarray]:
+        """Return the rows of each value that is no quantity, the commonest first."""
+        if self.values is None:
+            return {}
+        rows = np.arange(len(self.values))
+        if self.numeric:
+            rows = rows[~np.isfinite(self.values)]
+        codes, values = pd.factorize(self.values[rows], use_na_sentinel=False)
+        parts = np.split(rows[np.argsort(codes, kind="stable")], np.bincount(codes).cumsum()[:-1])
+        names = [words.cell(None if pd.isna(value) else value) for value in values.tolist()]
+        return dict(sorted(zip(names, parts, strict=False), key=lambda group: -len(group[1])))
+
+
+def draw_players(caption: Caption, players: Sequence[Dots], ax: Axes | None) -> Axes:
+    """Draw a lane for each of the strongest players, and one for the sum of the others."""
+    lanes = sorted(players, key=lambda dots: -np.abs(dots.contributions).mean())
+    if len(lanes) > _MOST_LANES:
+        rest = lanes[_MOST_LANES - 1 :]
+        summed = np.sum([dots.contributions for dots in rest], axis=0)
+        lanes = [*lanes[: _MOST_LANES - 1], Dots(f"{len(rest)} others together", summed)]
+    sizes = [caption.change(np.abs(dots.contributions).mean()).lstrip("+") for dots in lanes]
+    valued = any(dots.values is not None for dots in lanes)
+    key = "A value is written under the middle of its rows." if valued else ""
+    return _draw_lanes(caption, lanes, sizes, "mean size", key, ax)
+
+
+def draw_player(caption: Caption, dots: Dots, ax: Axes | None) -> Axes:
+    """Draw one player's contributions against its values, or in a lane for each category."""
+    if dots.values is None:
+        return draw_players(caption, [dots], ax)
+    if not dots.numeric:
+        return _draw_categories(caption, dots, ax)
+    placed = np.isfinite(dots.values)
+    numbers = dots.values[placed]
+    counts, edges = np.histogram(numbers, histogram_edges(numbers))
+    rows = Distribution(tuple(edges.tolist()), (), tuple(counts.tolist()), 0)
+    groups = dots.groups()
+    apart = [(name, len(group)) for name, group in groups.items()]
+    score = ScoreAxis(caption, dots.contributions)
+    key = "Rows with the same value differ because of their other columns."
+    sheet, frame = draw_frame(ax, score, dots.name, rows, apart, (_lead(len(placed)), key))
+    ys = frame.y(dots.contributions)
+    _scatter(sheet, frame.x(numbers), ys[placed], style.BLUE, alpha=0.6)
+    for x, group in zip(frame.slots, groups.values(), strict=True):
+        _scatter(sheet, x + _swarm(ys[group]), ys[group], style.MUTED, "x")
+    return sheet.ax
+
+
+def _lead(rows: int) -> str:
+    return f"A dot for each of {words.count(rows, 'row')}." if rows > 1 else "One row."
+
+
+def _draw_categories(caption: Caption, dots: Dots, ax: Axes | None) -> Axes:
+    lanes = [Dots(name, dots.contributions[rows]) for name, rows in dots.groups().items()]
+    most = 2 * _MOST_LANES
+    kept = lanes if len(lanes) <= most else lanes[: most - 1]
+    rest = [lane.contributions for lane in lanes[len(kept) :]]
+    kept.sort(key=lambda lane: -lane.contributions.mean())
+    if rest:
+        kept.append(Dots(f"{len(rest):,} rarer values", np.concatenate(rest)))
+    counts = [f"{len(lane.contributions):,}" for lane in kept]
+    return _draw_lanes(caption, kept, counts, "rows", "", ax)
+
+
+def _draw_lanes(
+    caption: Caption,
+    lanes: Sequence[Dots],
+    figures: Sequence[str],
+    heading: str,
+    key: str,
+    ax: Axes | None,
+) -> Axes:
+    tall = _LANE if key else _SWARM + 7
+    score = ScoreAxis(caption, np.concatenate([dots.contributions for dots in lanes]))
+    sheet = caption.sheet(ax, "", Lanes.HEAD + tall * len(lanes) + Lanes.FOOT, [key])
+    named = [(dots.name, figure) for dots, figure in zip(lanes, figures, strict=True)]
+    chart = Lanes(sheet, score, named, heading, tall)
+    for dots, top in zip(lanes, chart.tops, strict=True):
+        xs = chart.x(dots.contributions)
+        _draw_swarm(sheet, dots, xs, top + 3.5 + _SWARM / 2)
+        write_apart(sheet, _labels(dots, xs), top + tall - LEADING + 1, (chart.left, chart.right))
+    if key:
+        _draw_key(sheet, lanes, chart.left)
+    return sheet.ax
+
+
+def _draw_swarm(sheet: Sheet, dots: Dots, xs: np.ndarray, middle: float) -> None:
+    gaps = np.zeros(len(xs), bool) if dots.values is None else pd.isna(dots.values)
+    ranks = pd.Series(dots.values).rank().to_numpy() if dots.numeric else np.zeros(len(xs))
+    ranks = np.where(gaps, -1, ranks)
+    ys = middle - _swarm(xs, ranks)
+    plain = style.BLUE if dots.values is None else style.GREEN
+    if dots.numeric:
+        held = ranks[~gaps]
+        shades = (held - held.min()) / np.ptp(held) if np.ptp(held) else np.full(len(held), 0.5)
+        _scatter(sheet, xs[~gaps], ys[~gaps], _RANKS(shades))
+    else:
+        _scatter(sheet, xs[~gaps], ys[~gaps], plain)
+    _scatter(sheet, xs[gaps], ys[gaps], style.MUTED, "x")
+
+
+def _swarm(places: np.ndarray, ranks: np.ndarray | None = None) -> np.ndarray:
+    """Move dots that share a place aside, in the order of their ranks, and the more the further."""
+    piles = np.unique(places // _DOT, return_inverse=True)[1]
+    sizes = np.bincount(piles)
+    order = np.lexsort([piles] if ranks is None else [ranks, piles])
+    turns = np.argsort(order) - (sizes.cumsum() - sizes)[piles]
+    thickness = np.minimum(_DOT * sizes, (_SWARM - _DOT) * np.sqrt(sizes / sizes.max()))
+    offsets: np.ndarray = thickness[piles] * ((turns + 0.5) / sizes[piles] - 0.5)
+    return offsets
+
+
+def _scatter(
+    sheet: Sheet,
+    xs: np.ndarray,
+    ys: np.ndarray,
+    colours: str | np.ndarray,
+    marker: str = "o",
+    alpha: float = 1.0,
+) -> None:
+    """Draw dots, but none that another would hide, so that any number of rows is quick."""
+    seen = ~pd.DataFrame({"x": xs // _GRAIN, "y": ys // _GRAIN}).duplicated().to_numpy()
+    sheet.ax.scatter(
+        xs[seen],
+        ys[seen],
+        s=(_DOT * sheet.scale * (1.5 if len(xs) < 100 else 1)) ** 2,
+        color=colours if isinstance(colours, str) else colours[seen],
+        marker=marker,
+        linewidths=0.6 * sheet.scale if marker == "x" else 0,
+        alpha=alpha,
+        rasterized=bool(seen.sum() > 1000),
+    )
+
+
+def _labels(dots: Dots, xs: np.ndarray) -> list[tuple[float, str]]:
+    """Name the lowest and the highest tenth of the numbers, and the common categories."""
+    groups = dict(list(dots.groups().items())[: 2 * _MOST_LANES])
+    if dots.values is not None and dots.numeric:
+        groups |= _tails(dots.values)
+    middles = {name: float(np.median(xs[rows])) for name, rows in groups.items()}
+    centre = xs.mean()
+    names = sorted(groups, key=lambda name: -abs(middles[name] - centre) * len(groups[name]))
+    return [(middles[name], fit(name, 110, style.TINY, lines=1)) for name in names]
+
+
+def _tails(values: np.ndarray) -> dict[str, np.ndarray]:
+    numbers = values[np.isfinite(values)]
+    tails = {}
+    for sign, symbol in ((1, "≥"), (-1, "≤")):
+        signed = sign * numbers
+        bound = float(words.rounded(np.quantile(signed, 0.9, method="higher"), 3).replace(",", ""))
+        if bound <= signed.min() < signed.max():  # nearly all rows share the other end
+            bound = signed[signed > signed.min()].min()
+        bound = min(bound, signed.max())
+        alone = (signed[signed >= bound] == bound).all()
+        text = words.rounded(sign * bound, 6)
+        tails[text if alone else f"{symbol} {text}"] = np.flatnonzero(sign * values >= bound)
+    return tails
+
+
+def _draw_key(sheet: Sheet, lanes: Sequence[Dots], left: float) -> None:
+    middle = LEADING / 2
+    if any(dots.numeric for dots in lanes):
+        sheet.note(left, 0, "low value")
+        left += width("low value", style.SMALL) + 4
+        steps = np.linspace(0, 1, 9)
+        _scatter(sheet, left + 40 * steps, np.full(len(steps), middle), _RANKS(steps))
+        sheet.note(left + 46, 0, "high value")
+        left += 66 + width("high value", style.SMALL)
+    valued = [dots for dots in lanes if dots.values is not None]
+    if any(not dots.numeric for dots in valued):
+        sheet.mark(left, middle, "o", style.GREEN, 3)
+        sheet.note(left + 6, 0, "category")
+        left += 26 + width("category", style.SMALL)
+    if any(pd.isna(np.asarray(dots.values)).any() for dots in valued):
+        sheet.mark(left, middle, "x", style.MUTED, 4)
+        sheet.note(left + 6, 0, "missing")

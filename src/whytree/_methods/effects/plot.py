@@ -1,0 +1,203 @@
+"""Effects: one column's curve, the strongest columns side by side, and a pair's heat map."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from whytree import _words as words
+from whytree._columns.observed import Distribution
+from whytree._render import style
+from whytree._render.axis import UNEVEN
+from whytree._render.frame import TICKS, WIDE, Caption, Frame, Lanes, ScoreAxis, draw_frame
+from whytree._render.sheet import LEADING, PAD, Sheet, fit, height, width
+
+_MOST_MARKS = 30
+_MOST_APART = 4  # marks beside a curve
+_MOST_CHARTS = 9
+_ACROSS = 3
+_SMALL_TALL = 84.0  # lengths are in points
+_SMALL_MARKS = 8
+_LANE = 17.0
+_CELL = 30.0
+_SPREAD = style.tint(style.BLUE, 0.2)
+
+
+class Level(NamedTuple):
+    """A category, a code or "missing". Single rows' effects mostly lie from `low` to `high`."""
+
+    name: str
+    rows: int
+    effect: float
+    low: float
+    high: float
+
+
+class Curve(NamedTuple):
+    """One column's effect. A column of categories has only `levels`, and a concept has nothing.
+
+    The steps meet at the `cuts`, so `effects`, `lows` and `highs` each have one entry more.
+    """
+
+    name: str
+    size: str  # its importance, in a word or two
+    rows: Distribution  # where the numbers lie; only the edges and their counts are read
+    cuts: np.ndarray
+    effects: np.ndarray
+    lows: np.ndarray
+    highs: np.ndarray
+    levels: Sequence[Level]
+
+
+class HeatMap(NamedTuple):
+    """What two columns do together. The arrays have a row for each band of the first."""
+
+    names: tuple[str, str]
+    bands: tuple[Sequence[str], Sequence[str]]
+    effects: np.ndarray
+    rows: np.ndarray
+
+
+def draw_curve(caption: Caption, curve: Curve, spread: str, ax: Axes | None) -> Axes:
+    """Draw one column's effect. `spread` says what lies between low and high: "80% of rows"."""
+    levels = _commonest(curve, _MOST_APART if curve.rows.edges else _MOST_MARKS)
+    steps = _steps(curve)
+    ends = [size for level in levels for size in (level.effect, level.low, level.high)]
+    score = ScoreAxis(caption, [*ends, *steps[1:].ravel()])
+    lead = "The mean change when every row is given each value in turn."
+    key = f"The pale band holds {spread}. {_left_out(curve, levels)}".strip()
+    if not curve.rows.edges:
+        return _draw_levels(score, levels, lead, key, ax)
+    apart = [(level.name, level.rows) for level in levels]
+    sheet, frame = draw_frame(ax, score, curve.name, curve.rows, apart, (lead, key))
+    xs = frame.x(steps[0])
+    sheet.ax.fill_between(xs, frame.y(steps[2]), frame.y(steps[3]), color=_SPREAD, lw=0, zorder=0.4)
+    for x, level in zip(frame.slots, levels, strict=True):
+        top, bottom = frame.y([level.high, level.low])
+        sheet.box(x - 5, top, 10, bottom - top, _SPREAD)
+    _draw_steps(sheet, frame, steps, levels)
+    return sheet.ax
+
+
+def draw_curves(caption: Caption, curves: Sequence[Curve], ax: Axes | None) -> Axes:
+    """Draw the first columns side by side, on one scale."""
+    shown = curves[:_MOST_CHARTS]
+    levels = [_commonest(curve, 1 if curve.rows.edges else _SMALL_MARKS) for curve in shown]
+    sizes = [level.effect for some in levels for level in some]
+    score = ScoreAxis(caption, np.concatenate([sizes, *(_steps(curve)[1] for curve in shown)]))
+    tall = 2 * LEADING + _SMALL_TALL + Frame.FOOT + 2 * PAD
+    wide = (WIDE + 2 * PAD) / _ACROSS
+    lead = f"The mean change in the {caption.score} when every row is given each value in turn."
+    key = ["Up, or to the right, raises it. Grey bars count the rows."]
+    if len(curves) > len(shown):
+        key.append(f"Not shown: {words.count(len(curves) - len(shown), 'weaker column')}.")
+    sheet = caption.sheet(ax, lead, tall * -(-len(shown) // _ACROSS) - 2 * PAD, key)
+    for number, (curve, some) in enumerate(zip(shown, levels, strict=True)):
+        left = wide * (number % _ACROSS)
+        top = tall * (number // _ACROSS)
+        room = wide - 2 * PAD
+        name = fit(f"{number + 1}. {curve.name}", room, bold=True, lines=1)
+        sheet.text(left, top, name, fontweight="bold")
+        remarks = [curve.size]
+        if curve.rows.edges:
+            apart = [(level.name, level.rows) for level in some]
+            box = (left + 0.7 * TICKS, top + 2 * LEADING, room - 0.7 * TICKS, _SMALL_TALL)
+            frame = Frame(sheet, score, curve.rows, apart, box)
+            _draw_steps(sheet, frame, _steps(curve), some)
+            remarks += [UNEVEN] * frame.axis.uneven
+        else:
+            _draw_small_levels(sheet, score, some, left, top + 2 * LEADING + PAD / 2, room)
+        if hidden := sum(level.rows > 0 for level in curve.levels) - len(some):
+            remarks.append(f"{hidden:,} more values")
+        sheet.note(left, top + LEADING, fit(", ".join(remarks), room, style.SMALL, lines=1))
+    return sheet.ax
+
+
+def draw_heat_map(caption: Caption, grid: HeatMap, ax: Axes | None) -> Axes:
+    """Draw a cell for each pair of bands that holds rows, with its effect and their number."""
+    names = [fit(band, 130, style.SMALL, lines=2) for band in grid.bands[0]]
+    left = max(width(name, style.SMALL) for name in names) + PAD
+    wide = min((WIDE - left) / len(grid.bands[1]), 90.0)
+    headings = [fit(band, wide - 2, style.TINY, lines=3) for band in grid.bands[1]]
+    top = LEADING + max(map(height, headings)) + PAD / 2
+    lead = f"The change in the {caption.score}, beyond the two columns' separate effects."
+    key = "Small figures count the rows. A cell without rows is blank."
+    sheet = caption.sheet(ax, lead, top + _CELL * len(names), [key])
+    first, second = (fit(name, WIDE / 2 - PAD, bold=True, lines=1) for name in grid.names)
+    sheet.text(0, 0, f"{first} ↓", fontweight="bold")
+    sheet.text(max(left, width(first, bold=True) + 4 * PAD), 0, f"{second} →", fontweight="bold")
+    for column, heading in enumerate(headings):
+        x = left + wide * (column + 0.5)
+        sheet.text(x, top - height(heading) - 2, heading, style.TINY, ha="center")
+    for row, name in enumerate(names):
+        y = top + _CELL * (row + 0.5) - height(name) / 2
+        sheet.text(left - PAD, y, name, style.SMALL, ha="right")
+    strongest = np.abs(grid.effects[grid.rows > 0]).max(initial=0.0) or 1.0
+    for row, column in np.argwhere(grid.rows > 0):
+        effect = grid.effects[row, column]
+        x = left + wide * column
+        y = top + _CELL * row
+        fill = style.tint(style.BLUE if effect > 0 else style.ORANGE, 0.6 * abs(effect) / strongest)
+        sheet.box(x, y, wide, _CELL, fill, style.RULE)
+        sheet.text(x + wide / 2, y + 3, caption.change(effect), style.SMALL, ha="center")
+        sheet.text(x + wide / 2, y + 15, f"{grid.rows[row, column]:,}", 6.4, ha="center")
+    return sheet.ax
+
+
+def _commonest(curve: Curve, most: int) -> list[Level]:
+    """Choose the levels that hold the most rows, and put the highest effect first."""
+    held = sorted((level for level in curve.levels if level.rows), key=lambda level: -level.rows)
+    return sorted(held[:most], key=lambda level: -level.effect)
+
+
+def _left_out(curve: Curve, shown: Sequence[Level]) -> str:
+    rows = [level.rows for level in curve.levels if level.rows and level not in shown]
+    if not rows:
+        return ""
+    return f"Not shown: {words.count(len(rows), 'rarer value')} in {words.count(sum(rows), 'row')}."
+
+
+def _steps(curve: Curve) -> np.ndarray:
+    """Return the corners of the steps among the rows: values, effects, lows and highs."""
+    if not curve.rows.edges:
+        return np.empty((4, 0))
+    ends = np.clip([-np.inf, *curve.cuts, np.inf], curve.rows.edges[0], curve.rows.edges[-1])
+    among = ends[:-1] < ends[1:]
+    values = np.c_[ends[:-1], ends[1:]][among].ravel()
+    heights = np.array([curve.effects, curve.lows, curve.highs])[:, among]
+    return np.vstack([values, heights.repeat(2, axis=1)])
+
+
+def _draw_steps(sheet: Sheet, frame: Frame, steps: np.ndarray, levels: Sequence[Level]) -> None:
+    sheet.ax.plot(frame.x(steps[0]), frame.y(steps[1]), color=style.BLUE, lw=1.6 * sheet.scale)
+    for x, level in zip(frame.slots, levels, strict=True):
+        sheet.mark(x, float(frame.y(level.effect)), "o", style.BLUE, 4.5)
+
+
+def _draw_levels(
+    score: ScoreAxis, levels: Sequence[Level], lead: str, key: str, ax: Axes | None
+) -> Axes:
+    sheet = score.caption.sheet(ax, lead, Lanes.HEAD + _LANE * len(levels) + Lanes.FOOT, [key])
+    lanes = Lanes(
+        sheet, score, [(level.name, f"{level.rows:,}") for level in levels], "rows", _LANE
+    )
+    for top, level in zip(lanes.tops, levels, strict=True):
+        low, high = lanes.x([level.low, level.high])
+        sheet.box(low, top + 4, high - low, _LANE - 8, _SPREAD)
+        sheet.mark(float(lanes.x(level.effect)), top + _LANE / 2, "o", style.BLUE)
+    return sheet.ax
+
+
+def _draw_small_levels(
+    sheet: Sheet, score: ScoreAxis, levels: Sequence[Level], left: float, top: float, room: float
+) -> None:
+    """Draw bars as long as a curve's step of the same size is tall."""
+    names = room - _SMALL_TALL
+    zero = left + names + _SMALL_TALL * float(score.place(0))
+    for number, level in enumerate(levels):
+        y = top + LEADING * number
+        end = left + names + _SMALL_TALL * float(score.place(level.effect))
+        sheet.text(left, y, fit(level.name, names, style.TINY, lines=1), style.TINY)
+        sheet.box(min(zero, end), y + 3, abs(end - zero), LEADING - 6, style.BLUE)
+    sheet.line(zero, top, zero, top + LEADING * len(levels))

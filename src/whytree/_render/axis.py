@@ -1,0 +1,73 @@
+"""Where a column's values lie in a picture, for any medium. Places run from 0 to 1."""
+
+import math
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+UNEVEN = "uneven scale"
+_BEYOND = 0.08  # of an uneven axis, for values on one side of all rows
+_TICK_GAP = 0.09  # the least distance between the ticks of an uneven axis
+
+
+class ValueAxis:
+    """An axis on which a histogram's bars are equally wide, and which also holds some `others`.
+
+    A skewed column has narrow bars where its rows crowd, so its axis is `uneven`.
+    """
+
+    def __init__(self, edges: Sequence[float], others: Iterable[float] = ()) -> None:
+        self.edges = edges
+        self.whole = len(edges) > 0 and all(edge % 1 == 0.5 for edge in edges)
+        # Halves, because the distance between two huge floats can overflow.
+        halves = np.array(edges, float) / 2
+        widths = np.diff(halves)
+        self.uneven = bool(len(widths) and widths.max() / 1.5 > widths.min())
+        held = [*halves, *(x / 2 for x in others)] or [0.0]
+        ends = np.unique([min(held), max(held)])
+        self._knots = np.union1d(halves, ends) if self.uneven else ends
+        steps = np.ones(len(self._knots) - 1)
+        if self.uneven:
+            beyond = (self._knots[:-1] < halves[0]) | (self._knots[1:] > halves[-1])
+            steps[beyond] = _BEYOND * len(widths)
+        self._places = np.r_[0, steps.cumsum() / steps.sum()] if len(steps) else np.array([0.5])
+
+    def place(self, values: ArrayLike) -> np.ndarray:
+        """Place some values. Those beyond the axis come to its ends."""
+        return np.asarray(np.interp(np.asarray(values, float) / 2, self._knots, self._places))
+
+    def ticks(self) -> list[float]:
+        """Return round values among the rows. Where not all have room, the first matter most."""
+        if len(self.edges) == 0:
+            return []
+        low = self.edges[0]
+        high = self.edges[-1]
+        if not self.uneven:
+            return round_numbers([low, high], self.whole)
+        ticks: list[float] = []
+        for value in _roundest_first(self.edges):
+            wanted = low <= value <= high and (value.is_integer() or not self.whole)
+            if wanted and (np.abs(self.place(ticks) - self.place(value)) >= _TICK_GAP).all():
+                ticks.append(value)
+        return ticks
+
+
+def _roundest_first(near: Sequence[float]) -> list[float]:
+    """List 0, the powers of ten, and then ever less round numbers near some values."""
+    powers = sorted({math.floor(math.log10(abs(x))) for x in near if x}, reverse=True)
+    plain = [f"{sign}{first}e{power}" for first in "152" for power in powers for sign in "+-"]
+    rounded = [f"{x:.{digits}g}" for digits in range(1, 7) for x in near]
+    return [float(text) for text in dict.fromkeys(["0", *plain, *rounded])]
+
+
+def round_numbers(ends: Sequence[float], whole: bool) -> list[float]:
+    """Return up to seven round numbers between two ends."""
+    if not 0 < (least := ends[1] / 7 - ends[0] / 7) < math.inf:
+        return []
+    power = Decimal(10) ** math.floor(math.log10(max(least, 1.0) if whole else least))
+    step = next(step for step in (power, 2 * power, 5 * power, 10 * power) if step >= least)
+    first = math.ceil(Decimal(ends[0]) / step)
+    last = math.floor(Decimal(ends[1]) / step)
+    return [float(i * step) for i in range(first, last + 1)]

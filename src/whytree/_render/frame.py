@@ -1,0 +1,217 @@
+"""Charts of what columns do to a score, on a sheet: against a column's values, or in lanes."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
+
+from whytree import _words as words
+from whytree._columns.observed import Distribution
+from whytree._render import style
+from whytree._render.axis import UNEVEN, ValueAxis, round_numbers
+from whytree._render.sheet import LEADING, PAD, TITLE_LEADING, Sheet, fit, fit_notes, height, width
+
+WIDE = 560.0  # of a picture, in points
+TICKS = 44.0  # the room for the numbers beside a chart
+_NAMES = 170.0  # the most room for the names of lanes
+_SLOT = 46.0  # the room for a value that has no place on the axis
+_BARS = 20.0  # the height of the rows' histogram
+
+
+class Caption(NamedTuple):
+    """The words around a picture."""
+
+    title: str
+    score: str  # such as 'log-odds of "refused"'
+    notes: Sequence[str] = ()
+    percent: bool = False  # the score is a logarithm, and its changes are written in percent
+
+    def change(self, size: float) -> str:
+        """Write a change of the score."""
+        number = 100 * np.expm1(size) if self.percent else size
+        text = words.rounded(abs(number), 2 if abs(number) < 100 else 3) + "%" * self.percent
+        sign = "+" if number > 0 else "\N{MINUS SIGN}"
+        return sign + text if number else text
+
+    def sheet(self, ax: Axes | None, lead: str, tall: float, key: Iterable[str]) -> Sheet:
+        """Write the words, and leave the room from 0 down to `tall` free."""
+        title = fit(self.title, WIDE, style.TITLE, bold=True)
+        lead = fit(lead, WIDE)
+        notes = fit_notes(filter(None, [" ".join(key), *self.notes]), WIDE, lines=None)
+        head = TITLE_LEADING * len(title.split("\n")) + height(lead) + 2 * PAD
+        sheet = Sheet(ax, WIDE, head + tall + PAD + height(notes))
+        sheet.ax.set_ylim(*np.subtract(sheet.ax.get_ylim(), head))
+        sheet.title(-head, title, TITLE_LEADING)
+        sheet.text(0, -height(lead) - 2 * PAD, lead, color=style.MUTED)
+        sheet.note(0, tall + PAD, notes)
+        return sheet
+
+
+class ScoreAxis:
+    """Changes of the score, on an even scale that holds 0 and some `sizes`."""
+
+    def __init__(self, caption: Caption, sizes: ArrayLike) -> None:
+        self.caption = caption
+        low = float(np.min(sizes, initial=0.0))
+        high = float(np.max(sizes, initial=0.0))
+        margin = 0.04 * (high - low) or 1.0
+        self.ends = (low - margin, high + margin)
+
+    def place(self, sizes: ArrayLike) -> np.ndarray:
+        """Place some changes from 0 to 1."""
+        return np.asarray(np.interp(np.asarray(sizes, float), self.ends, (0, 1)))
+
+    def ticks(self) -> list[tuple[float, str]]:
+        """Return the places of round changes and their words, 0 first."""
+        sizes = np.array(round_numbers(self.ends, False))
+        if self.caption.percent:
+            sizes = np.log1p([float(f"{x:.1g}") for x in np.expm1(sizes).clip(-0.9)])
+        held = [size for size in np.unique(sizes) if self.ends[0] <= size <= self.ends[1]]
+        return [(float(self.place(x)), self.caption.change(x)) for x in sorted(held, key=abs)]
+
+
+def write_apart(
+    sheet: Sheet, labels: Iterable[tuple[float, str]], top: float, ends: tuple[float, float]
+) -> None:
+    """Centre small texts at their places between two ends. Skip those that hit an earlier one."""
+    taken: list[tuple[float, float]] = []
+    for x, text in labels:
+        wide = width(text, style.TINY)
+        left = max(min(x - wide / 2, ends[1] - wide), ends[0])
+        if all(left > end + PAD / 2 or left + wide < start - PAD / 2 for start, end in taken):
+            taken.append((left, left + wide))
+            sheet.text(left + wide / 2, top, text, style.TINY, color=style.MUTED, ha="center")
+
+
+class Lanes:
+    """A lane for each name, with the score running to the right and a figure at the end."""
+
+    HEAD = LEADING + PAD / 2
+    FOOT = 2 * LEADING + PAD
+
+    def __init__(
+        self,
+        sheet: Sheet,
+        score: ScoreAxis,
+        figures: Sequence[tuple[str, str]],
+        heading: str,
+        tall: float,
+    ) -> None:
+        names = [fit(name, _NAMES, lines=int(tall // LEADING)) for name, _ in figures]
+        self.score = score
+        self.left = max(map(width, names)) + 2 * PAD
+        self.right = WIDE - max(width(figure, style.SMALL) for _, figure in figures) - 2 * PAD
+        *self.tops, bottom = sheet.rows(self.HEAD, [tall] * len(names), WIDE)
+        sheet.note(WIDE, 0, heading, ha="right")
+        for top, name, (_, figure) in zip(self.tops, names, figures, strict=True):
+            sheet.text(0, top + (tall - height(name)) / 2, name)
+            sheet.note(WIDE, top + (tall - LEADING) / 2, figure, ha="right")
+        zero = float(self.x(0))
+        sheet.line(zero, self.HEAD, zero, bottom)
+        ticks = [(self.left + at * (self.right - self.left), text) for at, text in score.ticks()]
+        for x, _ in ticks:
+            sheet.line(x, bottom, x, bottom + 3)
+        write_apart(sheet, ticks, bottom + 3, (0, WIDE))
+        below = bottom + LEADING + PAD
+        middle = (self.left + self.right) / 2
+        room = self.right - self.left - 2 * width("← lowers it") - 2 * PAD
+        sheet.text(self.left, below, "← lowers it")
+        sheet.text(middle, below, fit(score.caption.score, room, lines=1), ha="center")
+        sheet.text(self.right, below, "raises it →", ha="right")
+
+    def x(self, sizes: ArrayLike) -> np.ndarray:
+        """Place some changes of the score."""
+        return self.left + (self.right - self.left) * self.score.place(sizes)
+
+
+class Frame:
+    """The score running up, against a column's values, above a histogram of the rows.
+
+    Values that have no place on the axis, such as "missing", are `apart`, each with its rows.
+    """
+
+    FOOT = _BARS + LEADING + PAD
+
+    def __init__(
+        self,
+        sheet: Sheet,
+        score: ScoreAxis,
+        rows: Distribution,
+        apart: Sequence[tuple[str, int]],
+        box: tuple[float, float, float, float],
+    ) -> None:
+        self.left, self.top, wide, self.tall = box
+        self.score = score
+        self.axis = ValueAxis(rows.edges)
+        self.slot = min(_SLOT, 0.5 * wide / max(len(apart), 1))
+        self.wide = wide - self.slot * len(apart)
+        self.slots = self.left + self.wide + self.slot * (np.arange(len(apart)) + 0.6)
+        self._draw_score(sheet, wide)
+        self._draw_rows(sheet, rows, apart)
+
+    def x(self, values: ArrayLike) -> np.ndarray:
+        """Place some of the column's values."""
+        return self.left + self.wide * self.axis.place(values)
+
+    def y(self, sizes: ArrayLike) -> np.ndarray:
+        """Place some changes of the score."""
+        return self.top + self.tall * (1 - self.score.place(sizes))
+
+    def named(self, name: str) -> str:
+        """Name the column's axis."""
+        return f"{name} ({UNEVEN})" if self.axis.uneven else name
+
+    def _draw_score(self, sheet: Sheet, wide: float) -> None:
+        written: list[float] = []
+        for at, text in self.score.ticks():
+            y = self.top + self.tall * (1 - at)
+            if all(abs(y - other) > LEADING for other in written):
+                colour = style.FAINT if written else style.LINE
+                ends = [self.left, self.left + wide]
+                sheet.ax.plot(ends, [y, y], color=colour, lw=0.8 * sheet.scale, zorder=0.5)
+                looks = {"color": style.MUTED, "ha": "right"}
+                sheet.text(self.left - 4, y - LEADING / 2, text, style.TINY, **looks)
+                written.append(y)
+
+    def _draw_rows(
+        self, sheet: Sheet, rows: Distribution, apart: Sequence[tuple[str, int]]
+    ) -> None:
+        base = self.top + self.tall + _BARS + 2
+        tallest = max([1, *rows.counts, *(count for _, count in apart)])
+        counts = np.array([*rows.counts, *(count for _, count in apart)])
+        heights = _BARS * np.where(counts > 0, np.maximum(counts / tallest, 0.05), 0)
+        bars, others = np.split(heights, [len(rows.counts)])
+        fill = style.tint(style.LINE, 0.7)
+        sheet.ax.stairs(base - bars, self.x(rows.edges), baseline=base, fill=True, color=fill)
+        for x, tall, (name, _) in zip(self.slots, others, apart, strict=True):
+            sheet.box(x - 4, base - tall, 8, tall, fill)
+            text = fit(name, 0.8 * self.slot, style.TINY, lines=1)
+            sheet.text(x, base + 3, text, style.TINY, color=style.MUTED, ha="center")
+        right = self.left + self.wide
+        sheet.line(self.left, base, right, base)
+        ticks = [(float(self.x(value)), words.number(value)) for value in self.axis.ticks()]
+        for x, _ in ticks:
+            sheet.line(x, base, x, base + 3)
+        write_apart(sheet, ticks, base + 3, (self.left - PAD, right + PAD / 2))
+
+
+def draw_frame(
+    ax: Axes | None,
+    score: ScoreAxis,
+    name: str,
+    rows: Distribution,
+    apart: Sequence[tuple[str, int]],
+    words_around: tuple[str, str],
+) -> tuple[Sheet, Frame]:
+    """Fill a picture with one frame, between a lead and a key."""
+    lead, key = words_around
+    tall = 230.0
+    bottom = LEADING + tall + Frame.FOOT
+    sheet = score.caption.sheet(ax, lead, bottom + LEADING, [key, "Grey bars count the rows."])
+    frame = Frame(sheet, score, rows, apart, (TICKS, LEADING, WIDE - TICKS, tall))
+    sheet.text(0, -PAD / 2, fit(f"↑ raises the {score.caption.score}", WIDE, lines=1))
+    label = frame.named(fit(name, WIDE / 2, lines=1))
+    sheet.text(frame.left + frame.wide / 2, bottom, label, ha="center")
+    return sheet, frame
