@@ -29,6 +29,8 @@ from whytree._methods.comparisons.options import CompareOptions
 from whytree._methods.comparisons.result import Comparison
 from whytree._methods.counterfactuals.options import CounterfactualOptions
 from whytree._methods.counterfactuals.result import Counterfactual
+from whytree._methods.effects.options import EffectsOptions
+from whytree._methods.effects.result import Effects
 from whytree._methods.lionforests.options import LabelRulesOptions, LionForestsOptions
 from whytree._methods.lionforests.result import Guarantee, LionForestsRule
 from whytree._methods.paths.options import N_DIMENSIONS, N_PATHS, TREE_SHARES, PathsOptions
@@ -570,6 +572,42 @@ class Explainer(SameRelease):
         True
         """
         return run(self._context, CheckOptions.among(locals()), policy)
+
+    def effects(
+        self,
+        X: "Table | None" = None,
+        *,
+        by: By = "column",
+        output: int | str | None = None,
+        label: Label | None = None,
+        survival_time: float | None = None,
+    ) -> Effects:
+        """Say how the model works: what each column does, and which columns act together.
+
+        An effect is a partial dependence: the mean score of the rows with a column set to one
+        value. It is counted exactly from the trees, and estimated where a step mixes columns.
+
+        Parameters
+        ----------
+        X : DataFrame or 2-D array, optional
+            The rows to average over. By default, the background.
+        by : {"column", "concept"}, default "column"
+            Whether an effect is that of a column or of a concept.
+        label : optional
+            The class whose score is explained. By default, the second of two.
+        output, survival_time : optional
+            As for `rule`.
+
+        Returns
+        -------
+        Effects
+
+        Examples
+        --------
+        >>> explainer.effects()["bmi"].to_frame().columns.tolist()
+        ['rows', 'effect', 'mean']
+        """
+        return run(self._context, EffectsOptions.among(locals()), X)
 
     def segments(
         self,

@@ -6,6 +6,7 @@ from whytree._methods.comparisons.result import Comparison
 from whytree._methods.concept_tree.fidelity import Fidelity
 from whytree._methods.concept_tree.path import ConceptPath
 from whytree._methods.counterfactuals.result import Change, Counterfactual
+from whytree._methods.effects.result import Effect, Effects, Interaction
 from whytree._methods.lionforests.result import LionForestsRule
 from whytree._methods.paths.result import Path, PathSummary
 from whytree._methods.reasons.result import Factor, Reason
@@ -27,10 +28,13 @@ __all__ = [
     "Condition",
     "Counterfactual",
     "Edit",
+    "Effect",
+    "Effects",
     "EstimatedRule",
     "Factor",
     "Fidelity",
     "Influence",
+    "Interaction",
     "LionForestsRule",
     "Pair",
     "PairVerdict",

@@ -1,7 +1,7 @@
 """What the background rows show of each column, and a row's value beside that."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -34,6 +34,14 @@ def personal_values(column: Column, values: np.ndarray) -> frozenset[Any]:
     if alone < max(_MANY_UNIQUE, rows / 10) and not _FEWEST_ROWS <= alone == rows:
         return frozenset()
     return frozenset(value for value, count in counts.items() if count < _SHARED)
+
+
+def nameable(column: Column, observed: "Observed", values: np.ndarray) -> Callable[[Any], bool]:
+    """Return the test of whether a result about these rows may name a value of a column."""
+    if not (observed.personal or personal_values(column, values)):
+        return lambda value: True
+    counts = Counter(map(plain, values))
+    return lambda value: counts[value] >= _SHARED
 
 
 @dataclass(frozen=True, eq=False)

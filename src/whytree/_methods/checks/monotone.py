@@ -31,9 +31,11 @@ from whytree._models.twin import Twin
 from whytree._options import check_choice
 from whytree._proofs.questions import Question
 from whytree._proofs.written import column_index, named_quantities
+from whytree._statements.claims import Promise
 from whytree._statements.conditions import Condition, Pair
 
 _ROUNDING = 1e-12  # relative, of the sums that guide the search
+_BRIEF_BUDGET = 10_000_000  # work: a few tenths of a second
 
 
 class Stretch(NamedTuple):
@@ -44,7 +46,11 @@ class Stretch(NamedTuple):
 
 
 def monotone(
-    context: Context, options: MonotoneOptions, column: str, direction: Direction
+    context: Context,
+    options: MonotoneOptions,
+    column: str,
+    direction: Direction,
+    search: "type[MonotoneSearch] | None" = None,
 ) -> PairVerdict:
     """See `Explainer.verify_monotone`."""
 
@@ -56,10 +62,20 @@ def monotone(
         claim = NoFall(quantity, checked_tolerance(options.tolerance, [quantity]))
         rising = _steps(scope.region.columns[i])
         steps = rising if direction == "increasing" else rising[::-1]
-        return MonotoneSearch(scope, claim, [i], direction, steps)
+        return (search or MonotoneSearch)(scope, claim, [i], direction, steps)
 
     where = {} if options.where is None else options.where
     return run_check(context, options, where, search_in, [column])
+
+
+def brief_monotone(
+    context: Context, subject: Promise, column: str, direction: Direction
+) -> PairVerdict:
+    """Try for a proof with little work. A refutation comes without its example."""
+    options = MonotoneOptions(
+        output=subject.output, label=subject.label, survival_time=subject.time
+    )
+    return monotone(context, options, column, direction, _BriefSearch)
 
 
 def _one_number(context: Context, options: MonotoneOptions) -> Quantity:
@@ -219,6 +235,12 @@ class MonotoneSearch(PairSearch):
         if not kinds:
             return []
         return [f"It leaves out {' and '.join(kinds)} in {column.name}, which have no order."]
+
+
+class _BriefSearch(MonotoneSearch):
+    def among_cells(self, blank: PairVerdict) -> PairVerdict:
+        prover = PairProver(Twin(self.scope.region, self.columns), self.claim, self.scope.deadline)
+        return replace(blank, status=prover.run([*self._parts()], _BRIEF_BUDGET))
 
 
 def _steps(allowed: ColumnRegion) -> list[Stretch]:

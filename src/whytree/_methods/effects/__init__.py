@@ -1,0 +1,1 @@
+"""How a model works: what its columns do, alone and in pairs."""

@@ -1,0 +1,141 @@
+"""Cut a column's values into a few readable bands."""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from whytree import _words as words
+from whytree._columns.columns import Column
+from whytree._columns.floats import after, shortest_decimal
+from whytree._columns.observed import Observed, nameable
+from whytree._columns.tables import plain
+
+_MOST_RANGES = 8
+_MOST_CATEGORIES = 30
+_LEAST_GAIN = 0.01  # of the curves' variance, for another cut
+_NEARLY_AS_GOOD = 0.98  # of the best cut's gain, for a rounder number
+_TAIL = 0.01  # with more of the background beyond the rows than this, a band is not open-ended
+
+
+class Banding(NamedTuple):
+    """Bands of rows, none empty. The ranges of numbers come first, in rising order."""
+
+    labels: list[str]
+    of_row: np.ndarray
+    edges: tuple[float, ...] = ()  # each range's start, and then the highest number
+
+    @property
+    def counts(self) -> np.ndarray:
+        """The rows in each band."""
+        return np.bincount(self.of_row)
+
+
+def number_bands(
+    column: Column, observed: Observed, values: np.ndarray, places: np.ndarray, curves: np.ndarray
+) -> Banding:
+    """Return ranges, and then codes and missing values. See `cut` for `places` and `curves`."""
+    codes = np.setdiff1d(column.levels, observed.distinct)
+    ordinary = np.isfinite(values) & ~np.isin(values, codes)
+    apart = category_bands(column, observed, values[~ordinary])
+    if not ordinary.any():
+        return apart
+    numbers = values[ordinary]
+    ranges = cut(numbers, places[ordinary], curves)
+    labels = _range_labels(ranges, numbers, observed)
+    of_row = np.empty(len(values), np.intp)
+    of_row[ordinary] = ranges.of_row
+    of_row[~ordinary] = len(labels) + apart.of_row
+    return Banding([*labels, *apart.labels], of_row, ranges.edges)
+
+
+def category_bands(
+    column: Column, observed: Observed, values: np.ndarray, order: pd.Index | None = None
+) -> Banding:
+    """Return a band for each common category, one for the others, and one for missing values."""
+    series = pd.Series(values, dtype=object)
+    public = nameable(column, observed, values)
+    named = [value for value in series.value_counts().index if public(value)][:_MOST_CATEGORIES]
+    if order is not None:
+        named.sort(key=lambda value: order.get_indexer([value])[0])
+    found = pd.Index(named, dtype=object).get_indexer(series)
+    found[found < 0] = len(named)
+    found[series.isna()] = len(named) + 1
+    labels = [*(words.value(plain(value)) for value in named), "other values", "missing"]
+    held, of_row = np.unique(found, return_inverse=True)
+    return Banding([labels[band] for band in held], of_row)
+
+
+def concept_bands(effects: np.ndarray, places: np.ndarray, curves: np.ndarray) -> Banding:
+    """Return ranges of a concept's effect. It has no values of its own to name them by."""
+    of_row = cut(effects, places, curves.mean(axis=0, keepdims=True)).of_row
+    ends = np.cumsum([0, *np.bincount(of_row)])
+    return Banding([f"ranks {start + 1:,} to {end:,}" for start, end in pairwise(ends)], of_row)
+
+
+def cut(numbers: np.ndarray, places: np.ndarray, curves: np.ndarray) -> Banding:
+    """Cut numbers where some rows' curves change most, at round numbers. Labels are left blank.
+
+    `curves[row, place]` is a row's score with the column set to the numbers that have that place.
+    Their mean would not do, since it is level where opposite effects cancel.
+    """
+    order = numbers.argsort()
+    ordered = numbers[order]
+    starts = np.flatnonzero(np.diff(places[order], prepend=-1))  # of runs that the model sees alike
+    counts = np.diff([*starts, len(numbers)])
+    heights = curves[:, places[order[starts]]]
+    heights = heights - heights[:, :1]
+    heights -= np.average(heights, axis=1, weights=counts, keepdims=True)
+    least = _LEAST_GAIN * (heights**2 @ counts).sum()
+    edges = {0: float(ordered[0]), len(starts): float(ordered[-1])}  # by the run that they start
+    while len(edges) <= _MOST_RANGES:
+        gains = np.zeros(len(starts) + 1)
+        for start, end in pairwise(sorted(edges)):
+            gains[start + 1 : end] = _gains(heights[:, start:end], counts[start:end])
+        best = int(gains.argmax())
+        if gains[best] <= least:
+            break
+        worse = np.flatnonzero(gains < _NEARLY_AS_GOOD * gains[best])
+        low = ordered[starts[worse[worse < best][-1] + 1] - 1]
+        high = ordered[starts[worse[worse > best][0] - 1]]
+        edge = shortest_decimal(after(float(low)), float(high), float(ordered[starts[best]]))
+        edges[int(ordered[starts].searchsorted(edge))] = edge
+    found = [edges[run] for run in sorted(edges)]
+    return Banding([], np.searchsorted(found[1:-1], numbers, "right"), tuple(found))
+
+
+def _gains(heights: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Return the sum of squares that a cut after each run but the last would remove."""
+    centred = heights - np.average(heights, axis=1, weights=counts, keepdims=True)
+    below = np.cumsum(counts)[:-1]
+    sums = np.cumsum(centred * counts, axis=1)[:, :-1]
+    return (sums**2).sum(axis=0) * (1 / below + 1 / (counts.sum() - below))
+
+
+def _range_labels(ranges: Banding, numbers: np.ndarray, observed: Observed) -> list[str]:
+    """Write ranges such as "under 25", "25 to 39" and "40 or more"."""
+    whole = bool((numbers == np.round(numbers)).all()) and observed.whole
+    bars = np.array(observed.edges)
+    heights = np.array(observed.heights)
+    open_below = heights[bars[1:] < numbers.min()].sum() <= _TAIL * heights.sum()
+    open_above = heights[bars[:-1] > numbers.max()].sum() <= _TAIL * heights.sum()
+    last = len(ranges.edges) - 2
+    labels = []
+    for band, (start, end) in enumerate(pairwise(ranges.edges)):
+        held = numbers[ranges.of_row == band]
+        lower = words.number(start) if band else words.rounded(start)
+        if held.min() == held.max():
+            label = words.rounded(held[0], 6)
+        elif band == 0 < last and open_below:
+            label = f"under {words.number(end)}"
+        elif band == last > 0 and open_above:
+            label = f"{lower} or more"
+        elif band == last:
+            label = f"{lower} to {words.rounded(end)}"
+        elif whole:
+            label = f"{lower} to {words.number(np.ceil(end) - 1)}"
+        else:
+            label = f"{lower} to under {words.number(end)}"
+        labels.append(label)
+    return labels

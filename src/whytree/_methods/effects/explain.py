@@ -1,0 +1,272 @@
+"""How a model works: each column's effect, and those of pairs."""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+import pandas as pd
+
+from whytree import _words as words
+from whytree._columns.observed import Distribution, Observed, nameable
+from whytree._errors import InputError
+from whytree._methods.checks.monotone import brief_monotone
+from whytree._methods.effects.options import EffectsOptions
+from whytree._methods.effects.result import CellEffects, Effect, Effects, Interaction
+from whytree._methods.effects.study import Study, Sweep
+from whytree._methods.effects.wording import Band, Contrast, Direction, Disagreement, Terms
+from whytree._models.context import Context
+from whytree._models.rows import ParsedRows, read_table
+from whytree._proofs.contributions import Game
+from whytree._proofs.groups import grouped_for_table
+from whytree._types import Table
+
+K = TypeVar("K", bound=Hashable)
+V = TypeVar("V")
+
+_ROUNDING = 1e-9  # relative
+_STORED_PAIRS = 10
+_SLIGHT = 0.1  # of the rows' mean move: a row that moves less counts neither way
+_SPREAD = (0.1, 0.9)
+
+
+class OnDemand(Mapping[K, V]):
+    """Values that are worked out when first asked for, also for keys that it does not list."""
+
+    def __init__(self, listed: Iterable[K], build: Callable[[K], V]) -> None:
+        self._listed = list(listed)
+        self._build = build
+        self._built: dict[K, V] = {}
+
+    def __getitem__(self, key: K) -> V:
+        if key not in self._built:
+            self._built[key] = self._build(key)
+        return self._built[key]
+
+    def __iter__(self) -> Iterator[K]:
+        return iter(self._listed)
+
+    def __len__(self) -> int:
+        return len(self._listed)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Pickle the listed values, and so neither the model nor the rows."""
+        return dict, (dict(self),)
+
+
+def effects(context: Context, options: EffectsOptions, X: "Table | None") -> Effects:
+    """See `Explainer.effects`."""
+    joined = grouped_for_table(context, X)
+    game = Game.of(joined, options)
+    background = ParsedRows(joined.ensemble.values, joined.ensemble.points)
+    rows = background if X is None else read_table(joined, X)[0]
+    if len(rows) == 0:
+        raise InputError("X has no rows. Pass some, or leave it out to use the background.")
+    study = Study(game, rows)
+    scores = game.scale.of(game.sums(study.rows.points[study.scored]))
+    noise = _ROUNDING * np.abs(scores).max()
+    pairs = {pair: size for pair, size in study.strengths().items() if size > noise}
+    pairs = dict(sorted(pairs.items(), key=lambda item: -item[1]))
+    alone = {}
+    rest = scores.copy()
+    for name in study.names:
+        separate = study.separate(name)
+        alone[name] = float(separate.var())
+        rest -= separate[study.scored]
+    variances = pd.Series(alone)
+    for pair, size in pairs.items():
+        variances[list(pair)] += size**2
+    importance = (variances**0.5).where(variances > noise**2, 0.0)
+    importance = importance.sort_values(ascending=False, kind="stable")
+    terms = _terms(study, len(rows))
+
+    def effect_of(name: str) -> Effect:
+        partner = None
+        if 2 * alone[name] < importance[name] ** 2:
+            partner = next(a if b == name else b for a, b in pairs if name in (a, b))
+        sweep = study.sweep(name)
+        found = _effect(study, terms, name, sweep)
+        direction, caveats = _direction(context, study, name, sweep)
+        return replace(found, direction=direction, _caveats=caveats, _partner=partner)
+
+    return Effects(
+        additive_share=max(1 - float(rest.var() / scores.var()), 0.0) if np.ptp(scores) else 1.0,
+        fingerprint=game.ensemble.fingerprint,
+        _importance=tuple(importance.items()),
+        _strengths=tuple((*pair, size) for pair, size in pairs.items()),
+        _spread=float(scores.std()),
+        _terms=terms,
+        _effects=OnDemand(importance.index, effect_of),
+        _pairs=OnDemand(list(pairs)[:_STORED_PAIRS], partial(_interaction, study, terms)),
+    )
+
+
+def _terms(study: Study, given_rows: int) -> Terms:
+    game = study.game
+    notes = []
+    if not game.scale.additive:
+        notes.append(
+            "The model joins several ensembles. Ranks, shares and effects are those of their "
+            "weighted sum, which its answer follows only roughly."
+        )
+    if (used := len(study.dependence.rows)) < given_rows:
+        notes.append(f"A sample of {used:,} of the {given_rows:,} rows stands in for them.")
+    if study.tied:
+        names = [*map(words.name, study.tied)]
+        listed = words.series(names) if len(names) <= 5 else f"{len(names)} of them"
+        notes.append(
+            f"A step mixes columns, so the effects of {listed} are estimates, from "
+            f"{words.count(len(study.sample), 'row')} with a few values tried in each. Their "
+            "pairs were sought only among the strongest."
+        )
+    if study.rejected:
+        notes.append("Where a step refuses a changed row, that row counts as unchanged.")
+    kind = "share" if game.quantity.is_share else "ratio" if game.scale.multiplies else "number"
+    return Terms(
+        score=game.score_name,
+        answer=game.answer_name or game.score_name,
+        kind=kind,
+        by=game.by,
+        rows=len(study.rows),
+        sampled=None if game.score_is_answer or kind == "ratio" else len(study.sample),
+        base=float(study.dependence.mean),
+        notes=tuple(notes),
+    )
+
+
+def _effect(study: Study, terms: Terms, name: str, sweep: Sweep) -> Effect:
+    banding = study.bands(name, sweep)
+    counts = banding.counts
+    weights = np.zeros((sweep.scores.shape[1], len(counts)))
+    np.add.at(weights, (sweep.places, banding.of_row), 1 / counts[banding.of_row])
+    answers = sweep.answers @ weights  # (sample, bands)
+    effects = np.bincount(banding.of_row, study.separate(name)) / counts
+    means = terms.base + effects if study.game.score_is_answer else answers.mean(axis=0)
+    offsets = sweep.scores - sweep.scores.mean(axis=0)  # how each row differs from the mean curve
+    offsets -= np.average(offsets, axis=1, weights=np.bincount(sweep.places), keepdims=True)
+    lows, highs = effects + np.quantile(offsets @ weights, _SPREAD, axis=0)
+    figures = (column.tolist() for column in (counts, effects, means, lows, highs))
+    alone = study.column_of(name) is not None
+    return Effect(
+        name=name,
+        columns=tuple(study.ensemble.columns[i].name for i in study.members[name]),
+        estimated=name in study.tied,
+        _bands=tuple(map(Band, banding.labels, *figures)),
+        _edges=banding.edges,
+        _curve=_curve(study, name, offsets) if alone else None,
+        _disagreement=_disagreement(answers, counts),
+        _terms=terms,
+    )
+
+
+def _curve(study: Study, name: str, offsets: np.ndarray) -> CellEffects:
+    """Return a column's effect in each cell, without the cells of free text or identifiers."""
+    [i] = study.members[name]
+    column, cells = study.grid(name)
+    effects = study.curve(name)
+    spread = None
+    if column.numeric:  # a cell without rows takes after the next that has some
+        nearest = np.unique(cells).searchsorted(np.arange(len(column.uppers)))
+        spread = np.quantile(offsets, _SPREAD, axis=0).take(nearest, axis=1, mode="clip")
+    observed = Observed.of(study.ensemble.columns[i], study.rows.values[i], study.rows.points[:, i])
+    public = nameable(column, study.ensemble.observed[i], study.rows.values[i])
+    hidden = [cell for cell, x in enumerate(column.levels, len(column.uppers)) if not public(x)]
+    if hidden:  # they could no longer be told from unseen values
+        effects[column.unseen_cell : column.missing_cell] = np.nan
+    return CellEffects(
+        cuts=tuple(column.uppers[:-1].tolist()) if column.numeric else None,
+        levels=tuple(filter(public, column.levels)),
+        unseen=bool(column.unseen),
+        spellings=column.spellings,
+        effects=np.delete(effects, hidden),
+        spread=spread,
+        rows=Distribution(observed.edges, (), observed.heights, 0),
+    )
+
+
+def _disagreement(answers: np.ndarray, counts: np.ndarray) -> Disagreement | None:
+    """Count the rows that rise and that fall, between the two bands that set them most apart."""
+    moves = answers[:, None, :] - answers[:, :, None]  # (sample, start, end)
+    sizes = np.triu((moves**2).mean(axis=0) / np.add.outer(1 / counts, 1 / counts))
+    start, end = np.unravel_index(sizes.argmax(), sizes.shape)
+    move = moves[:, start, end]
+    size = float(np.abs(move).mean())
+    if size <= _ROUNDING * np.abs(answers).max():
+        return None
+    rises = float((move > _SLIGHT * size).mean())
+    falls = float((move < -_SLIGHT * size).mean())
+    return Disagreement(int(start), int(end), rises, falls)
+
+
+def _direction(
+    context: Context, study: Study, name: str, sweep: Sweep
+) -> tuple[Direction | None, tuple[str, ...]]:
+    """Return the direction that a brief search proves, and what the proof leaves out.
+
+    `context` has the dummies apart, so that no proof rests on a guess about them.
+    """
+    i = study.column_of(name)
+    if i is None or name in study.tied or i not in study.ensemble.tested_columns:
+        return None, ()
+    column = study.ensemble.columns[i]
+    intervals = np.unique(study.rows.points[:, i]) < len(column.uppers)
+    steps = np.diff(sweep.answers[:, intervals])
+    noise = _ROUNDING * np.abs(sweep.answers).max()
+    broken: dict[Direction, bool] = {
+        "increasing": (steps < -noise).any(),
+        "decreasing": (steps > noise).any(),
+    }
+    subject = study.game.quantity.subject
+    verdicts = []
+    with suppress(InputError):  # the values have no order, or there is no probability to follow
+        untried = [way for way in broken if not broken[way]]
+        verdicts = [brief_monotone(context, subject, column.name, way) for way in untried]
+    standing = [verdict for verdict in verdicts if verdict.status != "refuted"]
+    if len(standing) != 1 or standing[0].status != "proved":  # a level column is proved both ways
+        return None, ()
+    return standing[0].direction, standing[0].caveats
+
+
+def _interaction(study: Study, terms: Terms, pair: tuple[str, str]) -> Interaction:
+    counts, table = study.pair_table(*pair)
+    down, across = (pd.Index(study.bands(name).labels, name=name) for name in pair)
+    return Interaction(
+        first=pair[0],
+        second=pair[1],
+        estimated=any(name in study.tied for name in pair),
+        _table=pd.DataFrame(table, down, across),
+        _counts=counts,
+        _contrast=_contrast(study, terms, pair, counts, table),
+        _terms=terms,
+    )
+
+
+def _contrast(
+    study: Study, terms: Terms, pair: tuple[str, str], counts: np.ndarray, table: np.ndarray
+) -> Contrast | None:
+    """Find the two bands of each player that show most clearly what they do together.
+
+    All four combinations must hold rows, and well-filled ones are preferred.
+    """
+    moves = table[None] - table[:, None]  # (start, end, the second's band)
+    gaps = moves[..., None] - moves[..., None, :]
+    rarity = 1 / np.maximum(counts, 1)
+    rarity = rarity[None] + rarity[:, None]
+    clarity = np.nan_to_num(np.abs(gaps)) / np.sqrt(rarity[..., None] + rarity[..., None, :])
+    best = np.unravel_index(clarity.argmax(), clarity.shape)
+    first, second = pair
+    steps = sorted(map(int, best[:2]))
+    cases = sorted(map(int, best[2:]))
+    firsts = study.donors(first)[np.tile(steps, 2)]
+    seconds = study.donors(second)[np.repeat(cases, 2)]
+    sums = study.changed({first: firsts, second: seconds})
+    scores = study.game.scale.of(sums).reshape(4, -1).mean(axis=1)
+    if clarity[best] == 0 or abs(scores @ [1, -1, -1, 1]) <= _ROUNDING * np.abs(scores).max():
+        return None
+    means = study.answers(sums).reshape(4, -1).mean(axis=1)
+    figures = (np.exp(scores - terms.base) if terms.kind == "ratio" else means).tolist()
+    start, end = (study.bands(first).labels[band] for band in steps)
+    here, there = (study.bands(second).labels[band] for band in cases)
+    return Contrast(first, start, end, second, ((here, *figures[:2]), (there, *figures[2:])))

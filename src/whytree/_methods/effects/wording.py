@@ -1,0 +1,205 @@
+"""A column's effect and a pair's, as sentences in the reader's units."""
+
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from whytree import _words as words
+from whytree._options import By
+
+Direction = Literal["increasing", "decreasing"]
+
+_TURN = 0.15  # of a curve's range: a smaller move back is no turn
+_MOST_LEGS = 3
+_MOST_NAMED = 4  # categories in a sentence
+_RARE = 0.01  # a band with a smaller share of the rows says how many it has
+_MINORITY = 0.1  # this share of the rows must go the other way, for a sentence to say so
+
+
+class Band(NamedTuple):
+    """Some of a player's values, and what the model does with the player set to them."""
+
+    label: str
+    rows: int
+    effect: float  # on the score
+    mean: float  # of the probability or the number
+    low: float  # the effects of eight in ten single rows lie between these
+    high: float
+
+
+class Disagreement(NamedTuple):
+    """The shares of single rows that rise and that fall, from one band to another."""
+
+    start: int
+    end: int
+    rises: float
+    falls: float
+
+
+class Contrast(NamedTuple):
+    """What one change of a player does, in two bands of another."""
+
+    moved: str
+    start: str
+    end: str
+    held: str
+    cases: tuple[tuple[str, float, float], ...]  # a band of `held`, and the figure before and after
+
+
+class Terms(NamedTuple):
+    """What all effects of one call are measured in, and on."""
+
+    score: str
+    answer: str
+    kind: Literal["share", "ratio", "number"]
+    by: By
+    rows: int
+    sampled: int | None  # the rows behind a mean answer, where the score does not give it
+    base: float  # the mean score
+    notes: tuple[str, ...]
+
+    @property
+    def noun(self) -> str:
+        """The answer, in short."""
+        return "the probability" if self.kind == "share" else f"the {self.answer}"
+
+    @property
+    def key(self) -> str:
+        """The sentence that says what the figures are."""
+        rows = words.count(self.rows, "row")
+        if self.sampled is not None and self.sampled < self.rows:
+            rows = f"{self.sampled:,} of the {rows}"
+        setting = f"with that {self.by} set to those values in {rows}, and the rest left as it is"
+        if self.kind == "ratio":
+            return f"Each percentage compares the {self.answer} with its typical level, {setting}."
+        return f"Each figure is the mean {self.answer} {setting}."
+
+    def figure(self, band: Band) -> float:
+        """Return what sentences tell of a band."""
+        return float(np.exp(band.effect)) if self.kind == "ratio" else band.mean
+
+    def writer(self, figures: Sequence[float]) -> Callable[[float], str]:
+        """Return what writes figures with just the digits that show how these differ."""
+        unit = 1 if self.kind == "number" else 100
+        span = unit * float(np.ptp(figures)) or unit * abs(figures[0]) or 1.0
+        digits = int(np.ceil(-np.log10(span / (20 if self.kind == "number" else 5))))
+
+        def write(figure: float) -> str:
+            if self.kind == "number":
+                return words.number(round(figure, digits) + 0.0)
+            if self.kind == "ratio":
+                return f"{round(100 * (figure - 1), max(digits, 0)) + 0.0:+,.{max(digits, 0)}f}%"
+            text = f"{100 * figure:.{max(digits, 0)}f}"
+            return words.percent(figure) if float(text) in (0, 100) else f"{text}%"
+
+        return write
+
+
+def shape(terms: Terms, bands: Sequence[Band], ranges: int) -> str:
+    """Say how the answer runs along a column's first `ranges` bands, and stands in the others."""
+    figures = np.array([*map(terms.figure, bands)])
+    write = terms.writer(figures.tolist())
+    told = [f"{write(x)} ({_place(terms, band)})" for x, band in zip(figures, bands, strict=True)]
+    if np.ptp(figures) <= 1e-9 * np.abs(figures).max():
+        return f"{terms.noun} stays at {write(figures[0])} on average."
+    if ranges < 2:
+        return f"{terms.noun} is {_named(told, bands, figures)}."
+    course = f"{terms.noun} {_course(told, figures[:ranges])}."
+    if len(bands) == ranges:
+        return course
+    return f"{course} It is {_named(told[ranges:], bands[ranges:], figures[ranges:])}."
+
+
+def concept_span(terms: Terms, bands: Sequence[Band]) -> str:
+    """Say how far a concept moves the answer."""
+    if len(bands) == 1:
+        return shape(terms, bands, 0)
+    ends = (bands[0], bands[-1])
+    write = terms.writer([*map(terms.figure, ends)])
+    low, high = (write(terms.figure(band)) for band in ends)
+    few, others = (words.percent(band.rows / terms.rows) for band in ends)
+    return (
+        f"{terms.noun} runs from {low} with the values of its lowest {few} of rows, "
+        f"to {high} with those of its highest {others}."
+    )
+
+
+def disagreement(bands: Sequence[Band], found: Disagreement | None) -> str:
+    """Say that single rows go opposite ways, if enough of them do."""
+    if found is None or min(found.rises, found.falls) < _MINORITY:
+        return ""
+    return (
+        f"The average hides opposite effects: from ({bands[found.start].label}) to "
+        f"({bands[found.end].label}), {words.percent(found.rises)} of rows go up and "
+        f"{words.percent(found.falls)} go down."
+    )
+
+
+def contrast(terms: Terms, found: Contrast) -> str:
+    """Say what a change of one player does, here and there."""
+    if terms.kind == "ratio":
+        ratios = [after / before for _, before, after in found.cases]
+        moves = [f"by {terms.writer(ratios)(ratio)}" for ratio in ratios]
+    else:
+        write = terms.writer([figure for case in found.cases for figure in case[1:]])
+        moves = [f"from {write(before)} to {write(after)}" for _, before, after in found.cases]
+    here, there = (label for label, _, _ in found.cases)
+    return (
+        f"taking {words.name(found.moved)} from ({found.start}) to ({found.end}) moves "
+        f"{terms.noun} {moves[0]} where {words.name(found.held)} is {here}, but {moves[1]} "
+        f"where it is {there}."
+    )
+
+
+def _place(terms: Terms, band: Band) -> str:
+    rare = band.rows < _RARE * terms.rows
+    return f"{band.label}; only {words.count(band.rows, 'row')}" if rare else band.label
+
+
+def _named(told: Sequence[str], bands: Sequence[Band], figures: np.ndarray) -> str:
+    """List the bands that matter most, by their rows and their distance from the mean."""
+    rows = np.array([band.rows for band in bands])
+    gaps = figures - np.average(figures, weights=rows)
+    weights = rows * gaps * np.abs(gaps)
+    ranked = [weights.argmax(), weights.argmin(), *np.argsort(-np.abs(weights))]
+    chosen = sorted(list(dict.fromkeys(ranked))[:_MOST_NAMED], key=lambda band: -figures[band])
+    listed = words.series([told[band] for band in chosen])
+    left = len(bands) - len(chosen)
+    return f"{listed}, with {left} more in its table" if left else listed
+
+
+def _course(told: Sequence[str], figures: np.ndarray) -> str:
+    """Tell a curve by its ends and its turns."""
+    if not np.ptp(figures):
+        return f"is {told[0]}, and the same for other numbers"
+    turns = _turns(figures)
+    if len(turns) > _MOST_LEGS + 1:
+        return f"goes up and down, between {told[figures.argmin()]} and {told[figures.argmax()]}"
+    legs = ["stays about level"] if turns[0] else []
+    for start, end in pairwise(turns):
+        steps = np.diff(figures[start : end + 1])
+        verb = "rises" if steps.sum() > 0 else "falls"
+        unevenly = " unevenly" if steps.min() < 0 < steps.max() else ""
+        origin = f" from {told[start]}" if start == turns[0] else ""
+        legs.append(f"{verb}{unevenly}{origin} to {told[end]}")
+    if turns[-1] < len(figures) - 1:
+        legs.append("stays about level")
+    return ", then ".join(legs)
+
+
+def _turns(figures: np.ndarray) -> list[int]:
+    """Return the peaks and troughs between which a curve clearly rises or falls."""
+    least = _TURN * np.ptp(figures)
+    moved = np.maximum.accumulate(figures) - np.minimum.accumulate(figures) > least
+    start = figures[: moved.argmax() + 1]
+    turns = sorted([int(start.argmin()), int(start.argmax())])
+    for band in range(len(start), len(figures)):
+        way = np.sign(figures[turns[-1]] - figures[turns[-2]])
+        step = way * (figures[band] - figures[turns[-1]])
+        if step > 0:
+            turns[-1] = band
+        elif step < -least:
+            turns.append(band)
+    return turns
