@@ -1,7 +1,7 @@
 """Where a column's values lie in a picture, for any medium. Places run from 0 to 1."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 
 import numpy as np
@@ -38,6 +38,14 @@ class ValueAxis:
         """Place some values. Those beyond the axis come to its ends."""
         return np.asarray(np.interp(np.asarray(values, float) / 2, self._knots, self._places))
 
+    def value(self, places: ArrayLike) -> np.ndarray:
+        """Return the values at some places."""
+        return 2 * np.asarray(np.interp(np.asarray(places, float), self._places, self._knots))
+
+    def named(self, name: str) -> str:
+        """Write the axis's label."""
+        return f"{name} ({UNEVEN})" if self.uneven else name
+
     def ticks(self) -> list[float]:
         """Return round values among the rows. Where not all have room, the first matter most."""
         if len(self.edges) == 0:
@@ -47,19 +55,22 @@ class ValueAxis:
         if not self.uneven:
             return round_numbers([low, high], self.whole)
         ticks: list[float] = []
-        for value in _roundest_first(self.edges):
-            wanted = low <= value <= high and (value.is_integer() or not self.whole)
-            if wanted and (np.abs(self.place(ticks) - self.place(value)) >= _TICK_GAP).all():
-                ticks.append(value)
+        for values in _roundest_first(self.edges):
+            for value in values:
+                wanted = low <= value <= high and (value.is_integer() or not self.whole)
+                if wanted and (np.abs(self.place(ticks) - self.place(value)) >= _TICK_GAP).all():
+                    ticks.append(value)
+            if np.diff([0, *np.sort(self.place(ticks)), 1]).max() < 3 * _TICK_GAP:
+                break
         return ticks
 
 
-def _roundest_first(near: Sequence[float]) -> list[float]:
-    """List 0, the powers of ten, and then ever less round numbers near some values."""
+def _roundest_first(near: Sequence[float]) -> Iterator[list[float]]:
+    """Yield 0 and the likes of 10, 20 and 50, with ever less round numbers near some values."""
     powers = sorted({math.floor(math.log10(abs(x))) for x in near if x}, reverse=True)
-    plain = [f"{sign}{first}e{power}" for first in "152" for power in powers for sign in "+-"]
-    rounded = [f"{x:.{digits}g}" for digits in range(1, 7) for x in near]
-    return [float(text) for text in dict.fromkeys(["0", *plain, *rounded])]
+    plain = [float(f"{first}e{power}") for first in (1, -1, 5, -5, 2, -2) for power in powers]
+    for digits in range(1, 16):
+        yield [0.0, *plain, *(float(f"{x:.{digits}g}") for x in near)]
 
 
 def round_numbers(ends: Sequence[float], whole: bool) -> list[float]:

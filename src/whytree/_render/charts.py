@@ -6,6 +6,7 @@ from matplotlib.axes import Axes
 
 from whytree import _words as words
 from whytree._render import style
+from whytree._render.axis import ValueAxis
 from whytree._render.panel import Panel
 from whytree._render.sheet import LEADING, PAD, Sheet, fit, fit_notes, height, width
 
@@ -123,6 +124,14 @@ def framed(panel: Panel, ax: Axes | None, title_width: int = _TITLE) -> Axes:
         **style.font(style.SMALL, style.MUTED, va="top", linespacing=1.35),
     )
     return ax
+
+
+def use_value_axis(ax: Axes, name: str, axis: ValueAxis) -> None:
+    """Name the x axis after a column, and space it as the column's other pictures are."""
+    ax.set_xlabel(axis.named(style.wrap(name, 60, 1)), **style.font())
+    if axis.uneven:
+        ax.set_xscale("function", functions=(axis.place, axis.value))
+        ax.set_xticks(axis.ticks(), [words.number(tick) for tick in axis.ticks()])
 
 
 def draw_bar_chart(

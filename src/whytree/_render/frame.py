@@ -1,5 +1,6 @@
 """Charts of what columns do to a score, on a sheet: against a column's values, or in lanes."""
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -10,11 +11,12 @@ from numpy.typing import ArrayLike
 from whytree import _words as words
 from whytree._columns.observed import Distribution
 from whytree._render import style
-from whytree._render.axis import UNEVEN, ValueAxis, round_numbers
+from whytree._render.axis import ValueAxis, round_numbers
 from whytree._render.sheet import LEADING, PAD, TITLE_LEADING, Sheet, fit, fit_notes, height, width
 
 WIDE = 560.0  # of a picture, in points
 TICKS = 44.0  # the room for the numbers beside a chart
+ROWS_KEY = "Grey bars show where the rows lie."
 _NAMES = 170.0  # the most room for the names of lanes
 _SLOT = 46.0  # the room for a value that has no place on the axis
 _BARS = 20.0  # the height of the rows' histogram
@@ -28,10 +30,13 @@ class Caption(NamedTuple):
     notes: Sequence[str] = ()
     percent: bool = False  # the score is a logarithm, and its changes are written in percent
 
-    def change(self, size: float) -> str:
-        """Write a change of the score."""
-        number = 100 * np.expm1(size) if self.percent else size
-        text = words.rounded(abs(number), 2 if abs(number) < 100 else 3) + "%" * self.percent
+    def change(self, size: float, largest: float | None = None) -> str:
+        """Write a change of the score: in a table, with the decimals that its `largest` needs."""
+        number, most = (100 * np.expm1(x) if self.percent else x for x in (size, largest or size))
+        decimals = max(1 - math.floor(math.log10(abs(most) or 1)), 0)
+        number = round(float(number), decimals)
+        text = words.number(abs(number)) if largest is None else f"{abs(number):,.{decimals}f}"
+        text += "%" * self.percent
         sign = "+" if number > 0 else "\N{MINUS SIGN}"
         return sign + text if number else text
 
@@ -72,7 +77,7 @@ class ScoreAxis:
         return [(float(self.place(x)), self.caption.change(x)) for x in sorted(held, key=abs)]
 
 
-def write_apart(
+def _write_apart(
     sheet: Sheet, labels: Iterable[tuple[float, str]], top: float, ends: tuple[float, float]
 ) -> None:
     """Centre small texts at their places between two ends. Skip those that hit an earlier one."""
@@ -113,7 +118,7 @@ class Lanes:
         ticks = [(self.left + at * (self.right - self.left), text) for at, text in score.ticks()]
         for x, _ in ticks:
             sheet.line(x, bottom, x, bottom + 3)
-        write_apart(sheet, ticks, bottom + 3, (0, WIDE))
+        _write_apart(sheet, ticks, bottom + 3, (0, WIDE))
         below = bottom + LEADING + PAD
         middle = (self.left + self.right) / 2
         room = self.right - self.left - 2 * width("← lowers it") - 2 * PAD
@@ -159,10 +164,6 @@ class Frame:
         """Place some changes of the score."""
         return self.top + self.tall * (1 - self.score.place(sizes))
 
-    def named(self, name: str) -> str:
-        """Name the column's axis."""
-        return f"{name} ({UNEVEN})" if self.axis.uneven else name
-
     def _draw_score(self, sheet: Sheet, wide: float) -> None:
         written: list[float] = []
         for at, text in self.score.ticks():
@@ -179,14 +180,14 @@ class Frame:
         self, sheet: Sheet, rows: Distribution, apart: Sequence[tuple[str, int]]
     ) -> None:
         base = self.top + self.tall + _BARS + 2
-        tallest = max([1, *rows.counts, *(count for _, count in apart)])
-        counts = np.array([*rows.counts, *(count for _, count in apart)])
-        heights = _BARS * np.where(counts > 0, np.maximum(counts / tallest, 0.05), 0)
-        bars, others = np.split(heights, [len(rows.counts)])
+        counts = np.array(rows.counts)
+        bars = _BARS * np.where(counts > 0, np.maximum(counts / max(counts.max(), 1), 0.1), 0)
         fill = style.tint(style.LINE, 0.7)
         sheet.ax.stairs(base - bars, self.x(rows.edges), baseline=base, fill=True, color=fill)
-        for x, tall, (name, _) in zip(self.slots, others, apart, strict=True):
-            sheet.box(x - 4, base - tall, 8, tall, fill)
+        total = counts.sum() + sum(count for _, count in apart)
+        for x, (name, count) in zip(self.slots, apart, strict=True):
+            share = words.whole_percent(count / total)
+            sheet.text(x, base - LEADING + 3, share, style.TINY, color=style.MUTED, ha="center")
             text = fit(name, 0.8 * self.slot, style.TINY, lines=1)
             sheet.text(x, base + 3, text, style.TINY, color=style.MUTED, ha="center")
         right = self.left + self.wide
@@ -194,7 +195,7 @@ class Frame:
         ticks = [(float(self.x(value)), words.number(value)) for value in self.axis.ticks()]
         for x, _ in ticks:
             sheet.line(x, base, x, base + 3)
-        write_apart(sheet, ticks, base + 3, (self.left - PAD, right + PAD / 2))
+        _write_apart(sheet, ticks, base + 3, (self.left - PAD, right + PAD / 2))
 
 
 def draw_frame(
@@ -209,9 +210,9 @@ def draw_frame(
     lead, key = words_around
     tall = 230.0
     bottom = LEADING + tall + Frame.FOOT
-    sheet = score.caption.sheet(ax, lead, bottom + LEADING, [key, "Grey bars count the rows."])
+    sheet = score.caption.sheet(ax, lead, bottom + LEADING, [key, ROWS_KEY])
     frame = Frame(sheet, score, rows, apart, (TICKS, LEADING, WIDE - TICKS, tall))
     sheet.text(0, -PAD / 2, fit(f"↑ raises the {score.caption.score}", WIDE, lines=1))
-    label = frame.named(fit(name, WIDE / 2, lines=1))
+    label = frame.axis.named(fit(name, WIDE / 2, lines=1))
     sheet.text(frame.left + frame.wide / 2, bottom, label, ha="center")
     return sheet, frame

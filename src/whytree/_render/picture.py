@@ -211,6 +211,9 @@ def _draw_scale(sheet: Sheet, scale: StripScale, left: float, top: float, tone: 
             _rule(sheet, (x, x), (top, base + 3), tone.colour, 1.2, tone.edge)
         ink, weight = (tone.ink, "bold") if bound else (style.MUTED, "normal")
         sheet.text(x, base + 2, tick.text, style.TINY, color=ink, ha=tick.align, fontweight=weight)
+    if note := scale.note:
+        x = left + STRIP_WIDTH * note.at
+        sheet.text(x, top - LEADING + 1, note.text, style.TINY, color=style.MUTED, ha=note.align)
     for hole in scale.holes:
         sheet.mark(left + STRIP_WIDTH * hole, top + _BARS / 2, "x", style.INK)
     _draw_marks(sheet, scale, left, top, tone)

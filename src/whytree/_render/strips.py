@@ -9,7 +9,7 @@ import numpy as np
 
 from whytree import _words as words
 from whytree._columns.observed import ColumnView, Distribution
-from whytree._render.axis import ValueAxis
+from whytree._render.axis import UNEVEN, ValueAxis
 from whytree._statements.conditions import Condition
 
 Role = Literal["row", "new"]  # the row's own value, or the one that it changes to
@@ -27,7 +27,7 @@ class ScaleLabel(NamedTuple):
     at: float
     text: str
     align: Literal["left", "center", "right"]
-    role: Role | Literal["bound", "axis"]
+    role: Role | Literal["bound", "axis", "uneven"]
 
 
 class Chip(NamedTuple):
@@ -51,6 +51,7 @@ class StripScale:
     holes: tuple[float, ...]  # single values that the condition excludes
     marks: tuple[ScaleLabel, ...]  # the row's value, and the new one
     ticks: tuple[ScaleLabel, ...]
+    note: ScaleLabel | None  # beside the marks, it says that the scale is uneven
 
     def outline(self) -> list[tuple[float, float]]:
         """Return the corners of the histogram, with x counted in bars."""
@@ -126,6 +127,9 @@ def _scale(condition: Condition | None, background: Distribution, values: Values
     ticks = [_label(place(x), words.number(x), "axis") for x in axis.ticks()]
     tallest = max(background.counts, default=0) or 1
     excluded = condition.excluded if condition else ()
+    marks = _apart([_label(place(x), shown(x, condition), role) for role, x in values.items()])
+    notes = [_label(at, UNEVEN, "uneven") for at in (1.0, 0.0, 0.5) if axis.uneven]
+    free = [note for note in notes if not any(_collide(note, mark) for mark in marks)]
     return StripScale(
         # Even one row leaves a visible bar.
         bars=tuple(max(count / tallest, 0.05) if count else 0.0 for count in background.counts),
@@ -134,12 +138,13 @@ def _scale(condition: Condition | None, background: Distribution, values: Values
         band=(place(lower), place(upper)) if ranged else None,
         lit=(place(lit[0]), place(lit[1])) if ranged else (0.0, 0.0),
         holes=tuple(place(x) for x in excluded if _is_number(x)),
-        marks=_apart([_label(place(x), shown(x, condition), role) for role, x in values.items()]),
+        marks=marks,
         ticks=_with_axis(bounds, ticks),
+        note=free[0] if free else None,
     )
 
 
-def _label(at: float, text: str, role: Role | Literal["bound", "axis"]) -> ScaleLabel:
+def _label(at: float, text: str, role: Role | Literal["bound", "axis", "uneven"]) -> ScaleLabel:
     half = _CHARACTER * len(text) / 2
     if at < half:
         return ScaleLabel(at, text, "left", role)

@@ -10,7 +10,8 @@ from matplotlib.ticker import PercentFormatter
 
 from whytree._columns.observed import Distribution
 from whytree._render import style
-from whytree._render.charts import framed
+from whytree._render.axis import ValueAxis
+from whytree._render.charts import framed, use_value_axis
 from whytree._render.panel import Panel
 from whytree._statements.claims import Promise, is_share, subject
 from whytree._statements.conditions import Edit
@@ -33,10 +34,13 @@ def draw_curve(
     ax = framed(panel, ax)
     if background.edges:
         marks = [move.old, move.new]
-        edges = np.clip([*starts, math.inf], *_draw_background(ax, background, marks))
+        ends = _draw_background(ax, background, marks)
+        edges = np.clip([*starts, math.inf], *ends)
+        axis = ValueAxis(background.edges, [*ends, *marks])
     else:
         marks = [starts.index(move.old), starts.index(move.new)]
         edges = np.arange(len(starts) + 1) - 0.5
+        axis = ValueAxis(())
         labels = [style.wrap(start, 12, 2) for start in starts]
         ax.set_xticks(range(len(starts)), labels, **style.font(style.SMALL))
     ax.stairs(outputs, edges, baseline=None, color=style.BLUE, lw=1.8, label="with all else held")
@@ -46,7 +50,7 @@ def draw_curve(
     if is_share(about):
         ax.yaxis.set_major_formatter(PercentFormatter(1))
         ax.set_yticks([tick for tick in ax.get_yticks() if max(low, 0) <= tick <= min(high, 1)])
-    ax.set_xlabel(style.wrap(move.feature, 80, 1), **style.font())
+    use_value_axis(ax, move.feature, axis)
     ax.set_ylabel(style.wrap(subject(about), 40, 2), **style.font())
     ax.legend(frameon=False, fontsize=style.SMALL, ncols=3, loc="upper center")
     return ax

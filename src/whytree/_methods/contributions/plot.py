@@ -11,14 +11,19 @@ from matplotlib.colors import LinearSegmentedColormap
 from whytree import _words as words
 from whytree._columns.observed import Distribution, histogram_edges
 from whytree._render import style
-from whytree._render.frame import Caption, Lanes, ScoreAxis, draw_frame, write_apart
-from whytree._render.sheet import LEADING, Sheet, fit, width
+from whytree._render.frame import Caption, Lanes, ScoreAxis, draw_frame
+from whytree._render.sheet import LEADING, PAD, Sheet, fit, width
 
 _MOST_LANES = 14
 _LANE = 36.0  # lengths are in points
 _SWARM = 21.0  # the greatest thickness of a lane's dots
 _DOT = 2.6
 _GRAIN = 0.8  # dots that are closer than this are drawn as one
+_COMMON = 0.05  # rows that share a value are moved apart, if they are this share of all
+_RARE = 0.01  # a value in a smaller share of the rows is not named under a lane
+_KEY = (
+    "Arrows mark the medians of the common values that lie furthest left and right."
+)
 # From light to dark, so that the order survives without colour.
 _RANKS = LinearSegmentedColormap.from_list("ranks", ["#f5b942", "#4b9bc9", "#1b1f6b"])
 
@@ -60,9 +65,10 @@ def draw_players(caption: Caption, players: Sequence[Dots], ax: Axes | None) -> 
         rest = lanes[_MOST_LANES - 1 :]
         summed = np.sum([dots.contributions for dots in rest], axis=0)
         lanes = [*lanes[: _MOST_LANES - 1], Dots(f"{len(rest)} others together", summed)]
-    sizes = [caption.change(np.abs(dots.contributions).mean()).lstrip("+") for dots in lanes]
+    means = [float(np.abs(dots.contributions).mean()) for dots in lanes]
+    sizes = [caption.change(mean, max(means)).lstrip("+") for mean in means]
     valued = any(dots.values is not None for dots in lanes)
-    key = "A value is written under the middle of its rows." if valued else ""
+    key = _KEY if valued else ""
     return _draw_lanes(caption, lanes, sizes, "mean size", key, ax)
 
 
@@ -82,7 +88,13 @@ def draw_player(caption: Caption, dots: Dots, ax: Axes | None) -> Axes:
     key = "Rows with the same value differ because of their other columns."
     sheet, frame = draw_frame(ax, score, dots.name, rows, apart, (_lead(len(placed)), key))
     ys = frame.y(dots.contributions)
-    _scatter(sheet, frame.x(numbers), ys[placed], style.BLUE, alpha=0.6)
+    xs = frame.x(dots.values)
+    values, counts = np.unique(numbers, return_counts=True)
+    narrowing = min(frame.wide / len(rows.counts) / _SWARM, 1.5)
+    for value in values[counts >= _COMMON * len(numbers)]:
+        same = dots.values == value
+        xs[same] += narrowing * _swarm(ys[same])
+    _scatter(sheet, xs[placed], ys[placed], style.BLUE, alpha=0.6)
     for x, group in zip(frame.slots, groups.values(), strict=True):
         _scatter(sheet, x + _swarm(ys[group]), ys[group], style.MUTED, "x")
     return sheet.ax
@@ -119,26 +131,29 @@ def _draw_lanes(
     chart = Lanes(sheet, score, named, heading, tall)
     for dots, top in zip(lanes, chart.tops, strict=True):
         xs = chart.x(dots.contributions)
-        _draw_swarm(sheet, dots, xs, top + 3.5 + _SWARM / 2)
-        write_apart(sheet, _labels(dots, xs), top + tall - LEADING + 1, (chart.left, chart.right))
+        unvalued = style.LINE if key else style.BLUE
+        plain = unvalued if dots.values is None else style.GREEN
+        _draw_swarm(sheet, dots, xs, top + 3.5 + _SWARM / 2, plain)
+        _name_ends(sheet, dots, xs, top + tall - LEADING + 1, chart)
     if key:
         _draw_key(sheet, lanes, chart.left)
     return sheet.ax
 
 
-def _draw_swarm(sheet: Sheet, dots: Dots, xs: np.ndarray, middle: float) -> None:
+def _draw_swarm(sheet: Sheet, dots: Dots, xs: np.ndarray, middle: float, plain: str) -> None:
     gaps = np.zeros(len(xs), bool) if dots.values is None else pd.isna(dots.values)
-    ranks = pd.Series(dots.values).rank().to_numpy() if dots.numeric else np.zeros(len(xs))
-    ranks = np.where(gaps, -1, ranks)
-    ys = middle - _swarm(xs, ranks)
-    plain = style.BLUE if dots.values is None else style.GREEN
-    if dots.numeric:
-        held = ranks[~gaps]
-        shades = (held - held.min()) / np.ptp(held) if np.ptp(held) else np.full(len(held), 0.5)
-        _scatter(sheet, xs[~gaps], ys[~gaps], _RANKS(shades))
-    else:
-        _scatter(sheet, xs[~gaps], ys[~gaps], plain)
+    shades = _shades(dots.values) if dots.numeric else np.zeros(len(xs))
+    ys = middle - _swarm(xs, np.where(gaps, -1, shades))
+    _scatter(sheet, xs[~gaps], ys[~gaps], _RANKS(shades[~gaps]) if dots.numeric else plain)
     _scatter(sheet, xs[gaps], ys[gaps], style.MUTED, "x")
+
+
+def _shades(values: np.ndarray | None) -> np.ndarray:
+    """Rank numbers from 0 to 1, half among distinct values, lest many zeros use up the shades."""
+    series = pd.Series(values)
+    ranks = series.rank(pct=True) + series.rank(method="dense", pct=True)
+    spread = ranks.max() - ranks.min()
+    return np.asarray((ranks - ranks.min()) / spread if spread else ranks / 4)
 
 
 def _swarm(places: np.ndarray, ranks: np.ndarray | None = None) -> np.ndarray:
@@ -174,30 +189,45 @@ def _scatter(
     )
 
 
-def _labels(dots: Dots, xs: np.ndarray) -> list[tuple[float, str]]:
-    """Name the lowest and the highest tenth of the numbers, and the common categories."""
-    groups = dict(list(dots.groups().items())[: 2 * _MOST_LANES])
+def _name_ends(sheet: Sheet, dots: Dots, xs: np.ndarray, top: float, chart: Lanes) -> None:
+    """Name the values that lower and raise the score most, so that colour need not be read."""
+    groups = dots.groups()
     if dots.values is not None and dots.numeric:
-        groups |= _tails(dots.values)
-    middles = {name: float(np.median(xs[rows])) for name, rows in groups.items()}
-    centre = xs.mean()
-    names = sorted(groups, key=lambda name: -abs(middles[name] - centre) * len(groups[name]))
-    return [(middles[name], fit(name, 110, style.TINY, lines=1)) for name in names]
+        groups |= _tenths(dots.values)
+    common = {name: rows for name, rows in groups.items() if len(rows) >= _RARE * len(xs)}
+    middles = sorted((float(np.median(xs[rows])), name) for name, rows in common.items())
+    if not middles or middles[0][0] == middles[-1][0]:
+        return
+    (low, lowest), (high, highest) = middles[0], middles[-1]
+    lowest, highest = (fit(name, 110, style.TINY, lines=1) for name in (lowest, highest))
+    # Each name stands outside its tick, unless that is the end of the lane.
+    left = max(low - 3 - width(lowest, style.TINY), chart.left - PAD)
+    end = left + width(lowest, style.TINY)
+    right = min(max(high + 3, end + 6), chart.right + PAD - width(highest, style.TINY))
+    sheet.text(min(end, right - 6), top, lowest, style.TINY, ha="right")
+    sheet.text(right, top, highest, style.TINY)
+    for x in low, high:
+        sheet.mark(x, top + 1.5, "^", style.INK, 2)
 
 
-def _tails(values: np.ndarray) -> dict[str, np.ndarray]:
-    numbers = values[np.isfinite(values)]
-    tails = {}
-    for sign, symbol in ((1, "≥"), (-1, "≤")):
-        signed = sign * numbers
-        bound = float(words.rounded(np.quantile(signed, 0.9, method="higher"), 3).replace(",", ""))
-        if bound <= signed.min() < signed.max():  # nearly all rows share the other end
-            bound = signed[signed > signed.min()].min()
-        bound = min(bound, signed.max())
-        alone = (signed[signed >= bound] == bound).all()
-        text = words.rounded(sign * bound, 6)
-        tails[text if alone else f"{symbol} {text}"] = np.flatnonzero(sign * values >= bound)
-    return tails
+def _tenths(values: np.ndarray) -> dict[str, np.ndarray]:
+    """Cut the numbers into about ten bands, and return the rows of each."""
+    rows = np.flatnonzero(np.isfinite(values))
+    numbers = values[rows]
+    distinct, counts = np.unique(numbers, return_counts=True)
+    common = distinct[counts >= 0.1 * len(numbers)]  # each gets a band of its own
+    rest = numbers[~np.isin(numbers, common)]
+    parts = min(int(len(rest) / (2 * _RARE * len(values))), 10)
+    cuts = np.sort(rest)[len(rest) * np.arange(1, parts) // max(parts, 1)]
+    bands = np.searchsorted(np.sort([*cuts, *common]), numbers)
+    bands += np.searchsorted(common, numbers, side="right")
+    named = {}
+    for band in np.unique(bands):
+        inside = bands == band
+        low = words.rounded(numbers[inside].min())
+        high = words.rounded(numbers[inside].max())
+        named[low if low == high else f"{low} to {high}"] = rows[inside]
+    return named
 
 
 def _draw_key(sheet: Sheet, lanes: Sequence[Dots], left: float) -> None:

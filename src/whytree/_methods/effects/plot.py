@@ -10,7 +10,16 @@ from whytree import _words as words
 from whytree._columns.observed import Distribution
 from whytree._render import style
 from whytree._render.axis import UNEVEN
-from whytree._render.frame import TICKS, WIDE, Caption, Frame, Lanes, ScoreAxis, draw_frame
+from whytree._render.frame import (
+    ROWS_KEY,
+    TICKS,
+    WIDE,
+    Caption,
+    Frame,
+    Lanes,
+    ScoreAxis,
+    draw_frame,
+)
 from whytree._render.sheet import LEADING, PAD, Sheet, fit, height, width
 
 _MOST_MARKS = 30
@@ -89,7 +98,7 @@ def draw_curves(caption: Caption, curves: Sequence[Curve], ax: Axes | None) -> A
     tall = 2 * LEADING + _SMALL_TALL + Frame.FOOT + 2 * PAD
     wide = (WIDE + 2 * PAD) / _ACROSS
     lead = f"The mean change in the {caption.score} when every row is given each value in turn."
-    key = ["Up, or to the right, raises it. Grey bars count the rows."]
+    key = ["Up, or to the right, raises it.", ROWS_KEY]
     if len(curves) > len(shown):
         key.append(f"Not shown: {words.count(len(curves) - len(shown), 'weaker column')}.")
     sheet = caption.sheet(ax, lead, tall * -(-len(shown) // _ACROSS) - 2 * PAD, key)
@@ -140,7 +149,7 @@ def draw_heat_map(caption: Caption, grid: HeatMap, ax: Axes | None) -> Axes:
         y = top + _CELL * row
         fill = style.tint(style.BLUE if effect > 0 else style.ORANGE, 0.6 * abs(effect) / strongest)
         sheet.box(x, y, wide, _CELL, fill, style.RULE)
-        sheet.text(x + wide / 2, y + 3, caption.change(effect), style.SMALL, ha="center")
+        sheet.text(x + wide / 2, y + 3, caption.change(effect, strongest), style.SMALL, ha="center")
         sheet.text(x + wide / 2, y + 15, f"{grid.rows[row, column]:,}", 6.4, ha="center")
     return sheet.ax
 

@@ -13,6 +13,8 @@ from matplotlib.ticker import MaxNLocator
 from whytree import _words as words
 from whytree._columns.observed import ColumnView
 from whytree._render import style
+from whytree._render.axis import ValueAxis
+from whytree._render.charts import use_value_axis
 from whytree._statements.conditions import Condition
 
 _KEPT = style.BLUE
@@ -78,7 +80,7 @@ def _numbers(ax: Axes, condition: Condition, ranges: ColumnPaths, view: ColumnVi
     edges = np.unique([low, high, *ends[~np.isnan(ends)]])
     admitted = (ends[:, :1] <= edges[:-1]) & (edges[1:] <= ends[:, 1:])
     span = max(condition._span.low, low), min(condition._span.high, high)
-    ax.set_xlabel(style.wrap(view.feature, 80, 1), **style.font())
+    use_value_axis(ax, view.feature, ValueAxis(view.distribution.edges, [low, high, *own]))
     spans = [span] if condition.categories is None else []
     return _Pieces(edges, admitted, spans, own[0] if own else None)
 
