@@ -91,7 +91,7 @@ class Dependence:
         """Return (rows, players): the mean score with a player set as in a row, less `mean`."""
         sizes = np.bincount(self.player_of)
         effects = np.zeros((len(sizes), len(points)))
-        for column in np.flatnonzero(sizes[self.player_of] == 1):
+        for column in np.flatnonzero(sizes[self.player_of] == 1).tolist():
             effects[self.player_of[column]] = self.curve(column)[points[:, column]]
         joint = np.flatnonzero(sizes > 1)
         if len(joint):
