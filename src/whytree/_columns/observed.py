@@ -16,7 +16,7 @@ _MANY_UNIQUE = 20  # values that occur once, for a column to count as free text
 _FEWEST_ROWS = 10  # for it to count as free text because all its values differ
 
 _BINS = 40
-_SQUASHED = 0.2  # the share of a column's range below which most of its rows look like one
+_SQUASHED = 0.25  # a column is skewed if its middle 80% of rows lie in less of its range
 _FEW_VALUES = 6
 _ROWS_PER_VALUE = 20
 
@@ -112,27 +112,32 @@ def histogram_edges(numbers: np.ndarray) -> np.ndarray:
     distinct, counts = np.unique(numbers, return_counts=True)
     whole = bool((distinct == np.round(distinct)).all())
     even = _even_edges(distinct[0], distinct[-1], whole)
-    bars = np.searchsorted(even, np.quantile(numbers, [0.05, 0.95], method="nearest"))
+    bars = np.searchsorted(even, np.quantile(numbers, [0.1, 0.9], method="nearest"))
     squashed = bars[1] - bars[0] < _SQUASHED * _BINS
     one_each = whole and even[1] - even[0] == 1
     if len(distinct) < 3 or one_each or not squashed or np.abs(distinct).max() >= 2**52:
         return even
-    inner = np.interp(np.linspace(0, 1, _BINS + 1), _spread_out(distinct, counts), distinct)
-    return np.unique([even[0], *np.floor(inner) + 0.5] if whole else inner)
+    inner = _inner_edges(distinct, counts)
+    if whole:
+        return np.unique(np.floor([distinct[0] - 1, *inner, distinct[-1]])) + 0.5
+    return np.unique([distinct[0], *inner, distinct[-1]])
 
 
-def _spread_out(distinct: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """Place values from 0 to 1: half by rank, and half by the logarithm of their distance.
+def _inner_edges(distinct: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Space edges half by rank, and half by the logarithm of their distance from the median.
 
     Ranks alone would flatten every histogram, and logarithms alone give way to one wild value.
     """
-    distances = distinct - np.quantile(np.repeat(distinct, counts), 0.5, method="nearest")
+    median = distinct[np.searchsorted(counts.cumsum(), counts.sum() / 2)]
+    distances = distinct - median
     usual = np.median(np.abs(distances[distances != 0]))
     logs = np.sign(distances) * (np.log(np.abs(distances) + usual) - np.log(usual))
     weights = np.minimum(counts, counts.sum() / _BINS)  # a common value needs no more room
     ranks = weights.cumsum() - weights / 2
-    places: np.ndarray = (logs - logs[0]) / np.ptp(logs) + (ranks - ranks[0]) / np.ptp(ranks)
-    return places / 2
+    places = logs / np.ptp(logs) + ranks / np.ptp(ranks)
+    inner = np.interp(np.linspace(places[0], places[-1], _BINS + 1)[1:-1], places, logs)
+    edges = median + np.sign(inner) * (np.exp(np.abs(inner) + np.log(usual)) - usual)
+    return np.asarray(edges.clip(distinct[0], distinct[-1]))
 
 
 def _even_edges(low: float, high: float, whole: bool) -> np.ndarray:

@@ -21,9 +21,7 @@ _DOT = 2.6
 _GRAIN = 0.8  # dots that are closer than this are drawn as one
 _COMMON = 0.05  # rows that share a value are moved apart, if they are this share of all
 _RARE = 0.01  # a value in a smaller share of the rows is not named under a lane
-_KEY = (
-    "Arrows mark the medians of the common values that lie furthest left and right."
-)
+_KEY = "Arrows mark the medians of the common values that lie furthest left and right."
 # From light to dark, so that the order survives without colour.
 _RANKS = LinearSegmentedColormap.from_list("ranks", ["#f5b942", "#4b9bc9", "#1b1f6b"])
 
