@@ -151,6 +151,7 @@ def calls(explainer, model, X, y, folder):
         "stability": partial(explainer.stability, row, columns="age"),
         "check": partial(explainer.check, {"check": policy}),
         "compare": lambda: explainer.compare(retrained(model, X, y), X, **one),
+        "difference": partial(explainer.difference, X[X.age < 40], X[X.age >= 40], **one, **label),
         "segments": partial(explainer.segments, X, **aim),
         "segments of mistakes": partial(explainer.segments, X, errors=True, y=y, **one),
         "lionforests": partial(explainer.lionforests_rule, row),

@@ -29,6 +29,8 @@ from whytree._methods.comparisons.options import CompareOptions
 from whytree._methods.comparisons.result import Comparison
 from whytree._methods.counterfactuals.options import CounterfactualOptions
 from whytree._methods.counterfactuals.result import Counterfactual
+from whytree._methods.difference.options import DifferenceOptions
+from whytree._methods.difference.result import Difference
 from whytree._methods.effects.options import EffectsOptions
 from whytree._methods.effects.result import Effects
 from whytree._methods.lionforests.options import LabelRulesOptions, LionForestsOptions
@@ -514,6 +516,44 @@ class Explainer(SameRelease):
         0.066
         """
         return run(self._context, StabilityOptions.among(locals()), row)
+
+    def difference(
+        self,
+        first: "Table | Row",
+        second: "Table | Row",
+        *,
+        names: Sequence[str] | None = None,
+        by: By = "column",
+        output: int | str | None = None,
+        label: Label | None = None,
+        survival_time: float | None = None,
+    ) -> Difference:
+        """Find the columns that make the model answer two months, groups or rows differently.
+
+        Parameters
+        ----------
+        first, second : DataFrame, 2-D array or row
+            Each is a table or a single row. Columns that the model does not take are ignored.
+        names : pair of str, optional
+            What the sentences call them, such as ``("June", "May")``.
+        by : {"column", "concept"}, default "column"
+            What shares the gap.
+        label : optional
+            The class towards which the score rises. By default, the second of two.
+        output, survival_time : optional
+            As for `rule`.
+
+        Returns
+        -------
+        Difference
+
+        Examples
+        --------
+        >>> difference = explainer.difference(X[X.age < 40], X[X.age >= 40])
+        >>> print(abs(difference.contributions.sum() - difference.gap) < 1e-9)
+        True
+        """
+        return run(self._context, DifferenceOptions.among(locals()), first, second)
 
     def compare(
         self,

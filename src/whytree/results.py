@@ -6,6 +6,7 @@ from whytree._methods.comparisons.result import Comparison
 from whytree._methods.concept_tree.fidelity import Fidelity
 from whytree._methods.concept_tree.path import ConceptPath
 from whytree._methods.counterfactuals.result import Change, Counterfactual
+from whytree._methods.difference.result import Difference, Group
 from whytree._methods.effects.result import Effect, Effects, Interaction
 from whytree._methods.lionforests.result import LionForestsRule
 from whytree._methods.paths.result import Path, PathSummary
@@ -27,12 +28,14 @@ __all__ = [
     "ConceptPath",
     "Condition",
     "Counterfactual",
+    "Difference",
     "Edit",
     "Effect",
     "Effects",
     "EstimatedRule",
     "Factor",
     "Fidelity",
+    "Group",
     "Influence",
     "Interaction",
     "LionForestsRule",

@@ -54,10 +54,7 @@ class Inputs:
     def read(self, rows: Sequence[int]) -> tuple[pd.DataFrame, pd.Series | pd.DataFrame | None]:
         """Return these rows, and their true answers if the model was trained on DATA."""
         lines = self.lines(rows)
-        frame = self.features.frame(lines)
-        for values in frame.itertuples(index=False):
-            self.features.count_unseen(values)
-        warn_of_unseen(self.features)
+        frame = _frame_with_warnings(self.features, lines)
         return frame, None if self.targets is None else self.targets.frame(lines).squeeze("columns")
 
     def labels(self, names: list[str], rows: Sequence[int], context: Context) -> pd.DataFrame:
@@ -85,7 +82,7 @@ class Inputs:
         _, table = open_tables([self.source.data, path], _dialect(self.source))
         reader = Reader.of(table, self.features.fields)
         check_decimal_marks([reader], self.background_table)
-        return reader.frame(list(reader.table.lines()))
+        return _frame_with_warnings(reader, list(table.lines()))
 
     def row_numbers(self, text: str) -> list[int]:
         """Read `--rows`, as in "0,5,10-19"."""
@@ -229,6 +226,14 @@ def warn_of_unseen(reader: Reader) -> None:
                 f"that the model never saw: {listing((x for x, _ in found.most_common()), 5)}."
             )
     reader.unseen.clear()
+
+
+def _frame_with_warnings(reader: Reader, lines: Sequence[Line]) -> pd.DataFrame:
+    frame = reader.frame(lines)
+    for values in frame.itertuples(index=False):
+        reader.count_unseen(values)
+    warn_of_unseen(reader)
+    return frame
 
 
 def _check_flags(source: SourceFlags) -> None:

@@ -17,6 +17,7 @@ import whytree
 from whytree import _words as words
 from whytree._cli.concepts import concepts
 from whytree._cli.demo import demo
+from whytree._cli.difference import difference
 from whytree._cli.explain import explain
 from whytree._cli.flags import Explaining, Names, SourceFlags, flag, flags_of
 from whytree._cli.frame import OUTPUT, Printing, command, print_exactly, say
@@ -269,7 +270,7 @@ def compile(
     say("Every method is compiled.")
 
 
-for _command in (demo, explain, report, check, segments, concepts, compile):
+for _command in (demo, explain, report, check, segments, difference, concepts, compile):
     app.command()(_command)
 
 

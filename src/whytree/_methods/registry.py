@@ -14,6 +14,7 @@ from whytree._methods.checks.options import (
 )
 from whytree._methods.comparisons.options import CompareOptions
 from whytree._methods.counterfactuals.options import CounterfactualOptions
+from whytree._methods.difference.options import DifferenceOptions
 from whytree._methods.effects.options import EffectsOptions
 from whytree._methods.lionforests.options import LabelRulesOptions, LionForestsOptions
 from whytree._methods.paths.options import PathsOptions
@@ -78,6 +79,7 @@ METHODS = {
     "check": Method(CheckOptions, About.MODEL, "checks.policy:check", []),
     "compare": Method(CompareOptions, About.MODEL, "comparisons.compare:compare", []),
     "effects": Method(EffectsOptions, About.MODEL, "effects.explain:effects"),
+    "difference": Method(DifferenceOptions, About.MODEL, "difference.explain:difference", []),
     "segments": Method(SegmentOptions, About.TABLE, "segments.labels:segments"),
 }
 # What `--method` and `explain_dask` offer.

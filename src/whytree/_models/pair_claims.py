@@ -23,7 +23,7 @@ from whytree._models.quantity import Quantity
 from whytree._models.raw_search import choices, outside, spread_over
 from whytree._models.regions import Region
 from whytree._models.rows import completed
-from whytree._models.twin import Difference, Twin
+from whytree._models.twin import PairTrees, Twin
 from whytree._running import Deadline
 from whytree._statements.claims import Claim, Promise
 from whytree._statements.conditions import Edit, Pair
@@ -73,7 +73,7 @@ class NoFall:
         low, high = self.quantity.range_of(sums)
         return bool(high[0] - low[1] <= self.tolerance)
 
-    def bounds(self, twin: Twin, box: np.ndarray) -> Iterator[tuple[Difference, float]]:
+    def bounds(self, twin: Twin, box: np.ndarray) -> Iterator[tuple[PairTrees, float]]:
         """Yield differences and levels. Where each is at least its level, the claim holds.
 
         Rounded addition never falls when a term rises, so where no tree falls, the library's sum
@@ -144,7 +144,7 @@ class SameClass:
             for limits in self._limits
         )
 
-    def bounds(self, twin: Twin, box: np.ndarray) -> Iterator[tuple[Difference, float]]:
+    def bounds(self, twin: Twin, box: np.ndarray) -> Iterator[tuple[PairTrees, float]]:
         """Yield the sum that is 0 where both inputs get the same from every tree."""
         slots = np.zeros(twin.slots + 1, bool)  # the last stands for slot -1
         for limit in chain.from_iterable(self._limits):

@@ -19,7 +19,7 @@ Cells = Sequence[np.ndarray]  # flags for the cells of each column that may diff
 
 
 @dataclass(frozen=True, eq=False)
-class Difference:
+class PairTrees:
     """Trees whose one sum is at most some measure of the second input less the first.
 
     Their leaves are rounded down to multiples of `grain`, so their sums are exact.
@@ -142,7 +142,7 @@ class Twin:
         exact = forest.unrounded and np.isin(weights, (-1, 0, 1)).all()
         return 0.0 if exact else float(np.abs(weights) @ forest.allowance)
 
-    def rise(self, box: np.ndarray, weights: np.ndarray, penalty: float = 0.0) -> Difference:
+    def rise(self, box: np.ndarray, weights: np.ndarray, penalty: float = 0.0) -> PairTrees:
         """Return the undivided score of the second input less that of the first.
 
         A pair of leaves that lowers any of the score's sums counts a further `penalty` less.
@@ -155,7 +155,7 @@ class Twin:
 
         return self._difference(box, weights != 0, measure)
 
-    def agreement(self, box: np.ndarray, slots: np.ndarray) -> Difference:
+    def agreement(self, box: np.ndarray, slots: np.ndarray) -> PairTrees:
         """Return a sum that is 0 where every tree adds the same to the flagged slots, or less."""
 
         def measure(changes: np.ndarray, fed: np.ndarray, whole: np.ndarray) -> np.ndarray:
@@ -163,7 +163,7 @@ class Twin:
 
         return self._difference(box, slots, measure)
 
-    def beside(self, difference: Difference) -> Forest:
+    def beside(self, difference: PairTrees) -> Forest:
         """Return the twin trees, undivided and in float64, and then the difference's one slot."""
         twin = self.trees
         extra = difference.trees
@@ -184,7 +184,7 @@ class Twin:
         box: np.ndarray,
         slots: np.ndarray,
         measure: Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray],
-    ) -> Difference:
+    ) -> PairTrees:
         """Overlay the trees that feed these slots, and value each pair of leaves.
 
         `measure` gets the change in each slot of a leaf, those slots, and whether the pair is whole
@@ -210,4 +210,4 @@ class Twin:
             divisor=1.0,
             single=False,
         )
-        return Difference(overlaid, self._grain)
+        return PairTrees(overlaid, self._grain)

@@ -43,7 +43,7 @@ from whytree._models.outputs import ClassOutput
 from whytree._models.pair_claims import NoFall, PairClaim, SameClass, as_raw_rows
 from whytree._models.quantity import Quantity, checked_tolerance
 from whytree._models.rows import ParsedRows, read_table
-from whytree._models.twin import Difference, Twin
+from whytree._models.twin import PairTrees, Twin
 from whytree._proofs.assumptions import doubts, without_unset
 from whytree._proofs.groups import always_set, grouped_for_table, groups_of
 from whytree._proofs.questions import Question, default_tolerance
@@ -299,7 +299,7 @@ class Bracket:
 
     quantity: Quantity
     part: PairCells
-    difference: Difference
+    difference: PairTrees
     climb: Climb
     ceiling: float  # of the undivided fall
     fall: float = 0.0  # at `point`

@@ -26,7 +26,7 @@ from whytree._models.examples import (
 )
 from whytree._models.pair_claims import PairClaim, real_refutation, try_rows
 from whytree._models.regions import Region
-from whytree._models.twin import Cells, Difference, Twin
+from whytree._models.twin import Cells, PairTrees, Twin
 from whytree._running import Deadline
 from whytree._statements.conditions import Pair
 
@@ -245,7 +245,7 @@ class PairProver:
         return outcome
 
     def _prove(
-        self, difference: Difference, level: float, part: PairCells, budget: float
+        self, difference: PairTrees, level: float, part: PairCells, budget: float
     ) -> Outcome:
         box = self.twin.box(*part)
         prover = self._prover(difference.forest.trees)
@@ -262,7 +262,7 @@ class PairProver:
         return "refuted"
 
     def _prove_exactly(
-        self, difference: Difference, level: float, part: PairCells, budget: float
+        self, difference: PairTrees, level: float, part: PairCells, budget: float
     ) -> Outcome:
         """Go down to single leaves of both inputs wherever the difference proves nothing."""
         forest = self.twin.beside(difference)

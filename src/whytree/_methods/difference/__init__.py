@@ -1,0 +1,1 @@
+"""Why the model answers two tables, or two rows, differently."""

@@ -1,0 +1,288 @@
+"""Why the model answers two tables, or two rows, differently."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, NamedTuple
+
+import pandas as pd
+
+from whytree import _words as words
+from whytree._options import By
+from whytree._render.panel import Listing, Note, Panel
+from whytree._results.base import Result
+from whytree._statements.claims import Promise, is_share
+from whytree._stored.codec import Stored
+from whytree._stored.values import Category
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MOST_CARRIERS = 6
+_LEAST_CARRIER = 0.02  # of all contributions' sizes. Less than this is told among the rest
+_TINY = 0.02  # a gap of this many standard deviations of the background's scores
+_MOST_AGAINST = 0.5  # the pull against the gap, as a share of it, up to which shares are told
+
+
+@dataclass(frozen=True)
+class Group:
+    """One of the two tables of a `Difference`, as the live model answers it.
+
+    Attributes
+    ----------
+    name : str
+    n_rows, used_rows : int
+        All its rows, and those behind the gap: all, unless that would be too much work.
+    mean : float or None
+        Of the predictions, or of the class's probability. None for a class that has none.
+    counts : tuple of int
+        For a classifier, the rows that get each class.
+    """
+
+    name: str
+    n_rows: int
+    used_rows: int
+    mean: float | None
+    counts: tuple[int, ...]
+
+
+class GapPart(NamedTuple):
+    """What one column or concept adds to the gap."""
+
+    name: str
+    contribution: float
+
+
+class Carrier(NamedTuple):
+    """A part of the gap, as it is told and drawn."""
+
+    name: str
+    contribution: float
+    size: str
+    move: str = ""
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Difference(Result, format="difference", version=1):
+    """The gap between two tables' mean scores, shared among the columns.
+
+    Attributes
+    ----------
+    gap : float
+        The first's mean score less the second's, over their `used_rows`.
+    margin : float or None
+        Two random samples of these sizes from one population show a larger gap about one time in
+        twenty, or less often. None if either is a single row.
+    first, second : Group
+    score_name : str
+        What the gap and the contributions count, such as 'log-odds of "refuse"'.
+    subject : Promise
+        The output, and the class towards which the score rises. It has no limits.
+    by : {"column", "concept"}
+    fingerprint : str
+    """
+
+    gap: float
+    margin: float | None
+    first: Group
+    second: Group
+    score_name: str
+    subject: Promise
+    by: By
+    fingerprint: str
+    _parts: tuple[GapPart, ...]  # the largest first
+    _moves: tuple[str, ...]  # how the first few parts' values differ
+    # The same, in its place, where a table is so small that this gives its rows' values away.
+    _row_moves: Annotated[tuple[str, ...], Stored(personal=True, absent=())]
+    _answer_name: str | None
+    _classes: tuple[Category, ...]  # by their names, if they have any
+    _cut_off: float | None
+    _spread: float  # the standard deviation of the background's scores
+    _notes: tuple[str, ...]
+
+    @property
+    def contributions(self) -> pd.Series:
+        """Each column's or concept's part of the gap, the largest in size first."""
+        return pd.Series(dict(self._parts), name="contribution", dtype=float)
+
+    @property
+    def rates(self) -> pd.DataFrame:
+        """By class, its share of the rows in `first` and `second`, and their `ratio`."""
+        groups = {"first": self.first, "second": self.second}
+        shares = {key: [n / one.n_rows for n in one.counts] for key, one in groups.items()}
+        rates = pd.DataFrame(shares, list(self._classes), dtype=float)
+        return rates.assign(ratio=rates["first"] / rates["second"])
+
+    def _wording(self) -> Panel:
+        """Word the two answers, the gap, and the columns that carry it."""
+        items = [
+            f"{one.name}: {one.size}. {one.move}." if one.move else f"{one.name}: {one.size}"
+            for one in self._carriers()
+        ]
+        gap = Listing(f"{self._gap()} By {self.by}:", items) if items else self._gap()
+        return Panel(title=self._title(), notes=[*self._answers(), gap, *self._small_print()])
+
+    def _draw(self, ax: "Axes | None") -> "Axes":
+        from whytree._methods.difference.plot import draw_difference
+
+        panel = Panel(title=self._title(), lead=self._gap(), notes=self._small_print())
+        whole = Carrier("The whole gap", self.gap, _signed(self.gap))
+        return draw_difference(panel, [*self._carriers(), whole], ax)
+
+    def _fault(self) -> str | None:
+        for one in (self.first, self.second):
+            if not 0 < one.used_rows <= one.n_rows:
+                return "its numbers of rows are impossible"
+            if len(one.counts) != len(self._classes) or min(one.counts, default=0) < 0:
+                return "its counts do not match its classes"
+            if one.counts and sum(one.counts) != one.n_rows:
+                return "its counts do not match its rows"
+        return None
+
+    def _title(self) -> str:
+        first, second = map(_with_size, (self.first, self.second))
+        if self.first.mean is None or self.second.mean is None:
+            return f"The model's answers for {first}, against {second}."
+        write = percents_apart if is_share(self.subject) else _numbers_apart
+        here, there = write(self.first.mean, self.second.mean)
+        mean = "" if self.first.n_rows == self.second.n_rows == 1 else "mean "
+        return f"The {mean}{self._answer_name} is {here} for {first}, and {there} for {second}."
+
+    def _answers(self) -> list[Note]:
+        """Word each class's two rates, or two rows' classes."""
+        if not self._classes:
+            return []
+        first = words.name(self.first.name)
+        second = words.name(self.second.name)
+        cut = "" if self._cut_off is None else f" at the cut-off {words.number(self._cut_off)}"
+        labels = [_class(one) for one in self._classes]
+        if self.first.n_rows == self.second.n_rows == 1:
+            here, there = (labels[one.counts.index(1)] for one in (self.first, self.second))
+            return [f"The model predicts {here} for {first}, and {there} for {second}{cut}."]
+        counts = zip(labels, self.first.counts, self.second.counts, strict=True)
+        items = [f"{label}: {self._rates(a, b)}" for label, a, b in counts if a or b]
+        return [Listing(f"Its decisions{cut}, for {first} against {second}:", items)]
+
+    def _rates(self, first: int, second: int) -> str:
+        shares = (first / self.first.n_rows, second / self.second.n_rows)
+        here, there = percents_apart(*shares)
+        text = (
+            f"{here} ({first:,} of {self.first.n_rows:,}) against "
+            f"{there} ({second:,} of {self.second.n_rows:,})"
+        )
+        if not second or self.margin is None:
+            return text
+        return f"{text}, a ratio of {words.rounded(shares[0] / shares[1], 3)}"
+
+    def _gap(self) -> str:
+        first = words.name(self.first.name)
+        score = f"The model's {self.score_name} is"
+        if self.first.n_rows > 1 or self.second.n_rows > 1:
+            score = f"On average, the model's {self.score_name} is"
+        if not self.gap:
+            return f"{score} the same for both."
+        way = "higher" if self.gap > 0 else "lower"
+        return f"{score} {words.rounded(abs(self.gap), 3)} {way} for {first}."
+
+    def _carriers(self) -> list[Carrier]:
+        """List the largest parts, and then the rest as one."""
+        sizes = [abs(part.contribution) for part in self._parts]
+        count = sum(size > _LEAST_CARRIER * sum(sizes) for size in sizes[:MOST_CARRIERS])
+        count = count or (MOST_CARRIERS if any(sizes) else 0)
+        if count == len(sizes) - 1 and sizes[-1]:  # a rest of one has a name
+            count += 1
+        moves = [*self._moves, *self._row_moves, *[""] * count]
+        carriers = [
+            Carrier(words.name(name), contribution, self._size(contribution), move)
+            for (name, contribution), move in zip(self._parts[:count], moves, strict=False)
+        ]
+        if any(sizes[count:]):
+            rest = sum(part.contribution for part in self._parts[count:])
+            name = words.count(len(sizes) - count, f"other {self.by}")
+            carriers.append(Carrier(name, rest, self._size(rest)))
+        return carriers
+
+    def _size(self, contribution: float) -> str:
+        if not self.gap or self._doubts():
+            return _signed(contribution)
+        share = contribution / self.gap
+        percent = f"{abs(share):.0%}" if abs(share) >= 0.01 else "under 1%"
+        return f"{_signed(contribution)}, {'' if share >= 0 else 'offsets '}{percent} of the gap"
+
+    def _doubts(self) -> list[str]:
+        """Give the reasons for which shares of the gap would mislead."""
+        doubts = []
+        if self.margin is not None and 0 < abs(self.gap) <= self.margin:
+            doubts.append(
+                "The gap may be chance: two random samples of these sizes can differ by "
+                f"{words.rounded(self.margin, 3)} (at 95% confidence)."
+            )
+        elif 0 < abs(self.gap) < _TINY * self._spread:
+            doubts.append(
+                "The gap is tiny beside the differences between rows, whose standard deviation "
+                f"is {words.rounded(self._spread, 3)} in the background."
+            )
+        up = sum(max(part.contribution, 0) for part in self._parts)
+        down = sum(max(-part.contribution, 0) for part in self._parts)
+        if min(up, down) > _MOST_AGAINST * abs(self.gap) or (not self.gap and up + down):
+            doubts.append(
+                f"The {self.by}s pull against each other: some add {words.rounded(up, 3)} in all, "
+                f"and others take away {words.rounded(down, 3)}."
+            )
+        return doubts
+
+    def _small_print(self) -> list[Note]:
+        first = self.first
+        second = self.second
+        notes: list[Note] = []
+        if doubts := self._doubts():
+            notes.append(" ".join([*doubts, "So no shares of the gap are given."]))
+        if self.margin and abs(self.gap) > self.margin:
+            notes.append(
+                f"Chance alone would seldom give a gap of more than {words.rounded(self.margin, 2)}"
+                " between samples of these sizes (at 95% confidence)."
+            )
+        if (
+            first.mean is not None
+            and second.mean is not None
+            and (first.mean - second.mean) * self.gap < 0
+        ):
+            notes.append(
+                f"The mean {self._answer_name} differs the other way, so these parts do not "
+                "explain that difference."
+            )
+        if sampled := [one for one in (first, second) if one.used_rows < one.n_rows]:
+            sizes = [f"{one.used_rows:,} rows of {words.name(one.name)}" for one in sampled]
+            notes.append(
+                f"To save work, the gap and its parts are those of {words.series(sizes)}, spread "
+                "evenly over the scores. All other figures count every row."
+            )
+        return [*notes, *self._notes, "This describes the model, not causes in the world."]
+
+
+def percents_apart(first: float, second: float) -> tuple[str, str]:
+    """Write two shares, with more digits if they would otherwise look equal."""
+    texts = words.percent(first), words.percent(second)
+    for decimals in (1, 2, 3):
+        if texts[0] == texts[1] and first != second:
+            texts = f"{first:.{decimals}%}", f"{second:.{decimals}%}"
+    return texts
+
+
+def _numbers_apart(first: float, second: float) -> tuple[str, str]:
+    """Write two numbers, with more digits if they would otherwise look equal."""
+    differing = (n for n in (4, 5, 6) if words.rounded(first, n) != words.rounded(second, n))
+    digits = next(differing, 4)
+    return words.rounded(first, digits), words.rounded(second, digits)
+
+
+def _signed(number: float) -> str:
+    return f"{'+' if number > 0 else ''}{words.rounded(number, 3)}"
+
+
+def _with_size(group: Group) -> str:
+    name = words.name(group.name)
+    return name if group.n_rows == 1 else f"{name} ({group.n_rows:,} rows)"
+
+
+def _class(label: object) -> str:
+    """Write a class. A bare number would read as a count."""
+    return words.value(label) if isinstance(label, str | bool) else f"class {words.value(label)}"
