@@ -19,7 +19,7 @@ from whytree._render.frame import Caption
 from whytree._render.strips import NO_BACKGROUND
 
 LONG = "$x^$ " + "a_very_long_name_" * 12
-CAPTION = Caption(f"Of {LONG}", f"log-odds of {LONG}", ["A note on $\\y$."])
+CAPTION = Caption(f"Of {LONG}", f"log-odds of {LONG}", ["A note on $\\y$."], lead=LONG)
 GAPPY = np.where(np.arange(len(SAVINGS)) % 7, SAVINGS, np.nan)
 JOBS = np.array([f"{i % 50} {LONG}" if i % 9 else None for i in range(len(SAVINGS))])
 PUSH = np.where(SAVINGS > 1000, -1.0, 1.0)
@@ -84,7 +84,7 @@ def test_weak_players_are_summed_and_rare_values_are_counted():
     players = [Dots(f"c{i}", np.full(3, i / 10)) for i in range(16)]
     assert "3 others together 0.3" in said(draw_players(Caption("", "price"), players, None))
     assert "24 rarer values" in said(PICTURES["one, categories"](None))
-    assert "Not shown: 9 rarer values in 45 rows." in said(PICTURES["levels"](None))
+    assert "Not shown: 3 more values in 6 rows." in said(PICTURES["levels"](None))
 
 
 def test_many_rows_make_few_dots_and_the_same_each_time_with_no_outlier_lost():

@@ -18,7 +18,9 @@ WIDE = 560.0  # of a picture, in points
 TICKS = 44.0  # the room for the numbers beside a chart
 ROWS_KEY = "Grey bars show where the rows lie."
 _NAMES = 170.0  # the most room for the names of lanes
-_SLOT = 46.0  # the room for a value that has no place on the axis
+_SLOT = 40.0  # the room for a value that has no place on the axis
+_FACTORS = (0.01, 0.1, 0.25, 0.5, 1, 2, 4, 11, 101)
+_FEW = 12  # whole numbers, each of which gets a tick
 _BARS = 20.0  # the height of the rows' histogram
 
 
@@ -29,6 +31,7 @@ class Caption(NamedTuple):
     score: str  # such as 'log-odds of "refused"'
     notes: Sequence[str] = ()
     percent: bool = False  # the score is a logarithm, and its changes are written in percent
+    lead: str = ""  # the finding, under the title
 
     def change(self, size: float, largest: float | None = None) -> str:
         """Write a change of the score: in a table, with the decimals that its `largest` needs."""
@@ -40,16 +43,16 @@ class Caption(NamedTuple):
         sign = "+" if number > 0 else "\N{MINUS SIGN}"
         return sign + text if number else text
 
-    def sheet(self, ax: Axes | None, lead: str, tall: float, key: Iterable[str]) -> Sheet:
+    def sheet(self, ax: Axes | None, tall: float, key: Iterable[str]) -> Sheet:
         """Write the words, and leave the room from 0 down to `tall` free."""
         title = fit(self.title, WIDE, style.TITLE, bold=True)
-        lead = fit(lead, WIDE)
+        lead = fit(self.lead, WIDE, lines=None)
         notes = fit_notes(filter(None, [" ".join(key), *self.notes]), WIDE, lines=None)
         head = TITLE_LEADING * len(title.split("\n")) + height(lead) + 2 * PAD
         sheet = Sheet(ax, WIDE, head + tall + PAD + height(notes))
         sheet.ax.set_ylim(*np.subtract(sheet.ax.get_ylim(), head))
         sheet.title(-head, title, TITLE_LEADING)
-        sheet.text(0, -height(lead) - 2 * PAD, lead, color=style.MUTED)
+        sheet.text(0, -height(lead) - 1.5 * PAD, lead)
         sheet.note(0, tall + PAD, notes)
         return sheet
 
@@ -72,22 +75,25 @@ class ScoreAxis:
         """Return the places of round changes and their words, 0 first."""
         sizes = np.array(round_numbers(self.ends, False))
         if self.caption.percent:
-            sizes = np.log1p([float(f"{x:.1g}") for x in np.expm1(sizes).clip(-0.9)])
+            shares = np.array(round_numbers(np.expm1(self.ends).tolist(), False))
+            wide = self.ends[1] - self.ends[0] > 2  # even steps in percent would crowd at the top
+            sizes = np.log(_FACTORS) if wide else np.log1p(shares)
         held = [size for size in np.unique(sizes) if self.ends[0] <= size <= self.ends[1]]
         return [(float(self.place(x)), self.caption.change(x)) for x in sorted(held, key=abs)]
 
 
-def _write_apart(
+def _draw_ticks(
     sheet: Sheet, labels: Iterable[tuple[float, str]], top: float, ends: tuple[float, float]
 ) -> None:
-    """Centre small texts at their places between two ends. Skip those that hit an earlier one."""
+    """Draw ticks with their words between two ends, but none that would hit an earlier one."""
     taken: list[tuple[float, float]] = []
     for x, text in labels:
         wide = width(text, style.TINY)
         left = max(min(x - wide / 2, ends[1] - wide), ends[0])
         if all(left > end + PAD / 2 or left + wide < start - PAD / 2 for start, end in taken):
             taken.append((left, left + wide))
-            sheet.text(left + wide / 2, top, text, style.TINY, color=style.MUTED, ha="center")
+            sheet.line(x, top, x, top + 3)
+            sheet.text(left + wide / 2, top + 3, text, style.TINY, color=style.MUTED, ha="center")
 
 
 class Lanes:
@@ -116,9 +122,7 @@ class Lanes:
         zero = float(self.x(0))
         sheet.line(zero, self.HEAD, zero, bottom)
         ticks = [(self.left + at * (self.right - self.left), text) for at, text in score.ticks()]
-        for x, _ in ticks:
-            sheet.line(x, bottom, x, bottom + 3)
-        _write_apart(sheet, ticks, bottom + 3, (0, WIDE))
+        _draw_ticks(sheet, ticks, bottom, (0, WIDE))
         below = bottom + LEADING + PAD
         middle = (self.left + self.right) / 2
         room = self.right - self.left - 2 * width("← lowers it") - 2 * PAD
@@ -153,6 +157,9 @@ class Frame:
         self.slot = min(_SLOT, 0.5 * wide / max(len(apart), 1))
         self.wide = wide - self.slot * len(apart)
         self.slots = self.left + self.wide + self.slot * (np.arange(len(apart)) + 0.6)
+        one_each = self.axis.whole and rows.edges[-1] - rows.edges[0] == len(rows.counts)
+        held = [rows.edges[bar] + 0.5 for bar in np.flatnonzero(rows.counts)]
+        self.few = held if one_each and len(held) <= _FEW else []  # all values that rows hold
         self._draw_score(sheet, wide)
         self._draw_rows(sheet, rows, apart)
 
@@ -188,14 +195,13 @@ class Frame:
         for x, (name, count) in zip(self.slots, apart, strict=True):
             share = words.whole_percent(count / total)
             sheet.text(x, base - LEADING + 3, share, style.TINY, color=style.MUTED, ha="center")
-            text = fit(name, 0.8 * self.slot, style.TINY, lines=1)
+            text = fit(name, 0.9 * self.slot, style.TINY, lines=1)
             sheet.text(x, base + 3, text, style.TINY, color=style.MUTED, ha="center")
         right = self.left + self.wide
         sheet.line(self.left, base, right, base)
-        ticks = [(float(self.x(value)), words.number(value)) for value in self.axis.ticks()]
-        for x, _ in ticks:
-            sheet.line(x, base, x, base + 3)
-        _write_apart(sheet, ticks, base + 3, (self.left - PAD, right + PAD / 2))
+        values = self.few or self.axis.ticks()
+        ticks = [(float(self.x(value)), words.number(value)) for value in values]
+        _draw_ticks(sheet, ticks, base, (self.left - PAD, right + PAD / 2))
 
 
 def draw_frame(
@@ -204,13 +210,12 @@ def draw_frame(
     name: str,
     rows: Distribution,
     apart: Sequence[tuple[str, int]],
-    words_around: tuple[str, str],
+    key: str,
 ) -> tuple[Sheet, Frame]:
-    """Fill a picture with one frame, between a lead and a key."""
-    lead, key = words_around
+    """Fill a picture with one frame, above the `key` that explains it."""
     tall = 230.0
     bottom = LEADING + tall + Frame.FOOT
-    sheet = score.caption.sheet(ax, lead, bottom + LEADING, [key, ROWS_KEY])
+    sheet = score.caption.sheet(ax, bottom + LEADING, [key, ROWS_KEY])
     frame = Frame(sheet, score, rows, apart, (TICKS, LEADING, WIDE - TICKS, tall))
     sheet.text(0, -PAD / 2, fit(f"↑ raises the {score.caption.score}", WIDE, lines=1))
     label = frame.axis.named(fit(name, WIDE / 2, lines=1))

@@ -84,7 +84,7 @@ def draw_player(caption: Caption, dots: Dots, ax: Axes | None) -> Axes:
     apart = [(name, len(group)) for name, group in groups.items()]
     score = ScoreAxis(caption, dots.contributions)
     key = "Rows with the same value differ because of their other columns."
-    sheet, frame = draw_frame(ax, score, dots.name, rows, apart, (_lead(len(placed)), key))
+    sheet, frame = draw_frame(ax, score, dots.name, rows, apart, key)
     ys = frame.y(dots.contributions)
     xs = frame.x(dots.values)
     values, counts = np.unique(numbers, return_counts=True)
@@ -96,10 +96,6 @@ def draw_player(caption: Caption, dots: Dots, ax: Axes | None) -> Axes:
     for x, group in zip(frame.slots, groups.values(), strict=True):
         _scatter(sheet, x + _swarm(ys[group]), ys[group], style.MUTED, "x")
     return sheet.ax
-
-
-def _lead(rows: int) -> str:
-    return f"A dot for each of {words.count(rows, 'row')}." if rows > 1 else "One row."
 
 
 def _draw_categories(caption: Caption, dots: Dots, ax: Axes | None) -> Axes:
@@ -124,7 +120,7 @@ def _draw_lanes(
 ) -> Axes:
     tall = _LANE if key else _SWARM + 7
     score = ScoreAxis(caption, np.concatenate([dots.contributions for dots in lanes]))
-    sheet = caption.sheet(ax, "", Lanes.HEAD + tall * len(lanes) + Lanes.FOOT, [key])
+    sheet = caption.sheet(ax, Lanes.HEAD + tall * len(lanes) + Lanes.FOOT, [key])
     named = [(dots.name, figure) for dots, figure in zip(lanes, figures, strict=True)]
     chart = Lanes(sheet, score, named, heading, tall)
     for dots, top in zip(lanes, chart.tops, strict=True):

@@ -22,14 +22,14 @@ from whytree._render.frame import (
 )
 from whytree._render.sheet import LEADING, PAD, Sheet, fit, height, width
 
-_MOST_MARKS = 30
+_MOST_MARKS = 36
 _MOST_APART = 4  # marks beside a curve
-_MOST_CHARTS = 9
 _ACROSS = 3
 _SMALL_TALL = 84.0  # lengths are in points
 _SMALL_MARKS = 8
 _LANE = 17.0
 _CELL = 30.0
+_MEANING = "An effect is the mean change when every row is given that value."
 _SPREAD = style.tint(style.BLUE, 0.2)
 
 
@@ -70,16 +70,15 @@ class HeatMap(NamedTuple):
 
 def draw_curve(caption: Caption, curve: Curve, spread: str, ax: Axes | None) -> Axes:
     """Draw one column's effect. `spread` says what lies between low and high: "80% of rows"."""
-    levels = _commonest(curve, _MOST_APART if curve.rows.edges else _MOST_MARKS)
+    levels = _weightiest(curve, _MOST_APART if curve.rows.edges else _MOST_MARKS)
     steps = _steps(curve)
     ends = [size for level in levels for size in (level.effect, level.low, level.high)]
     score = ScoreAxis(caption, [*ends, *steps[1:].ravel()])
-    lead = "The mean change when every row is given each value in turn."
-    key = f"The pale band holds {spread}. {_left_out(curve, levels)}".strip()
+    key = f"{_MEANING} The pale band holds {spread}. {_left_out(curve, levels)}".strip()
     if not curve.rows.edges:
-        return _draw_levels(score, levels, lead, key, ax)
+        return _draw_levels(score, levels, key, ax)
     apart = [(level.name, level.rows) for level in levels]
-    sheet, frame = draw_frame(ax, score, curve.name, curve.rows, apart, (lead, key))
+    sheet, frame = draw_frame(ax, score, curve.name, curve.rows, apart, key)
     xs = frame.x(steps[0])
     sheet.ax.fill_between(xs, frame.y(steps[2]), frame.y(steps[3]), color=_SPREAD, lw=0, zorder=0.4)
     for x, level in zip(frame.slots, levels, strict=True):
@@ -90,19 +89,16 @@ def draw_curve(caption: Caption, curve: Curve, spread: str, ax: Axes | None) -> 
 
 
 def draw_curves(caption: Caption, curves: Sequence[Curve], ax: Axes | None) -> Axes:
-    """Draw the first columns side by side, on one scale."""
-    shown = curves[:_MOST_CHARTS]
-    levels = [_commonest(curve, 1 if curve.rows.edges else _SMALL_MARKS) for curve in shown]
+    """Draw some columns side by side, on one scale."""
+    levels = [_weightiest(curve, 1 if curve.rows.edges else _SMALL_MARKS) for curve in curves]
     sizes = [level.effect for some in levels for level in some]
-    score = ScoreAxis(caption, np.concatenate([sizes, *(_steps(curve)[1] for curve in shown)]))
-    tall = 2 * LEADING + _SMALL_TALL + Frame.FOOT + 2 * PAD
+    score = ScoreAxis(caption, np.concatenate([sizes, *(_steps(curve)[1] for curve in curves)]))
+    head = 2 * LEADING + PAD
+    tall = head + _SMALL_TALL + Frame.FOOT + 2 * PAD
     wide = (WIDE + 2 * PAD) / _ACROSS
-    lead = f"The mean change in the {caption.score} when every row is given each value in turn."
-    key = ["Up, or to the right, raises it.", ROWS_KEY]
-    if len(curves) > len(shown):
-        key.append(f"Not shown: {words.count(len(curves) - len(shown), 'weaker column')}.")
-    sheet = caption.sheet(ax, lead, tall * -(-len(shown) // _ACROSS) - 2 * PAD, key)
-    for number, (curve, some) in enumerate(zip(shown, levels, strict=True)):
+    key = [_MEANING, f"Up, or to the right, raises the {caption.score}.", ROWS_KEY]
+    sheet = caption.sheet(ax, tall * -(-len(curves) // _ACROSS) - 2 * PAD, key)
+    for number, (curve, some) in enumerate(zip(curves, levels, strict=True)):
         left = wide * (number % _ACROSS)
         top = tall * (number // _ACROSS)
         room = wide - 2 * PAD
@@ -111,14 +107,14 @@ def draw_curves(caption: Caption, curves: Sequence[Curve], ax: Axes | None) -> A
         remarks = [curve.size]
         if curve.rows.edges:
             apart = [(level.name, level.rows) for level in some]
-            box = (left + 0.7 * TICKS, top + 2 * LEADING, room - 0.7 * TICKS, _SMALL_TALL)
+            box = (left + 0.7 * TICKS, top + head, room - 0.7 * TICKS, _SMALL_TALL)
             frame = Frame(sheet, score, curve.rows, apart, box)
             _draw_steps(sheet, frame, _steps(curve), some)
             remarks += [UNEVEN] * frame.axis.uneven
         else:
-            _draw_small_levels(sheet, score, some, left, top + 2 * LEADING + PAD / 2, room)
+            _draw_small_levels(sheet, score, some, left, top + head, room)
         if hidden := sum(level.rows > 0 for level in curve.levels) - len(some):
-            remarks.append(f"{hidden:,} more values")
+            remarks.append(words.count(hidden, "more value"))
         sheet.note(left, top + LEADING, fit(", ".join(remarks), room, style.SMALL, lines=1))
     return sheet.ax
 
@@ -130,9 +126,11 @@ def draw_heat_map(caption: Caption, grid: HeatMap, ax: Axes | None) -> Axes:
     wide = min((WIDE - left) / len(grid.bands[1]), 90.0)
     headings = [fit(band, wide - 2, style.TINY, lines=3) for band in grid.bands[1]]
     top = LEADING + max(map(height, headings)) + PAD / 2
-    lead = f"The change in the {caption.score}, beyond the two columns' separate effects."
-    key = "Small figures count the rows. A cell without rows is blank."
-    sheet = caption.sheet(ax, lead, top + _CELL * len(names), [key])
+    key = (
+        f"Each cell gives the change in the {caption.score} beyond the two separate effects, "
+        "and under it the number of rows. A cell without rows is blank."
+    )
+    sheet = caption.sheet(ax, top + _CELL * len(names), [key])
     first, second = (fit(name, WIDE / 2 - PAD, bold=True, lines=1) for name in grid.names)
     sheet.text(0, 0, f"{first} ↓", fontweight="bold")
     sheet.text(max(left, width(first, bold=True) + 4 * PAD), 0, f"{second} →", fontweight="bold")
@@ -154,9 +152,10 @@ def draw_heat_map(caption: Caption, grid: HeatMap, ax: Axes | None) -> Axes:
     return sheet.ax
 
 
-def _commonest(curve: Curve, most: int) -> list[Level]:
-    """Choose the levels that hold the most rows, and put the highest effect first."""
-    held = sorted((level for level in curve.levels if level.rows), key=lambda level: -level.rows)
+def _weightiest(curve: Curve, most: int) -> list[Level]:
+    """Choose the levels that move the most rows the furthest, and put the highest effect first."""
+    held = [level for level in curve.levels if level.rows]
+    held.sort(key=lambda level: (-level.rows * level.effect**2, -level.rows))
     return sorted(held[:most], key=lambda level: -level.effect)
 
 
@@ -164,7 +163,7 @@ def _left_out(curve: Curve, shown: Sequence[Level]) -> str:
     rows = [level.rows for level in curve.levels if level.rows and level not in shown]
     if not rows:
         return ""
-    return f"Not shown: {words.count(len(rows), 'rarer value')} in {words.count(sum(rows), 'row')}."
+    return f"Not shown: {words.count(len(rows), 'more value')} in {words.count(sum(rows), 'row')}."
 
 
 def _steps(curve: Curve) -> np.ndarray:
@@ -180,14 +179,15 @@ def _steps(curve: Curve) -> np.ndarray:
 
 def _draw_steps(sheet: Sheet, frame: Frame, steps: np.ndarray, levels: Sequence[Level]) -> None:
     sheet.ax.plot(frame.x(steps[0]), frame.y(steps[1]), color=style.BLUE, lw=1.6 * sheet.scale)
+    for value in frame.few:
+        effect = steps[1, np.searchsorted(steps[0], value)]
+        sheet.mark(float(frame.x(value)), float(frame.y(effect)), "o", style.BLUE, 3.5)
     for x, level in zip(frame.slots, levels, strict=True):
         sheet.mark(x, float(frame.y(level.effect)), "o", style.BLUE, 4.5)
 
 
-def _draw_levels(
-    score: ScoreAxis, levels: Sequence[Level], lead: str, key: str, ax: Axes | None
-) -> Axes:
-    sheet = score.caption.sheet(ax, lead, Lanes.HEAD + _LANE * len(levels) + Lanes.FOOT, [key])
+def _draw_levels(score: ScoreAxis, levels: Sequence[Level], key: str, ax: Axes | None) -> Axes:
+    sheet = score.caption.sheet(ax, Lanes.HEAD + _LANE * len(levels) + Lanes.FOOT, [key])
     lanes = Lanes(
         sheet, score, [(level.name, f"{level.rows:,}") for level in levels], "rows", _LANE
     )
@@ -202,11 +202,15 @@ def _draw_small_levels(
     sheet: Sheet, score: ScoreAxis, levels: Sequence[Level], left: float, top: float, room: float
 ) -> None:
     """Draw bars as long as a curve's step of the same size is tall."""
-    names = room - _SMALL_TALL
-    zero = left + names + _SMALL_TALL * float(score.place(0))
-    for number, level in enumerate(levels):
+    largest = max(score.ends, key=abs)
+    figures = [score.caption.change(level.effect, largest) for level in levels]
+    right = left + room - max(width(figure, style.TINY) for figure in figures)
+    *ends, zero = _SMALL_TALL * score.place([*(level.effect for level in levels), 0])
+    start = right - max(*ends, zero)
+    for number, (level, end, figure) in enumerate(zip(levels, ends, figures, strict=True)):
         y = top + LEADING * number
-        end = left + names + _SMALL_TALL * float(score.place(level.effect))
-        sheet.text(left, y, fit(level.name, names, style.TINY, lines=1), style.TINY)
-        sheet.box(min(zero, end), y + 3, abs(end - zero), LEADING - 6, style.BLUE)
-    sheet.line(zero, top, zero, top + LEADING * len(levels))
+        name = fit(level.name, start + min(end, zero) - left, style.TINY, lines=1)
+        sheet.text(left, y, name, style.TINY)
+        sheet.box(start + min(zero, end), y + 3, abs(end - zero), LEADING - 6, style.BLUE)
+        sheet.text(left + room, y, figure, style.TINY, color=style.MUTED, ha="right")
+    sheet.line(start + zero, top, start + zero, top + LEADING * len(levels))
