@@ -14,7 +14,7 @@ from whytree._columns.tables import plain
 
 _MOST_RANGES = 8
 _MOST_CATEGORIES = 30
-_LEAST_GAIN = 0.01  # of the curves' variance, for another cut
+_LEAST_GAIN = 0.005  # of the curves' variance, for another cut
 _NEARLY_AS_GOOD = 0.98  # of the best cut's gain, for a rounder number
 _TAIL = 0.01  # with more of the background beyond the rows than this, a band is not open-ended
 
@@ -22,7 +22,8 @@ _TAIL = 0.01  # with more of the background beyond the rows than this, a band is
 class Banding(NamedTuple):
     """Bands of rows, none empty. The ranges of numbers come first, in rising order."""
 
-    labels: list[str]
+    labels: list[str]  # for sentences, in which text is quoted
+    names: list[str]  # for tables
     of_row: np.ndarray
     edges: tuple[float, ...] = ()  # each range's start, and then the highest number
 
@@ -35,19 +36,20 @@ class Banding(NamedTuple):
 def number_bands(
     column: Column, observed: Observed, values: np.ndarray, places: np.ndarray, curves: np.ndarray
 ) -> Banding:
-    """Return ranges, and then codes and missing values. See `cut` for `places` and `curves`."""
+    """Return ranges, and then codes and missing values. See `_cut` for `places` and `curves`."""
     codes = np.setdiff1d(column.levels, observed.distinct)
     ordinary = np.isfinite(values) & ~np.isin(values, codes)
     apart = category_bands(column, observed, values[~ordinary])
     if not ordinary.any():
         return apart
     numbers = values[ordinary]
-    ranges = cut(numbers, places[ordinary], curves)
-    labels = _range_labels(ranges, numbers, observed)
+    edges = _cut(numbers, places[ordinary], curves)
+    ranges = np.searchsorted(edges[1:-1], numbers, "right")
+    labels = _range_labels(edges, numbers, ranges, observed)
     of_row = np.empty(len(values), np.intp)
-    of_row[ordinary] = ranges.of_row
+    of_row[ordinary] = ranges
     of_row[~ordinary] = len(labels) + apart.of_row
-    return Banding([*labels, *apart.labels], of_row, ranges.edges)
+    return Banding([*labels, *apart.labels], [*labels, *apart.names], of_row, edges)
 
 
 def category_bands(
@@ -63,21 +65,25 @@ def category_bands(
     found[found < 0] = len(named)
     found[series.isna()] = len(named) + 1
     labels = [*(words.value(plain(value)) for value in named), "other values", "missing"]
+    names = [x if isinstance(x, str) else words.value(plain(x)) for x in named]
+    names += ["(other values)", "(missing)"]
     held, of_row = np.unique(found, return_inverse=True)
-    return Banding([labels[band] for band in held], of_row)
+    return Banding([labels[band] for band in held], [names[band] for band in held], of_row)
 
 
 def concept_bands(effects: np.ndarray, places: np.ndarray, curves: np.ndarray) -> Banding:
     """Return ranges of a concept's effect. It has no values of its own to name them by."""
-    of_row = cut(effects, places, curves.mean(axis=0, keepdims=True)).of_row
+    edges = _cut(effects, places, curves.mean(axis=0, keepdims=True))
+    of_row = np.searchsorted(edges[1:-1], effects, "right")
     ends = np.cumsum([0, *np.bincount(of_row)])
-    return Banding([f"ranks {start + 1:,} to {end:,}" for start, end in pairwise(ends)], of_row)
+    labels = [f"ranks {start + 1:,} to {end:,}" for start, end in pairwise(ends)]
+    return Banding(labels, labels, of_row)
 
 
-def cut(numbers: np.ndarray, places: np.ndarray, curves: np.ndarray) -> Banding:
-    """Cut numbers where some rows' curves change most, at round numbers. Labels are left blank.
+def _cut(numbers: np.ndarray, places: np.ndarray, curves: np.ndarray) -> tuple[float, ...]:
+    """Return the least number, round ones at which some rows' curves change most, and the highest.
 
-    `curves[row, place]` is a row's score with the column set to the numbers that have that place.
+    `curves[row, place]` is a row's answer with the column set to the numbers that have that place.
     Their mean would not do, since it is level where opposite effects cancel.
     """
     order = numbers.argsort()
@@ -101,8 +107,7 @@ def cut(numbers: np.ndarray, places: np.ndarray, curves: np.ndarray) -> Banding:
         high = ordered[starts[worse[worse > best][0] - 1]]
         edge = shortest_decimal(after(float(low)), float(high), float(ordered[starts[best]]))
         edges[int(ordered[starts].searchsorted(edge))] = edge
-    found = [edges[run] for run in sorted(edges)]
-    return Banding([], np.searchsorted(found[1:-1], numbers, "right"), tuple(found))
+    return tuple(edges[run] for run in sorted(edges))
 
 
 def _gains(heights: np.ndarray, counts: np.ndarray) -> np.ndarray:
@@ -113,17 +118,17 @@ def _gains(heights: np.ndarray, counts: np.ndarray) -> np.ndarray:
     return (sums**2).sum(axis=0) * (1 / below + 1 / (counts.sum() - below))
 
 
-def _range_labels(ranges: Banding, numbers: np.ndarray, observed: Observed) -> list[str]:
+def _range_labels(edges: tuple[float, ...], numbers: np.ndarray, ranges: np.ndarray, observed: Observed) -> list[str]:
     """Write ranges such as "under 25", "25 to 39" and "40 or more"."""
     whole = bool((numbers == np.round(numbers)).all()) and observed.whole
     bars = np.array(observed.edges)
     heights = np.array(observed.heights)
     open_below = heights[bars[1:] < numbers.min()].sum() <= _TAIL * heights.sum()
     open_above = heights[bars[:-1] > numbers.max()].sum() <= _TAIL * heights.sum()
-    last = len(ranges.edges) - 2
+    last = len(edges) - 2
     labels = []
-    for band, (start, end) in enumerate(pairwise(ranges.edges)):
-        held = numbers[ranges.of_row == band]
+    for band, (start, end) in enumerate(pairwise(edges)):
+        held = numbers[ranges == band]
         lower = words.number(start) if band else words.rounded(start)
         if held.min() == held.max():
             label = words.rounded(held[0], 6)

@@ -153,7 +153,7 @@ def _effect(study: Study, terms: Terms, name: str, sweep: Sweep) -> Effect:
         name=name,
         columns=tuple(study.ensemble.columns[i].name for i in study.members[name]),
         estimated=name in study.tied,
-        _bands=tuple(map(Band, banding.labels, *figures)),
+        _bands=tuple(map(Band, banding.labels, banding.names, *figures)),
         _edges=banding.edges,
         _curve=_curve(study, name, offsets) if alone else None,
         _disagreement=_disagreement(answers, counts),
@@ -173,7 +173,7 @@ def _curve(study: Study, name: str, offsets: np.ndarray) -> CellEffects:
     observed = Observed.of(study.ensemble.columns[i], study.rows.values[i], study.rows.points[:, i])
     public = nameable(column, study.ensemble.observed[i], study.rows.values[i])
     hidden = [cell for cell, x in enumerate(column.levels, len(column.uppers)) if not public(x)]
-    if hidden:  # they could no longer be told from unseen values
+    if hidden or name in study.tied:  # the other values do not all act alike
         effects[column.unseen_cell : column.missing_cell] = np.nan
     return CellEffects(
         cuts=tuple(column.uppers[:-1].tolist()) if column.numeric else None,
@@ -220,7 +220,9 @@ def _direction(
     }
     subject = study.game.quantity.subject
     verdicts = []
-    with suppress(InputError):  # the values have no order, or there is no probability to follow
+    # The values may have no order, the class no probability, or the model may have changed since.
+    with suppress(InputError):
+        study.ensemble.watch.check()
         untried = [way for way in broken if not broken[way]]
         verdicts = [brief_monotone(context, subject, column.name, way) for way in untried]
     standing = [verdict for verdict in verdicts if verdict.status != "refuted"]
@@ -231,7 +233,7 @@ def _direction(
 
 def _interaction(study: Study, terms: Terms, pair: tuple[str, str]) -> Interaction:
     counts, table = study.pair_table(*pair)
-    down, across = (pd.Index(study.bands(name).labels, name=name) for name in pair)
+    down, across = (pd.Index(study.bands(name).names, name=name) for name in pair)
     return Interaction(
         first=pair[0],
         second=pair[1],

@@ -118,7 +118,7 @@ class Effect(Result, format="effect"):
             the mean probability or number with the column set to them; or under a log link the
             `relativity` by which they multiply it, and that as a change in `percent`.
         """
-        bands = pd.DataFrame(self._bands).set_index("label").rename_axis(self.name)
+        bands = pd.DataFrame(self._bands).set_index("name").rename_axis(self.name)
         if self._terms.kind != "ratio":
             return bands[["rows", "effect", "mean"]]
         relativity = np.exp(bands["effect"])
@@ -153,7 +153,7 @@ class Effect(Result, format="effect"):
         ]
         notes: list[Note] = [Listing("By band:", lines), terms.key, *_proof_notes([self])]
         if self._curve is None:
-            notes.append(f"Rows are ranked by the effect of {words.series(self.columns)}.")
+            notes.append(words.name(f"Rows are ranked by the effect of {words.series(self.columns)}."))
         return Panel(title=self._sentence(), notes=[*notes, *terms.notes])
 
     def _drawn(self, size: str = "") -> "Curve":
@@ -230,17 +230,17 @@ class Interaction(Result, format="interaction"):
     def _sentence(self) -> str:
         pair = f"{words.name(self.first)} and {words.name(self.second)}"
         if self._contrast is None:
-            return f"{pair}: in the bands that hold rows, neither changes what the other does."
+            return f"{pair}: the bands that hold rows show no joint effect."
         return f"{pair}: {wording.contrast(self._terms, self._contrast)}"
 
     def _wording(self) -> Panel:
         terms = self._terms
         ratio = terms.kind == "ratio"
         cells = 100 * np.expm1(self._table) if ratio else self._table
-        write = Terms.writer(terms._replace(kind="number"), [0, cells.abs().max(axis=None)])
+        write = terms._replace(kind="number").writer([0, cells.abs().max(axis=None)])
         lines = [
             f"{band}: " + ", ".join(f"{write(x)} ({other})" for other, x in row.dropna().items())
-            for band, row in cells.iterrows()
+            for band, row in cells.rename(index=words.name, columns=words.name).iterrows()
         ]
         unit = f"percent of the {terms.answer}" if ratio else f"the {terms.score}"
         lead = (
@@ -326,8 +326,8 @@ class Effects(Result, format="effects"):
     @overload
     def __getitem__(self, key: str) -> Effect: ...
     @overload
-    def __getitem__(self, key: tuple[str, str]) -> Interaction: ...
-    def __getitem__(self, key: str | tuple[str, str]) -> Effect | Interaction:
+    def __getitem__(self, key: tuple[str, ...]) -> Interaction: ...
+    def __getitem__(self, key: str | tuple[str, ...]) -> Effect | Interaction:
         names = [*map(str, key if isinstance(key, tuple | list) else [key])]
         known = list(self)
         by = self._terms.by

@@ -97,6 +97,7 @@ class Study:
         if not set(donors).intersection(self.tied):
             points = np.column_stack([self.rows.points[rows, i] for i, rows in source.items()])
             return self.game.sums(points)
+        self.ensemble.watch.check()  # the steps are the user's own, and may have been fitted again
         values = [self.rows.values[i][rows] for i, rows in source.items()]
         taken, whole = completed(self.ensemble, values)
         self.rejected |= len(taken) < len(own)
@@ -223,7 +224,8 @@ class Study:
         return float(sweep.scores[:, sweep.places[self.sample]].var(axis=1).mean())
 
     def _cut(self, name: str, sweep: Sweep) -> Banding:
-        curves = sweep.scores[sample_rows(len(sweep.scores), _CURVES_FOR_BANDS)]
+        told = sweep.scores if self.game.scale.multiplies else sweep.answers
+        curves = told[sample_rows(len(told), _CURVES_FOR_BANDS)]
         i = self.column_of(name)
         if i is None:
             return concept_bands(self.separate(name), sweep.places, curves)

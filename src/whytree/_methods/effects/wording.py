@@ -11,17 +11,19 @@ from whytree._options import By
 
 Direction = Literal["increasing", "decreasing"]
 
-_TURN = 0.15  # of a curve's range: a smaller move back is no turn
+_TURN = 0.1  # of a curve's range: a smaller move back is no turn
 _MOST_LEGS = 3
 _MOST_NAMED = 4  # categories in a sentence
 _RARE = 0.01  # a band with a smaller share of the rows says how many it has
+_NEGLIGIBLE = 0.001  # and missing values or a code with a smaller one are left to the table
 _MINORITY = 0.1  # this share of the rows must go the other way, for a sentence to say so
 
 
 class Band(NamedTuple):
     """Some of a player's values, and what the model does with the player set to them."""
 
-    label: str
+    label: str  # for sentences
+    name: str  # for tables
     rows: int
     effect: float  # on the score
     mean: float  # of the probability or the number
@@ -85,6 +87,8 @@ class Terms(NamedTuple):
         unit = 1 if self.kind == "number" else 100
         span = unit * float(np.ptp(figures)) or unit * abs(figures[0]) or 1.0
         digits = int(np.ceil(-np.log10(span / (20 if self.kind == "number" else 5))))
+        finest = 6 - int(np.log10(max(map(abs, figures)) or 1)) if self.kind == "number" else 2
+        digits = min(digits, finest)
 
         def write(figure: float) -> str:
             if self.kind == "number":
@@ -102,14 +106,13 @@ def shape(terms: Terms, bands: Sequence[Band], ranges: int) -> str:
     figures = np.array([*map(terms.figure, bands)])
     write = terms.writer(figures.tolist())
     told = [f"{write(x)} ({_place(terms, band)})" for x, band in zip(figures, bands, strict=True)]
-    if np.ptp(figures) <= 1e-9 * np.abs(figures).max():
-        return f"{terms.noun} stays at {write(figures[0])} on average."
+    if len({*map(write, figures)}) == 1:
+        return f"{terms.noun} stays at about {write(figures[0])} on average."
     if ranges < 2:
         return f"{terms.noun} is {_named(told, bands, figures)}."
     course = f"{terms.noun} {_course(told, figures[:ranges])}."
-    if len(bands) == ranges:
-        return course
-    return f"{course} It is {_named(told[ranges:], bands[ranges:], figures[ranges:])}."
+    apart = [told[i] for i in range(ranges, len(bands)) if bands[i].rows >= _NEGLIGIBLE * terms.rows]
+    return f"{course} It is {words.series(apart)}." if apart else course
 
 
 def concept_span(terms: Terms, bands: Sequence[Band]) -> str:
@@ -131,8 +134,8 @@ def disagreement(bands: Sequence[Band], found: Disagreement | None) -> str:
     if found is None or min(found.rises, found.falls) < _MINORITY:
         return ""
     return (
-        f"The average hides opposite effects: from ({bands[found.start].label}) to "
-        f"({bands[found.end].label}), {words.percent(found.rises)} of rows go up and "
+        f"The average hides opposite effects: "
+        f"{_step(bands[found.start].label, bands[found.end].label)}, {words.percent(found.rises)} of rows go up and "
         f"{words.percent(found.falls)} go down."
     )
 
@@ -147,10 +150,15 @@ def contrast(terms: Terms, found: Contrast) -> str:
         moves = [f"from {write(before)} to {write(after)}" for _, before, after in found.cases]
     here, there = (label for label, _, _ in found.cases)
     return (
-        f"taking {words.name(found.moved)} from ({found.start}) to ({found.end}) moves "
+        f"taking {words.name(found.moved)} {_step(found.start, found.end)} moves "
         f"{terms.noun} {moves[0]} where {words.name(found.held)} is {here}, but {moves[1]} "
         f"where it is {there}."
     )
+
+
+def _step(*labels: str) -> str:
+    start, end = (f"({x})" if " " in x and not x.startswith('"') else x for x in labels)
+    return f"from {start} to {end}"
 
 
 def _place(terms: Terms, band: Band) -> str:
@@ -177,20 +185,18 @@ def _course(told: Sequence[str], figures: np.ndarray) -> str:
     turns = _turns(figures)
     if len(turns) > _MOST_LEGS + 1:
         return f"goes up and down, between {told[figures.argmin()]} and {told[figures.argmax()]}"
-    legs = ["stays about level"] if turns[0] else []
+    legs = []
     for start, end in pairwise(turns):
         steps = np.diff(figures[start : end + 1])
         verb = "rises" if steps.sum() > 0 else "falls"
         unevenly = " unevenly" if steps.min() < 0 < steps.max() else ""
-        origin = f" from {told[start]}" if start == turns[0] else ""
+        origin = f" from {told[start]}" if start == 0 else ""
         legs.append(f"{verb}{unevenly}{origin} to {told[end]}")
-    if turns[-1] < len(figures) - 1:
-        legs.append("stays about level")
     return ", then ".join(legs)
 
 
 def _turns(figures: np.ndarray) -> list[int]:
-    """Return the peaks and troughs between which a curve clearly rises or falls."""
+    """Return a curve's ends, and the clear peaks and troughs between them."""
     least = _TURN * np.ptp(figures)
     moved = np.maximum.accumulate(figures) - np.minimum.accumulate(figures) > least
     start = figures[: moved.argmax() + 1]
@@ -202,4 +208,4 @@ def _turns(figures: np.ndarray) -> list[int]:
             turns[-1] = band
         elif step < -least:
             turns.append(band)
-    return turns
+    return [0, *turns[1:-1], len(figures) - 1]
