@@ -38,10 +38,10 @@ def personal_values(column: Column, values: np.ndarray) -> frozenset[Any]:
 
 def nameable(column: Column, observed: "Observed", values: np.ndarray) -> Callable[[Any], bool]:
     """Return the test of whether a result about these rows may name a value of a column."""
-    if not (observed.personal or personal_values(column, values)):
-        return lambda value: True
-    counts = Counter(map(plain, values))
-    return lambda value: counts[value] >= _SHARED
+    counts = Counter(() if column.numeric else values)
+    many = len(counts) >= _FEWEST_ROWS and 1 in counts.values()  # or else they need no closer look
+    personal = observed.personal or (many and personal_values(column, values))
+    return lambda value: not personal or counts[value] >= _SHARED
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,6 +21,7 @@ from whytree._models.context import Context
 from whytree._models.rows import ParsedRows, read_table
 from whytree._proofs.contributions import Game
 from whytree._proofs.groups import grouped_for_table
+from whytree._render.strips import NO_BACKGROUND
 from whytree._types import Table
 
 K = TypeVar("K", bound=Hashable)
@@ -75,10 +76,12 @@ def effects(context: Context, options: EffectsOptions, X: "Table | None") -> Eff
         separate = study.separate(name)
         alone[name] = float(separate.var())
         rest -= separate[study.scored]
-    variances = pd.Series(alone)
-    for pair, size in pairs.items():
-        variances[list(pair)] += size**2
-    importance = (variances**0.5).where(variances > noise**2, 0.0)
+    variances = alone.copy()
+    for (first, second), size in pairs.items():
+        variances[first] += size**2
+        variances[second] += size**2
+    importance = pd.Series(variances) ** 0.5
+    importance = importance.where(importance > noise, 0.0)
     importance = importance.sort_values(ascending=False, kind="stable")
     terms = _terms(study, len(rows))
 
@@ -167,10 +170,12 @@ def _curve(study: Study, name: str, offsets: np.ndarray) -> CellEffects:
     column, cells = study.grid(name)
     effects = study.curve(name)
     spread = None
+    rows = NO_BACKGROUND
     if column.numeric:  # a cell without rows takes after the next that has some
         nearest = np.unique(cells).searchsorted(np.arange(len(column.uppers)))
         spread = np.quantile(offsets, _SPREAD, axis=0).take(nearest, axis=1, mode="clip")
-    observed = Observed.of(study.ensemble.columns[i], study.rows.values[i], study.rows.points[:, i])
+        seen = Observed.of(study.ensemble.columns[i], study.rows.values[i], study.rows.points[:, i])
+        rows = Distribution(seen.edges, (), seen.heights, 0)
     public = nameable(column, study.ensemble.observed[i], study.rows.values[i])
     hidden = [cell for cell, x in enumerate(column.levels, len(column.uppers)) if not public(x)]
     if hidden or name in study.tied:  # the other values do not all act alike
@@ -182,7 +187,7 @@ def _curve(study: Study, name: str, offsets: np.ndarray) -> CellEffects:
         spellings=column.spellings,
         effects=np.delete(effects, hidden),
         spread=spread,
-        rows=Distribution(observed.edges, (), observed.heights, 0),
+        rows=rows,
     )
 
 

@@ -162,9 +162,9 @@ class Effect(Result, format="effect"):
         cells = self._curve
         ranges = max(len(self._edges) - 1, 0)
         if cells is None or cells.spread is None or not ranges:
-            levels = [Level(b.label, b.rows, b.effect, b.low, b.high) for b in self._bands]
+            levels = [Level(b.name, b.rows, b.effect, b.low, b.high) for b in self._bands]
             return Curve(self.name, size, NO_BACKGROUND, *np.empty((4, 0)), levels)
-        levels = [Level(b.label, b.rows, b.effect, b.low, b.high) for b in self._bands[ranges:]]
+        levels = [Level(b.name, b.rows, b.effect, b.low, b.high) for b in self._bands[ranges:]]
         effects = cells.effects[: cells.spread.shape[1]]
         lows, highs = effects + cells.spread
         return Curve(

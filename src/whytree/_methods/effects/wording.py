@@ -11,7 +11,8 @@ from whytree._options import By
 
 Direction = Literal["increasing", "decreasing"]
 
-_TURN = 0.1  # of a curve's range: a smaller move back is no turn
+# Of a curve's range: a smaller move back is no turn. The first that leaves few turns is used.
+_TURNS = (0.1, 0.2, 0.35)
 _MOST_LEGS = 3
 _MOST_NAMED = 4  # categories in a sentence
 _RARE = 0.01  # a band with a smaller share of the rows says how many it has
@@ -182,8 +183,11 @@ def _course(told: Sequence[str], figures: np.ndarray) -> str:
     """Tell a curve by its ends and its turns."""
     if not np.ptp(figures):
         return f"is {told[0]}, and the same for other numbers"
-    turns = _turns(figures)
-    if len(turns) > _MOST_LEGS + 1:
+    for share in _TURNS:
+        turns = _turns(figures, share * np.ptp(figures))
+        if len(turns) <= _MOST_LEGS + 1:
+            break
+    else:
         return f"goes up and down, between {told[figures.argmin()]} and {told[figures.argmax()]}"
     legs = []
     for start, end in pairwise(turns):
@@ -195,9 +199,8 @@ def _course(told: Sequence[str], figures: np.ndarray) -> str:
     return ", then ".join(legs)
 
 
-def _turns(figures: np.ndarray) -> list[int]:
+def _turns(figures: np.ndarray, least: float) -> list[int]:
     """Return a curve's ends, and the clear peaks and troughs between them."""
-    least = _TURN * np.ptp(figures)
     moved = np.maximum.accumulate(figures) - np.minimum.accumulate(figures) > least
     start = figures[: moved.argmax() + 1]
     turns = sorted([int(start.argmin()), int(start.argmax())])
