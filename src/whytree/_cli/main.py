@@ -24,6 +24,7 @@ from whytree._cli.frame import OUTPUT, Printing, command, print_exactly, say
 from whytree._errors import InputError
 from whytree._files import destination
 from whytree._methods.checks.options import CheckOptions
+from whytree._methods.effects.options import EffectsOptions
 from whytree._methods.segments.options import SegmentOptions
 from whytree._report.options import ReportOptions
 
@@ -59,7 +60,11 @@ _SEGMENT_FLAGS = flags_of(
 )
 _NOUN = "the segments"
 _PRINTING = Printing.flags(_NOUN, "Print them as Segments.from_dict reads them.")
-_MOST_SEGMENT_ROWS = 100_000
+_MOST_ROWS = 100_000
+
+# whytree effects
+_EFFECTS = "The effects"
+_EFFECTS_PRINTING = Printing.flags("the effects", "Print them as from_dict reads them.")
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
@@ -244,7 +249,7 @@ def segments(
         printing.show(found, _NOUN)
 
 
-def _row_numbers(inputs: "Inputs", errors: bool) -> list[int]:
+def _row_numbers(inputs: "Inputs", errors: bool = False) -> list[int]:
     """Choose the rows to use. A model's mistakes show only on rows that it was not trained on."""
     import numpy as np
 
@@ -252,11 +257,33 @@ def _row_numbers(inputs: "Inputs", errors: bool) -> list[int]:
     if errors and inputs.trained_on:
         numbers = np.setdiff1d(numbers, inputs.trained_on)
         say(f"Using the {len(numbers):,} rows that the forest was not trained on.")
-    if len(numbers) > _MOST_SEGMENT_ROWS:
-        say(f"Using a sample of {_MOST_SEGMENT_ROWS:,} of the {len(numbers):,} rows.")
+    if len(numbers) > _MOST_ROWS:
+        say(f"Using a sample of {_MOST_ROWS:,} of the {len(numbers):,} rows.")
         rng = np.random.default_rng(inputs.source.random_state)
-        numbers = np.sort(rng.choice(numbers, _MOST_SEGMENT_ROWS, replace=False))
+        numbers = np.sort(rng.choice(numbers, _MOST_ROWS, replace=False))
     return [*numbers.tolist()]
+
+
+@command
+def effects(
+    source: SourceFlags,
+    explaining: Explaining,
+    flags: Annotated[dict[str, Any], flags_of(EffectsOptions, {"by": _EFFECTS})],
+    printing: Annotated[Printing, _EFFECTS_PRINTING],
+    column: Annotated[
+        Names, flag(_EFFECTS, "Show one column or concept. Give it twice for a pair.", "NAME")
+    ] = None,
+) -> None:
+    """Say how the model works: what each column does, and which columns act together."""
+    from whytree._cli.inputs import load
+    from whytree._cli.values import python_options
+    from whytree._explainer import context_of
+
+    inputs = load(source)
+    explainer = inputs.explainer(explaining)
+    X, _ = inputs.read(_row_numbers(inputs))
+    found = explainer.effects(X, **python_options(EffectsOptions, flags, context_of(explainer)))
+    printing.show(found[tuple(column)] if column else found, "the effects")
 
 
 @command
@@ -270,7 +297,7 @@ def compile(
     say("Every method is compiled.")
 
 
-for _command in (demo, explain, report, check, segments, difference, concepts, compile):
+for _command in (demo, explain, report, check, effects, segments, difference, concepts, compile):
     app.command()(_command)
 
 

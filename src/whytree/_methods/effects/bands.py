@@ -118,7 +118,9 @@ def _gains(heights: np.ndarray, counts: np.ndarray) -> np.ndarray:
     return (sums**2).sum(axis=0) * (1 / below + 1 / (counts.sum() - below))
 
 
-def _range_labels(edges: tuple[float, ...], numbers: np.ndarray, ranges: np.ndarray, observed: Observed) -> list[str]:
+def _range_labels(
+    edges: tuple[float, ...], numbers: np.ndarray, ranges: np.ndarray, observed: Observed
+) -> list[str]:
     """Write ranges such as "under 25", "25 to 39" and "40 or more"."""
     whole = bool((numbers == np.round(numbers)).all()) and observed.whole
     bars = np.array(observed.edges)

@@ -153,7 +153,9 @@ class Effect(Result, format="effect"):
         ]
         notes: list[Note] = [Listing("By band:", lines), terms.key, *_proof_notes([self])]
         if self._curve is None:
-            notes.append(words.name(f"Rows are ranked by the effect of {words.series(self.columns)}."))
+            notes.append(
+                words.name(f"Rows are ranked by the effect of {words.series(self.columns)}.")
+            )
         return Panel(title=self._sentence(), notes=[*notes, *terms.notes])
 
     def _drawn(self, size: str = "") -> "Curve":

@@ -112,7 +112,9 @@ def shape(terms: Terms, bands: Sequence[Band], ranges: int) -> str:
     if ranges < 2:
         return f"{terms.noun} is {_named(told, bands, figures)}."
     course = f"{terms.noun} {_course(told, figures[:ranges])}."
-    apart = [told[i] for i in range(ranges, len(bands)) if bands[i].rows >= _NEGLIGIBLE * terms.rows]
+    apart = [
+        told[i] for i in range(ranges, len(bands)) if bands[i].rows >= _NEGLIGIBLE * terms.rows
+    ]
     return f"{course} It is {words.series(apart)}." if apart else course
 
 
@@ -134,9 +136,9 @@ def disagreement(bands: Sequence[Band], found: Disagreement | None) -> str:
     """Say that single rows go opposite ways, if enough of them do."""
     if found is None or min(found.rises, found.falls) < _MINORITY:
         return ""
+    step = _step(bands[found.start].label, bands[found.end].label)
     return (
-        f"The average hides opposite effects: "
-        f"{_step(bands[found.start].label, bands[found.end].label)}, {words.percent(found.rises)} of rows go up and "
+        f"The average hides opposite effects: {step}, {words.percent(found.rises)} of rows go up and "
         f"{words.percent(found.falls)} go down."
     )
 

@@ -1,0 +1,222 @@
+"""What effects say is true of the live model, and their bands, errors and storage."""
+
+import json
+import pickle
+import re
+from itertools import product
+
+import numpy as np
+import pandas as pd
+import pytest
+from lightgbm import LGBMClassifier, LGBMRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, OrdinalEncoder
+from sklearn.tree import DecisionTreeRegressor
+from typer.testing import CliRunner
+
+from whytree import Explainer
+from whytree._cli.main import app
+from whytree.exceptions import InputError, MisuseError
+from whytree.results import Effect, Effects, Interaction
+
+SMALL = {"n_estimators": 40, "num_leaves": 8, "verbose": -1, "n_jobs": 1}
+rng = np.random.default_rng(0)
+X = pd.DataFrame(
+    {
+        "age": rng.integers(18, 90, 900),
+        "income": rng.uniform(10_000, 90_000, 900),
+        "flag": rng.integers(0, 2, 900),
+        "side": rng.integers(0, 2, 900),
+    }
+)
+JOBS = pd.Categorical(rng.choice(["clerk", "nurse", "pilot"], 900))
+
+
+def exactly(y, table=X, **options):
+    return Explainer(DecisionTreeRegressor(random_state=0).fit(table, y), table, **options)
+
+
+@pytest.fixture(scope="module")
+def lender():
+    table = X.assign(job=JOBS, income=X.income.mask(X.index % 9 == 0))
+    risk = 2.0 * (X.age < 25) - table.income.fillna(0) / 30_000 + (JOBS == "pilot") * (1 + X.flag)
+    y = np.where(risk + np.random.default_rng(1).logistic(size=900) > 0, "refused", "approved")
+    model = LGBMClassifier(**SMALL, monotone_constraints=[0, -1, 0, 0, 0]).fit(table, y)
+    return model, table, Explainer(model, table).effects()
+
+
+@pytest.mark.parametrize(
+    ("heights", "told"),
+    [
+        ([10, 20, 30], "rises from 10 (under 25) to 30 (70 or more). Proved never to fall"),
+        ([30, 20, 10], "falls from 30 (under 25) to 10 (70 or more). Proved never to rise"),
+        ([30, 10, 20], "falls from 30 (under 25) to 10 (25 to 69), then rises to 20 (70 or more)."),
+    ],
+)
+def test_a_shape_is_told_with_its_steps(heights, told):
+    effects = exactly(np.take(heights, np.digitize(X.age, [25, 70]))).effects()
+    assert f"1. age: the prediction {told}" in str(effects)
+    assert ("Proved" in str(effects)) == ("Proved" in told)
+    assert effects["age"].to_frame()["mean"].tolist() == pytest.approx(heights)
+    assert effects.additive_share == pytest.approx(1)
+    assert effects.interactions.empty
+    assert effects["income"].direction is None  # it is level, and so goes both ways
+
+
+def test_a_bands_figures_are_the_models_means(lender):
+    model, table, effects = lender
+    bands = effects["job"].to_frame()
+    assert bands["rows"].to_dict() == table.job.value_counts().to_dict()
+    for job in JOBS.categories:
+        changed = table.assign(job=pd.Categorical([job] * 900, JOBS.categories))
+        mean = model.predict_proba(changed)[:, 1].mean()
+        assert bands["mean"][job] == pytest.approx(mean)
+        assert f'{mean:.0%} ("{job}")' in str(effects)
+    gap = model.predict_proba(table.assign(income=np.nan))[:, 1].mean()
+    assert f"It is {gap:.0%} (missing). Proved never to rise" in str(effects["income"])
+    assert "It leaves out missing values in income" in str(effects)
+
+
+def test_a_direction_holds_beyond_the_rows():
+    explainer = exactly(1.0 * (X.age > 40) - 2 * ((X.age > 60) & (X.flag == 1)))
+    effect = explainer.effects(X[X.flag == 0])["age"]
+    assert "rises from" in str(effect)
+    assert effect.direction is None
+
+
+def test_bands_keep_to_the_rows():
+    explainer = exactly(np.digitize(X.age, [25, 50, 70]) * 1.0)
+    bands = explainer.effects(X[X.age.between(40, 60)])["age"].to_frame()
+    assert bands["rows"].to_dict() == {
+        "40 to 49": X.age.between(40, 49).sum(),
+        "50 to 60": X.age.between(50, 60).sum(),
+    }
+
+
+def test_a_column_that_acts_only_in_a_pair_is_not_passed_over():
+    grid = pd.DataFrame(product(range(18, 90), (0, 1), (0, 1)), columns=["age", "flag", "side"])
+    opposite = np.where((grid.age >= 54) == (grid.flag == 1), 10.0, -10.0)
+    effects = exactly(opposite + 2 * grid.side, grid).effects()
+    assert effects.importance.index[2] == "side"
+    assert effects.additive_share < 0.05
+    assert effects["age"].to_frame().index.tolist() == ["under 54", "54 or more"]
+    assert "50% of rows go up and 50% go down" in str(effects["age"])
+    assert "mostly with others, above all flag" in str(effects["age"])
+    assert "from 11 to -9 where flag is 0, but from -9 to 11 where it is 1" in str(effects)
+
+
+def test_a_pairs_table_is_empty_where_no_rows_lie():
+    model = DecisionTreeRegressor().fit(X, (X.age >= 50) * (1.0 + 3 * X.flag))
+    rows = X[(X.age >= 50) | (X.flag == 0)]
+    effects = Explainer(model, X).effects(rows)
+    pair = effects["age", "flag"]
+
+    def mean(**values):
+        return model.predict(rows.assign(**values)).mean()
+
+    beyond = mean(age=60, flag=1) - mean(age=60) - mean(flag=1) + mean()
+    assert pair.to_frame().loc["50 or more", "1"] == pytest.approx(beyond)
+    assert np.isnan(pair.to_frame().loc["under 50", "1"])
+    assert pair.rows.to_numpy().tolist() == pd.crosstab(rows.age >= 50, rows.flag).values.tolist()
+    assert effects["flag", "age"].to_frame().equals(pair.to_frame().T)
+    assert "taking" not in str(pair)  # no comparison has rows in all four corners
+
+
+def test_a_log_link_gives_a_rating_table():
+    claims = np.where(X.age < 25, 2.0, 1.0) * np.where(X.flag, 1.5, 1.0)
+    model = LGBMRegressor(**SMALL, objective="gamma", learning_rate=0.5).fit(X, claims)
+    effect = Explainer(model, X).effects()["age"]
+    table = effect.to_frame()
+    assert table.relativity["under 25"] / table.relativity["25 or more"] == pytest.approx(2, 1e-3)
+    typical = np.exp(np.log(model.predict(X)).mean())
+    young = np.exp(np.log(model.predict(X.assign(age=20))).mean())
+    assert table.percent["under 25"] == pytest.approx(100 * (young / typical - 1), 1e-3)
+    assert f"falls from {young / typical - 1:+.0%} (under 25)" in str(effect)
+
+
+def with_product(table):
+    return table.assign(product=table.age * table.flag)
+
+
+def test_behind_a_step_the_raw_columns_are_estimated():
+    rows = X[:200]
+    model = make_pipeline(FunctionTransformer(with_product), DecisionTreeRegressor(random_state=0))
+    model.fit(rows, 5.0 * (rows.age * rows.flag > 50) + rows.side)
+    effects = Explainer(model, rows).effects()
+    assert set(effects) == set(X.columns)
+    expected = [model.predict(rows.assign(age=x)).mean() for x in (30, 70)]
+    assert effects["age"].at([30, 70]) == pytest.approx(expected - model.predict(rows).mean())
+    assert effects["age"].estimated
+    assert effects["age"].direction is None
+    assert effects.interactions.iloc[0, :2].tolist() == ["age", "flag"]
+    assert "are estimates" in str(effects)
+
+
+def test_a_concept_takes_in_its_columns_pairs():
+    concepts = {"person": ["age", "flag"]}
+    effects = exactly(10.0 * (X.age > 50) * X.flag, concepts=concepts).effects(by="concept")
+    assert effects.additive_share == pytest.approx(1)
+    assert effects["person"].to_frame()["mean"].tolist() == pytest.approx([0, 10])
+    with pytest.raises(MisuseError, match="several columns"):
+        effects["person"].at([1])
+
+
+def test_identifiers_never_appear():
+    table = pd.DataFrame({"who": [f"person-{i}" for i in range(200)], "job": JOBS[:200].tolist()})
+    model = make_pipeline(OrdinalEncoder(), DecisionTreeRegressor()).fit(table, X.age[:200])
+    explainer = Explainer(model, table)
+    for effects in (explainer.effects(), explainer.effects(table[:3])):
+        shown = [effects, effects["who"], effects["who", "job"], effects.to_dict()]
+        assert not re.search(r"person-\d", str(shown))
+        assert b"person-" not in pickle.dumps(effects)
+
+
+def test_errors_name_their_cause(lender):
+    model, table, effects = lender
+    with pytest.raises(InputError, match="no rows"):
+        Explainer(model, table).effects(table[:0])
+    with pytest.raises(InputError, match="no column 'agee'"):
+        effects["agee"]
+    with pytest.raises(InputError, match="two different"):
+        effects["age", "age"]
+    with pytest.raises(InputError, match="age"):
+        effects["age"].at(["old"])
+
+
+def test_a_stored_result_answers_as_the_original(lender):
+    effects = lender[2]
+    loaded = Effects.from_dict(json.loads(json.dumps(effects.to_dict(), allow_nan=False)))
+    for copy in (loaded, pickle.loads(pickle.dumps(effects))):
+        assert str(copy) == str(effects)
+        assert copy["income"].direction == "decreasing"
+        assert (copy["income"].at([3e4, None]) == effects["income"].at([3e4, None])).all()
+        assert (copy["job"].at(["pilot", "new"]) == effects["job"].at(["pilot", "new"])).all()
+        assert copy["job", "flag"].to_frame().equals(effects["job", "flag"].to_frame())
+    with pytest.raises(InputError, match="only its strongest pairs"):
+        pickle.loads(pickle.dumps(exactly(X.age * 1.0).effects()))["age", "flag"]
+
+
+def test_nothing_is_proved_once_the_model_has_changed():
+    model = DecisionTreeRegressor().fit(X, X.age > 50)
+    effects = Explainer(model, X).effects()
+    model.fit(X, X.age < 50)
+    assert effects["age"].direction is None
+
+
+def test_the_command(tmp_path):
+    model = LGBMRegressor(**SMALL).fit(X, (X.age > 50) * (1.0 + X.flag))
+    model.booster_.save_model(tmp_path / "model.txt")
+    X.to_csv(tmp_path / "rows.csv", index=False)
+    command = ["effects", str(tmp_path / "rows.csv"), "--model", str(tmp_path / "model.txt")]
+
+    def run(*flags):
+        return CliRunner().invoke(app, [*command, *flags])
+
+    effects = Explainer(model, X).effects()
+    assert run("--plot", str(tmp_path / "all.svg")).stdout.strip() == str(effects)
+    assert (tmp_path / "all.svg").exists()
+    one = Effect.from_dict(json.loads(run("--column", "age", "--json").stdout))
+    assert str(one) == str(effects["age"])
+    pair = json.loads(run("--column", "age", "--column", "flag", "--json").stdout)
+    assert Interaction.from_dict(pair) == effects["age", "flag"]
+    assert "no column 'agee'" in run("--column", "agee").stderr
