@@ -176,7 +176,8 @@ class Effect(Result, format="effect"):
     def _draw(self, ax: "Axes | None") -> "Axes":
         from whytree._methods.effects.plot import draw_curve
 
-        caption = _caption(self._sentence(), self._terms, _proof_notes([self]))
+        title = f"The effect of {self.name}"
+        caption = _caption(title, self._sentence(), self._terms, _proof_notes([self]))
         return draw_curve(caption, self._drawn(), "80% of single rows' effects", ax)
 
     def _fault(self) -> str | None:
@@ -257,7 +258,8 @@ class Interaction(Result, format="interaction"):
         table = self._table
         bands = (table.index.tolist(), table.columns.tolist())
         grid = HeatMap((self.first, self.second), bands, table.to_numpy(), self._counts)
-        return draw_heat_map(_caption(self._sentence(), self._terms), grid, ax)
+        title = f"What {self.first} and {self.second} do together"
+        return draw_heat_map(_caption(title, self._sentence(), self._terms), grid, ax)
 
     def _fault(self) -> str | None:
         return None if self._counts.shape == self._table.shape else "its rows do not fit its table"
@@ -388,18 +390,20 @@ class Effects(Result, format="effects"):
         ]
         weaker = len(self._importance) - len(curves)
         notes = [f"Not shown: {words.count(weaker, f'weaker {self._terms.by}')}."] * (weaker > 0)
-        return draw_curves(_caption(self._title, self._terms, notes), curves, ax)
+        title = f"What the strongest {self._terms.by}s do"
+        return draw_curves(_caption(title, self._title, self._terms, notes), curves, ax)
 
     def _fault(self) -> str | None:
         same = [name for name, _ in self._importance] == list(self._effects)
         return None if same else "its effects do not match its importance"
 
 
-def _caption(title: str, terms: Terms, notes: Iterable[str] = ()) -> "Caption":
+def _caption(title: str, lead: str, terms: Terms, notes: Iterable[str] = ()) -> "Caption":
     from whytree._render.frame import Caption
 
     ratio = terms.kind == "ratio"
-    return Caption(title, terms.answer if ratio else terms.score, [*notes, *terms.notes], ratio)
+    score = terms.answer if ratio else terms.score
+    return Caption(title, score, [*notes, *terms.notes], ratio, lead)
 
 
 def _proof_notes(effects: Iterable[Effect]) -> list[str]:
