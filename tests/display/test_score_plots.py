@@ -111,6 +111,15 @@ def test_a_heat_map_writes_the_cells_that_hold_rows_and_no_others():
     assert len(ax.patches) == 2
 
 
+def test_a_wide_heat_map_is_turned_and_then_cut():
+    bands = ([f"a{i}" for i in range(12)], [f"b{i}" for i in range(30)])
+    rows = np.outer(np.arange(1, 13), np.ones(30, int))
+    ax = draw_heat_map(Caption("", "price"), HeatMap(("a", "b"), bands, -1e4 * rows, rows), None)
+    assert_legible(ax)
+    assert "Not shown: 2 rarer values of a." in said(ax)
+    assert place_of(ax, "\N{MINUS SIGN}50,000")[0] == place_of(ax, "a4")[0]
+
+
 @pytest.mark.parametrize(("factor", "text"), [(1.25, "+25%"), (0.5, "\N{MINUS SIGN}50%")])
 def test_changes_of_a_logarithm_are_written_in_percent(factor, text):
     assert Caption("", "price", percent=True).change(np.log(factor)) == text

@@ -16,7 +16,7 @@ _MANY_UNIQUE = 20  # values that occur once, for a column to count as free text
 _FEWEST_ROWS = 10  # for it to count as free text because all its values differ
 
 _BINS = 40
-_SQUASHED = 0.25  # a column is skewed if its middle 80% of rows lie in less of its range
+_SQUASHED = 0.2  # a column is skewed if its middle 80% of rows fill no more of its range
 _FEW_VALUES = 6
 _ROWS_PER_VALUE = 20
 
@@ -113,7 +113,7 @@ def histogram_edges(numbers: np.ndarray) -> np.ndarray:
     whole = bool((distinct == np.round(distinct)).all())
     even = _even_edges(distinct[0], distinct[-1], whole)
     bars = np.searchsorted(even, np.quantile(numbers, [0.1, 0.9], method="nearest"))
-    squashed = bars[1] - bars[0] < _SQUASHED * _BINS
+    squashed = bars[1] - bars[0] <= _SQUASHED * _BINS
     one_each = whole and even[1] - even[0] == 1
     if len(distinct) < 3 or one_each or not squashed or np.abs(distinct).max() >= 2**52:
         return even

@@ -15,10 +15,9 @@ from whytree._render.axis import ValueAxis, round_numbers
 from whytree._render.sheet import LEADING, PAD, TITLE_LEADING, Sheet, fit, fit_notes, height, width
 
 WIDE = 560.0  # of a picture, in points
-TICKS = 44.0  # the room for the numbers beside a chart
 ROWS_KEY = "Grey bars show where the rows lie."
 _NAMES = 170.0  # the most room for the names of lanes
-_SLOT = 40.0  # the room for a value that has no place on the axis
+_SLOT = 44.0  # the room for a value that has no place on the axis
 _FACTORS = (0.01, 0.1, 0.25, 0.5, 1, 2, 4, 11, 101)
 _FEW = 12  # whole numbers, each of which gets a tick
 _BARS = 20.0  # the height of the rows' histogram
@@ -151,7 +150,10 @@ class Frame:
         apart: Sequence[tuple[str, int]],
         box: tuple[float, float, float, float],
     ) -> None:
-        self.left, self.top, wide, self.tall = box
+        left, self.top, wide, self.tall = box
+        ticks = max(width(text, style.TINY) for _, text in score.ticks()) + 4
+        wide -= ticks
+        self.left = left + ticks
         self.score = score
         self.axis = ValueAxis(rows.edges)
         self.slot = min(_SLOT, 0.5 * wide / max(len(apart), 1))
@@ -216,7 +218,7 @@ def draw_frame(
     tall = 230.0
     bottom = LEADING + tall + Frame.FOOT
     sheet = score.caption.sheet(ax, bottom + LEADING, [key, ROWS_KEY])
-    frame = Frame(sheet, score, rows, apart, (TICKS, LEADING, WIDE - TICKS, tall))
+    frame = Frame(sheet, score, rows, apart, (0, LEADING, WIDE, tall))
     sheet.text(0, -PAD / 2, fit(f"↑ raises the {score.caption.score}", WIDE, lines=1))
     label = frame.axis.named(fit(name, WIDE / 2, lines=1))
     sheet.text(frame.left + frame.wide / 2, bottom, label, ha="center")

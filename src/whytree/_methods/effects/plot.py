@@ -12,7 +12,6 @@ from whytree._render import style
 from whytree._render.axis import UNEVEN
 from whytree._render.frame import (
     ROWS_KEY,
-    TICKS,
     WIDE,
     Caption,
     Frame,
@@ -24,11 +23,13 @@ from whytree._render.sheet import LEADING, PAD, Sheet, fit, height, width
 
 _MOST_MARKS = 36
 _MOST_APART = 4  # marks beside a curve
-_ACROSS = 3
+_MOST_ACROSS = 10  # bands of a heat map
+_ACROSS = 3  # small charts
 _SMALL_TALL = 84.0  # lengths are in points
+_SMALL_BARS = 60.0
 _SMALL_MARKS = 8
 _LANE = 17.0
-_CELL = 30.0
+_CELL = 28.0
 _MEANING = "An effect is the mean change when every row is given that value."
 _SPREAD = style.tint(style.BLUE, 0.2)
 
@@ -89,16 +90,16 @@ def draw_curve(caption: Caption, curve: Curve, spread: str, ax: Axes | None) -> 
 
 
 def draw_curves(caption: Caption, curves: Sequence[Curve], ax: Axes | None) -> Axes:
-    """Draw some columns side by side, on one scale."""
+    """Draw some columns side by side."""
     levels = [_weightiest(curve, 1 if curve.rows.edges else _SMALL_MARKS) for curve in curves]
-    sizes = [level.effect for some in levels for level in some]
-    score = ScoreAxis(caption, np.concatenate([sizes, *(_steps(curve)[1] for curve in curves)]))
+    scores = _scales(caption, curves, levels)
     head = 2 * LEADING + PAD
     tall = head + _SMALL_TALL + Frame.FOOT + 2 * PAD
     wide = (WIDE + 2 * PAD) / _ACROSS
-    key = [_MEANING, f"Up, or to the right, raises the {caption.score}.", ROWS_KEY]
+    direction = f"Up, or to the right, raises the {caption.score}."
+    key = [_MEANING, direction, "Each chart has its own scale.", ROWS_KEY]
     sheet = caption.sheet(ax, tall * -(-len(curves) // _ACROSS) - 2 * PAD, key)
-    for number, (curve, some) in enumerate(zip(curves, levels, strict=True)):
+    for number, (curve, some, score) in enumerate(zip(curves, levels, scores, strict=True)):
         left = wide * (number % _ACROSS)
         top = tall * (number // _ACROSS)
         room = wide - 2 * PAD
@@ -107,7 +108,7 @@ def draw_curves(caption: Caption, curves: Sequence[Curve], ax: Axes | None) -> A
         remarks = [curve.size]
         if curve.rows.edges:
             apart = [(level.name, level.rows) for level in some]
-            box = (left + 0.7 * TICKS, top + head, room - 0.7 * TICKS, _SMALL_TALL)
+            box = (left, top + head, room, _SMALL_TALL)
             frame = Frame(sheet, score, curve.rows, apart, box)
             _draw_steps(sheet, frame, _steps(curve), some)
             remarks += [UNEVEN] * frame.axis.uneven
@@ -121,7 +122,8 @@ def draw_curves(caption: Caption, curves: Sequence[Curve], ax: Axes | None) -> A
 
 def draw_heat_map(caption: Caption, grid: HeatMap, ax: Axes | None) -> Axes:
     """Draw a cell for each pair of bands that holds rows, with its effect and their number."""
-    names = [fit(band, 130, style.SMALL, lines=2) for band in grid.bands[0]]
+    grid, left_out = _narrowed(grid)
+    names = [fit(band, 110, style.SMALL, lines=2) for band in grid.bands[0]]
     left = max(width(name, style.SMALL) for name in names) + PAD
     wide = min((WIDE - left) / len(grid.bands[1]), 90.0)
     headings = [fit(band, wide - 2, style.TINY, lines=3) for band in grid.bands[1]]
@@ -130,7 +132,7 @@ def draw_heat_map(caption: Caption, grid: HeatMap, ax: Axes | None) -> Axes:
         f"Each cell gives the change in the {caption.score} beyond the two separate effects, "
         "and under it the number of rows. A cell without rows is blank."
     )
-    sheet = caption.sheet(ax, top + _CELL * len(names), [key])
+    sheet = caption.sheet(ax, top + _CELL * len(names), [key, left_out])
     first, second = (fit(name, WIDE / 2 - PAD, bold=True, lines=1) for name in grid.names)
     sheet.text(0, 0, f"{first} ↓", fontweight="bold")
     sheet.text(max(left, width(first, bold=True) + 4 * PAD), 0, f"{second} →", fontweight="bold")
@@ -147,9 +149,33 @@ def draw_heat_map(caption: Caption, grid: HeatMap, ax: Axes | None) -> Axes:
         y = top + _CELL * row
         fill = style.tint(style.BLUE if effect > 0 else style.ORANGE, 0.6 * abs(effect) / strongest)
         sheet.box(x, y, wide, _CELL, fill, style.RULE)
-        sheet.text(x + wide / 2, y + 3, caption.change(effect, strongest), style.SMALL, ha="center")
-        sheet.text(x + wide / 2, y + 15, f"{grid.rows[row, column]:,}", 6.4, ha="center")
+        sheet.text(x + wide / 2, y + 2, caption.change(effect, strongest), style.SMALL, ha="center")
+        sheet.text(x + wide / 2, y + 14, f"{grid.rows[row, column]:,}", 6.4, ha="center")
     return sheet.ax
+
+
+def _scales(
+    caption: Caption, curves: Sequence[Curve], levels: Sequence[Sequence[Level]]
+) -> list[ScoreAxis]:
+    """Scale each chart, so that a strong column flattens no other, and a weak one looks weak."""
+    sizes = [
+        np.r_[0, _steps(curve)[1], [level.effect for level in some]]
+        for curve, some in zip(curves, levels, strict=True)
+    ]
+    usual = np.median([np.ptp(own) for own in sizes])
+    return [ScoreAxis(caption, own * max(usual / (np.ptp(own) or 1), 1)) for own in sizes]
+
+
+def _narrowed(grid: HeatMap) -> tuple[HeatMap, str]:
+    """Turn a wide grid upright. If it is still too wide, drop its rarest bands and say so."""
+    down, across = grid.rows.shape
+    if across > max(down, _MOST_ACROSS):
+        grid = HeatMap(grid.names[::-1], grid.bands[::-1], grid.effects.T, grid.rows.T)
+    kept = np.sort(np.argsort(-grid.rows.sum(axis=0), kind="stable")[:_MOST_ACROSS])
+    hidden = len(grid.bands[1]) - len(kept)
+    note = f"Not shown: {words.count(hidden, 'rarer value')} of {grid.names[1]}." if hidden else ""
+    bands = (grid.bands[0], [grid.bands[1][column] for column in kept])
+    return HeatMap(grid.names, bands, grid.effects[:, kept], grid.rows[:, kept]), note
 
 
 def _weightiest(curve: Curve, most: int) -> list[Level]:
@@ -201,11 +227,10 @@ def _draw_levels(score: ScoreAxis, levels: Sequence[Level], key: str, ax: Axes |
 def _draw_small_levels(
     sheet: Sheet, score: ScoreAxis, levels: Sequence[Level], left: float, top: float, room: float
 ) -> None:
-    """Draw bars as long as a curve's step of the same size is tall."""
-    largest = max(score.ends, key=abs)
+    largest = max(abs(level.effect) for level in levels)
     figures = [score.caption.change(level.effect, largest) for level in levels]
     right = left + room - max(width(figure, style.TINY) for figure in figures)
-    *ends, zero = _SMALL_TALL * score.place([*(level.effect for level in levels), 0])
+    *ends, zero = _SMALL_BARS * score.place([*(level.effect for level in levels), 0])
     start = right - max(*ends, zero)
     for number, (level, end, figure) in enumerate(zip(levels, ends, figures, strict=True)):
         y = top + LEADING * number
