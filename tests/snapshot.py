@@ -136,6 +136,7 @@ def calls(explainer, model, X, y, folder):
         "reason": partial(explainer.reason, row, **one),
         "reasons": partial(explainer.reasons, rows, **one),
         "reason by concept": lambda: by_concept().reason(row, by="concept", **one),
+        "contributions": partial(explainer.contributions, X[:60], **one, **label),
         "rule": partial(explainer.rule, row),
         "rules fast": partial(explainer.rules, rows, effort="fast"),
         "rule shortest": partial(explainer.rule, row, effort="shortest"),

@@ -27,6 +27,9 @@ from whytree._methods.checks.policy import Policy
 from whytree._methods.checks.verdict import CheckResults, PairVerdict, Verdict
 from whytree._methods.comparisons.options import CompareOptions
 from whytree._methods.comparisons.result import Comparison
+from whytree._methods.contributions.explain import contributions
+from whytree._methods.contributions.options import ContributionOptions, ScaleName
+from whytree._methods.contributions.result import Contributions
 from whytree._methods.counterfactuals.options import CounterfactualOptions
 from whytree._methods.counterfactuals.result import Counterfactual
 from whytree._methods.difference.options import DifferenceOptions
@@ -248,6 +251,58 @@ class Explainer(SameRelease):
         1       False       s5   3.8918
         """
         return self._explain_table(ReasonOptions.of(options), X, n_jobs, progress)
+
+    def contributions(
+        self,
+        X: Table,
+        *,
+        reference: "Table | None" = None,
+        by: By = "column",
+        scale: ScaleName = "score",
+        output: int | str | None = None,
+        label: Label | None = None,
+        survival_time: float | None = None,
+        n_jobs: int | None = None,
+        progress: bool = False,
+    ) -> Contributions:
+        """Give every column's contribution to every row's score: its interventional Shapley value.
+
+        All rows have one base and one sign, so the values can be averaged, ranked and plotted.
+
+        Parameters
+        ----------
+        X : DataFrame or 2-D array
+        reference : DataFrame or 2-D array, optional
+            The rows to compare with. By default, the whole background.
+        by : {"column", "concept"}, default "column"
+            What gets a value. A group of dummies is one column.
+        scale : {"score", "output"}, default "score"
+            What a row's values add up to, with the base: the model's additive score, such as the
+            log-odds, or its probability or number. Where those differ, "output" is approximate.
+        output : int or str, optional
+            The target to explain. A model with several needs it.
+        label : optional
+            The class towards which the values count. By default the second; more than two need it.
+        survival_time : float, optional
+            Explain a survival forest's probability of surviving this time instead of its risk.
+        n_jobs : int, optional
+            Threads; -1 for all cores. The values do not depend on it.
+        progress : bool, default False
+            Show a progress bar.
+
+        Returns
+        -------
+        Contributions
+
+        Examples
+        --------
+        >>> explainer.contributions(X).values.head(2).round(2)
+            age   bmi    bp    s5
+        0  0.01  0.13  0.02  0.16
+        1 -0.01 -0.08 -0.04 -0.18
+        """
+        options = ContributionOptions.among(locals())
+        return contributions(self._context, options, X, n_jobs, progress)
 
     def rule(
         self,

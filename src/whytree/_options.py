@@ -193,6 +193,7 @@ ToleranceOption = Annotated[
     Option("How far a numeric output may move; or one per target.", Typed.NUMBERS),
 ]
 OutputOption = Annotated[int | str | None, Option("The one target to explain.", Typed.OUTPUT)]
+ReferenceOption = Annotated[object, Option("A table of the rows to compare with.", Typed.TABLE)]
 LabelOption = Annotated[object, Option("The class whose probability is explained.", Typed.CLASS)]
 SurvivalTimeOption = Annotated[
     float | None, Option("Explain the probability of surviving this time.", Typed.NUMBER)

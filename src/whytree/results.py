@@ -5,6 +5,7 @@ from whytree._methods.checks.verdict import Check, CheckResults, PairVerdict, Ve
 from whytree._methods.comparisons.result import Comparison
 from whytree._methods.concept_tree.fidelity import Fidelity
 from whytree._methods.concept_tree.path import ConceptPath
+from whytree._methods.contributions.result import Contributions
 from whytree._methods.counterfactuals.result import Change, Counterfactual
 from whytree._methods.difference.result import Difference, Group
 from whytree._methods.effects.result import Effect, Effects, Interaction
@@ -27,6 +28,7 @@ __all__ = [
     "Comparison",
     "ConceptPath",
     "Condition",
+    "Contributions",
     "Counterfactual",
     "Difference",
     "Edit",

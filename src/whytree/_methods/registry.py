@@ -13,6 +13,7 @@ from whytree._methods.checks.options import (
     VerifyOptions,
 )
 from whytree._methods.comparisons.options import CompareOptions
+from whytree._methods.contributions.options import ContributionOptions
 from whytree._methods.counterfactuals.options import CounterfactualOptions
 from whytree._methods.difference.options import DifferenceOptions
 from whytree._methods.effects.options import EffectsOptions
@@ -56,6 +57,7 @@ METHODS = {
         [{}, {"effort": "fast"}, {"effort": "shortest"}, {"precision": 0.9}, {"max_conditions": 2}],
     ),
     "reason": Method(ReasonOptions, About.EACH_ROW, "reasons.explain:plan"),
+    "contributions": Method(ContributionOptions, About.EACH_ROW, "contributions.explain:plan", []),
     "counterfactual": Method(CounterfactualOptions, About.EACH_ROW, "counterfactuals.explain:plan"),
     "lionforests": Method(LionForestsOptions, About.EACH_ROW, "lionforests.explain:plan"),
     "label_rules": Method(LabelRulesOptions, About.MODEL, "lionforests.explain:label_rules", []),

@@ -22,6 +22,11 @@ from whytree._proofs.written import named_quantities
 from whytree._statements.claims import Promise
 from whytree._types import Table
 
+_BLOCK_ROWS = 1024
+_BLOCK_NODES = 2 * 10**8  # rows times nodes: about a second's work
+_DEEP_NODES = 1000  # per tree. Such trees are likely to be walked for each row, which is slow
+_DEEP_BLOCK_ROWS = 8
+
 
 class Players(NamedTuple):
     """The columns, or the concepts, that share a score."""
@@ -157,30 +162,51 @@ class Game:
     @property
     def notes(self) -> tuple[str, ...]:
         """Sentences on where the score, or the players, are not quite what a reader would think."""
-        notes = []
-        if not self.scale.additive:
-            notes.append(
-                "The model joins several ensembles. This is about their weighted sum, which its "
-                "answer follows only roughly."
-            )
-        if derivations := self.ensemble.derivations:
-            notes.append(
-                "A column that is computed from others counts on its own, and its share is not "
-                "passed on to them."
-            )
-            notes += map(words.name, derivations)
-        return tuple(notes)
+        if self.scale.additive:
+            return self.derived_notes
+        joined = (
+            "The model joins several ensembles. This is about their weighted sum, which its "
+            "answer follows only roughly."
+        )
+        return (joined, *self.derived_notes)
+
+    @property
+    def derived_notes(self) -> tuple[str, ...]:
+        """Those of `notes` that are about the players."""
+        if not self.ensemble.derivations:
+            return ()
+        alone = (
+            "A column that is computed from others counts on its own, and its share is not "
+            "passed on to them."
+        )
+        return (alone, *map(words.name, self.ensemble.derivations))
+
+    @property
+    def room(self) -> int:
+        """For a baseline that an explainer keeps. It keeps one for each class, so many share."""
+        sides = sum(max(len(output.classes), 1) for output in self.ensemble.outputs)
+        return min(ROOM, 4 * ROOM // sides)
 
     def sums(self, points: np.ndarray) -> np.ndarray:
         """Return rows' summed leaves, which `scale.of` and `quantity.values` take."""
         return sums_of(self.ensemble.trees, points)
 
-    def against(self, reference: np.ndarray, room: int = ROOM) -> Baseline:
+    def against(
+        self, reference: np.ndarray, room: int = ROOM, player_of: np.ndarray | None = None
+    ) -> Baseline:
         """Prepare to compare rows with a reference, which is given by its cells."""
-        weights = self.scale.weights
-        shapley = Shapley.of(self.ensemble.trees, weights, reference, self.players.of_column, room)
+        player_of = self.players.of_column if player_of is None else player_of
+        shapley = Shapley.of(self.ensemble.trees, self.scale.weights, reference, player_of, room)
         sums = self.sums(reference[shapley.rows])
         return Baseline(shapley, len(reference), sums, float(self.scale.of(sums).mean()))
+
+
+def block_rows(ensemble: Ensemble) -> int:
+    """Return how many rows' Shapley values to work out at a time."""
+    trees = ensemble.trees
+    if len(trees.nodes) > _DEEP_NODES * len(trees.roots):
+        return _DEEP_BLOCK_ROWS
+    return min(1 + _BLOCK_NODES // len(trees.nodes), _BLOCK_ROWS)
 
 
 def read_reference(context: Context, table: Table) -> ParsedRows:

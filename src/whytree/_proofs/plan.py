@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+import pandas as pd
+
 from whytree._errors import InputError
 from whytree._models.context import Context, ParsedRow
 from whytree._models.rows import ParsedRows, read_row, read_table, row_error
@@ -62,7 +64,15 @@ def explain_row(context: Context, plan: Plan[R], row: Row) -> R:
 def explain_table(
     context: Context, plan: Plan[R], table: Table, n_jobs: int | None = None, progress: bool = False
 ) -> Batch[R]:
-    """Explain every row of a user's table, on threads. The kernels release the GIL."""
+    """Explain every row of a user's table."""
+    done, _, index = explain_blocks(context, plan, table, n_jobs, progress)
+    return Batch(Joined(done), index, plan.columns)
+
+
+def explain_blocks(
+    context: Context, plan: Plan[R], table: Table, n_jobs: int | None, progress: bool
+) -> tuple[list[Block[R]], ParsedRows, pd.Index]:
+    """Return a table's results, its rows and their labels. The kernels release the GIL."""
     threads = thread_count(n_jobs)
     rows, index = read_table(context, table, plan.probabilities)
     done: list[Block[R]] = []
@@ -76,7 +86,7 @@ def explain_table(
                 done.append(found)
                 count += len(found)
                 advance(len(found))
-    return Batch(Joined(done), index, plan.columns)
+    return done, rows, index
 
 
 def _blocks(rows: ParsedRows, size: int) -> Iterator[ParsedRows]:

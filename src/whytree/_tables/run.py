@@ -41,7 +41,7 @@ class Run:
         table = self.reader.table
         own = [*self.job.schema(), pa.field("version", pa.int64())]
         ids = [pa.field(table.header[i].strip(), table.types[i]) for i in self.ids]
-        taken = {"row", *(field.name for field in own)}
+        taken = {"row", *(folded(field.name) for field in own)}
         for field in ids:
             if folded(field.name) in taken:
                 raise InputError(f"The output has a column {field.name!r}, so --id cannot add it.")

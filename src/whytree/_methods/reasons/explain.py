@@ -24,6 +24,7 @@ from whytree._models.goals import ModelClaim, clear
 from whytree._models.outputs import ClassOutput
 from whytree._models.rows import ParsedRows
 from whytree._models.scale import shown_probability
+from whytree._proofs.contributions import block_rows
 from whytree._proofs.plan import Plan
 from whytree._proofs.questions import Answer, Question, answer_for, claims_for
 from whytree._results.base import Block
@@ -39,7 +40,7 @@ def plan(context: Context, options: ReasonOptions) -> Plan[Reason]:
         partial(Reasons, request),
         table_columns(n_factors),
         request.question.possible_answers,
-        request.block_rows,
+        block_rows(request.question.ensemble),
         probabilities=bool(request.output.probabilities),
     )
 

@@ -10,6 +10,7 @@ from whytree._options import (
     Option,
     Options,
     OutputOption,
+    ReferenceOption,
     SurvivalTimeOption,
     ToleranceOption,
     Typed,
@@ -34,7 +35,7 @@ class ReasonOptions(Options):
     max_factors: Annotated[int, Option("The most factors to name.", Typed.COUNT, at_least_one)] = (
         MAX_FACTORS
     )
-    reference: Annotated[object, Option("A table of the rows to compare with.", Typed.TABLE)] = None
+    reference: ReferenceOption = None
     noun: Annotated[str, Option("What to call the rows, as in applicants.", check=_noun)] = "rows"
     by: ByOption = "column"
     tolerance: ToleranceOption = None

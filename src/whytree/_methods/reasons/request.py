@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from whytree._columns.tables import is_missing, plain
-from whytree._engine.shapley import ROOM
 from whytree._errors import InputError, listing
 from whytree._methods.reasons.options import ReasonOptions
 from whytree._methods.reasons.result import Peers
@@ -23,10 +22,6 @@ from whytree._proofs.questions import Question, default_tolerance, find_label
 from whytree._types import Label
 
 _LOOSER = (2, 4)  # times the default tolerance
-_BLOCK_ROWS = 1024
-_BLOCK_NODES = 2 * 10**8  # rows times nodes: about a second's work
-_DEEP_NODES = 1000  # per tree. Such trees are likely to be walked for each row, which is slow
-_DEEP_BLOCK_ROWS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,12 +95,9 @@ class Contrast:
         """Prepare to compare with some rows."""
         output = game.output
         scale = game.scale
-        # An explainer keeps a contrast for each class, so many classes share the room.
-        sides = sum(max(len(each.classes), 1) for each in game.ensemble.outputs)
-        room = min(ROOM, 4 * ROOM // sides)
-        baseline = by_column = game.against(rows.points, room)
+        baseline = by_column = game.against(rows.points, game.room)
         if game.by == "concept":
-            by_column = replace(game, by="column").against(rows.points, room)
+            by_column = replace(game, by="column").against(rows.points, game.room)
         prediction = None
         if isinstance(output, ClassOutput):
             if output.probabilities:
@@ -158,14 +150,6 @@ class ReasonRequest:
         if self.given is not None:
             return "given"
         return "other answers" if isinstance(self.output, ClassOutput) else "background"
-
-    @property
-    def block_rows(self) -> int:
-        """How many rows to explain at a time."""
-        trees = self.question.ensemble.trees
-        if len(trees.nodes) > _DEEP_NODES * len(trees.roots):
-            return _DEEP_BLOCK_ROWS
-        return min(1 + _BLOCK_NODES // len(trees.nodes), _BLOCK_ROWS)
 
     def side_of(self, prediction: Label) -> int:
         """Return the place of the class that a row's factors speak for, or 0 for a number."""

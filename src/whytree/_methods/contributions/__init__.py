@@ -1,0 +1,1 @@
+"""Every column's Shapley value for every row of a table."""

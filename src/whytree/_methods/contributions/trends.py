@@ -1,0 +1,79 @@
+"""At which values of a column a player's contributions are highest and lowest."""
+
+import math
+from collections.abc import Mapping
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from whytree import _words as words
+from whytree._columns.observed import WITHHELD
+
+_QUANTILES = (0.1, 0.3, 0.5, 0.7, 0.9)
+_FEWEST_ROWS = 5  # in a group that is named, so that it points to no one
+_LEAST_SHARE = 0.01  # of the rows, likewise
+_LEAST_FIT = 0.25  # the share of the contributions' variance that the groups must explain
+
+
+class Trend(NamedTuple):
+    """Two groups of rows by their values in a column, each with its mean contribution."""
+
+    column: str
+    highest: tuple[str, float]
+    lowest: tuple[str, float]
+
+
+def trend_of(contributions: np.ndarray, columns: Mapping[str, np.ndarray]) -> Trend | None:
+    """Return the trend in whichever of a player's columns tells most, if any tells enough."""
+    centred = contributions - contributions.mean()
+    best = _LEAST_FIT * float(centred @ centred)
+    trend = None
+    for column, values in columns.items():
+        codes, names = _groups(values)
+        rows = np.bincount(codes, minlength=len(names))
+        large = np.flatnonzero(rows >= max(_FEWEST_ROWS, _LEAST_SHARE * len(codes)))
+        named = [group for group in large if names[group] != words.value(WITHHELD)]
+        if len(named) < 2:
+            continue
+        means = np.bincount(codes, contributions)[named] / rows[named]
+        explained = float(rows[named] @ (means - contributions.mean()) ** 2)
+        if explained > best and np.ptp(means) > 0:
+            best = explained
+            ends = [(names[named[at]], float(means[at])) for at in (means.argmax(), means.argmin())]
+            trend = Trend(column, *ends)
+    return trend
+
+
+def _groups(values: np.ndarray) -> tuple[np.ndarray, list[str]]:
+    """Return each row's group, and the groups' names. The last holds the gaps."""
+    gaps = pd.isna(values)
+    if values.dtype.kind == "f" and np.isfinite(values).any():
+        cuts = _cuts(values[np.isfinite(values)])
+        codes = cuts.searchsorted(values)
+        edges = pairwise([-math.inf, *cuts.tolist(), math.inf])
+        names = [_band(values[~gaps & (codes == i)], *ends) for i, ends in enumerate(edges)]
+    else:
+        codes, distinct = pd.factorize(values)
+        names = [*map(words.value, distinct.tolist())]
+    return np.where(gaps, len(names), codes), [*names, "missing"]
+
+
+def _cuts(numbers: np.ndarray) -> np.ndarray:
+    """Return some quantiles, as short as the distances between them allow."""
+    cuts = np.unique(np.quantile(numbers, _QUANTILES, method="lower"))
+    if len(cuts) == 1:
+        return cuts
+    distances = np.diff(cuts)
+    nearest = np.minimum([*distances, math.inf], [math.inf, *distances])
+    digits = -np.floor(np.log10(nearest) - math.log10(2))
+    return np.unique([round(cut, int(n)) for cut, n in zip(cuts.tolist(), digits, strict=True)])
+
+
+def _band(held: np.ndarray, above: float, up_to: float) -> str:
+    if len(held) and held.min() == held.max():
+        return words.rounded(float(held[0]), 6)
+    limits = [f"above {words.number(above)}"] if above > -math.inf else []
+    limits += [f"at most {words.number(up_to)}"] if up_to < math.inf else []
+    return " and ".join(limits)
