@@ -9,10 +9,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from lightgbm import LGBMClassifier, LGBMRegressor
+from sklearn.decomposition import PCA
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OrdinalEncoder
-from sklearn.tree import DecisionTreeRegressor
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from typer.testing import CliRunner
+from xgboost import XGBRegressor
 
 from whytree import Explainer
 from whytree._cli.main import app
@@ -73,8 +75,10 @@ def test_a_bands_figures_are_the_models_means(lender):
         assert bands["mean"][job] == pytest.approx(mean)
         assert f'{mean:.0%} ("{job}")' in str(effects)
     gap = model.predict_proba(table.assign(income=np.nan))[:, 1].mean()
-    assert f"It is {gap:.0%} (missing). Proved never to rise" in str(effects["income"])
-    assert "It leaves out missing values in income" in str(effects)
+    assert f"It is {gap:.0%} when the value is missing. Proved never to rise" in str(
+        effects["income"]
+    )
+    assert "missing values and unknown categories have no order" in str(effects)
 
 
 def test_a_direction_holds_beyond_the_rows():
@@ -150,6 +154,20 @@ def test_behind_a_step_the_raw_columns_are_estimated():
     assert effects["age"].direction is None
     assert effects.interactions.iloc[0, :2].tolist() == ["age", "flag"]
     assert "are estimates" in str(effects)
+
+
+def test_an_estimated_probability_stays_one():
+    model = make_pipeline(PCA(1), DecisionTreeClassifier()).fit(X, X.income > 50_000)
+    means = Explainer(model, X).effects()["income"].to_frame()["mean"]
+    assert (means.min(), means.max()) == pytest.approx((0, 1))
+
+
+def test_a_code_is_named_apart():
+    table = X.assign(age=X.age.mask(X.side == 1, -999)).drop(columns="side")
+    y = np.where(table.age == -999, 50, np.where(table.age < 40, 10, 20))
+    model = XGBRegressor(n_estimators=30, missing=-999, n_jobs=1).fit(table, y)
+    told = str(Explainer(model, table).effects()["age"])
+    assert "from 10 (under 40) to 20 (40 or more). It is 50 when the value is -999." in told
 
 
 def test_a_concept_takes_in_its_columns_pairs():

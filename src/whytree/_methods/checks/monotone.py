@@ -242,6 +242,9 @@ class _BriefSearch(MonotoneSearch):
         prover = PairProver(Twin(self.scope.region, self.columns), self.claim, self.scope.deadline)
         return replace(blank, status=prover.run([*self._parts()], _BRIEF_BUDGET))
 
+    def _left_out(self) -> list[str]:
+        return []  # the caller says it once, for all columns
+
 
 def _steps(allowed: ColumnRegion) -> list[Stretch]:
     """Put a column's allowed values in rising order."""

@@ -116,6 +116,8 @@ def _terms(study: Study, given_rows: int) -> Terms:
         )
     if (used := len(study.dependence.rows)) < given_rows:
         notes.append(f"A sample of {used:,} of the {given_rows:,} rows stands in for them.")
+    if any(study.column_of(name) is None for name in study.names):
+        notes.append("A concept's ranks order the rows by its effect, the lowest first.")
     if study.tied:
         names = [*map(words.name, study.tied)]
         listed = words.series(names) if len(names) <= 5 else f"{len(names)} of them"
@@ -126,14 +128,14 @@ def _terms(study: Study, given_rows: int) -> Terms:
         )
     if study.rejected:
         notes.append("Where a step refuses a changed row, that row counts as unchanged.")
-    kind = "share" if game.quantity.is_share else "ratio" if game.scale.multiplies else "number"
+    ratio = game.scale.multiplies and not game.quantity.is_share
     return Terms(
         score=game.score_name,
         answer=game.answer_name or game.score_name,
-        kind=kind,
+        kind="ratio" if ratio else "share" if game.quantity.is_share else "number",
         by=game.by,
         rows=len(study.rows),
-        sampled=None if game.score_is_answer or kind == "ratio" else len(study.sample),
+        sampled=None if (game.score_is_answer or ratio) and not study.tied else len(study.sample),
         base=float(study.dependence.mean),
         notes=tuple(notes),
     )
@@ -146,7 +148,8 @@ def _effect(study: Study, terms: Terms, name: str, sweep: Sweep) -> Effect:
     np.add.at(weights, (sweep.places, banding.of_row), 1 / counts[banding.of_row])
     answers = sweep.answers @ weights  # (sample, bands)
     effects = np.bincount(banding.of_row, study.separate(name)) / counts
-    means = terms.base + effects if study.game.score_is_answer else answers.mean(axis=0)
+    exact = study.game.score_is_answer and not study.tied
+    means = terms.base + effects if exact else answers.mean(axis=0)
     offsets = sweep.scores - sweep.scores.mean(axis=0)  # how each row differs from the mean curve
     offsets -= np.average(offsets, axis=1, weights=np.bincount(sweep.places), keepdims=True)
     lows, highs = effects + np.quantile(offsets @ weights, _SPREAD, axis=0)
@@ -276,4 +279,5 @@ def _contrast(
     figures = (np.exp(scores - terms.base) if terms.kind == "ratio" else means).tolist()
     start, end = (study.bands(first).labels[band] for band in steps)
     here, there = (study.bands(second).labels[band] for band in cases)
-    return Contrast(first, start, end, second, ((here, *figures[:2]), (there, *figures[2:])))
+    examples = ((here, figures[0], figures[1]), (there, figures[2], figures[3]))
+    return Contrast(first, start, end, second, examples)

@@ -153,9 +153,7 @@ class Effect(Result, format="effect"):
         ]
         notes: list[Note] = [Listing("By band:", lines), terms.key, *_proof_notes([self])]
         if self._curve is None:
-            notes.append(
-                words.name(f"Rows are ranked by the effect of {words.series(self.columns)}.")
-            )
+            notes.append(words.name(f"Its columns are {words.series(self.columns)}."))
         return Panel(title=self._sentence(), notes=[*notes, *terms.notes])
 
     def _drawn(self, size: str = "") -> "Curve":
@@ -165,7 +163,8 @@ class Effect(Result, format="effect"):
         ranges = max(len(self._edges) - 1, 0)
         if cells is None or cells.spread is None or not ranges:
             levels = [Level(b.name, b.rows, b.effect, b.low, b.high) for b in self._bands]
-            return Curve(self.name, size, NO_BACKGROUND, *np.empty((4, 0)), levels)
+            none = np.empty(0)
+            return Curve(self.name, size, NO_BACKGROUND, none, none, none, none, levels)
         levels = [Level(b.name, b.rows, b.effect, b.low, b.high) for b in self._bands[ranges:]]
         effects = cells.effects[: cells.spread.shape[1]]
         lows, highs = effects + cells.spread
@@ -250,7 +249,9 @@ class Interaction(Result, format="interaction"):
             f"Beyond their separate effects, in {unit}, by {words.name(self.first)} "
             f"(and {words.name(self.second)}):"
         )
-        return Panel(title=self._sentence(), notes=[Listing(lead, lines), *terms.notes])
+        example = ["The example is an estimate."] if self._contrast else []
+        notes: list[Note] = [*example, Listing(lead, lines), *terms.notes]
+        return Panel(title=self._sentence(), notes=notes)
 
     def _draw(self, ax: "Axes | None") -> "Axes":
         from whytree._methods.effects.plot import HeatMap, draw_heat_map
@@ -367,7 +368,7 @@ class Effects(Result, format="effects"):
         strong = [(a, b) for a, b, size in self._strengths if size >= _TELLING * self._spread]
         if strong:
             pairs = [self[pair]._sentence() for pair in strong[:_MOST_PAIRS]]
-            notes.append(Listing("These act together most:", pairs))
+            notes.append(Listing("These act together most, with an estimated example:", pairs))
         else:
             notes.append("No single pair adds much to that.")
         notes += [terms.key, *_proof_notes(told), *terms.notes]
@@ -412,5 +413,8 @@ def _proof_notes(effects: Iterable[Effect]) -> list[str]:
     if not proved:
         return []
     caveats = dict.fromkeys(caveat for effect in proved for caveat in effect._caveats)
-    claim = "A proof holds for every input, while its other columns stay the same."
+    claim = (
+        "A proof holds for every input, as that column alone moves. Its missing values and "
+        "unknown categories have no order, and do not count."
+    )
     return [words.name(" ".join([claim, *caveats]))]

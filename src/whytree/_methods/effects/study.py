@@ -21,8 +21,7 @@ from whytree._proofs.contributions import Game
 SCORED_ROWS = 2000  # on which pairs and the additive share are measured
 
 _CURVES = 1000  # rows whose own curves are followed
-_CURVES_THROUGH_STEPS = 200
-_CURVES_FOR_BANDS = 200
+_FEW_CURVES = 200  # where they are costly
 _NUMBERS_AT_ONCE = 10**7
 _CONCEPT_ROWS = 20_000
 _TABLE_ROWS = 20_000  # beyond these, a pair's table is averaged over some rows of each cell
@@ -55,11 +54,13 @@ class Study:
         self.tied = [name for name, own in self.members.items() if ensemble.tied_columns & {*own}]
         concepts = {name for name, own in self.members.items() if len(own) > 1}
         if concepts:
-            most = _CONCEPT_ROWS if concepts.isdisjoint(self.tied) else _CURVES_THROUGH_STEPS
+            most = _CONCEPT_ROWS if concepts.isdisjoint(self.tied) else _FEW_CURVES
             rows = rows.take(sample_rows(len(rows), most))
         self.rows = rows
         self.scored = sample_rows(len(rows), SCORED_ROWS)
-        self.sample = sample_rows(len(rows), _CURVES_THROUGH_STEPS if self.tied else _CURVES)
+        numbers = max(column.size for column in ensemble.columns) * len(game.scale.weights)
+        curves = np.clip(_NUMBERS_AT_ONCE // numbers, _FEW_CURVES, _CURVES)
+        self.sample = sample_rows(len(rows), _FEW_CURVES if self.tied else int(curves))
         self.rejected = False  # whether a step has refused a changed row
         player_of = np.full(len(ensemble.columns), len(self.names))  # the derived ones play apart
         for player, own in enumerate(self.members.values()):
@@ -132,9 +133,7 @@ class Study:
             middles = order[np.cumsum(counts) - (counts + 1) // 2]
             sums = self.changed({name: middles[:, None]})
         else:
-            most = max(_NUMBERS_AT_ONCE // (column.size * self.sums.shape[1]), _CURVES_FOR_BANDS)
-            points = self.rows.points[self.sample[sample_rows(len(self.sample), most)]]
-            moved = sums_after_moves(self.ensemble.trees, points, [i])
+            moved = sums_after_moves(self.ensemble.trees, self.rows.points[self.sample], [i])
             sums = np.concatenate(moved.swapaxes(0, 1)[held])
         scores = self.game.scale.of(sums).reshape(len(held), -1).T
         found = Sweep(places, scores, self.answers(sums).reshape(len(held), -1).T)
@@ -225,7 +224,7 @@ class Study:
 
     def _cut(self, name: str, sweep: Sweep) -> Banding:
         told = sweep.scores if self.game.scale.multiplies else sweep.answers
-        curves = told[sample_rows(len(told), _CURVES_FOR_BANDS)]
+        curves = told[sample_rows(len(told), _FEW_CURVES)]
         i = self.column_of(name)
         if i is None:
             return concept_bands(self.separate(name), sweep.places, curves)
@@ -258,5 +257,5 @@ def _coarse(column: Column, values: np.ndarray) -> Column:
         common = pd.Series(values, dtype=object).value_counts().index[:_MOST_TRIED]
         return replace(plain, levels=tuple(common), unseen=(None,))
     distinct, counts = np.unique(values[np.isfinite(values)], return_counts=True)
-    ends = np.flatnonzero(np.diff(quantile_bins(counts))) if len(counts) else []
+    ends = np.flatnonzero(np.diff(quantile_bins(counts)))
     return replace(plain, uppers=np.append(distinct[ends], np.inf))

@@ -113,7 +113,9 @@ def shape(terms: Terms, bands: Sequence[Band], ranges: int) -> str:
         return f"{terms.noun} is {_named(told, bands, figures)}."
     course = f"{terms.noun} {_course(told, figures[:ranges])}."
     apart = [
-        told[i] for i in range(ranges, len(bands)) if bands[i].rows >= _NEGLIGIBLE * terms.rows
+        f"{write(terms.figure(band))} when the value is {_place(terms, band)}"
+        for band in bands[ranges:]
+        if band.rows >= _NEGLIGIBLE * terms.rows
     ]
     return f"{course} It is {words.series(apart)}." if apart else course
 
@@ -138,8 +140,8 @@ def disagreement(bands: Sequence[Band], found: Disagreement | None) -> str:
         return ""
     step = _step(bands[found.start].label, bands[found.end].label)
     return (
-        f"The average hides opposite effects: {step}, {words.percent(found.rises)} of rows go up and "
-        f"{words.percent(found.falls)} go down."
+        f"The average hides opposite effects: {step}, {words.percent(found.rises)} of rows go up "
+        f"and {words.percent(found.falls)} go down."
     )
 
 
@@ -190,7 +192,9 @@ def _course(told: Sequence[str], figures: np.ndarray) -> str:
         if len(turns) <= _MOST_LEGS + 1:
             break
     else:
-        return f"goes up and down, between {told[figures.argmin()]} and {told[figures.argmax()]}"
+        lowest = told[int(figures.argmin())]
+        highest = told[int(figures.argmax())]
+        return f"goes up and down, between {lowest} and {highest}"
     legs = []
     for start, end in pairwise(turns):
         steps = np.diff(figures[start : end + 1])
