@@ -21,7 +21,7 @@ from whytree._engine.jit import count_bits, index, inline, int64, kernel, step
 from whytree._engine.records import by_address
 
 COUNT_WORK = 2 * 10**11  # counts times rows: a few seconds
-PAIR_WORK = 5 * 10**8  # players on all paths times points: under a second
+PAIR_WORK = 4 * 10**9  # players on all paths times points: likewise
 ROOM = 2**23  # words in the sets of rows, and numbers in the pairs' values
 _LEAST_SAMPLE = 512
 _WORK_PER_CALL = 2**25  # nodes times rows, so that Ctrl-C is heard
