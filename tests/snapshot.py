@@ -128,6 +128,10 @@ def calls(explainer, model, X, y, folder):
         tree = whytree.ConceptTree(model, concepts=concepts, random_state=0).fit(X)
         return [tree.tree_, tree.explain(row), tree.fidelity_report(X)]
 
+    def effects():
+        found = explainer.effects(**one, **label)
+        return [found, found["age"], found["age", "income"]]
+
     def report():
         return explainer.report(X[:25], folder / "report.html", y=y[:25]).read_text()
 
@@ -153,6 +157,7 @@ def calls(explainer, model, X, y, folder):
         "check": partial(explainer.check, {"check": policy}),
         "compare": lambda: explainer.compare(retrained(model, X, y), X, **one),
         "difference": partial(explainer.difference, X[X.age < 40], X[X.age >= 40], **one, **label),
+        "effects": effects,
         "segments": partial(explainer.segments, X, **aim),
         "segments of mistakes": partial(explainer.segments, X, errors=True, y=y, **one),
         "lionforests": partial(explainer.lionforests_rule, row),

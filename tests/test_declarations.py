@@ -13,6 +13,7 @@ from whytree._cli.main import app
 from whytree._methods.checks.options import CheckOptions
 from whytree._methods.concept_tree.options import GrowthOptions
 from whytree._methods.difference.options import DifferenceOptions
+from whytree._methods.effects.options import EffectsOptions
 from whytree._methods.registry import METHODS, ROW_METHODS
 from whytree._methods.segments.options import SegmentOptions
 from whytree._options import Typed
@@ -58,6 +59,7 @@ def test_an_entry_takes_its_own_options(name):
     ("command", "kind"),
     [
         *(("explain", kind) for kind in ROW_METHODS.values()),
+        ("effects", EffectsOptions),
         ("segments", SegmentOptions),
         ("difference", DifferenceOptions),
         ("report", ReportOptions),

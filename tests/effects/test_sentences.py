@@ -167,7 +167,7 @@ def test_a_code_is_named_apart():
     y = np.where(table.age == -999, 50, np.where(table.age < 40, 10, 20))
     model = XGBRegressor(n_estimators=30, missing=-999, n_jobs=1).fit(table, y)
     told = str(Explainer(model, table).effects()["age"])
-    assert "from 10 (under 40) to 20 (40 or more). It is 50 when the value is -999." in told
+    assert "from 10 (18 to 39) to 20 (40 or more). It is 50 when the value is -999." in told
 
 
 def test_a_concept_takes_in_its_columns_pairs():

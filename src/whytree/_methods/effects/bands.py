@@ -37,8 +37,7 @@ def number_bands(
     column: Column, observed: Observed, values: np.ndarray, places: np.ndarray, curves: np.ndarray
 ) -> Banding:
     """Return ranges, and then codes and missing values. See `_cut` for `places` and `curves`."""
-    codes = np.setdiff1d(column.levels, observed.distinct)
-    ordinary = np.isfinite(values) & ~np.isin(values, codes)
+    ordinary = np.isfinite(values) & ~np.isin(values, _codes(column, observed))
     apart = category_bands(column, observed, values[~ordinary])
     if not ordinary.any():
         return apart
@@ -50,6 +49,17 @@ def number_bands(
     of_row[ordinary] = ranges
     of_row[~ordinary] = len(labels) + apart.of_row
     return Banding([*labels, *apart.labels], [*labels, *apart.names], of_row, edges)
+
+
+def _codes(column: Column, observed: Observed) -> list[float]:
+    """List the numbers that the model treats apart, and that lie beyond all others.
+
+    Where a library compares them as float32, they have a very narrow interval and are no level.
+    """
+    ends = np.array([*observed.distinct[:1], *observed.distinct[-1:]])
+    widths = (column.uppers - column.lowers)[column.uppers.searchsorted(ends)]
+    narrow = ends[widths < np.abs(ends) * np.finfo(np.float32).eps]
+    return [*np.setdiff1d(column.levels, observed.distinct), *narrow]
 
 
 def category_bands(
