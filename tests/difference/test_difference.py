@@ -11,7 +11,7 @@ import pytest
 from catboost import CatBoostClassifier
 from lightgbm import LGBMRegressor
 from sklearn import ensemble
-from sklearn.tree import DecisionTreeRegressor
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sksurv.ensemble import RandomSurvivalForest
 from sksurv.util import Surv
 from xgboost import XGBClassifier
@@ -150,6 +150,17 @@ def test_means_and_rates_are_the_live_models():
     assert difference.rates.loc["refuse", "ratio"] == pytest.approx(ratio)
     assert "at the cut-off 0.3, for June against May:" in str(difference)
     assert f"({refused[~young].sum()} of {sum(~young)}), a ratio of {ratio:.3g}" in str(difference)
+
+
+def test_probabilities_differ_by_points_and_no_ratio_is_rounded_onto_four_fifths():
+    table = pd.DataFrame({"a": [0.0, 1.0]})
+    explainer = Explainer(DecisionTreeClassifier().fit(table, ["no", "yes"]), table)
+    first = table.iloc[[1] * 62 + [0] * 43]
+    second = table.iloc[[1] * 144 + [0] * 51]
+    text = str(explainer.difference(first, second))
+    assert "(144 of 195), a ratio of 0.799603\n" in text
+    assert "is 14.8 percentage points lower" in text
+    assert "a: -14.8 points, 100% of the gap" in text
 
 
 def test_a_row_may_come_in_any_form():

@@ -180,8 +180,8 @@ def _place(column: Column, value: object, others: np.ndarray) -> str:
         return f"as in {words.percent(gaps.mean())}"
     if not column.numeric:
         return f"as in {words.percent(np.sum(others[~gaps] == value) / len(others))}"
-    lower = np.mean(others < value)
-    higher = np.mean(others > value)
+    lower = float(np.mean(others < value))
+    higher = float(np.mean(others > value))
     if not lower + higher:
         return f"and missing in {words.percent(gaps.mean())}"
     word = "higher" if lower >= higher else "lower"

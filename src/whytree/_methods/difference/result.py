@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 MOST_CARRIERS = 6
 _LEAST_CARRIER = 0.02  # of all contributions' sizes. Less than this is told among the rest
 _TINY = 0.02  # a gap of this many standard deviations of the background's scores
+_FOUR_FIFTHS = ("0.8", "1.25")  # reviewers ask on which side of these a ratio lies
 _MOST_AGAINST = 0.5  # the pull against the gap, as a share of it, up to which shares are told
 
 
@@ -124,7 +125,7 @@ class Difference(Result, format="difference", version=1):
         from whytree._methods.difference.plot import draw_difference
 
         panel = Panel(title=self._title(), lead=self._gap(), notes=self._small_print())
-        whole = Carrier("The whole gap", self.gap, _signed(self.gap))
+        whole = Carrier("The whole gap", self.gap, self._signed(self.gap))
         return draw_difference(panel, [*self._carriers(), whole], ax)
 
     def _fault(self) -> str | None:
@@ -170,7 +171,9 @@ class Difference(Result, format="difference", version=1):
         )
         if not second or self.margin is None:
             return text
-        return f"{text}, a ratio of {words.rounded(shares[0] / shares[1], 3)}"
+        ratio = shares[0] / shares[1]
+        digits = 6 if words.rounded(ratio, 3) in _FOUR_FIFTHS else 3
+        return f"{text}, a ratio of {words.rounded(ratio, digits)}"
 
     def _gap(self) -> str:
         first = words.name(self.first.name)
@@ -180,7 +183,7 @@ class Difference(Result, format="difference", version=1):
         if not self.gap:
             return f"{score} the same for both."
         way = "higher" if self.gap > 0 else "lower"
-        return f"{score} {words.rounded(abs(self.gap), 3)} {way} for {first}."
+        return f"{score} {self._amount(abs(self.gap))} {way} for {first}."
 
     def _carriers(self) -> list[Carrier]:
         """List the largest parts, and then the rest as one."""
@@ -202,10 +205,21 @@ class Difference(Result, format="difference", version=1):
 
     def _size(self, contribution: float) -> str:
         if not self.gap or self._doubts():
-            return _signed(contribution)
+            return self._signed(contribution)
         share = contribution / self.gap
         percent = f"{abs(share):.0%}" if abs(share) >= 0.01 else "under 1%"
-        return f"{_signed(contribution)}, {'' if share >= 0 else 'offsets '}{percent} of the gap"
+        way = "" if share >= 0 else "offsets "
+        return f"{self._signed(contribution)}, {way}{percent} of the gap"
+
+    def _amount(self, size: float) -> str:
+        """Write a difference of scores: in percentage points, if they are probabilities."""
+        if is_share(self.subject) and self.score_name == self._answer_name:
+            return f"{words.rounded(100 * size, 3)} percentage points"
+        return words.rounded(size, 3)
+
+    def _signed(self, size: float) -> str:
+        short = self._amount(size).replace("percentage ", "")
+        return f"+{short}" if size > 0 else short
 
     def _doubts(self) -> list[str]:
         """Give the reasons for which shares of the gap would mislead."""
@@ -213,19 +227,19 @@ class Difference(Result, format="difference", version=1):
         if self.margin is not None and 0 < abs(self.gap) <= self.margin:
             doubts.append(
                 "The gap may be chance: two random samples of these sizes can differ by "
-                f"{words.rounded(self.margin, 3)} (at 95% confidence)."
+                f"{self._amount(self.margin)} (at 95% confidence)."
             )
         elif 0 < abs(self.gap) < _TINY * self._spread:
             doubts.append(
                 "The gap is tiny beside the differences between rows, whose standard deviation "
-                f"is {words.rounded(self._spread, 3)} in the background."
+                f"is {self._amount(self._spread)} in the background."
             )
         up = sum(max(part.contribution, 0) for part in self._parts)
         down = sum(max(-part.contribution, 0) for part in self._parts)
         if min(up, down) > _MOST_AGAINST * abs(self.gap) or (not self.gap and up + down):
             doubts.append(
-                f"The {self.by}s pull against each other: some add {words.rounded(up, 3)} in all, "
-                f"and others take away {words.rounded(down, 3)}."
+                f"The {self.by}s pull against each other: some add {self._amount(up)} in all, "
+                f"and others take away {self._amount(down)}."
             )
         return doubts
 
@@ -237,7 +251,7 @@ class Difference(Result, format="difference", version=1):
             notes.append(" ".join([*doubts, "So no shares of the gap are given."]))
         if self.margin and abs(self.gap) > self.margin:
             notes.append(
-                f"Chance alone would seldom give a gap of more than {words.rounded(self.margin, 2)}"
+                f"Chance alone would seldom give a gap of more than {self._amount(self.margin)}"
                 " between samples of these sizes (at 95% confidence)."
             )
         if (
@@ -253,7 +267,7 @@ class Difference(Result, format="difference", version=1):
             sizes = [f"{one.used_rows:,} rows of {words.name(one.name)}" for one in sampled]
             notes.append(
                 f"To save work, the gap and its parts are those of {words.series(sizes)}, spread "
-                "evenly over the scores. All other figures count every row."
+                "evenly over the scores, so small parts are rough. Other figures count every row."
             )
         return [*notes, *self._notes, "This describes the model, not causes in the world."]
 
@@ -272,10 +286,6 @@ def _numbers_apart(first: float, second: float) -> tuple[str, str]:
     differing = (n for n in (4, 5, 6) if words.rounded(first, n) != words.rounded(second, n))
     digits = next(differing, 4)
     return words.rounded(first, digits), words.rounded(second, digits)
-
-
-def _signed(number: float) -> str:
-    return f"{'+' if number > 0 else ''}{words.rounded(number, 3)}"
 
 
 def _with_size(group: Group) -> str:
