@@ -21,6 +21,7 @@ SHARED = ("scikit-learn", "numba", "numpy", "pandas")
 SECTIONS = {
     "rules": "{ours} -m benchmarks.rules --data {data}",
     "deployed": "{ours} -m benchmarks.deployed_rules --data {data}",
+    "effects": "{peers} -m benchmarks.effects --data {data} --peers",
     "pipelines": "{ours} -m benchmarks.pipelines --data {data}",
     "peers": "{peers} -m benchmarks.peers --data {data} --cap 30",
     "boosted": "{peers} -m benchmarks.peers --data {data} --cap 30 --boosted",
