@@ -54,7 +54,7 @@ def stumps(*shares):
 
 @pytest.mark.parametrize("shares", [[(1, 0)] * 4, [(0.9, 0.1), (0.9, 0.1), (0.8, 0.2), (0.8, 0.2)]])
 def test_sound_rules_need_no_search_even_on_ties(monkeypatch, shares):
-    monkeypatch.setattr("whytree._methods.lionforests.explain.verify", None)
+    monkeypatch.setattr("whytree._methods.lionforests.explain.verify_claim", None)
     X, model = stumps(*shares)
     rules = whytree.Explainer(model, X).lionforests_rules(X)
     assert any(rule.tie for rule in rules)
