@@ -61,7 +61,7 @@ class Descent(NamedTuple):
             group_of=np.empty(rows, np.int64),
             keys=np.empty(rows, np.int64),
             counts=np.empty(rows, np.int32),
-            slots=np.empty(8 * rows, np.int32),
+            slots=np.empty(8 * rows + 1, np.int32),
         )
 
 
@@ -205,7 +205,7 @@ def group_by(rows: Descent, keys: np.ndarray, bits: int) -> int:
 @step
 def merge_alike(trees: Trees, root: int, end: int, rows: Descent, merged: Descent) -> int:
     """Put in `merged` one row for all those that no test of a tree divides. Returns how many."""
-    keys = rows.patterns[0]
+    keys = rows.patterns[0]  # free, since only `merged` goes down the tree
     for row in range(len(keys)):
         rows.group_of[row] = 0
     groups = 0

@@ -10,13 +10,13 @@ import numpy as np
 from scipy.special import beta
 
 from whytree._engine.arrays import COLUMN, LEAF, Trees
-from whytree._engine.patterns import MOST_PLAYERS
+from whytree._engine.patterns import BLOCK, MOST_PLAYERS
 from whytree._engine.tally import Score, Tally, tallied_totals
 from whytree._engine.walk import walked_totals
 
 ROOM = 12_000_000  # for a tally and its tables, in patterns of 12 bytes each
 _TALLY_WORK = 10**10  # leaves times reference rows: about twenty seconds, once
-_WALK_WORK = 2_000_000  # trees times reference rows: about a second for each row
+_WALK_WORK = 2_000_000  # trees times reference rows: about a second for a row, without a tally
 _LEAST_SAMPLE = 200
 
 
@@ -47,10 +47,10 @@ class Shapley:
         leaves = int(np.diff(extents).sum()) // 2 + 1
         tallied = _TALLY_WORK // leaves
         walked = _WALK_WORK // max(len(extents), 1)
-        # If the walk would need a sample anyway, a tally of that sample is the faster of the two.
+        # If the tally of all does not fit, and a sample is needed anyway, the sample's may.
         sizes = {min(most, len(reference)) for most in (max(tallied, walked), walked)}
         for rows in (_sample(len(reference), size) for size in sorted(sizes, reverse=True)):
-            cells = np.ascontiguousarray(reference[rows].T, np.int32)
+            cells = _by_column(reference, rows)
             score = Score(extents, worth, players, orders, len(rows))
             tally = None if _too_wide(score) else Tally.of(trees, score, cells, room)
             if tally is not None:
@@ -76,6 +76,14 @@ def contributions(
 ) -> np.ndarray:
     """Return each player's contribution to each point's `sums @ weights`, against a reference."""
     return Shapley.of(trees, weights, reference, player_of).values(points)
+
+
+def _by_column(points: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Return `points[rows].T`. A block at a time is several times quicker for a large table."""
+    cells = np.empty((points.shape[1], len(rows)), np.int32)
+    for start in range(0, len(rows), BLOCK):
+        cells[:, start : start + BLOCK] = points[rows[start : start + BLOCK]].T
+    return cells
 
 
 def _too_wide(score: Score) -> bool:

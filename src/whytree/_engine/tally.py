@@ -111,8 +111,8 @@ def tallied_totals(
 ) -> np.ndarray:
     """Return (rows, players): Shapley values, summed over a tally or else over the `cells`."""
     totals = np.empty((len(points), score.player_of.max() + 1))
-    # Most of the reference is dropped on the way for one row, and little of it for several. So a
-    # few rows are quicker one by one: the more of them, the larger the trees.
+    # Without a tally, one row drops most of the reference on the way down, and several drop little.
+    # So a few rows are quicker one by one. The larger the trees, the more rows that holds for.
     few = np.sqrt(len(trees.nodes) / len(trees.roots)) / 8
     size = 1 if tally is None and len(points) < few else BLOCK
     tally = tally or Tally.empty(0, 0)
@@ -138,7 +138,7 @@ def _runs(score: Score, cells: np.ndarray) -> list[tuple[int, int]]:
 
 
 def _place_tables(leaves: np.ndarray, room: int) -> int:
-    """Give tables to the narrowest leaves, which gain most for their room. Returns the numbers."""
+    """Give tables to the narrowest leaves, which gain most for their room. Returns their size."""
     widths = leaves[:, _WIDTH].astype(np.int64)
     narrow = np.flatnonzero((widths > 0) & (widths <= _MOST_TABLED))
     narrow = narrow[np.argsort(widths[narrow], kind="stable")]
@@ -320,7 +320,8 @@ def _add_tallied(
             if score.worth[node] == 0:
                 continue
             players = rows.levels[level, PLAYERS]
-            if counted and tally.leaves[node, _TABLE] != _NO_TABLE:
+            # For one row, the counts are quicker than a look-up that misses the cache.
+            if counted and n > 1 and tally.leaves[node, _TABLE] != _NO_TABLE:
                 table = tally.tables[tally.leaves[node, _TABLE] :]
                 lines = rows.patterns[level]
             else:  # make a table of only those patterns that the rows have

@@ -23,9 +23,7 @@ from whytree._statements.claims import Promise
 from whytree._types import Table
 
 _BLOCK_ROWS = 1024
-_BLOCK_NODES = 2 * 10**8  # rows times nodes: about a second's work
-_DEEP_NODES = 1000  # per tree. Such trees are likely to be walked for each row, which is slow
-_DEEP_BLOCK_ROWS = 8
+_BLOCK_NODES = 2 * 10**8  # rows times nodes: a second's work, or ten for deep trees without a tally
 
 
 class Players(NamedTuple):
@@ -204,8 +202,6 @@ class Game:
 def block_rows(ensemble: Ensemble) -> int:
     """Return how many rows' Shapley values to work out at a time."""
     trees = ensemble.trees
-    if len(trees.nodes) > _DEEP_NODES * len(trees.roots):
-        return _DEEP_BLOCK_ROWS
     return min(1 + _BLOCK_NODES // len(trees.nodes), _BLOCK_ROWS)
 
 
