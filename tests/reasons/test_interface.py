@@ -3,6 +3,7 @@
 import json
 import pickle
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import matplotlib
@@ -18,6 +19,7 @@ from tests.cli import loans
 from tests.display import awkward
 from tests.reasons.test_shapley import by_definition
 from whytree._engine import shapley
+from whytree._methods.reasons.result import drivers_of
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "reason-v1.json"
 X = loans.X
@@ -241,3 +243,13 @@ def test_log1p_of_large_amounts_is_told_in_percent(size, unit):
     reason = whytree.Explainer(model, rows).reason({"garage": 1})
     assert reason.unit == unit
     assert ("+100%" in str(reason)) == (unit == "ratio")
+
+
+def test_a_factor_of_few_reasons_shows_its_size_in_those_even_if_it_goes_both_ways():
+    X = pd.DataFrame({"common": [0, 1] * 50, "rare": [-1, -1, 1, 1] * 2 + [0] * 92})
+    model = DecisionTreeRegressor().fit(X, 2 * X.common + 30 * X.rare)
+    reasons = whytree.Explainer(model, X).reasons(X, max_factors=1)
+    drivers = drivers_of([replace(reason, prediction=0.0) for reason in reasons])  # one answer
+    assert drivers.names == ["common", "rare"]
+    assert drivers.shares.tolist() == [[0.92], [0.08]]
+    assert drivers.sizes[1] == ["±30.0"]

@@ -136,65 +136,67 @@ def in_order(outcome: str) -> tuple[int, str]:
 
 
 class Drivers(NamedTuple):
-    """The strongest columns or concepts, in rows, by the commonest answers, in columns."""
+    """The commonest factors, in rows, by the commonest answers, in columns."""
 
     title: str
-    lead: str
+    lead: str  # what the sizes are
     names: list[str]
     answers: list[tuple[str, int]]  # with how many rows have each
-    means: np.ndarray  # of the contributions
-    sizes: list[list[str]]  # the same in words
     shares: np.ndarray  # of the rows in which it is a factor
+    sizes: list[list[str]]  # its mean effect in those rows, or "" if there are none
     notes: list[str]
 
     @classmethod
     def of(
         cls,
         outcomes: Sequence[RowOutcome],
-        contributions: Sequence[Mapping[str, float]],
-        factors: Sequence[set[str]],
+        factors: Sequence[Mapping[str, float]],
         *,
         by: str,
-        ratios: bool,
+        suffix: str,
         lead: str,
         summary: str,
     ) -> "Drivers":
-        """Sum up at least one row. With `ratios`, the contributions are their logarithms."""
+        """Sum up at least one row, given each one's factors with their effects."""
         answers = np.array([answer for (answer,) in named(outcomes)])
         counts = Counter(answers.tolist())
         shown = commonest_outcomes(counts)
-        # A row that breaks a group of dummies has other columns than the rest.
-        frame = pd.DataFrame(contributions).fillna(0.0)
-        names = frame.columns.tolist()
-        values = frame.to_numpy()
-        is_factor = np.array([[name in own for name in names] for own in factors])
+        effects = pd.DataFrame(factors, index=answers, dtype=float)  # NaN where it is no factor
 
-        def by_answer(table: np.ndarray) -> np.ndarray:
-            return np.column_stack([table[answers == answer].mean(axis=0) for answer in shown])
+        def by_answer(table: pd.DataFrame) -> np.ndarray:
+            return np.asarray(table.groupby(level=0).mean().loc[shown].T, float)
 
-        top = np.argsort(-by_answer(np.abs(values)).sum(axis=1), kind="stable")[:MOST_NAMES]
-        means = by_answer(values)[top]
+        shares = by_answer(effects.notna())
+        sizes = by_answer(effects.abs())
+        top = np.lexsort((-np.nansum(sizes, axis=1), -shares.sum(axis=1)))[:MOST_NAMES]
+        # Effects that go both ways would cancel in a mean, so they get a size without a sign.
+        rises = by_answer(effects > 0) > 0
+        falls = by_answer(effects < 0) > 0
+        signs = np.select([rises & falls, falls], ["±", "-"], "+")
         notes = [summary]
-        if len(top) < len(names):
-            notes.append(f"The {len(top)} strongest of {len(names)} {by}s are shown.")
+        if len(top) < len(shares):
+            notes.append(f"The {len(top)} commonest of {len(shares)} factors are shown.")
         if len(shown) < len(counts):
             notes.append(f"The {len(shown)} commonest of {len(counts)} answers are shown.")
         return cls(
-            title=f"The {by}s that drive each answer",
+            title=f"The {by}s that the reasons name",
             lead=lead,
-            names=[words.name(names[i]) for i in top],
+            names=[words.name(name) for name in effects.columns[top]],
             answers=[(answer, counts[answer]) for answer in shown],
-            means=means,
-            sizes=_sizes(100 * np.expm1(means), "%") if ratios else _sizes(means, ""),
-            shares=by_answer(is_factor)[top],
+            shares=shares[top],
+            sizes=_sizes(signs[top], sizes[top], suffix),
             notes=notes,
         )
 
 
-def _sizes(means: np.ndarray, suffix: str) -> list[list[str]]:
-    largest = float(np.abs(means).max()) or 1.0
+def _sizes(signs: np.ndarray, sizes: np.ndarray, suffix: str) -> list[list[str]]:
+    largest = float(np.nanmax(sizes, initial=0.0)) or 1.0
     decimals = max(2 - math.floor(math.log10(largest)), 0)
-    return [[f"{mean:+z,.{decimals}f}{suffix}" for mean in row] for row in means.tolist()]
+
+    def write(sign: str, size: float) -> str:
+        return "" if math.isnan(size) else f"{sign}{size:,.{decimals}f}{suffix}"
+
+    return [[*map(write, *row)] for row in zip(signs, sizes, strict=True)]
 
 
 def draw_usage(found: Usage, title: str, counts: str, ax: "Axes | None") -> "Axes":

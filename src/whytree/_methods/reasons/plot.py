@@ -1,13 +1,12 @@
-"""A reason as one line for each factor, and many reasons as a table of their mean contributions."""
+"""A reason as one line for each factor, and many reasons as a table of their factors."""
 
 from collections.abc import Sequence
 
-import numpy as np
 from matplotlib.axes import Axes
 
 from whytree import _words as words
 from whytree._render import style
-from whytree._render.charts import BarTable, draw_signed_bar
+from whytree._render.charts import BarTable, draw_shares, draw_signed_bar
 from whytree._render.panel import Panel
 from whytree._render.picture import GUTTER, STRIP_WIDTH, TONES, FittedEntry, draw_key, title_height
 from whytree._render.sheet import LEADING, PAD, TITLE_LEADING, Sheet, fit, fit_notes, height, width
@@ -16,7 +15,7 @@ from whytree._results.usage import Drivers
 # The room for a factor's words, for its bar, and for a bar in the table.
 _WORDS = 215.0
 _BAR = 110.0
-_MEAN_BAR = 84.0
+_SHARE_BAR = 84.0
 _TONE = TONES["unknown"]
 
 
@@ -66,31 +65,28 @@ def draw_reason(
 
 
 def draw_drivers(drivers: Drivers, ax: Axes | None) -> Axes:
-    """Draw the mean contributions, for each answer."""
-    size_width = max(width(size, style.SMALL) for row in drivers.sizes for size in row)
-    cell = _MEAN_BAR + size_width + width("100%", style.SMALL) + 2 * PAD
+    """Draw how often each factor is named, and how much it then counts, for each answer."""
+    sizes = [size for row in drivers.sizes for size in row]
+    share_end = _SHARE_BAR + PAD + width("100%", style.SMALL)
+    cell = share_end + PAD + max(width(text, style.SMALL) for text in ["mean", *sizes])
     table = BarTable(
         ax,
         title=drivers.title,
-        lead=drivers.lead,
+        lead="Share of the rows with each answer",
         names=drivers.names,
         answers=drivers.answers,
-        notes=drivers.notes,
+        notes=[f"Beside each share is {drivers.lead}.", *drivers.notes],
         cell=cell + 3 * PAD,
         heading=cell,
         least=420.0,
         trim=3 * PAD,
     )
     sheet = table.sheet
-    ends = float(np.min(drivers.means)), float(np.max(drivers.means))
     for left in table.lefts:
-        sheet.note(left + cell, table.header, "a factor in", ha="right")
-    for row, top in enumerate(table.tops):
-        for column, left in enumerate(table.lefts):
-            mean = drivers.means[row, column]
-            size = drivers.sizes[row][column]
-            share = words.whole_percent(drivers.shares[row, column])
-            draw_signed_bar(sheet, left, top + LEADING / 2, _MEAN_BAR, mean, ends)
-            sheet.text(left + _MEAN_BAR + PAD + size_width, top, size, style.SMALL, ha="right")
-            sheet.note(left + cell, top, share, ha="right")
+        sheet.note(left + cell, table.header, "mean", ha="right")
+    for top, shares, texts in zip(table.tops, drivers.shares, drivers.sizes, strict=True):
+        for left, share, size in zip(table.lefts, shares, texts, strict=True):
+            draw_shares(sheet, left, top, _SHARE_BAR, [(0, share, style.BLUE)])
+            sheet.text(left + share_end, top, words.whole_percent(share), style.SMALL, ha="right")
+            sheet.note(left + cell, top, size, ha="right")
     return sheet.ax

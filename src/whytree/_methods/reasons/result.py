@@ -264,20 +264,23 @@ def table_columns(factors: int) -> dict[str, ColumnKind]:
 def drivers_of(reasons: Sequence[Reason]) -> Drivers:
     """Sum up some reasons, of which there is at least one, made with the same options."""
     first = reasons[0]
+    ratios = first.unit == "ratio"
     if first.label is None:
-        raw = " on the model's raw score" if first.unit == "approximate amount" else ""
-        lead = f"Mean effect{raw}"
+        size = "approximate effect" if first.unit == "approximate amount" else "effect"
     elif all(reason.label == reason.prediction for reason in reasons):
-        lead = "Mean push towards that answer"
+        size = "push towards that answer"
     else:
-        lead = f"Mean push towards {_class_name(first, first.label)}"
+        size = f"push towards {_class_name(first, first.label)}"
+    effects = [
+        {f.feature: 100 * (f.effect - 1) if ratios else f.effect for f in reason.factors}
+        for reason in reasons
+    ]
     return Drivers.of(
         [reason._outcome() for reason in reasons],
-        [reason._by_name for reason in reasons],
-        [{factor.feature for factor in reason.factors} for reason in reasons],
+        effects,
         by=first.by,
-        ratios=first.unit == "ratio",
-        lead=lead,
+        suffix="%" if ratios else "",
+        lead=f"its mean {size} in those rows",
         summary=summary(reasons),
     )
 
