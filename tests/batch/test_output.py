@@ -213,3 +213,21 @@ def test_nothing_else_is_ever_replaced(flags, message, folder):
     before = {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
     assert message in refusal(*EXPLAIN, "--overwrite", *flags.split())
     assert {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")} == before
+
+
+def test_contributions_have_a_number_for_each_column():
+    succeed(*EXPLAIN, "--method", "contributions", "--out", "out", "--part-rows", 50)
+    out = pd.read_parquet("out")
+    own = ["score", "base", "contribution_age", "contribution_income", "contribution_city"]
+    assert list(out) == ["row", *own, "status", "result", "error", "version"]
+    assert out[own].equals(loans.explainer().contributions(X).to_frame())
+    alone = loans.explainer().contributions(X[70:71])
+    assert whytree.results.Contributions.from_dict(json.loads(out["result"][70])) == alone
+    assert str(alone) in succeed(*EXPLAIN, "--method", "contributions", "--rows", 70).output
+
+
+def test_an_id_cannot_take_the_name_of_a_contribution():
+    table = TABLE.rename(columns={"age": "Age", "customer": "contribution_Age"})
+    loans.save(table, RandomForestRegressor(2).fit(table[["Age"]], table["Age"]))
+    flags = ("--method", "contributions", "--out", "out", "--id", "contribution_Age")
+    assert "so --id cannot add it" in refusal(*EXPLAIN, *flags)

@@ -92,6 +92,7 @@ def test_one_explainer_serves_several_threads_at_once():
         ("rule", "rules", {"effort": "fast"}),
         ("lionforests", "lionforests_rules", {}),
         ("paths", "path_summaries", {}),
+        ("contributions", "contributions", {}),
         ("counterfactual", "counterfactuals", {}),
     ],
 )

@@ -45,13 +45,12 @@ def contributions(
     columns = split.columns_of(rows)
     result = split.result(values, scores, columns, index)
 
-    joined = grouped(context)
-    players = players_of(joined, options.by)
     trends = {}
     for player in result._strongest()[:LISTED]:
-        own = [joined.ensemble.columns[i].name for i in np.flatnonzero(players.of_column == player)]
-        if trend := trend_of(values[:, player], {name: columns[name] for name in own}):
-            trends[players.names[player]] = trend
+        name = split.names[player]
+        own = {column: columns[column] for column in split.members[name]}
+        if trend := trend_of(values[:, player], own):
+            trends[name] = trend
     return replace(result, _trends=trends)
 
 
@@ -82,7 +81,17 @@ class Split:
     @property
     def names(self) -> tuple[str, ...]:
         """The players'."""
-        return players_of(grouped(self.game.context), self.game.by).names
+        return tuple(self.members)
+
+    @cached_property
+    def members(self) -> dict[str, list[str]]:
+        """Each player's columns."""
+        joined = grouped(self.game.context)
+        players = players_of(joined, self.game.by)
+        members: dict[str, list[str]] = {name: [] for name in players.names}
+        for column, player in zip(joined.ensemble.columns, players.of_column, strict=True):
+            members[players.names[player]].append(column.name)
+        return members
 
     def plan(self) -> Plan[Contributions]:
         """Say how rows are explained."""
@@ -135,7 +144,7 @@ class Split:
             _rescaled=rescaled,
             _multiplies=None if typical is None else (str(game.answer_name), typical),
             _notes=game.derived_notes if rescaled else game.notes,
-            _data=columns if game.by == "column" else {},
+            _data={name: columns[own[0]] for name, own in self.members.items() if len(own) == 1},
         )
 
 

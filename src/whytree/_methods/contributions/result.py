@@ -79,7 +79,7 @@ class Contributions(Result, format="contributions"):
     _multiplies: tuple[str, float] | None
     _notes: tuple[str, ...]
     _trends: dict[str, Trend] = field(default_factory=dict)  # of the players in the text
-    # The rows' values, by player. Concepts have none.
+    # The rows' values, by player. A concept of several columns has none.
     _data: Annotated[dict[str, np.ndarray], Stored("row_values", personal=True)] = field(
         default_factory=dict
     )
@@ -110,23 +110,20 @@ class Contributions(Result, format="contributions"):
         Returns
         -------
         shap.Explanation
-            Its `data` holds numbers, with codes for categories, and its `display_data` the rows'
-            own values. Concepts have no values.
+            Its `data` holds the rows' own values. A concept of several columns has none.
         """
         try:
             import shap
         except ImportError as error:
             raise InputError("to_shap needs the package shap: pip install shap") from error
-        data = shown = None
-        if self._data:
-            columns = [self._data[name] for name in self._names]
-            data = np.column_stack([*map(_as_numbers, columns)])
-            shown = np.column_stack([*map(_as_shown, columns)])
+        data = None
+        if self._data or self.by == "concept":
+            blank = np.full(len(self._values), "concept", object)  # shap's scatter needs a value
+            data = np.column_stack([_for_shap(self._data.get(name, blank)) for name in self._names])
         return shap.Explanation(
             self._values.copy(),
             base_values=np.full(len(self._values), self.base),
             data=data,
-            display_data=shown,
             feature_names=list(self._names),
         )
 
@@ -204,7 +201,7 @@ class Contributions(Result, format="contributions"):
         name = self._names[player]
         text = self._size(self._values[:, player])
         if trend := self._trends.get(name):
-            column = "it" if self.by == "column" else words.name(trend.column)
+            column = "it" if trend.column == name else words.name(trend.column)
             high, low = (f"{where} ({self._change(mean)})" for where, mean in trend[1:])
             text += f"; highest where {column} is {high}, lowest where it is {low}"
         elif len(self.index) > 1:
@@ -288,9 +285,8 @@ class Contributions(Result, format="contributions"):
             return "its values do not match its rows and its names"
         if len(self._names) != self._values.shape[1] or not self._names:
             return "its names are none, or not all different"
-        shapes = {name: values.shape for name, values in self._data.items()}
-        if shapes and shapes != dict.fromkeys(self._names, (rows,)):
-            return "its rows' values do not match its rows and its names"
+        if any(values.shape != (rows,) for values in self._data.values()):
+            return "its rows' values do not match its number of rows"
         return None
 
 
@@ -299,15 +295,9 @@ def table_columns(names: Sequence[str]) -> dict[str, ColumnKind]:
     return dict.fromkeys(["score", "base", *(f"contribution_{name}" for name in names)], "number")
 
 
-def _as_numbers(values: np.ndarray) -> np.ndarray:
-    """Give each category a code, since shap places and colours only numbers."""
+def _for_shap(values: np.ndarray) -> np.ndarray:
+    """Write categories as text. Given codes, shap would colour them as low and high."""
     if values.dtype.kind == "f":
         return values
-    return pd.factorize(_as_shown(values).astype(str), sort=True)[0].astype(float)
-
-
-def _as_shown(values: np.ndarray) -> np.ndarray:
-    if values.dtype.kind == "f":
-        return values.astype(object)
     codes, distinct = pd.factorize(values)
     return np.array([*map(str, distinct), "missing"], object)[codes]
