@@ -15,7 +15,7 @@ SKEWED = {
     "savings": SAVINGS,
     "whole": SAVINGS.round(),
     "debts": -SAVINGS,
-    "tiny": SAVINGS * 1e-200,
+    "tiny": SAVINGS * 1e-315,
     "one wild value": np.r_[BELL, 1e15],
     "a code": np.r_[BELL.round(), [-9999] * 30],
     "far from zero": 1e6 + SAVINGS / 1e4,

@@ -7,6 +7,7 @@ from matplotlib import pyplot
 from tests.display.test_axis import SAVINGS, background
 from tests.display.test_plots import assert_legible, said
 from whytree._methods.contributions.plot import Dots, draw_player, draw_players
+from whytree._methods.contributions.trends import Trend
 from whytree._methods.effects.plot import (
     Curve,
     HeatMap,
@@ -78,6 +79,22 @@ def test_the_values_at_each_end_of_a_lane_are_named():
     zero = place_of(ax, "0")[0]
     assert place_of(ax, '"cook"')[0] < zero < place_of(ax, '"clerk"')[0] < place_of(ax, "60")[0]
     assert "36" not in said(ax)
+
+
+def test_a_concept_names_the_column_whose_values_it_gives():
+    trend = Trend("wage", highest=("above 900", 1.0), lowest=("0", -1.0))
+    ax = draw_players(Caption("", "price"), [Dots("Income", PUSH, trend=trend)], None)
+    assert place_of(ax, "wage: 0")[0] < place_of(ax, "0")[0] < place_of(ax, "wage: above 900")[0]
+
+
+def test_a_single_row_is_bars_beside_its_values():
+    term = Dots("term", np.array([-0.5]), np.array([36.0]))
+    job = Dots("job", np.array([1.5]), np.array([None]))
+    ax = draw_players(Caption("", "price"), [term, job], None)
+    assert "job is missing +1.5 term is 36 \N{MINUS SIGN}0.5" in said(ax)
+    up, down = ax.patches
+    assert up.get_width() == pytest.approx(3 * down.get_width())
+    assert down.get_x() + down.get_width() == pytest.approx(up.get_x())
 
 
 def test_weak_players_are_summed_and_rare_values_are_counted():

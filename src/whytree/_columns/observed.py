@@ -113,7 +113,7 @@ def histogram_edges(numbers: np.ndarray) -> np.ndarray:
     whole = bool((distinct == np.round(distinct)).all())
     even = _even_edges(distinct[0], distinct[-1], whole)
     bars = np.searchsorted(even, np.quantile(numbers, [0.1, 0.9], method="nearest"))
-    squashed = bars[1] - bars[0] <= _SQUASHED * _BINS
+    squashed = bars[1] - bars[0] <= _SQUASHED * (len(even) - 1)
     one_each = whole and even[1] - even[0] == 1
     if len(distinct) < 3 or one_each or not squashed or np.abs(distinct).max() >= 2**52:
         return even
@@ -145,7 +145,7 @@ def _even_edges(low: float, high: float, whole: bool) -> np.ndarray:
         inner = np.unique(np.linspace(low / 4, high / 4, _BINS + 1) * 4)
         return inner if len(inner) > 1 else np.sort([low, np.nextafter(low, 0)])
     if not whole and low < high:
-        return np.linspace(low, high, _BINS + 1)
+        return np.unique(np.linspace(low, high, _BINS + 1))
     width = np.ceil((high - low + 1) / _BINS)  # each bar holds as many whole numbers
     return low - 0.5 + width * np.arange(np.ceil((high - low + 1) / width) + 1)
 

@@ -21,26 +21,27 @@ class ValueAxis:
     def __init__(self, edges: Sequence[float], others: Iterable[float] = ()) -> None:
         self.edges = edges
         self.whole = len(edges) > 0 and all(edge % 1 == 0.5 for edge in edges)
-        # Halves, because the distance between two huge floats can overflow.
-        halves = np.array(edges, float) / 2
-        widths = np.diff(halves)
-        self.uneven = bool(len(widths) and widths.max() / 1.5 > widths.min())
-        held = [*halves, *(x / 2 for x in others)] or [0.0]
-        ends = np.unique([min(held), max(held)])
-        self._knots = np.union1d(halves, ends) if self.uneven else ends
+        held = [*edges, *others] or [0.0]
+        # Counted in this unit, distances neither overflow nor vanish.
+        self._unit = max(map(abs, held)) or 1.0
+        marks = self._scaled(edges)
+        widths = np.diff(marks)
+        self.uneven = bool(len(widths) and widths.max() > 1.5 * widths.min())
+        ends = np.unique(self._scaled([min(held), max(held)]))
+        self._knots = np.union1d(marks, ends) if self.uneven else ends
         steps = np.ones(len(self._knots) - 1)
         if self.uneven:
-            beyond = (self._knots[:-1] < halves[0]) | (self._knots[1:] > halves[-1])
+            beyond = (self._knots[:-1] < marks[0]) | (self._knots[1:] > marks[-1])
             steps[beyond] = _BEYOND * len(widths)
         self._places = np.r_[0, steps.cumsum() / steps.sum()] if len(steps) else np.array([0.5])
 
     def place(self, values: ArrayLike) -> np.ndarray:
         """Place some values. Those beyond the axis come to its ends."""
-        return np.asarray(np.interp(np.asarray(values, float) / 2, self._knots, self._places))
+        return np.asarray(np.interp(self._scaled(values), self._knots, self._places))
 
     def value(self, places: ArrayLike) -> np.ndarray:
         """Return the values at some places."""
-        return 2 * np.asarray(np.interp(np.asarray(places, float), self._places, self._knots))
+        return np.asarray(np.interp(np.array(places), self._places, self._knots * self._unit))
 
     def named(self, name: str) -> str:
         """Write the axis's label."""
@@ -63,6 +64,9 @@ class ValueAxis:
             if np.diff([0, *np.sort(self.place(ticks)), 1]).max() < 3 * _TICK_GAP:
                 break
         return ticks
+
+    def _scaled(self, values: ArrayLike) -> np.ndarray:
+        return np.asarray(np.array(values, float).clip(-self._unit, self._unit) / self._unit)
 
 
 def _roundest_first(near: Sequence[float]) -> Iterator[list[float]]:

@@ -10,9 +10,11 @@ from matplotlib.colors import LinearSegmentedColormap
 
 from whytree import _words as words
 from whytree._columns.observed import Distribution, histogram_edges
+from whytree._methods.contributions.trends import Trend, trend_of
 from whytree._render import style
 from whytree._render.frame import Caption, Lanes, ScoreAxis, draw_frame
 from whytree._render.sheet import LEADING, PAD, Sheet, fit, width
+from whytree._render.strips import shown
 
 _MOST_LANES = 14
 _LANE = 36.0  # lengths are in points
@@ -20,8 +22,7 @@ _SWARM = 21.0  # the greatest thickness of a lane's dots
 _DOT = 2.6
 _GRAIN = 0.8  # dots that are closer than this are drawn as one
 _COMMON = 0.05  # rows that share a value are moved apart, if they are this share of all
-_RARE = 0.01  # a value in a smaller share of the rows is not named under a lane
-_KEY = "Arrows mark the medians of the common values that lie furthest left and right."
+_KEY = "Arrows mark the means of the common values that lie furthest left and right."
 # From light to dark, so that the order survives without colour.
 _RANKS = LinearSegmentedColormap.from_list("ranks", ["#f5b942", "#4b9bc9", "#1b1f6b"])
 
@@ -36,6 +37,7 @@ class Dots(NamedTuple):
     name: str
     contributions: np.ndarray
     values: np.ndarray | None = None
+    trend: Trend | None = None  # as the text has it, which needs no values
 
     @property
     def numeric(self) -> bool:
@@ -63,9 +65,11 @@ def draw_players(caption: Caption, players: Sequence[Dots], ax: Axes | None) -> 
         rest = lanes[_MOST_LANES - 1 :]
         summed = np.sum([dots.contributions for dots in rest], axis=0)
         lanes = [*lanes[: _MOST_LANES - 1], Dots(f"{len(rest)} others together", summed)]
+    if len(lanes[0].contributions) == 1:
+        return _draw_row(caption, lanes, ax)
     means = [float(np.abs(dots.contributions).mean()) for dots in lanes]
     sizes = [caption.change(mean, max(means)).lstrip("+") for mean in means]
-    valued = any(dots.values is not None for dots in lanes)
+    valued = any(dots.values is not None or dots.trend for dots in lanes)
     key = _KEY if valued else ""
     return _draw_lanes(caption, lanes, sizes, "mean size", key, ax)
 
@@ -98,6 +102,29 @@ def draw_player(caption: Caption, dots: Dots, ax: Axes | None) -> Axes:
     return sheet.ax
 
 
+def _draw_row(caption: Caption, lanes: Sequence[Dots], ax: Axes | None) -> Axes:
+    """Draw a single row as bars, beside its values."""
+    sizes = [float(dots.contributions[0]) for dots in lanes]
+    figures = [caption.change(size, max(map(abs, sizes))) for size in sizes]
+    names = [_with_value(dots) for dots in lanes]
+    tall = 2 * LEADING
+    sheet = caption.sheet(ax, Lanes.HEAD + tall * len(lanes) + Lanes.FOOT, [])
+    named = list(zip(names, figures, strict=True))
+    chart = Lanes(sheet, ScoreAxis(caption, sizes), named, "contribution", tall)
+    for top, size in zip(chart.tops, sizes, strict=True):
+        left, right = chart.x(sorted([0, size]))
+        colour = style.BLUE if size > 0 else style.ORANGE
+        sheet.box(left, top + PAD, right - left, tall - 2 * PAD, colour)
+    return sheet.ax
+
+
+def _with_value(dots: Dots) -> str:
+    if dots.values is None:
+        return dots.name
+    (value,) = dots.values.tolist()
+    return f"{dots.name} is {shown(None if pd.isna(value) else value)}"
+
+
 def _draw_categories(caption: Caption, dots: Dots, ax: Axes | None) -> Axes:
     lanes = [Dots(name, dots.contributions[rows]) for name, rows in dots.groups().items()]
     most = 2 * _MOST_LANES
@@ -123,14 +150,13 @@ def _draw_lanes(
     sheet = caption.sheet(ax, Lanes.HEAD + tall * len(lanes) + Lanes.FOOT, [key])
     named = [(dots.name, figure) for dots, figure in zip(lanes, figures, strict=True)]
     chart = Lanes(sheet, score, named, heading, tall)
+    unvalued = style.BLUE if all(dots.values is None for dots in lanes) else style.LINE
     for dots, top in zip(lanes, chart.tops, strict=True):
         xs = chart.x(dots.contributions)
-        unvalued = style.LINE if key else style.BLUE
         plain = unvalued if dots.values is None else style.GREEN
         _draw_swarm(sheet, dots, xs, top + 3.5 + _SWARM / 2, plain)
-        _name_ends(sheet, dots, xs, top + tall - LEADING + 1, chart)
-    if key:
-        _draw_key(sheet, lanes, chart.left)
+        _name_ends(sheet, dots, top + tall - LEADING + 1, chart)
+    _draw_key(sheet, lanes, chart.left)
     return sheet.ax
 
 
@@ -183,17 +209,17 @@ def _scatter(
     )
 
 
-def _name_ends(sheet: Sheet, dots: Dots, xs: np.ndarray, top: float, chart: Lanes) -> None:
+def _name_ends(sheet: Sheet, dots: Dots, top: float, chart: Lanes) -> None:
     """Name the values that lower and raise the score most, so that colour need not be read."""
-    groups = dots.groups()
-    if dots.values is not None and dots.numeric:
-        groups |= _tenths(dots.values)
-    common = {name: rows for name, rows in groups.items() if len(rows) >= _RARE * len(xs)}
-    middles = sorted((float(np.median(xs[rows])), name) for name, rows in common.items())
-    if not middles or middles[0][0] == middles[-1][0]:
+    trend = dots.trend
+    if trend is None and dots.values is not None:
+        trend = trend_of(dots.contributions, {dots.name: dots.values})
+    if trend is None:
         return
-    (low, lowest), (high, highest) = middles[0], middles[-1]
-    lowest, highest = (fit(name, 110, style.TINY, lines=1) for name in (lowest, highest))
+    ends = (trend.lowest, trend.highest)
+    low, high = chart.x([mean for _, mean in ends])
+    column = "" if words.name(trend.column) == dots.name else f"{trend.column}: "
+    lowest, highest = (fit(column + name, 150, style.TINY, lines=1) for name, _ in ends)
     # Each name stands outside its tick, unless that is the end of the lane.
     left = max(low - 3 - width(lowest, style.TINY), chart.left - PAD)
     end = left + width(lowest, style.TINY)
@@ -202,26 +228,6 @@ def _name_ends(sheet: Sheet, dots: Dots, xs: np.ndarray, top: float, chart: Lane
     sheet.text(right, top, highest, style.TINY)
     for x in low, high:
         sheet.mark(x, top + 1.5, "^", style.INK, 2)
-
-
-def _tenths(values: np.ndarray) -> dict[str, np.ndarray]:
-    """Cut the numbers into about ten bands, and return the rows of each."""
-    rows = np.flatnonzero(np.isfinite(values))
-    numbers = values[rows]
-    distinct, counts = np.unique(numbers, return_counts=True)
-    common = distinct[counts >= 0.1 * len(numbers)]  # each gets a band of its own
-    rest = numbers[~np.isin(numbers, common)]
-    parts = min(int(len(rest) / (2 * _RARE * len(values))), 10)
-    cuts = np.sort(rest)[len(rest) * np.arange(1, parts) // max(parts, 1)]
-    bands = np.searchsorted(np.sort([*cuts, *common]), numbers)
-    bands += np.searchsorted(common, numbers, side="right")
-    named = {}
-    for band in np.unique(bands):
-        inside = bands == band
-        low = words.rounded(numbers[inside].min())
-        high = words.rounded(numbers[inside].max())
-        named[low if low == high else f"{low} to {high}"] = rows[inside]
-    return named
 
 
 def _draw_key(sheet: Sheet, lanes: Sequence[Dots], left: float) -> None:
