@@ -155,14 +155,15 @@ class Contributions(Result, format="contributions"):
         from whytree._methods.contributions.plot import Dots, draw_player, draw_players
         from whytree._render.frame import Caption
 
-        pairs = zip(self._names, self._values.T, strict=True)
-        dots = {own: Dots(words.name(own), values, self._data.get(own)) for own, values in pairs}
+        dots = {
+            own: Dots(words.name(own), values, self._data.get(own), self._trends.get(own))
+            for own, values in zip(self._names, self._values.T, strict=True)
+        }
         what = "What moves" if name is None else f"How {words.name(name)} moves"
         title = f"{what} the model's {self._subject}"
-        caption = Caption(title, self._subject, self._small_print(), self._multiplies is not None)
-        caption = caption._replace(
-            lead=f"{words.count(len(self.index), 'row')}, {self._against()}."
-        )
+        lead = f"{words.count(len(self.index), 'row')}, {self._against()}."
+        percent = self._multiplies is not None
+        caption = Caption(title, self._subject, self._small_print(), percent, lead)
         if name is None:
             return draw_players(caption, [*dots.values()], ax)
         return draw_player(caption, dots[name], ax)
