@@ -22,13 +22,15 @@ def refuted_direction():
 
 
 def main() -> None:
-    """Draw a reason, a batch of them, a rule and a curve that goes the wrong way."""
+    """Draw every picture of the manual."""
     matplotlib.use("agg")
     explainer, applicants, _, refused, _ = lender()
     results = {
         "reason": explainer.reason(refused, noun="applicants"),
         "reasons": explainer.reasons(applicants),
         "rule": explainer.rule(refused),
+        "contributions": explainer.contributions(applicants),
+        "effects": explainer.effects(),
         "monotone": refuted_direction(),
     }
     for name, result in results.items():

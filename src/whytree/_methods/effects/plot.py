@@ -1,5 +1,6 @@
 """Effects: one column's curve, the strongest columns side by side, and a pair's heat map."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -98,7 +99,7 @@ def draw_curves(caption: Caption, curves: Sequence[Curve], ax: Axes | None) -> A
     wide = (WIDE + 2 * PAD) / _ACROSS
     direction = f"Up, or to the right, raises the {caption.score}."
     key = [_MEANING, direction, "Each chart has its own scale.", ROWS_KEY]
-    sheet = caption.sheet(ax, tall * -(-len(curves) // _ACROSS) - 2 * PAD, key)
+    sheet = caption.sheet(ax, tall * math.ceil(len(curves) / _ACROSS) - 2 * PAD, key)
     for number, (curve, some, score) in enumerate(zip(curves, levels, scores, strict=True)):
         left = wide * (number % _ACROSS)
         top = tall * (number // _ACROSS)
@@ -196,8 +197,10 @@ def _steps(curve: Curve) -> np.ndarray:
     """Return the corners of the steps among the rows: values, effects, lows and highs."""
     if not curve.rows.edges:
         return np.empty((4, 0))
-    ends = np.clip([-np.inf, *curve.cuts, np.inf], curve.rows.edges[0], curve.rows.edges[-1])
-    among = ends[:-1] < ends[1:]
+    least, greatest = curve.rows.edges[0], curve.rows.edges[-1]
+    ends = np.array([-np.inf, *curve.cuts, np.inf])
+    among = (ends[:-1] < greatest) & (ends[1:] >= least)
+    ends = ends.clip(least, greatest)
     values = np.c_[ends[:-1], ends[1:]][among].ravel()
     heights = np.array([curve.effects, curve.lows, curve.highs])[:, among]
     return np.vstack([values, heights.repeat(2, axis=1)])
@@ -205,6 +208,9 @@ def _steps(curve: Curve) -> np.ndarray:
 
 def _draw_steps(sheet: Sheet, frame: Frame, steps: np.ndarray, levels: Sequence[Level]) -> None:
     sheet.ax.plot(frame.x(steps[0]), frame.y(steps[1]), color=style.BLUE, lw=1.6 * sheet.scale)
+    # Many rows may have the least or the greatest value, such as 0, on a step too narrow to see.
+    for value, effect in steps[:2, [0, -1]].T if not frame.few else ():
+        sheet.mark(float(frame.x(value)), float(frame.y(effect)), "o", style.BLUE, 3.5)
     for value in frame.few:
         effect = steps[1, np.searchsorted(steps[0], value)]
         sheet.mark(float(frame.x(value)), float(frame.y(effect)), "o", style.BLUE, 3.5)
