@@ -132,16 +132,24 @@ class Column:
         return bisect_left(self._upper_list, value)
 
     def cells_of(self, values: np.ndarray) -> np.ndarray:
-        """Return the cell of each value."""
+        """Return the cell of each value. Equal values, and gaps of one type, are looked up once."""
         if self.numeric:
             cells = self.uppers.searchsorted(values)
-            refused = ~self.accepted.take(cells, mode="clip")
-            rest = np.flatnonzero(np.isnan(values) | np.isin(values, self.levels) | refused)
-        else:
-            codes, distinct = pd.factorize(values)
-            cells = np.array([*map(self.cell_of, distinct), 0])[codes]
-            rest = np.flatnonzero(codes < 0)
-        cells[rest] = [self.cell_of(value) for value in values[rest].tolist()]
+            odd = np.isnan(values)
+            if self.levels:
+                odd |= np.isin(values, self.levels)
+            if self.rejected:
+                odd |= ~self.accepted.take(cells, mode="clip")
+            if odd.any():
+                codes, distinct = pd.factorize(values[odd], use_na_sentinel=False)
+                cells[odd] = np.array([*map(self.cell_of, distinct.tolist())])[codes]
+            return cells
+        codes, distinct = pd.factorize(values)
+        cells = np.array([*map(self.cell_of, distinct), 0])[codes]
+        gaps = values[codes < 0].tolist()
+        examples = dict(zip(map(type, gaps), gaps, strict=True))
+        by_type = {kind: self.cell_of(gap) for kind, gap in examples.items()}
+        cells[codes < 0] = [*map(by_type.get, map(type, gaps))]
         return cells
 
     def _missing(self, value: Any) -> int:

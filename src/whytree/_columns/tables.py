@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -16,6 +17,7 @@ from whytree._errors import InputError, listing
 from whytree._types import Row, Table
 
 _NARROW_FLOATS = (np.dtype(np.float32), np.dtype(np.float16))
+_PLAIN_NUMBERS = {float, int, bool, type(None), type(pd.NA)}
 SAMPLE_ROWS = 250  # in a sample of the background, unless a caller needs another size
 
 
@@ -196,6 +198,10 @@ def as_numbers(column: pd.Series) -> np.ndarray:
     """Return a column as float64, with NaN where it is missing. Text is an error."""
     if column.dtype.kind in "biuf":
         return column.to_numpy(dtype=np.float64, na_value=np.nan)
+    objects = column.to_numpy(dtype=object)
+    if _PLAIN_NUMBERS.issuperset(map(type, objects)):
+        with suppress(OverflowError):  # a huge integer, whose error comes below
+            return np.where(pd.isna(objects), np.nan, objects).astype(np.float64)
     return np.array([as_number(value, column.name) for value in column], dtype=np.float64)
 
 

@@ -227,5 +227,7 @@ def as_columns(columns: Sequence[Column], row: Sequence[Any]) -> list[np.ndarray
 
 def points_of(columns: Sequence[Column], values: Sequence[np.ndarray]) -> np.ndarray:
     """Return the cells of a table's rows."""
-    cells = [column.cells_of(held) for column, held in zip(columns, values, strict=True)]
-    return np.ascontiguousarray(np.array(cells, np.int32).T)
+    points = np.empty((len(values[0]), len(columns)), np.int32)
+    for column, held, cells in zip(columns, values, points.T, strict=True):
+        cells[:] = column.cells_of(held)
+    return points

@@ -113,10 +113,9 @@ def _read(traced: Traced, threshold: float | None, unlisted: tuple[Any, ...]) ->
 
     schema, known, values = _uncut_schema(traced, reading, given.arrow)
     prober = Prober(schema, [*map(_ordinary, values)], rows_per_call(features))
-    schema, inputs = _find_cells(parts, reading, found, prober, values)
+    schema, inputs, points = _find_cells(parts, reading, found, prober, values)
     trees = nodes.over_cells(reading, depth, schema.columns, inputs)
 
-    points = points_of(schema.columns, values)
     ensemble = Ensemble(
         schema=schema,
         forest=Forest.of(trees, reading.replayable, reading.leaf_terms),
@@ -267,8 +266,8 @@ def _owners(schema: Schema, found: Trace) -> list[int]:
 @refusing_by_name()
 def _find_cells(
     parts: Parts, reading: Reading, found: Trace, prober: Prober, values: list[np.ndarray]
-) -> tuple[Schema, list[cells.TreeInput]]:
-    """Cut the columns at the splits, and find the cells that the model rejects."""
+) -> tuple[Schema, list[cells.TreeInput], np.ndarray]:
+    """Cut the columns at the splits, find the cells that the model rejects, and place the rows."""
     breaks = []
     splits = []
     tested = nodes.nodes_by_feature(reading)
@@ -288,7 +287,11 @@ def _find_cells(
     few = np.bincount(owners) <= _MANY_INPUTS
     followed = {place: i for place, i in enumerate(owners) if few[i] or place in tested}
     inputs = cells.tree_inputs(prober, parts.route, followed, reading.features)
-    return prober.over(cells.reject_by_estimator(prober, parts.live.predict, inputs)).schema, inputs
+    columns = cells.reject_by_estimator(prober, parts.live.predict, inputs)
+    for column, held, flags in zip(columns, values, met, strict=True):
+        if not column.accepted[flags].all():
+            column.cells_of(held)  # raises the error that names the value
+    return prober.over(columns).schema, inputs, points
 
 
 def _ordinary(values: np.ndarray) -> Any:
