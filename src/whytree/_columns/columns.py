@@ -83,6 +83,8 @@ class Column:
     @cached_property
     def first_values(self) -> np.ndarray:
         """The first float of each interval, or the next if the first is a level of its own."""
+        if not self.levels:
+            return self.lowers
         is_level = np.isin(self.lowers, self.levels)
         return np.where(is_level, np.nextafter(self.lowers, np.inf), self.lowers)
 

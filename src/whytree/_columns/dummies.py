@@ -47,7 +47,8 @@ def one_hot_groups(spec: object, names: Sequence[str]) -> list[Column]:
             taken.add(name)
         prefix = f"{group}_" if all(name.startswith(f"{group}_") for name in members) else ""
         groups.append(_group_of(str(group), members, positions, prefix))
-    clashes = [group.name for group in groups if group.name in positions.keys() - taken]
+    others = positions.keys() - taken
+    clashes = [group.name for group in groups if group.name in others]
     if clashes:
         raise InputError(f"The one_hot group {listing(clashes)} has another column's name.")
     return groups
@@ -93,7 +94,8 @@ def recognise(frame: pd.DataFrame) -> tuple[Column, ...]:
     for prefix in sorted(families, key=len):
         family = {name: free[name] for name in families[prefix] if name in free}
         for members in _groups_among(family, prefix, positions):
-            shared = next(p for p in _prefixes(members[0])[::-1] if {*members} <= {*families[p]})
+            prefixes = _prefixes(members[0])[::-1]
+            shared = next(p for p in prefixes if all(p in _prefixes(m) for m in members))
             name = re.sub(f"{_SEPARATOR.pattern}+$", "", shared)
             while not name or name in positions or name in groups:
                 name += " (dummies)"

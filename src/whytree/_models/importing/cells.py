@@ -22,6 +22,7 @@ from whytree._models.steps.sources import Route, follow
 _ROWS = 8192  # the most rows that one call returns
 _NUMBERS = 2**23  # and the most numbers
 _WIDE = 256  # a table that gains more columns than this is kept sparse
+_FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
 _KEPT_CELLS = 1024  # larger columns are not cached: memory would grow as their size squared
 
 
@@ -88,6 +89,8 @@ class Prober:
         if scipy.sparse.issparse(table):
             return table.tocsc()
         table = as_frame(table) if has_names(table) else np.asarray(table)
+        if isinstance(table, pd.DataFrame) and any((table.dtypes == t).all() for t in _FLOATS):
+            table = table.to_numpy()  # pandas is slow column by column
         if table.shape[1] > frame.shape[1] + _WIDE:  # so it is mostly the zeros of dummies
             array = np.asarray(table)
             return scipy.sparse.csc_matrix(array) if array.dtype.char in "fd" else table
@@ -228,7 +231,8 @@ def tree_inputs(
     columns = prober.schema.columns
     probes: dict[int, list[tuple[np.ndarray, Measured]]] = {i: [] for i in owners.values()}
     for spelling in (None, *SPELLINGS):
-        asked = [(i, *_probes(columns[i], spelling)) for i in probes]
+        having = [i for i in probes if spelling is None or spelling in columns[i].spellings]
+        asked = [(i, *_probes(columns[i], spelling)) for i in having]
         asked = [(i, cells, values) for i, cells, values in asked if len(cells)]
         found = prober.measure(route, [(i, values) for i, _, values in asked])
         for (i, cells, _), measured in zip(asked, found, strict=True):
@@ -271,7 +275,10 @@ def _culprits(
 
 
 def _rejecting(columns: Sequence[Column], cells: list[tuple[int, int]]) -> tuple[Column, ...]:
-    rejected = [set(column.rejected) for column in columns]
+    rejected = defaultdict(set)
     for i, cell in cells:
         rejected[i].add(cell)
-    return tuple(replace(c, rejected=frozenset(r)) for c, r in zip(columns, rejected, strict=True))
+    return tuple(
+        replace(column, rejected=column.rejected | rejected[i]) if i in rejected else column
+        for i, column in enumerate(columns)
+    )

@@ -168,15 +168,17 @@ def cut_columns(
     for stage in found.stages:
         uppers = _keep_to(search, [one for one in stage if isinstance(one, TakenRange)], uppers)
         uppers = search.cuts([one for one in stage if isinstance(one, Thresholds)], uppers)
-    singles = {position: _single_floats(pieces) for position, pieces in uppers.items()}
-    uppers, refused = _cut_at_overflow(search, uppers, predict)
-    # A float that is alone because a curve is infinite there, as log is at 0, stays an interval.
-    poles = {at: np.setdiff1d(_single_floats(uppers[at]), singles[at]) for at in uppers}
-    uppers = search.cuts(breaks, uppers)
+    stepped = uppers
+    curved, refused = _cut_at_overflow(search, stepped, predict)
+    uppers = search.cuts(breaks, curved)
     final = search.cuts(splits, uppers)
     columns = list(prober.schema.columns)
     for position, i in search.index.items():
-        points = np.setdiff1d(_single_floats(uppers[position]), poles[position])
+        if len(final[position]) == 1 and not refused[position].size:
+            continue  # uncut, as most columns of a wide table are
+        # A float that is alone because a curve is infinite there (log at 0) stays an interval.
+        poles = np.setdiff1d(_single_floats(curved[position]), _single_floats(stepped[position]))
+        points = np.setdiff1d(_single_floats(uppers[position]), poles)
         points = points[~_within(points, refused[position])]
         ends = np.setdiff1d(final[position], points)
         rejected = frozenset(np.flatnonzero(_within(ends, refused[position])).tolist())

@@ -86,9 +86,9 @@ class Parts:
         """Return `names` as a table spells them. LightGBM stores a space as an underscore."""
         if self.names is None or not self.by_position:
             return self.names
-        columns = list(columns)
-        spelled = {name.replace(" ", "_"): name for name in columns}
-        return tuple(name if name in columns else spelled.get(name, name) for name in self.names)
+        exact = {name: name for name in columns}
+        spelled = {name.replace(" ", "_"): name for name in exact} | exact
+        return tuple(spelled.get(name, name) for name in self.names)
 
 
 def take_apart(model: Any) -> Parts:
