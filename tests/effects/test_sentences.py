@@ -9,7 +9,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from lightgbm import LGBMClassifier, LGBMRegressor
+from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
+from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OrdinalEncoder
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
@@ -18,6 +20,7 @@ from xgboost import XGBRegressor
 
 from whytree import Explainer
 from whytree._cli.main import app
+from whytree._engine import dependence
 from whytree.exceptions import InputError, MisuseError
 from whytree.results import Effect, Effects, Interaction
 
@@ -136,6 +139,8 @@ def test_a_log_link_gives_a_rating_table():
     young = np.exp(np.log(model.predict(X.assign(age=20))).mean())
     assert table.percent["under 25"] == pytest.approx(100 * (young / typical - 1), 1e-3)
     assert f"falls from {young / typical - 1:+.0%} (under 25)" in str(effect)
+    told = str(Explainer(model, X).difference(X.assign(age=20), X))
+    assert f"a change of {young / typical - 1:+.1%} in the typical prediction" in told
 
 
 def with_product(table):
@@ -162,12 +167,76 @@ def test_an_estimated_probability_stays_one():
     assert (means.min(), means.max()) == pytest.approx((0, 1))
 
 
-def test_a_code_is_named_apart():
+@pytest.mark.parametrize("kinds", [40, 200])
+def test_text_behind_a_step_is_not_judged_by_one_row(kinds):
+    late = np.arange(200) % kinds % 3 == 0
+    notes = [f"person-{i % kinds} {'late' if late[i] else 'fine'}" for i in range(200)]
+    table = X[:200].assign(note=notes)
+    counter = CountVectorizer(vocabulary=["late"])
+    steps = make_column_transformer((counter, "note"), remainder="passthrough")
+    model = make_pipeline(steps, DecisionTreeRegressor()).fit(table, 10.0 * late + table.flag)
+    effects = Explainer(model, table).effects()
+    bands = effects["note"].to_frame()
+    mean = np.average(bands["mean"], weights=bands["rows"])
+    assert mean == pytest.approx(model.predict(table).mean())
+    assert effects.importance.index[0] == "note"
+    assert effects.additive_share > 0.75
+    assert ("person-" in str(effects.to_dict())) == (kinds == 40)
+
+
+@pytest.fixture(scope="module")
+def coded():
     table = X.assign(age=X.age.mask(X.side == 1, -999)).drop(columns="side")
     y = np.where(table.age == -999, 50, np.where(table.age < 40, 10, 20))
     model = XGBRegressor(n_estimators=30, missing=-999, n_jobs=1).fit(table, y)
-    told = str(Explainer(model, table).effects()["age"])
-    assert "from 10 (18 to 39) to 20 (40 or more). It is 50 when the value is -999." in told
+    return table, Explainer(model, table)
+
+
+def test_a_code_is_named_apart(coded):
+    table, explainer = coded
+    told = str(explainer.effects()["age"])
+    assert "from 10 (under 40) to 20 (40 or more). It is 50 when the value is -999." in told
+    assert "highest where it is -999 (" in str(explainer.contributions(table))
+    ax = explainer.contributions(table).plot("age")
+    assert any(text.get_text().startswith("-999") for text in ax.texts)
+    given = table[table.age > 0]
+    share = (table.age == -999).mean()
+    assert f"It is -999 in {share:.0%} of" in str(explainer.difference(table, given))
+    older = table.assign(age=table.age.where(table.age < 0, table.age + 15))
+    medians = f"(medians {given.age.median() + 15:g} and {given.age.median():g})"
+    assert medians in str(explainer.difference(older, table))
+
+
+def test_the_observed_domain_has_a_code_but_not_the_numbers_up_to_it(coded):
+    table, explainer = coded
+    assert (
+        explainer.verify({"age": (None, 30)}, between=(0, 15), domain="observed").status
+        == "refuted"
+    )
+    verdict = explainer.verify({"age": (None, 10)}, between=(49, 51), domain="observed")
+    assert verdict.status == "proved"
+    assert "numbers outside 18 to 89, other than -999," in str(verdict)
+    row = table[table.age == -999].iloc[[0]]
+    assert explainer.rule(row).covers(table).sum() == (table.age == -999).sum()
+
+
+def test_a_proof_along_categories_says_their_order():
+    for values, ends in [
+        (X.flag == 1, "False comes before True"),
+        (pd.Categorical.from_codes(X.flag, ["b", "a"], True), '"b" comes before "a"'),
+    ]:
+        table = pd.DataFrame({"owner": values})
+        model = make_pipeline(OrdinalEncoder(), DecisionTreeRegressor())
+        told = str(Explainer(model.fit(table, 85.0 + 200 * X.flag), table).effects())
+        assert f"never to fall along the order of its categories, in which {ends}." in told
+        assert "is 285 (" in told
+
+
+def test_pairs_that_are_ranked_on_a_sample_say_so(monkeypatch):
+    explainer = exactly(1.0 * (X.age > 50) * X.flag)
+    assert "sample" not in str(explainer.effects())
+    monkeypatch.setattr(dependence, "PAIR_WORK", 1000)
+    assert re.search(r"Pairs are ranked on a sample of \d+ rows\.", str(explainer.effects()))
 
 
 def test_a_concept_takes_in_its_columns_pairs():

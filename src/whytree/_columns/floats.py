@@ -1,7 +1,7 @@
 """Floats in order: neighbours, exact bisection, and the shortest decimal in a range."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -89,6 +89,17 @@ def first_reaching(function: Callable[[np.ndarray], np.ndarray], level: float) -
         while not search.done:
             search.update(np.asarray(function(search.probes(255)), np.float64))
     return after(float(search.found[0]))
+
+
+def round_quantiles(numbers: np.ndarray, shares: Sequence[float]) -> np.ndarray:
+    """Return the distinct quantiles, with only the digits that tell each from its neighbours."""
+    marks = np.unique(np.quantile(numbers, shares, method="nearest"))
+    if len(marks) == 1:
+        return marks
+    steps = np.diff(marks)
+    nearest = np.minimum(np.append(steps, np.inf), np.append(np.inf, steps))
+    decimals = -np.floor(np.log10(nearest / 4)).astype(int)
+    return np.array([*map(round, marks.tolist(), decimals.tolist())])
 
 
 def shortest_decimal(low: float, high: float, near: float) -> float:

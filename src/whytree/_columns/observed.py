@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -56,6 +57,7 @@ class Observed:
     edges: tuple[float, ...]  # a histogram of them
     heights: tuple[int, ...]
     personal: frozenset[Any] = frozenset()  # the rows' free text or identifiers
+    interval_codes: tuple[float, ...] = ()  # its codes that are no levels; see `are_quantities`
 
     def public(self, value: Any) -> Any:
         """Return a value as a result about another row may show it."""
@@ -68,43 +70,71 @@ class Observed:
         inside &= given <= self.distinct.max(initial=-np.inf)
         return inside & (given == np.round(given)) if self.whole else inside
 
+    def limits(self, column: Column) -> tuple[np.ndarray, np.ndarray]:
+        """Return the column's range for each interval, widened for one that holds a code."""
+        least = np.full(len(column.uppers), self.distinct.min(initial=np.inf))
+        greatest = np.full(len(column.uppers), self.distinct.max(initial=-np.inf))
+        cells = column.uppers.searchsorted(self.interval_codes)
+        np.minimum.at(least, cells, self.interval_codes)
+        np.maximum.at(greatest, cells, self.interval_codes)
+        return least, greatest
+
+    @cached_property
+    def held(self) -> np.ndarray:
+        """The numbers, in order, that a range must keep if it is to keep its rows."""
+        return np.union1d(self.distinct, self.interval_codes)
+
     @property
     def few(self) -> tuple[float, ...] | None:
         """The column's values, if they are so few and so frequent that it hardly has others."""
         enough = sum(self.heights) >= _ROWS_PER_VALUE * len(self.distinct)
-        few = 1 < len(self.distinct) <= _FEW_VALUES
-        return tuple(self.distinct.tolist()) if enough and few else None
+        few = 1 < len(self.held) <= _FEW_VALUES
+        return tuple(self.held.tolist()) if enough and few else None
 
     @classmethod
     def of(cls, column: Column, values: np.ndarray, cells: np.ndarray) -> "Observed":
         """Sum up a column's background values."""
         counts = np.bincount(cells, minlength=column.size)
-        numbers = _quantities(column, values, cells)
+        if not column.numeric:
+            return cls(
+                counts, np.empty(0), False, 0.0, 1.0, (), (), personal_values(column, values)
+            )
+        codes = tuple(np.setdiff1d(codes_among(column, values), column.levels).tolist())
+        numbers = values[are_quantities(column, values)]
         distinct = np.unique(numbers)
         if len(numbers) == 0:
-            return cls(counts, distinct, False, 0.0, 1.0, (), (), personal_values(column, values))
-        whole = bool((distinct == np.round(distinct)).all())
+            return cls(counts, distinct, False, 0.0, 1.0, (), (), interval_codes=codes)
+        whole = bool((np.append(distinct, codes) % 1 == 0).all())
         edges = histogram_edges(numbers)
         heights = np.histogram(numbers, edges)[0]
         size = float(np.abs(distinct).max()) or 1.0  # squares of huge numbers would overflow
         spread = float((numbers / size).std()) * size if len(distinct) > 1 else 1.0
         median = 2 * float(np.median(numbers / 2)) if size > 1e300 else float(np.median(numbers))
         histogram = tuple(edges.tolist()), tuple(heights.tolist())
-        return cls(counts, distinct, whole, median, spread, *histogram)
+        return cls(counts, distinct, whole, median, spread, *histogram, interval_codes=codes)
 
 
-def _quantities(column: Column, values: np.ndarray, cells: np.ndarray) -> np.ndarray:
-    """Return a column's finite numbers, without codes such as -999.
+def are_quantities(column: Column, values: np.ndarray) -> np.ndarray:
+    """Say which of a numeric column's values are finite numbers, and no codes such as -999.
 
     A number that the model treats apart, as XGBoost does the zeros of a sparse matrix, is still
     a quantity to people. It is taken for a code only if it is not 0 and lies beyond all others.
+    It is a level or, if the library compares it as float32, has a very narrow interval.
     """
-    if not column.numeric:
-        return np.empty(0)
     finite = np.isfinite(values)
-    numbers = values[finite]
-    sure = numbers[(cells[finite] < len(column.uppers)) | (numbers == 0)]
-    return numbers[(numbers >= sure.min(initial=np.inf)) & (numbers <= sure.max(initial=-np.inf))]
+    with np.errstate(over="ignore", invalid="ignore"):
+        widths = column.uppers - column.lowers
+    narrow = widths < np.abs(column.uppers) * np.finfo(np.float32).eps
+    apart = np.isin(values, column.levels)
+    if narrow.any():
+        apart |= narrow.take(column.uppers.searchsorted(values), mode="clip")
+    sure = values[finite & (~apart | (values == 0))]
+    return finite & (values >= sure.min(initial=np.inf)) & (values <= sure.max(initial=-np.inf))
+
+
+def codes_among(column: Column, values: np.ndarray) -> tuple[float, ...]:
+    """Return the distinct codes among a numeric column's values."""
+    return tuple(np.unique(values[np.isfinite(values) & ~are_quantities(column, values)]).tolist())
 
 
 def histogram_edges(numbers: np.ndarray) -> np.ndarray:

@@ -22,8 +22,6 @@ from whytree._models.context import Context, once_per_explainer
 from whytree._models.ensemble import Ensemble
 from whytree._statements.conditions import Condition
 
-_LARGEST = float(np.finfo(float).max)
-
 
 @dataclass(frozen=True, eq=False)
 class ColumnRegion:
@@ -137,16 +135,14 @@ class ColumnRegion:
     def ends(self) -> tuple[np.ndarray, np.ndarray]:
         """The least and the greatest allowed number of each interval, ignoring excluded points."""
         spans = [condition._span for condition in self.conditions]
-        distinct = self.observed.distinct
         low = max((span.low for span in spans), default=-math.inf)
         high = min((span.high for span in spans), default=math.inf)
-        if self.realistic and len(distinct):
-            low = max(low, distinct[0], -_LARGEST)
-            high = min(high, distinct[-1], _LARGEST)
-        elif self.realistic:  # the background has no number here
-            low, high = math.inf, -math.inf
         lows = np.maximum(self.column.lowers, low)
         highs = np.minimum(self.column.uppers, high)
+        if self.realistic:
+            least, greatest = self.observed.limits(self.column)
+            lows = np.maximum(lows, least)
+            highs = np.minimum(highs, greatest)
         if self._whole:
             lows, highs = np.ceil(lows), np.floor(highs)
         if self.narrow:

@@ -98,10 +98,11 @@ def _hole(allowed: ColumnRegion) -> str | None:
         return _UNSET if dropped[column.unseen_cell] else None
     if column.numeric:
         shown = observed.counts[len(column.uppers) : column.unseen_cell] > 0
-        codes = shown & ~observed.spans(column.levels)
-        if not codes.any() or not len(observed.distinct):
+        beyond = shown & ~observed.spans(column.levels)
+        codes = [*compress(column.levels, beyond), *observed.interval_codes]
+        if not codes or not len(observed.distinct):
             return None
-        listed = " and ".join(map(_number, compress(column.levels, codes)))
+        listed = " and ".join(map(_number, codes))
         low, high = map(_number, observed.distinct[[0, -1]])
         return f"numbers outside {low} to {high}, other than {listed},"
     gaps = [*compress(column.spellings, observed.counts[column.missing_cell :])]

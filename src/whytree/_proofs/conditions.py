@@ -47,8 +47,8 @@ def short_end(observed: Observed, end: float, side: int, value: float = math.nan
     """
     if math.isinf(end):
         return end
-    at = observed.distinct.searchsorted(end if side > 0 else before(end), side="right")
-    last = observed.distinct[max(at - 1, 0) : at] if side > 0 else observed.distinct[at : at + 1]
+    at = observed.held.searchsorted(end if side > 0 else before(end), side="right")
+    last = observed.held[max(at - 1, 0) : at] if side > 0 else observed.held[at : at + 1]
     held = [side * x for x in (*last.tolist(), value) if not math.isnan(x)]
     return side * _short_upper(observed, side * end, max(held, default=-math.inf)) + 0.0
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from whytree._columns.observed import Observed
+from whytree._columns.observed import Observed, codes_among
 from whytree._errors import InputError
 from whytree._methods.contributions.options import ContributionOptions, ScaleName
 from whytree._methods.contributions.output import Rescaled
@@ -49,7 +49,7 @@ def contributions(
     for player in result._strongest()[:LISTED]:
         name = split.names[player]
         own = {column: columns[column] for column in split.members[name]}
-        if trend := trend_of(values[:, player], own):
+        if trend := trend_of(values[:, player], own, result._codes):
             trends[name] = trend
     return replace(result, _trends=trends)
 
@@ -128,6 +128,7 @@ class Split:
         typical = None
         if game.scale.multiplies and not rescaled:
             typical = float(game.scale.link(np.array([baseline.base]))[0])
+        numeric = [column for column in grouped(game.context).ensemble.columns if column.numeric]
         return Contributions(
             base=baseline.base,
             unit=str(game.answer_name) if rescaled else game.score_name,
@@ -145,6 +146,7 @@ class Split:
             _multiplies=None if typical is None else (str(game.answer_name), typical),
             _notes=game.derived_notes if rescaled else game.notes,
             _data={name: columns[own[0]] for name, own in self.members.items() if len(own) == 1},
+            _codes={column.name: codes_among(column, columns[column.name]) for column in numeric},
         )
 
 

@@ -38,12 +38,19 @@ class Dots(NamedTuple):
     contributions: np.ndarray
     values: np.ndarray | None = None
     trend: Trend | None = None  # as the text has it, which needs no values
+    codes: tuple[float, ...] = ()  # numbers such as -999, which are drawn apart like gaps
 
     @property
     def numeric(self) -> bool:
         """Whether the values are quantities."""
         values = self.values
-        return values is not None and values.dtype.kind == "f" and bool(np.isfinite(values).any())
+        return values is not None and values.dtype.kind == "f" and bool(self.placed.any())
+
+    @property
+    def placed(self) -> np.ndarray:
+        """For each row of a numeric player, whether its value has a place among the numbers."""
+        assert self.values is not None
+        return np.asarray(np.isfinite(self.values) & ~np.isin(self.values, self.codes))
 
     def groups(self) -> dict[str, np.ndarray]:
         """Return the rows of each value that is no quantity, the commonest first."""
@@ -51,7 +58,7 @@ class Dots(NamedTuple):
             return {}
         rows = np.arange(len(self.values))
         if self.numeric:
-            rows = rows[~np.isfinite(self.values)]
+            rows = rows[~self.placed]
         codes, values = pd.factorize(self.values[rows], use_na_sentinel=False)
         parts = np.split(rows[np.argsort(codes, kind="stable")], np.bincount(codes).cumsum()[:-1])
         names = [words.cell(None if pd.isna(value) else value) for value in values.tolist()]
@@ -80,7 +87,7 @@ def draw_player(caption: Caption, dots: Dots, ax: Axes | None) -> Axes:
         return draw_players(caption, [dots], ax)
     if not dots.numeric:
         return _draw_categories(caption, dots, ax)
-    placed = np.isfinite(dots.values)
+    placed = dots.placed
     numbers = dots.values[placed]
     counts, edges = np.histogram(numbers, histogram_edges(numbers))
     rows = Distribution(tuple(edges.tolist()), (), tuple(counts.tolist()), 0)
@@ -161,8 +168,11 @@ def _draw_lanes(
 
 
 def _draw_swarm(sheet: Sheet, dots: Dots, xs: np.ndarray, middle: float, plain: str) -> None:
-    gaps = np.zeros(len(xs), bool) if dots.values is None else pd.isna(dots.values)
-    shades = _shades(dots.values) if dots.numeric else np.zeros(len(xs))
+    values = dots.values
+    if values is not None and dots.codes:
+        values = np.where(dots.placed, values, np.nan)
+    gaps = np.zeros(len(xs), bool) if values is None else pd.isna(values)
+    shades = _shades(values) if dots.numeric else np.zeros(len(xs))
     ys = middle - _swarm(xs, np.where(gaps, -1, shades))
     _scatter(sheet, xs[~gaps], ys[~gaps], _RANKS(shades[~gaps]) if dots.numeric else plain)
     _scatter(sheet, xs[gaps], ys[gaps], style.MUTED, "x")
@@ -213,7 +223,7 @@ def _name_ends(sheet: Sheet, dots: Dots, top: float, chart: Lanes) -> None:
     """Name the values that lower and raise the score most, so that colour need not be read."""
     trend = dots.trend
     if trend is None and dots.values is not None:
-        trend = trend_of(dots.contributions, {dots.name: dots.values})
+        trend = trend_of(dots.contributions, {dots.name: dots.values}, {dots.name: dots.codes})
     if trend is None:
         return
     ends = (trend.lowest, trend.highest)
@@ -244,6 +254,7 @@ def _draw_key(sheet: Sheet, lanes: Sequence[Dots], left: float) -> None:
         sheet.mark(left, middle, "o", style.GREEN, 3)
         sheet.note(left + 6, 0, "category")
         left += 26 + width("category", style.SMALL)
-    if any(pd.isna(np.asarray(dots.values)).any() for dots in valued):
+    coded = any(dots.codes for dots in valued)
+    if coded or any(pd.isna(np.asarray(dots.values)).any() for dots in valued):
         sheet.mark(left, middle, "x", style.MUTED, 4)
-        sheet.note(left + 6, 0, "missing")
+        sheet.note(left + 6, 0, "missing or a code" if coded else "missing")

@@ -15,7 +15,7 @@ from whytree._methods.contributions.trends import Trend
 from whytree._options import By
 from whytree._render.panel import Entry, Panel
 from whytree._results.base import ColumnKind, Result
-from whytree._stored.codec import PERSONAL, Stored
+from whytree._stored.codec import NOT_STORED, PERSONAL, Stored
 from whytree._stored.values import MalformedError, Via
 
 if TYPE_CHECKING:
@@ -83,6 +83,7 @@ class Contributions(Result, format="contributions"):
     _data: Annotated[dict[str, np.ndarray], Stored("row_values", personal=True)] = field(
         default_factory=dict
     )
+    _codes: Annotated[dict[str, tuple[float, ...]], NOT_STORED] = field(default_factory=dict)
 
     @property
     def values(self) -> pd.DataFrame:
@@ -156,7 +157,13 @@ class Contributions(Result, format="contributions"):
         from whytree._render.frame import Caption
 
         dots = {
-            own: Dots(words.name(own), values, self._data.get(own), self._trends.get(own))
+            own: Dots(
+                words.name(own),
+                values,
+                self._data.get(own),
+                self._trends.get(own),
+                self._codes.get(own, ()),
+            )
             for own, values in zip(self._names, self._values.T, strict=True)
         }
         what = "What moves" if name is None else f"How {words.name(name)} moves"

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from whytree import _words as words
+from whytree._columns.floats import round_quantiles
 from whytree._columns.observed import WITHHELD
 
 _QUANTILES = (0.1, 0.3, 0.5, 0.7, 0.9)
@@ -25,19 +26,23 @@ class Trend(NamedTuple):
     lowest: tuple[str, float]
 
 
-def trend_of(contributions: np.ndarray, columns: Mapping[str, np.ndarray]) -> Trend | None:
+def trend_of(
+    contributions: np.ndarray,
+    columns: Mapping[str, np.ndarray],
+    codes: Mapping[str, tuple[float, ...]],
+) -> Trend | None:
     """Return the trend in whichever of a player's columns tells most, if any tells enough."""
     centred = contributions - contributions.mean()
     best = _LEAST_FIT * float(centred @ centred)
     trend = None
     for column, values in columns.items():
-        codes, names = _groups(values)
-        rows = np.bincount(codes, minlength=len(names))
-        large = np.flatnonzero(rows >= max(_FEWEST_ROWS, _LEAST_SHARE * len(codes)))
+        groups, names = _groups(values, codes.get(column, ()))
+        rows = np.bincount(groups, minlength=len(names))
+        large = np.flatnonzero(rows >= max(_FEWEST_ROWS, _LEAST_SHARE * len(groups)))
         named = [group for group in large if names[group] != words.value(WITHHELD)]
         if len(named) < 2:
             continue
-        means = np.bincount(codes, contributions)[named] / rows[named]
+        means = np.bincount(groups, contributions)[named] / rows[named]
         explained = float(rows[named] @ (means - contributions.mean()) ** 2)
         if explained > best and np.ptp(means) > 0:
             best = explained
@@ -46,29 +51,22 @@ def trend_of(contributions: np.ndarray, columns: Mapping[str, np.ndarray]) -> Tr
     return trend
 
 
-def _groups(values: np.ndarray) -> tuple[np.ndarray, list[str]]:
-    """Return each row's group, and the groups' names. The last holds the gaps."""
-    gaps = pd.isna(values)
-    if values.dtype.kind == "f" and np.isfinite(values).any():
-        cuts = _cuts(values[np.isfinite(values)])
-        codes = cuts.searchsorted(values)
+def _groups(values: np.ndarray, codes: tuple[float, ...]) -> tuple[np.ndarray, list[str]]:
+    """Return each row's group, and the groups' names: ranges, categories or codes, and gaps."""
+    groups = np.zeros(len(values), np.intp)
+    names = []
+    ordinary = np.zeros(len(values), bool)
+    if values.dtype.kind == "f":
+        ordinary = np.isfinite(values) & ~np.isin(values, codes)
+    if ordinary.any():
+        numbers = values[ordinary]
+        cuts = round_quantiles(numbers, _QUANTILES)
+        groups[ordinary] = ranges = cuts.searchsorted(numbers)
         edges = pairwise([-math.inf, *cuts.tolist(), math.inf])
-        names = [_band(values[~gaps & (codes == i)], *ends) for i, ends in enumerate(edges)]
-    else:
-        codes, distinct = pd.factorize(values)
-        names = [*map(words.value, distinct.tolist())]
-    return np.where(gaps, len(names), codes), [*names, "missing"]
-
-
-def _cuts(numbers: np.ndarray) -> np.ndarray:
-    """Return some quantiles, as short as the distances between them allow."""
-    cuts = np.unique(np.quantile(numbers, _QUANTILES, method="lower"))
-    if len(cuts) == 1:
-        return cuts
-    distances = np.diff(cuts)
-    nearest = np.minimum([*distances, math.inf], [math.inf, *distances])
-    digits = -np.floor(np.log10(nearest) - math.log10(2))
-    return np.unique([round(cut, int(n)) for cut, n in zip(cuts.tolist(), digits, strict=True)])
+        names = [_band(numbers[ranges == i], *ends) for i, ends in enumerate(edges)]
+    others, distinct = pd.factorize(values[~ordinary])
+    groups[~ordinary] = len(names) + np.where(others < 0, len(distinct), others)
+    return groups, [*names, *map(words.value, distinct.tolist()), "missing"]
 
 
 def _band(held: np.ndarray, above: float, up_to: float) -> str:

@@ -13,14 +13,15 @@ import pandas as pd
 
 from whytree import _words as words
 from whytree._columns.columns import Column
-from whytree._columns.observed import personal_values
+from whytree._columns.floats import round_quantiles
+from whytree._columns.observed import are_quantities, codes_among, personal_values
 from whytree._columns.tables import or_none
 from whytree._methods.difference.result import percents_apart
 from whytree._models.rows import ParsedRows
 from whytree._proofs.contributions import Game
 
 _TAILS = np.array([0.01, 0.025, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4])
-_QUANTILES = np.concatenate([_TAILS, [0.5], 1 - _TAILS])
+_QUANTILES = (*_TAILS, 0.5, *(1 - _TAILS))
 _FEW_VALUES = 6  # so few numbers are also tried one by one
 _MOST_CATEGORIES = 50
 _LEAST_PART = 0.1  # of the contribution, that a set must account for to be told
@@ -82,7 +83,8 @@ def _for_tables(
     best = _LEAST_PART
     moves = {}
     for i, values in pooled.items():
-        for one in _sets(game.ensemble.columns[i], values):
+        column = game.ensemble.columns[i]
+        for one in _sets(column, values):
             inside = one.inside[known]
             if inside.all() or not inside.any():
                 continue
@@ -94,7 +96,10 @@ def _for_tables(
                 best = part
                 here, there = percents_apart(*shares)
                 text = f"{one.text} in {here} of {first.name}, against {there} of {second.name}"
-                moves = {i: text + (_medians(values, split, one) if one.is_tail else "")}
+                moves = {
+                    i: text
+                    + (_medians(_numbers(column, values), split, one) if one.is_tail else "")
+                }
     return moves
 
 
@@ -108,12 +113,15 @@ def _sets(column: Column, values: np.ndarray) -> Iterator[_Set]:
         common = np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES]
         for code in common[::-1]:
             yield _Set(_value(column, distinct[code]), codes == code)
-    if not column.numeric or np.isfinite(distinct).sum() < 2:
+    if not column.numeric:
         return
-    for code in column.levels:
+    for code in np.union1d(column.levels, codes_among(column, values)).tolist():
         yield _Set(_value(column, code), values == code)
+    values = _numbers(column, values)
     finite = values[np.isfinite(values)]
-    for mark in _round_marks(finite):
+    if len(np.unique(finite)) < 2:
+        return
+    for mark in round_quantiles(finite, _QUANTILES).tolist():
         for word, inside in [("at least", values >= mark), ("at most", values <= mark)]:
             if inside.mean() <= 0.55:  # a tail, and not all but a tail
                 yield _Set(f"{word} {words.number(mark)}", inside, is_tail=True)
@@ -124,15 +132,9 @@ def _sets(column: Column, values: np.ndarray) -> Iterator[_Set]:
             yield _Set(f"{word} {words.number(end)}", rest, is_tail=True)
 
 
-def _round_marks(numbers: np.ndarray) -> list[float]:
-    """Return quantiles, with only the digits that tell each from its neighbours."""
-    marks = np.unique(np.quantile(numbers, _QUANTILES, method="nearest"))
-    if len(marks) == 1:
-        return []
-    steps = np.diff(marks)
-    nearest = np.minimum(np.append(steps, np.inf), np.append(np.inf, steps))
-    decimals = -np.floor(np.log10(nearest / 4)).astype(int)
-    return [*map(round, marks.tolist(), decimals.tolist())]
+def _numbers(column: Column, values: np.ndarray) -> np.ndarray:
+    """Return the values with NaN for codes, which belong to no tail and no median."""
+    return np.where(are_quantities(column, values) | np.isinf(values), values, np.nan)
 
 
 def _medians(values: np.ndarray, split: int, tail: _Set) -> str:
@@ -180,10 +182,11 @@ def _place(column: Column, value: object, others: np.ndarray) -> str:
         return f"as in {words.percent(gaps.mean())}"
     if not column.numeric:
         return f"as in {words.percent(np.sum(others[~gaps] == value) / len(others))}"
-    lower = float(np.mean(others < value))
-    higher = float(np.mean(others > value))
+    numbers = _numbers(column, np.append(others, value))
+    lower = float(np.mean(numbers[:-1] < numbers[-1]))
+    higher = float(np.mean(numbers[:-1] > numbers[-1]))
     if not lower + higher:
-        return f"and missing in {words.percent(gaps.mean())}"
+        return f"as in {words.percent(np.mean(others == value))}"
     word = "higher" if lower >= higher else "lower"
     return f"{word} than in {words.percent(max(lower, higher))}"
 

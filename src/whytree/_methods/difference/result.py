@@ -1,5 +1,6 @@
 """Why the model answers two tables, or two rows, differently."""
 
+import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, NamedTuple
 
@@ -183,7 +184,15 @@ class Difference(Result, format="difference", version=1):
         if not self.gap:
             return f"{score} the same for both."
         way = "higher" if self.gap > 0 else "lower"
-        return f"{score} {self._amount(abs(self.gap))} {way} for {first}."
+        gap = f"{score} {self._amount(abs(self.gap))} {way} for {first}"
+        if not self._multiplies:
+            return f"{gap}."
+        typical = "typical " if self.first.n_rows > 1 or self.second.n_rows > 1 else ""
+        return f"{gap}: a change of {_change(self.gap)} in the {typical}{self._answer_name}."
+
+    @property
+    def _multiplies(self) -> bool:
+        return self.score_name == f"log of the {self._answer_name}"
 
     def _carriers(self) -> list[Carrier]:
         """List the largest parts, and then the rest as one."""
@@ -219,7 +228,8 @@ class Difference(Result, format="difference", version=1):
 
     def _signed(self, size: float) -> str:
         short = self._amount(size).replace("percentage ", "")
-        return f"+{short}" if size > 0 else short
+        signed = f"+{short}" if size > 0 else short
+        return f"{signed} ({_change(size)})" if self._multiplies else signed
 
     def _doubts(self) -> list[str]:
         """Give the reasons for which shares of the gap would mislead."""
@@ -286,6 +296,11 @@ def _numbers_apart(first: float, second: float) -> tuple[str, str]:
     differing = (n for n in (4, 5, 6) if words.rounded(first, n) != words.rounded(second, n))
     digits = next(differing, 4)
     return words.rounded(first, digits), words.rounded(second, digits)
+
+
+def _change(size: float) -> str:
+    """Write a difference of logarithms in percent."""
+    return f"{'+' * (size > 0)}{words.rounded(100 * math.expm1(size), 3)}%"
 
 
 def _with_size(group: Group) -> str:

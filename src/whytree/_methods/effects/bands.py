@@ -1,6 +1,7 @@
 """Cut a column's values into a few readable bands."""
 
 from itertools import pairwise
+from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
@@ -9,8 +10,10 @@ import pandas as pd
 from whytree import _words as words
 from whytree._columns.columns import Column
 from whytree._columns.floats import after, shortest_decimal
-from whytree._columns.observed import Observed, nameable
+from whytree._columns.observed import Observed, are_quantities, nameable
 from whytree._columns.tables import plain
+
+UNNAMED = ("(other values)", "(missing)")  # in tables, the bands that are no one category
 
 _MOST_RANGES = 8
 _MOST_CATEGORIES = 30
@@ -37,7 +40,7 @@ def number_bands(
     column: Column, observed: Observed, values: np.ndarray, places: np.ndarray, curves: np.ndarray
 ) -> Banding:
     """Return ranges, and then codes and missing values. See `_cut` for `places` and `curves`."""
-    ordinary = np.isfinite(values) & ~np.isin(values, _codes(column, observed))
+    ordinary = are_quantities(column, values)
     apart = category_bands(column, observed, values[~ordinary])
     if not ordinary.any():
         return apart
@@ -51,17 +54,6 @@ def number_bands(
     return Banding([*labels, *apart.labels], [*labels, *apart.names], of_row, edges)
 
 
-def _codes(column: Column, observed: Observed) -> list[float]:
-    """List the numbers that the model treats apart, and that lie beyond all others.
-
-    Where a library compares them as float32, they have a very narrow interval and are no level.
-    """
-    ends = np.array([*observed.distinct[:1], *observed.distinct[-1:]])
-    widths = (column.uppers - column.lowers)[column.uppers.searchsorted(ends)]
-    narrow = ends[widths < np.abs(ends) * np.finfo(np.float32).eps]
-    return [*np.setdiff1d(column.levels, observed.distinct), *narrow]
-
-
 def category_bands(
     column: Column, observed: Observed, values: np.ndarray, order: pd.Index | None = None
 ) -> Banding:
@@ -71,12 +63,14 @@ def category_bands(
     named = [value for value in series.value_counts().index if public(value)][:_MOST_CATEGORIES]
     if order is not None:
         named.sort(key=lambda value: order.get_indexer([value])[0])
+    elif all(isinstance(value, Real | np.bool_) for value in named):
+        named.sort()
     found = pd.Index(named, dtype=object).get_indexer(series)
     found[found < 0] = len(named)
     found[series.isna()] = len(named) + 1
     labels = [*(words.value(plain(value)) for value in named), "other values", "missing"]
     names = [x if isinstance(x, str) else words.value(plain(x)) for x in named]
-    names += ["(other values)", "(missing)"]
+    names += UNNAMED
     held, of_row = np.unique(found, return_inverse=True)
     return Banding([labels[band] for band in held], [names[band] for band in held], of_row)
 

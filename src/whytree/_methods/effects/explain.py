@@ -116,8 +116,14 @@ def _terms(study: Study, given_rows: int) -> Terms:
         )
     if (used := len(study.dependence.rows)) < given_rows:
         notes.append(f"A sample of {used:,} of the {given_rows:,} rows stands in for them.")
-    if any(study.column_of(name) is None for name in study.names):
-        notes.append("A concept's ranks order the rows by its effect, the lowest first.")
+    scored = len(study.scored)
+    paired = len(study.counted_strengths.rows)
+    if paired < len(study.rows):
+        share = f", and the explained share is measured on {scored:,}"
+        share = share if scored < len(study.rows) else ""
+        notes.append(f"Pairs are ranked on a sample of {words.count(paired, 'row')}{share}.")
+    if study.ranked:
+        notes.append("Ranks order the rows by the effect of their values, the lowest first.")
     if study.tied:
         names = [*map(words.name, study.tied)]
         listed = words.series(names) if len(names) <= 5 else f"{len(names)} of them"

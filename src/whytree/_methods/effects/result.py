@@ -72,7 +72,7 @@ class Effect(Result, format="effect"):
     estimated: bool
     _bands: tuple[Band, ...]
     _edges: tuple[float, ...]  # of the bands that are ranges of numbers, which come first
-    _curve: CellEffects | None  # None for a concept of several columns
+    _curve: CellEffects | None  # None for a concept of several columns, or text behind a step
     _disagreement: Disagreement | None
     _partner: str | None = None  # its strongest, if it does more in pairs than alone
     _caveats: tuple[str, ...] = ()  # of the proof
@@ -92,6 +92,8 @@ class Effect(Result, format="effect"):
         -------
         numpy.ndarray
         """
+        if self._curve is None and len(self.columns) == 1:
+            raise InputError(f"{self.name!r} has too many values to try them. Use to_frame.")
         if self._curve is None:
             raise MisuseError(
                 f"The concept {self.name!r} has several columns, and so no values of its own. "
@@ -134,7 +136,7 @@ class Effect(Result, format="effect"):
             sentences = [wording.shape(self._terms, self._bands, max(len(self._edges) - 1, 0))]
         if self.direction is not None:
             way = "fall" if self.direction == "increasing" else "rise"
-            along = "as it grows" if self._edges else "along the order of its categories"
+            along = "as it grows" if self._edges else wording.order(self._bands)
             sentences.append(f"Proved never to {way} {along}.")
         sentences.append(wording.disagreement(self._bands, self._disagreement))
         if self._partner is not None:
@@ -152,7 +154,7 @@ class Effect(Result, format="effect"):
             for band in self._bands
         ]
         notes: list[Note] = [Listing("By band:", lines), terms.key, *_proof_notes([self])]
-        if self._curve is None:
+        if len(self.columns) > 1:
             notes.append(words.name(f"Its columns are {words.series(self.columns)}."))
         return Panel(title=self._sentence(), notes=[*notes, *terms.notes])
 

@@ -11,7 +11,7 @@ import pandas as pd
 
 from whytree._columns.columns import Column
 from whytree._columns.tables import sample_rows
-from whytree._engine.dependence import Dependence
+from whytree._engine.dependence import Dependence, Strengths
 from whytree._engine.neighbours import sums_after_moves
 from whytree._methods.effects.bands import Banding, category_bands, concept_bands, number_bands
 from whytree._models.rows import ParsedRows, completed
@@ -52,9 +52,14 @@ class Study:
             self.members.setdefault(game.players.names[game.players.of_column[i]], []).append(i)
         self.names = list(self.members)
         self.tied = [name for name, own in self.members.items() if ensemble.tied_columns & {*own}]
-        concepts = {name for name, own in self.members.items() if len(own) > 1}
-        if concepts:
-            most = _CONCEPT_ROWS if concepts.isdisjoint(self.tied) else _FEW_CURVES
+        # The players that have no few values to try. Their rows are ranked by their effect.
+        self.ranked = {
+            name
+            for name, (i, *others) in self.members.items()
+            if others or (name in self.tied and _is_text(ensemble.columns[i], rows.values[i]))
+        }
+        if self.ranked:
+            most = _CONCEPT_ROWS if self.ranked.isdisjoint(self.tied) else _FEW_CURVES
             rows = rows.take(sample_rows(len(rows), most))
         self.rows = rows
         self.scored = sample_rows(len(rows), SCORED_ROWS)
@@ -71,9 +76,8 @@ class Study:
         self._separate: dict[str, np.ndarray] = {}
 
     def column_of(self, name: str) -> int | None:
-        """Return the column that is a player alone, or None for a concept of several."""
-        first, *others = self.members[name]
-        return None if others else first
+        """Return the column that is a player alone, or None for a player that is ranked."""
+        return None if name in self.ranked else self.members[name][0]
 
     @cached_property
     def sums(self) -> np.ndarray:
@@ -126,9 +130,11 @@ class Study:
         column, cells = self.grid(name)
         held, places = np.unique(cells, return_inverse=True)
         i = self.column_of(name)
-        if i is None or name in self.tied:
+        if name in self.tied and not column.numeric:  # the rare categories share a place
+            sums = self.changed({name: self._drawn(name, places)})
+        elif i is None or name in self.tied:
             values = self.separate(name) if i is None else self.rows.values[i]
-            order = np.lexsort([values, places] if column.numeric else [places])
+            order = np.lexsort([values, places])
             counts = np.bincount(places)
             middles = order[np.cumsum(counts) - (counts + 1) // 2]
             sums = self.changed({name: middles[:, None]})
@@ -169,9 +175,11 @@ class Study:
 
     def donors(self, name: str) -> np.ndarray:
         """Return (bands, sample): for each row of the sample, a random row of each band."""
-        bands = self.bands(name)
+        return self._drawn(name, self.bands(name).of_row)
+
+    def _drawn(self, name: str, groups: np.ndarray) -> np.ndarray:
         rng = np.random.default_rng([self.game.context.random_state, self.names.index(name)])
-        rows = [np.flatnonzero(bands.of_row == band) for band in range(len(bands.labels))]
+        rows = [np.flatnonzero(groups == group) for group in range(groups.max() + 1)]
         return np.array([np.resize(rng.permutation(own), len(self.sample)) for own in rows])
 
     def pair_table(self, first: str, second: str) -> tuple[np.ndarray, np.ndarray]:
@@ -199,10 +207,15 @@ class Study:
         table.flat[means.index] = means
         return counts, table
 
+    @cached_property
+    def counted_strengths(self) -> Strengths:
+        """What the trees' counts say of all pairs, and on which of the scored rows."""
+        return self.dependence.strengths(self.rows.points[self.scored])
+
     def strengths(self) -> dict[tuple[str, str], float]:
         """Return, for the pairs that act together, the standard deviation of that over the rows."""
         counted = {i: name for i, name in enumerate(self.names) if name not in self.tied}
-        *pairs, _ = self.dependence.strengths(self.rows.points[self.scored])
+        *pairs, _ = self.counted_strengths
         found = {
             (counted[first], counted[second]): float(strength)
             for first, second, strength in zip(*pairs, strict=True)
@@ -248,6 +261,14 @@ class Study:
     @cached_property
     def _counted_separate(self) -> np.ndarray:
         return self.dependence.separate(self.rows.points)
+
+
+def _is_text(column: Column, values: np.ndarray) -> bool:
+    """Say whether most rows hold none of the categories that would be tried."""
+    if column.numeric:
+        return False
+    counts = pd.Series(values, dtype=object).value_counts()
+    return bool(counts.iloc[_MOST_TRIED:].sum() > counts.sum() / 2)
 
 
 def _coarse(column: Column, values: np.ndarray) -> Column:

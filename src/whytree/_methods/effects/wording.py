@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from whytree import _words as words
+from whytree._methods.effects.bands import UNNAMED
 from whytree._options import By
 
 Direction = Literal["increasing", "decreasing"]
@@ -66,7 +67,7 @@ class Terms(NamedTuple):
     @property
     def noun(self) -> str:
         """The answer, in short."""
-        return "the probability" if self.kind == "share" else f"the {self.answer}"
+        return "the probability" if self.answer.startswith("probability") else f"the {self.answer}"
 
     @property
     def key(self) -> str:
@@ -88,8 +89,9 @@ class Terms(NamedTuple):
         unit = 1 if self.kind == "number" else 100
         span = unit * float(np.ptp(figures)) or unit * abs(figures[0]) or 1.0
         digits = int(np.ceil(-np.log10(span / (20 if self.kind == "number" else 5))))
-        finest = 6 - int(np.log10(max(map(abs, figures)) or 1)) if self.kind == "number" else 2
-        digits = min(digits, finest)
+        size = int(np.log10(max(map(abs, figures)) or 1))
+        digits = max(digits, min(2 - size, 0))  # 85 that is written as 90 would pass for exact
+        digits = min(digits, 6 - size if self.kind == "number" else 2)
 
         def write(figure: float) -> str:
             if self.kind == "number":
@@ -132,6 +134,13 @@ def concept_span(terms: Terms, bands: Sequence[Band]) -> str:
         f"{terms.noun} runs from {low} with the values of its lowest {few} of rows, "
         f"to {high} with those of its highest {others}."
     )
+
+
+def order(bands: Sequence[Band]) -> str:
+    """Say which way a proof runs through a column's categories, whose bands are in that order."""
+    labels = [band.label for band in bands if band.name not in UNNAMED]
+    example = f", in which {labels[0]} comes before {labels[-1]}" if len(labels) > 1 else ""
+    return f"along the order of its categories{example}"
 
 
 def disagreement(bands: Sequence[Band], found: Disagreement | None) -> str:
