@@ -6,7 +6,7 @@ most of the contribution: the change in its share of the rows, times what it add
 """
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -175,7 +175,7 @@ def _for_a_row(
     return moves
 
 
-def _place(column: Column, value: object, others: np.ndarray) -> str:
+def _place(column: Column, value: Any, others: np.ndarray) -> str:
     """Say where a value lies among a table's."""
     gaps = pd.isna(others)
     if or_none(value) is None:
