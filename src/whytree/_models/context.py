@@ -14,7 +14,7 @@ from whytree._columns.columns import Column
 from whytree._columns.concepts import Concepts, resolve_concepts
 from whytree._columns.observed import ColumnView, Distribution, Observed
 from whytree._columns.tables import or_none, plain, sample_rows
-from whytree._engine.route import point_sums, sums_of
+from whytree._engine.route import point_sums, sums_by_column, sums_of
 from whytree._errors import InputError, listing
 from whytree._models.ensemble import Ensemble
 from whytree._models.importing.check import check_at_time
@@ -23,6 +23,8 @@ from whytree._release import SameRelease
 
 P = ParamSpec("P")
 T = TypeVar("T")
+
+_FEW_ROWS = 64  # sets of rows pay from about so many more rows than a tree has nodes
 
 
 class ParsedRow(NamedTuple):
@@ -130,6 +132,14 @@ def row_sums(ensemble: Ensemble, point: np.ndarray) -> np.ndarray:
     sums = np.empty(len(ensemble.trees.start))
     point_sums(ensemble.trees, point, sums)
     return sums
+
+
+def table_sums(ensemble: Ensemble, points: np.ndarray) -> np.ndarray:
+    """Return a table's summed leaf vectors, by the quicker of two routes to the same floats."""
+    trees = ensemble.trees
+    if len(points) < _FEW_ROWS + len(trees.nodes) / len(trees.roots):
+        return sums_of(trees, points)
+    return sums_by_column(trees, points.T)
 
 
 def _distribution(column: Column, observed: Observed) -> Distribution:

@@ -244,6 +244,24 @@ def _restated(context: Context, stated: Claim) -> ModelClaim:
 _class_claim = once_per_explainer(_restated)  # there are few of these, so they are kept
 
 
+def goals_together(claims: Sequence[ModelClaim]) -> list[tuple[np.ndarray, Goals]]:
+    """Group claims by the sums that they limit. Return their places, and goals with levels by row.
+
+    Each claim takes its `goals` from these, so that the trees are listed once for a whole group.
+    """
+    alike: dict[object, list[int]] = {}
+    for place, claim in enumerate(claims):
+        alike.setdefault(claim.slots, []).append(place)
+    groups = []
+    for places in alike.values():
+        members = [claims[place] for place in places]
+        goals = members[0].ensemble.forest.goals_by_row([claim.limits for claim in members])
+        for claim, *levels in zip(members, *goals[3:], strict=True):
+            vars(claim).setdefault("goals", Goals(*goals[:3], *levels))
+        groups.append((np.array(places), goals))
+    return groups
+
+
 def leads_of(goals: Goals, sums: np.ndarray) -> np.ndarray:
     """Return, by row of sums and by goal, the difference that the goal limits."""
     sides = np.where(goals.slots >= 0, sums[:, goals.slots], 0.0)

@@ -12,7 +12,7 @@ from whytree._columns.tables import as_frame, has_names, is_missing, plain, samp
 from whytree._engine.arrays import DOUBTFUL, HOLDS
 from whytree._engine.route import sums_of
 from whytree._errors import InputError, listing
-from whytree._models.context import Context, ParsedRow, once_per_explainer, row_sums
+from whytree._models.context import Context, ParsedRow, once_per_explainer, row_sums, table_sums
 from whytree._models.ensemble import Ensemble
 from whytree._models.goals import ModelClaim, one_or_all, replayed_answer, replayed_answers
 from whytree._models.outputs import ClassOutput, Output
@@ -261,7 +261,7 @@ def claims_for(
 
     Where a row is not `clear` of its claim's limits, only `answer_for` is to be trusted.
     """
-    sums = sums_of(question.ensemble.trees, points)
+    sums = table_sums(question.ensemble, points)
     by_output = [
         replayed_answers(question.ensemble.outputs[index], sums) for index in question.outputs
     ]

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from whytree._columns.columns import Column
 from whytree._columns.observed import WITHHELD
 from whytree._columns.tables import or_none
 from whytree._methods.reasons.options import MAX_FACTORS, ReasonOptions
@@ -20,13 +21,14 @@ from whytree._methods.reasons.statements import (
     rule_between,
 )
 from whytree._models.context import Context
-from whytree._models.goals import ModelClaim, clear
+from whytree._models.goals import ModelClaim, clear, goals_together
 from whytree._models.outputs import ClassOutput
 from whytree._models.rows import ParsedRows
 from whytree._models.scale import shown_probability
 from whytree._proofs.contributions import block_rows
 from whytree._proofs.plan import Plan
 from whytree._proofs.questions import Answer, Question, answer_for, claims_for
+from whytree._proofs.rule import Rule
 from whytree._results.base import Block
 
 _NOISE = 1e-12  # a contribution this small beside all the others is rounding
@@ -69,21 +71,23 @@ class Reasons(Block[Reason]):
             "_views": tuple(context.view(i, self._value(self.rows, position, i)) for i in factors)
         }
         if decisive is not None:
-            extras["_row"] = decisive.frame.iloc[[decisive.position]].reset_index(drop=True)
+            extras["_row"] = partial(decisive.row)
         if position in self.proved:
-            pair = _joined([rows.take(np.array([position])) for rows in (self.rows, self.far)])
-            sizes = np.abs(self.values[position, self.request.players.of_column])
-            order = np.lexsort((-sizes, self.ranks[position])).tolist()
-            answer = self.answers[position]
-            claim = self.proved[position]
-            box = self.boxes[position]
-            extras["sufficient"] = rule_between(context, answer, claim, pair, box, order)
+            extras["sufficient"] = partial(self._rule, position)
         return self._reason(position, **extras)
 
     def columns(self, names: Sequence[str]) -> dict[str, list[Any]]:
         """See `Block`. A table needs neither the rules nor the decisive rows."""
         records = [self._reason(position)._record() for position in range(len(self))]
         return {name: [record.get(name) for record in records] for name in names}
+
+    def _rule(self, row: int) -> Rule:
+        context = self.request.question.context
+        pair = _joined([rows.take(np.array([row])) for rows in (self.rows, self.far)])
+        sizes = np.abs(self.values[row, self.request.players.of_column])
+        order = np.lexsort((-sizes, self.ranks[row])).tolist()
+        box = self.boxes[row]
+        return rule_between(context, self.answers[row], self.proved[row], pair, box, order)
 
     def _contribute(self) -> None:
         """Find each player's contribution and each column's, and each row's score."""
@@ -135,6 +139,7 @@ class Reasons(Block[Reason]):
         self.far = rows.where(self.ranks < self.counts[:, None], typical)
         points = self.far.points
         self.boxes = boxes_between(request.question.ensemble, rows, self.far)
+        self.ends_only = _ends_only(request.question.ensemble.columns, rows, self.far)
 
         claims = [answer.claim for answer in self.answers]
         own = np.array([request.label in (None, answer.prediction) for answer in self.answers])
@@ -203,25 +208,12 @@ class Reasons(Block[Reason]):
             _caveats=request.question.context.caveats if assumes else (),
             _has_derived=has_derived,
             _held=context.held_caveat(ensemble.personal_columns),
-            _ends_only=self._ends_only(row),
+            _ends_only=self.ends_only[row],
             _names=request.players.names,
             _contributions=tuple(contributions),
             **self._by_task(row, contrast, decisive),
             **extras,
         )
-
-    def _ends_only(self, row: int) -> tuple[str, ...] | None:
-        """See `Reason`."""
-        columns = self.request.question.ensemble.columns
-        moved = np.flatnonzero(self.rows.points[row] != self.far.points[row]).tolist()
-        ends = {
-            columns[i].name: (self._value(self.rows, row, i), self._value(self.far, row, i))
-            for i in moved
-            if not columns[i].numeric
-        }
-        if not ends:
-            return None
-        return tuple(name for name, pair in ends.items() if all(map(_is_number, pair)))
 
     def _by_task(self, row: int, contrast: Contrast, decisive: Decisive | None) -> dict[str, Any]:
         """Return the fields that differ between a class and a number."""
@@ -249,16 +241,30 @@ def _answers(question: Question, rows: ParsedRows) -> tuple[list[Answer], np.nda
     """Return each row's answer and its sums. Only a row on a limit is looked at alone."""
     predictions, claims, sums = claims_for(question, rows.points)
     answers = [Answer(*pair, False, False) for pair in zip(predictions, claims, strict=True)]
-    alike: dict[ModelClaim, list[int]] = {}
-    for row, claim in enumerate(claims):
-        alike.setdefault(claim, []).append(row)
-    for claim, members in alike.items():
-        for row in np.array(members)[~clear(claim.goals, sums[members])]:
+    for members, goals in goals_together(claims):
+        for row in members[~clear(goals, sums[members])]:
             answers[row] = answer_for(question, rows.row(row))
     return answers, sums
 
 
+def _ends_only(
+    columns: Sequence[Column], rows: ParsedRows, far: ParsedRows
+) -> list[tuple[str, ...] | None]:
+    """Return `Reason._ends_only` for each row."""
+    moved = (rows.points != far.points) & [not column.numeric for column in columns]
+    coded: list[list[str]] = [[] for _ in range(len(rows))]
+    for i in np.flatnonzero(moved.any(axis=0)).tolist():
+        places = np.flatnonzero(moved[:, i])
+        if any(map(_is_number, set(far.values[i][places]))):
+            for row in places.tolist():
+                if _is_number(rows.values[i][row]) and _is_number(far.values[i][row]):
+                    coded[row].append(columns[i].name)
+    pairs = zip(coded, moved.any(axis=1), strict=True)
+    return [tuple(names) if differs else None for names, differs in pairs]
+
+
 def _is_number(value: Any) -> bool:
+    value = or_none(value)
     return isinstance(value, Real) and not isinstance(value, bool)
 
 

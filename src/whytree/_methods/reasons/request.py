@@ -58,7 +58,8 @@ class Spread:
             return self.gaps / self.rows, None, None
         if self.numbers is None:
             return self.counts.get(value, 0) / self.rows, None, None
-        start, end = (int(self.numbers.searchsorted(value, side)) for side in ("left", "right"))
+        start = int(self.numbers.searchsorted(value, "left"))
+        end = int(self.numbers.searchsorted(value, "right"))
         return (end - start) / self.rows, start / self.rows, (len(self.numbers) - end) / self.rows
 
 

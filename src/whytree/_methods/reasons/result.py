@@ -37,6 +37,29 @@ _PER_FACTOR: dict[str, ColumnKind] = {
 NO_ADVICE = "This describes the model. It is not advice, and says nothing of causes."
 
 
+class _Deferred:
+    """A field that may be given as a `partial`, which is called when the field is first read."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __set__(self, result: object, value: Any) -> None:
+        vars(result)[self.name] = None if value is self else value
+
+    def __get__(self, result: object, owner: type) -> Any:
+        if result is None:
+            return self
+        value = vars(result)[self.name]
+        if isinstance(value, partial):
+            value = vars(result)[self.name] = value()
+        return value
+
+
+def _deferred() -> Any:
+    """Return the default that makes a field `_Deferred`, whatever its type. It reads as None."""
+    return _Deferred()
+
+
 @dataclass(frozen=True)
 class Factor:
     """One column, or one concept, of a reason.
@@ -130,7 +153,9 @@ class Reason(Result, format="reason", version=2, discreet_since=2):
     score: float
     base: float
     decisive_prediction: Any = None
-    sufficient: Annotated[Rule | None, Stored(personal=True, include_row=False)] = None
+    sufficient: Annotated[Rule | None, Stored(personal=True, include_row=False)] = field(
+        default=_deferred()
+    )
     status: Status
     by: Literal["column", "concept"]
     unit: Unit
@@ -163,9 +188,13 @@ class Reason(Result, format="reason", version=2, discreet_since=2):
     # The numbers that the model reads as categories, of which the proof holds only the two ends.
     # None if no category differs from the typical one.
     _ends_only: Annotated[tuple[str, ...] | None, Stored(since=2)] = None
-    _row: Annotated[OneRow | None, PERSONAL] = field(default=None, compare=False)
+    _row: Annotated[OneRow | None, PERSONAL] = field(default=_deferred(), compare=False)
     # One per factor, or none.
     _views: Annotated[tuple[ColumnView, ...], NOT_STORED] = field(default=(), compare=False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Build what is deferred, or a pickle would hold the model and the batch's other rows."""
+        return {name: getattr(self, name) for name in vars(self)}
 
     @property
     def contributions(self) -> pd.Series:

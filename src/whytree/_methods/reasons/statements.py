@@ -19,11 +19,10 @@ from whytree._engine.arrays import FAILS, HOLDS, Layout
 from whytree._engine.boxes import add_cells, fill_point, is_free, rows_inside
 from whytree._engine.branch import Prover
 from whytree._engine.jit import int64, kernel
-from whytree._engine.route import sums_of
-from whytree._models.context import Context
+from whytree._models.context import Context, table_sums
 from whytree._models.deciding import decide
 from whytree._models.ensemble import Ensemble
-from whytree._models.goals import ModelClaim, stale_model
+from whytree._models.goals import ModelClaim, goals_together, stale_model
 from whytree._models.rows import ParsedRows, completed
 from whytree._proofs.conditions import condition_on, model_fields
 from whytree._proofs.questions import Answer
@@ -42,6 +41,10 @@ class Decisive(NamedTuple):
     sums: np.ndarray
     frame: pd.DataFrame  # all rows that the model was asked about
     position: int  # of this one among them
+
+    def row(self) -> pd.DataFrame:
+        """Return the changed row alone."""
+        return self.frame.iloc[[self.position]].reset_index(drop=True)
 
 
 class _FactorTrial(NamedTuple):
@@ -105,7 +108,7 @@ def _trials(
         changed = typical.take(left).where(ranks[left] < factors, rows.take(left))
         places, changed = completed(ensemble, changed.values, changed.points)
         going_on = factors < counts[left]
-        for place, sums in zip(places, sums_of(ensemble.trees, changed.points), strict=True):
+        for place, sums in zip(places, table_sums(ensemble, changed.points), strict=True):
             row = int(left[place])
             verdict = claims[row].judge(sums)
             sure = verdict == FAILS and ensemble.independent
@@ -168,11 +171,14 @@ def proved_claims(
     """
     if not claims:
         return {}
-    trees = next(iter(claims.values())).ensemble.trees
+    ensemble = next(iter(claims.values())).ensemble
+    trees = ensemble.trees
+    goals_together([*claims.values()])
     prover = Prover(trees)
     proved = {}
     budget = _WORK_PER_TREE * max(len(trees.roots), 100)
-    for (row, claim), sums in zip(claims.items(), sums_of(trees, corners[[*claims]]), strict=True):
+    corner_sums = table_sums(ensemble, corners[[*claims]])
+    for (row, claim), sums in zip(claims.items(), corner_sums, strict=True):
         prover.point[:] = corners[row]
         possible = claim.judge(sums) != FAILS
         if possible and decide(claim, prover, boxes[row], budget, None) == "proved":

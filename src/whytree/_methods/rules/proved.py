@@ -15,7 +15,7 @@ from whytree._engine.route import keep_paths
 from whytree._methods.rules.options import Effort, RuleOptions
 from whytree._methods.rules.search import search_row
 from whytree._models.context import Context, ParsedRow, once_per_explainer
-from whytree._models.goals import clear
+from whytree._models.goals import clear, goals_together
 from whytree._models.rows import ParsedRows
 from whytree._proofs import bound
 from whytree._proofs.conditions import conditions_of, model_fields
@@ -171,12 +171,8 @@ def _search_together(
     stages = _stages(question.context, options.by)
     found.predictions[:], claims, sums = claims_for(question, rows.points)
     found.claims[:] = [claim.stated for claim in claims]
-    alike: dict[object, list[int]] = {}
-    for position, claim in enumerate(claims):
-        alike.setdefault(claim.slots, []).append(position)
     left = []
-    for positions in map(np.array, alike.values()):
-        goals = ensemble.forest.goals_by_row([claims[i].limits for i in positions])
+    for positions, goals in goals_together(claims):
         easy = clear(goals, sums[positions])
         left += positions[~easy].tolist()
         goals = Goals(*goals[:3], *(levels[easy] for levels in goals[3:]))
