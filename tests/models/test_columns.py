@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from whytree._columns.columns import SPELLINGS, Column
+from whytree._columns.observed import Observed
 from whytree._columns.tables import as_numbers
 from whytree.exceptions import InputError
 
@@ -42,3 +43,14 @@ def test_objects_are_numbers_unless_they_are_text_or_too_large():
     for bad in ("3", 10**400, pd.NaT):
         with pytest.raises(InputError, match="must hold numbers"):
             as_numbers(pd.Series([*plain, bad], dtype=object))
+
+
+@pytest.mark.parametrize("rows", [1, 2, 7, 500])
+@pytest.mark.parametrize("digits", [0, 1, 12])
+@pytest.mark.parametrize("skew", [0.1, 3])
+def test_a_background_is_summed_up_as_numpy_would(rows, digits, skew):
+    values = np.random.default_rng(0).lognormal(2, skew, rows).round(digits)
+    column = Column("n", 0, np.array([np.inf]))
+    observed = Observed.of(column, values, column.cells_of(values))
+    assert observed.median == np.median(values)
+    assert list(observed.heights) == np.histogram(values, observed.edges)[0].tolist()

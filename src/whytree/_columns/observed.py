@@ -29,7 +29,11 @@ def personal_values(column: Column, values: np.ndarray) -> frozenset[Any]:
     """
     if column.numeric or column.dummies:
         return frozenset()
-    counts = Counter(value for value in map(plain, values) if isinstance(value, str | int))
+    counts = Counter[Any]()
+    typed = Counter(zip(map(type, values), values, strict=True))  # since 1 equals 1.0
+    for (_, value), count in typed.items():
+        if isinstance(plain(value), str | int):
+            counts[plain(value)] += count
     rows = counts.total()
     alone = sum(count == 1 for count in counts.values())
     if alone < max(_MANY_UNIQUE, rows / 10) and not _FEWEST_ROWS <= alone == rows:
@@ -101,15 +105,17 @@ class Observed:
             )
         codes = tuple(np.setdiff1d(codes_among(column, values), column.levels).tolist())
         numbers = values[are_quantities(column, values)]
-        distinct = np.unique(numbers)
+        distinct, repeats = np.unique(numbers, return_counts=True)
         if len(numbers) == 0:
             return cls(counts, distinct, False, 0.0, 1.0, (), (), interval_codes=codes)
-        whole = bool((np.append(distinct, codes) % 1 == 0).all())
-        edges = histogram_edges(numbers)
-        heights = np.histogram(numbers, edges)[0]
+        whole = _are_whole(np.append(distinct, codes))
+        edges = _edges(distinct, repeats)
+        below = np.append(0, repeats.cumsum())[distinct.searchsorted(edges[:-1])]
+        heights = np.diff(below, append=len(numbers))
         size = float(np.abs(distinct).max()) or 1.0  # squares of huge numbers would overflow
         spread = float((numbers / size).std()) * size if len(distinct) > 1 else 1.0
-        median = 2 * float(np.median(numbers / 2)) if size > 1e300 else float(np.median(numbers))
+        middle = _at_ranks(distinct, repeats, [(len(numbers) - 1) // 2, len(numbers) // 2])
+        median = 2 * float((middle / 2).mean()) if size > 1e300 else float(middle.mean())
         histogram = tuple(edges.tolist()), tuple(heights.tolist())
         return cls(counts, distinct, whole, median, spread, *histogram, interval_codes=codes)
 
@@ -139,10 +145,23 @@ def codes_among(column: Column, values: np.ndarray) -> tuple[float, ...]:
 
 def histogram_edges(numbers: np.ndarray) -> np.ndarray:
     """Cut some finite numbers into bars: of one width, unless a few would then hold most rows."""
-    distinct, counts = np.unique(numbers, return_counts=True)
-    whole = bool((distinct == np.round(distinct)).all())
+    return _edges(*np.unique(numbers, return_counts=True))
+
+
+def _are_whole(numbers: np.ndarray) -> bool:
+    return bool((numbers == np.round(numbers)).all())
+
+
+def _at_ranks(distinct: np.ndarray, counts: np.ndarray, ranks: Sequence[int]) -> np.ndarray:
+    """Return the numbers that would stand at these places if all were in order."""
+    return distinct[counts.cumsum().searchsorted(ranks, side="right")]
+
+
+def _edges(distinct: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    whole = _are_whole(distinct)
     even = _even_edges(distinct[0], distinct[-1], whole)
-    bars = np.searchsorted(even, np.quantile(numbers, [0.1, 0.9], method="nearest"))
+    last = int(counts.sum()) - 1
+    bars = np.searchsorted(even, _at_ranks(distinct, counts, [round(last * q) for q in (0.1, 0.9)]))
     squashed = bars[1] - bars[0] <= _SQUASHED * (len(even) - 1)
     one_each = whole and even[1] - even[0] == 1
     if len(distinct) < 3 or one_each or not squashed or np.abs(distinct).max() >= 2**52:
