@@ -378,6 +378,27 @@ def test_a_formulas_range_holds_its_value_everywhere_inside():
     assert (value <= most).all()
 
 
+def test_a_curves_range_holds_each_of_its_forms():
+    curves = formulas.Curves(formulas.Responses((0, 1)), ((np.exp, np.sinh), (np.negative,) * 2), 0)
+    low = np.random.default_rng(0).normal(size=(5, 2))
+    high = low + 1
+    least, most = curves((low, high))
+    assert np.array_equal(least, np.column_stack([np.sinh(low[:, 0]), -high[:, 1]]))
+    assert np.array_equal(most, np.column_stack([np.exp(high[:, 0]), -low[:, 1]]))
+
+
+def test_sharing_a_margin_takes_no_evaluation_for_each_rival_or_each_sum(monkeypatch):
+    X = np.random.default_rng(0).normal(size=(400, 8))
+    model = calibrated(LGBMClassifier(**LIGHT)).fit(X, X.argmax(axis=1))
+    explainer = whytree.Explainer(model, X)
+    calls = []
+    evaluate = formulas.Curves.__call__
+    monkeypatch.setattr(formulas.Curves, "__call__", lambda *a: calls.append(1) or evaluate(*a))
+    explainer.rule(X[0], effort="fast")
+    folds = len(model.calibrated_classifiers_)
+    assert 0 < len(calls) / folds < 2 * folds * 8  # one each way for each sum
+
+
 def three_classes():
     X = pd.DataFrame(np.random.default_rng(1).integers(0, 4, (200, 3)) / 1.0, columns=[*"abc"])
     return X, ((X.a + X.b) // 2.5).astype(int)

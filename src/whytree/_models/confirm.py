@@ -22,7 +22,7 @@ from whytree._engine.route import judge, sums_of
 from whytree._errors import InputError, first_line
 from whytree._models.ensemble import Ensemble
 from whytree._models.links import Identity
-from whytree._models.outputs import ClassOutput, Limit, MixedScore, Score
+from whytree._models.outputs import ClassOutput, Limit, MixedScore, Score, judge_all
 
 # Within this relative distance, a link's result counts as equal to the library's.
 _NEAR = 1e-6
@@ -94,9 +94,9 @@ def _judged(ensemble: Ensemble, limits: Sequence[Limit], sums: np.ndarray) -> se
     """Return the verdicts of some limits on one row's sums."""
     plain = [limit for limit in limits if isinstance(limit, Goal)]
     goals = ensemble.forest.goals(plain)
-    allowance = ensemble.forest.allowance
-    mixed = {limit.judge(sums, allowance) for limit in limits if not isinstance(limit, Goal)}
-    return mixed | {judge(goals, goal, sums) for goal in range(len(plain))}
+    mixed = [limit for limit in limits if not isinstance(limit, Goal)]
+    verdicts = {judge(goals, goal, sums) for goal in range(len(plain))}
+    return verdicts | {judge_all(mixed, sums, ensemble.forest.allowance)}
 
 
 def confirm_row(

@@ -5,8 +5,9 @@ for each, a formula returns a range that holds whatever the library computes, ro
 Arrays have a row for each case. With no `error`, and ranges that are points, it is just the value.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -70,16 +71,27 @@ class Linear:
 
     def __call__(self, responses: Ranges, error: float = ERROR) -> Ranges:
         """See `Formula`."""
+        return self.added(self.terms(responses, error), error)
+
+    def terms(self, responses: Ranges, error: float = ERROR) -> Ranges:
+        """Return the ranges of the parts' numbers."""
         lows, highs = zip(*(part(responses, error) for part in self.parts), strict=True)
-        low, high = np.hstack(lows), np.hstack(highs)
+        return np.hstack(lows), np.hstack(highs)
+
+    def added(self, terms: Ranges, error: float = ERROR) -> Ranges:
+        """Return the ranges of the sums, given those of the `terms`."""
+        low, high = terms
         error *= 1 + low.shape[1] / 8  # each term is rounded
         low, high = low - error * np.abs(low), high + error * np.abs(high)
-        weights = np.array(self.weights).T
-        constants = np.array(self.constants)
-        up = np.maximum(weights, 0)
-        down = np.minimum(weights, 0)
+        up, down, constants = self._arrays
         room = error * np.abs(constants)
         return low @ up + high @ down + constants - room, high @ up + low @ down + constants + room
+
+    @cached_property
+    def _arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The positive weights, the negative ones, and the constants."""
+        weights = np.array(self.weights).T
+        return np.maximum(weights, 0), np.minimum(weights, 0), np.array(self.constants)
 
 
 @dataclass(frozen=True)
@@ -92,6 +104,11 @@ class Curves:
     error: float  # absolute
     relative_error: float = 0.0
 
+    @cached_property
+    def _forms(self) -> list[tuple[Function, ...]]:
+        """The distinct forms, each with a function for every number."""
+        return list(dict.fromkeys(zip(*self.functions, strict=True)))
+
     @property
     def width(self) -> int:
         """See `Formula`."""
@@ -99,12 +116,13 @@ class Curves:
 
     def __call__(self, responses: Ranges, error: float = ERROR) -> Ranges:
         """See `Formula`."""
-        low, high = self.part(responses, error)
-        ends = [
-            [function(end) for function in (forms if error else forms[:1]) for end in pair]
-            for forms, *pair in zip(self.functions, low.T, high.T, strict=True)
+        both = np.vstack(self.part(responses, error)).T  # by number: the lows, then the highs
+        found = [
+            [function(numbers) for function, numbers in zip(form, both, strict=True)]
+            for form in (self._forms if error else self._forms[:1])
         ]
-        low, high = np.min(ends, axis=1).T.clip(-FAR, FAR), np.max(ends, axis=1).T.clip(-FAR, FAR)
+        ends = np.clip(found, -FAR, FAR).reshape(len(found), self.width, 2, -1)
+        low, high = ends.min(axis=(0, 2)).T, ends.max(axis=(0, 2)).T
         if not error:
             return low, high
         below, above = (self.error + self.relative_error * np.abs(end) for end in (low, high))
@@ -202,6 +220,15 @@ class Median:
         return np.take_along_axis(values, np.take_along_axis(order, place, 1), 1)
 
 
+def ranges_of(formulas: Sequence[Formula], responses: Ranges) -> list[Ranges]:
+    """Return each formula's ranges. Sums of the same parts, such as leads, evaluate them once."""
+    sums = [formula for formula in formulas if isinstance(formula, Linear)]
+    if len(sums) < len(formulas) or any(each.parts != sums[0].parts for each in sums):
+        return [formula(responses) for formula in formulas]
+    terms = sums[0].terms(responses)
+    return [each.added(terms) for each in sums]
+
+
 def tempered_log(share: np.ndarray) -> np.ndarray:
     """Return the logarithm that temperature scaling takes of a probability."""
     return np.log(np.clip(share, 0, 1) + _TINY)
@@ -235,7 +262,9 @@ def as_matrix(formula: Formula, n_slots: int) -> np.ndarray | None:
 def _leads(own: np.ndarray, others: np.ndarray) -> np.ndarray:
     """Return how far each number is ahead of each other. It is infinitely ahead of itself."""
     leads = own[:, :, None] - others[:, None, :]
-    return np.where(np.eye(own.shape[1], dtype=bool), np.inf, leads)
+    each = np.arange(own.shape[1])
+    leads[:, each, each] = np.inf
+    return leads
 
 
 def _share(own: np.ndarray, others: np.ndarray) -> np.ndarray:

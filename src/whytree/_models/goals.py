@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from whytree._columns.tables import plain
-from whytree._engine.arrays import FAILS, HOLDS, Goals
+from whytree._engine.arrays import FAILS, Goals
 from whytree._engine.branch import each_goal
 from whytree._engine.build import Goal
 from whytree._engine.route import judge
@@ -31,6 +31,8 @@ from whytree._models.outputs import (
     Output,
     Score,
     ValueOutput,
+    judge_all,
+    margins_of,
     opposite,
 )
 from whytree._statements.claims import Claim, Promise
@@ -156,9 +158,9 @@ class ModelClaim:
 
     def judge(self, sums: np.ndarray) -> int:
         """Say whether the claim HOLDS or FAILS for one row's sums, or is DOUBTFUL."""
-        verdicts = {limit.judge(sums, self.ensemble.forest.allowance) for limit in self._mixed}
+        verdicts = {judge_all(self._mixed, sums, self.ensemble.forest.allowance)}
         verdicts |= {judge(self.goals, goal, sums) for goal in range(len(self.exact))}
-        return FAILS if FAILS in verdicts else max(verdicts, default=HOLDS)
+        return FAILS if FAILS in verdicts else max(verdicts)
 
     def margin(self, sums: np.ndarray) -> np.ndarray:
         """Return, for rows of sums, roughly how far the claim is from failing."""
@@ -343,7 +345,7 @@ def _shared_goals(
     """
     if near is None:
         responses = limits[0].score.around(sample, sample, allowance)
-        met = sample[np.all([limit.margins(responses)[0] >= 0 for limit in limits], axis=0)]
+        met = sample[(margins_of(limits, responses)[0] >= 0).all(axis=1)]
         if len(met) == 0:
             return None
         typical = met[np.abs(met - np.median(met, axis=0)).sum(axis=1).argmin()]
@@ -373,13 +375,22 @@ class _Margin:
             distances[idle] = np.inf
         moving = np.isfinite(distances)
         distances = self._furthest(distances, moving)
-        for one in np.eye(len(moving), dtype=bool)[moving]:  # a lost vote, say, needs no goal
-            distances = self._furthest(distances, one)
+        waiting = np.eye(len(moving), dtype=bool)[moving]  # a lost vote, say, needs no goal
+        while len(waiting := self._with_room(distances, waiting)):
+            distances = self._furthest(distances, waiting[0])
+            waiting = waiting[1:]
         (low,), (high,) = self._responses(distances[None])
         scores = [Score(slot, -1, link) for slot, link in enumerate(self.limits[0].score.links)]
         goals = [s.at_least(x) for s, x in zip(scores, low.tolist(), strict=True) if x > -FAR]
         goals += [s.at_most(x) for s, x in zip(scores, high.tolist(), strict=True) if x < FAR]
         return [goal for goal in goals if goal.holds_from > -np.finfo(float).max]
+
+    def _with_room(self, distances: np.ndarray, moves: np.ndarray) -> np.ndarray:
+        """Keep the moves that can take the least step. Margins only shrink, so no other will."""
+        if len(moves) < 2:
+            return moves
+        tried = distances + moves * (_STEPS[1] * _FINER[1])
+        return moves[(self._margins(tried) >= 0).all(axis=1)]
 
     def _furthest(self, distances: np.ndarray, moving: np.ndarray) -> np.ndarray:
         """Add to some distances as much as the limits allow."""
@@ -394,8 +405,7 @@ class _Margin:
         return tried[last]
 
     def _margins(self, distances: np.ndarray) -> np.ndarray:
-        responses = self._responses(distances)
-        return np.column_stack([limit.margins(responses)[0] for limit in self.limits])
+        return margins_of(self.limits, self._responses(distances))[0]
 
     def _responses(self, distances: np.ndarray) -> Ranges:
         down, up = np.hsplit(np.where(np.isinf(distances), 0.0, distances), 2)

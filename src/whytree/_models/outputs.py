@@ -1,7 +1,9 @@
 """How summed leaves become a model's answers, and which limits on the sums fix an answer."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
@@ -10,7 +12,7 @@ from whytree._columns.floats import after
 from whytree._engine.arrays import DOUBTFUL, FAILS, HOLDS
 from whytree._engine.build import Goal
 from whytree._errors import UnsupportedModelError
-from whytree._models.formulas import ERROR, Formula, Linear, Ranges, weighted
+from whytree._models.formulas import ERROR, Formula, Linear, Ranges, ranges_of, weighted
 from whytree._models.links import DOUBLE, Exp, Identity, Link, Logistic, Mirrored
 from whytree._types import Label
 
@@ -150,7 +152,7 @@ class Mixed:
 
     def responses(self, sums: np.ndarray) -> np.ndarray:
         """Return the responses for rows of sums."""
-        if all(isinstance(link, Identity) for link in self.links):
+        if self._unlinked:
             return sums
         return np.column_stack([link(raw) for link, raw in zip(self.links, sums.T, strict=True)])
 
@@ -165,8 +167,15 @@ class Mixed:
         return least - self._room(least), most + self._room(most)
 
     def _room(self, responses: np.ndarray) -> np.ndarray:
-        unbounded = [isinstance(link, Identity | Exp) for link in self.links]
-        return np.where(unbounded, ERROR * np.abs(responses), _ROOM)
+        return np.where(self._unbounded, ERROR * np.abs(responses), _ROOM)
+
+    @cached_property
+    def _unlinked(self) -> bool:
+        return all(isinstance(link, Identity) for link in self.links)
+
+    @cached_property
+    def _unbounded(self) -> np.ndarray:
+        return np.array([isinstance(link, Identity | Exp) for link in self.links])
 
 
 @dataclass(frozen=True)
@@ -203,15 +212,20 @@ class MixedLimit:
         """Return the limit that holds where this one fails."""
         return self.score.at_most(-after(-self.level))
 
-    def judge(self, sums: np.ndarray, allowance: np.ndarray) -> int:
-        """Say whether the limit HOLDS or FAILS for one row's sums, or is DOUBTFUL."""
-        low, high = self.margins(self.score.around(sums[None], sums[None], allowance))
-        return HOLDS if low[0] >= 0 else FAILS if high[0] < 0 else DOUBTFUL
 
-    def margins(self, responses: Ranges) -> Ranges:
-        """Return how far the score is above the level, at least and at most."""
-        low, high = self.score.formula(responses)
-        return low[:, 0] - self.level, high[:, 0] - self.level
+def margins_of(limits: Sequence[MixedLimit], responses: Ranges) -> Ranges:
+    """Return, by row and by limit, how far the score is above the level, at least and at most."""
+    lows, highs = zip(*ranges_of([limit.score.formula for limit in limits], responses), strict=True)
+    levels = [limit.level for limit in limits]
+    return np.hstack(lows) - levels, np.hstack(highs) - levels
+
+
+def judge_all(limits: Sequence[MixedLimit], sums: np.ndarray, allowance: np.ndarray) -> int:
+    """Say whether all limits HOLD for one row's sums, or one FAILS, or that is DOUBTFUL."""
+    if not limits:
+        return HOLDS
+    low, high = margins_of(limits, limits[0].score.around(sums[None], sums[None], allowance))
+    return HOLDS if (low >= 0).all() else FAILS if (high < 0).any() else DOUBTFUL
 
 
 Limit = Goal | MixedLimit

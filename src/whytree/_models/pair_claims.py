@@ -18,7 +18,7 @@ from whytree._engine.build import Goal
 from whytree._engine.route import sums_of
 from whytree._models.examples import edit_of
 from whytree._models.goals import least_lead
-from whytree._models.outputs import ClassOutput, Limit, one_goal, opposite
+from whytree._models.outputs import ClassOutput, Limit, judge_all, one_goal, opposite
 from whytree._models.quantity import Quantity
 from whytree._models.raw_search import choices, outside, spread_over
 from whytree._models.regions import Region
@@ -137,7 +137,7 @@ class SameClass:
         allowance = self.quantity.ensemble.forest.allowance
         return any(
             all(
-                not isinstance(limit, Goal) and limit.judge(one, allowance) == HOLDS
+                not isinstance(limit, Goal) and judge_all([limit], one, allowance) == HOLDS
                 for limit in limits
                 for one in sums
             )
