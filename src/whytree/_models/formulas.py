@@ -121,7 +121,7 @@ class Curves:
             [function(numbers) for function, numbers in zip(form, both, strict=True)]
             for form in (self._forms if error else self._forms[:1])
         ]
-        ends = np.clip(found, -FAR, FAR).reshape(len(found), self.width, 2, -1)
+        ends = np.array(found).clip(-FAR, FAR).reshape(len(found), self.width, 2, -1)
         low, high = ends.min(axis=(0, 2)).T, ends.max(axis=(0, 2)).T
         if not error:
             return low, high
