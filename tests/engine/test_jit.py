@@ -2,6 +2,7 @@
 
 import importlib
 import sys
+import tempfile
 from typing import NamedTuple
 
 import numpy as np
@@ -26,24 +27,49 @@ SOURCES = {
 }
 
 
-@pytest.mark.parametrize(
-    ("file", "old", "new", "expected"),
-    [("deep/inner.py", "+ 1", "+ 20", 120), ("limits.py", "100", "5000", 5001)],
-)
-def test_a_cached_kernel_follows_what_it_uses(tmp_path, monkeypatch, file, old, new, expected):
-    def run():
-        """Import the package as a new process would."""
-        _digest.cache_clear()
-        outer = importlib.import_module("kit.outer").outer
-        found = outer(0), sum(outer.stats.cache_hits.values())
-        for name in [name for name in sys.modules if name.partition(".")[0] == "kit"]:
-            del sys.modules[name]
-        return found
+def run():
+    """Import the package as a new process would."""
+    _digest.cache_clear()
+    outer = importlib.import_module("kit.outer").outer
+    found = outer(0), sum(outer.stats.cache_hits.values())
+    for name in [name for name in sys.modules if name.partition(".")[0] == "kit"]:
+        del sys.modules[name]
+    return found
 
+
+@pytest.fixture
+def _kit(tmp_path, monkeypatch):
     (tmp_path / "kit/deep").mkdir(parents=True)
     for name, text in SOURCES.items():
         (tmp_path / "kit" / name).write_text(text)
     monkeypatch.syspath_prepend(tmp_path)
+
+
+@pytest.mark.usefixtures("_kit")
+@pytest.mark.parametrize("another_folder", [False, True])
+def test_a_cache_that_cannot_be_written_to_is_read(tmp_path, monkeypatch, another_folder):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "home"))
+    monkeypatch.setattr("numba.core.config.CACHE_DIR", str(tmp_path / "image"))
+    assert run() == (101, 0)
+    create = tempfile.TemporaryFile
+
+    def refuse(dir):  # permissions would not stop root
+        if another_folder and "image" not in str(dir):
+            return create(dir=dir)
+        raise OSError("Read-only file system")
+
+    monkeypatch.setattr(tempfile, "TemporaryFile", refuse)
+    assert run() == (101, 1)
+    (tmp_path / "kit/limits.py").write_text("EXTRA = 5000\n")
+    assert [run(), run()] == [(5001, 0), (5001, int(another_folder))]
+
+
+@pytest.mark.usefixtures("_kit")
+@pytest.mark.parametrize(
+    ("file", "old", "new", "expected"),
+    [("deep/inner.py", "+ 1", "+ 20", 120), ("limits.py", "100", "5000", 5001)],
+)
+def test_a_cached_kernel_follows_what_it_uses(tmp_path, file, old, new, expected):
     assert [run(), run()] == [(101, 0), (101, 1)]
     (tmp_path / "kit" / file).write_text(SOURCES[file].replace(old, new))
     assert run() == (expected, 0)

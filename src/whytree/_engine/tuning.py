@@ -5,14 +5,16 @@ Each overrides one method. If Numba stops calling that, kernels compile as they 
 
 import hashlib
 import inspect
+import os
 import sys
+from contextlib import suppress
 from functools import cache
 from numbers import Number
 from typing import Any
 
 from llvmlite.binding import Linkage
 from numba import types
-from numba.core.caching import FunctionCache
+from numba.core import caching
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.core.registry import CPUDispatcher
@@ -57,17 +59,58 @@ class _StepLibrary(JITCodeLibrary):
 
 
 def cache_by_digest(compiled: Any) -> None:
-    """Cache a kernel. Numba looks only at its own file, and would miss a change to its callees."""
-    compiled._cache = _Cache(compiled.__wrapped__)
+    """Cache a kernel. Numba looks only at its own file, and would miss a change to its callees.
+
+    It also passes over a folder that it cannot write to, such as that of a service's image.
+    """
+    function = compiled.__wrapped__
+    with suppress(RuntimeError, OSError):  # there is no such folder
+        compiled._cache = _ReadOnlyCache(function)
+    writable = _Cache(function)
+    writable.fallback = compiled._cache
+    compiled._cache = writable
 
 
-class _Cache(FunctionCache):
+class _Cache(caching.FunctionCache):
+    fallback: Any = caching.NullCache()
+
     def __init__(self, function: Any) -> None:
         super().__init__(function)
         self.digest = _digest(function.__module__)
 
     def _index_key(self, sig: Any, codegen: Any) -> Any:
         return super()._index_key(sig, codegen), self.digest
+
+    def load_overload(self, sig: Any, context: Any) -> Any:
+        return super().load_overload(sig, context) or self.fallback.load_overload(sig, context)
+
+
+def _read_only(locator: Any) -> type:
+    """Return a locator that accepts its folder only if that exists and cannot be written to."""
+
+    class ReadOnlyLocator(locator):
+        def ensure_cache_path(self) -> None:
+            try:
+                super().ensure_cache_path()
+            except OSError:
+                os.listdir(self.get_cache_path())
+            else:
+                raise OSError("The usual cache takes this folder.")
+
+    return ReadOnlyLocator
+
+
+class _ReadOnlyFolders(caching.CompileResultCacheImpl):
+    _locator_classes = tuple(
+        map(_read_only, (caching.UserProvidedCacheLocator, caching.InTreeCacheLocator))
+    )
+
+
+class _ReadOnlyCache(_Cache):
+    _impl_class = _ReadOnlyFolders
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        pass
 
 
 @cache
