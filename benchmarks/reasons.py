@@ -30,7 +30,14 @@ from whytree._models.rows import read_table
 
 TABLE_ROWS = 2000
 STATEMENTS = ["Rows", "Decisive", "Factors needed", "Sufficient", "Either", "Or a wider range"]
-SPEEDS = ["S, ms", "Table, S a row", "First call, s", "One row, ms", "Of it `predict`, ms"]
+SPEEDS = [
+    "S, ms",
+    "Contributions, S a row",
+    "Table, S a row",
+    "First call, s",
+    "One row, ms",
+    "Of it `predict`, ms",
+]
 PEERS = ["Set", "Tool", "Reference rows", "Once, s", "A row, ms", "Largest difference"]
 
 
@@ -62,8 +69,10 @@ def speeds(case: Deployed) -> list[str]:
     )
     shap = case.shap_seconds()
     ratio = per_row(lambda: explainer.reasons(table).to_frame(), len(table)) / shap
+    values = per_row(lambda: explainer.contributions(table).values, len(table)) / shap
     return [
         f"{1e3 * shap:.2f}",
+        f"{values:.3f}",
         f"{ratio:.2f}",
         f"{first:.2f}",
         f"{1e3 * one:.0f}",

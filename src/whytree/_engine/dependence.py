@@ -17,8 +17,10 @@ from typing import NamedTuple
 import numpy as np
 
 from whytree._engine.arrays import COLUMN, CUT, EMPTY, LEAF, MASK, RIGHT, Layout, Trees
+from whytree._engine.boxes import pack_bits
 from whytree._engine.jit import count_bits, index, inline, int64, kernel, step
 from whytree._engine.records import by_address
+from whytree._engine.shapley import leaf_worth, seeded_sample
 
 COUNT_WORK = 2 * 10**11  # counts times rows: a few seconds
 PAIR_WORK = 4 * 10**9  # players on all paths times points: likewise
@@ -67,14 +69,14 @@ class Dependence:
         """Average the score `sums @ weights` over points. By default, a column is a player."""
         players = np.arange(points.shape[1]) if player_of is None else player_of
         players = np.ascontiguousarray(players, np.int64)
-        extents, worth = _leaf_worth(trees, weights)
+        extents, worth = leaf_worth(trees, weights)
         start = float(trees.start @ weights / trees.divisor)
 
         no_rows = _as_sets(trees.layout, points[:0])
         survey = Path.of(trees, players, no_rows, 0, np.empty((0, 2), np.int64))
         survey.walk(trees, extents, worth)
         most = min(COUNT_WORK // max(int(survey.shared.sum()), 1), 64 * ROOM // len(no_rows))
-        rows = _sample(len(points), most)
+        rows = seeded_sample(len(points), max(most, _LEAST_SAMPLE))
         sets = _as_sets(trees.layout, points[rows])
         return cls(trees, extents, worth, start, players, survey.shared, rows, sets)
 
@@ -104,7 +106,8 @@ class Dependence:
 
     def strengths(self, points: np.ndarray) -> Strengths:
         """Return how much `pair` varies over the points, for every pair that shares a path."""
-        rows = _sample(len(points), PAIR_WORK // max(int(self.shared.trace()), 1))
+        most = PAIR_WORK // max(int(self.shared.trace()), 1)
+        rows = seeded_sample(len(points), max(most, _LEAST_SAMPLE))
         pairs = np.argwhere(np.triu(self.shared, 1))
         strength = np.zeros(len(pairs))
         at_once = max(ROOM // len(rows), 1)
@@ -143,27 +146,6 @@ class Dependence:
         return Path.of(self.trees, self.player_of, sets, len(self.rows), pairs)
 
 
-def _leaf_worth(trees: Trees, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return `Dependence.extents` and `Dependence.worth`."""
-    extents = np.column_stack([trees.roots, [*trees.roots[1:], len(trees.nodes)]]).astype(np.int64)
-    by_tree = weights[trees.first_slot[:, None] + np.arange(trees.values.shape[1])] / trees.divisor
-    by_node = np.repeat(by_tree, np.diff(extents)[:, 0], axis=0)
-    worth = np.where(trees.nodes[:, COLUMN] == LEAF, (trees.values * by_node).sum(axis=1), 0.0)
-    return extents[by_tree.any(axis=1)], worth
-
-
-def _sample(rows: int, most: int) -> np.ndarray:
-    size = min(rows, max(most, _LEAST_SAMPLE))
-    return np.sort(np.random.default_rng(0).choice(rows, size, replace=False))
-
-
-def _as_set(flags: np.ndarray) -> np.ndarray:
-    words = np.zeros(-(-len(flags) // 64), np.int64)
-    packed = np.packbits(flags, bitorder="little")
-    words.view(np.uint8)[: len(packed)] = packed
-    return words
-
-
 def _digits(layout: Layout) -> np.ndarray:
     """Return how many binary digits each column needs for its ranged cells and one more."""
     return np.frexp(layout.ranged)[1]
@@ -178,8 +160,8 @@ def _as_sets(layout: Layout, points: np.ndarray) -> np.ndarray:
         ranged = int(layout.ranged[column])
         size = layout.first_cell[column + 1] - layout.first_cell[column]
         capped = np.minimum(cells, ranged)
-        sets += [_as_set(capped & (1 << digit) != 0) for digit in range(digits)]
-        sets += [_as_set(cells == cell) for cell in range(ranged, size)]
+        sets += [pack_bits(capped & (1 << digit) != 0) for digit in range(digits)]
+        sets += [pack_bits(cells == cell) for cell in range(ranged, size)]
     return np.array(sets)
 
 
@@ -213,7 +195,7 @@ class Path(NamedTuple):
         players = player_of.max() + 1
         levels = np.zeros((trees.depth + 1, 6), np.int64)
         levels[0, _HIGH] = EMPTY
-        all_rows = _as_set(np.ones(rows, bool))
+        all_rows = pack_bits(np.ones(rows, bool))
         place = np.full((players, players), -1, np.int32)
         place[pairs, pairs[:, ::-1]] = np.arange(len(pairs))[:, None]
         return cls(

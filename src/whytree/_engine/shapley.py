@@ -42,14 +42,15 @@ class Shapley:
         """Prepare for the score `sums @ weights`. By default, each column is one player."""
         players = np.arange(reference.shape[1]) if player_of is None else player_of
         players = np.ascontiguousarray(players, np.int64)
-        extents, worth = _leaf_worth(trees, weights)
+        extents, worth = leaf_worth(trees, weights)
         orders = _order_weights(min(trees.depth, players.max() + 1))
         leaves = int(np.diff(extents).sum()) // 2 + 1
         tallied = _TALLY_WORK // leaves
         walked = _WALK_WORK // max(len(extents), 1)
         # If the tally of all does not fit, and a sample is needed anyway, the sample's may.
         sizes = {min(most, len(reference)) for most in (max(tallied, walked), walked)}
-        for rows in (_sample(len(reference), size) for size in sorted(sizes, reverse=True)):
+        for size in sorted(sizes, reverse=True):
+            rows = seeded_sample(len(reference), max(size, _LEAST_SAMPLE))
             cells = _by_column(reference, rows)
             score = Score(extents, worth, players, orders, len(rows))
             tally = None if _too_wide(score) else Tally.of(trees, score, cells, room)
@@ -90,8 +91,8 @@ def _too_wide(score: Score) -> bool:
     return len(score.weights) - 1 > MOST_PLAYERS
 
 
-def _leaf_worth(trees: Trees, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return `Score.extents` and `Score.worth`."""
+def leaf_worth(trees: Trees, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return where the trees that feed a score start and end, and what each leaf adds to it."""
     extents = np.column_stack([trees.roots, [*trees.roots[1:], len(trees.nodes)]]).astype(np.int64)
     worth = np.zeros(len(trees.nodes))
     feeds = np.zeros(len(extents), bool)
@@ -103,8 +104,8 @@ def _leaf_worth(trees: Trees, weights: np.ndarray) -> tuple[np.ndarray, np.ndarr
     return extents[feeds], np.where(trees.nodes[:, COLUMN] == LEAF, worth, 0.0)
 
 
-def _sample(rows: int, most: int) -> np.ndarray:
-    most = max(most, _LEAST_SAMPLE)
+def seeded_sample(rows: int, most: int) -> np.ndarray:
+    """Return the positions of all rows or, if there are too many, of a fixed sample."""
     if rows <= most:
         return np.arange(rows)
     return np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
