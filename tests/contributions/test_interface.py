@@ -50,17 +50,15 @@ def test_the_text_gives_sizes_and_directions():
     assert str(whytree.Explainer(model, X).contributions(X)).splitlines() == [
         "The model's prediction runs from -2 to 8 in 80 rows, against an average of 1 for 80 "
         "background rows. The columns that move it most, up or down:",
-        "  1. a: 3 on average; highest where it is 1 (+6), lowest where it is 0 (-2)",
-        "  2. b: 1 on average; highest where it is 1.5 (+1), lowest where it is missing (-1)",
+        "  1. a: 3 on average; high where it is 1 (+6), low where it is 0 (-2)",
+        "  2. b: 1 on average; high where it is 1.5 (+1), low where it is missing (-1)",
     ]
 
 
 def test_a_printed_band_has_the_printed_mean():
     model, X = fitted("plain forest")
     found = whytree.Explainer(model, X).contributions(X)
-    pattern = (
-        r"income: .* highest where it is at most ([\d,]+) \((\S+)\), .* above ([\d,]+) \((\S+)\)"
-    )
+    pattern = r"income: .* high where it is at most ([\d,]+) \((\S+)\), .* above ([\d,]+) \((\S+)\)"
     low, rise, high, fall = (
         float(x.replace(",", "")) for x in re.search(pattern, str(found)).groups()
     )
@@ -156,3 +154,10 @@ def test_without_shap_the_error_says_what_to_install(monkeypatch):
     model, X = fitted("plain forest")
     with pytest.raises(InputError, match="pip install shap"):
         whytree.Explainer(model, X).contributions(X[:2]).to_shap()
+
+
+def test_a_steady_rise_in_a_small_table_is_high_at_its_end():
+    table = pd.DataFrame({"a": np.arange(30.0)})
+    model = DecisionTreeRegressor().fit(table, table.a)
+    text = str(whytree.Explainer(model, table).contributions(table))
+    assert re.search(r"high where it is above \d+ \(.*low where it is at most", text)

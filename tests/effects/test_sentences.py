@@ -196,7 +196,7 @@ def test_a_code_is_named_apart(coded):
     table, explainer = coded
     told = str(explainer.effects()["age"])
     assert "from 10 (under 40) to 20 (40 or more). It is 50 when the value is -999." in told
-    assert "highest where it is -999 (" in str(explainer.contributions(table))
+    assert "high where it is -999 (" in str(explainer.contributions(table))
     ax = explainer.contributions(table).plot("age")
     assert any(text.get_text().startswith("-999") for text in ax.texts)
     given = table[table.age > 0]

@@ -92,7 +92,7 @@ def test_a_path_that_tests_every_column(columns):
     model = RandomForestRegressor(1, bootstrap=False).fit(X, 1.5 ** np.arange(columns + 1))
     ensemble = whytree.Explainer(model, X)._context.ensemble
     assert ensemble.trees.depth == columns
-    found = shapley.contributions(ensemble.trees, np.ones(1), ensemble.points, ensemble.points)
+    found = shapley.Shapley.of(ensemble.trees, np.ones(1), ensemble.points).values(ensemble.points)
     for i in (0, 1, columns):
         expected = np.zeros(columns)
         for other in np.delete(X, i, axis=0):

@@ -68,17 +68,6 @@ class Shapley:
         return totals / len(self.rows)
 
 
-def contributions(
-    trees: Trees,
-    weights: np.ndarray,
-    points: np.ndarray,
-    reference: np.ndarray,
-    player_of: np.ndarray | None = None,
-) -> np.ndarray:
-    """Return each player's contribution to each point's `sums @ weights`, against a reference."""
-    return Shapley.of(trees, weights, reference, player_of).values(points)
-
-
 def _by_column(points: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """Return `points[rows].T`. A block at a time is several times quicker for a large table."""
     cells = np.empty((points.shape[1], len(rows)), np.int32)

@@ -128,7 +128,9 @@ class Contributions(Result, format="contributions"):
             feature_names=list(self._names),
         )
 
-    def plot(self, column: "str | Axes | None" = None, ax: "Axes | None" = None) -> "Axes":
+    def plot(  # type: ignore[override]
+        self, column: "str | Axes | None" = None, ax: "Axes | None" = None
+    ) -> "Axes":
         """Draw a dot for every row: for the strongest columns, or against one column's values.
 
         Parameters
@@ -211,7 +213,7 @@ class Contributions(Result, format="contributions"):
         if trend := self._trends.get(name):
             column = "it" if trend.column == name else words.name(trend.column)
             high, low = (f"{where} ({self._change(mean)})" for where, mean in trend[1:])
-            text += f"; highest where {column} is {high}, lowest where it is {low}"
+            text += f"; high where {column} is {high}, low where it is {low}"
         elif len(self.index) > 1:
             low, high = map(self._change, np.quantile(self._values[:, player], (0, 1)))
             text += f"; from {low} to {high} in single rows"

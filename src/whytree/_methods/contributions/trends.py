@@ -1,4 +1,4 @@
-"""At which values of a column a player's contributions are highest and lowest."""
+"""At which values of a column a player's contributions are high and low."""
 
 import math
 from collections.abc import Mapping
@@ -38,7 +38,7 @@ def trend_of(
     for column, values in columns.items():
         groups, names = _groups(values, codes.get(column, ()))
         rows = np.bincount(groups, minlength=len(names))
-        large = np.flatnonzero(rows >= max(_FEWEST_ROWS, _LEAST_SHARE * len(groups)))
+        large = np.flatnonzero(rows >= _fewest(len(groups)))
         named = [group for group in large if names[group] != words.value(WITHHELD)]
         if len(named) < 2:
             continue
@@ -60,13 +60,29 @@ def _groups(values: np.ndarray, codes: tuple[float, ...]) -> tuple[np.ndarray, l
         ordinary = np.isfinite(values) & ~np.isin(values, codes)
     if ordinary.any():
         numbers = values[ordinary]
-        cuts = round_quantiles(numbers, _QUANTILES)
+        cuts = _cuts(numbers, _fewest(len(values)))
         groups[ordinary] = ranges = cuts.searchsorted(numbers)
         edges = pairwise([-math.inf, *cuts.tolist(), math.inf])
         names = [_band(numbers[ranges == i], *ends) for i, ends in enumerate(edges)]
     others, distinct = pd.factorize(values[~ordinary])
     groups[~ordinary] = len(names) + np.where(others < 0, len(distinct), others)
     return groups, [*names, *map(words.value, distinct.tolist()), "missing"]
+
+
+def _fewest(rows: int) -> float:
+    return max(_FEWEST_ROWS, _LEAST_SHARE * rows)
+
+
+def _cuts(numbers: np.ndarray, fewest: float) -> np.ndarray:
+    """Cut numbers into ranges that are all large enough to be named, so that no end is lost."""
+    cuts = []
+    below = 0
+    for cut in round_quantiles(numbers, _QUANTILES):
+        up_to = np.count_nonzero(numbers <= cut)
+        if min(up_to - below, len(numbers) - up_to) >= fewest:
+            cuts.append(cut)
+            below = up_to
+    return np.array(cuts)
 
 
 def _band(held: np.ndarray, above: float, up_to: float) -> str:
