@@ -78,7 +78,7 @@ def _cuts(numbers: np.ndarray, fewest: float) -> np.ndarray:
     cuts = []
     below = 0
     for cut in round_quantiles(numbers, _QUANTILES):
-        up_to = np.count_nonzero(numbers <= cut)
+        up_to = int(np.count_nonzero(numbers <= cut))
         if min(up_to - below, len(numbers) - up_to) >= fewest:
             cuts.append(cut)
             below = up_to
