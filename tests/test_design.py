@@ -1,4 +1,4 @@
-"""Only the model layer knows whether a model is plain, derived or combined."""
+"""Only the model layer knows what kind a model is, and no two classes share a name."""
 
 import ast
 from dataclasses import fields
@@ -56,3 +56,9 @@ def test_no_other_layer_looks_behind_the_face():
 )
 def test_a_look_behind_the_face_is_noticed(source):
     assert list(looks_behind_the_face(source))
+
+
+def test_a_class_name_means_one_thing():
+    modules = [ast.parse(path.read_text("utf-8")) for path in PACKAGE.rglob("*.py")]
+    names = [n.name for module in modules for n in module.body if isinstance(n, ast.ClassDef)]
+    assert sorted({name for name in names if names.count(name) > 1}) == []

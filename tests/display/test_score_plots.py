@@ -9,7 +9,7 @@ from tests.display.test_plots import assert_legible, said
 from whytree._methods.contributions.plot import Dots, draw_player, draw_players
 from whytree._methods.contributions.trends import Trend
 from whytree._methods.effects.plot import (
-    Curve,
+    EffectCurve,
     HeatMap,
     Level,
     draw_curve,
@@ -35,8 +35,8 @@ DOTS = {
 STEPS = np.array([-1.0, 0.5, 2.0, 99.0])  # no row reaches the last
 LEVELS = [Level(f"{i} {LONG}", i, i / 40, i / 40 - 1, i / 40 + 1) for i in range(40)]
 CUTS = np.array([100.0, 5000.0, 1e12])
-NUMBERS = Curve(LONG, "0.3", background(SAVINGS), CUTS, STEPS, STEPS - 1, STEPS + 1, LEVELS)
-CATEGORIES = Curve(LONG, "0.2", NO_BACKGROUND, *[np.empty(0)] * 4, LEVELS)
+NUMBERS = EffectCurve(LONG, "0.3", background(SAVINGS), CUTS, STEPS, STEPS - 1, STEPS + 1, LEVELS)
+CATEGORIES = EffectCurve(LONG, "0.2", NO_BACKGROUND, *[np.empty(0)] * 4, LEVELS)
 BANDS = ([LONG, "b"], [LONG] * 8)
 GRID = HeatMap((LONG, LONG), BANDS, np.arange(16.0).reshape(2, 8) - 3, np.eye(2, 8, dtype=int) * 70)
 PICTURES = {

@@ -56,7 +56,7 @@ class Dependence:
     player_of: np.ndarray  # (columns)
     shared: np.ndarray  # (players, players) leaves whose paths test both, in the upper triangle
     rows: np.ndarray  # the rows in use: all, unless that would be too much work
-    sets: np.ndarray  # those rows, as `Path.sets`
+    sets: np.ndarray  # those rows, as `Traversal.sets`
 
     @classmethod
     def of(
@@ -73,7 +73,7 @@ class Dependence:
         start = float(trees.start @ weights / trees.divisor)
 
         no_rows = _as_sets(trees.layout, points[:0])
-        survey = Path.of(trees, players, no_rows, 0, np.empty((0, 2), np.int64))
+        survey = Traversal.of(trees, players, no_rows, 0, np.empty((0, 2), np.int64))
         survey.walk(trees, extents, worth)
         most = min(COUNT_WORK // max(int(survey.shared.sum()), 1), 64 * ROOM // len(no_rows))
         rows = seeded_sample(len(points), max(most, _LEAST_SAMPLE))
@@ -141,9 +141,9 @@ class Dependence:
         path.walk(self.trees, self.extents, self.worth)
         return path.totals[:, : len(points)] / len(self.rows)
 
-    def _path(self, points: np.ndarray, pairs: np.ndarray) -> "Path":
+    def _path(self, points: np.ndarray, pairs: np.ndarray) -> "Traversal":
         sets = np.hstack([self.sets, _as_sets(self.trees.layout, points)])
-        return Path.of(self.trees, self.player_of, sets, len(self.rows), pairs)
+        return Traversal.of(self.trees, self.player_of, sets, len(self.rows), pairs)
 
 
 def _digits(layout: Layout) -> np.ndarray:
@@ -152,7 +152,7 @@ def _digits(layout: Layout) -> np.ndarray:
 
 
 def _as_sets(layout: Layout, points: np.ndarray) -> np.ndarray:
-    """Return the points as `Path.sets`."""
+    """Return the points as `Traversal.sets`."""
     sets = []
     columns = np.ascontiguousarray(points.T, np.int32)
     for column, digits in enumerate(_digits(layout)):
@@ -166,7 +166,7 @@ def _as_sets(layout: Layout, points: np.ndarray) -> np.ndarray:
 
 
 @by_address
-class Path(NamedTuple):
+class Traversal(NamedTuple):
     """The rows and the points on their way down the trees, and what the points have been paid."""
 
     # (sets, words) the rows' words and then the points'. A column has a set for each binary digit
@@ -189,7 +189,7 @@ class Path(NamedTuple):
     @classmethod
     def of(
         cls, trees: Trees, player_of: np.ndarray, sets: np.ndarray, rows: int, pairs: np.ndarray
-    ) -> "Path":
+    ) -> "Traversal":
         """Start at the top, where every test so far is passed."""
         layout = trees.layout
         players = player_of.max() + 1
@@ -223,7 +223,7 @@ class Path(NamedTuple):
 
 
 @inline
-def _fill_left(trees: Trees, path: Path, node: int, left: np.ndarray) -> None:
+def _fill_left(trees: Trees, path: Traversal, node: int, left: np.ndarray) -> None:
     """Fill in the set that goes left at a node."""
     column = trees.nodes[node, COLUMN]
     cut = int64(trees.nodes[node, CUT])
@@ -252,7 +252,7 @@ def _fill_left(trees: Trees, path: Path, node: int, left: np.ndarray) -> None:
 
 
 @step
-def _enter(trees: Trees, path: Path, node: int, level: int) -> None:
+def _enter(trees: Trees, path: Traversal, node: int, level: int) -> None:
     """Go down to a node, from its parent on the level above."""
     above = path.levels[level - 1]
     here = path.levels[level]
@@ -301,7 +301,7 @@ def _failing(rows: np.ndarray, first: np.ndarray, second: np.ndarray) -> int:
 
 
 @step
-def _count(path: Path, level: int, worth: float) -> int:
+def _count(path: Traversal, level: int, worth: float) -> int:
     """Note what a leaf owes to the points, and return how many rows reach it."""
     within = path.within[level]
     reaching = int64(0)
@@ -349,7 +349,7 @@ def _pay_points(owed: np.ndarray, own: np.ndarray, earlier: np.ndarray, totals: 
 
 
 @inline
-def _pay_cells(trees: Trees, path: Path, level: int) -> None:
+def _pay_cells(trees: Trees, path: Traversal, level: int) -> None:
     """Pay the ranged cells of the level's column. This means nothing if its player has others."""
     here = path.levels[level]
     owed = path.owed[level, here[_PLAYER]]
@@ -364,7 +364,7 @@ def _pay_cells(trees: Trees, path: Path, level: int) -> None:
 
 
 @step
-def _leave(trees: Trees, path: Path, level: int) -> None:
+def _leave(trees: Trees, path: Traversal, level: int) -> None:
     """Pay what is owed for a level's test, and take the test back."""
     here = path.levels[level]
     player = here[_PLAYER]
@@ -382,7 +382,7 @@ def _leave(trees: Trees, path: Path, level: int) -> None:
 
 
 @kernel
-def _walk(trees: Trees, extents: np.ndarray, worth: np.ndarray, path: Path) -> float:
+def _walk(trees: Trees, extents: np.ndarray, worth: np.ndarray, path: Traversal) -> float:
     """Go down some trees in preorder, and return the sum of the rows' leaves."""
     total = 0.0
     for tree in range(len(extents)):

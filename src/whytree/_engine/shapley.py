@@ -11,7 +11,7 @@ from scipy.special import beta
 
 from whytree._engine.arrays import COLUMN, LEAF, Trees
 from whytree._engine.patterns import BLOCK, MOST_PLAYERS
-from whytree._engine.tally import Score, Tally, tallied_totals
+from whytree._engine.tally import LeafScore, Tally, tallied_totals
 from whytree._engine.walk import walked_totals
 
 ROOM = 12_000_000  # for a tally and its tables, in patterns of 12 bytes each
@@ -25,7 +25,7 @@ class Shapley:
     """A score and a reference, prepared for any number of rows and threads."""
 
     trees: Trees
-    score: Score
+    score: LeafScore
     rows: np.ndarray  # the reference rows in use: all, unless that would be too much work
     tally: Tally | None  # if there is room to keep one
     cells: np.ndarray  # (columns, rows) the cells of those rows, or of none if there is a tally
@@ -52,7 +52,7 @@ class Shapley:
         for size in sorted(sizes, reverse=True):
             rows = seeded_sample(len(reference), max(size, _LEAST_SAMPLE))
             cells = _by_column(reference, rows)
-            score = Score(extents, worth, players, orders, len(rows))
+            score = LeafScore(extents, worth, players, orders, len(rows))
             tally = None if _too_wide(score) else Tally.of(trees, score, cells, room)
             if tally is not None:
                 return cls(trees, score, rows, tally, cells[:, :0].copy())
@@ -76,7 +76,7 @@ def _by_column(points: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return cells
 
 
-def _too_wide(score: Score) -> bool:
+def _too_wide(score: LeafScore) -> bool:
     return len(score.weights) - 1 > MOST_PLAYERS
 
 

@@ -42,7 +42,7 @@ _NO_TABLE = -1
 
 
 @by_address
-class Score(NamedTuple):
+class LeafScore(NamedTuple):
     """What is to be shared out, and among whom."""
 
     extents: np.ndarray  # (trees that feed the score, 2) their first nodes and their ends
@@ -68,7 +68,7 @@ class Tally(NamedTuple):
         return cls(leaves, np.empty(room, np.int64), np.empty(room, np.int32), np.empty(0))
 
     @classmethod
-    def of(cls, trees: Trees, score: Score, cells: np.ndarray, room: int) -> "Tally | None":
+    def of(cls, trees: Trees, score: LeafScore, cells: np.ndarray, room: int) -> "Tally | None":
         """Count a reference, or give up as soon as it is plain that the counts will not fit."""
         reference = Descent.of(trees, cells, score.player_of)
         merged = Descent.of(trees, np.empty_like(cells), score.player_of)
@@ -98,7 +98,7 @@ class Blends(NamedTuple):
     every: np.ndarray = np.arange(2**_MOST_TABLED)  # the patterns of a table's lines
 
     @classmethod
-    def of(cls, score: Score) -> "Blends":
+    def of(cls, score: LeafScore) -> "Blends":
         """Make the room."""
         words = score.reference_rows // _WORD + 2
         failing = np.empty((words, len(score.weights)), np.int64)
@@ -107,7 +107,7 @@ class Blends(NamedTuple):
 
 
 def tallied_totals(
-    trees: Trees, score: Score, tally: Tally | None, cells: np.ndarray, points: np.ndarray
+    trees: Trees, score: LeafScore, tally: Tally | None, cells: np.ndarray, points: np.ndarray
 ) -> np.ndarray:
     """Return (rows, players): Shapley values, summed over a tally or else over the `cells`."""
     totals = np.empty((len(points), score.player_of.max() + 1))
@@ -129,7 +129,7 @@ def tallied_totals(
     return totals
 
 
-def _runs(score: Score, cells: np.ndarray) -> list[tuple[int, int]]:
+def _runs(score: LeafScore, cells: np.ndarray) -> list[tuple[int, int]]:
     """Return the first and the end of each run of trees that is one call's work."""
     trees = len(score.extents)
     work = int(np.diff(score.extents).sum()) * cells.shape[1]
@@ -152,7 +152,7 @@ def _place_tables(leaves: np.ndarray, room: int) -> int:
 @kernel
 def _count_patterns(
     trees: Trees,
-    score: Score,
+    score: LeafScore,
     first: int,
     end: int,
     reference: Descent,
@@ -216,7 +216,7 @@ def _sum_by_bit(context: Any, sums: Any, first: Any, words: Any, amounts: Any, n
 
 @step
 def _fill_table(
-    score: Score,
+    score: LeafScore,
     leaf: int,
     players: int,
     patterns: np.ndarray,
@@ -283,7 +283,7 @@ def _find_reaching(blends: Blends, patterns: int, own: int) -> int:
 
 
 @kernel
-def _fill_tables(score: Score, first: int, end: int, tally: Tally, blends: Blends) -> None:
+def _fill_tables(score: LeafScore, first: int, end: int, tally: Tally, blends: Blends) -> None:
     for tree in range(first, end):
         for node in range(score.extents[tree, 0], score.extents[tree, 1]):
             leaf = tally.leaves[node]
@@ -299,7 +299,7 @@ def _fill_tables(score: Score, first: int, end: int, tally: Tally, blends: Blend
 @kernel
 def _add_tallied(
     trees: Trees,
-    score: Score,
+    score: LeafScore,
     first: int,
     end: int,
     tally: Tally,

@@ -12,7 +12,7 @@ from whytree._engine.arrays import COLUMN, CUT, LEAF, MASK, RIGHT, Trees
 from whytree._engine.jit import index, inline, int64, kernel
 from whytree._engine.patterns import goes_left
 from whytree._engine.records import by_address
-from whytree._engine.tally import Score
+from whytree._engine.tally import LeafScore
 
 # In the walk, where a player's values come from. A player is *settled* once that is decided.
 _EITHER, _ROW, _REFERENCE = range(3)
@@ -21,7 +21,9 @@ _EITHER, _ROW, _REFERENCE = range(3)
 _START_NODE, _FIRST_ROW, _END_ROW, _SETTLED, _PLAYER, _SOURCE = range(6)
 
 
-def walked_totals(trees: Trees, score: Score, cells: np.ndarray, points: np.ndarray) -> np.ndarray:
+def walked_totals(
+    trees: Trees, score: LeafScore, cells: np.ndarray, points: np.ndarray
+) -> np.ndarray:
     """Return (rows, players): the Shapley values, summed over the reference's `cells`."""
     totals = np.zeros((len(points), score.player_of.max() + 1))
     walk = Walk.of(trees, cells, score.player_of)

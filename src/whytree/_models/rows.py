@@ -13,6 +13,7 @@ from whytree._models.confirm import confirm_row, confirm_table
 from whytree._models.context import Context, ParsedRow
 from whytree._models.ensemble import Ensemble, as_columns, points_of
 from whytree._models.steps.front import Front, accepted
+from whytree._types import Row, Table
 
 _PARTS = 32  # a step's error costs at most this share of a block
 
@@ -54,7 +55,7 @@ class ParsedRows:
         return ParsedRows(values, points)
 
 
-def read_row(context: Context, row: Any, probabilities: bool = False) -> ParsedRow:
+def read_row(context: Context, row: Row, probabilities: bool = False) -> ParsedRow:
     """Check one row against the model, and find its cells.
 
     With `probabilities`, its types must leave those unchanged too, and not only its class.
@@ -69,7 +70,7 @@ def read_row(context: Context, row: Any, probabilities: bool = False) -> ParsedR
 
 
 def read_table(
-    context: Context, table: Any, probabilities: bool = False
+    context: Context, table: Table, probabilities: bool = False
 ) -> tuple[ParsedRows, pd.Index]:
     """Check a user's table against the model. Return its rows and their labels."""
     ensemble = context.ensemble
@@ -102,7 +103,7 @@ def read_lists(
     return _confirmed(context, _rows(context, table), table, probabilities)
 
 
-def model_frame(context: Context, table: Any, what: str = "The table") -> pd.DataFrame:
+def model_frame(context: Context, table: Table, what: str = "The table") -> pd.DataFrame:
     """Return the model's columns of a user's table, with any derived ones after them."""
     front = context.ensemble._front
     frame = select(table, context.ensemble.given_names, what)
@@ -159,7 +160,7 @@ def row_error(label: object, error: InputError) -> InputError:
     return InputError(f"Row {label!r}: {error}")
 
 
-def _one_row(front: Front, row: Any) -> pd.DataFrame:
+def _one_row(front: Front, row: Row) -> pd.DataFrame:
     """Return a row as a frame: in its own types if it is one, and else in the background's."""
     values = np.fromiter(row_values(row, front.names), object, len(front.names))
     if has_names(row):
@@ -176,7 +177,7 @@ def _confirmed(
     return rows
 
 
-def _row(context: Context, row: Any) -> ParsedRow:
+def _row(context: Context, row: Row) -> ParsedRow:
     schema = context.ensemble.schema
     values = schema.read_row(row)
     cells = [column.cell_of(value) for column, value in zip(schema.columns, values, strict=True)]

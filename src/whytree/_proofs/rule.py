@@ -21,6 +21,7 @@ from whytree._statements.conditions import Condition, Deriver, covered, predicat
 from whytree._statements.sql import DialectName
 from whytree._stored.codec import NOT_STORED, Stored, written
 from whytree._stored.values import Cell, MalformedError, Prediction, Via
+from whytree._types import Table
 
 Status = Literal["proved", "estimated", "refuted", "unknown"]
 
@@ -121,7 +122,7 @@ class Rule(Result, format="rule", version=3):
     def __bool__(self) -> bool:
         return True
 
-    def covers(self, X: Any) -> np.ndarray:
+    def covers(self, X: Table) -> np.ndarray:
         """Say which rows meet all conditions, and are not left out by the proof.
 
         Left out, in any of the model's columns that `X` has, are: a spelling of missing that the
@@ -146,7 +147,7 @@ class Rule(Result, format="rule", version=3):
         """
         return self._covers(X) if self._front is None else self._front.covers(X, self._covers)
 
-    def _covers(self, X: Any) -> np.ndarray:
+    def _covers(self, X: Table) -> np.ndarray:
         inside = covered(self.conditions, X, self.n_inputs)
         return inside & all_hold(self._assumptions, X) if self._assumptions else inside
 

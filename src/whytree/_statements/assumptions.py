@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,6 +9,7 @@ import pandas as pd
 from whytree._columns.tables import as_frame, as_numbers, column_names, has_names, select
 from whytree._statements.conditions import Condition, fault_in_spellings
 from whytree._stored.values import Category
+from whytree._types import Table
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Assumption:
         return fault_in_spellings(self.missing_as)
 
 
-def all_hold(assumptions: Sequence[Assumption], table: Any) -> np.ndarray:
+def all_hold(assumptions: Sequence[Assumption], table: Table) -> np.ndarray:
     """Say which rows of a frame, or of an array of all the model's columns, meet them all."""
     places = {name: at for a in assumptions for name, at in zip(a.names, a.positions, strict=True)}
     if has_names(table):

@@ -24,6 +24,7 @@ from whytree._columns.tables import (
 from whytree._errors import InputError, listing
 from whytree._stored.codec import PERSONAL, Stored, compact_json, written
 from whytree._stored.values import Category, Cell, Rows
+from whytree._types import Table
 
 LEFT_OUT = "(not stored)"  # a loaded edit's old value, if it was stored without the row
 
@@ -168,11 +169,11 @@ def fault_in_spellings(missing_as: Sequence[str]) -> str | None:
 class Deriver(Protocol):
     """The steps of a live model, which compute its derived columns."""
 
-    def covers(self, table: Any, test: Callable[[Any], np.ndarray]) -> np.ndarray:
+    def covers(self, table: Table, test: Callable[[Any], np.ndarray]) -> np.ndarray:
         """Apply a test to raw rows with their derived columns."""
 
 
-def covered(conditions: Sequence[Condition], table: Any, n_inputs: int) -> np.ndarray:
+def covered(conditions: Sequence[Condition], table: Table, n_inputs: int) -> np.ndarray:
     """Say which rows of a frame, or of an array of `n_inputs` columns, meet all conditions."""
     frame = _own_columns(conditions, table, n_inputs)
     inside = np.ones(len(frame), bool)
@@ -181,7 +182,7 @@ def covered(conditions: Sequence[Condition], table: Any, n_inputs: int) -> np.nd
     return inside
 
 
-def _own_columns(conditions: Sequence[Condition], table: Any, n_inputs: int) -> pd.DataFrame:
+def _own_columns(conditions: Sequence[Condition], table: Table, n_inputs: int) -> pd.DataFrame:
     places = {d.name: d.position for c in conditions for d in c.dummies}
     named = places | {c.feature: c.position for c in conditions if not c.dummies}
     if has_names(table):

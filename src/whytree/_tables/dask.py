@@ -14,6 +14,7 @@ from whytree._explainer import Explainer, context_of
 from whytree._methods.registry import ROW_METHODS
 from whytree._options import check_choice
 from whytree._tables.job import Job
+from whytree._types import Table
 
 # Nullable, since a counterfactual that was not found has no prediction.
 _DTYPES = {
@@ -24,7 +25,7 @@ _DTYPES = {
 }
 
 
-def explain_dask(explainer: Explainer, X: Any, *, method: str = "rule", **options: Any) -> Any:
+def explain_dask(explainer: Explainer, X: Table, *, method: str = "rule", **options: Any) -> Any:
     """Explain every row of a Dask DataFrame, lazily.
 
     The explainer is pickled once, and each worker receives one copy. Every row gets the result

@@ -380,7 +380,7 @@ def _distinct_cells(twin: Twin, column: int) -> list[int]:
     return [*distinct.values()]
 
 
-class Effect(NamedTuple):
+class EffectSize(NamedTuple):
     """The fields of `Influence` that are about the size of the effect."""
 
     subject: Promise
@@ -391,7 +391,7 @@ class Effect(NamedTuple):
     on_rows: tuple[float, ...]
 
 
-def _largest_effect(scope: Scope, twin: Twin, quantities: Sequence[Quantity]) -> Effect:
+def _largest_effect(scope: Scope, twin: Twin, quantities: Sequence[Quantity]) -> EffectSize:
     """Bracket the largest effect on any of these quantities' additive scores."""
     if not quantities[0].additive:
         each = [_on_output(scope, twin, quantity) for quantity in quantities]
@@ -417,12 +417,12 @@ def _largest_effect(scope: Scope, twin: Twin, quantities: Sequence[Quantity]) ->
     ceilings = [b.ceiling + twin.allowance(b.quantity.scale.weights) for b in brackets]
     bound = max(largest, max(ceilings, default=0.0) / trees.divisor)
     effects = tuple(on_rows[quantity].tolist())
-    return Effect(quantity.subject, quantity.unit, largest, bound, pair, effects)
+    return EffectSize(quantity.subject, quantity.unit, largest, bound, pair, effects)
 
 
 def _in_real_rows(
-    scope: Scope, twin: Twin, quantities: Sequence[Quantity], effect: Effect
-) -> Effect:
+    scope: Scope, twin: Twin, quantities: Sequence[Quantity], effect: EffectSize
+) -> EffectSize:
     """Keep the bound, but show the effect in a real row, whose derived values are its own."""
     found = [(quantity, *_on_real_rows(scope, twin, quantity)) for quantity in quantities]
     quantity, starts, effects = max(found, key=lambda one: one[2].max())
@@ -435,7 +435,7 @@ def _in_real_rows(
     return effect._replace(subject=quantity.subject, largest=largest, pair=pair, on_rows=on_rows)
 
 
-def _on_output(scope: Scope, twin: Twin, quantity: Quantity) -> Effect:
+def _on_output(scope: Scope, twin: Twin, quantity: Quantity) -> EffectSize:
     """Measure on the output itself. Unless no tree differs, only its whole range bounds it."""
     everything = PairCells(twin.free, twin.free)
     unit = "probability" if quantity.is_share else "output"
@@ -450,7 +450,7 @@ def _on_output(scope: Scope, twin: Twin, quantity: Quantity) -> Effect:
     pair = pair_of(twin, found, _shown(quantity)) if largest else None
     differs = twin.agreement(twin.box(*everything), np.ones(twin.slots, bool)).least < 0
     bound = quantity.spread if differs else 0.0
-    return Effect(quantity.subject, unit, largest, bound, pair, tuple(effects.tolist()))
+    return EffectSize(quantity.subject, unit, largest, bound, pair, tuple(effects.tolist()))
 
 
 def _on_real_rows(scope: Scope, twin: Twin, quantity: Quantity) -> tuple[np.ndarray, np.ndarray]:

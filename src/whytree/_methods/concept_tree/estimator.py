@@ -25,7 +25,7 @@ from whytree._methods.concept_tree.sampling import Training
 from whytree._methods.concept_tree.splits import encode
 from whytree._methods.concept_tree.tree import Response, SurrogateTree
 from whytree._release import SameRelease
-from whytree._types import Label, Table
+from whytree._types import Label, Row, Table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -272,7 +272,7 @@ class ConceptTree(SameRelease, ClassifierMixin, BaseEstimator):
         theirs = (self._oracle or Oracle(self.model, X, tree.response)).ask(frame)
         return Fidelity._of(self.predict(frame).tolist(), theirs, tree.classes)
 
-    def explain(self, row: Any) -> ConceptPath:
+    def explain(self, row: Row) -> ConceptPath:
         """Return a row's path: the concepts on it, and which literals held.
 
         Parameters
@@ -404,7 +404,7 @@ class ConceptTree(SameRelease, ClassifierMixin, BaseEstimator):
         return resolve_concepts(concepts, pd.DataFrame(columns=self.tree_.columns), columns=names)
 
 
-def _example(tree: SurrogateTree, row: Any, frame: pd.DataFrame) -> Any:
+def _example(tree: SurrogateTree, row: Row, frame: pd.DataFrame) -> Any:
     """Return a table from which a loaded tree can learn the form of its model's input."""
     if has_names(row) and not isinstance(row, pd.DataFrame):
         return row

@@ -28,14 +28,14 @@ _BROKEN = "(not one-hot)"  # a group's value in a row that breaks it
 
 def plan(context: Context, options: ContributionOptions) -> Plan[Contributions]:
     """See `Explainer.contributions`."""
-    return Split.of(context, options).plan()
+    return PreparedGame.of(context, options).plan()
 
 
 def contributions(
     context: Context, options: ContributionOptions, X: Table, n_jobs: int | None, progress: bool
 ) -> Contributions:
     """Return one result for all rows of a table."""
-    split = Split.of(context, options)
+    split = PreparedGame.of(context, options)
     done, rows, index = explain_blocks(context, split.plan(), X, n_jobs, progress)
     if len(rows) == 0:
         raise InputError("X has no rows to explain.")
@@ -55,7 +55,7 @@ def contributions(
 
 
 @dataclass(frozen=True, eq=False)
-class Split:
+class PreparedGame:
     """A game, ready to be played against its reference."""
 
     game: Game
@@ -63,7 +63,7 @@ class Split:
     baseline: Baseline | Rescaled
 
     @classmethod
-    def of(cls, context: Context, options: ContributionOptions) -> "Split":
+    def of(cls, context: Context, options: ContributionOptions) -> "PreparedGame":
         """Refuse any option that does not go with the model."""
         game = Game.of(context, options)
         if options.scale == "output" and game.answer_name is None:
@@ -153,7 +153,7 @@ class Split:
 class ContributionBlock(Block[Contributions]):
     """The numbers for a block of rows. A single row's result is built when it is asked for."""
 
-    def __init__(self, split: Split, rows: ParsedRows) -> None:
+    def __init__(self, split: PreparedGame, rows: ParsedRows) -> None:
         self.split = split
         self.rows = rows
         game = split.game

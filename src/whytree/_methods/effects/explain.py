@@ -16,7 +16,7 @@ from whytree._methods.checks.monotone import brief_monotone
 from whytree._methods.effects.options import EffectsOptions
 from whytree._methods.effects.result import CellEffects, Effect, Effects, Interaction
 from whytree._methods.effects.study import Study, Sweep
-from whytree._methods.effects.wording import Band, Contrast, Direction, Disagreement, Terms
+from whytree._methods.effects.wording import Band, Direction, Disagreement, PairExample, Terms
 from whytree._models.context import Context
 from whytree._models.rows import ParsedRows, read_table
 from whytree._proofs.contributions import Game
@@ -261,7 +261,7 @@ def _interaction(study: Study, terms: Terms, pair: tuple[str, str]) -> Interacti
 
 def _contrast(
     study: Study, terms: Terms, pair: tuple[str, str], counts: np.ndarray, table: np.ndarray
-) -> Contrast | None:
+) -> PairExample | None:
     """Find the two bands of each player that show most clearly what they do together.
 
     All four combinations must hold rows, and well-filled ones are preferred.
@@ -286,4 +286,4 @@ def _contrast(
     start, end = (study.bands(first).labels[band] for band in steps)
     here, there = (study.bands(second).labels[band] for band in cases)
     examples = ((here, figures[0], figures[1]), (there, figures[2], figures[3]))
-    return Contrast(first, start, end, second, examples)
+    return PairExample(first, start, end, second, examples)

@@ -45,7 +45,7 @@ class Level(NamedTuple):
     high: float
 
 
-class Curve(NamedTuple):
+class EffectCurve(NamedTuple):
     """One column's effect. A column of categories has only `levels`, and a concept has nothing.
 
     The steps meet at the `cuts`, so `effects`, `lows` and `highs` each have one entry more.
@@ -70,7 +70,7 @@ class HeatMap(NamedTuple):
     rows: np.ndarray
 
 
-def draw_curve(caption: Caption, curve: Curve, spread: str, ax: Axes | None) -> Axes:
+def draw_curve(caption: Caption, curve: EffectCurve, spread: str, ax: Axes | None) -> Axes:
     """Draw one column's effect. `spread` says what lies between low and high: "80% of rows"."""
     levels = _weightiest(curve, _MOST_APART if curve.rows.edges else _MOST_MARKS)
     steps = _steps(curve)
@@ -90,7 +90,7 @@ def draw_curve(caption: Caption, curve: Curve, spread: str, ax: Axes | None) -> 
     return sheet.ax
 
 
-def draw_curves(caption: Caption, curves: Sequence[Curve], ax: Axes | None) -> Axes:
+def draw_curves(caption: Caption, curves: Sequence[EffectCurve], ax: Axes | None) -> Axes:
     """Draw some columns side by side."""
     levels = [_weightiest(curve, 1 if curve.rows.edges else _SMALL_MARKS) for curve in curves]
     scores = _scales(caption, curves, levels)
@@ -156,7 +156,7 @@ def draw_heat_map(caption: Caption, grid: HeatMap, ax: Axes | None) -> Axes:
 
 
 def _scales(
-    caption: Caption, curves: Sequence[Curve], levels: Sequence[Sequence[Level]]
+    caption: Caption, curves: Sequence[EffectCurve], levels: Sequence[Sequence[Level]]
 ) -> list[ScoreAxis]:
     """Scale each chart, so that a strong column flattens no other, and a weak one looks weak."""
     sizes = [
@@ -179,21 +179,21 @@ def _narrowed(grid: HeatMap) -> tuple[HeatMap, str]:
     return HeatMap(grid.names, bands, grid.effects[:, kept], grid.rows[:, kept]), note
 
 
-def _weightiest(curve: Curve, most: int) -> list[Level]:
+def _weightiest(curve: EffectCurve, most: int) -> list[Level]:
     """Choose the levels that move the most rows the furthest, and put the highest effect first."""
     held = [level for level in curve.levels if level.rows]
     held.sort(key=lambda level: (-level.rows * level.effect**2, -level.rows))
     return sorted(held[:most], key=lambda level: -level.effect)
 
 
-def _left_out(curve: Curve, shown: Sequence[Level]) -> str:
+def _left_out(curve: EffectCurve, shown: Sequence[Level]) -> str:
     rows = [level.rows for level in curve.levels if level.rows and level not in shown]
     if not rows:
         return ""
     return f"Not shown: {words.count(len(rows), 'more value')} in {words.count(sum(rows), 'row')}."
 
 
-def _steps(curve: Curve) -> np.ndarray:
+def _steps(curve: EffectCurve) -> np.ndarray:
     """Return the corners of the steps among the rows: values, effects, lows and highs."""
     if not curve.rows.edges:
         return np.empty((4, 0))

@@ -13,7 +13,7 @@ from whytree._columns.observed import Distribution
 from whytree._columns.tables import as_number
 from whytree._errors import InputError, MisuseError, listing
 from whytree._methods.effects import wording
-from whytree._methods.effects.wording import Band, Contrast, Direction, Disagreement, Terms
+from whytree._methods.effects.wording import Band, Direction, Disagreement, PairExample, Terms
 from whytree._render.panel import Listing, Note, Panel
 from whytree._render.strips import NO_BACKGROUND
 from whytree._results.base import Result
@@ -23,7 +23,7 @@ from whytree._types import Label
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from whytree._methods.effects.plot import Curve
+    from whytree._methods.effects.plot import EffectCurve
     from whytree._render.frame import Caption
 
 _MOST_TOLD = 6  # columns in words
@@ -158,19 +158,19 @@ class Effect(Result, format="effect"):
             notes.append(words.name(f"Its columns are {words.series(self.columns)}."))
         return Panel(title=self._sentence(), notes=[*notes, *terms.notes])
 
-    def _drawn(self, size: str = "") -> "Curve":
-        from whytree._methods.effects.plot import Curve, Level
+    def _drawn(self, size: str = "") -> "EffectCurve":
+        from whytree._methods.effects.plot import EffectCurve, Level
 
         cells = self._curve
         ranges = max(len(self._edges) - 1, 0)
         if cells is None or cells.spread is None or not ranges:
             levels = [Level(b.name, b.rows, b.effect, b.low, b.high) for b in self._bands]
             none = np.empty(0)
-            return Curve(self.name, size, NO_BACKGROUND, none, none, none, none, levels)
+            return EffectCurve(self.name, size, NO_BACKGROUND, none, none, none, none, levels)
         levels = [Level(b.name, b.rows, b.effect, b.low, b.high) for b in self._bands[ranges:]]
         effects = cells.effects[: cells.spread.shape[1]]
         lows, highs = effects + cells.spread
-        return Curve(
+        return EffectCurve(
             self.name, size, cells.rows, np.array(cells.cuts), effects, lows, highs, levels
         )
 
@@ -207,7 +207,7 @@ class Interaction(Result, format="interaction"):
     estimated: bool
     _table: pd.DataFrame
     _counts: np.ndarray
-    _contrast: Contrast | None
+    _contrast: PairExample | None
     _terms: Terms
 
     @property

@@ -42,7 +42,7 @@ class Disagreement(NamedTuple):
     falls: float
 
 
-class Contrast(NamedTuple):
+class PairExample(NamedTuple):
     """What one change of a player does, in two bands of another."""
 
     moved: str
@@ -154,7 +154,7 @@ def disagreement(bands: Sequence[Band], found: Disagreement | None) -> str:
     )
 
 
-def contrast(terms: Terms, found: Contrast) -> str:
+def contrast(terms: Terms, found: PairExample) -> str:
     """Say what a change of one player does, here and there."""
     if terms.kind == "ratio":
         ratios = [after / before for _, before, after in found.cases]

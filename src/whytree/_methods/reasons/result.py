@@ -19,6 +19,7 @@ from whytree._results.usage import Drivers, RowOutcome, summary
 from whytree._statements.claims import Claim, Promise, Unit
 from whytree._stored.codec import NOT_STORED, PERSONAL, Stored
 from whytree._stored.values import Cell, OneRow
+from whytree._types import Label
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -417,7 +418,7 @@ class NumberWriter:
         return round(value * self.scale, self.decimals)
 
 
-def _class_name(reason: Reason, label: Any) -> str:
+def _class_name(reason: Reason, label: Label) -> str:
     """Write a class. A bare number would read as a count."""
     name = reason.claim._class_names.get(label, label)
     return words.value(name) if isinstance(name, str | bool) else f"class {words.value(name)}"

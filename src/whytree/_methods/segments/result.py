@@ -23,6 +23,7 @@ from whytree._statements.conditions import Condition, Deriver, covered
 from whytree._statements.sql import DialectName
 from whytree._stored.codec import NOT_STORED, Stored
 from whytree._stored.values import Category, Via
+from whytree._types import Table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -147,7 +148,7 @@ class Segment(Result, format="segment", version=2):
         """The answer that its rows tend to get. None for a segment of mistakes or of changes."""
         return self._subject.claim if self._subject.kind == "answer" else None
 
-    def covers(self, X: Any) -> np.ndarray:
+    def covers(self, X: Table) -> np.ndarray:
         """Say which rows meet all conditions.
 
         Parameters
@@ -248,7 +249,7 @@ class Segments(Result, Sequence[Segment], format="segments"):
         """The share of the labelled rows that lie in some segment."""
         return self.matching / self.labelled if self.labelled else 0.0
 
-    def covers(self, X: Any) -> np.ndarray:
+    def covers(self, X: Table) -> np.ndarray:
         """Say which rows lie in at least one segment.
 
         Parameters

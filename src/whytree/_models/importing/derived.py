@@ -37,7 +37,7 @@ class _Hidden:
 
     step: Any
 
-    def transform(self, X: Any) -> Any:
+    def transform(self, X: Table) -> Any:
         return self.step.transform(X)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from whytree._models.steps.sources import follow
+from whytree._types import Table
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,7 +17,7 @@ class NativeRegressor:
     booster: Any
     method: Callable[..., np.ndarray]  # the booster's own prediction
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Table) -> np.ndarray:
         """Return what the booster does."""
         return self.method(X)
 
@@ -30,12 +31,12 @@ class NativeClassifier:
     classes_: np.ndarray
     multiclass: bool
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: Table) -> np.ndarray:
         """Return one column per class, or per label if there are several."""
         found = self.method(X)
         return found if found.ndim > 1 else np.column_stack([1 - found, found])
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Table) -> np.ndarray:
         """Return the class, or a 0 or 1 per label."""
         found = self.method(X)
         if self.multiclass:
@@ -50,13 +51,13 @@ class Behind:
     steps: tuple[Any, ...]
     final: Any
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Table) -> np.ndarray:
         """Transform, and predict."""
         return self.final.predict(self._transform(X))
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: Table) -> np.ndarray:
         """Transform, and return the probabilities."""
         return self.final.predict_proba(self._transform(X))
 
-    def _transform(self, X: Any) -> Any:
+    def _transform(self, X: Table) -> Any:
         return follow(tuple(step.transform for step in self.steps), X)

@@ -22,6 +22,7 @@ from whytree._models.live import on_one_thread
 from whytree._models.steps.opaque import cast, read, unchanged
 from whytree._models.steps.pipeline import OwnStep
 from whytree._models.steps.sources import Route, Source, Trace, follow
+from whytree._types import Table
 
 T = TypeVar("T")
 
@@ -35,7 +36,7 @@ class OtherInputsError(UnsupportedModelError):
 
 
 class _Fitted(OwnStep, BaseEstimator):
-    def fit(self, X: Any, y: Any = None) -> "_Fitted":
+    def fit(self, X: Table, y: Any = None) -> "_Fitted":
         return self
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -73,7 +74,7 @@ class StandIn(_Fitted):
     handed_on: dict[int, int]  # for each output that is one of its inputs, that input
     derived: dict[int, int]  # for each other output, its column in the wider table
 
-    def transform(self, X: Any) -> Any:
+    def transform(self, X: Table) -> Any:
         """Return what the step would, if it derived the wider table's values."""
         table = _TABLE.get()
         given = read(X) if self.handed_on else None
@@ -192,7 +193,7 @@ class Front:
         raw = frame[list(self.names)].reset_index(drop=True)
         return pd.concat([raw, table.iloc[:, len(self.names) :]], axis=1).set_axis(frame.index)
 
-    def covers(self, table: Any, test: Callable[[Any], np.ndarray]) -> np.ndarray:
+    def covers(self, table: Table, test: Callable[[Any], np.ndarray]) -> np.ndarray:
         """Test the wider table, for raw rows. Any other table is tested as it is."""
         if has_names(table):
             is_raw = set(self.names) <= set(column_names(table))

@@ -20,6 +20,7 @@ from whytree._columns.tables import (
 )
 from whytree._errors import UnsupportedModelError
 from whytree._models.steps.pipeline import OwnStep
+from whytree._types import Table
 
 _ROWS = 4  # rows that get each odd value in a trial, and rows that are transformed alone
 # Odd values for columns of numbers, and for other columns. Each group is one trial.
@@ -28,7 +29,7 @@ _OTHERS = ((" An Unseen Value ",), ("",), (np.nan,), (None,), (pd.NA,))
 _ROUNDING = 1e-4  # relative. A product of matrices rounds otherwise for another number of rows
 
 
-def read(table: Any) -> pd.DataFrame:
+def read(table: Table) -> pd.DataFrame:
     """Return a table of any form as a frame whose rows and columns are numbered."""
     if isinstance(table, pd.Series | pd.DataFrame):
         frame = pd.DataFrame(table)

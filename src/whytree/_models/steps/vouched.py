@@ -22,6 +22,7 @@ from whytree._models.steps.sources import (
     outputs,
     use_as_numbers,
 )
+from whytree._types import Table
 
 _POWERS = 10.0 ** np.arange(-30, 30.1, 0.25)
 _LINE = np.concatenate([-_POWERS, [-np.inf, 0, np.inf], _POWERS])
@@ -85,7 +86,7 @@ def _is_nan(values: np.ndarray) -> np.ndarray:
 
 
 class _Probe:
-    def __init__(self, vouched: Vouched, table: Any) -> None:
+    def __init__(self, vouched: Vouched, table: Table) -> None:
         self.vouched = vouched
         self.by_name = has_names(table)
         frame = table if isinstance(table, pd.DataFrame) else as_frame(table)
