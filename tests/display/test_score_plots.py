@@ -115,8 +115,10 @@ def test_many_rows_make_few_dots_and_the_same_each_time_with_no_outlier_lost():
 
 def test_a_step_lies_at_its_value_and_only_where_rows_are():
     ax = draw_curve(Caption("", "price"), NUMBERS._replace(levels=()), "most rows", None)
-    xs, ys = ax.lines[-1].get_data()
+    steps, first, last = ax.lines[-3:]
+    xs, ys = steps.get_data()
     assert len(set(ys)) == 3
+    assert [*first.get_ydata(), *last.get_ydata()] == [ys[0], ys[-1]]  # a dot at each end
     assert xs[1] == pytest.approx(place_of(ax, "100")[0])
     assert ys[-1] < ys[0]  # a sheet's y runs down
     assert ys[-1] == pytest.approx(place_of(ax, "+2")[1], abs=4)

@@ -253,6 +253,9 @@ def test_a_leaf_that_is_read_wrongly_inside_other_layers_is_refused(monkeypatch,
         whytree.Explainer(model, background)
 
 
+LOGARITHM = "whytree._models.importing.members._Log.__call__"
+
+
 def test_temperature_on_a_pure_leaf_far_from_the_background(monkeypatch):
     X, y = corner()
     X = pd.concat([X] * 30, ignore_index=True)
@@ -266,7 +269,7 @@ def test_temperature_on_a_pure_leaf_far_from_the_background(monkeypatch):
     for least, status in [(real - 0.01, "proved"), (real + 0.01, "refuted")]:
         verdict = explainer.verify(dict.fromkeys(X, (1, None)), between=(least, None), label=0)
         assert verdict.status == status
-    monkeypatch.setattr(formulas, "_TINY", 1e-300)
+    monkeypatch.setattr(LOGARITHM, lambda _, share: np.log(share.clip(0) + 1e-300))
     with pytest.raises(whytree.WhytreeError, match="other probabilities"):
         whytree.Explainer(model, X[:1])
 
@@ -288,7 +291,7 @@ def test_a_wrong_formula_under_a_hard_vote_is_noticed(monkeypatch):
     inner = [("c", calibrated(ensemble.ExtraTreesClassifier(2, random_state=0), "temperature"))]
     model = ensemble.VotingClassifier([("s", ensemble.VotingClassifier(inner, voting="soft"))])
     whytree.Explainer(model.fit(X, y), X)
-    monkeypatch.setattr(formulas, "_TINY", 1e-1)
+    monkeypatch.setattr(LOGARITHM, lambda _, share: np.log(share + 0.1))
     with pytest.raises(whytree.WhytreeError, match="cannot follow the predict_proba"):
         whytree.Explainer(model, X)
 

@@ -6,7 +6,7 @@ Arrays have a row for each case. With no `error`, and ranges that are points, it
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Protocol
 
@@ -99,10 +99,11 @@ class Curves:
     """For each of a part's numbers, a function that only rises or only falls."""
 
     part: Formula
-    # By number: the forms that the library's function may take, of which the first is likeliest.
+    # By number: the forms that the library's function may take. Proofs allow for all of them.
     functions: tuple[tuple[Function, ...], ...]
     error: float  # absolute
     relative_error: float = 0.0
+    likeliest: int = field(default=0, repr=False)  # the form that gives estimates: 0 or -1
 
     @cached_property
     def _forms(self) -> list[tuple[Function, ...]]:
@@ -119,7 +120,7 @@ class Curves:
         both = np.vstack(self.part(responses, error)).T  # by number: the lows, then the highs
         found = [
             [function(numbers) for function, numbers in zip(form, both, strict=True)]
-            for form in (self._forms if error else self._forms[:1])
+            for form in (self._forms if error else [self._forms[self.likeliest]])
         ]
         ends = np.array(found).clip(-FAR, FAR).reshape(len(found), self.width, 2, -1)
         low, high = ends.min(axis=(0, 2)).T, ends.max(axis=(0, 2)).T

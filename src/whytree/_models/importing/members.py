@@ -349,7 +349,9 @@ class Slots:
             tuple(wrappers.curve_of(pair, fitted, is_share, single) for single in (False, True))
             for fitted in pair.calibrators
         ]
-        curves = Curves(scores, tuple(forms), max(ERROR, *(form[0].error for form in forms)))
+        single = not inner.combined and self.ensembles[self._places[inner]].trees.single
+        error = max(ERROR, *(form[0].error for form in forms))
+        curves = Curves(scores, tuple(forms), error, likeliest=-1 if single else 0)
         return curves if scores.width == 1 else Shares(curves, False)
 
     def _own_probabilities(self, part: Part) -> Formula:
