@@ -221,6 +221,8 @@ def as_number(value: Any, name: object) -> float:
 
 
 def _labels(names: Iterable[object], what: str) -> pd.Index:
+    if isinstance(names, pd.Index) and names.dtype == "str" and not names.hasnans:
+        return names.rename(None)  # to build it again would be a tenth of a quick rule's time
     try:
         return pd.Index([str(name) for name in names])
     except UnicodeEncodeError as error:
