@@ -269,7 +269,7 @@ def test_temperature_on_a_pure_leaf_far_from_the_background(monkeypatch):
     for least, status in [(real - 0.01, "proved"), (real + 0.01, "refuted")]:
         verdict = explainer.verify(dict.fromkeys(X, (1, None)), between=(least, None), label=0)
         assert verdict.status == status
-    monkeypatch.setattr(LOGARITHM, lambda _, share: np.log(share.clip(0) + 1e-300))
+    monkeypatch.setattr(LOGARITHM, lambda _, share: np.log(share.clip(0) + 1e-9))
     with pytest.raises(whytree.WhytreeError, match="other probabilities"):
         whytree.Explainer(model, X[:1])
 
