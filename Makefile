@@ -76,5 +76,5 @@ $(BIN)/python:
 .venv-newest/stamp: pyproject.toml constraints-newest.txt
 	$(or $(NEWEST_PYTHON),$(error Python 3.13 was not found. Name it with NEWEST_PYTHON=)) -m venv .venv-newest
 	.venv-newest/bin/python $(INSTALL) $(NEWEST_PINS) \
-		-e . catboost 'dask[dataframe]' lightgbm polars pytest $(XGBOOST)
+		-e . catboost 'dask[dataframe]' duckdb lightgbm polars pytest $(XGBOOST)
 	touch $@
