@@ -19,10 +19,11 @@ XGBOOST := $(if $(filter Linux,$(shell uname)),xgboost-cpu,xgboost)
 FUZZ := --cases 24 --seed 0
 CHECKED_TESTS := tests/rules/test_soundness.py $(wildcard tests/*/test_brute_force.py)
 
-# `make quick` leaves out the tests that fit many models, start processes or drive a browser.
-SLOW_TESTS := tests/models tests/batch tests/cli tests/fuzz tests/test_docs.py tests/estimated \
-	tests/display/test_browser.py tests/checks/test_brute_force.py tests/rules/test_cases.py \
-	tests/concepts/test_command.py
+# `make quick` runs tests that fit few models, and start no process or browser.
+QUICK_TESTS := tests/reasons tests/counterfactuals tests/segments tests/lionforests \
+	tests/rules/test_soundness.py tests/rules/test_errors.py tests/rules/test_sql.py \
+	tests/checks/test_written.py tests/contributions/test_interface.py \
+	tests/display/test_wording.py tests/test_design.py tests/test_public.py
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q -n 2 --dist loadfile
 
 .PHONY: demo quick test test-newest fuzz bounds-check lint wheel-check
@@ -37,7 +38,7 @@ test: .venv/dev.stamp
 
 quick: .venv/dev.stamp
 	$(BIN)/whytree compile
-	$(PYTEST) $(addprefix --ignore=,$(SLOW_TESTS))
+	$(PYTEST) $(QUICK_TESTS)
 
 test-newest: .venv-newest/stamp
 	OMP_NUM_THREADS=1 .venv-newest/bin/python -m pytest -q -p no:cacheprovider $(NEWEST_TESTS)
