@@ -13,6 +13,8 @@ from typing import Any, Literal
 
 import pandas as pd
 
+from whytree._columns.dictionary import read_entries
+from whytree._columns.meanings import using
 from whytree._errors import MisuseError
 from whytree._methods.calls import plan_of, run
 from whytree._methods.checks.measures import Influence, Stability
@@ -46,7 +48,13 @@ from whytree._methods.rules.options import Effort, RuleOptions
 from whytree._methods.segments.options import SegmentOptions
 from whytree._methods.segments.result import Segment, Segments
 from whytree._models.confirm import warn_of_cut_off
-from whytree._models.context import Context, class_names_of, concepts_of, output_names_of
+from whytree._models.context import (
+    Context,
+    class_names_of,
+    concepts_of,
+    output_names_of,
+    with_dictionary,
+)
 from whytree._models.importing.importer import import_model
 from whytree._models.rows import model_frame
 from whytree._models.steps.vouched import vouched_steps
@@ -75,6 +83,11 @@ class Explainer(SameRelease):
     background : DataFrame or 2-D array
         Rows like those that the model is used on: pandas, Polars, Arrow or NumPy. They give the
         columns' types, steer rules towards common values, and are what coverage counts.
+    columns : dict or path of a TOML file, optional
+        What the columns mean: for each, any of `label`, `unit`, `decimals`, `codes`, `change`,
+        `protected` and `formula`. An entry may also be for an output (an only one without a name
+        is "prediction"), for "survival_time", or for a concept, with its `answers`. Sentences and
+        pictures use these words. Data, SQL and conditions keep the real names and values.
     decision_threshold : float, optional
         For two classes, answer the second when its probability is at least this, in place of
         the model's `predict`.
@@ -115,6 +128,7 @@ class Explainer(SameRelease):
         model: Any,
         background: Table,
         *,
+        columns: Mapping[str, Mapping[str, Any]] | str | os.PathLike[str] | None = None,
         decision_threshold: float | None = None,
         concepts: Any = None,
         one_hot: Mapping[str, Sequence[str]] | None = None,
@@ -127,6 +141,7 @@ class Explainer(SameRelease):
         if decision_threshold is not None:
             decision_threshold = share("decision_threshold", decision_threshold)
         random_state = whole_number("random_state", random_state)
+        entries = read_entries(columns)
         ensemble = import_model(
             model,
             background,
@@ -136,13 +151,14 @@ class Explainer(SameRelease):
             vouched=vouched_steps(model, columnwise),
         )
         warn_of_cut_off(ensemble)
-        self._unchecked = Context(
+        context = Context(
             ensemble,
             class_names_of(ensemble, class_names),
             output_names_of(ensemble, output_names),
             concepts_of(ensemble, concepts),
             random_state,
         )
+        self._unchecked = with_dictionary(context, entries)
 
     @property
     def fingerprint(self) -> str:
@@ -302,7 +318,8 @@ class Explainer(SameRelease):
         1 -0.01 -0.08 -0.04 -0.18
         """
         options = ContributionOptions.among(locals())
-        return contributions(self._context, options, X, n_jobs, progress)
+        with using(self._context.dictionary):
+            return contributions(self._context, options, X, n_jobs, progress)
 
     def rule(
         self,
@@ -1086,7 +1103,9 @@ class Explainer(SameRelease):
         """
         from whytree._report.report import write_report  # which loads Jinja
 
-        return write_report(self._context, ReportOptions.among(locals()), X, path, n_jobs, progress)
+        options = ReportOptions.among(locals())
+        with using(self._context.dictionary):
+            return write_report(self._context, options, X, path, n_jobs, progress)
 
     @property
     def _context(self) -> Context:

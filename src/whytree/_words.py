@@ -4,11 +4,33 @@ from collections.abc import Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from typing import Any
 
+import numpy as np
 
-def number(value: float) -> str:
-    """Write a number exactly: reading it back gives the same float."""
+
+def number(value: float, decimals: int = 0) -> str:
+    """Write a number exactly, with at least so many decimals: it reads back as the same float."""
     exact = int(value) if float(value).is_integer() and abs(value) < 1e15 else float(value)
-    return f"{exact:,}" if abs(exact) >= 10_000 else str(exact)
+    comma = "," if abs(exact) >= 10_000 else ""
+    if decimals and abs(exact) < 1e15 and round(exact, decimals) == exact:
+        return f"{exact:{comma}.{decimals}f}"
+    return f"{exact:,}" if comma else str(exact)
+
+
+def tidy(value: float, decimals: int | None = None) -> float:
+    """Round a column's value for reading, but never to 0.
+
+    Unless told the decimals, keep a number that looks measured, as 1234.56 and 4.8598 do, and cut
+    one that looks computed to four digits.
+    """
+    if decimals is not None:
+        return round(value, decimals) or float(f"{value:.1g}")
+    if round(value, 2) == value or not abs(value) < 1e15:
+        return value
+    if float(single := np.float32(value)) == value:  # its other digits come from the cast
+        value = float(str(single))
+    if value in (round(value, 2), float(f"{value:.5g}")):
+        return value
+    return float(round(value)) if abs(value) >= 10_000 else float(f"{value:.4g}")
 
 
 def rounded(value: float, digits: int = 4) -> str:

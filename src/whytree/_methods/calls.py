@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, TypeVar
 
+from whytree._columns.meanings import using
 from whytree._methods.registry import METHODS, About
 from whytree._models.context import Context
 from whytree._options import Options, Typed
@@ -29,17 +30,19 @@ def run(context: Context, options: Options, *arguments: Any) -> Any:
         return explain_row(context, plan_of(context, options), *arguments)
     if method.about is not About.MODEL and options.joins_dummies:
         context = _joined(context, options, method.about, arguments[0])
-    return method.load()(context, options, *arguments)
+    with using(context.dictionary):
+        return method.load()(context, options, *arguments)
 
 
 def plan_of(context: Context, options: Options) -> Plan[Any]:
     """Check the options of a method for each row against a model, and say how it is run."""
     entry: Callable[[Context, Options], Plan[Any]] = _BY_OPTIONS[type(options)].load()
-    if not options.joins_dummies:
-        return entry(context, options)
-    context = _trusted(context, options)
-    options = with_conditions_read(context, options)
-    return by_groups(context, lambda own: entry(own, options))
+    with using(context.dictionary):
+        if not options.joins_dummies:
+            return entry(context, options)
+        context = _trusted(context, options)
+        options = with_conditions_read(context, options)
+        return by_groups(context, lambda own: entry(own, options))
 
 
 def with_conditions_read(context: Context, options: OptionsT) -> OptionsT:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, wraps
 from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 
@@ -12,6 +12,8 @@ from sklearn.ensemble import IsolationForest
 
 from whytree._columns.columns import Column
 from whytree._columns.concepts import Concepts, resolve_concepts
+from whytree._columns.dictionary import dictionary_of
+from whytree._columns.meanings import UNDECLARED, Dictionary, Meaning
 from whytree._columns.observed import ColumnView, Distribution, Observed
 from whytree._columns.tables import or_none, plain, sample_rows
 from whytree._engine.route import point_sums, sums_by_column, sums_of
@@ -43,6 +45,7 @@ class Context(SameRelease):
     output_names: tuple[str | None, ...]
     concepts: Concepts | None
     random_state: int
+    dictionary: Dictionary = UNDECLARED
     _kept: dict[Hashable, Any] = field(default_factory=dict, init=False)
     _checked_times: set[float] = field(default_factory=set, init=False)
 
@@ -50,6 +53,10 @@ class Context(SameRelease):
         """Return a value beside its column's background, for display."""
         name = self.ensemble.columns[column].name
         return ColumnView(name, or_none(value), self.distributions[name])
+
+    def meaning(self, column: int) -> Meaning:
+        """Return what the user declared of a column."""
+        return self.dictionary.column(self.ensemble.columns[column].name)
 
     def concept_of(self, column: int) -> str | None:
         """Return a column's concept, if there are concepts."""
@@ -152,6 +159,23 @@ def _distribution(column: Column, observed: Observed) -> Distribution:
         shown[observed.public(value)] += count
     ranked = dict(shown.most_common())
     return Distribution((), tuple(ranked), tuple(ranked.values()), missing)
+
+
+def with_dictionary(context: Context, entries: Mapping[str, Meaning]) -> Context:
+    """Return a context with what the user declared, once that is checked against its names."""
+    ensemble = context.ensemble
+    outputs = [output for output in ensemble.outputs if isinstance(output, ClassOutput)]
+    classes = [str(label) for output in outputs for label in output.classes]
+    answers = [*dict.fromkeys([*context.class_names.values(), *classes])] or ["higher", "lower"]
+    dictionary = dictionary_of(
+        entries,
+        [*ensemble.columns, *ensemble.recognised],
+        context.output_names,
+        context.concepts,
+        answers,
+        survival=ensemble.curves is not None,
+    )
+    return replace(context, dictionary=dictionary)
 
 
 def class_names_of(ensemble: Ensemble, names: Any) -> dict[Any, str]:

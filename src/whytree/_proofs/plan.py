@@ -7,6 +7,7 @@ from typing import Generic, TypeVar
 
 import pandas as pd
 
+from whytree._columns.meanings import Worded, using
 from whytree._errors import InputError
 from whytree._models.context import Context, ParsedRow
 from whytree._models.rows import ParsedRows, read_row, read_table, row_error
@@ -21,7 +22,7 @@ _BLOCKS_PER_THREAD = 4  # so that all threads end at about the same time
 
 
 @dataclass(frozen=True)
-class Plan(Generic[R]):
+class Plan(Worded, Generic[R]):
     """How a block of rows is explained. No row's result may depend on the others in its block."""
 
     explain: Callable[[ParsedRows], Block[R]]
@@ -58,7 +59,8 @@ class Plan(Generic[R]):
 def explain_row(context: Context, plan: Plan[R], row: Row) -> R:
     """Explain a user's row."""
     parsed = read_row(context, row, plan.probabilities)
-    return plan.explain(ParsedRows.of(parsed, context.ensemble))[0]
+    with using(context.dictionary):
+        return plan.explain(ParsedRows.of(parsed, context.ensemble))[0]
 
 
 def explain_table(
@@ -66,7 +68,8 @@ def explain_table(
 ) -> Batch[R]:
     """Explain every row of a user's table."""
     done, _, index = explain_blocks(context, plan, table, n_jobs, progress)
-    return Batch(Joined(done), index, plan.columns)
+    with using(context.dictionary):
+        return Batch(Joined(done), index, plan.columns)
 
 
 def explain_blocks(

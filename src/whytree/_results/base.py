@@ -5,11 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate, chain
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Self, TypeVar
 
+from whytree._columns.meanings import Worded
 from whytree._errors import InputError
 from whytree._release import SameRelease
 from whytree._render.panel import Panel, Wording
 from whytree._results.usage import RowOutcome, draw_usage, named, summary, usage
-from whytree._stored.codec import Storable, compact_json, dump, load
+from whytree._stored.codec import Storable, compact_json, dump, load, stored_dictionary
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 ColumnKind = Literal["answer", "value", "text", "json", "count", "number"]
 
 
-class Result(SameRelease, Storable):
+class Result(Worded, SameRelease, Storable):
     """Base of the result values. Matplotlib and Jinja are imported only where they are used."""
 
     _columns: ClassVar[dict[str, ColumnKind]] = {}  # of a batch's table
@@ -64,7 +65,7 @@ class Result(SameRelease, Storable):
         -------
         dict
         """
-        return dump(self, include_row)
+        return dump(self, include_row) | stored_dictionary(self._dictionary)
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Self:
@@ -141,7 +142,7 @@ class Result(SameRelease, Storable):
 R = TypeVar("R", bound=Result)
 
 
-class Block(Generic[R]):
+class Block(Worded, Generic[R]):
     """Results by position. A subclass that holds arrays builds a result only when asked for it."""
 
     def __len__(self) -> int:

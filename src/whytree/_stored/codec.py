@@ -13,7 +13,7 @@ import dataclasses
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from types import NoneType, UnionType
 from typing import (
     Annotated,
@@ -28,6 +28,7 @@ from typing import (
 )
 
 from whytree import _limits
+from whytree._columns.meanings import UNDECLARED, Dictionary, in_use, using
 from whytree._errors import InputError
 from whytree._stored.values import (
     CONVERSIONS,
@@ -138,7 +139,8 @@ def load(data: Any, *kinds: type[Storable]) -> Any:
     absent: set[str] = set()
     try:
         cls: Any = kind._class_for(data)
-        value = _class_reader(cls, version)(data, absent)
+        with using(_dictionary_in(data)):
+            value = _class_reader(cls, version)(data, absent)
     except MalformedError as error:
         raise InputError(f"Malformed stored {kind._format}: {error}.") from None
     except RecursionError:
@@ -146,6 +148,27 @@ def load(data: Any, *kinds: type[Storable]) -> Any:
     if not hasattr(value, "_oldest_version"):
         object.__setattr__(value, "_origin", _Mode(version, absent=frozenset(absent)))
     return value
+
+
+@lru_cache(maxsize=8)
+def _dictionary_json(dictionary: Dictionary) -> str:
+    return json.dumps(stamp("dictionary", 1) | written(dictionary))
+
+
+def stored_dictionary(dictionary: Dictionary) -> dict[str, Any]:
+    """Return the field that ends a stored result, if anything was declared of its columns."""
+    if dictionary is UNDECLARED:
+        return {}
+    return {"dictionary": json.loads(_dictionary_json(dictionary))}
+
+
+def _dictionary_in(data: Mapping[str, Any]) -> Dictionary:
+    """Read a stored result's dictionary. A result inside another shares that one's."""
+    if "dictionary" not in data:
+        return in_use()
+    version = version_of(data["dictionary"], "dictionary", 1)
+    dictionary: Dictionary = _class_reader(Dictionary, version)(data["dictionary"], set())
+    return dictionary
 
 
 def written(part: Any) -> Any:

@@ -1,0 +1,173 @@
+"""What the columns mean, and how their names and values are written.
+
+Wording asks `meaning(name)`, which looks in the dictionary that is in use. A `Worded` object, such
+as a result, keeps the dictionary under which it was made, and puts it in use whenever it speaks.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from functools import cached_property, wraps
+from inspect import isfunction
+from typing import Any, Literal, Self, TypeVar, cast
+
+from whytree import _words as words
+
+Change = Literal["up", "down", "never"]
+F = TypeVar("F", bound=Callable[..., Any])
+
+_LEADING_UNITS = ("$", "£", "€", "¥")
+
+
+@dataclass(frozen=True)
+class Meaning:
+    """What the user declared of a column, an output, the survival times or a concept."""
+
+    name: str
+    label: str | None = None
+    unit: str | None = None
+    decimals: int | None = None
+    codes: dict[Any, str] = field(default_factory=dict)  # by the value that the column holds
+    change: Change | None = None
+    protected: bool = False
+    formula: str | None = None
+    answers: dict[str, str] = field(default_factory=dict)  # by class, or "higher" and "lower"
+
+    @cached_property
+    def title(self) -> str:
+        """What sentences call it."""
+        return words.name(self.label or self.name)
+
+    @cached_property
+    def heading(self) -> str:
+        """What an axis calls it, whose ticks have no unit."""
+        return f"{self.title} ({words.name(self.unit)})" if self.unit else self.title
+
+    def value(self, item: Any, spelling: str | None = None) -> str:
+        """Write a value that only informs, with the column's digits. None is a missing one."""
+        if isinstance(item, float) and item not in self.codes:
+            return self.quantity(words.tidy(item, self.decimals))
+        return self.exact(item, spelling)
+
+    def exact(self, item: Any, spelling: str | None = None) -> str:
+        """Write a value that a claim rests on, with all its digits. None is a missing one."""
+        if self.codes and item in self.codes:
+            return words.value(self.codes[item])
+        if isinstance(item, float) or (self.unit and type(item) is int):
+            return self.quantity(item)
+        return words.cell(item, spelling)
+
+    def quantity(self, number: float) -> str:
+        """Write a bound or a distance with all its digits and the unit. It is never a code."""
+        text = words.number(number, self.decimals or 0)
+        if not self.unit:
+            return text
+        if self.unit in _LEADING_UNITS:
+            return f"-{self.unit}{text[1:]}" if number < 0 else f"{self.unit}{text}"
+        return f"{text}%" if self.unit == "%" else f"{text} {words.name(self.unit)}"
+
+    def answer(self, label: Any, name: str | None = None) -> str | None:
+        """Return a concept's own words for a class, or for "higher" or "lower", if it has any."""
+        found = self.answers.get(name or "") or self.answers.get(str(label))
+        return found and words.name(found)
+
+
+@dataclass(frozen=True, eq=False)
+class Dictionary:
+    """Every declared meaning. A name that is not listed means no more than itself."""
+
+    columns: tuple[Meaning, ...] = ()
+    outputs: tuple[Meaning, ...] = ()  # an only output that has no name is listed under ""
+    concepts: tuple[Meaning, ...] = ()
+    time: Meaning = field(default_factory=lambda: Meaning("time"))
+
+    def column(self, name: str) -> Meaning:
+        """Return a column's meaning."""
+        return self._find("column", name)
+
+    def output(self, name: str | None) -> Meaning:
+        """Return an output's meaning."""
+        return self._find("output", name or "")
+
+    def concept(self, name: str) -> Meaning:
+        """Return a concept's meaning."""
+        return self._find("concept", name)
+
+    def _find(self, kind: str, name: str) -> Meaning:
+        found = self._index.get((kind, name))
+        if found is None:
+            found = Meaning(name)
+            if len(self._index) < _REMEMBERED:
+                self._index[kind, name] = found
+        return found
+
+    @cached_property
+    def _index(self) -> dict[tuple[str, str], Meaning]:
+        kinds = {"column": self.columns, "output": self.outputs, "concept": self.concepts}
+        return {(kind, one.name): one for kind, own in kinds.items() for one in own}
+
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        if self is UNDECLARED:
+            return "UNDECLARED"
+        return Dictionary, (self.columns, self.outputs, self.concepts, self.time)
+
+
+_REMEMBERED = 100_000  # names, so that a process that meets ever new ones does not grow
+UNDECLARED = Dictionary()
+_IN_USE = ContextVar("dictionary", default=UNDECLARED)
+
+
+def in_use() -> Dictionary:
+    """Return the dictionary by which words are being written."""
+    return _IN_USE.get()
+
+
+def meaning(column: str) -> Meaning:
+    """Return a column's meaning in the dictionary that is in use."""
+    return _IN_USE.get()._find("column", column)
+
+
+@contextmanager
+def using(dictionary: Dictionary) -> Iterator[None]:
+    """Put a dictionary in use, for this thread."""
+    token = _IN_USE.set(dictionary)
+    try:
+        yield
+    finally:
+        _IN_USE.reset(token)
+
+
+def worded(method: F) -> F:
+    """Run a method of a `Worded` object with its own dictionary in use."""
+
+    @wraps(method)
+    def speak(self: "Worded", /, *args: Any, **kwargs: Any) -> Any:
+        if self._dictionary is _IN_USE.get():
+            return method(self, *args, **kwargs)
+        with using(self._dictionary):
+            return method(self, *args, **kwargs)
+
+    return cast(F, speak)
+
+
+class Worded:
+    """Keeps the dictionary that was in use when it was made. Its public methods are `worded`."""
+
+    _dictionary = UNDECLARED
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        """Take the dictionary here, since dataclasses write their own `__init__`."""
+        made = object.__new__(cls)
+        if (dictionary := _IN_USE.get()) is not UNDECLARED:
+            object.__setattr__(made, "_dictionary", dictionary)
+        return made
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        for name, member in list(vars(cls).items()):
+            if isfunction(member) and (not name.startswith("_") or name in _SPEAKING):
+                setattr(cls, name, worded(member))
+
+
+_SPEAKING = ("__str__", "_repr_html_", "__getitem__")
