@@ -55,6 +55,7 @@ from whytree._models.context import (
     output_names_of,
     with_dictionary,
 )
+from whytree._models.importing.codes import with_codes
 from whytree._models.importing.importer import import_model
 from whytree._models.rows import model_frame
 from whytree._models.steps.vouched import vouched_steps
@@ -150,6 +151,7 @@ class Explainer(SameRelease):
             threshold=decision_threshold,
             vouched=vouched_steps(model, columnwise),
         )
+        ensemble = with_codes(ensemble, entries)
         warn_of_cut_off(ensemble)
         context = Context(
             ensemble,

@@ -30,12 +30,17 @@ def tidy(value: float, decimals: int | None = None) -> float:
         value = float(str(single))
     if value in (round(value, 2), float(f"{value:.5g}")):
         return value
-    return float(round(value)) if abs(value) >= 10_000 else float(f"{value:.4g}")
+    return significant(value)
 
 
 def rounded(value: float, digits: int = 4) -> str:
     """Write a number that is only informative, to a few significant digits."""
-    return number(round(value) if 10**digits <= abs(value) < 1e15 else float(f"{value:.{digits}g}"))
+    return number(significant(value, digits))
+
+
+def significant(value: float, digits: int = 4) -> float:
+    """Keep a few significant digits, and all of a whole part."""
+    return float(round(value) if 10**digits <= abs(value) < 1e15 else f"{value:.{digits}g}")
 
 
 def shortened(value: float, rounding: str, digits: int = 3) -> float:

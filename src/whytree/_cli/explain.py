@@ -36,6 +36,7 @@ _FREE_ON_RESUME = {
     "model_format",
     "trust_pickle",
     "background",
+    "columns",
     "concepts",
     "one_hot",
     "out",

@@ -168,6 +168,9 @@ class SourceFlags:
 class Explaining:
     """The options of `Explainer`."""
 
+    columns: Annotated[
+        Path | None, flag(_EXPLAINER, "A TOML file that says what the columns mean.", "FILE")
+    ] = None
     decision_threshold: Annotated[
         float | None, flag(_EXPLAINER, "Answer the second class from this probability on.", "P")
     ] = None

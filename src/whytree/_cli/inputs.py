@@ -115,6 +115,7 @@ class Inputs:
         if outputs is None and self.targets is not None and self.source.target:
             outputs = [one.name for one in self.targets.fields]
         return {
+            "columns": flags.columns,
             "decision_threshold": flags.decision_threshold,
             "concepts": read_concepts(flags.concepts),
             "one_hot": None if flags.one_hot is None else read_json_object(flags.one_hot),

@@ -18,6 +18,7 @@ from whytree._cli.frame import say
 from whytree._cli.inputs import Inputs, warn_of_unseen
 from whytree._errors import InputError
 from whytree._running import progress_bar, thread_count
+from whytree._stored.codec import stored_dictionary
 from whytree._tables.formats import digest
 from whytree._tables.job import Job
 from whytree._tables.run import Run
@@ -125,6 +126,7 @@ def _identity(inputs: Inputs, run: Run, settings: Mapping[str, Any]) -> dict[str
         "whytree's release": whytree.__version__,
         "the model": context.ensemble.fingerprint,
         "the background": _digest_of_values(inputs.background),
+        "the columns' meanings": stored_dictionary(context.dictionary),
         "the concepts": None if context.concepts is None else context.concepts.groups,
         "the output's columns": [f"{column.name}: {column.type}" for column in run.schema()],
         **{name: value for name, value in settings.items() if name not in _READING_FLAGS},

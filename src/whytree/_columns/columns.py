@@ -1,7 +1,8 @@
 """One raw column and its cells.
 
 Cells are numbered: intervals, then levels, then "unseen", then the spellings of "missing".
-A numeric column's levels are single numbers that the model treats apart from their neighbours.
+A numeric column's levels are single numbers that the model treats apart from their neighbours,
+and its declared codes.
 """
 
 from bisect import bisect_left
@@ -49,6 +50,7 @@ class Column:
     tells_gaps: bool = False  # a step or the model may read None or pd.NA otherwise than NaN
     dummies: tuple[Dummy, ...] = ()  # for a group, "unseen" is the row in which none is set
     derived_by: str | None = None  # the step that computes it, if users do not give it
+    codes: tuple[Any, ...] = ()  # the levels that the user declared to be names, and no quantities
 
     @cached_property
     def numeric(self) -> bool:
@@ -170,6 +172,11 @@ class Column:
             return InputError(
                 f"Column {self.name!r} holds {value!r}, for which the model raises an error. A "
                 "step such as a logarithm takes only some numbers."
+            )
+        if self.closed and self.levels == self.codes:
+            return InputError(
+                f"Column {self.name!r} holds {value!r:.60}, which is none of its codes. Add it to "
+                "them or, if it is a quantity, add such a row to the background."
             )
         cause = "cannot be proved for" if self.closed else "does not accept"
         remedy = " For CatBoost or skrub, add it to the background." if self.closed else ""

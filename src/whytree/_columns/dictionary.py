@@ -9,10 +9,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
 
+import numpy as np
+
 from whytree import _words as words
 from whytree._columns.columns import Column
 from whytree._columns.concepts import Concepts
+from whytree._columns.floats import as_float32
 from whytree._columns.meanings import UNDECLARED, Change, Dictionary, Meaning
+from whytree._columns.schema import Schema
 from whytree._columns.tables import plain
 from whytree._errors import InputError, first_line, listing
 
@@ -162,7 +166,8 @@ def _check_answers(entry: Meaning, answers: Sequence[str]) -> None:
 
 def _of_column(entry: Meaning, column: Column) -> Meaning:
     """Key a column's codes by the values that it holds. Codes of one name also get their value."""
-    codes = {_code(column, key): text for key, text in entry.codes.items()}
+    # A recognised group of dummies has no codes of its own, and its categories are text.
+    codes = dict(zip(column.codes or entry.codes, entry.codes.values(), strict=True))
     if len(codes) < len(entry.codes):
         raise InputError(f"In columns, {entry.name!r} lists a code twice: {listing(entry.codes)}.")
     unnamed = [level for level in column.levels if level not in codes]
@@ -171,26 +176,27 @@ def _of_column(entry: Meaning, column: Column) -> Meaning:
     return replace(entry, codes=named)
 
 
-def _code(column: Column, key: Any) -> Any:
+def code_of(schema: Schema, column: Column, key: Any) -> Any:
     """Return the value that a code stands for. The keys of a TOML file are always text."""
-    number = as_number(key)
+    number = _number(key)
     if column.numeric:
         if number is None:
             raise InputError(
                 f"In columns, the code {key!r} of {column.name!r} is no finite number, but that "
                 "column holds numbers."
             )
-        return number
-    for level in map(plain, column.levels):
-        if level == key or str(level) == str(key):
-            return level
-        if not isinstance(level, str) and (level == number or str(level).lower() == key):
-            return level
-    # The background need not hold every category.
-    return key if number is None or any(isinstance(x, str) for x in column.levels) else number
+        single = schema.given_dtypes[column.position] == np.float32 and type(number) is float
+        return float(as_float32(number)) if single else number
+    levels = [*map(plain, column.levels)]
+    matches = [x for x in levels if x == key or str(x) == str(key)]
+    matches += [x for x in levels if not isinstance(x, str) and x == number]
+    if matches:
+        return matches[0]
+    # Neither the model nor the background need know every category.
+    return key if number is None or any(isinstance(x, str) for x in levels) else number
 
 
-def as_number(key: Any) -> float | None:
+def _number(key: Any) -> float | None:
     """Return the finite number that a code's key spells, if any."""
     try:
         number = float({"true": 1, "false": 0}.get(key, key))
@@ -198,7 +204,7 @@ def as_number(key: Any) -> float | None:
         return None
     if not math.isfinite(number):
         return None
-    return int(number) if number.is_integer() else number
+    return int(number) if number.is_integer() and abs(number) < 1e15 else number
 
 
 def _told_apart(meanings: Sequence[Meaning]) -> list[Meaning]:

@@ -4,12 +4,14 @@ Wording asks `meaning(name)`, which looks in the dictionary that is in use. A `W
 as a result, keeps the dictionary under which it was made, and puts it in use whenever it speaks.
 """
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cached_property, wraps
 from inspect import isfunction
+from itertools import chain
 from typing import Any, Literal, Self, TypeVar, cast
 
 from whytree import _words as words
@@ -58,6 +60,15 @@ class Meaning:
             return self.quantity(item)
         return words.cell(item, spelling)
 
+    def beside(self, item: Any, keeps: Callable[[Any], object], spelling: str | None = None) -> str:
+        """Write a value as `value` does, but with more digits until `keeps` treats it the same."""
+        if not isinstance(item, float) or not math.isfinite(item) or item in self.codes:
+            return self.exact(item, spelling)
+        short = words.tidy(item, self.decimals)
+        longer = (words.significant(item, digits) for digits in range(4, 17))
+        fitting = (x for x in chain([short], longer) if keeps(x) == keeps(item))
+        return self.quantity(next((x for x in fitting if x not in self.codes), item))
+
     def quantity(self, number: float) -> str:
         """Write a bound or a distance with all its digits and the unit. It is never a code."""
         text = words.number(number, self.decimals or 0)
@@ -66,6 +77,20 @@ class Meaning:
         if self.unit in _LEADING_UNITS:
             return f"-{self.unit}{text[1:]}" if number < 0 else f"{self.unit}{text}"
         return f"{text}%" if self.unit == "%" else f"{text} {words.name(self.unit)}"
+
+    def rounded(self, number: float, digits: int = 4) -> str:
+        """Write a mean or another figure that only informs, with the unit."""
+        if self.decimals is not None:
+            return self.quantity(words.tidy(number, self.decimals))
+        return self.quantity(words.significant(number, digits))
+
+    def bare(self, item: Any) -> str:
+        """Write a value for a table or a picture, where text needs no quotes."""
+        named = self.codes.get(item, item) if self.codes else item
+        # Quotes keep a category that is spelled "missing" apart from the real thing.
+        if isinstance(named, str) and named.strip() not in ("", "missing", "any other"):
+            return words.name(named)
+        return self.value(item)
 
     def answer(self, label: Any, name: str | None = None) -> str | None:
         """Return a concept's own words for a class, or for "higher" or "lower", if it has any."""
@@ -89,6 +114,10 @@ class Dictionary:
     def output(self, name: str | None) -> Meaning:
         """Return an output's meaning."""
         return self._find("output", name or "")
+
+    def player(self, name: str, by: str) -> Meaning:
+        """Return the meaning of a "column" or a "concept"."""
+        return self._find(by, name)
 
     def concept(self, name: str) -> Meaning:
         """Return a concept's meaning."""
@@ -126,6 +155,11 @@ def in_use() -> Dictionary:
 def meaning(column: str) -> Meaning:
     """Return a column's meaning in the dictionary that is in use."""
     return _IN_USE.get()._find("column", column)
+
+
+def titles(columns: Iterable[str]) -> list[str]:
+    """Return what sentences call some columns."""
+    return [meaning(column).title for column in columns]
 
 
 @contextmanager

@@ -124,10 +124,10 @@ def are_quantities(column: Column, values: np.ndarray) -> np.ndarray:
     """Say which of a numeric column's values are finite numbers, and no codes such as -999.
 
     A number that the model treats apart, as XGBoost does the zeros of a sparse matrix, is still
-    a quantity to people. It is taken for a code only if it is not 0 and lies beyond all others.
-    It is a level or, if the library compares it as float32, has a very narrow interval.
+    a quantity to people. Unless declared, it is a code only if it is not 0 and lies beyond all
+    others. It is a level or, if the library compares it as float32, has a very narrow interval.
     """
-    finite = np.isfinite(values)
+    finite = np.isfinite(values) & ~np.isin(values, column.codes)
     with np.errstate(over="ignore", invalid="ignore"):
         widths = column.uppers - column.lowers
     narrow = widths < np.abs(column.uppers) * np.finfo(np.float32).eps

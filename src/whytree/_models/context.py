@@ -13,7 +13,7 @@ from sklearn.ensemble import IsolationForest
 from whytree._columns.columns import Column
 from whytree._columns.concepts import Concepts, resolve_concepts
 from whytree._columns.dictionary import dictionary_of
-from whytree._columns.meanings import UNDECLARED, Dictionary, Meaning
+from whytree._columns.meanings import UNDECLARED, Dictionary, Meaning, using
 from whytree._columns.observed import ColumnView, Distribution, Observed
 from whytree._columns.tables import or_none, plain, sample_rows
 from whytree._engine.route import point_sums, sums_by_column, sums_of
@@ -65,7 +65,7 @@ class Context(SameRelease):
 
     def held_caveat(self, held: Iterable[int]) -> tuple[str, ...]:
         """Say which columns of free text or identifiers a statement leaves as they are, if any."""
-        names = ", ".join(self.ensemble.columns[i].name for i in sorted(held))
+        names = ", ".join(self.meaning(i).title for i in sorted(held))
         return (f"Free text and identifiers stay as they are: {names}.",) if names else ()
 
     def ensemble_at(self, time: float | None) -> Ensemble:
@@ -82,11 +82,12 @@ class Context(SameRelease):
     def caveats(self) -> tuple[str, ...]:
         """What every proof about this model leaves out."""
         caveats = []
-        closed = [column.name for column in self.ensemble.columns if column.closed]
-        groups = [column.name for column in self.ensemble.columns if column.dummies]
+        titled = [(c, self.dictionary.column(c.name).title) for c in self.ensemble.columns]
+        closed = [title for column, title in titled if column.closed]
+        groups = [title for column, title in titled if column.dummies]
         if closed:
             caveats.append(f"It leaves out unknown categories in: {', '.join(closed)}.")
-        if partial := [column.name for column in self.ensemble.columns if column.partial]:
+        if partial := [title for column, title in titled if column.partial]:
             caveats.append(
                 f"Only the background's categories count as known in: {', '.join(partial)}. "
                 "The model may have been fitted on more."
@@ -120,7 +121,8 @@ def once_per_explainer(
     def kept(context: Context, /, *args: P.args, **kwargs: P.kwargs) -> T:
         key = (build.__module__, build.__qualname__, *args, *kwargs.items())
         if key not in context._kept:
-            context._kept[key] = build(context, *args, **kwargs)
+            with using(context.dictionary):
+                context._kept[key] = build(context, *args, **kwargs)
         return context._kept[key]
 
     return kept

@@ -48,7 +48,8 @@ class ColumnRegion:
         if self.realistic:
             shown = self.observed.counts > 0
             if column.numeric:  # a number that the model treats apart is in range like any other
-                shown[n : column.unseen_cell] |= self.observed.spans(column.levels)
+                spanned = self.observed.spans(column.levels) & ~np.isin(column.levels, column.codes)
+                shown[n : column.unseen_cell] |= spanned
             flags[n:] &= shown[n:]
         return flags
 
@@ -70,6 +71,7 @@ class ColumnRegion:
         if isinstance(dtype, pd.CategoricalDtype) and dtype.ordered:
             return dtype.categories.tolist()
         levels = column.levels or [*getattr(dtype, "categories", ())]
+        levels = [level for level in levels if level not in column.codes]
         if levels and not column.dummies and all(isinstance(level, Real) for level in levels):
             return sorted(levels)
         raise InputError(

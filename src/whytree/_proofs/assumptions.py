@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from whytree._columns.columns import SPELLINGS, Column
+from whytree._columns.meanings import meaning, titles
 from whytree._errors import listing
 from whytree._models.context import Context, once_per_explainer
 from whytree._models.regions import ColumnRegion, Region
@@ -102,8 +103,9 @@ def _hole(allowed: ColumnRegion) -> str | None:
         codes = [*compress(column.levels, beyond), *observed.interval_codes]
         if not codes or not len(observed.distinct):
             return None
-        listed = " and ".join(map(_number, codes))
-        low, high = map(_number, observed.distinct[[0, -1]])
+        own = meaning(column.name)
+        listed = " and ".join(map(own.exact, codes))
+        low, high = map(own.quantity, observed.distinct[[0, -1]].tolist())
         return f"numbers outside {low} to {high}, other than {listed},"
     gaps = [*compress(column.spellings, observed.counts[column.missing_cell :])]
     if gaps and column.tells_gaps and dropped[column.missing_cell :].any():
@@ -111,12 +113,8 @@ def _hole(allowed: ColumnRegion) -> str | None:
     return None
 
 
-def _number(value: float) -> str:
-    return str(float(value)).removesuffix(".0")
-
-
 def _leaves_out(what: str, names: list[str]) -> str:
-    return f"It leaves out {what} in: {', '.join(names)}."
+    return f"It leaves out {what} in: {', '.join(titles(names))}."
 
 
 def doubts(region: Region, assumed: Sequence[Assumption] = ()) -> list[str]:

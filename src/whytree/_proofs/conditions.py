@@ -151,9 +151,10 @@ def _ordinary_cells(context: Context) -> np.ndarray:
     ensemble = context.ensemble
     ends = []
     for i, column in enumerate(ensemble.columns):
-        simple = not column.numeric or (ensemble.layout.ranged[i] and not column.levels)
+        simple = not column.numeric or ensemble.layout.ranged[i]
+        end = len(column.uppers) or column.unseen_cell
         # A condition on identifiers names the row's own, so rows cannot share it.
-        ends.append(column.unseen_cell if simple and not ensemble.observed[i].personal else 0)
+        ends.append(end if simple and not ensemble.observed[i].personal else 0)
     return np.array([ends, [column.missing_cell for column in ensemble.columns]])
 
 
@@ -215,7 +216,9 @@ def _condition(
     run = (0, -1)
     ends = (-math.inf, math.inf)
     if column.numeric:
-        run = _run(context, box, i, value)
+        run = _run(context, box, i, own, value)
+        if value in column.codes and not _has_rows(context, i, run):
+            run = (0, -1)  # a range that holds no quantity of any row is no use beside a code
         fields, present, ends = _range(context, i, run, present, value)
     elif personal := context.ensemble.observed[i].personal:
         shared = [c for c in present if c < column.unseen_cell and column.levels[c] not in personal]
@@ -259,11 +262,11 @@ def _categories(column: Column, present: list[int], value: Any, own: int) -> dic
     return {"categories": (*names, value) if unseen and own == column.unseen_cell else names}
 
 
-def _run(context: Context, box: np.ndarray, i: int, value: float) -> tuple[int, int]:
+def _run(context: Context, box: np.ndarray, i: int, own: int, value: float) -> tuple[int, int]:
     """Return the first and last of the box's intervals that adjoin the row's value."""
     layout = context.ensemble.layout
     column = context.ensemble.columns[i]
-    if layout.ranged[i] and not column.levels:
+    if layout.ranged[i] and (own < len(column.uppers) or not column.levels):
         return int(box[layout.entry[i]]), int(box[layout.entry[i] + 1])
     low = high = column.interval_of(value)
     if math.isnan(value) or not holds_cell(layout, box, i, low):
@@ -275,6 +278,10 @@ def _run(context: Context, box: np.ndarray, i: int, value: float) -> tuple[int, 
     while high + 1 < len(column.uppers) and holds_cell(layout, box, i, high + 1):
         high += 1
     return low, high
+
+
+def _has_rows(context: Context, i: int, run: tuple[int, int]) -> bool:
+    return bool(context.ensemble.observed[i].counts[run[0] : run[1] + 1].any())
 
 
 def _range(
@@ -298,6 +305,11 @@ def _range(
     if after(high) in column.levels and column.cell_of(after(high)) in present:
         high = after(high)
     lower, upper = _short_end(context, i, low, -1, value), _short_end(context, i, high, 1, value)
+    # A bound that parts only codes from the rows, as -499.5 does, would mean nothing to a reader.
+    least = observed.distinct[0] if len(observed.distinct) else -math.inf
+    below = [float(code) for code in column.codes if code < low < 0 <= least <= upper]
+    if below and not value < 0:
+        lower = 0.0
     only = _only_value(observed, lower, upper)
     if only is not None and (only == value or math.isnan(value)):
         lower = upper = only
@@ -310,6 +322,8 @@ def _range(
         "upper": None if upper == math.inf else upper,
         "excluded": tuple(level for cell, level in within.items() if cell not in present),
     }
+    if below:
+        fields["excluded"] += tuple(below)
     if low == after(0.0) and lower < upper and not (observed.whole or observed.few or levels):
         fields |= {"lower": 0.0, "lower_inclusive": False}
     return fields, [cell for cell in present if cell in within], ends

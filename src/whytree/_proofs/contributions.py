@@ -19,7 +19,7 @@ from whytree._models.scale import Scale, scale_of
 from whytree._options import By, Options
 from whytree._proofs.questions import Question
 from whytree._proofs.written import named_quantities
-from whytree._statements.claims import Promise
+from whytree._statements.claims import Promise, output_title, surviving
 from whytree._types import Table
 
 _BLOCK_ROWS = 1024
@@ -129,12 +129,10 @@ class Game:
         if subject.kind == "probability":
             return f"probability of {_class_name(subject)}"
         if subject.time is not None:
-            return f"chance of surviving to time {words.number(subject.time)}"
+            return f"chance of {surviving(subject.time)}"
         if subject.kind == "risk":
             return "risk score"
-        return (
-            f"predicted {words.name(subject.output_name)}" if subject.output_name else "prediction"
-        )
+        return f"predicted {output_title(subject)}" if output_title(subject) else "prediction"
 
     @property
     def score_is_answer(self) -> bool:
@@ -220,4 +218,4 @@ def _class_name(subject: Promise) -> str:
     """Write a class, and its target if there are several. A bare number would read as a count."""
     name = subject.label if subject.label_name is None else subject.label_name
     text = words.value(name) if isinstance(name, str | bool) else f"class {words.value(name)}"
-    return f"{text} for {words.name(subject.output_name)}" if subject.output_name else text
+    return f"{text} for {output_title(subject)}" if output_title(subject) else text

@@ -8,6 +8,7 @@ from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 import numpy as np
 
 from whytree import _words as words
+from whytree._columns.meanings import in_use, meaning
 from whytree._columns.observed import ColumnView, Distribution
 from whytree._options import whole_number
 from whytree._render.panel import Entry, Note, Panel, by_concept
@@ -297,12 +298,12 @@ def entries(
     values = {view.feature: view.value for view in views if marked}
     return [
         Entry(
-            words.name(condition.feature),
+            meaning(condition.feature).title,
             predicate(condition),
             condition,
             background_of(condition.feature, views),
             {"row": values[condition.feature]} if condition.feature in values else {},
-            None if condition.concept is None else words.name(condition.concept),
+            None if condition.concept is None else in_use().concept(condition.concept).title,
         )
         for condition in conditions
     ]

@@ -7,9 +7,10 @@ from functools import cached_property
 from typing import ClassVar, NamedTuple
 
 from whytree import _words as words
+from whytree._columns.meanings import Meaning, meaning
 from whytree._columns.observed import Distribution
-from whytree._render.strips import NO_BACKGROUND, Strip, Values, shown, strip
-from whytree._statements.conditions import LEFT_OUT, Condition, Edit
+from whytree._render.strips import NO_BACKGROUND, Strip, Values, strip
+from whytree._statements.conditions import LEFT_OUT, Condition, Edit, old_and_new
 
 
 class Wording(ABC):
@@ -39,21 +40,27 @@ class Entry:
     background: Distribution = NO_BACKGROUND
     values: Values = field(default_factory=dict)
     concept: str | None = None
+    feature: str = ""  # the column's real name, where no condition gives it
 
     def __str__(self) -> str:
         return f"{self.name} {self.text}"
 
+    @property
+    def meaning(self) -> Meaning:
+        """How the column's values are written."""
+        return meaning(self.condition.feature if self.condition else self.feature)
+
     @cached_property
     def strip(self) -> Strip:
         """The column's picture."""
-        return strip(self.condition, self.background, self.values)
+        return strip(self.meaning, self.condition, self.background, self.values)
 
     @property
     def value(self) -> str:
         """The value beside a condition, for those who cannot see the picture."""
         if self.condition is None or "row" not in self.values:
             return ""
-        return shown(self.values["row"], self.condition)
+        return self.meaning.beside(self.values["row"], self.condition._admits)
 
 
 class Listing(NamedTuple):
@@ -172,8 +179,7 @@ def for_row(sentence: str, row: int | None, changes: Sequence[Edit], discreet: b
         return f"{sentence}."
     if discreet or any(edit.old == LEFT_OUT for edit in changes):
         settings = [
-            f"{words.name(edit.feature)} set to {words.cell(edit.new, edit.new_as)}"
-            for edit in changes
+            f"{meaning(edit.feature).title} set to {old_and_new(edit)[1]}" for edit in changes
         ]
         return f"{sentence} with {words.series(settings)}."
     these = "this change" if len(changes) == 1 else "these changes"
@@ -182,6 +188,5 @@ def for_row(sentence: str, row: int | None, changes: Sequence[Edit], discreet: b
 
 def _change(edit: Edit) -> str:
     """Write one change, such as "age: 35 -> 42"."""
-    old = words.cell(edit.old, edit.old_as)
-    new = words.cell(edit.new, edit.new_as)
-    return f"{words.name(edit.feature)}: {old} -> {new}"
+    old, new = old_and_new(edit)
+    return f"{meaning(edit.feature).title}: {old} -> {new}"

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from whytree import _words as words
+from whytree._columns.meanings import Meaning
 from whytree._columns.observed import ColumnView, Distribution
 from whytree._render.axis import UNEVEN, ValueAxis
 from whytree._statements.conditions import Condition
@@ -77,17 +78,22 @@ def background_of(feature: str, views: Iterable[ColumnView]) -> Distribution:
     return next((view.distribution for view in views if view.feature == feature), NO_BACKGROUND)
 
 
-def strip(condition: Condition | None, background: Distribution, values: Values) -> Strip:
+def strip(
+    own: Meaning, condition: Condition | None, background: Distribution, values: Values
+) -> Strip:
     """Lay out what a condition admits, the background, and the values to mark."""
     bounded = condition is not None and condition._bounded
     if not (bounded or background.edges):
-        return Strip(None, _chips(condition, background, values))
-    numbers = {role: value for role, value in values.items() if _is_number(value)}
+        return Strip(None, _chips(own, condition, background, values))
+    numbers = {role: value for role, value in values.items() if _is_quantity(own, value)}
     others = {role: value for role, value in values.items() if role not in numbers}
     gap = [None] if condition and condition.missing else []
-    named = [*others.values(), *gap]
-    chips = [_chip(value, condition, background, others) for value in dict.fromkeys(named)]
-    return Strip(_scale(condition, background, numbers), tuple(chips))
+    codes = [
+        x for x in own.codes if condition and (condition._admits(x) or x in condition.excluded)
+    ]
+    named = [*others.values(), *codes, *gap]
+    chips = [_chip(own, value, condition, background, others) for value in dict.fromkeys(named)]
+    return Strip(_scale(own, condition, background, numbers), tuple(chips))
 
 
 def shown(value: Any, condition: Condition | None = None) -> str:
@@ -102,13 +108,22 @@ def shown(value: Any, condition: Condition | None = None) -> str:
     return short
 
 
-def _is_number(value: Any) -> bool:
-    return isinstance(value, int | float) and math.isfinite(value)
+def _is_quantity(own: Meaning, value: Any) -> bool:
+    return isinstance(value, int | float) and math.isfinite(value) and value not in own.codes
 
 
-def _scale(condition: Condition | None, background: Distribution, values: Values) -> StripScale:
+def _mark(own: Meaning, condition: Condition | None, role: Role, value: Any) -> str:
+    """Write a marked value. Rounding may not carry it across a bound."""
+    if role == "new":
+        return own.exact(value)
+    return own.value(value) if condition is None else own.beside(value, condition._admits)
+
+
+def _scale(
+    own: Meaning, condition: Condition | None, background: Distribution, values: Values
+) -> StripScale:
     named = [condition.lower, condition.upper, *(condition.categories or ())] if condition else []
-    limits: list[Any] = [x for x in dict.fromkeys(named) if _is_number(x)]
+    limits: list[Any] = [x for x in dict.fromkeys(named) if _is_quantity(own, x)]
     ends = [background.edges[0], background.edges[-1]] if background.edges else []
     axis = ValueAxis(background.edges, [*limits, *values.values()])
 
@@ -123,11 +138,15 @@ def _scale(condition: Condition | None, background: Distribution, values: Values
     ranged = condition is not None and condition.categories is None
     # A bar of whole numbers reaches half a step past the last of them.
     lit = (np.ceil(lower) - 0.5, np.floor(upper) + 0.5) if whole else (lower, upper)
-    bounds = _apart([_label(place(x), words.number(x), "bound") for x in sorted(limits)])
+    bounds = _apart(
+        [_label(place(x), words.number(x, own.decimals or 0), "bound") for x in sorted(limits)]
+    )
     ticks = [_label(place(x), words.number(x), "axis") for x in axis.ticks()]
     tallest = max(background.counts, default=0) or 1
     excluded = condition.excluded if condition else ()
-    marks = _apart([_label(place(x), shown(x, condition), role) for role, x in values.items()])
+    marks = _apart(
+        [_label(place(x), _mark(own, condition, role, x), role) for role, x in values.items()]
+    )
     notes = [_label(at, UNEVEN, "uneven") for at in (1.0, 0.0, 0.5) if axis.uneven]
     free = [note for note in notes if not any(_collide(note, mark) for mark in marks)]
     return StripScale(
@@ -137,7 +156,7 @@ def _scale(condition: Condition | None, background: Distribution, values: Values
         extent=(place(ends[0]), place(ends[1])) if ends else (0.0, 1.0),
         band=(place(lower), place(upper)) if ranged else None,
         lit=(place(lit[0]), place(lit[1])) if ranged else (0.0, 0.0),
-        holes=tuple(place(x) for x in excluded if _is_number(x)),
+        holes=tuple(place(x) for x in excluded if _is_quantity(own, x)),
         marks=marks,
         ticks=_with_axis(bounds, ticks),
         note=free[0] if free else None,
@@ -188,7 +207,7 @@ def _with_axis(ticks: tuple[ScaleLabel, ...], axis: list[ScaleLabel]) -> tuple[S
 
 
 def _chips(
-    condition: Condition | None, background: Distribution, values: Values
+    own: Meaning, condition: Condition | None, background: Distribution, values: Values
 ) -> tuple[Chip, ...]:
     """Show the marked values, then the condition's own, then the commonest."""
     named = () if condition is None else (*(condition.categories or ()), *condition.excluded)
@@ -196,7 +215,7 @@ def _chips(
     known = list(dict.fromkeys([*background.categories, *named, *values.values(), *gap]))
     first = [*values.values(), *(value for value in known if value in named), *known]
     kept = list(dict.fromkeys(first))[:_MOST_CHIPS]
-    chips = [_chip(value, condition, background, values) for value in known if value in kept]
+    chips = [_chip(own, value, condition, background, values) for value in known if value in kept]
     hidden = [_admitted(condition, value) for value in known if value not in kept]
     for admitted in dict.fromkeys(hidden):
         chips.append(Chip(f"{hidden.count(admitted)} more", "", admitted))
@@ -206,17 +225,15 @@ def _chips(
 
 
 def _chip(
-    value: Any, condition: Condition | None, background: Distribution, marked: Values
+    own: Meaning, value: Any, condition: Condition | None, background: Distribution, marked: Values
 ) -> Chip:
     counts = dict(zip(background.categories, background.counts, strict=False))
     rows = background.missing if value is None else counts.get(value, 0)
     total = sum(background.counts) + background.missing
-    share = words.whole_percent(rows / total) if total else ""
+    uncounted = background.edges and own.codes  # a histogram leaves out the rows with a code
+    share = words.whole_percent(rows / total) if total and not uncounted else ""
     role = next((role for role, held in marked.items() if held == value), None)
-    # Quotes keep a category that is spelled "missing" apart from the real thing.
-    bare = isinstance(value, str) and value.strip() not in ("", "missing", "any other")
-    text = words.name(value) if bare else shown(value)
-    return Chip(text, share, _admitted(condition, value), role)
+    return Chip(own.bare(value), share, _admitted(condition, value), role)
 
 
 def _admitted(condition: Condition | None, value: Any) -> bool | None:

@@ -8,6 +8,8 @@ import os
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
+from decimal import ROUND_CEILING
+from itertools import starmap
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote
@@ -15,6 +17,7 @@ from urllib.parse import quote
 import numpy as np
 
 from whytree import _words as words
+from whytree._columns.meanings import in_use, meaning
 from whytree._files import destination, write_whole
 from whytree._methods.concept_tree.fidelity import commonest, fidelity_details
 from whytree._methods.concept_tree.tree import wording
@@ -24,7 +27,6 @@ from whytree._models.context import Context
 from whytree._proofs.questions import SurvivalOutcome
 from whytree._render.html import Page, asset, fill, fragment, page_styles
 from whytree._render.panel import Wording
-from whytree._render.strips import shown
 from whytree._report.findings import Case, Findings, Imitation, Review, review_of
 from whytree._report.options import ReportOptions
 from whytree._report.row_page import (
@@ -38,6 +40,7 @@ from whytree._report.row_page import (
     sql,
 )
 from whytree._results.usage import Usage, classes, in_order, named, usage
+from whytree._statements.claims import measure, output_title, surviving
 from whytree._types import Table
 
 _CONDITIONS = 3  # of a rule, in the table, where a row has no reason
@@ -130,7 +133,7 @@ def _answer_name(review: Review) -> str:
     """Say what the model's answer is."""
     promise = review.cases[0].findings.proved.claim.promises[0]
     if promise.time is not None:
-        return f"Chance of surviving to time {words.number(promise.time)}"
+        return f"Chance of {surviving(promise.time)}"
     return "Risk score" if promise.kind == "risk" else "Prediction"
 
 
@@ -150,7 +153,7 @@ def _entry(review: Review, case: Case, name: str, link: str, outcomes: list[str]
         "" if case.probability is None else AnswerWriter(found).number(case.probability),
         _answer(review, found, found.event),
         _factors(found),
-        [*map(_searched, found.cells.values())],
+        [*starmap(_searched, found.cells.items())],
         tuple(x if isinstance(x, float) else "" for x in (case.label, proved.prediction, truth)),
     )
 
@@ -166,7 +169,7 @@ def _answer(review: Review, found: Findings, answer: Any) -> str:
     if answer is None:
         return ""
     if isinstance(answer, SurvivalOutcome):
-        return f"{'event' if answer.event else 'censored'} at {words.rounded(answer.time)}"
+        return f"{'event' if answer.event else 'censored'} at {in_use().time.rounded(answer.time)}"
     promises = found.proved.claim.promises
     parts = answer if isinstance(answer, tuple) else (answer,)
     if promises[0].kind == "class":
@@ -174,7 +177,7 @@ def _answer(review: Review, found: Findings, answer: Any) -> str:
     if len(parts) == 1:
         return AnswerWriter(found).number(answer)
     pairs = zip(promises, parts, strict=True)
-    return "; ".join(f"{words.name(p.output_name)} {words.rounded(x)}" for p, x in pairs)
+    return "; ".join(f"{output_title(p)} {measure(p).rounded(x)}" for p, x in pairs)
 
 
 def _factors(found: Findings) -> list[tuple[str, str]]:
@@ -183,16 +186,17 @@ def _factors(found: Findings) -> list[tuple[str, str]]:
         pairs = [(c.feature, c.feature) for c in found.proved.conditions[:_CONDITIONS]]
     else:
         pairs = [(factor.feature, factor.column) for factor in found.reason.factors]
-    return [
-        (words.name(name if name == column else f"{name}: {column}"), shown(found.cells[column]))
-        for name, column in pairs
-    ]
+    factors = []
+    for name, column in pairs:
+        own = meaning(column)
+        concept = "" if name == column else f"{in_use().concept(name).title}: "
+        factors.append((concept + own.title, own.value(found.cells[column])))
+    return factors
 
 
-def _searched(value: object) -> str:
-    if value is None:
-        return "missing"
-    return shown(value).replace(",", "") if isinstance(value, float) else words.name(value)
+def _searched(column: str, value: object) -> str:
+    text = meaning(column).bare(value)
+    return text.replace(",", "") if isinstance(value, float) else text
 
 
 def _mistakes(entries: Sequence[TableLine]) -> Mistakes | None:
@@ -214,10 +218,12 @@ def _mistakes(entries: Sequence[TableLine]) -> Mistakes | None:
     predicted = np.array([case.findings.proved.prediction for case in known])
     actual = np.array([case.truth for case in known], float)
     misses = np.abs(predicted - actual)
+    own = measure(known[0].findings.proved.claim.promises[0])
     return Mistakes(
         f"On the {words.count(len(known), 'row')} with a true value, the model is typically off by "
-        f"{words.rounded(np.median(misses), 3)} (the median), and by at most "
-        f"{words.rounded_up(misses.max())}. {averages(*Balance.of(predicted, actual))}",
+        f"{own.rounded(np.median(misses), 3)} (the median), and by at most "
+        f"{own.quantity(words.shortened(misses.max(), ROUND_CEILING))}. "
+        f"{averages(*Balance.of(predicted, actual))}",
         [],
     )
 
@@ -241,10 +247,10 @@ def _outline(imitation: Imitation) -> Wording:
 
 def _usages(review: Review, outcomes: list[list[str]]) -> dict[str, Usage]:
     rules = [case.findings.proved.conditions for case in review.cases]
-    used: dict[str, Any] = {"Columns": [[c.feature for c in rule] for rule in rules]}
+    used: dict[str, Any] = {"Columns": ("column", [[c.feature for c in rule] for rule in rules])}
     if any(c.concept is not None for rule in rules for c in rule):
-        used["Concepts"] = [[c.concept for c in rule] for rule in rules]
-    return {title: usage(outcomes, names) for title, names in used.items()}
+        used["Concepts"] = "concept", [[c.concept for c in rule] for rule in rules]
+    return {title: usage(outcomes, names, by) for title, (by, names) in used.items()}
 
 
 def _detail(review: Review, entry: TableLine, page: Page) -> str:
@@ -267,7 +273,7 @@ def _detail(review: Review, entry: TableLine, page: Page) -> str:
         changes=[fragment(change_panel(found, change), page) for change in found.changes],
         rules=rules,
         paths=found.paths and fragment(PagePaths(found.paths, AnswerWriter(found).number), page),
-        values=[(words.name(name), shown(value)) for name, value in found.cells.items()],
+        values=[(meaning(name).title, meaning(name).value(x)) for name, x in found.cells.items()],
     )
 
 

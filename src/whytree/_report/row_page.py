@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from whytree import _words as words
+from whytree._columns.meanings import meaning
 from whytree._errors import InputError
 from whytree._methods.counterfactuals.result import DOMAINS, Counterfactual, change_entry, goal
 from whytree._methods.paths.result import NOTICE, SummaryWording, numbers, shown_quantities
@@ -15,9 +16,9 @@ from whytree._methods.rules.result import EstimatedRule, estimated_wording, ofte
 from whytree._proofs.rule import Rule, wording
 from whytree._render.axis import round_numbers
 from whytree._render.panel import Panel
-from whytree._render.strips import shown
 from whytree._report.findings import Findings, Survival
-from whytree._statements.claims import Claim, given
+from whytree._statements.claims import Claim, given, measure, output_title
+from whytree._statements.conditions import old_and_new
 from whytree._statements.sql import comment
 
 _MOST_NAMED = 3  # conditions or changes, in the opening
@@ -41,9 +42,11 @@ class AnswerWriter:
     def number(self, value: float) -> str:
         """Write a numeric output or, for a classifier, a probability."""
         reason = self.found.reason
-        kind = self.found.proved.claim.promises[0].kind
+        about = self.found.proved.claim.promises[0]
+        kind = about.kind
         if reason is None:
-            return words.percent(value) if kind in ("class", "survival") else words.rounded(value)
+            write = words.percent if kind in ("class", "survival") else measure(about).rounded
+            return write(value)
         return chance_text(reason, value) if kind == "class" else NumberWriter(reason).output(value)
 
     def answer(self, claim: Claim, prediction: Any) -> str:
@@ -62,7 +65,7 @@ class AnswerWriter:
         text = self.answer(change.goal, change.prediction)
         aims = change.goal.promises
         if len(aims) < len(self.found.proved.claim.promises):
-            return f"{text} for {words.name(aims[0].output_name)}"
+            return f"{text} for {output_title(aims[0])}"
         return text
 
 
@@ -232,7 +235,7 @@ def _change_in_short(found: Findings, change: Counterfactual) -> str:
     if not change.changes:
         return f"Nothing has to change: already {aim}."
     moves = [
-        f"{words.name(item.feature)} from {shown(item.old)} to {words.cell(item.new)}"
+        f"{meaning(item.feature).title} from {' to '.join(old_and_new(item))}"
         for item in change.changes
     ]
     if len(moves) > _MOST_NAMED:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from whytree import _words as words
+from whytree._columns.meanings import in_use
 from whytree._statements import claims
 from whytree._statements.claims import Promise
 
@@ -52,7 +53,9 @@ class Usage(NamedTuple):
         return any(s.leading < s.used for shares in self.shares.values() for s in shares)
 
 
-def usage(outcomes: Sequence[Sequence[str]], used: Sequence[Iterable[str]]) -> Usage:
+def usage(
+    outcomes: Sequence[Sequence[str]], used: Sequence[Iterable[str]], by: str = "column"
+) -> Usage:
     """Count, given each row's outcomes and the names that its result uses, in order."""
     rows = Counter(outcome for held in outcomes for outcome in held)
     shown = commonest_outcomes(rows)
@@ -69,7 +72,8 @@ def usage(outcomes: Sequence[Sequence[str]], used: Sequence[Iterable[str]]) -> U
         notes.append(f"The {len(top)} most used of {len(shares)} are shown.")
     if len(shown) < len(rows):
         notes.append(f"The {len(shown)} commonest answers of {len(rows)} are shown.")
-    return Usage([(o, rows[o]) for o in shown], {words.name(n): shares[n] for n in top}, notes)
+    titled = {in_use().player(name, by).title: shares[name] for name in top}
+    return Usage([(o, rows[o]) for o in shown], titled, notes)
 
 
 def _uses(
@@ -112,7 +116,7 @@ def classes(
     texts = [_bare(names.get(label) or label) for label in labels]
     if len(promises) == 1:
         return texts
-    outputs = [words.name(promise.output_name) for promise in promises]
+    outputs = [*map(claims.output_title, promises)]
     if all(label in (0, 1) and not names.get(label) for label in labels):
         return [o for o, label in zip(outputs, labels, strict=True) if label] or ["no label"]
     return [f"{output} = {text}" for output, text in zip(outputs, texts, strict=True)]
@@ -181,7 +185,7 @@ class Drivers(NamedTuple):
         return cls(
             title=f"The {by}s that the reasons name",
             lead=lead,
-            names=[words.name(name) for name in effects.columns[top]],
+            names=[in_use().player(name, by).title for name in effects.columns[top]],
             answers=[(answer, counts[answer]) for answer in shown],
             shares=shares[top],
             sizes=_sizes(signs[top], sizes[top], suffix),

@@ -7,11 +7,14 @@ from functools import cached_property
 from typing import Any, Literal
 
 from whytree import _words as words
+from whytree._columns.meanings import Meaning, in_use
 from whytree._stored.values import MalformedError
 
 Kind = Literal["class", "probability", "value", "risk", "survival"]
 # What a column's effect on the answer is measured in.
 Unit = Literal["score", "amount", "approximate amount", "ratio"]
+
+_PLAIN = Meaning("")
 
 
 @dataclass(frozen=True)
@@ -70,7 +73,7 @@ class Claim:
     _class_names: dict[Any, str] = field(default_factory=dict, compare=False)
 
     def __repr__(self) -> str:
-        return self._text
+        return clause(self)
 
     @cached_property
     def _text(self) -> str:
@@ -106,10 +109,10 @@ def clause(claim: Claim) -> str:
     if promises[0].kind != "class":
         return words.series([*map(_numeric, promises)])
     if _are_flags(promises):
-        chosen = [_output(promise) for promise in promises if promise.label]
+        chosen = [output_title(promise) for promise in promises if promise.label]
         rest = f"no other of its {len(promises)} labels" if chosen else "none of its labels"
         return f"the model predicts {words.series([*chosen, rest])}"
-    answers = [f"{_output(p)} = {label(p)}" if p.output_name else label(p) for p in promises]
+    answers = [f"{output_title(p)} = {label(p)}" if output_title(p) else label(p) for p in promises]
     cut = promises[0].threshold
     suffix = "" if cut is None else f" (at the cut-off {words.number(cut)})"
     return f"the model predicts {words.series(answers)}{suffix}"
@@ -137,14 +140,16 @@ def given(claim: Claim, prediction: Any) -> str:
         shown = _on_its_side(claim.promises[0], prediction)
         if kind in ("probability", "survival"):
             return f"a probability of {percentage(shown)}"
-        return words.number(shown)
+        return measure(claim.promises[0]).quantity(shown)
     if not isinstance(prediction, tuple) or len(prediction) != len(claim.promises):
         return answer(names.get(prediction, prediction))
     if kind != "class":
-        rounded = map(_on_its_side, claim.promises, prediction)
-        numbers = zip(map(_output, claim.promises), map(words.number, rounded), strict=True)
-        return words.series([f"{name} = {number}" for name, number in numbers])
-    pairs = list(zip(map(_output, claim.promises), prediction, strict=True))
+        numbers = [
+            f"{output_title(one)} = {measure(one).quantity(_on_its_side(one, found))}"
+            for one, found in zip(claim.promises, prediction, strict=True)
+        ]
+        return words.series(numbers)
+    pairs = list(zip(map(output_title, claim.promises), prediction, strict=True))
     if _are_flags(claim.promises) and all(found in (0, 1) for found in prediction):
         return words.series([name for name, on in pairs if on]) or "none of its labels"
     return words.series([f"{name} = {answer(names.get(found, found))}" for name, found in pairs])
@@ -157,21 +162,21 @@ def percentage(share: float) -> str:
 
 def subject(about: Promise) -> str:
     """Name an output, or a class's probability."""
-    name = about.output_name and words.name(about.output_name)
+    name = output_title(about)
     if about.kind == "class":
         cut = "" if about.threshold is None else f" at the cut-off {words.number(about.threshold)}"
         return f"the decision on {name}{cut}" if name else f"the decision{cut}"
     if about.kind == "probability":
         return f"the probability of {event(about)}"
     if about.time is not None:
-        return f"the probability of surviving to time {words.number(about.time)}"
+        return f"the probability of {surviving(about.time)}"
     return "the risk score" if about.kind == "risk" else f"the predicted {name or 'value'}"
 
 
 def event(about: Promise) -> str:
     """Name a class, with its output if that has a name. A bare number would read as an amount."""
-    if about.output_name:
-        return f"{words.name(about.output_name)} = {label(about)}"
+    if name := output_title(about):
+        return f"{name} = {label(about)}"
     is_word = about.label_name is not None or isinstance(about.label, str | bool)
     return label(about) if is_word else f"class {label(about)}"
 
@@ -189,15 +194,16 @@ def by_more_than(about: Promise, tolerance: float | None) -> str:
 def amount(about: Promise, size: float) -> str:
     """Write a difference between two values of the subject, exactly."""
     if not is_share(about):
-        return words.number(size)
+        return measure(about).quantity(size)
     points = percentage(size).removesuffix("%")
     return f"{points} percentage point{'' if points == '1' else 's'}"
 
 
 def _on_its_side(promise: Promise, value: float) -> float:
     """Round an answer, but not across one of the promise's limits."""
-    for digits in range(6, 17):
-        short = float(words.rounded(value, digits).replace(",", ""))
+    decimals = measure(promise).decimals
+    declared = [] if decimals is None else [words.tidy(value, decimals)]
+    for short in (*declared, *(words.significant(value, digits) for digits in range(6, 17))):
         if promise._kept_by(short) == promise._kept_by(value):
             return short
     return value
@@ -209,20 +215,33 @@ def _are_flags(promises: tuple[Promise, ...]) -> bool:
     return len(promises) > 2 and flags and not all(promise.label for promise in promises)
 
 
-def _output(promise: Promise) -> str:
-    return words.name(promise.output_name)
+def output_title(about: Promise) -> str:
+    """Return what sentences call an output, or "" if it has neither a label nor a name."""
+    return in_use().output(about.output_name).title
+
+
+def measure(about: Promise) -> Meaning:
+    """Return how the subject's numbers are written. Only a predicted value has a unit."""
+    return in_use().output(about.output_name) if about.kind == "value" else _PLAIN
+
+
+def surviving(time: float) -> str:
+    """Write "surviving to time 365", or with a declared unit "surviving to 365 days"."""
+    own = in_use().time
+    name = "" if own.unit and not own.label else f"{own.title} "
+    return f"surviving to {name}{own.quantity(time)}"
 
 
 def _numeric(promise: Promise) -> str:
-    name = promise.output_name and _output(promise)
+    name = output_title(promise)
     if promise.kind == "probability":
         event = f"{name} = {label(promise)}" if name else label(promise)
         return f"the probability of {event} is {_limits(promise, _exact_percent)}"
     if promise.time is not None:
-        subject = f"the probability of surviving to time {words.number(promise.time)}"
+        subject = f"the probability of {surviving(promise.time)}"
         return f"{subject} is {_limits(promise, _exact_percent)}"
     subject = "the risk score" if promise.kind == "risk" else f"the predicted {name or 'value'}"
-    return f"{subject} is {_limits(promise, words.number)}"
+    return f"{subject} is {_limits(promise, measure(promise).quantity)}"
 
 
 def _limits(promise: Promise, write: Callable[[float], str]) -> str:

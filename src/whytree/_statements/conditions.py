@@ -13,6 +13,7 @@ import pandas as pd
 from whytree import _words as words
 from whytree._columns.columns import SPELLINGS, Dummy, spelling_of
 from whytree._columns.floats import after, before
+from whytree._columns.meanings import Meaning, meaning
 from whytree._columns.tables import (
     as_frame,
     as_numbers,
@@ -98,7 +99,7 @@ class Condition:
         return fault_in_spellings(self.missing_as)
 
     def __repr__(self) -> str:
-        return self._text
+        return clause(self)
 
     # The rules of a table share their conditions, so each form is written once.
     @cached_property
@@ -201,35 +202,40 @@ def _own_columns(conditions: Sequence[Condition], table: Table, n_inputs: int) -
 
 def clause(condition: Condition) -> str:
     """Write a condition, such as "age is at least 30"."""
-    return f"{words.name(condition.feature)} {predicate(condition)}"
+    return f"{meaning(condition.feature).title} {predicate(condition)}"
 
 
 def predicate(condition: Condition) -> str:
     """Write what a condition says about its column, such as "is at least 30".
 
-    A missing value meets it only where the words say so. They say so first if a negation
-    follows, so that "not" cannot be taken to cover "missing".
+    A missing value or a code meets it only where the words say so. They say so first if a negation
+    follows, so that "not" cannot be taken to cover them.
     """
+    own = meaning(condition.feature)
     missing = "missing"
     if condition.missing_as:
         missing += f" (as {words.series(condition.missing_as, 'or')})"
+    also = [missing] if condition.missing else []
     if condition.categories is not None:
-        values = [*map(words.value, condition.categories)]
-        if condition.missing:
-            values.append(missing)
+        values = [*map(own.exact, condition.categories), *also]
         return f"is {words.series(values, 'or')}" if values else "is none of its values"
+    if condition._bounded and own.codes:
+        also = [*(own.exact(code) for code in own.codes if condition._admits(code)), *also]
+        if condition.lower == condition.upper and condition.lower in own.codes and also:
+            return f"is {words.series(also, 'or')}"
+    others = words.series(also, "or")
     if condition.excluded:
-        present = _excluding(condition)
-        return f"is {missing} or {present}" if condition.missing else present
+        present = _excluding(condition, own)
+        return f"is {others} or {present}" if others else present
     if condition.unseen:
         return f"is {missing} or has any value" if condition.missing else "is not missing"
-    return f"is {_range(condition)}" + (f", or {missing}" if condition.missing else "")
+    return f"is {_range(condition, own)}" + (f", or {others}" if others else "")
 
 
-def _excluding(condition: Condition) -> str:
-    values = [*map(words.value, condition.excluded)]
+def _excluding(condition: Condition, own: Meaning) -> str:
+    values = [*map(own.exact, condition.excluded)]
     if not condition.unseen:
-        return f"is {_range(condition)} but {_none_of(values)}"
+        return f"is {_range(condition, own)} but {_none_of(values)}"
     if condition.dummies:  # a row with no dummy set has no value, and meets the condition
         return f"is {_none_of(values)}"
     return f"has a value other than {words.series(values)}"
@@ -241,18 +247,18 @@ def _none_of(values: list[str]) -> str:
     return f"not {values[0]}" if len(values) == 1 else f"none of {words.series(values)}"
 
 
-def _range(condition: Condition) -> str:
+def _range(condition: Condition, own: Meaning) -> str:
     lower, upper = condition.lower, condition.upper
     if lower is not None and upper is not None:
         if lower == upper:
-            return words.number(lower)
+            return own.quantity(lower)
         if condition.lower_inclusive and condition.upper_inclusive:
-            return f"from {words.number(lower)} to {words.number(upper)}"
+            return f"from {own.quantity(lower)} to {own.quantity(upper)}"
     sides = []
     if lower is not None:
-        sides.append(f"{'at least' if condition.lower_inclusive else 'over'} {words.number(lower)}")
+        sides.append(f"{'at least' if condition.lower_inclusive else 'over'} {own.quantity(lower)}")
     if upper is not None:
-        sides.append(f"{'at most' if condition.upper_inclusive else 'under'} {words.number(upper)}")
+        sides.append(f"{'at most' if condition.upper_inclusive else 'under'} {own.quantity(upper)}")
     return " and ".join(sides)
 
 
@@ -275,6 +281,14 @@ class Edit:
     new: Cell
     old_as: Annotated[str | None, Stored(personal=True, optional=True, after="old")] = None
     new_as: Annotated[str | None, Stored(optional=True)] = None
+
+
+def old_and_new(edit: Edit) -> tuple[str, str]:
+    """Write a real row's value with its column's digits, and in full the value that replaces it."""
+    own = meaning(edit.feature)
+    new = edit.new if isinstance(edit.new, int | float) else math.nan
+    old = own.beside(edit.old, lambda x: (x < new, x > new), edit.old_as)
+    return old, own.exact(edit.new, edit.new_as)
 
 
 @dataclass(frozen=True, kw_only=True)

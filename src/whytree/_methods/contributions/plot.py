@@ -8,13 +8,13 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 
-from whytree import _words as words
+from whytree._columns.meanings import meaning
 from whytree._columns.observed import Distribution, histogram_edges
+from whytree._columns.tables import or_none
 from whytree._methods.contributions.trends import Trend, trend_of
 from whytree._render import style
 from whytree._render.frame import Caption, Lanes, ScoreAxis, draw_frame
 from whytree._render.sheet import LEADING, PAD, Sheet, fit, width
-from whytree._render.strips import shown
 
 _MOST_LANES = 14
 _LANE = 36.0  # lengths are in points
@@ -39,6 +39,7 @@ class Dots(NamedTuple):
     values: np.ndarray | None = None
     trend: Trend | None = None  # as the text has it, which needs no values
     codes: tuple[float, ...] = ()  # numbers such as -999, which are drawn apart like gaps
+    column: str = ""  # the real name
 
     @property
     def numeric(self) -> bool:
@@ -61,7 +62,7 @@ class Dots(NamedTuple):
             rows = rows[~self.placed]
         codes, values = pd.factorize(self.values[rows], use_na_sentinel=False)
         parts = np.split(rows[np.argsort(codes, kind="stable")], np.bincount(codes).cumsum()[:-1])
-        names = [words.cell(None if pd.isna(value) else value) for value in values.tolist()]
+        names = [meaning(self.column).exact(or_none(value)) for value in values.tolist()]
         return dict(sorted(zip(names, parts, strict=False), key=lambda group: -len(group[1])))
 
 
@@ -95,7 +96,7 @@ def draw_player(caption: Caption, dots: Dots, ax: Axes | None) -> Axes:
     apart = [(name, len(group)) for name, group in groups.items()]
     score = ScoreAxis(caption, dots.contributions)
     key = "Rows with the same value differ because of their other columns."
-    sheet, frame = draw_frame(ax, score, dots.name, rows, apart, key)
+    sheet, frame = draw_frame(ax, score, meaning(dots.column).heading, rows, apart, key)
     ys = frame.y(dots.contributions)
     xs = frame.x(dots.values)
     values, counts = np.unique(numbers, return_counts=True)
@@ -129,7 +130,7 @@ def _with_value(dots: Dots) -> str:
     if dots.values is None:
         return dots.name
     (value,) = dots.values.tolist()
-    return f"{dots.name} is {shown(None if pd.isna(value) else value)}"
+    return f"{dots.name} is {meaning(dots.column).value(or_none(value))}"
 
 
 def _draw_categories(caption: Caption, dots: Dots, ax: Axes | None) -> Axes:
@@ -223,12 +224,12 @@ def _name_ends(sheet: Sheet, dots: Dots, top: float, chart: Lanes) -> None:
     """Name the values that lower and raise the score most, so that colour need not be read."""
     trend = dots.trend
     if trend is None and dots.values is not None:
-        trend = trend_of(dots.contributions, {dots.name: dots.values}, {dots.name: dots.codes})
+        trend = trend_of(dots.contributions, {dots.column: dots.values}, {dots.column: dots.codes})
     if trend is None:
         return
     ends = (trend.lowest, trend.highest)
     low, high = chart.x([mean for _, mean in ends])
-    column = "" if words.name(trend.column) == dots.name else f"{trend.column}: "
+    column = "" if trend.column == dots.column else f"{meaning(trend.column).title}: "
     lowest, highest = (fit(column + name, 150, style.TINY, lines=1) for name, _ in ends)
     # Each name stands outside its tick, unless that is the end of the lane.
     left = max(low - 3 - width(lowest, style.TINY), chart.left - PAD)

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from whytree import _words as words
+from whytree._columns.meanings import Meaning, in_use, meaning
 from whytree._errors import InputError, listing
 from whytree._methods.contributions.options import ScaleName
 from whytree._methods.contributions.trends import Trend
@@ -160,15 +161,16 @@ class Contributions(Result, format="contributions"):
 
         dots = {
             own: Dots(
-                words.name(own),
+                self._meaning(own).title,
                 values,
                 self._data.get(own),
                 self._trends.get(own),
-                self._codes.get(own, ()),
+                self._codes.get(own, tuple(meaning(own).codes)),
+                own,
             )
             for own, values in zip(self._names, self._values.T, strict=True)
         }
-        what = "What moves" if name is None else f"How {words.name(name)} moves"
+        what = "What moves" if name is None else f"How {self._meaning(name).title} moves"
         title = f"{what} the model's {self._subject}"
         lead = f"{words.count(len(self.index), 'row')}, {self._against()}."
         percent = self._multiplies is not None
@@ -201,6 +203,9 @@ class Contributions(Result, format="contributions"):
     def _subject(self) -> str:
         return self.unit if self._multiplies is None else self._multiplies[0]
 
+    def _meaning(self, name: str) -> Meaning:
+        return in_use().player(name, self.by)
+
     def _strongest(self) -> list[int]:
         """List the players that move any row, by the mean size of their contributions."""
         sizes = np.abs(self._values).mean(axis=0)
@@ -211,13 +216,13 @@ class Contributions(Result, format="contributions"):
         name = self._names[player]
         text = self._size(self._values[:, player])
         if trend := self._trends.get(name):
-            column = "it" if trend.column == name else words.name(trend.column)
+            column = "it" if trend.column == name else meaning(trend.column).title
             high, low = (f"{where} ({self._change(mean)})" for where, mean in trend[1:])
             text += f"; high where {column} is {high}, low where it is {low}"
         elif len(self.index) > 1:
             low, high = map(self._change, np.quantile(self._values[:, player], (0, 1)))
             text += f"; from {low} to {high} in single rows"
-        return Entry(f"{words.name(name)}:", text)
+        return Entry(f"{self._meaning(name).title}:", text)
 
     def _size(self, values: np.ndarray) -> str:
         if len(values) == 1:

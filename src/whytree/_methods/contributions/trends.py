@@ -10,6 +10,7 @@ import pandas as pd
 
 from whytree import _words as words
 from whytree._columns.floats import round_quantiles
+from whytree._columns.meanings import Meaning, meaning
 from whytree._columns.observed import WITHHELD
 
 _QUANTILES = (0.1, 0.3, 0.5, 0.7, 0.9)
@@ -36,7 +37,7 @@ def trend_of(
     best = _LEAST_FIT * float(centred @ centred)
     trend = None
     for column, values in columns.items():
-        groups, names = _groups(values, codes.get(column, ()))
+        groups, names = _groups(meaning(column), values, codes.get(column, ()))
         rows = np.bincount(groups, minlength=len(names))
         large = np.flatnonzero(rows >= _fewest(len(groups)))
         named = [group for group in large if names[group] != words.value(WITHHELD)]
@@ -51,7 +52,9 @@ def trend_of(
     return trend
 
 
-def _groups(values: np.ndarray, codes: tuple[float, ...]) -> tuple[np.ndarray, list[str]]:
+def _groups(
+    own: Meaning, values: np.ndarray, codes: tuple[float, ...]
+) -> tuple[np.ndarray, list[str]]:
     """Return each row's group, and the groups' names: ranges, categories or codes, and gaps."""
     groups = np.zeros(len(values), np.intp)
     names = []
@@ -63,10 +66,10 @@ def _groups(values: np.ndarray, codes: tuple[float, ...]) -> tuple[np.ndarray, l
         cuts = _cuts(numbers, _fewest(len(values)))
         groups[ordinary] = ranges = cuts.searchsorted(numbers)
         edges = pairwise([-math.inf, *cuts.tolist(), math.inf])
-        names = [_band(numbers[ranges == i], *ends) for i, ends in enumerate(edges)]
+        names = [_band(own, numbers[ranges == i], *ends) for i, ends in enumerate(edges)]
     others, distinct = pd.factorize(values[~ordinary])
     groups[~ordinary] = len(names) + np.where(others < 0, len(distinct), others)
-    return groups, [*names, *map(words.value, distinct.tolist()), "missing"]
+    return groups, [*names, *map(own.exact, distinct.tolist()), "missing"]
 
 
 def _fewest(rows: int) -> float:
@@ -85,9 +88,9 @@ def _cuts(numbers: np.ndarray, fewest: float) -> np.ndarray:
     return np.array(cuts)
 
 
-def _band(held: np.ndarray, above: float, up_to: float) -> str:
+def _band(own: Meaning, held: np.ndarray, above: float, up_to: float) -> str:
     if len(held) and held.min() == held.max():
-        return words.rounded(float(held[0]), 6)
-    limits = [f"above {words.number(above)}"] if above > -math.inf else []
-    limits += [f"at most {words.number(up_to)}"] if up_to < math.inf else []
+        return own.value(float(held[0]))
+    limits = [f"above {own.quantity(above)}"] if above > -math.inf else []
+    limits += [f"at most {own.quantity(up_to)}"] if up_to < math.inf else []
     return " and ".join(limits)

@@ -14,6 +14,7 @@ import pandas as pd
 from whytree import _words as words
 from whytree._columns.columns import Column
 from whytree._columns.floats import round_quantiles
+from whytree._columns.meanings import meaning
 from whytree._columns.observed import are_quantities, codes_among, personal_values
 from whytree._columns.tables import or_none
 from whytree._methods.difference.result import percents_apart
@@ -66,7 +67,7 @@ def describe_move(game: Game, player: int, contribution: float, samples: Sequenc
         return "No one shift in its values accounts for this"
     if game.by == "column":
         return f"It is {moves[player]}"
-    return "; ".join(f"{words.name(ensemble.columns[i].name)} is {x}" for i, x in moves.items())
+    return "; ".join(f"{meaning(ensemble.columns[i].name).title} is {x}" for i, x in moves.items())
 
 
 def _for_tables(
@@ -96,10 +97,7 @@ def _for_tables(
                 best = part
                 here, there = percents_apart(*shares)
                 text = f"{one.text} in {here} of {first.name}, against {there} of {second.name}"
-                moves = {
-                    i: text
-                    + (_medians(_numbers(column, values), split, one) if one.is_tail else "")
-                }
+                moves = {i: text + (_medians(column, values, split, one) if one.is_tail else "")}
     return moves
 
 
@@ -124,12 +122,12 @@ def _sets(column: Column, values: np.ndarray) -> Iterator[_Set]:
     for mark in round_quantiles(finite, _QUANTILES).tolist():
         for word, inside in [("at least", values >= mark), ("at most", values <= mark)]:
             if inside.mean() <= 0.55:  # a tail, and not all but a tail
-                yield _Set(f"{word} {words.number(mark)}", inside, is_tail=True)
+                yield _Set(f"{word} {meaning(column.name).quantity(mark)}", inside, is_tail=True)
     # Where most rows share the least or the greatest value, as zeros do, the rest is the tail.
     for word, end in [("above", finite.min()), ("below", finite.max())]:
         if np.mean(values == end) > 0.5:
             rest = values > end if word == "above" else values < end
-            yield _Set(f"{word} {words.number(end)}", rest, is_tail=True)
+            yield _Set(f"{word} {meaning(column.name).quantity(end)}", rest, is_tail=True)
 
 
 def _numbers(column: Column, values: np.ndarray) -> np.ndarray:
@@ -137,19 +135,21 @@ def _numbers(column: Column, values: np.ndarray) -> np.ndarray:
     return np.where(are_quantities(column, values) | np.isinf(values), values, np.nan)
 
 
-def _medians(values: np.ndarray, split: int, tail: _Set) -> str:
+def _medians(column: Column, values: np.ndarray, split: int, tail: _Set) -> str:
     """Write the medians, unless they moved against the tail and would point the wrong way."""
+    values = _numbers(column, values)
+    write = meaning(column.name).rounded
     parts = [part[np.isfinite(part)] for part in np.split(values, [split])]
     if not all(map(len, parts)):
         return ""
     here, there = (float(np.median(part)) for part in parts)
-    if words.rounded(here) == words.rounded(there):
-        return f" (the median is {words.rounded(here)} in both)"
+    if write(here) == write(there):
+        return f" (the median is {write(here)} in both)"
     is_upper = values[tail.inside].max() == np.nanmax(values)
     grew = tail.inside[:split].mean() > tail.inside[split:].mean()
     if (here > there) != (is_upper == grew):
         return ""
-    return f" (medians {words.rounded(here)} and {words.rounded(there)})"
+    return f" (medians {write(here)} and {write(there)})"
 
 
 def _for_a_row(
@@ -167,7 +167,9 @@ def _for_a_row(
         if len(others) == 1:
             here, there = (_value(column, one) for one in (value, others[0]))
             if here == there:
-                here, there = (words.cell(or_none(one)) for one in (value, others[0]))
+                here, there = (
+                    meaning(column.name).exact(or_none(one)) for one in (value, others[0])
+                )
             moves[i] = f"{here} for {row.name}, against {there} for {other.name}"
         else:
             place = _place(column, value, others)
@@ -193,8 +195,6 @@ def _place(column: Column, value: Any, others: np.ndarray) -> str:
 
 def _value(column: Column, value: object) -> str:
     held = or_none(value)
-    if column.numeric and held is not None:
-        return words.rounded(held)
     if column.dummies and held in column.unseen:
         return "none of its categories"
-    return words.cell(held)
+    return meaning(column.name).value(held)

@@ -10,6 +10,7 @@ import pandas as pd
 from whytree import _words as words
 from whytree._columns.columns import Column
 from whytree._columns.floats import after, shortest_decimal
+from whytree._columns.meanings import Meaning, meaning
 from whytree._columns.observed import Observed, are_quantities, nameable
 from whytree._columns.tables import plain
 
@@ -26,7 +27,7 @@ class Banding(NamedTuple):
     """Bands of rows, none empty. The ranges of numbers come first, in rising order."""
 
     labels: list[str]  # for sentences, in which text is quoted
-    names: list[str]  # for tables
+    names: list[str]  # for tables, with the real values
     of_row: np.ndarray
     edges: tuple[float, ...] = ()  # each range's start, and then the highest number
 
@@ -47,11 +48,12 @@ def number_bands(
     numbers = values[ordinary]
     edges = _cut(numbers, places[ordinary], curves)
     ranges = np.searchsorted(edges[1:-1], numbers, "right")
-    labels = _range_labels(edges, numbers, ranges, observed)
+    labels = _range_labels(meaning(column.name), edges, numbers, ranges, observed)
+    names = _range_labels(Meaning(column.name), edges, numbers, ranges, observed)
     of_row = np.empty(len(values), np.intp)
     of_row[ordinary] = ranges
     of_row[~ordinary] = len(labels) + apart.of_row
-    return Banding([*labels, *apart.labels], [*labels, *apart.names], of_row, edges)
+    return Banding([*labels, *apart.labels], [*names, *apart.names], of_row, edges)
 
 
 def category_bands(
@@ -68,7 +70,7 @@ def category_bands(
     found = pd.Index(named, dtype=object).get_indexer(series)
     found[found < 0] = len(named)
     found[series.isna()] = len(named) + 1
-    labels = [*(words.value(plain(value)) for value in named), "other values", "missing"]
+    labels = [*(meaning(column.name).exact(plain(x)) for x in named), "other values", "missing"]
     names = [x if isinstance(x, str) else words.value(plain(x)) for x in named]
     names += UNNAMED
     held, of_row = np.unique(found, return_inverse=True)
@@ -123,7 +125,11 @@ def _gains(heights: np.ndarray, counts: np.ndarray) -> np.ndarray:
 
 
 def _range_labels(
-    edges: tuple[float, ...], numbers: np.ndarray, ranges: np.ndarray, observed: Observed
+    own: Meaning,
+    edges: tuple[float, ...],
+    numbers: np.ndarray,
+    ranges: np.ndarray,
+    observed: Observed,
 ) -> list[str]:
     """Write ranges such as "under 25", "25 to 39" and "40 or more"."""
     whole = bool((numbers == np.round(numbers)).all()) and observed.whole
@@ -135,18 +141,18 @@ def _range_labels(
     labels = []
     for band, (start, end) in enumerate(pairwise(edges)):
         held = numbers[ranges == band]
-        lower = words.number(start) if band else words.rounded(start)
+        lower = own.quantity(start) if band else own.value(start)
         if held.min() == held.max():
-            label = words.rounded(held[0], 6)
+            label = own.value(float(held[0]))
         elif band == 0 < last and open_below:
-            label = f"under {words.number(end)}"
+            label = f"under {own.quantity(end)}"
         elif band == last > 0 and open_above:
             label = f"{lower} or more"
         elif band == last:
-            label = f"{lower} to {words.rounded(end)}"
+            label = f"{lower} to {own.value(end)}"
         elif whole:
-            label = f"{lower} to {words.number(np.ceil(end) - 1)}"
+            label = f"{lower} to {own.quantity(np.ceil(end) - 1)}"
         else:
-            label = f"{lower} to under {words.number(end)}"
+            label = f"{lower} to under {own.quantity(end)}"
         labels.append(label)
     return labels

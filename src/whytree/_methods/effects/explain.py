@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from whytree import _words as words
+from whytree._columns.meanings import Worded, in_use
 from whytree._columns.observed import Distribution, Observed, nameable
 from whytree._errors import InputError
 from whytree._methods.checks.monotone import brief_monotone
@@ -33,7 +34,7 @@ _SLIGHT = 0.1  # of the rows' mean move: a row that moves less counts neither wa
 _SPREAD = (0.1, 0.9)
 
 
-class OnDemand(Mapping[K, V]):
+class OnDemand(Worded, Mapping[K, V]):
     """Values that are worked out when first asked for, also for keys that it does not list."""
 
     def __init__(self, listed: Iterable[K], build: Callable[[K], V]) -> None:
@@ -125,7 +126,7 @@ def _terms(study: Study, given_rows: int) -> Terms:
     if study.ranked:
         notes.append("Ranks order the rows by the effect of their values, the lowest first.")
     if study.tied:
-        names = [*map(words.name, study.tied)]
+        names = [in_use().player(name, game.by).title for name in study.tied]
         listed = words.series(names) if len(names) <= 5 else f"{len(names)} of them"
         notes.append(
             f"A step mixes columns, so the effects of {listed} are estimates, from "

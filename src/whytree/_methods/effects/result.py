@@ -9,6 +9,7 @@ import pandas as pd
 
 from whytree import _words as words
 from whytree._columns.columns import Column
+from whytree._columns.meanings import in_use, meaning, titles
 from whytree._columns.observed import Distribution
 from whytree._columns.tables import as_number
 from whytree._errors import InputError, MisuseError, listing
@@ -140,10 +141,11 @@ class Effect(Result, format="effect"):
             sentences.append(f"Proved never to {way} {along}.")
         sentences.append(wording.disagreement(self._bands, self._disagreement))
         if self._partner is not None:
-            sentences.append(f"It acts mostly with others, above all {words.name(self._partner)}.")
-        name = words.name(self.name)
+            partner = self._terms.title(self._partner)
+            sentences.append(f"It acts mostly with others, above all {partner}.")
+        name = self._terms.title(self.name)
         if self._curve is not None and self.columns != (self.name,):
-            name += f" ({words.name(self.columns[0])})"
+            name += f" ({meaning(self.columns[0]).title})"
         return f"{name}: {' '.join(filter(None, sentences))}"
 
     def _wording(self) -> Panel:
@@ -155,7 +157,7 @@ class Effect(Result, format="effect"):
         ]
         notes: list[Note] = [Listing("By band:", lines), terms.key, *_proof_notes([self])]
         if len(self.columns) > 1:
-            notes.append(words.name(f"Its columns are {words.series(self.columns)}."))
+            notes.append(f"Its columns are {words.series(titles(self.columns))}.")
         return Panel(title=self._sentence(), notes=[*notes, *terms.notes])
 
     def _drawn(self, size: str = "") -> "EffectCurve":
@@ -163,21 +165,26 @@ class Effect(Result, format="effect"):
 
         cells = self._curve
         ranges = max(len(self._edges) - 1, 0)
+        own = meaning(self.columns[0])
+        name = own.heading if self.columns == (self.name,) else self._terms.title(self.name)
+        names = _band_names(self.columns[0], [band.name for band in self._bands])
+        levels = [
+            Level(text, band.rows, band.effect, band.low, band.high)
+            for text, band in zip(names, self._bands, strict=True)
+        ]
         if cells is None or cells.spread is None or not ranges:
-            levels = [Level(b.name, b.rows, b.effect, b.low, b.high) for b in self._bands]
             none = np.empty(0)
-            return EffectCurve(self.name, size, NO_BACKGROUND, none, none, none, none, levels)
-        levels = [Level(b.name, b.rows, b.effect, b.low, b.high) for b in self._bands[ranges:]]
+            return EffectCurve(name, size, NO_BACKGROUND, none, none, none, none, levels)
         effects = cells.effects[: cells.spread.shape[1]]
         lows, highs = effects + cells.spread
         return EffectCurve(
-            self.name, size, cells.rows, np.array(cells.cuts), effects, lows, highs, levels
+            name, size, cells.rows, np.array(cells.cuts), effects, lows, highs, levels[ranges:]
         )
 
     def _draw(self, ax: "Axes | None") -> "Axes":
         from whytree._methods.effects.plot import draw_curve
 
-        title = f"The effect of {self.name}"
+        title = f"The effect of {self._terms.title(self.name)}"
         caption = _caption(title, self._sentence(), self._terms, _proof_notes([self]))
         return draw_curve(caption, self._drawn(), "80% of single rows' effects", ax)
 
@@ -226,13 +233,21 @@ class Interaction(Result, format="interaction"):
         """
         return self._table.copy()
 
+    def _headings(self) -> tuple[str, str]:
+        first, second = (in_use().player(x, self._terms.by) for x in (self.first, self.second))
+        return first.heading, second.heading
+
+    def _bands(self) -> tuple[list[str], list[str]]:
+        table = self._table
+        return _band_names(self.first, table.index), _band_names(self.second, table.columns)
+
     def _turned(self) -> "Interaction":
         return replace(
             self, first=self.second, second=self.first, _table=self._table.T, _counts=self._counts.T
         )
 
     def _sentence(self) -> str:
-        pair = f"{words.name(self.first)} and {words.name(self.second)}"
+        pair = " and ".join(map(self._terms.title, (self.first, self.second)))
         if self._contrast is None:
             return f"{pair}: the bands that hold rows show no joint effect."
         return f"{pair}: {wording.contrast(self._terms, self._contrast)}"
@@ -241,16 +256,16 @@ class Interaction(Result, format="interaction"):
         terms = self._terms
         ratio = terms.kind == "ratio"
         cells = 100 * np.expm1(self._table) if ratio else self._table
+        down, across = self._bands()
+        cells = cells.set_axis(down).set_axis(across, axis="columns")
         write = terms._replace(kind="number").writer([0, cells.abs().max(axis=None)])
         lines = [
             f"{band}: " + ", ".join(f"{write(x)} ({other})" for other, x in row.dropna().items())
-            for band, row in cells.rename(index=words.name, columns=words.name).iterrows()
+            for band, row in cells.iterrows()
         ]
         unit = f"percent of the {terms.answer}" if ratio else f"the {terms.score}"
-        lead = (
-            f"Beyond their separate effects, in {unit}, by {words.name(self.first)} "
-            f"(and {words.name(self.second)}):"
-        )
+        first, second = self._headings()
+        lead = f"Beyond their separate effects, in {unit}, by {first} (and {second}):"
         example = ["The example is an estimate."] if self._contrast else []
         notes: list[Note] = [*example, Listing(lead, lines), *terms.notes]
         return Panel(title=self._sentence(), notes=notes)
@@ -258,14 +273,20 @@ class Interaction(Result, format="interaction"):
     def _draw(self, ax: "Axes | None") -> "Axes":
         from whytree._methods.effects.plot import HeatMap, draw_heat_map
 
-        table = self._table
-        bands = (table.index.tolist(), table.columns.tolist())
-        grid = HeatMap((self.first, self.second), bands, table.to_numpy(), self._counts)
-        title = f"What {self.first} and {self.second} do together"
+        grid = HeatMap(self._headings(), self._bands(), self._table.to_numpy(), self._counts)
+        first, second = map(self._terms.title, (self.first, self.second))
+        title = f"What {first} and {second} do together"
         return draw_heat_map(_caption(title, self._sentence(), self._terms), grid, ax)
 
     def _fault(self) -> str | None:
         return None if self._counts.shape == self._table.shape else "its rows do not fit its table"
+
+
+def _band_names(column: str, names: Iterable[str]) -> list[str]:
+    """Write the bands of a table, which has the real values, with the names of the codes."""
+    codes = meaning(column).codes
+    named = {x if isinstance(x, str) else words.value(x): text for x, text in codes.items()}
+    return [words.name(named.get(name, name)) for name in names]
 
 
 def _write_effects(effects: Mapping[str, Effect]) -> list[Effect]:
@@ -415,8 +436,9 @@ def _proof_notes(effects: Iterable[Effect]) -> list[str]:
     if not proved:
         return []
     caveats = dict.fromkeys(caveat for effect in proved for caveat in effect._caveats)
+    codes = ", codes" if any(meaning(effect.columns[0]).codes for effect in proved) else ""
     claim = (
-        "A proof holds for every input, as that column alone moves. Its missing values and "
+        f"A proof holds for every input, as that column alone moves. Its missing values{codes} and "
         "unknown categories have no order, and do not count."
     )
     return [words.name(" ".join([claim, *caveats]))]

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from whytree import _words as words
+from whytree._columns.meanings import in_use
 from whytree._methods.effects.bands import UNNAMED
 from whytree._options import By
 
@@ -79,6 +80,10 @@ class Terms(NamedTuple):
         if self.kind == "ratio":
             return f"Each percentage compares the {self.answer} with its typical level, {setting}."
         return f"Each figure is the mean {self.answer} {setting}."
+
+    def title(self, player: str) -> str:
+        """Return what sentences call a column or a concept."""
+        return in_use().player(player, self.by).title
 
     def figure(self, band: Band) -> float:
         """Return what sentences tell of a band."""
@@ -164,8 +169,8 @@ def contrast(terms: Terms, found: PairExample) -> str:
         moves = [f"from {write(before)} to {write(after)}" for _, before, after in found.cases]
     here, there = (label for label, _, _ in found.cases)
     return (
-        f"taking {words.name(found.moved)} {_step(found.start, found.end)} moves "
-        f"{terms.noun} {moves[0]} where {words.name(found.held)} is {here}, but {moves[1]} "
+        f"taking {terms.title(found.moved)} {_step(found.start, found.end)} moves "
+        f"{terms.noun} {moves[0]} where {terms.title(found.held)} is {here}, but {moves[1]} "
         f"where it is {there}."
     )
 

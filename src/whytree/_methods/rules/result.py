@@ -9,6 +9,7 @@ from typing import Annotated, Any, ClassVar, NamedTuple
 import pandas as pd
 
 from whytree import _words as words
+from whytree._columns.meanings import meaning
 from whytree._proofs.rule import IfThen, Rule, coverage, entries, if_then, remarks
 from whytree._statements.claims import Writer, given
 from whytree._stored.codec import NOT_STORED, Stored
@@ -124,7 +125,7 @@ def _exception(rule: EstimatedRule, write: Writer) -> list[str]:
         return []
     found = write(rule.claim, rule.exception_prediction)
     changes = [
-        f"{words.name(name)} {'missing' if value is None else '= ' + words.value(value)}"
+        f"{meaning(name).title} {'' if value is None else '= '}{meaning(name).exact(value)}"
         for name, value in rule._changes
     ]
     which = f"this row with {words.series(changes)}" if changes else "one such input"

@@ -181,7 +181,7 @@ def merged_schema(members: Sequence[Ensemble]) -> Schema:
     columns = []
     dtypes = list(schemas[0].dtypes)
     for parts in zip(*(schema.columns for schema in schemas), strict=True):
-        column = _with_rejected(_merged_column(parts), parts)
+        column = with_rejected(_merged_column(parts), parts)
         column = replace(column, tells_gaps=any(part.tells_gaps for part in parts))
         pairs = zip(schemas, parts, strict=True)
         own = [s.dtypes[column.position] for s, part in pairs if part.numeric == column.numeric]
@@ -237,6 +237,14 @@ def merged_forest(
     return replace(forest, allowance=forest.allowance + allowance)
 
 
+def over_columns(ensemble: Ensemble, columns: Sequence[Column]) -> Trees:
+    """Return a model's trees, restated on other cells that none of their tests divides."""
+    layout = _layout([ensemble], columns)
+    masks = [np.zeros(1, np.int64)]
+    nodes = _nodes(ensemble, columns, layout, masks)
+    return ensemble.trees._replace(layout=layout, nodes=nodes, masks=np.concatenate(masks))
+
+
 def _merged_column(parts: Sequence[Column]) -> Column:
     first = parts[0]
     if first.dummies:
@@ -281,7 +289,8 @@ def _takes_unseen(column: Column) -> bool:
     return bool(column.unseen) and column.unseen_cell not in column.rejected
 
 
-def _with_rejected(column: Column, parts: Sequence[Column]) -> Column:
+def with_rejected(column: Column, parts: Sequence[Column]) -> Column:
+    """Mark the cells that some of these forms of the same column reject."""
     rejected = np.zeros(column.size, bool)
     for part in parts:
         cells = _cells_in(part, column)
