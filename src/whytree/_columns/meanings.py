@@ -78,6 +78,12 @@ class Meaning:
             return f"-{self.unit}{text[1:]}" if number < 0 else f"{self.unit}{text}"
         return f"{text}%" if self.unit == "%" else f"{text} {words.name(self.unit)}"
 
+    def span(self, low: float, high: float) -> str:
+        """Write two exact bounds, as in "20 to 33 months"."""
+        repeats = self.unit in ("%", *_LEADING_UNITS)
+        first = self.quantity(low) if repeats else words.number(low, self.decimals or 0)
+        return f"{first} to {self.quantity(high)}"
+
     def rounded(self, number: float, digits: int = 4) -> str:
         """Write a mean or another figure that only informs, with the unit."""
         if self.decimals is not None:

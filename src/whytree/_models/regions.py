@@ -130,7 +130,7 @@ class ColumnRegion:
         """
         if cell >= len(self.column.uppers):
             return self._loose_values(cell)[0]
-        near = self.observed.median if near is None else near
+        near = self.observed.median if near is None or near in self.column.codes else near
         return min(self._numbers(cell, near, slack), key=lambda number: abs(number - near))
 
     @cached_property

@@ -105,8 +105,8 @@ def _hole(allowed: ColumnRegion) -> str | None:
             return None
         own = meaning(column.name)
         listed = " and ".join(map(own.exact, codes))
-        low, high = map(own.quantity, observed.distinct[[0, -1]].tolist())
-        return f"numbers outside {low} to {high}, other than {listed},"
+        span = own.span(*observed.distinct[[0, -1]].tolist())
+        return f"numbers outside {span}, other than {listed},"
     gaps = [*compress(column.spellings, observed.counts[column.missing_cell :])]
     if gaps and column.tells_gaps and dropped[column.missing_cell :].any():
         return f"missing values other than {' and '.join(gaps)}"

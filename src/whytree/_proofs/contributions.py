@@ -19,7 +19,7 @@ from whytree._models.scale import Scale, scale_of
 from whytree._options import By, Options
 from whytree._proofs.questions import Question
 from whytree._proofs.written import named_quantities
-from whytree._statements.claims import Promise, output_title, surviving
+from whytree._statements.claims import Promise, measure, output_title, surviving
 from whytree._types import Table
 
 _BLOCK_ROWS = 1024
@@ -132,7 +132,9 @@ class Game:
             return f"chance of {surviving(subject.time)}"
         if subject.kind == "risk":
             return "risk score"
-        return f"predicted {output_title(subject)}" if output_title(subject) else "prediction"
+        own = measure(subject)
+        name = f"predicted {own.title}" if own.title else "prediction"
+        return f"{name} in {words.name(own.unit)}" if own.unit else name
 
     @property
     def score_is_answer(self) -> bool:

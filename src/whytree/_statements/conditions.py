@@ -253,7 +253,7 @@ def _range(condition: Condition, own: Meaning) -> str:
         if lower == upper:
             return own.quantity(lower)
         if condition.lower_inclusive and condition.upper_inclusive:
-            return f"from {own.quantity(lower)} to {own.quantity(upper)}"
+            return f"from {own.span(lower, upper)}"
     sides = []
     if lower is not None:
         sides.append(f"{'at least' if condition.lower_inclusive else 'over'} {own.quantity(lower)}")

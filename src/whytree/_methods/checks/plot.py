@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
+from whytree._columns.meanings import meaning
 from whytree._columns.observed import Distribution
 from whytree._render import style
 from whytree._render.axis import ValueAxis
@@ -41,7 +42,7 @@ def draw_curve(
         marks = [starts.index(move.old), starts.index(move.new)]
         edges = np.arange(len(starts) + 1) - 0.5
         axis = ValueAxis(())
-        labels = [style.wrap(start, 12, 2) for start in starts]
+        labels = [style.wrap(meaning(move.feature).bare(start), 12, 2) for start in starts]
         ax.set_xticks(range(len(starts)), labels, **style.font(style.SMALL))
     ax.stairs(outputs, edges, baseline=None, color=style.BLUE, lw=1.8, label="with all else held")
     ax.plot(marks, predictions, "o--", color=style.RED, label="the wrong way")
@@ -50,7 +51,7 @@ def draw_curve(
     if is_share(about):
         ax.yaxis.set_major_formatter(PercentFormatter(1))
         ax.set_yticks([tick for tick in ax.get_yticks() if max(low, 0) <= tick <= min(high, 1)])
-    use_value_axis(ax, move.feature, axis)
+    use_value_axis(ax, meaning(move.feature).heading, axis)
     ax.set_ylabel(style.wrap(subject(about), 40, 2), **style.font())
     ax.legend(frameon=False, fontsize=style.SMALL, ncols=3, loc="upper center")
     return ax

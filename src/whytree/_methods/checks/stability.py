@@ -50,6 +50,7 @@ def stability(context: Context, options: StabilityOptions, given: Row) -> Stabil
     scope = Scope.of(context, options)
     units = {i: abs(row.values[i]) if options.distance == "share" else 1.0 for i in chosen}
     units = {i: unit for i, unit in units.items() if unit > 0 and math.isfinite(row.values[i])}
+    units = {i: unit for i, unit in units.items() if row.values[i] not in columns[i].codes}
     ball = Ball(scope, answer, row, units)
     proved, broken, witness = ball.search()
     rule = ball.rule(proved)
@@ -87,7 +88,10 @@ class Ball:
             value = self.row.values[i]
             with np.errstate(over="ignore"):
                 gaps = np.maximum(column.lowers - value, value - column.uppers)
-                gaps = np.concatenate([gaps, np.abs(np.array(column.levels, float) - value)])
+                apart = np.abs(np.array(column.levels, float) - value)
+                gaps = np.append(
+                    gaps, np.where(np.isin(column.levels, column.codes), np.inf, apart)
+                )
                 least = math.ulp(value) / 2  # from a level into the interval around it
                 distances[first_cell[i] :][: len(gaps)] = np.maximum(
                     np.maximum(gaps, least) / unit, math.ulp(0)

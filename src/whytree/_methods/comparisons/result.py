@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from whytree import _words as words
+from whytree._columns.meanings import meaning
 from whytree._methods.segments.result import Segments, where
 from whytree._render.panel import Listing, Note, Panel
 from whytree._results.base import Result
@@ -138,7 +139,9 @@ class Comparison(Result, format="comparison", version=2):
         elif self._shifted_rows < total:
             sample = f" over {self._shifted_rows:,} of the rows"
         moved = [
-            f"{words.name(n)}: {words.rounded(x, 3)}" for n, x in self._shifts[:_MOST_SHIFTS] if x
+            f"{meaning(n).title}: {words.rounded(x, 3)}"
+            for n, x in self._shifts[:_MOST_SHIFTS]
+            if x
         ]
         unit = _UNITS.get(self.unit, self.unit)
         lead = f"The contributions that moved most, on average{sample} and in {unit}:"
@@ -154,8 +157,8 @@ class Comparison(Result, format="comparison", version=2):
 
         frame = Panel(title=self._wording().title, notes=[*_cut_offs(self), *_directions(self)])
         unit = _UNITS.get(self.unit, self.unit)
-        meaning = f"mean change of the contribution, in {unit}"
-        return draw_bar_chart(frame, self._shifts[:_MOST_BARS], meaning, ax)
+        bars = [(meaning(name).title, size) for name, size in self._shifts[:_MOST_BARS]]
+        return draw_bar_chart(frame, bars, f"mean change of the contribution, in {unit}", ax)
 
     @property
     def _n_rows(self) -> Annotated[int, Stored(after="")]:

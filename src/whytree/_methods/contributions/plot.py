@@ -42,6 +42,12 @@ class Dots(NamedTuple):
     column: str = ""  # the real name
 
     @property
+    def apart(self) -> tuple[float, ...]:
+        """The codes among numbers. A loaded result knows only the declared ones."""
+        numbers = self.values is not None and self.values.dtype.kind == "f"
+        return (*self.codes, *meaning(self.column).codes) if numbers else ()
+
+    @property
     def numeric(self) -> bool:
         """Whether the values are quantities."""
         values = self.values
@@ -51,7 +57,7 @@ class Dots(NamedTuple):
     def placed(self) -> np.ndarray:
         """For each row of a numeric player, whether its value has a place among the numbers."""
         assert self.values is not None
-        return np.asarray(np.isfinite(self.values) & ~np.isin(self.values, self.codes))
+        return np.asarray(np.isfinite(self.values) & ~np.isin(self.values, self.apart))
 
     def groups(self) -> dict[str, np.ndarray]:
         """Return the rows of each value that is no quantity, the commonest first."""
@@ -170,7 +176,7 @@ def _draw_lanes(
 
 def _draw_swarm(sheet: Sheet, dots: Dots, xs: np.ndarray, middle: float, plain: str) -> None:
     values = dots.values
-    if values is not None and dots.codes:
+    if values is not None and dots.apart:
         values = np.where(dots.placed, values, np.nan)
     gaps = np.zeros(len(xs), bool) if values is None else pd.isna(values)
     shades = _shades(values) if dots.numeric else np.zeros(len(xs))
@@ -224,7 +230,7 @@ def _name_ends(sheet: Sheet, dots: Dots, top: float, chart: Lanes) -> None:
     """Name the values that lower and raise the score most, so that colour need not be read."""
     trend = dots.trend
     if trend is None and dots.values is not None:
-        trend = trend_of(dots.contributions, {dots.column: dots.values}, {dots.column: dots.codes})
+        trend = trend_of(dots.contributions, {dots.column: dots.values}, {dots.column: dots.apart})
     if trend is None:
         return
     ends = (trend.lowest, trend.highest)
@@ -255,7 +261,7 @@ def _draw_key(sheet: Sheet, lanes: Sequence[Dots], left: float) -> None:
         sheet.mark(left, middle, "o", style.GREEN, 3)
         sheet.note(left + 6, 0, "category")
         left += 26 + width("category", style.SMALL)
-    coded = any(dots.codes for dots in valued)
+    coded = any(dots.apart for dots in valued)
     if coded or any(pd.isna(np.asarray(dots.values)).any() for dots in valued):
         sheet.mark(left, middle, "x", style.MUTED, 4)
         sheet.note(left + 6, 0, "missing or a code" if coded else "missing")

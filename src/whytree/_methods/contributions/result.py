@@ -165,7 +165,7 @@ class Contributions(Result, format="contributions"):
                 values,
                 self._data.get(own),
                 self._trends.get(own),
-                self._codes.get(own, tuple(meaning(own).codes)),
+                self._codes.get(own, ()),
                 own,
             )
             for own, values in zip(self._names, self._values.T, strict=True)

@@ -11,7 +11,7 @@ from whytree._columns.meanings import in_use
 from whytree._options import By
 from whytree._render.panel import Listing, Note, Panel
 from whytree._results.base import Result
-from whytree._statements.claims import Promise, is_share, measure
+from whytree._statements.claims import Promise, is_share
 from whytree._stored.codec import Stored
 from whytree._stored.values import Category
 
@@ -144,17 +144,10 @@ class Difference(Result, format="difference", version=1):
         first, second = map(_with_size, (self.first, self.second))
         if self.first.mean is None or self.second.mean is None:
             return f"The model's answers for {first}, against {second}."
-        write = percents_apart if is_share(self.subject) else self._numbers_apart
+        write = percents_apart if is_share(self.subject) else _numbers_apart
         here, there = write(self.first.mean, self.second.mean)
         mean = "" if self.first.n_rows == self.second.n_rows == 1 else "mean "
         return f"The {mean}{self._answer_name} is {here} for {first}, and {there} for {second}."
-
-    def _numbers_apart(self, first: float, second: float) -> tuple[str, str]:
-        """Write two numbers, with more digits if they would otherwise look equal."""
-        differing = (n for n in (4, 5, 6) if words.rounded(first, n) != words.rounded(second, n))
-        digits = next(differing, 4)
-        write = measure(self.subject).quantity
-        return write(words.significant(first, digits)), write(words.significant(second, digits))
 
     def _answers(self) -> list[Note]:
         """Word each class's two rates, or two rows' classes."""
@@ -234,8 +227,6 @@ class Difference(Result, format="difference", version=1):
         """Write a difference of scores: in percentage points, if they are probabilities."""
         if is_share(self.subject) and self.score_name == self._answer_name:
             return f"{words.rounded(100 * size, 3)} percentage points"
-        if self.score_name == self._answer_name:
-            return measure(self.subject).rounded(size, 3)
         return words.rounded(size, 3)
 
     def _signed(self, size: float) -> str:
@@ -301,6 +292,13 @@ def percents_apart(first: float, second: float) -> tuple[str, str]:
         if texts[0] == texts[1] and first != second:
             texts = f"{first:.{decimals}%}", f"{second:.{decimals}%}"
     return texts
+
+
+def _numbers_apart(first: float, second: float) -> tuple[str, str]:
+    """Write two numbers, with more digits if they would otherwise look equal."""
+    differing = (n for n in (4, 5, 6) if words.rounded(first, n) != words.rounded(second, n))
+    digits = next(differing, 4)
+    return words.rounded(first, digits), words.rounded(second, digits)
 
 
 def _change(size: float) -> str:

@@ -141,18 +141,18 @@ def _range_labels(
     labels = []
     for band, (start, end) in enumerate(pairwise(edges)):
         held = numbers[ranges == band]
-        lower = own.quantity(start) if band else own.value(start)
+        lower = start if band else words.tidy(start, own.decimals)
         if held.min() == held.max():
             label = own.value(float(held[0]))
         elif band == 0 < last and open_below:
             label = f"under {own.quantity(end)}"
         elif band == last > 0 and open_above:
-            label = f"{lower} or more"
+            label = f"{own.quantity(lower)} or more"
         elif band == last:
-            label = f"{lower} to {own.value(end)}"
+            label = own.span(lower, words.tidy(end, own.decimals))
         elif whole:
-            label = f"{lower} to {own.quantity(np.ceil(end) - 1)}"
+            label = own.span(lower, np.ceil(end) - 1)
         else:
-            label = f"{lower} to under {own.quantity(end)}"
+            label = own.span(lower, end).replace(" to ", " to under ", 1)
         labels.append(label)
     return labels

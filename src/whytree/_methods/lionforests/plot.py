@@ -11,6 +11,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from whytree import _words as words
+from whytree._columns.meanings import meaning
 from whytree._columns.observed import ColumnView
 from whytree._render import style
 from whytree._render.axis import ValueAxis
@@ -71,7 +72,9 @@ def draw_ranges(
 
 def _numbers(ax: Axes, condition: Condition, ranges: ColumnPaths, view: ColumnView) -> _Pieces:
     """Cut the axis at every end of a range. Open ranges run to the edge of the picture."""
-    own = [] if view.value is None or math.isinf(view.value) else [float(view.value)]
+    meant = meaning(view.feature)
+    placed = view.value is not None and math.isfinite(view.value) and view.value not in meant.codes
+    own = [float(view.value)] if placed else []
     marks = [*view.distribution.edges, *own, *ranges.ends[np.isfinite(ranges.ends)]] or [0.0]
     margin = 0.03 * (max(marks) - min(marks)) or max(0.5, abs(marks[0]) / 2)
     low = min(marks) - margin
@@ -80,7 +83,7 @@ def _numbers(ax: Axes, condition: Condition, ranges: ColumnPaths, view: ColumnVi
     edges = np.unique([low, high, *ends[~np.isnan(ends)]])
     admitted = (ends[:, :1] <= edges[:-1]) & (edges[1:] <= ends[:, 1:])
     span = max(condition._span.low, low), min(condition._span.high, high)
-    use_value_axis(ax, view.feature, ValueAxis(view.distribution.edges, [low, high, *own]))
+    use_value_axis(ax, meant.heading, ValueAxis(view.distribution.edges, [low, high, *own]))
     spans = [span] if condition.categories is None else []
     return _Pieces(edges, admitted, spans, own[0] if own else None)
 
@@ -93,12 +96,12 @@ def _categories(ax: Axes, condition: Condition, ranges: ColumnPaths, view: Colum
     order = np.lexsort((-ranges.admitted.sum(axis=0), -counts, ~is_own))
     if len(order) > _MOST_CATEGORIES:  # the ends of the order say the most
         order = np.delete(order, slice(_MOST_CATEGORIES // 2, -_MOST_CATEGORIES // 2))
-    labels = [_short(names[i]) for i in order]
+    labels = [_short(view.feature, names[i]) for i in order]
     slant = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
     options: dict[str, Any] = slant if len(labels) * max(map(len, labels)) > 80 else {}
     ax.set_xticks(np.arange(len(order)) + 0.5, labels, **style.font(style.SMALL, **options))
     shown = f" ({len(order)} of {len(names):,} categories)" if len(order) < len(names) else ""
-    ax.set_xlabel(style.wrap(view.feature, 60, 1) + shown, **style.font())
+    ax.set_xlabel(style.wrap(meaning(view.feature).title, 60, 1) + shown, **style.font())
     ax.vlines(range(1, len(order)), 0, len(ranges.kept), color=style.PAPER, zorder=2)
     inside = _runs(np.array([[condition._admits(names[i]) for i in order]]))
     spans = [(float(start), float(end)) for _, start, end in inside]
@@ -106,10 +109,8 @@ def _categories(ax: Axes, condition: Condition, ranges: ColumnPaths, view: Colum
     return _Pieces(np.arange(len(order) + 1.0), ranges.admitted[:, order], spans, own)
 
 
-def _short(value: Any) -> str:
-    if isinstance(value, float):
-        return words.rounded(value, 6)
-    return "(missing)" if value is None else style.wrap(value, 20, 1)
+def _short(column: str, value: Any) -> str:
+    return "(missing)" if value is None else style.wrap(meaning(column).bare(value), 20, 1)
 
 
 def _runs(flags: np.ndarray) -> list[tuple[int, int, int]]:
@@ -146,7 +147,7 @@ def _legend(ax: Axes, ranges: ColumnPaths, view: ColumnView, inside: bool, own: 
         words.count(n_kept, "kept path"): Patch(color=_KEPT),
         **({f"{n_dropped:,} dropped": Patch(color=_DROPPED)} if n_dropped else {}),
         **({"Intersection of the kept": Patch(**_BAND)} if inside else {}),
-        f"This row: {_short(view.value)}": Line2D([], [], visible=own, **_ROW),
+        f"This row: {_short(view.feature, view.value)}": Line2D([], [], visible=own, **_ROW),
     }
     legend = ax.legend(
         entries.values(),

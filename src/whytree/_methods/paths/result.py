@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple
 import numpy as np
 
 from whytree import _words as words
+from whytree._columns.meanings import in_use, meaning
 from whytree._columns.observed import ColumnView, Distribution
 from whytree._columns.tables import plain
 from whytree._errors import InputError, MisuseError
@@ -16,6 +17,7 @@ from whytree._render.panel import Wording
 from whytree._render.strips import NO_BACKGROUND
 from whytree._results.base import ColumnKind, Result
 from whytree._results.usage import RowOutcome
+from whytree._statements.claims import surviving
 from whytree._statements.conditions import Condition
 from whytree._stored.codec import NOT_STORED, Stored
 from whytree._stored.values import Cell, MalformedError, Via
@@ -446,10 +448,12 @@ def _quantity_name(quantity: Estimated) -> str:
     if quantity.kind == "probability":
         return f"probability of {_event(quantity)}"
     if quantity.time is not None:
-        return f"probability of surviving to time {words.number(quantity.time)}"
+        return f"probability of {surviving(quantity.time)}"
     if quantity.kind == "risk":
         return "risk score"
-    return f"predicted {words.name(quantity.output_name or 'value')}"
+    own = in_use().output(quantity.output_name)
+    name = f"predicted {own.title or 'value'}"
+    return f"{name} in {words.name(own.unit)}" if own.unit else name
 
 
 def _figure(summary: PathSummary, index: int, value: float) -> str:
@@ -522,13 +526,15 @@ def _measures(summary: PathSummary) -> str:
 def _event(quantity: Estimated) -> str:
     label = words.value(quantity.label if quantity.label_name is None else quantity.label_name)
     if quantity.output_name is not None:
-        name = words.name(quantity.output_name)
+        name = in_use().output(quantity.output_name).title
         return name if quantity.label == 1 and not quantity.label_name else f"{name} = {label}"
     return label if label.startswith('"') else f"class {label}"
 
 
 def _heading(quantity: Estimated) -> str:
-    return _event(quantity) if quantity.kind == "probability" else words.name(quantity.output_name)
+    if quantity.kind == "probability":
+        return _event(quantity)
+    return in_use().output(quantity.output_name).heading
 
 
 def _short_paths(summary: PathSummary, shown: list[int]) -> list[str]:
@@ -560,11 +566,16 @@ def _line(cells: list[str], first: int, widths: list[int]) -> str:
 
 def _row(summary: PathSummary) -> list[str]:
     values = [
-        f"{words.name(view.feature)} "
-        + ("is missing" if view.value is None else f"= {words.value(view.value)}")
+        f"{meaning(view.feature).title} {'is' if view.value is None else '='} "
+        + meaning(view.feature).beside(view.value, partial(_meets, summary, view.feature))
         for view in summary._views
     ]
     return [f"This row: {'; '.join(values)}."] if values else []
+
+
+def _meets(summary: PathSummary, feature: str, value: float) -> bool:
+    tests = (one for path in summary.paths for one in path.conditions if one.feature == feature)
+    return all(condition._admits(value) for condition in tests)
 
 
 def _trail(path: Path, quantity: int) -> list[tuple[str, float]]:

@@ -11,6 +11,7 @@ import pandas as pd
 from scipy.special import stdtr
 
 from whytree import _words as words
+from whytree._columns.meanings import in_use
 from whytree._columns.observed import ColumnView
 from whytree._columns.tables import as_frame
 from whytree._errors import InputError
@@ -405,8 +406,9 @@ def _share(segment: Segment) -> str:
 def _clause(subject: Subject) -> str:
     if subject.kind == "answer":
         return str(subject.claim)
-    about = "" if subject.output_name is None else f" about {words.name(subject.output_name)}"
-    by = f" by more than {words.number(subject.tolerance)}" if subject.tolerance else ""
+    own = in_use().output(subject.output_name)
+    about = f" about {own.title}" if own.title else ""
+    by = f" by more than {own.quantity(subject.tolerance)}" if subject.tolerance else ""
     if subject.kind == "change":
         return f"the two models differ{about}{by}"
     wrong = f"the model is wrong{about}{by}"
