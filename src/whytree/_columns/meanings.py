@@ -149,6 +149,7 @@ class Dictionary:
 
 
 _REMEMBERED = 100_000  # names, so that a process that meets ever new ones does not grow
+PLAIN = Meaning("")
 UNDECLARED = Dictionary()
 _IN_USE = ContextVar("dictionary", default=UNDECLARED)
 

@@ -53,7 +53,7 @@ class Entry:
     @cached_property
     def strip(self) -> Strip:
         """The column's picture."""
-        return strip(self.meaning, self.condition, self.background, self.values)
+        return strip(self.condition, self.background, self.values, self.meaning)
 
     @property
     def value(self) -> str:

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from whytree import _words as words
-from whytree._columns.meanings import Meaning
+from whytree._columns.meanings import PLAIN, Meaning
 from whytree._columns.observed import ColumnView, Distribution
 from whytree._render.axis import UNEVEN, ValueAxis
 from whytree._statements.conditions import Condition
@@ -81,7 +81,7 @@ def background_of(feature: str, views: Iterable[ColumnView]) -> Distribution:
 
 
 def strip(
-    own: Meaning, condition: Condition | None, background: Distribution, values: Values
+    condition: Condition | None, background: Distribution, values: Values, own: Meaning = PLAIN
 ) -> Strip:
     """Lay out what a condition admits, the background, and the values to mark."""
     bounded = condition is not None and condition._bounded

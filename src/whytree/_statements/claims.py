@@ -7,14 +7,12 @@ from functools import cached_property
 from typing import Any, Literal
 
 from whytree import _words as words
-from whytree._columns.meanings import Meaning, in_use
+from whytree._columns.meanings import PLAIN, Meaning, in_use
 from whytree._stored.values import MalformedError
 
 Kind = Literal["class", "probability", "value", "risk", "survival"]
 # What a column's effect on the answer is measured in.
 Unit = Literal["score", "amount", "approximate amount", "ratio"]
-
-_PLAIN = Meaning("")
 
 
 @dataclass(frozen=True)
@@ -222,7 +220,7 @@ def output_title(about: Promise) -> str:
 
 def measure(about: Promise) -> Meaning:
     """Return how the subject's numbers are written. Only a predicted value has a unit."""
-    return in_use().output(about.output_name) if about.kind == "value" else _PLAIN
+    return in_use().output(about.output_name) if about.kind == "value" else PLAIN
 
 
 def surviving(time: float) -> str:

@@ -10,7 +10,7 @@ import pandas as pd
 from whytree import _words as words
 from whytree._columns.columns import Column
 from whytree._columns.floats import after, shortest_decimal
-from whytree._columns.meanings import Meaning, meaning
+from whytree._columns.meanings import PLAIN, Meaning, meaning
 from whytree._columns.observed import Observed, are_quantities, nameable
 from whytree._columns.tables import plain
 
@@ -49,7 +49,7 @@ def number_bands(
     edges = _cut(numbers, places[ordinary], curves)
     ranges = np.searchsorted(edges[1:-1], numbers, "right")
     labels = _range_labels(meaning(column.name), edges, numbers, ranges, observed)
-    names = _range_labels(Meaning(column.name), edges, numbers, ranges, observed)
+    names = _range_labels(PLAIN, edges, numbers, ranges, observed)
     of_row = np.empty(len(values), np.intp)
     of_row[ordinary] = ranges
     of_row[~ordinary] = len(labels) + apart.of_row
