@@ -14,7 +14,7 @@ from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn.model_selection import train_test_split
 
 import whytree
-from benchmarks.protocol import ROWS
+from benchmarks.protocol import ROWS, fitted
 
 _LIGHTGBM = {"num_leaves": 15, "colsample_bytree": 0.6, "n_jobs": 1, "verbose": -1}
 _XGBOOST = {"enable_categorical": True, "n_jobs": 1}
@@ -111,4 +111,10 @@ def split(name: str, folder: Path) -> list[Any]:
 def fit(name: str, folder: Path) -> Deployed:
     *_, estimator, cut_off = RECIPES[name]
     train, test, y_train, y_test = split(name, folder)
-    return Deployed(estimator.fit(train, y_train), train, test, y_train, y_test, cut_off)
+    model, _ = fitted(estimator, train, y_train)
+    return Deployed(model, train, test, y_train, y_test, cut_off)
+
+
+def as_codes(X: pd.DataFrame) -> pd.DataFrame:
+    """Return a table as floats, for the tools that take no native categories."""
+    return X.apply(lambda c: c.cat.codes if c.dtype == "category" else c).astype(float)

@@ -1,15 +1,19 @@
 """The data, models and measurements that the rule benchmarks share."""
 
 import argparse
+import os
 import statistics
+import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import joblib
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_breast_cancer
 from sklearn.ensemble import RandomForestClassifier
@@ -18,6 +22,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 ROWS = 30
+CACHE = "BENCHMARK_CACHE"  # the variable that names a folder in which to keep fitted models
 FILES = {"Banknote": "banknote.csv", "Heart": "heart_statlog.csv", "Adult": "adult.csv.gz"}
 FORESTS = {
     "Banknote": {"n_estimators": 500, "max_depth": 10, "max_features": 0.75},
@@ -81,6 +86,18 @@ def load(name: str, folder: Path) -> tuple[pd.DataFrame, np.ndarray]:
     return table.iloc[:, :-1], pd.factorize(table.iloc[:, -1], sort=True)[0]
 
 
+def fitted(estimator: Any, X: Any, y: Any) -> tuple[Any, float]:
+    """Return a fitted copy of an estimator, from the cache if there is one, and its CPU seconds."""
+    folder = os.environ.get(CACHE)
+    loaded = [sys.modules[name] for name in ("sklearn", type(estimator).__module__.split(".")[0])]
+    releases = [library.__version__ for library in loaded]
+    return joblib.Memory(folder, verbose=0).cache(_fit)(clone(estimator), X, y, releases)
+
+
+def _fit(estimator: Any, X: Any, y: Any, releases: list[str]) -> tuple[Any, float]:
+    return spent(lambda: estimator.fit(X, y))
+
+
 def fit(name: str, X: pd.DataFrame, y: Any, estimator: Any) -> Case:
     """Split the rows, and fit an estimator on the numbers followed by the one-hot text columns."""
     train, test, y_train, _ = train_test_split(X, y, test_size=0.2, random_state=0)
@@ -88,9 +105,8 @@ def fit(name: str, X: pd.DataFrame, y: Any, estimator: Any) -> Case:
     numbers = ("passthrough", [column for column in X if column not in text])
     encoder = (OneHotEncoder(handle_unknown="ignore"), text)
     steps = make_column_transformer(numbers, encoder, sparse_threshold=0)
-    start = time.process_time()
-    model = make_pipeline(steps, estimator).fit(train, y_train)
-    return Case(name, model, train, test, time.process_time() - start)
+    model, seconds = fitted(estimator, steps.fit_transform(train), y_train)
+    return Case(name, make_pipeline(steps, model), train, test, seconds)
 
 
 def cases(folder: Path, names: Sequence[str], boosted: bool = False) -> Iterator[Case]:
@@ -102,6 +118,12 @@ def cases(folder: Path, names: Sequence[str], boosted: bool = False) -> Iterator
 
             estimator = XGBClassifier(n_jobs=1)
         yield fit(name, *load(name, folder), estimator)
+
+
+def spent(call: Callable[[], Any]) -> tuple[Any, float]:
+    """Return a call's result and its CPU seconds."""
+    start = time.process_time()
+    return call(), time.process_time() - start
 
 
 def timed(call: Callable[[Any], Any], items: Sequence[Any]) -> tuple[list[Any], float]:

@@ -8,11 +8,15 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cached_property
 from numbers import Integral
 from typing import Any, NamedTuple
 
 from whytree._errors import InputError
+
+_FIRST_ROWS = 8
+_CALL_ENDS = ContextVar("call_ends", default=math.inf)
 
 
 def thread_count(n_jobs: object) -> int:
@@ -81,8 +85,10 @@ class Deadline(NamedTuple):
 
     @classmethod
     def after(cls, seconds: float | None) -> "Deadline":
-        """Start the clock, if there is a limit."""
-        return cls(math.inf if seconds is None else time.monotonic() + seconds)
+        """Start the clock, if there is a limit. It runs out no later than the whole call's."""
+        if seconds is None:
+            return cls(math.inf)
+        return cls(min(time.monotonic() + seconds, _CALL_ENDS.get()))
 
     @property
     def left(self) -> float | None:
@@ -99,5 +105,23 @@ class Deadline(NamedTuple):
         left = self.left
         return self if left is None else Deadline.after(share * left)
 
+    def blocks(self, count: int, most: int) -> Iterator[slice]:
+        """Yield blocks of at most so many rows, until time is up. The first are small."""
+        start = 0
+        while start < count and not self.passed:
+            stop = min(start + min(max(start, _FIRST_ROWS), most), count)
+            yield slice(start, stop)
+            start = stop
+
 
 NEVER = Deadline(math.inf)
+
+
+@contextmanager
+def one_clock(seconds: float | None) -> Iterator[None]:
+    """Count a call's preparations, and all its searches, against its one time limit."""
+    token = _CALL_ENDS.set(math.inf if seconds is None else time.monotonic() + seconds)
+    try:
+        yield
+    finally:
+        _CALL_ENDS.reset(token)

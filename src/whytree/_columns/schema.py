@@ -39,17 +39,23 @@ class Schema:
     library: Any = None  # the background's library, if the model reads pandas frames differently
 
     def read_table(self, table: Table, what: str = "The table") -> list[np.ndarray]:
-        """Return each raw column's values: floats, or objects for categories."""
+        """Return a copy of each raw column's values: floats, or objects for categories."""
         frame = select(table, self.names, what)
+        kinds = [isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in frame.dtypes]
+        plain = [c.position for c in self.columns if c.numeric and kinds[c.position]]
+        block = np.array(frame.take(plain, axis=1).to_numpy(np.float64).T, np.float64, order="C")
+        numbers = dict(zip(plain, block, strict=True))  # pandas is slow column by column
         values = []
         for column in self.columns:
-            if column.dummies:
+            if column.position in numbers:
+                values.append(numbers[column.position])
+            elif column.dummies:
                 flags = [as_numbers(frame[dummy.name]) for dummy in column.dummies]
                 values.append(group_values(column, np.column_stack(flags)))
             elif column.numeric:
-                values.append(as_numbers(frame[column.name]))
+                values.append(as_numbers(frame[column.name]).copy())
             else:
-                values.append(frame[column.name].to_numpy(dtype=object))
+                values.append(frame[column.name].to_numpy(dtype=object, copy=True))
         return values
 
     def read_row(self, row: Row) -> list[Any]:
@@ -116,12 +122,15 @@ class Schema:
         return odd
 
     def frame(
-        self, values: Sequence[Any], cast: bool = True, own: Mapping[int, pd.Series] | None = None
+        self, values: Any, cast: bool = True, own: Mapping[int, pd.Series] | None = None
     ) -> pd.DataFrame:
         """Write each raw column's values as input columns, by default in the schema's types.
 
         `own` has input columns to take as they are, by position.
         """
+        if cast and not own and self._plain_labels is not None:  # pandas is slow column by column
+            block = _numbers(np.array(values), self.dtypes[0], None)
+            return pd.DataFrame(block.T, columns=self._plain_labels.copy(), copy=False)
         inputs: dict[int, Any] = dict(own or {})
         for column, held in zip(self.columns, values, strict=True):
             at = column.position
@@ -143,14 +152,12 @@ class Schema:
         self, values: Sequence[Any], cast: bool = True, own: Mapping[int, pd.Series] | None = None
     ) -> pd.DataFrame:
         """Write one row as a frame."""
-        if cast and not own and self._plain_labels is not None:  # pandas is slow column by column
-            return pd.DataFrame(np.array([values], np.float64), columns=self._plain_labels.copy())
-        return self.frame([np.fromiter([value], object, 1) for value in values], cast, own)
+        return self.frame(np.fromiter(values, object, len(values))[:, None], cast, own)
 
     @cached_property
     def _plain_labels(self) -> pd.Index | None:
-        """The columns' names, if all hold float64 numbers."""
-        plain = all(c.numeric and self.dtypes[c.position] == np.float64 for c in self.columns)
+        """The columns' names, if all hold numbers of one type."""
+        plain = all(c.numeric and self.dtypes[c.position] == self.dtypes[0] for c in self.columns)
         return pd.Index(self.names) if plain else None
 
     def model_input(self, frame: pd.DataFrame) -> Any:
@@ -159,7 +166,7 @@ class Schema:
             return scipy.sparse.csr_matrix(frame.to_numpy())
         if self.library is not None:
             return to_library(frame, self.library)
-        return frame if self.by_name else frame.to_numpy()
+        return frame if self.by_name else frame.to_numpy(copy=True)  # steps may write into it
 
 
 def _rounds(value: float, dtype: np.dtype) -> bool:

@@ -17,6 +17,7 @@ from whytree._proofs.groups import (
 )
 from whytree._proofs.plan import Plan, explain_row
 from whytree._proofs.written import listed
+from whytree._running import one_clock
 
 OptionsT = TypeVar("OptionsT", bound=Options)
 
@@ -26,12 +27,14 @@ _BY_OPTIONS = {method.options: method for method in METHODS.values()}
 def run(context: Context, options: Options, *arguments: Any) -> Any:
     """Call the method that has these options, and return its result."""
     method = _BY_OPTIONS[type(options)]
-    if method.about is About.EACH_ROW:
-        return explain_row(context, plan_of(context, options), *arguments)
-    if method.about is not About.MODEL and options.joins_dummies:
-        context = _joined(context, options, method.about, arguments[0])
-    with using(context.dictionary):
-        return method.load()(context, options, *arguments)
+    limit = getattr(options, "time_limit", None)
+    with one_clock(None if options.call == "check" else limit):  # a policy's is for each check
+        if method.about is About.EACH_ROW:
+            return explain_row(context, plan_of(context, options), *arguments)
+        if method.about is not About.MODEL and options.joins_dummies:
+            context = _joined(context, options, method.about, arguments[0])
+        with using(context.dictionary):
+            return method.load()(context, options, *arguments)
 
 
 def plan_of(context: Context, options: Options) -> Plan[Any]:

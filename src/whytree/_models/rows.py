@@ -6,13 +6,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import scipy.sparse
+from sklearn.utils import _safe_indexing
 
-from whytree._columns.tables import has_names, plain, row_values, select
+from whytree._columns.tables import SAMPLE_ROWS, has_names, plain, row_values, select
 from whytree._errors import InputError
 from whytree._models.confirm import confirm_row, confirm_table
 from whytree._models.context import Context, ParsedRow
 from whytree._models.ensemble import Ensemble, as_columns, points_of
 from whytree._models.steps.front import Front, accepted
+from whytree._running import Deadline
 from whytree._types import Row, Table
 
 _PARTS = 32  # a step's error costs at most this share of a block
@@ -89,6 +92,22 @@ def read_table(
     for at, cause in confirm_table(ensemble, table, rows.values, rows.points, probabilities):
         raise row_error(frame.index.tolist()[at], cause)
     return rows, frame.index
+
+
+def read_in_time(
+    context: Context, table: Table, probabilities: bool, deadline: Deadline
+) -> tuple[ParsedRows, pd.Index]:
+    """Check a table's first rows, until time is up. Return them, and the labels of all rows."""
+    if deadline.left is not None:
+        index = select(table, context.ensemble.given_names).index
+        table = table.tocsr() if scipy.sparse.issparse(table) else table  # type: ignore[union-attr]
+        count = SAMPLE_ROWS
+        while count < len(index):
+            rows, _ = read_table(context, _safe_indexing(table, np.arange(count)), probabilities)
+            if deadline.passed:
+                return rows, index
+            count *= 2
+    return read_table(context, table, probabilities)
 
 
 def read_lists(
@@ -186,5 +205,5 @@ def _row(context: Context, row: Row) -> ParsedRow:
 
 def _rows(context: Context, frame: pd.DataFrame) -> ParsedRows:
     schema = context.ensemble.schema
-    values = [held.copy() for held in schema.read_table(frame)]  # results outlive the user's table
+    values = schema.read_table(frame)
     return ParsedRows(values, points_of(schema.columns, values))

@@ -215,14 +215,21 @@ def _joined_model(ensemble: Ensemble, groups: Sequence[Column]) -> Ensemble:
     columns = tuple(places)
     moved = np.array([places[owner] for owner in owners])
     values = joined_values(ensemble, columns, ensemble.values)
-    points = points_of(columns, values)
+    # A group starts from its first dummy's place. The other columns stay as they are.
+    sources = np.unique(moved, return_index=True)[1]
+    points = ensemble.points.take(sources, axis=1)
+    observed = [ensemble.observed[i] for i in sources]
+    for group in groups:
+        i = places[group]
+        points[:, i] = group.cells_of(values[i])
+        observed[i] = Observed.of(group, values[i], points[:, i])
     return replace(
         ensemble,
         schema=replace(ensemble.schema, columns=columns),
         forest=replace(ensemble.forest, trees=_trees(ensemble, columns, moved)),
         values=values,
         points=points,
-        observed=tuple(map(Observed.of, columns, values, points.T)),
+        observed=tuple(observed),
         feature_columns=moved[ensemble.feature_columns],
         recognised=(),
     )

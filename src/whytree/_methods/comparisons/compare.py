@@ -6,12 +6,11 @@ import numpy as np
 import pandas as pd
 
 from whytree._columns.tables import plain, sample_rows
-from whytree._engine.route import sums_of
 from whytree._errors import InputError, listing
 from whytree._methods.comparisons.options import CompareOptions
 from whytree._methods.comparisons.result import Comparison
 from whytree._methods.segments.labels import changed_segments, directions
-from whytree._models.context import Context
+from whytree._models.context import Context, table_sums
 from whytree._models.outputs import ClassOutput
 from whytree._models.quantity import Quantity, checked_tolerance
 from whytree._models.rows import ParsedRows, read_table
@@ -53,7 +52,7 @@ class Side(NamedTuple):
     def replayed_answers(self, points: np.ndarray) -> np.ndarray:
         """Ask the explainer's copy of the trees, which is quicker."""
         output = self.quantity.output
-        sums = sums_of(self.quantity.ensemble.trees, points)
+        sums = table_sums(self.quantity.ensemble, points)
         if isinstance(output, ClassOutput):
             return np.array(output.classes, object)[output.decision.of(sums)]
         return output.score.of(sums)

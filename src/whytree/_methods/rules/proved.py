@@ -22,6 +22,7 @@ from whytree._proofs.conditions import conditions_of, model_fields
 from whytree._proofs.questions import Question, answer_for, claims_for
 from whytree._proofs.rule import Rule, caveats_line, sentence
 from whytree._results.base import Block
+from whytree._running import Deadline
 from whytree._statements.claims import Claim
 from whytree._statements.conditions import Condition
 from whytree._stored.codec import compact_json
@@ -186,6 +187,7 @@ def _search_together(
 def _search_alone(
     question: Question, options: RuleOptions, row: ParsedRow, found: _Found, i: int
 ) -> None:
+    deadline = Deadline.after(options.time_limit)
     context = question.context
     answer = answer_for(question, row)
     claim = answer.claim.sufficient
@@ -204,7 +206,7 @@ def _search_alone(
         return
     else:
         box, columns, found.minimal[i], found.lower_bounds[i] = search_row(
-            claim, row.point, stages, options.effort == "shortest", options.time_limit
+            claim, row.point, stages, options.effort == "shortest", deadline.left
         )
     if not answer.claim.goals_refute:  # then a failed proof does not show a condition to be needed
         found.minimal[i] = False

@@ -5,8 +5,9 @@ A column is searched in pieces, given by their last floats, in each of which the
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -25,12 +26,14 @@ _OVERFLOW = np.array([-np.inf, np.finfo(np.float32).max])
 
 
 class Crossings:
-    """Searches the numeric columns of a prober. Pieces are keyed by input position."""
+    """Searches the numeric columns behind some sources. Pieces are keyed by input position."""
 
-    def __init__(self, prober: Prober, found: Trace) -> None:
+    def __init__(self, prober: Prober, found: Trace, sources: Iterable[Source]) -> None:
         self.prober = prober
         self.found = found
-        self.index = {c.position: i for i, c in enumerate(prober.schema.columns) if c.numeric}
+        numeric = {c.position: i for i, c in enumerate(prober.schema.columns) if c.numeric}
+        positions = numeric.keys() & {source.position for source in sources}
+        self.index = {position: numeric[position] for position in sorted(positions)}
 
     def varies(self, source: Source) -> bool:
         """Say whether a source can change inside a piece."""
@@ -163,7 +166,8 @@ def cut_columns(
 
     From here on, the prober keeps to the numbers that the model takes.
     """
-    search = Crossings(prober, found)
+    sought = chain(*found.stages, breaks, splits)
+    search = Crossings(prober, found, [*found.curves, *(one.source for one in sought)])
     uppers = {position: np.array([np.inf]) for position in search.index}
     for stage in found.stages:
         uppers = _keep_to(search, [one for one in stage if isinstance(one, TakenRange)], uppers)
@@ -174,8 +178,6 @@ def cut_columns(
     final = search.cuts(splits, uppers)
     columns = list(prober.schema.columns)
     for position, i in search.index.items():
-        if len(final[position]) == 1 and not refused[position].size:
-            continue  # uncut, as most columns of a wide table are
         # A float that is alone because a curve is infinite there (log at 0) stays an interval.
         poles = np.setdiff1d(_single_floats(curved[position]), _single_floats(stepped[position]))
         points = np.setdiff1d(_single_floats(uppers[position]), poles)

@@ -112,7 +112,8 @@ def _read(traced: Traced, threshold: float | None, unlisted: tuple[Any, ...]) ->
     reading = replace(reading, outputs=with_threshold(reading.outputs, threshold))
 
     schema, known, values = _uncut_schema(traced, reading, given.arrow)
-    prober = Prober(schema, [*map(_ordinary, values)], rows_per_call(features))
+    rows = sample_rows(len(traced.frame))
+    prober = Prober(schema, [_ordinary(held[rows]) for held in values], rows_per_call(features))
     schema, inputs, points = _find_cells(parts, reading, found, prober, values)
     trees = nodes.over_cells(reading, depth, schema.columns, inputs)
 
@@ -149,7 +150,7 @@ def _uncut_schema(
     schema, known = draft_schema(frame, found, reading, traced.groups or [], traced.sample, form)
     if reading.tells_frames and arrow and _hands_on_pandas(parts, frame):
         schema = replace(schema, library=library_of(traced.background))
-    values = [held.copy() for held in schema.read_table(frame, "The background")]
+    values = schema.read_table(frame, "The background")
     _try_background(lambda: parts.live.predict(traced.sample), frame, found)
     return with_real_precision(schema, found, frame, values, traced.sample), known, values
 
@@ -294,7 +295,6 @@ def _find_cells(
     return prober.over(columns).schema, inputs, points
 
 
-def _ordinary(values: np.ndarray) -> Any:
+def _ordinary(sample: np.ndarray) -> Any:
     """Return a column's first value among the rows that the model was seen to accept."""
-    sample = values[sample_rows(len(values))]
-    return sample[np.argmax(pd.notna(sample))]
+    return sample[pd.notna(sample).argmax()]
