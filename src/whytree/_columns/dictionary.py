@@ -15,14 +15,13 @@ from whytree import _words as words
 from whytree._columns.columns import Column
 from whytree._columns.concepts import Concepts
 from whytree._columns.floats import as_float32
-from whytree._columns.meanings import UNDECLARED, Change, Dictionary, Meaning
+from whytree._columns.meanings import MOST_DECIMALS, UNDECLARED, Change, Dictionary, Meaning
 from whytree._columns.schema import Schema
 from whytree._columns.tables import plain
 from whytree._errors import InputError, first_line, listing
 
 ONLY_OUTPUT = "prediction"
 TIME = "survival_time"
-_MOST_DECIMALS = 15
 
 
 def _is_text(given: Any) -> bool:
@@ -38,8 +37,8 @@ _KEYS: dict[str, tuple[Callable[[Any], bool], str]] = {
     "label": (_is_text, "text"),
     "unit": (_is_text, "text"),
     "decimals": (
-        lambda given: type(given) is int and 0 <= given <= _MOST_DECIMALS,
-        f"a whole number from 0 to {_MOST_DECIMALS}",
+        lambda given: type(given) is int and 0 <= given <= MOST_DECIMALS,
+        f"a whole number from 0 to {MOST_DECIMALS}",
     ),
     "codes": (_is_names, 'values with their names, as in { -1 = "none", "9.5" = "unknown" }'),
     "change": (lambda given: _is_text(given) and given in get_args(Change), "up, down or never"),

@@ -19,6 +19,7 @@ from whytree import _words as words
 Change = Literal["up", "down", "never"]
 F = TypeVar("F", bound=Callable[..., Any])
 
+MOST_DECIMALS = 15
 _LEADING_UNITS = ("$", "£", "€", "¥")
 
 
@@ -35,6 +36,10 @@ class Meaning:
     protected: bool = False
     formula: str | None = None
     answers: dict[str, str] = field(default_factory=dict)  # by class, or "higher" and "lower"
+
+    def _fault(self) -> str | None:
+        fits = 0 <= (self.decimals or 0) <= MOST_DECIMALS
+        return None if fits else f"{self.name!r:.60} cannot have {self.decimals} decimals"
 
     @cached_property
     def title(self) -> str:

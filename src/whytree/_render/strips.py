@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from decimal import ROUND_CEILING, ROUND_FLOOR
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -19,7 +18,6 @@ Values = Mapping[Role, Any]
 
 NO_BACKGROUND = Distribution((), (), (), 0)
 _MOST_CHIPS = 8
-_BOUND_DIGITS = 8
 _CHARACTER = 0.019  # the share of a scale's width that one character of a label may take
 _MARGIN = 0.04  # of a scale, left free at each end, so that an open range visibly runs on
 
@@ -121,14 +119,6 @@ def _mark(own: Meaning, condition: Condition | None, role: Role, value: Any) -> 
     return own.value(value) if condition is None else own.beside(value, condition._admits)
 
 
-def _bound(own: Meaning, number: float, lower: float, upper: float) -> str:
-    """Write an end of a range. One with very many digits is rounded inwards."""
-    if inwards := {lower: ROUND_CEILING, upper: ROUND_FLOOR}.get(number):
-        short = words.shortened(number, inwards, _BOUND_DIGITS)
-        number = short if lower <= short <= upper else number
-    return words.number(number, own.decimals or 0)
-
-
 def _scale(
     own: Meaning, condition: Condition | None, background: Distribution, values: Values
 ) -> StripScale:
@@ -149,7 +139,7 @@ def _scale(
     # A bar of whole numbers reaches half a step past the last of them.
     lit = (np.ceil(lower) - 0.5, np.floor(upper) + 0.5) if whole else (lower, upper)
     bounds = _apart(
-        [_label(place(x), _bound(own, x, lower, upper), "bound") for x in sorted(limits)]
+        [_label(place(x), words.number(x, own.decimals or 0), "bound") for x in sorted(limits)]
     )
     ticks = [_label(place(x), words.number(x), "axis") for x in axis.ticks()]
     tallest = max(background.counts, default=0) or 1

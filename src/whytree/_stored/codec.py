@@ -28,7 +28,7 @@ from typing import (
 )
 
 from whytree import _limits
-from whytree._columns.meanings import UNDECLARED, Dictionary, in_use, using
+from whytree._columns.meanings import PLAIN, UNDECLARED, Dictionary, Meaning, in_use, using
 from whytree._errors import InputError
 from whytree._stored.values import (
     CONVERSIONS,
@@ -160,6 +160,21 @@ def stored_dictionary(dictionary: Dictionary) -> dict[str, Any]:
     if dictionary is UNDECLARED:
         return {}
     return {"dictionary": json.loads(_dictionary_json(dictionary))}
+
+
+def _write_meaning(meaning: Meaning) -> dict[str, Any]:
+    """Leave out what was not declared, since every row of a whole table's output repeats this."""
+    fields = _class_writer(Meaning, _Mode(), {})(meaning)
+    return {key: item for key, item in fields.items() if item or type(item) is int or key == "name"}
+
+
+def _read_meaning(data: Any) -> Meaning:
+    blank = _class_writer(Meaning, _Mode(), {})(PLAIN)
+    meaning: Meaning = _class_reader(Meaning, 1)(blank | dict(expect(data, Mapping)), set())
+    return meaning
+
+
+LEAVES[Meaning] = Leaf(_write_meaning, _read_meaning)
 
 
 def _dictionary_in(data: Mapping[str, Any]) -> Dictionary:

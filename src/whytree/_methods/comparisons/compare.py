@@ -1,16 +1,19 @@
 """What a newer model does differently on the rows of a table."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from whytree._columns.meanings import UNDECLARED
 from whytree._columns.tables import plain, sample_rows
 from whytree._errors import InputError, listing
 from whytree._methods.comparisons.options import CompareOptions
 from whytree._methods.comparisons.result import Comparison
 from whytree._methods.segments.labels import changed_segments, directions
 from whytree._models.context import Context, table_sums
+from whytree._models.importing.codes import with_codes
 from whytree._models.outputs import ClassOutput
 from whytree._models.quantity import Quantity, checked_tolerance
 from whytree._models.rows import ParsedRows, read_table
@@ -60,6 +63,9 @@ class Side(NamedTuple):
 
 def compare(older: Context, options: CompareOptions, newer: Context, X: Table) -> Comparison:
     """See `Explainer.compare`."""
+    if newer.dictionary is UNDECLARED and older.dictionary is not UNDECLARED:
+        coded = with_codes(newer.ensemble, {one.name: one for one in older.dictionary.columns})
+        newer = replace(newer, ensemble=coded, dictionary=older.dictionary)
     contexts = _grouped_alike(older, newer, X)
     questions = [Question.about(context, options) for context in contexts]
     old_quantity, new_quantity = (named_quantities(question, None)[0] for question in questions)
