@@ -148,6 +148,7 @@ def calls(explainer, model, X, y, folder):
         "rule estimated short": partial(explainer.rule, row, max_conditions=1),
         "counterfactual": partial(explainer.counterfactual, row, n_alternatives=1, **way_out),
         "counterfactuals": partial(explainer.counterfactuals, rows, fixed=["age"], **way_out),
+        "what if": partial(explainer.what_if, row, **way_out | one),
         "verify proved": lambda: explainer.verify(explainer.rule(row)),
         "verify refuted": partial(explainer.verify, {"age": (60, None)}, **aim),
         "monotone age": partial(explainer.verify_monotone, "age", "increasing", **one, **label),

@@ -47,6 +47,8 @@ from whytree._methods.reasons.result import Reason
 from whytree._methods.rules.options import Effort, RuleOptions
 from whytree._methods.segments.options import SegmentOptions
 from whytree._methods.segments.result import Segment, Segments
+from whytree._methods.what_if.options import WhatIfOptions
+from whytree._methods.what_if.result import WhatIf
 from whytree._models.confirm import warn_of_cut_off
 from whytree._models.context import (
     Context,
@@ -792,6 +794,7 @@ class Explainer(SameRelease):
         max_changes: int | None = None,
         weights: Mapping[str, float] | None = None,
         n_alternatives: int = 0,
+        leeway: float = 0.25,
         domain: Domain = "observed",
         time_limit: float | None = None,
     ) -> Counterfactual:
@@ -815,13 +818,17 @@ class Explainer(SameRelease):
         permitted : dict, optional
             For some columns, the values that the result may hold, written as for `verify`.
         increase_only, decrease_only : list of str, optional
-            Numeric columns that may move only one way.
+            Numeric columns that may move only one way. These overrule a column's declared
+            `change`, as `permitted` overrules "never". No option moves a protected column.
         max_changes : int, optional
             The most columns that may change.
         weights : dict, optional
             Positive weights by column. The others weigh 1.
         n_alternatives : int, default 0
             How many further answers to look for.
+        leeway : float, default 0.25
+            If the cheapest change stops working when it is taken further, prefer one that does
+            not, and costs at most this share more. With 0, the result is the cheapest found.
         domain : {"observed", "any"}, default "observed"
             "observed" keeps new values to the background's ranges and categories, whole where
             it has only whole numbers, among its own where it has few, and never missing. "any"
@@ -860,6 +867,46 @@ class Explainer(SameRelease):
         Batch of Counterfactual
         """
         return self._explain_table(CounterfactualOptions.of(options), X, n_jobs, progress)
+
+    def what_if(
+        self,
+        row: Row,
+        columns: Sequence[str] | None = None,
+        *,
+        prediction: Any = None,
+        between: Limits | None = None,
+        output: int | str | None = None,
+        label: Label | None = None,
+        survival_time: float | None = None,
+        domain: Domain = "observed",
+    ) -> WhatIf:
+        """Find what the model would give if one column alone were different, for each column.
+
+        The curves cover all values. The changes keep to the domain and to each column's declared
+        `change`, and none moves a protected column.
+
+        Parameters
+        ----------
+        row : Series, dict, one-row frame or 1-D array
+        columns : list of str, optional
+            The columns to vary, even if they are declared never to change. By default, all that
+            may change. The command and `explain_dask` call this option `vary`.
+        prediction, between, output, survival_time, domain : optional
+            As for `counterfactual`. A numeric output without `between` gets only curves.
+        label : optional
+            The class whose probability the curves follow. By default, the second of two, or
+            else the wanted class, or else the row's own.
+
+        Returns
+        -------
+        WhatIf
+
+        Examples
+        --------
+        >>> explainer.what_if(X.iloc[0])["bmi"].at([20, 30]).shape
+        (2,)
+        """
+        return run(self._context, WhatIfOptions.among(locals() | {"vary": columns}), row)
 
     def lionforests_rule(
         self,

@@ -198,6 +198,10 @@ LabelOption = Annotated[object, Option("The class whose probability is explained
 SurvivalTimeOption = Annotated[
     float | None, Option("Explain the probability of surviving this time.", Typed.NUMBER)
 ]
+PredictionOption = Annotated[
+    object, Option("The class to reach. By default, any other.", Typed.ANSWER)
+]
+NewValuesOption = Annotated[Literal["observed", "any"], Option("Where new values may lie.")]
 DomainOption = Annotated[Domain, Option("All inputs, or only those like the background's.")]
 TimeLimitOption = Annotated[
     float | None, Option("Seconds for each row's search.", Typed.NUMBER, seconds)

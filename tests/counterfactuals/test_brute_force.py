@@ -88,7 +88,7 @@ def test_classes(seed, estimator, classes):
     explainer, statuses = whytree.Explainer(model, X), set()
     for i, own in enumerate(model.predict(X.head(25))):
         options, wanted = random_constraints(rng), [None, (own + 1) % classes][i % 2]
-        result = explainer.counterfactual(X.iloc[i], prediction=wanted, **options)
+        result = explainer.counterfactual(X.iloc[i], leeway=0, prediction=wanted, **options)
         frame, cost, _ = candidates(X, X.iloc[i], options)
         answers = model.predict(frame) if len(frame) else np.array([])
         check(result, frame, cost, answers != own if wanted is None else answers == wanted)
@@ -102,7 +102,7 @@ def test_ranges():
     for i in range(20):
         low, high = np.sort(rng.choice(predictions, 2))
         high, options = low if i % 5 == 0 else high, random_constraints(rng)
-        result = explainer.counterfactual(X.iloc[i], between=(low, high), **options)
+        result = explainer.counterfactual(X.iloc[i], leeway=0, between=(low, high), **options)
         frame, cost, _ = candidates(X, X.iloc[i], options)
         answers = model.predict(frame) if len(frame) else np.array([])
         check(result, frame, cost, (low <= answers) & (answers <= high))
@@ -112,7 +112,7 @@ def test_each_alternative_is_the_cheapest_that_changes_other_columns():
     _, X, model = fitted(5, RandomForestClassifier(10, random_state=0), 2)
     explainer, counts = whytree.Explainer(model, X), []
     for i, own in enumerate(model.predict(X.head(6))):
-        result = explainer.counterfactual(X.iloc[i], n_alternatives=3)
+        result = explainer.counterfactual(X.iloc[i], leeway=0, n_alternatives=3)
         frame, cost, changed = candidates(X, X.iloc[i], {})
         reached = model.predict(frame) != own
         for found in [result, *result.alternatives]:

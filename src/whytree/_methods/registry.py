@@ -22,6 +22,7 @@ from whytree._methods.paths.options import PathsOptions
 from whytree._methods.reasons.options import ReasonOptions
 from whytree._methods.rules.options import RuleOptions
 from whytree._methods.segments.options import SegmentOptions
+from whytree._methods.what_if.options import WhatIfOptions
 from whytree._options import Options
 
 
@@ -59,6 +60,7 @@ METHODS = {
     "reason": Method(ReasonOptions, About.EACH_ROW, "reasons.explain:plan"),
     "contributions": Method(ContributionOptions, About.EACH_ROW, "contributions.explain:plan", []),
     "counterfactual": Method(CounterfactualOptions, About.EACH_ROW, "counterfactuals.explain:plan"),
+    "what_if": Method(WhatIfOptions, About.EACH_ROW, "what_if.explain:plan"),
     "lionforests": Method(LionForestsOptions, About.EACH_ROW, "lionforests.explain:plan"),
     "label_rules": Method(LabelRulesOptions, About.MODEL, "lionforests.explain:label_rules", []),
     "paths": Method(PathsOptions, About.EACH_ROW, "paths.summary:plan"),

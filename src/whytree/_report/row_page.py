@@ -9,12 +9,13 @@ import numpy as np
 from whytree import _words as words
 from whytree._columns.meanings import meaning
 from whytree._errors import InputError
-from whytree._methods.counterfactuals.result import DOMAINS, Counterfactual, change_entry, goal
+from whytree._methods.counterfactuals.result import Counterfactual, entries, goal
 from whytree._methods.paths.result import NOTICE, SummaryWording, numbers, shown_quantities
 from whytree._methods.reasons.result import NO_ADVICE, NumberWriter, chance_text
 from whytree._methods.rules.result import EstimatedRule, estimated_wording, often
 from whytree._proofs.rule import Rule, wording
 from whytree._render.axis import round_numbers
+from whytree._render.changes import DOMAINS
 from whytree._render.panel import Panel
 from whytree._report.findings import Findings, Survival
 from whytree._statements.claims import Claim, given, measure, output_title
@@ -152,7 +153,7 @@ def change_panel(found: Findings, change: Counterfactual) -> Panel:
     return Panel(
         title=f"The model would give {answer} after {these}:",
         status="proved" if change.status == "optimal" else "",
-        entries=[change_entry(item, change._views) for item in change.changes],
+        entries=entries(change),
         notes=[f"{proof} {_SIZE}", *caveats],
     )
 

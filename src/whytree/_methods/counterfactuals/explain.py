@@ -4,25 +4,25 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice
-from typing import Any, NamedTuple
+from itertools import islice, starmap
 
 import numpy as np
 
-from whytree._columns.tables import or_none
 from whytree._engine.arrays import FAILS, HOLDS, Goals
 from whytree._engine.branch import Prover
 from whytree._engine.route import sums_of
 from whytree._errors import InputError
+from whytree._methods.counterfactuals.drafts import Draft, Drafter, rounded_cost
 from whytree._methods.counterfactuals.options import CounterfactualOptions
-from whytree._methods.counterfactuals.prices import Constraints, Prices, offer_of
-from whytree._methods.counterfactuals.result import Change, Counterfactual
+from whytree._methods.counterfactuals.prices import Prices
+from whytree._methods.counterfactuals.result import Counterfactual
 from whytree._methods.counterfactuals.search import BUDGET, ChangeSearch
-from whytree._models.context import Context, ParsedRow, once_per_explainer, sampled_sums
+from whytree._models.context import Context, ParsedRow, sampled_sums
 from whytree._models.goals import ModelClaim, confirm_each, leads_of, stale_model
 from whytree._models.raw_search import cheap_changes
 from whytree._models.rows import ParsedRows
-from whytree._proofs.groups import always_set, grouped, runs
+from whytree._proofs.groups import grouped, runs
+from whytree._proofs.offers import Constraints
 from whytree._proofs.plan import Plan
 from whytree._proofs.questions import Question, answer_for
 from whytree._proofs.written import written_claim
@@ -32,6 +32,7 @@ from whytree._statements.claims import Claim
 
 _EXAMPLES = 2000
 _BLOCK_ROWS = 16  # whose changes one call of the model confirms
+_GRACE = 0.25  # seconds after the time limit, for the ranges
 
 
 def plan(context: Context, options: CounterfactualOptions) -> Plan[Counterfactual]:
@@ -49,7 +50,7 @@ def ways_out(
     context: Context, options: CounterfactualOptions
 ) -> Callable[[ParsedRows, Sequence[Claim]], list[tuple[Counterfactual, ...]]]:
     """Plan the changes that take each row out of its own claim. A block is confirmed at once."""
-    Constraints.of(grouped(context), options)  # so that a misspelt column is not blamed on a row
+    _constraints(grouped(context), options)  # so that a misspelt column is not blamed on a row
 
     def explain(rows: ParsedRows, claims: Sequence[Claim]) -> list[tuple[Counterfactual, ...]]:
         results: list[tuple[Counterfactual, ...]] = []
@@ -80,8 +81,7 @@ class ChangeRequest:
     plain: Question  # about the same outputs, with no range
     goal: Claim | None  # None asks for any other class
     constraints: Constraints
-    n_alternatives: int
-    time_limit: float | None
+    options: CounterfactualOptions
 
     @classmethod
     def of(cls, context: Context, options: CounterfactualOptions) -> "ChangeRequest":
@@ -93,18 +93,21 @@ class ChangeRequest:
         return cls(
             replace(question, between=None, label=None),
             written_claim(question, options.prediction) if stated else None,
-            Constraints.of(context, options),
-            options.n_alternatives,
-            options.time_limit,
+            _constraints(context, options),
+            options,
         )
 
 
-class _Draft(NamedTuple):
-    """A change that the live model has yet to confirm."""
-
-    result: Counterfactual
-    claim: ModelClaim
-    values: list[Any]
+def _constraints(context: Context, options: CounterfactualOptions) -> Constraints:
+    return Constraints.of(
+        context,
+        options.domain,
+        fixed=options.fixed,
+        permitted=options.permitted,
+        increase_only=options.increase_only,
+        decrease_only=options.decrease_only,
+        weights=options.weights,
+    )
 
 
 def counterfactuals(
@@ -118,67 +121,64 @@ def counterfactuals(
     confirmed = iter(_confirmed(context, [draft for _, drafts in searched for draft in drafts]))
     results = []
     for (request, _), (blank, drafts) in zip(asked, searched, strict=True):
-        best = _cheapest(islice(confirmed, len(drafts)), request.n_alternatives)
+        best = _best(islice(confirmed, len(drafts)), request.options.n_alternatives)
         results.append(blank if best is None else best)
     return results
 
 
-def _drafts(request: ChangeRequest, row: ParsedRow) -> tuple[Counterfactual, list[_Draft]]:
+def _drafts(request: ChangeRequest, row: ParsedRow) -> tuple[Counterfactual, list[Draft]]:
     """Return the result if there is no change, and the changes that were found.
 
     Columns that move alone are searched exactly. Changes to tied ones can only be tried.
     """
     context = request.plain.context
+    options = request.options
     constraints = request.constraints
-    deadline = Deadline.after(request.time_limit)
+    deadline = Deadline.after(options.time_limit)
     answer = answer_for(request.plain, row)
-    away = request.goal is None
     claim = answer.claim if request.goal is None else ModelClaim.of(context, request.goal)
     blank = Counterfactual(
         status="impossible",
         original_prediction=answer.prediction,
         goal=claim.stated,
-        away=away,
-        domain="observed" if constraints.realistic else "any",
-        constrained=constraints.any,
-        caveats=(
-            *_caveats(context),
-            *context.held_caveat(context.ensemble.personal_columns & constraints.fixed),
-        ),
+        away=request.goal is None,
+        domain=options.domain,
+        constrained=constraints.any or options.max_changes is not None,
+        caveats=constraints.caveats,
         fingerprint=context.ensemble.fingerprint,
     )
     ensemble = claim.ensemble
-    offer_at = partial(offer_of, ensemble, constraints, row)
-    tied = [offer for offer in map(offer_at, ensemble.tied_columns) if offer.may_change]
+    offers = [constraints.offer(row, i) for i in range(len(ensemble.columns))]
+    drafter = Drafter(
+        request.plain, options, claim, row, offers, blank, Deadline(deadline.at + _GRACE)
+    )
+    tied = [offers[i] for i in ensemble.tied_columns if offers[i].may_change]
     least = min((offer.weight for offer in tied), default=math.inf)  # that changing one costs
-    held = frozenset(range(len(ensemble.columns))).difference(ensemble.movable_columns)
-    prices = Prices(ensemble, replace(constraints, fixed=constraints.fixed | held), row)
-    drafts: list[_Draft] = []
+    movable = set(ensemble.movable_columns)
+    alone = [x if i in movable else replace(x, may_change=False) for i, x in enumerate(offers)]
+    prices = Prices(ensemble, alone, options.max_changes)
+    drafts: list[Draft] = []
     proved = True
-    draft = partial(_draft, context, claim, row, blank)
     exact_deadline = deadline.share(0.5) if tied else deadline
     for point, complete in _searches(request, claim, prices, exact_deadline):
         proved = proved and complete
         if point is not None:
             costs = prices.of(point)
-            optimal = proved and not drafts and _rounded(costs.sum()) <= least
-            drafts.append(draft(prices.values(point), costs, optimal))
+            if proved and not drafts and rounded_cost(costs.sum()) <= least:
+                drafter = replace(
+                    drafter, blank=replace(blank, least_cost=rounded_cost(costs.sum()))
+                )
+            drafts.append(drafter.draft(prices.values(point), costs))
     if tied:
-        offers = {i: offer_at(i) for i in ensemble.settable_columns}
-        tried = cheap_changes(claim, away, row.values, offers, constraints.most_changes, deadline)
-        for values, costs in islice(tried, request.n_alternatives + 1):
-            drafts.append(draft(values, costs, False))
+        settable = {i: offers[i] for i in ensemble.settable_columns}
+        most = options.max_changes
+        tried = cheap_changes(claim, blank.away, row.values, settable, most, deadline)
+        drafts += starmap(drafter.draft, islice(tried, options.n_alternatives + 1))
+    best = min(drafts, key=lambda draft: draft.rank, default=None)
+    if tied or (best and best.rank > (best.result.cost or 0)):
+        drafts += drafter.rivals(best)
     impossible = proved and not (tied or drafts)
     return blank if impossible else replace(blank, status="unknown"), drafts
-
-
-@once_per_explainer
-def _caveats(context: Context) -> tuple[str, ...]:
-    ensemble = context.ensemble
-    full = [column.name for i, column in enumerate(ensemble.columns) if always_set(ensemble, i)]
-    if not full:
-        return context.caveats
-    return (*context.caveats, f"No change leaves all dummy columns unset in: {', '.join(full)}.")
 
 
 def _searches(
@@ -188,12 +188,13 @@ def _searches(
     if prices.empty:
         return
     away = request.goal is None
+    options = request.options
     clauses = claim.ways_out if away else [claim.way_in]
     examples = [_examples(request.plain.context, claim, clause) for clause in clauses]
     prover = Prover(prices.trees)
     taken = np.zeros((0, len(prices.home)), bool)
-    budget = BUDGET * max(len(prices.trees.roots), 100) if request.time_limit is None else math.inf
-    for to_come in range(request.n_alternatives, -1, -1):
+    budget = BUDGET * max(len(prices.trees.roots), 100) if options.time_limit is None else math.inf
+    for to_come in range(options.n_alternatives, -1, -1):
         search = ChangeSearch(
             prices, clauses, lambda p: claim.ask(prices.values(p))[0] != away, prover, taken
         )
@@ -220,61 +221,34 @@ def _examples(context: Context, claim: ModelClaim, clause: Goals) -> np.ndarray:
     return claim.ensemble.points[rows[failing]]
 
 
-def _draft(
-    context: Context,
-    claim: ModelClaim,
-    row: ParsedRow,
-    blank: Counterfactual,
-    values: list[Any],
-    costs: np.ndarray,
-    optimal: bool,
-) -> _Draft:
-    changed = [i for i in np.argsort(-costs, kind="stable").tolist() if costs[i] > 0]
-    changes = []
-    for i in changed:
-        name = claim.ensemble.columns[i].name
-        changes.append(Change(name, or_none(row.values[i]), or_none(values[i]), _rounded(costs[i])))
-    result = replace(
-        blank,
-        status="optimal" if optimal else "feasible",
-        changes=tuple(changes),
-        cost=_rounded(costs.sum()),
-        _views=tuple(context.view(i, row.values[i]) for i in changed),
-    )
-    return _Draft(result, claim, values)
-
-
-def _rounded(cost: float) -> float:
-    return round(float(cost), 12)
-
-
-def _confirmed(context: Context, drafts: Sequence[_Draft]) -> list[Counterfactual | None]:
+def _confirmed(context: Context, drafts: Sequence[Draft]) -> list[Draft | None]:
     """Give each change the answer of the user's model, or None if it does not get there."""
     replies = confirm_each([draft.claim for draft in drafts], [draft.values for draft in drafts])
-    results: list[Counterfactual | None] = []
-    for (result, claim, values), (holds, prediction, frame) in zip(drafts, replies, strict=True):
+    confirmed: list[Draft | None] = []
+    for draft, (holds, prediction, frame) in zip(drafts, replies, strict=True):
+        result = draft.result
         if holds == (not result.away):
             promises = result.goal.promises
             one_class = len(promises) == 1 and promises[0].kind == "class"
             name = context.class_names.get(prediction) if one_class else None
-            results.append(replace(result, prediction=prediction, prediction_name=name, _row=frame))
-        elif claim.ask(values)[0] == result.away:
+            result = replace(result, prediction=prediction, prediction_name=name, _row=frame)
+            confirmed.append(draft._replace(result=result))
+        elif draft.claim.ask(draft.values)[0] == result.away:
             raise stale_model()
         else:  # the trees agree, but a step in front of them rejects or alters the row
-            results.append(None)
-    return results
+            confirmed.append(None)
+    return confirmed
 
 
-def _cheapest(found: Iterable[Counterfactual | None], n_alternatives: int) -> Counterfactual | None:
-    """Return the cheapest change, with the next ones that do not just add to a cheaper one."""
+def _best(found: Iterable[Draft | None], n_alternatives: int) -> Counterfactual | None:
+    """Return the change that ranks first, with the next ones that do not just add to a better."""
     kept: list[Counterfactual] = []
-    changes = [result for result in found if result is not None]
-    for result in sorted(changes, key=lambda result: result.cost or 0.0):
+    for result, *_ in sorted(filter(None, found), key=lambda draft: draft.rank):
         if not any(_features(other) <= _features(result) for other in kept):
             kept.append(result)
     if not kept:
         return None
-    others = [replace(other, status="feasible") for other in kept[1:]]
+    others = [replace(other, status="feasible", least_cost=None) for other in kept[1:]]
     return replace(kept[0], alternatives=tuple(others[:n_alternatives]))
 
 

@@ -2,17 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated
 
 from whytree._options import (
     BetweenOption,
     LabelOption,
+    NewValuesOption,
     Option,
     Options,
     OutputOption,
+    PredictionOption,
     SurvivalTimeOption,
     TimeLimitOption,
     Typed,
+    share,
     whole_number,
 )
 
@@ -31,9 +34,7 @@ class CounterfactualOptions(Options):
 
     call = "counterfactual"
 
-    prediction: Annotated[
-        object, Option("The class to reach. By default, any other.", Typed.ANSWER)
-    ] = None
+    prediction: PredictionOption = None
     between: BetweenOption = None
     output: OutputOption = None
     label: LabelOption = None
@@ -51,5 +52,13 @@ class CounterfactualOptions(Options):
     n_alternatives: Annotated[
         int, Option("How many more ways to find, through other columns.", Typed.COUNT, whole_number)
     ] = 0
-    domain: Annotated[Literal["observed", "any"], Option("Where new values may lie.")] = "observed"
+    leeway: Annotated[
+        float,
+        Option(
+            "The share by which a change may cost more, if going further works too.",
+            Typed.NUMBER,
+            share,
+        ),
+    ] = 0.25
+    domain: NewValuesOption = "observed"
     time_limit: TimeLimitOption = None

@@ -2,30 +2,24 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple, NoReturn
 
 import pandas as pd
 
 from whytree import _words as words
+from whytree._columns.meanings import meaning
 from whytree._columns.observed import ColumnView
 from whytree._errors import MisuseError
+from whytree._render.changes import DOMAINS, chance, change_entry, is_wide
 from whytree._render.panel import Entry, Panel
 from whytree._render.strips import background_of
 from whytree._results.base import ColumnKind, Result
 from whytree._results.usage import RowOutcome
-from whytree._statements.claims import Claim, given
+from whytree._statements.claims import Claim, given, subject
+from whytree._statements.conditions import Condition
 from whytree._stored.codec import NOT_STORED, PERSONAL, Stored, written
 from whytree._stored.values import Cell, OneRow, Prediction
-
-DOMAINS = {
-    "observed": (
-        "The proof is for new values within each column's range in the background: its categories, "
-        "whole numbers where it has only those, and its own values where it has few. "
-        "It is not checked that a row's values go together."
-    ),
-    "any": "The proof is for all new values that the model accepts and the columns' types hold.",
-}
 
 
 class Change(NamedTuple):
@@ -47,7 +41,7 @@ class Change(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Counterfactual(Result, format="counterfactual", version=2):
+class Counterfactual(Result, format="counterfactual", version=3):
     """What would have to change for the model to give another answer.
 
     It has no truth value: compare `status`, or test `row` for None.
@@ -56,17 +50,25 @@ class Counterfactual(Result, format="counterfactual", version=2):
     ----------
     status : {"optimal", "feasible", "impossible", "unknown"}
         "optimal" and "impossible" are proved, within the domain and the constraints. "feasible"
-        and "unknown" mean that the search ran out of budget, with or without an answer.
+        and "unknown" mean that the search ran out of budget, with or without an answer. A change
+        that was preferred to the cheapest, by `leeway`, is "feasible" too.
     changes : tuple of Change
         Each has `feature`, `old`, `new` and `cost`. The costliest comes first.
+    ranges : tuple of Condition
+        One for each change, which admits its new value. It is proved that any values in them,
+        with all else held, give the new class, or a number that meets the goal.
     cost : float or None
         The sum of the changes' costs.
+    least_cost : float or None
+        The cost of the cheapest change, where that is proved.
     alternatives : tuple of Counterfactual
         Further answers. None changes all the columns that an earlier one changes.
     prediction : object
         The live model's answer for the changed row, or None.
     prediction_name : str or None
         That answer's name from `class_names`.
+    probability : float or None
+        The probability of that class for the changed row, where whytree can follow it.
     original_prediction : object
         The model's answer for the row as it is.
     goal : Claim
@@ -93,9 +95,12 @@ class Counterfactual(Result, format="counterfactual", version=2):
 
     status: Literal["optimal", "feasible", "impossible", "unknown"]
     changes: tuple[Change, ...] = ()
+    ranges: Annotated[tuple[Condition, ...], Stored(since=3)] = ()
     cost: float | None = None
+    least_cost: Annotated[float | None, Stored(since=3)] = None
     prediction: Prediction = None
     prediction_name: str | None = None
+    probability: Annotated[float | None, Stored(since=3)] = None
     original_prediction: Prediction
     goal: Claim
     away: bool
@@ -122,6 +127,8 @@ class Counterfactual(Result, format="counterfactual", version=2):
 
     def _oldest_version(self, include_row: bool) -> int:
         """`prediction_name` names a single class. Only version 2 can name several."""
+        if self.ranges or self.least_cost is not None or self.probability is not None:
+            return 3
         return 2 if isinstance(self.prediction, tuple) and self._class_names else 1
 
     @staticmethod
@@ -150,22 +157,15 @@ class Counterfactual(Result, format="counterfactual", version=2):
         }
 
 
-class ChangeEntry(Entry):
-    """A column's old and new value. Text joins them with an arrow."""
-
-    def __str__(self) -> str:
-        return f"{self.name}: {words.cell(self.values['row'])} -> {words.cell(self.values['new'])}"
-
-
 @dataclass(frozen=True, kw_only=True)
 class Changes(Panel):
-    """The changes that were found. Even a single line gives the alternatives."""
+    """The changes that were found. Even a single line gives some of the notes."""
 
-    alternatives: Sequence[str]
+    essentials: Sequence[str]
 
     def one_line(self) -> str:
-        """Write the changes and the alternatives."""
-        return " ".join([super().one_line(), *self.alternatives])
+        """Write the changes, the new probability and the alternatives."""
+        return " ".join([super().one_line(), *self.essentials])
 
 
 class NoChanges(Panel):
@@ -192,14 +192,49 @@ def wording(result: Counterfactual) -> Panel:
     return Changes(
         status=result.status,
         title=_headline(result),
-        entries=[change_entry(item, result._views) for item in result.changes],
-        notes=[*proof, *alternatives, *caveats],
-        alternatives=alternatives,
+        entries=entries(result),
+        notes=[*_likelihood(result), *_together(result), *proof, *alternatives, *caveats],
+        essentials=[*_likelihood(result), *alternatives],
     )
 
 
+def entries(result: Counterfactual) -> list[Entry]:
+    """Word each change, with its range unless the result was stored without."""
+    ranges = {condition.feature: condition for condition in result.ranges}
+    return [
+        change_entry(name, old, new, ranges.get(name), background_of(name, result._views))
+        for name, old, new, _ in result.changes
+    ]
+
+
+def _likelihood(result: Counterfactual) -> list[str]:
+    if result.probability is None or not result.changes:
+        return []
+    new = words.series([meaning(item.feature).exact(item.new) for item in result.changes])
+    threshold = result.goal.promises[0].threshold or 0.5
+    cut_off = min(threshold, 1 - threshold, key=lambda cut: abs(cut - (result.probability or 0)))
+    shown = chance(result.probability, cut_off)
+    promise = replace(
+        result.goal.promises[0],
+        kind="probability",
+        label=result.prediction,
+        label_name=result.prediction_name,
+    )
+    return [f"With {new}, {subject(promise)} is {shown}."]
+
+
+def _together(result: Counterfactual) -> list[str]:
+    """Say what is proved of the ranges, if any has more than its new value."""
+    if not any(map(is_wide, result.ranges)):
+        return []
+    which = "each of these values" if len(result.ranges) == 1 else "every mix of these values"
+    promise = result.goal.promises[0]
+    kept = f"the model gives {_outcome(result)}" if promise.kind == "class" else result.goal
+    return [f"It is proved for {which}, with all else as it is, that {kept}."]
+
+
 def _alternative(other: Counterfactual) -> str:
-    changes = "; ".join(str(change_entry(item)) for item in other.changes)
+    changes = "; ".join(map(str, entries(other)))
     return f"Or, for {_outcome(other)}: {changes} (cost {words.rounded(other.cost or 0, 3)})."
 
 
@@ -216,21 +251,16 @@ def _outcome(result: Counterfactual) -> str:
     return given(result.goal, result.prediction)
 
 
-def change_entry(item: Change, views: Sequence[ColumnView] = ()) -> Entry:
-    """Word one change, such as "hours-per-week: 35 -> 42"."""
-    return ChangeEntry(
-        words.name(item.feature),
-        f"from {words.cell(item.old)} to {words.cell(item.new)}",
-        background=background_of(item.feature, views),
-        values={"row": item.old, "new": item.new},
-    )
-
-
 def _status(result: Counterfactual) -> str:
     """Write the status, with the inputs for which it is proved."""
     cost = words.rounded(result.cost or 0, 3)
     if result.status == "feasible":
-        return f"Feasible, at a cost of {cost}. A cheaper change may exist."
+        if result.least_cost is None:
+            return f"Feasible, at a cost of {cost}. A cheaper change may exist."
+        return (
+            f"Feasible, at a cost of {cost}. The cheapest change costs "
+            f"{words.rounded(result.least_cost, 3)}, but was not shown to hold if taken further."
+        )
     if result.status == "unknown":
         return "Unknown: the search ended with no change found, and no proof that there is none."
     change = "change under the constraints" if result.constrained else "change"

@@ -1,0 +1,136 @@
+"""From new values to a result with its ranges, and to rivals whose ranges reach further."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from whytree._columns.columns import Column
+from whytree._columns.tables import or_none, plain
+from whytree._engine.arrays import FAILS, HOLDS
+from whytree._methods.counterfactuals.options import CounterfactualOptions
+from whytree._methods.counterfactuals.result import Change, Counterfactual
+from whytree._models.context import Context, ParsedRow, row_sums
+from whytree._models.goals import ModelClaim
+from whytree._models.quantity import Quantity
+from whytree._models.raw_search import _costs_of as costs_of
+from whytree._proofs.offers import Offer
+from whytree._proofs.questions import Question, answer_for
+from whytree._proofs.ranges import Line, joint_ranges
+from whytree._proofs.sweeps import Sweep, with_values
+from whytree._running import Deadline
+
+_LASTING = 3  # changes to try, in place of one whose range ends
+
+
+class Draft(NamedTuple):
+    """A change that the live model has yet to confirm."""
+
+    result: Counterfactual
+    claim: ModelClaim
+    values: list[Any]
+    rank: float  # its cost, with the leeway added unless every further change works too
+
+
+@dataclass(frozen=True)
+class Drafter:
+    """Turns changed values of one row into results."""
+
+    plain: Question  # about the same outputs, with no range
+    options: CounterfactualOptions
+    claim: ModelClaim
+    row: ParsedRow
+    offers: Sequence[Offer]
+    blank: Counterfactual
+    deadline: Deadline
+
+    def draft(self, values: list[Any], costs: np.ndarray) -> Draft:
+        """Give some new values their ranges, and their status."""
+        context = self.plain.context
+        columns = self.claim.ensemble.columns
+        old = self.row.values
+        changed = [i for i in np.argsort(-costs, kind="stable").tolist() if costs[i] > 0]
+        row = self._parsed(values)
+        # The ranges keep the new answer itself, and not just any other than the row's.
+        kept = answer_for(self.plain, row).claim if self.blank.away else self.claim
+        offers = {i: self.offers[i] for i in changed}
+        ranges, lasting = joint_ranges(context, kept, row, offers, self.deadline)
+        cost = rounded_cost(costs.sum())
+        least = self.blank.least_cost
+        result = replace(
+            self.blank,
+            status="optimal" if least is not None and cost <= least else "feasible",
+            changes=tuple(
+                Change(columns[i].name, or_none(old[i]), or_none(values[i]), rounded_cost(costs[i]))
+                for i in changed
+            ),
+            ranges=tuple(ranges.values()),
+            cost=cost,
+            probability=_probability(context, kept, row),
+            _views=tuple(context.view(i, old[i]) for i in changed),
+        )
+        rank = cost if lasting else cost * (1 + self.options.leeway)
+        return Draft(result, self.claim, values, rank)
+
+    def rivals(self, best: Draft | None) -> Iterator[Draft]:
+        """Yield changes that may outrank the best: to one column alone, or one of its own further.
+
+        A search by cost misses those that hold for any further change, and may miss a tied column.
+        """
+        ensemble = self.claim.ensemble
+        moves = []
+        if self.options.max_changes != 0 and all(x.may_stay for x in self.offers):
+            moves += self._moves(self.row, ensemble.settable_columns)
+        if best and len(best.result.changes) > 1:
+            changed = np.flatnonzero(self._costs(best.values)).tolist()
+            moves += self._moves(self._parsed(best.values), changed)
+        moves.sort(key=lambda move: move[0])
+        for cost, start, i, value in moves[:_LASTING]:
+            if cost < (best.rank if best else math.inf) and not self.deadline.passed:
+                new = np.fromiter([value], float if ensemble.columns[i].numeric else object)
+                for row in with_values(ensemble, start, i, new)[1]:
+                    yield self.draft(row.values, self._costs(row.values))
+
+    def _moves(
+        self, start: ParsedRow, columns: Sequence[int]
+    ) -> Iterator[tuple[float, ParsedRow, int, Any]]:
+        """Yield moves of one column that get there: the whole cost, the start, and the move."""
+        if self.deadline.passed:
+            return
+        offers = {i: self.offers[i] for i in columns if self.offers[i].may_change}
+        sweep = Sweep.of(self.plain.context, self.claim.ensemble, start, offers)
+        works = sweep.verdicts(self.claim) == (FAILS if self.blank.away else HOLDS)
+        costs = self._costs(start.values)
+        for i in (i for i in offers if works[sweep.spans[i]].any()):
+            line = Line.of(sweep, i, offers[i], works)
+            nearest = line.nearest() if i in sweep.trials else []
+            for cell in sorted({*line.lasting(), *nearest}):
+                cost = costs.sum() - costs[i] + line.offer.costs[cell]
+                yield cost, start, i, plain(line.offer.value(cell))
+
+    def _costs(self, values: Sequence[Any]) -> np.ndarray:
+        settable = {i: self.offers[i] for i in self.claim.ensemble.settable_columns}
+        return costs_of(settable, self.row.values, values)
+
+    def _parsed(self, values: list[Any]) -> ParsedRow:
+        cells = map(Column.cell_of, self.claim.ensemble.columns, values)
+        return ParsedRow(values, np.fromiter(cells, np.int32))
+
+
+def _probability(context: Context, claim: ModelClaim, row: ParsedRow) -> float | None:
+    """Return the probability of the class that a claim promises, if there is one."""
+    promise, *others = claim.stated.promises
+    if others or promise.kind != "class":
+        return None
+    ensemble = claim.ensemble
+    index = ensemble.outputs[promise.output].classes.index(promise.label)
+    quantity = Quantity.of(context, ensemble, promise.output, index)
+    sums = row_sums(ensemble, row.point)[None]
+    return float(quantity.values(sums)[0]) if quantity.is_share else None
+
+
+def rounded_cost(cost: float) -> float:
+    """Drop the last digits, in which equal sums of costs can differ."""
+    return round(float(cost), 12)

@@ -1,0 +1,1 @@
+"""What the model would give if one column alone were different."""
