@@ -120,7 +120,7 @@ def test_rules_hold_for_every_raw_row_that_they_cover(name):
         assert rule.length_lower_bound == 0
         assert "Derived by" in str(rule)
     assert explainer.rule(rows.iloc[-1].to_dict()).conditions == rule.conditions
-    assert explainer.verify(rule).status == ("unknown" if "unchanged" in str(rule) else "proved")
+    assert explainer.verify(rule).status == "proved"
 
 
 @pytest.mark.parametrize(

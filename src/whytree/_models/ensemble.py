@@ -1,10 +1,10 @@
 """A model as whytree holds it: trees over the cells of its columns.
 
-Values come as one array for each column, the derived ones included. Frames have only the columns
-that users give. For a model that derives no columns, the two are the same.
+A derived column is made by one of the model's steps, or is an input with a declared formula.
+Values come as one array for each column, the derived ones included. Frames have only the inputs.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from whytree._columns.columns import Column
+from whytree._columns.computed import ComputedColumn, described
 from whytree._columns.observed import Observed
 from whytree._columns.schema import Schema
 from whytree._engine.arrays import COLUMN, LEAF, Background, Layout, Trees
@@ -47,6 +48,7 @@ class Ensemble:
     by_position: bool  # the model ignores a frame's column names
     columnwise: tuple[str, ...] = ()  # the steps that the user vouched for
     recognised: tuple[Column, ...] = ()  # groups of its columns that look like dummies
+    computed: tuple[ComputedColumn, ...] = ()  # inputs with a formula, each after its sources
     # With derived columns, `live` takes them beside the raw ones. `_whole_model` derives its own.
     _front: Front | None = None
     _whole_model: Whole | None = None
@@ -80,7 +82,7 @@ class Ensemble:
     @property
     def independent(self) -> bool:
         """Whether every combination of cells is an input. Derived columns rule some out."""
-        return self._front is None
+        return self._front is None and not self.computed
 
     @property
     def deriver(self) -> Deriver | None:
@@ -90,25 +92,62 @@ class Ensemble:
     @property
     def derivations(self) -> tuple[str, ...]:
         """Sentences that name the derived columns."""
-        return () if self._front is None else self._front.derivations
+        of_steps = () if self._front is None else self._front.derivations
+        return (*of_steps, *described(self.computed))
+
+    @property
+    def caveats(self) -> tuple[str, ...]:
+        """Those sentences, and what is assumed of the steps."""
+        return (*(self._front.caveats if self._front else ()), *described(self.computed))
 
     @property
     def handed_on(self) -> dict[int, str]:
-        """By position, the inputs that a step is believed to leave unchanged, and that step."""
-        return {} if self._front is None else self._front.handed_on
+        """See `Front.doubted`."""
+        return self.doubted(range(len(self.schema.names)))
+
+    def doubted(self, narrowed: Collection[int]) -> dict[int, str]:
+        """See `Front.doubted`."""
+        return {} if self._front is None else self._front.doubted(narrowed)
+
+    def is_input(self, column: Column) -> bool:
+        """Say whether users' rows have a column, as they have all but those that steps derive."""
+        return column.position < len(self.given_names)
 
     @cached_property
     def settable_columns(self) -> list[int]:
-        """The columns that users give."""
+        """The columns that users give, other than those that follow a formula."""
         return [i for i, column in enumerate(self.columns) if not column.derived_by]
 
     @cached_property
     def tied_columns(self) -> frozenset[int]:
         """The settable columns that cannot change without a derived one that the trees test."""
+        felt = self.step_sources.union(self.tested_columns)
+        return frozenset(
+            i
+            for i in self.settable_columns
+            if i in self.step_sources or felt.intersection(self.followers(i))
+        )
+
+    def followers(self, i: int) -> list[int]:
+        """Return the columns whose formulas follow a column, directly or through one another."""
+        moved = {self.columns[i].name}
+        for one in self.computed:
+            if moved.intersection(one.sources):
+                moved.add(one.name)
+        others = range(len(self.columns)) if len(moved) > 1 else ()
+        return [j for j in others if j != i and self.columns[j].name in moved]
+
+    def tied_by_formulas(self, i: int) -> bool:
+        """Say whether a column is tied, but only through formulas and through no step."""
+        return i in self.tied_columns and self.step_sources.isdisjoint([i, *self.followers(i)])
+
+    @cached_property
+    def step_sources(self) -> frozenset[int]:
+        """The inputs from which a step derives a column that the trees test."""
         if self._front is None:
             return frozenset()
         tested = [self.columns[i] for i in self.tested_columns]
-        inputs = self._front.behind([column.position for column in tested if column.derived_by])
+        inputs = self._front.behind([one.position for one in tested if not self.is_input(one)])
         return frozenset(
             i
             for i, column in enumerate(self.columns)
@@ -136,26 +175,44 @@ class Ensemble:
                 )
 
     def check_move_alone(self, chosen: Sequence[int], what: str) -> None:
-        """Refuse columns whose effect passes through a step that whytree cannot see through."""
+        """Refuse columns whose effect passes through a derived column."""
         self.check_settable(chosen)
         tied = [self.columns[i].name for i in chosen if i in self.tied_columns]
         if tied:
             others = [self.columns[i].name for i in self.movable_columns]
             hint = f" It can for: {listing(others)}." if others else ""
             raise InputError(
-                f"{what} cannot be proved for {listing(tied)}, from which a step derives other "
-                f"columns.{hint}"
+                f"{what} cannot be proved for {listing(tied)}, from which other columns are "
+                f"derived.{hint}"
             )
+
+    def by_name(self, values: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
+        """Key each column's values by its name."""
+        return {column.name: held for column, held in zip(self.columns, values, strict=True)}
+
+    def followed(self, values: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """Return changed rows in which each column with a formula has followed its sources."""
+        named = self.by_name(values)
+        for one in self.computed:
+            named[one.name] = one.followed(named)
+        return [*named.values()]
+
+    def check_formulas(self, values: Sequence[np.ndarray]) -> None:
+        """Refuse users' rows that contradict a formula."""
+        for one in self.computed:
+            one.check(self.by_name(values))
 
     def frame(self, values: Sequence[np.ndarray]) -> pd.DataFrame:
         """Write rows as the user would give them."""
+        if self.computed:
+            values = self.followed(values)
         if self._front is None:
             return self.schema.frame(values)
         return self._front.typed(self.schema.frame(values, cast=False))
 
     def row_frame(self, values: Sequence[Any]) -> pd.DataFrame:
         """Write one row as the user would give it, in types that hold its values."""
-        if self._front is None:
+        if self.independent:
             return self.schema.row_frame(values, cast=not self.schema.is_unusual(values))
         return self.frame(as_columns(self.columns, values))
 

@@ -235,12 +235,13 @@ def real_refutation(
     With no derived columns, that is the very pair that was given.
     """
     ensemble = region.ensemble
-    if ensemble._front is None:
+    if ensemble.independent:
         return pair
     places, rows = completed(ensemble, ensemble.schema.read_table(pair._rows))
     if len(places) < 2 or outside(region, rows).any():
         return None
-    changes = tuple(edit for edit in pair.changes if edit.feature not in ensemble._front.steps)
+    derived = {column.name for column in ensemble.columns if column.derived_by}
+    changes = tuple(edit for edit in pair.changes if edit.feature not in derived)
     real = as_raw_rows(claim, replace(pair, changes=changes))
     return real if _breaks(claim, direction, real) else None
 
@@ -266,7 +267,7 @@ def _answered(
     whole = replace(claim, quantity=replace(claim.quantity, ensemble=users))
     frame = ensemble.frame(values)
     try:
-        first, second = map(plain, whole.answers(frame, rows.points))
+        first, second = map(plain, whole.answers(ensemble.schema.model_input(frame), rows.points))
     except Exception:  # steps refuse with errors of their own classes
         return None
     return Pair(

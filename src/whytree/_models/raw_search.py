@@ -327,6 +327,10 @@ def outside(region: Region, rows: ParsedRows) -> np.ndarray:
                 gaps = np.abs(values - np.clip(values, lows[0], highs[-1]))
                 far = np.nan_to_num(gaps / (gaps + allowed.observed.spread), nan=1.0)
             total[misses] += 1 + far[misses]
+        if allowed.realistic and allowed.column.derived_by:  # a formula may leave its usual range
+            lows, highs = (end.take(cells, mode="clip") for end in allowed.ends)
+            beyond = (cells < len(allowed.column.uppers)) & ((values < lows) | (values > highs))
+            total += beyond | ~allowed.cells[cells]
     return total
 
 

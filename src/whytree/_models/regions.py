@@ -360,8 +360,8 @@ def _whole(context: Context, realistic: bool) -> Region:
     columns = []
     for column, observed in zip(ensemble.columns, ensemble.observed, strict=True):
         dtype = ensemble.schema.dtypes[column.position]
-        # Realistic raw values may give derived ones that the background does not show.
-        usual = realistic and not column.derived_by
+        # Realistic raw values may make a step derive ones that the background does not show.
+        usual = realistic and ensemble.is_input(column)
         columns.append(ColumnRegion(column, observed, dtype, (), usual))
     cells = [allowed.cells for allowed in columns]
     return Region(ensemble, columns, box_of(ensemble.layout, cells), np.concatenate(cells))

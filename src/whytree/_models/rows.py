@@ -153,25 +153,27 @@ def completed(
     """
     front = ensemble._front
     columns = ensemble.columns
-    if front is None:
+    if ensemble.independent:
         rows = ParsedRows(values, points_of(columns, values) if points is None else points)
         return np.arange(len(rows)), rows
     frame = ensemble.frame(values)
 
-    def read(span: slice) -> tuple[np.ndarray, list[np.ndarray]]:
-        held = ensemble.schema.read_table(front.widen(frame.iloc[span]))
+    def read(span: slice) -> tuple[np.ndarray, list[np.ndarray], np.ndarray]:
+        some = frame.iloc[span]
+        held = ensemble.schema.read_table(some if front is None else front.widen(some))
         good = np.ones(span.stop - span.start, bool)
         for column, own in zip(columns, held, strict=True):
             if column.derived_by and column.numeric:  # a division by 0 gives no usable number
                 good &= np.isfinite(own) | (np.isnan(own) & column.accepted[-1])
-        return span.start + np.flatnonzero(good), [own[good] for own in held]
+        held = [own[good] for own in held]
+        return span.start + np.flatnonzero(good), held, points_of(columns, held)
 
     parts = [found for _, found in accepted(read, len(frame), len(frame) // _PARTS + 1)]
     if not parts:
         return np.empty(0, np.intp), ParsedRows(ensemble.values, ensemble.points).take(slice(0))
-    places, blocks = zip(*parts, strict=True)
+    places, blocks, cells = zip(*parts, strict=True)
     joined = [np.concatenate(pieces) for pieces in zip(*blocks, strict=True)]
-    return np.concatenate(places), ParsedRows(joined, points_of(columns, joined))
+    return np.concatenate(places), ParsedRows(joined, np.concatenate(cells))
 
 
 def row_error(label: object, error: InputError) -> InputError:
@@ -200,10 +202,13 @@ def _row(context: Context, row: Row) -> ParsedRow:
     schema = context.ensemble.schema
     values = schema.read_row(row)
     cells = [column.cell_of(value) for column, value in zip(schema.columns, values, strict=True)]
+    if context.ensemble.computed:
+        context.ensemble.check_formulas(as_columns(schema.columns, values))
     return ParsedRow(values, np.array(cells, np.int32))
 
 
 def _rows(context: Context, frame: pd.DataFrame) -> ParsedRows:
     schema = context.ensemble.schema
     values = schema.read_table(frame)
+    context.ensemble.check_formulas(values)
     return ParsedRows(values, points_of(schema.columns, values))

@@ -35,7 +35,7 @@ def condition_on(context: Context, i: int, **fields: Any) -> Condition:
         position=None if column.dummies else column.position,
         dummies=column.dummies,
         concept=context.concept_of(i),
-        derived_by=column.derived_by,
+        derived_by=None if context.ensemble.is_input(column) else column.derived_by,
         **fields,
     )
 

@@ -18,6 +18,7 @@ from whytree._models.importing.trees import background_frame, not_accepted
 from whytree._models.live import on_one_thread
 from whytree._models.readers.boosters import Behind
 from whytree._models.readers.registry import Parts, take_apart
+from whytree._models.steps.dependence import dependence_of
 from whytree._models.steps.front import Entrance, Front, OtherInputsError, StandIn, Whole
 from whytree._models.steps.opaque import (
     check_rows_apart,
@@ -107,7 +108,8 @@ class OpaqueSteps:
         """Return the user's model, given the one that was read."""
         if not self._stages:
             return ensemble
-        front = self._stages[-1].front
+        with on_one_thread():
+            front = _with_dependences(self._stages[-1], ensemble)
         columns = tuple(replace(c, derived_by=front.steps.get(c.name)) for c in ensemble.columns)
         return replace(
             ensemble,
@@ -142,6 +144,22 @@ class OpaqueSteps:
         self.model = Pipeline([("0", entrance), ("1", stage.back)])
         self.table = stage.table
         self.feature_names = None  # the table has them
+
+
+def _with_dependences(stage: _Stage, ensemble: Ensemble) -> Front:
+    """Study each step's outputs that matter: those that the trees test or later steps draw on."""
+    tested = [ensemble.columns[i] for i in ensemble.tested_columns]
+    matter = {one.position for column in tested for one in (column, *column.dummies)}
+    studied: list[StandIn] = []
+    for one in reversed(stage.front.stand_ins):
+        X = follow(one.route, stage.table)
+        outputs = [j for j, at in one.derived.items() if at in matter]
+        kept = {j: i for j, i in one.handed_on.items() if one.inputs[i] in matter}
+        found = dependence_of(one.step, Form.of(X), read(X), outputs, kept)
+        studied.insert(0, replace(one, dependence=found))
+        if outputs:
+            matter.update(studied[0].drawn_on)
+    return replace(stage.front, stand_ins=tuple(studied))
 
 
 def _forms(parts: Parts, background: Table, frame: pd.DataFrame) -> Iterator[Form]:

@@ -5,7 +5,7 @@ raw columns to the user's steps. Each opaque step is replaced by a `StandIn`, wh
 step's outputs up in the table.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,9 +16,11 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.metaestimators import available_if
 
+from whytree import _words as words
 from whytree._columns.tables import Form, as_frame, column_names, has_names, select
 from whytree._errors import InputError, UnsupportedModelError, first_line
 from whytree._models.live import on_one_thread
+from whytree._models.steps.dependence import Dependence
 from whytree._models.steps.opaque import cast, read, unchanged
 from whytree._models.steps.pipeline import OwnStep
 from whytree._models.steps.sources import Route, Source, Trace, follow
@@ -73,6 +75,13 @@ class StandIn(_Fitted):
     form: Form  # of what it returns
     handed_on: dict[int, int]  # for each output that is one of its inputs, that input
     derived: dict[int, int]  # for each other output, its column in the wider table
+    dependence: Dependence | None = None  # known once the trees are read
+
+    @property
+    def drawn_on(self) -> list[int]:
+        """The wider table's columns from which it derives those that matter."""
+        spare = self.dependence.spare if self.dependence else {}
+        return [at for i, at in enumerate(self.inputs) if i not in spare]
 
     def transform(self, X: Table) -> Any:
         """Return what the step would, if it derived the wider table's values."""
@@ -99,18 +108,30 @@ class StandIn(_Fitted):
         outputs |= {place: Source(at, "raw", (), at) for place, at in self.derived.items()}
         return [outputs[place] for place in range(len(outputs))]
 
-    def derive(self, table: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:
-        """Run the real step. Return its derived columns, and the rows whose others it changed."""
-        X = follow(self.route, table)
-        given = read(X).copy() if self.handed_on else None
-        outputs = read(self.step.transform(X))
-        changed = np.zeros(len(table), bool)
-        if outputs.shape != (len(table), len(self.handed_on) + len(self.derived)):
-            raise InputError(f"{self.label} returns other rows or columns than usual")
-        if given is not None:
-            for place, i in self.handed_on.items():
-                changed |= ~unchanged(outputs[place], given[i])
-        return outputs[[*self.derived]], changed
+    def derive(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Run the real step for its derived columns. Refuse rows that break what is assumed."""
+        assumes = self.handed_on or (self.dependence and self.dependence.spare)
+        try:
+            X = follow(self.route, table)
+            given = read(X).copy() if assumes else None
+            outputs = read(self.step.transform(X))
+            if outputs.shape != (len(table), len(self.handed_on) + len(self.derived)):
+                raise InputError(f"{self.label} returns other rows or columns than usual")
+        except Exception as error:  # steps refuse with errors of their own classes
+            raise InputError(f"The model does not accept this row: {first_line(error)}") from error
+        if given is None:
+            return outputs[[*self.derived]]
+        if not all(unchanged(outputs[j], given[i]).all() for j, i in self.handed_on.items()):
+            raise InputError(
+                f"In this row, {self.label} changes a column that it otherwise hands on as it "
+                "is. Add the row to the background, so that the column counts as derived."
+            )
+        if self.dependence and self.dependence.broken(self.step, given, outputs).any():
+            raise InputError(
+                f"In this row, {self.label} draws on a column that it otherwise does not use. "
+                "Add the row to the background, so that the column counts as a source."
+            )
+        return outputs[[*self.derived]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,10 +150,18 @@ class Front:
         names = (*self.names, *self.derived)
         return {names[at]: one.label for one in self.stand_ins for at in one.derived.values()}
 
-    @cached_property
-    def handed_on(self) -> dict[int, str]:
-        """By position, the columns that a step is believed to leave unchanged, and that step."""
-        return {one.inputs[i]: one.label for one in self.stand_ins for i in one.handed_on.values()}
+    def doubted(self, narrowed: Collection[int]) -> dict[int, str]:
+        """Return by position the handed-on columns that a check cannot rely on, with their step.
+
+        A column that only trials speak for does no harm while the check covers all its values, so
+        it counts only if it is among the `narrowed`.
+        """
+        found = {}
+        for one in self.stand_ins:
+            assert one.dependence is not None
+            unseen = [i for i in one.dependence.unseen if one.inputs[i] in narrowed]
+            found |= {one.inputs[i]: one.label for i in (*one.dependence.changeable, *unseen)}
+        return found
 
     @cached_property
     def derivations(self) -> tuple[str, ...]:
@@ -144,7 +173,7 @@ class Front:
 
     @cached_property
     def caveats(self) -> tuple[str, ...]:
-        """The derivations, and what is assumed of the columns that the steps hand on."""
+        """The derivations, and what is assumed of the columns that steps hand on or pass over."""
         names = (*self.names, *self.derived)
         caveats = [*self.derivations]
         for one in self.stand_ins:
@@ -154,6 +183,15 @@ class Front:
                 caveats.append(
                     f"It holds where {one.label} leaves {listed} unchanged, as in every trial."
                 )
+            if one.dependence and one.dependence.spare and one.dependence.outputs:
+                made = _some([names[one.derived[j]] for j in one.dependence.outputs])
+                used = words.series(
+                    [*dict.fromkeys(names[at] for at in one.drawn_on)] or ["constants"]
+                )
+                caveats.append(
+                    f"It holds where {one.label} computes {made} from {used} alone, as in every "
+                    "trial."
+                )
         return tuple(dict.fromkeys(caveats))
 
     def behind(self, positions: Sequence[int]) -> set[int]:
@@ -161,7 +199,7 @@ class Front:
         found = set(positions)
         for one in reversed(self.stand_ins):
             if not found.isdisjoint(one.derived.values()):
-                found.update(one.inputs)
+                found.update(one.drawn_on)
         return {position for position in found if position < len(self.names)}
 
     def typed(self, frame: pd.DataFrame) -> pd.DataFrame:
@@ -176,17 +214,8 @@ class Front:
         if not len(table):
             return frame[list(self.names)].assign(**dict.fromkeys(self.derived, np.nan))
         for one in self.stand_ins:
-            try:
-                with on_one_thread():
-                    derived, changed = one.derive(table)
-            except Exception as error:  # steps refuse with errors of their own classes
-                cause = first_line(error)
-                raise InputError(f"The model does not accept this row: {cause}") from error
-            if changed.any():
-                raise InputError(
-                    f"In this row, {one.label} changes a column that it otherwise hands on as it "
-                    "is. Add the row to the background, so that the column counts as derived."
-                )
+            with on_one_thread():
+                derived = one.derive(table)
             first = table.shape[1] - len(self.names)
             named = derived.set_axis(list(self.derived[first:][: derived.shape[1]]), axis="columns")
             table = pd.concat([table, named], axis=1)

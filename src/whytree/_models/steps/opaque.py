@@ -119,7 +119,7 @@ def handed_on(
         and unchanged(outputs[j], given[i]).all()
     ]
     for column in given.columns:
-        for odd, found in _odd_trials(step, form, given, column) if pairs else ():
+        for odd, found in odd_trials(step, form, given, column) if pairs else ():
             pairs = [(j, i) for j, i in pairs if unchanged(found[j], odd[i]).all()]
     counts = np.bincount([j for j, _ in pairs])
     return {j: i for j, i in pairs if counts[j] == 1}
@@ -144,12 +144,13 @@ def _keeps_type(before: Any, after: Any, own: Form) -> bool:
     return bool(before == after or (widened and after == np.float64))
 
 
-def _odd_trials(
-    step: Any, form: Form, given: pd.DataFrame, column: int
+def odd_trials(
+    step: Any, form: Form, given: pd.DataFrame, column: int, further: tuple[Any, ...] = ()
 ) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
     """Yield rows with odd values in a column, and the step's outputs, where it takes them."""
     dtype = given[column].dtype
     groups: list[tuple[Any, ...]] = [*(_NUMBERS if dtype.kind in "iuf" else _OTHERS)]
+    groups += [further] if further else []
     for values in groups:
         rows = np.linspace(0, len(given) - 1, _ROWS).astype(int)
         odd = given.iloc[np.tile(rows, len(values))].reset_index(drop=True)
