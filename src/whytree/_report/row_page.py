@@ -19,7 +19,7 @@ from whytree._render.changes import DOMAINS
 from whytree._render.panel import Panel
 from whytree._report.findings import Findings, Survival
 from whytree._statements.claims import Claim, given, measure, output_title
-from whytree._statements.conditions import old_and_new
+from whytree._statements.conditions import Edit, old_and_new
 from whytree._statements.sql import comment
 
 _MOST_NAMED = 3  # conditions or changes, in the opening
@@ -235,10 +235,8 @@ def _change_in_short(found: Findings, change: Counterfactual) -> str:
         return f"No change was found after which {aim}, but there may be one."
     if not change.changes:
         return f"Nothing has to change: already {aim}."
-    moves = [
-        f"{meaning(item.feature).title} from {' to '.join(old_and_new(item))}"
-        for item in change.changes
-    ]
+    edits = [Edit(item.feature, item.old, item.new) for item in change.changes]
+    moves = [f"{meaning(e.feature).title} from {' to '.join(old_and_new(e))}" for e in edits]
     if len(moves) > _MOST_NAMED:
         moves[_MOST_NAMED - 1 :] = [f"{len(moves) - _MOST_NAMED + 1} more columns (see below)"]
     answer = AnswerWriter(found).after(change)
