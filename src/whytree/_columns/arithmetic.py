@@ -62,6 +62,10 @@ class Arithmetic:
         """The columns that it names."""
         return tuple(dict.fromkeys(step for step in self.steps if isinstance(step, str)))
 
+    def with_labels(self, labels: Mapping[str, str]) -> str:
+        """Write it with a label for each column."""
+        return _NAME.sub(lambda found: labels[found[1] or found[2]], self.text)
+
     def of_values(self, values: Mapping[str, np.ndarray]) -> np.ndarray:
         """Work it out for each row. A division by 0 gives an infinity or NaN."""
         stack: list[Any] = []

@@ -32,8 +32,9 @@ class ComputedColumn:
     arithmetic: Arithmetic
     codes: tuple[tuple[float, ...], ...]  # of each source
     dtype: np.dtype  # the float type that holds it
-    hidden: bool = False  # it or a source is protected, so sentences do not name it
+    equation: str | None  # as sentences write it. None if it is protected.
     decimals: int | None = None  # to which it was rounded
+    halves_up: bool = False  # as spreadsheets and databases round, and NumPy does not
     slack: float = 0.0  # how far its last digits may be off, as a share of a value ...
     size: float = 0.0  # ... and of this typical one, since a difference may cancel
     # What it holds in each case that the background shows. None: a code is taken for a number.
@@ -75,7 +76,8 @@ class ComputedColumn:
                 f"{best._contradiction(background, int(wrong.argmax()))} Correct the formula or "
                 "the rows, or declare a source's codes."
             )
-        return best
+        ways = (best, replace(best, halves_up=best.decimals is not None))
+        return max(ways, key=lambda reading: (reading.of(background) == held).sum())
 
     def check(self, values: Values) -> None:
         """Refuse rows that contradict the formula."""
@@ -92,7 +94,10 @@ class ComputedColumn:
 
     def of(self, values: Values) -> np.ndarray:
         """Work the column out afresh, rounded as the background's is."""
-        return self._rounded(*self._exact(values))
+        exact, filled = self._exact(values)
+        if self.halves_up:
+            exact[~filled] *= 1 + _SLACKS[0]
+        return self._rounded(exact, filled)
 
     def _contradicts(self, values: Values) -> np.ndarray:
         """Flag the rows whose value is neither the exact one, nor that one rounded."""
@@ -167,10 +172,9 @@ class ComputedColumn:
 
 def described(computed: Sequence[ComputedColumn]) -> list[str]:
     """Write the sentence that gives the formulas, if there are any."""
-    shown = [f"{one.name} = {one.text}" for one in computed if not one.hidden]
-    if len(shown) < len(computed):
-        shown.append("those that are protected")
-    return [f"Columns follow their formulas: {'; '.join(shown)}."] if computed else []
+    if shown := [one.equation for one in computed if one.equation]:
+        return [f"Computed from other columns: {'; '.join(shown)}."]
+    return ["Some columns are computed from others."] if computed else []
 
 
 def _states(numbers: Values, marks: list[np.ndarray], row: int) -> Iterator[float | str | None]:

@@ -105,7 +105,10 @@ def _fitted(
         tuple(code for code in meanings[source].codes if not isinstance(code, str))
         for source in arithmetic.columns
     )
-    column = ComputedColumn(name, arithmetic, codes, dtypes[name], meanings[name].protected)
+    labels = {one: meanings[one].label or one for one in (name, *arithmetic.columns)}
+    equation = f"{labels[name]} = {arithmetic.with_labels(labels)}"
+    shown = None if meanings[name].protected else equation
+    column = ComputedColumn(name, arithmetic, codes, dtypes[name], shown)
     narrow = any(np.float32 in (dtypes[one], given[one]) for one in (name, *arithmetic.columns))
     background = ensemble.by_name(ensemble.values)
     for source in arithmetic.columns:

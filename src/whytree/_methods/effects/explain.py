@@ -129,7 +129,7 @@ def _terms(study: Study, given_rows: int) -> Terms:
         names = [in_use().player(name, game.by).title for name in study.tied]
         listed = words.series(names) if len(names) <= 5 else f"{len(names)} of them"
         notes.append(
-            f"A step mixes columns, so the effects of {listed} are estimates, from "
+            f"Some columns are derived, so the effects of {listed} are estimates, from "
             f"{words.count(len(study.sample), 'row')} with a few values tried in each. Their "
             "pairs were sought only among the strongest."
         )
