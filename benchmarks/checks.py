@@ -1,6 +1,9 @@
 """The checks of a whole model on the deployed-size cases, and beside Veritas."""
 
 import time
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 from statistics import median
 from typing import Any
 
@@ -14,8 +17,26 @@ from benchmarks.deployed import Deployed, fit, parser, per_row, split
 
 # Each case's two-valued column, and a numeric one.
 COLUMNS = {"Loans": ("application_type", "annual_income"), "Census": ("sex", "age")}
-PARTS = ("monotone", "influence", "stability", "verify", "veritas")
+PARTS = ("monotone", "influence", "stability", "suggestions", "verify", "veritas")
 LIMIT = 10.0
+_SOLID = {"total_debit_limit": {"min": 25_000}, "term": {"max": 36}, "debt_to_income": {"max": 20}}
+# Conditions under which one might expect the first class: a low risk, or a low income.
+CLAIMS: dict[str, list[dict[str, Any]]] = {
+    "Loans": [
+        {"total_debit_limit": {"min": 40_000}, "term": {"max": 36}},
+        {"annual_income": {"min": 100_000}, "loan_amount": {"max": 10_000}},
+        _SOLID,
+        _SOLID | {"accounts_opened_24m": {"max": 4}, "application_type": {"in": ["individual"]}},
+        _SOLID | {"verified_income": {"in": ["Not Verified"]}, "inquiries_last_12m": {"max": 2}},
+    ],
+    "Census": [
+        {"age": {"max": 25}},
+        {"marital-status": {"in": ["Never-married"]}, "hours-per-week": {"max": 40}},
+        {"education-num": {"max": 8}},
+        {"occupation": {"in": ["Other-service", "Handlers-cleaners"]}},
+        {"relationship": {"in": ["Own-child"]}, "capital-gain": {"max": 0}},
+    ],
+}
 
 
 def timed(call: Any, *args: Any, **options: Any) -> tuple[Any, float]:
@@ -79,6 +100,90 @@ def stability(name: str, case: Deployed) -> None:
             f"median radius {median(found.radius for found, _ in runs):.1%}, "
             f"median {median(seconds):.2f} s, most {max(seconds):.2f} s"
         )
+
+
+def cuts(where: dict[str, Any], X: pd.DataFrame, example: pd.Series) -> Iterator[dict[str, Any]]:
+    """Yield the conditions with each one change that shuts an example out."""
+    for name, value in example.items():
+        own = where.get(name, {"missing": True})
+        seen = X[name].dropna()
+        if X[name].dtype == "category":
+            own = {"in": seen.unique().tolist()} | own
+        if pd.isna(value):
+            yield where | {name: own | {"missing": False}}
+        elif "in" in own:
+            yield where | {name: own | {"in": [x for x in own["in"] if x != value]}}
+        else:
+            for key, inside in (
+                ("max", seen[seen < value].max()),
+                ("min", seen[seen > value].min()),
+            ):
+                if pd.notna(inside):
+                    yield where | {name: own | {key: float(inside)}}
+
+
+def rows_kept(where: dict[str, Any], X: pd.DataFrame) -> int:
+    kept = np.ones(len(X), bool)
+    for name, own in where.items():
+        inside = X[name].notna()
+        if "in" in own:
+            inside = X[name].isin(own["in"])
+        elif "min" in own or "max" in own:
+            inside = X[name].between(own.get("min", -np.inf), own.get("max", np.inf))
+        kept &= (inside | (X[name].isna() & own.get("missing", False))).to_numpy()
+    return int(kept.sum())
+
+
+def simple_way(explainer: whytree.Explainer, given: dict[str, Any], X: pd.DataFrame) -> Any:
+    """Shut each counterexample out at the least loss of rows, then drop what is not needed.
+
+    Only the values that were changed from a real row are cut, if there are any.
+    """
+    where = given
+    end = time.process_time() + LIMIT
+    while True:
+        verdict = explainer.verify(where, prediction=0, time_limit=LIMIT)
+        if verdict.status != "refuted" or time.process_time() > end:
+            break
+        changed = [change.feature for change in verdict.changes] or [*(verdict.weight.values or X)]
+        options = cuts(where, X, verdict.counterexample.iloc[0][changed])
+        where = max(options, key=lambda tried: rows_kept(tried, X))
+    if verdict.status != "proved":
+        return None
+    for name in [name for name in where if name not in given]:
+        fewer = {other: own for other, own in where.items() if other != name}
+        if explainer.verify(fewer, prediction=0, time_limit=1).status == "proved":
+            where = fewer
+    return len(where) - len(given), rows_kept(where, X)
+
+
+def suggested(explainer: whytree.Explainer, where: dict[str, Any]) -> Any:
+    found = explainer.verify(where, prediction=0).suggestion
+    return (
+        None if found is None else (len(found.conditions) - len(where), found.weight.rows_covered)
+    )
+
+
+def lighter(case: Deployed) -> Deployed:
+    """Return a case with a model on which the simple way can finish."""
+    model = clone(case.model).set_params(n_estimators=100, learning_rate=0.1, max_depth=3)
+    return replace(case, model=model.fit(case.train, case.y_train))
+
+
+def suggestions(name: str, deployed: Deployed) -> None:
+    for size, case in (("100 trees", lighter(deployed)), ("deployed", deployed)):
+        explainer = case.explainer()
+        suggested(explainer, CLAIMS[name][-1])  # to compile
+        for number, where in enumerate(CLAIMS[name], 1):
+            weight = explainer.verify(where, prediction=0).weight
+            line = f"{name} {number}, {size}: {weight.rows_broken} of {weight.rows_covered} fail"
+            for way in (suggested, partial(simple_way, X=case.train)):
+                found, seconds = timed(way, explainer, where)
+                outcome = "no proof"
+                if found is not None:
+                    outcome = f"{found[0]} more, {found[1] / weight.rows_covered:.0%} kept"
+                line += f"; {'ours' if way is suggested else 'simple'} {outcome}, {seconds:.1f} s"
+            print(line, flush=True)
 
 
 def easy_claims(case: Deployed) -> dict[str, list[tuple[Any, Any]]]:
@@ -164,7 +269,8 @@ def main() -> None:
     options.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS[:-1])
     given = options.parse_args()
     for name in (name for name in given.sets if name in COLUMNS):
-        chosen = [part for part in (monotone, influence, stability) if part.__name__ in given.parts]
+        parts = (monotone, influence, stability, suggestions)
+        chosen = [part for part in parts if part.__name__ in given.parts]
         case = fit(name, given.data) if chosen else None
         for part in chosen:
             part(name, case)

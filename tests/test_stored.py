@@ -122,7 +122,7 @@ def test_an_old_file_gives_up_its_personal_data_only_on_request(name):
     again = Storable._formats[stored["format"]].from_dict(stored).to_dict()
     assert "shoe" in json.dumps(stored)
     assert "shoe" not in json.dumps(again)
-    assert again["version"] == 2
+    assert again["version"] == 3
 
 
 def test_an_old_reason_claims_no_more_than_it_stored():

@@ -17,6 +17,7 @@ from whytree._columns.dictionary import read_entries
 from whytree._columns.meanings import using
 from whytree._errors import MisuseError
 from whytree._methods.calls import plan_of, run
+from whytree._methods.checks.checklist import CheckResults
 from whytree._methods.checks.measures import Influence, Stability
 from whytree._methods.checks.options import (
     CheckOptions,
@@ -26,7 +27,7 @@ from whytree._methods.checks.options import (
     VerifyOptions,
 )
 from whytree._methods.checks.policy import Policy
-from whytree._methods.checks.verdict import CheckResults, PairVerdict, Verdict
+from whytree._methods.checks.verdict import PairVerdict, Verdict
 from whytree._methods.comparisons.options import CompareOptions
 from whytree._methods.comparisons.result import Comparison
 from whytree._methods.contributions.explain import contributions

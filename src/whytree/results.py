@@ -1,7 +1,9 @@
 """The results that whytree returns, and their parts, for annotations and `isinstance`."""
 
+from whytree._methods.checks.checklist import Check, CheckResults
 from whytree._methods.checks.measures import Influence, Stability
-from whytree._methods.checks.verdict import Check, CheckResults, PairVerdict, Verdict
+from whytree._methods.checks.verdict import PairVerdict, Verdict
+from whytree._methods.checks.weight import Weight
 from whytree._methods.comparisons.result import Comparison
 from whytree._methods.concept_tree.fidelity import Fidelity
 from whytree._methods.concept_tree.path import ConceptPath
@@ -52,4 +54,5 @@ __all__ = [
     "Segments",
     "Stability",
     "Verdict",
+    "Weight",
 ]

@@ -80,7 +80,7 @@ def test_results_print_draw_and_store():
         stored = json.loads(json.dumps(result.to_dict(), allow_nan=False))
         sample = json.loads((SAMPLES / f"{name}-v{stored['version']}.json").read_text())
         assert holds(stored, sample), name
-        assert str(pickle.loads(pickle.dumps(result))) == str(result)
+        assert str(result) == str(pickle.loads(pickle.dumps(result)))
         assert "<b>$x$" not in result._repr_html_()
         result.plot().figure.canvas.draw()
         pyplot.close("all")
@@ -97,8 +97,12 @@ def test_a_row_is_stored_only_on_request(name):
     result = results()[name]
     assert "shoe" not in json.dumps(result.to_dict() | {"columns": None})
     first = (SAMPLES / f"{name}-v1.json").read_text()
-    first = first.replace('"version": 1', '"version": 2', 2 if name == "check-results" else 1)
-    assert holds(result.to_dict(include_row=True), json.loads(first))
+    newest = f'"version": {result.to_dict()["version"]}'
+    first = first.replace('"version": 1', newest, 2 if name == "check-results" else 1)
+    sample = json.loads(first)
+    if name == "pair-verdict":  # its example is now a row whose own decision changes
+        sample["pair"] = {"source_row": 18, "rows": [{"age": 40, "shoe": 1}, {"shoe": 1}]}
+    assert holds(result.to_dict(include_row=True), sample)
 
 
 def test_logs_get_no_value_of_the_background_row():

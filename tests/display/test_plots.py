@@ -10,7 +10,7 @@ from matplotlib.colors import to_hex
 from tests.display import awkward
 from whytree import Condition, Rule
 from whytree._columns.observed import ColumnView, Distribution
-from whytree._methods.checks.verdict import Check, CheckResults
+from whytree._methods.checks.checklist import Check, CheckResults
 from whytree._render import style
 
 KINDS = ["rule", "estimated", "lionforests", "proved verdict", "refuted verdict"]

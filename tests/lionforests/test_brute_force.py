@@ -87,7 +87,7 @@ def test_a_quorum_of_soft_leaves_is_refuted():
     published = explainer.lionforests_rule(row, guarantee="quorum")
     assert (published.status, published.n_paths, len(published)) == ("refuted", 2, 2)
     assert model.predict_proba(published.counterexample)[0, 1] == pytest.approx(0.4)
-    assert "Refuted: the model gives 0 for the background's row" in str(published)
+    assert "Refuted: the model gives 0 for row " in str(published)
     assert "Proved" not in str(published)
     whole = whytree.Rule.from_dict(published.to_dict(include_row=True))
     assert whole.counterexample.equals(published.counterexample)

@@ -293,7 +293,7 @@ def test_a_refutation_gives_the_class_its_name():
     X = pd.DataFrame({"n": np.arange(10.0)})
     model = DecisionTreeClassifier().fit(X, (X.n > 3).astype(int))
     explainer = whytree.Explainer(model, X, class_names=["no", "yes"])
-    assert 'Refuted: the model gives "yes"' in str(explainer.verify({"n": (0, 9)}, prediction=0))
+    assert 'The model gives "yes"' in str(explainer.verify({"n": (0, 9)}, prediction=0))
 
 
 def test_the_most_important_condition_comes_first():

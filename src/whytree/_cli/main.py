@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from whytree._cli.inputs import Inputs
-    from whytree._methods.checks.verdict import Check
+    from whytree._methods.checks.checklist import Check
 
 _INTERRUPTED = 130
 
@@ -156,6 +156,14 @@ def check(
         bool,
         typer.Option("--include-row", help="With --json, also print the counterexamples' rows."),
     ] = False,
+    suggest: Annotated[
+        bool,
+        typer.Option(
+            "--suggest",
+            help="Print, as TOML to paste, what is proved in place of each refuted check. "
+            "With --json, add it to the JSON.",
+        ),
+    ] = False,
     report: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write, or replace, an HTML page.")
     ] = None,
@@ -188,10 +196,11 @@ def check(
     results = replace(results, checks=numbered)
     if report is not None:
         results.to_html(report)
+    pasted = results.to_toml() if suggest else None  # which works out every suggestion
     if as_json:
         typer.echo(json.dumps(results.to_dict(include_row=include_row), indent=2))
     else:
-        typer.echo(str(results))
+        typer.echo(pasted or str(results))
     raise typer.Exit(_EXIT_CODES[results.status])
 
 

@@ -172,9 +172,12 @@ def tone_of(status: str) -> str:
     return status if status in ("estimated", "refuted") else "unknown"
 
 
-def for_row(sentence: str, row: int | None, changes: Sequence[Edit], discreet: bool) -> Note:
+def for_row(
+    sentence: str, position: int | None, label: object, changes: Sequence[Edit], discreet: bool
+) -> Note:
     """End a sentence with a real row and its changes: if `discreet`, without its old values."""
-    sentence = f"{sentence} for the background's row {row}"
+    row = f"the background's row at position {position}"  # if it was stored without its label
+    sentence = f"{sentence} for {row if label is None else f'row {words.value(label)}'}"
     if not changes:
         return f"{sentence}."
     if discreet or any(edit.old == LEFT_OUT for edit in changes):

@@ -17,8 +17,8 @@ from whytree._columns.tables import has_names, or_none, sample_rows, select
 from whytree._engine.route import sums_of
 from whytree._errors import InputError, UnsupportedModelError
 from whytree._methods.calls import plan_of, run, with_conditions_read
+from whytree._methods.checks.checklist import CheckResults
 from whytree._methods.checks.options import CheckOptions
-from whytree._methods.checks.verdict import CheckResults
 from whytree._methods.concept_tree.estimator import ConceptTree
 from whytree._methods.concept_tree.fidelity import Fidelity
 from whytree._methods.concept_tree.tree import SurrogateTree

@@ -299,6 +299,8 @@ class Pair:
     ----------
     source_row : int
         The position of the background row that both were made from.
+    source_label : object
+        That row's label in the background's index. It is stored only with `include_row`.
     changes : tuple of Edit
         How both differ from that row in other columns.
     moves : tuple of Edit
@@ -308,6 +310,9 @@ class Pair:
     """
 
     source_row: int
+    source_label: Annotated[Cell, Stored(since=3, personal=True)] = field(
+        default=None, compare=False
+    )
     changes: tuple[Edit, ...]
     moves: Annotated[tuple[Edit, ...], Stored(include_row=True)]
     predictions: tuple[Any, Any]

@@ -4,24 +4,21 @@ There are two measures: the rows whose answer they can flip, and the most that t
 score, which is bracketed between a pair of rows that shows it and a proved bound.
 """
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from itertools import combinations, product
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from whytree._columns.tables import plain
-from whytree._engine.arrays import COLUMN, CUT, MASK
 from whytree._engine.boxes import holds_cell, point_box
 from whytree._engine.branch import Prover
 from whytree._engine.build import skipping
-from whytree._engine.neighbours import sums_after_moves
 from whytree._engine.route import keep_paths, sums_of
 from whytree._errors import InputError
+from whytree._methods.checks.largest import in_real_rows, largest_effect, on_real_rows, parts_of
 from whytree._methods.checks.measures import Influence
 from whytree._methods.checks.options import InfluenceOptions, NoInfluenceOptions
 from whytree._methods.checks.pairs import (
@@ -29,36 +26,31 @@ from whytree._methods.checks.pairs import (
     PairProver,
     PairSearch,
     Witness,
+    labelled,
     pair_of,
-    real_starts,
 )
 from whytree._methods.checks.procedure import Scope, columns_named, run_check
+from whytree._methods.checks.suggestion import with_least_tolerance
 from whytree._methods.checks.verdict import PairVerdict
+from whytree._methods.checks.weighing import of_steps
+from whytree._methods.checks.weight import Weight
 from whytree._models.context import Context, row_sums
 from whytree._models.deciding import decide
 from whytree._models.ensemble import Ensemble
-from whytree._models.examples import Climb, Example, likely_value, near_real_row, row_blocks
+from whytree._models.examples import Example, likely_value
 from whytree._models.goals import ModelClaim
 from whytree._models.outputs import ClassOutput
-from whytree._models.pair_claims import NoFall, PairClaim, SameClass, as_raw_rows
+from whytree._models.pair_claims import NoFall, PairClaim, SameClass
 from whytree._models.quantity import Quantity, checked_tolerance
 from whytree._models.rows import ParsedRows, read_table
-from whytree._models.twin import PairTrees, Twin
+from whytree._models.twin import Twin
 from whytree._proofs.assumptions import doubts, without_unset
 from whytree._proofs.groups import always_set, grouped_for_table, groups_of
 from whytree._proofs.questions import Question, default_tolerance
 from whytree._proofs.written import listed, named_quantities
-from whytree._running import Deadline
-from whytree._statements.claims import Promise
-from whytree._statements.conditions import Pair
 from whytree._types import Table
 
-_FEW = 4  # with no more distinct values than this, each pair of them gets its own trees
-_QUICK = 5_000_000  # work that is always spent to make the bracket exact
-_CLOSE = 0.01  # after that, a bracket this narrow will do
-_CACHED_NODES = 200_000  # on trees this large, work takes about twice as long
-_STRIDE = 0.35  # the share of the bracket that one proof tries to cut off
-_STARTS = 5  # rows from which a local search starts
+_ROUNDING = 1e-4  # more than our probability can differ from the library's
 
 
 def influence(
@@ -88,9 +80,9 @@ def influence(
     # The flips get most of any time limit, and the largest effect what is left.
     flips = _flips(replace(scope, deadline=scope.deadline.share(0.8)), claim, columns, rows)
     twin = Twin(scope.region, columns)
-    effect = _largest_effect(scope, twin, quantities)
+    effect = largest_effect(scope, twin, quantities)
     if not ensemble.independent:
-        effect = _in_real_rows(scope, twin, quantities, effect)
+        effect = in_real_rows(scope, twin, quantities, effect)
     return Influence(
         columns=tuple(ensemble.columns[i].name for i in columns),
         flips=flips.found | flips.undecided,
@@ -102,7 +94,7 @@ def influence(
         unit=effect.unit,
         largest=effect.largest,
         bound=effect.bound,
-        pair=effect.pair,
+        pair=effect.pair and labelled(scope, effect.pair),
         domain=options.domain,
         caveats=(*scope.caveats, *left_out),
         fingerprint=ensemble.fingerprint,
@@ -142,6 +134,18 @@ def no_influence(
     context: Context, options: NoInfluenceOptions, names: str | Sequence[str]
 ) -> PairVerdict:
     """Prove that these columns alone change no class, or move no number beyond a tolerance."""
+
+    def with_tolerance(tolerance: float, time_limit: float | None) -> PairVerdict:
+        weaker = replace(options, tolerance=tolerance, time_limit=time_limit)
+        return _no_influence(context, weaker, names, brief=True)
+
+    verdict = _no_influence(context, options, names)
+    return with_least_tolerance(verdict, context, options.time_limit, with_tolerance)
+
+
+def _no_influence(
+    context: Context, options: NoInfluenceOptions, names: str | Sequence[str], brief: bool = False
+) -> PairVerdict:
     moving = _whole_groups(context, names)
 
     def search_in(scope: Scope) -> NoInfluenceSearch:
@@ -156,16 +160,12 @@ def no_influence(
         return NoInfluenceSearch(scope, claim, columns, None)
 
     where = {} if options.where is None else options.where
-    return run_check(context, options, where, search_in, moving)
+    return run_check(context, options, where, search_in, moving, brief)
 
 
 @dataclass(frozen=True, eq=False)
 class NoInfluenceSearch(PairSearch):
     """A search for two inputs with different answers."""
-
-    def blank(self) -> PairVerdict:
-        """See `PairSearch`."""
-        return replace(super().blank(), _class_names=self.scope.context.class_names)
 
     def among_cells(self, blank: PairVerdict) -> PairVerdict:
         """Look for a change in the real rows, and then among all inputs."""
@@ -180,13 +180,15 @@ class NoInfluenceSearch(PairSearch):
         verdict = replace(blank, rows_tried=tried, rows_broken=int(flips.found.sum()))
         prover = PairProver(twin, claim, scope.deadline)
         if flips.found.any():
+            flips, weight = self._weighed(twin, rows, flips)
+            verdict = replace(verdict, weight=weight)
             places = np.flatnonzero(flips.found)
             seen = [ensemble.observed[i].counts[flips.points[places, i]] for i in columns]
             place = places[np.min(seen, axis=0).argmax()]  # a change to common values says the most
             point = twin.join(np.array([rows.points[place], flips.points[place]]))
             found = Example(int(scope.real_rows[place]), point)
         else:
-            status = prover.run(_parts_of(twin), scope.budget)
+            status = prover.run(parts_of(twin), scope.budget)
             if prover.witness is None:
                 return replace(verdict, status=status)
             found = prover.for_people(prover.witness, scope.realistic)
@@ -199,7 +201,37 @@ class NoInfluenceSearch(PairSearch):
             inputs[np.argsort(-claim.quantity.values(sums_of(ensemble.trees, inputs)))]
         )
         worst = prover.worst_fall(Witness(falling, PairCells(twin.free, twin.free)))
-        return replace(verdict, status="refuted", pair=pair, worst=max(worst, abs(first - second)))
+        real = (verdict.weight and verdict.weight.worst) or 0.0
+        return replace(
+            verdict, status="refuted", pair=pair, worst=max(worst, abs(first - second), real)
+        )
+
+    def _weighed(self, twin: Twin, rows: ParsedRows, flips: "Flips") -> tuple["Flips", Weight]:
+        """Weigh the rows that break the claim. Keep the changes of a decision, if there are any."""
+        scope = self.scope
+        claim = self.claim
+        quantity = claim.quantity
+        trees = quantity.ensemble.trees
+        highs = on_real_rows(scope, twin, quantity)[0]
+        lows = highs.copy()
+        lows[:, twin.columns] = highs[:, twin.copies]
+        width = len(scope.region.columns)
+        own, *others = (
+            quantity.values(sums_of(trees, points[flips.found, :width]))
+            for points in (rows.points, highs, lows, flips.points)
+        )
+        steps = np.abs(np.array(others) - own).max(axis=0)
+        if isinstance(claim, SameClass):
+            shown = steps if len(quantity.output.classes) == 2 else steps[:0]
+            return flips, of_steps(quantity, shown, len(steps))
+        if not quantity.output.classes:
+            return flips, of_steps(quantity, steps, None)
+        decisive = _flips(scope, SameClass(quantity), self.columns, rows)
+        weight = of_steps(quantity, steps, int((decisive.found & flips.found).sum()))
+        moves = np.abs(quantity.values(sums_of(trees, decisive.points[flips.found])) - own)
+        both = flips.found.copy()
+        both[flips.found] = decisive.found[flips.found] & (moves > claim.tolerance + _ROUNDING)
+        return decisive._replace(found=both) if both.any() else flips, weight
 
 
 def _unchanged(quantities: Sequence[Quantity], tolerance: float | None) -> PairClaim:
@@ -291,203 +323,3 @@ def _surely_alike(ensemble: Ensemble, point: np.ndarray, other: np.ndarray) -> b
     keep_paths(ensemble.trees, point, ensemble.trees.roots, same_leaves)
     moved = np.flatnonzero(point != other).tolist()
     return all(holds_cell(ensemble.layout, same_leaves, i, int(other[i])) for i in moved)
-
-
-@dataclass(eq=False)
-class Bracket:
-    """One quantity's fall from the first input to the second, within one part of the pairs."""
-
-    quantity: Quantity
-    part: PairCells
-    difference: PairTrees
-    climb: Climb
-    ceiling: float  # of the undivided fall
-    fall: float = 0.0  # at `point`
-    point: np.ndarray | None = None
-
-    @classmethod
-    def of(cls, twin: Twin, quantity: Quantity, part: PairCells, deadline: Deadline) -> "Bracket":
-        """Start from the sum of each tree's largest fall."""
-        difference = twin.rise(twin.box(*part), quantity.scale.weights)
-        climb = Climb(difference.trees, twin.cells(*part), lambda sums: sums[:, 0], deadline)
-        return cls(quantity, part, difference, climb, -difference.least)
-
-    def offer(self, point: np.ndarray) -> None:
-        """Climb from a point, and keep the end if it is the best so far."""
-        point = self.climb.descend(point, -math.inf)[0]
-        fall = -float(sums_of(self.difference.trees, point[None])[0, 0])
-        if fall > self.fall:
-            self.point = point
-            self.fall = fall
-
-
-def _parts_of(twin: Twin) -> list[PairCells]:
-    """Return parts that hold all pairs. Between few values, the trees of a difference are small."""
-    choices = [_distinct_cells(twin, i) for i in twin.columns]
-    if math.prod(map(len, choices)) > _FEW:
-        return [PairCells(twin.free, twin.free)]
-    pairs = [*combinations(map(twin.only, product(*choices)), 2)]
-    return [
-        PairCells(a, b) for first, second in pairs for a, b in ((first, second), (second, first))
-    ]
-
-
-def _narrow(twin: Twin, brackets: Sequence[Bracket], budget: float, deadline: Deadline) -> None:
-    """Lower the highest ceiling, or raise the largest fall, until they meet or the budget ends."""
-    work = 0.0
-    quick = True
-    while brackets and work < budget and not deadline.passed:
-        top = max(brackets, key=lambda bracket: bracket.ceiling)
-        found = max(bracket.fall for bracket in brackets)
-        gap = top.ceiling - found
-        if gap <= 0 or (work > _QUICK and gap <= _CLOSE * found):
-            return
-        exact = quick or gap <= _CLOSE * found
-        level = found if exact else top.ceiling - _STRIDE * gap
-        prover = Prover(top.difference.forest.trees, deadline.left)
-        if top.point is not None:
-            prover.point[:] = top.point
-        slowness = 1 + len(top.difference.trees.nodes) / _CACHED_NODES
-        allowed = (min(_QUICK, budget - work) if exact else budget - work) / slowness
-        outcome = prover.prove([top.difference.at_least(-level)], twin.box(*top.part), allowed)
-        work += slowness * prover.work
-        if outcome == "proved":
-            top.ceiling = level
-        elif outcome == "refuted":
-            top.offer(twin.join(twin.split(prover.point)))
-        else:
-            quick = False
-
-
-def _distinct_cells(twin: Twin, column: int) -> list[int]:
-    """List allowed cells of which no two go the same way at every node, the commonest first."""
-    trees = twin.region.ensemble.trees
-    allowed = twin.region.columns[column]
-    cells = allowed.listed_cells[
-        np.argsort(-allowed.observed.counts[allowed.listed_cells], kind="stable")
-    ]
-    tests = np.unique(trees.nodes[trees.nodes[:, COLUMN] == column][:, [CUT, MASK]], axis=0)
-    distinct: dict[bytes, int] = {}
-    for cell in cells.tolist():
-        bit = cell - int(trees.layout.ranged[column])
-        if bit < 0:
-            left = cell <= tests[:, 0]
-        else:
-            left = (trees.masks[tests[:, 1] + (bit >> 6)] >> (bit & 63)) & 1 == 1
-        distinct.setdefault(left.tobytes(), cell)
-        if len(distinct) > _FEW:
-            break
-    return [*distinct.values()]
-
-
-class EffectSize(NamedTuple):
-    """The fields of `Influence` that are about the size of the effect."""
-
-    subject: Promise
-    unit: str
-    largest: float
-    bound: float
-    pair: Pair | None
-    on_rows: tuple[float, ...]
-
-
-def _largest_effect(scope: Scope, twin: Twin, quantities: Sequence[Quantity]) -> EffectSize:
-    """Bracket the largest effect on any of these quantities' additive scores."""
-    if not quantities[0].additive:
-        each = [_on_output(scope, twin, quantity) for quantity in quantities]
-        bound = max(effect.bound for effect in each)
-        return max(each, key=lambda effect: effect.largest)._replace(bound=bound)
-    trees = scope.region.ensemble.trees
-    parts = _parts_of(twin)
-    brackets: list[Bracket] = []
-    on_rows: dict[Quantity, np.ndarray] = {}
-    for quantity in quantities:
-        starts, on_rows[quantity] = _on_real_rows(scope, twin, quantity)
-        for part in parts:
-            bracket = Bracket.of(twin, quantity, part, scope.deadline)
-            if len(bracket.difference.trees.roots):
-                brackets.append(bracket)
-                inside = twin.into(starts, *part)
-                for row in sums_of(bracket.difference.trees, inside)[:, 0].argsort()[:_STARTS]:
-                    bracket.offer(inside[row])
-    _narrow(twin, brackets, scope.budget, scope.deadline)
-    best = max(brackets, key=lambda bracket: bracket.fall, default=None)
-    quantity = quantities[0] if best is None else best.quantity
-    pair, largest = (None, 0.0) if best is None else _example(scope, twin, best)
-    ceilings = [b.ceiling + twin.allowance(b.quantity.scale.weights) for b in brackets]
-    bound = max(largest, max(ceilings, default=0.0) / trees.divisor)
-    effects = tuple(on_rows[quantity].tolist())
-    return EffectSize(quantity.subject, quantity.unit, largest, bound, pair, effects)
-
-
-def _in_real_rows(
-    scope: Scope, twin: Twin, quantities: Sequence[Quantity], effect: EffectSize
-) -> EffectSize:
-    """Keep the bound, but show the effect in a real row, whose derived values are its own."""
-    found = [(quantity, *_on_real_rows(scope, twin, quantity)) for quantity in quantities]
-    quantity, starts, effects = max(found, key=lambda one: one[2].max())
-    row = effects.argmax()
-    claim = _shown(quantity)
-    on_cells = pair_of(twin, Example(int(scope.real_rows[row]), starts[row]), claim)
-    pair = as_raw_rows(claim, on_cells) if effects[row] > 0 else None
-    largest = 0.0 if pair is None else float(effects[row])
-    on_rows = tuple(effects.tolist())
-    return effect._replace(subject=quantity.subject, largest=largest, pair=pair, on_rows=on_rows)
-
-
-def _on_output(scope: Scope, twin: Twin, quantity: Quantity) -> EffectSize:
-    """Measure on the output itself. Unless no tree differs, only its whole range bounds it."""
-    everything = PairCells(twin.free, twin.free)
-    unit = "probability" if quantity.is_share else "output"
-    unit = "raw score" if quantity.subject.kind == "class" else unit
-    starts, effects = _on_real_rows(scope, twin, quantity)
-    climb = PairProver(twin, NoFall(quantity, 0.0), scope.deadline).climb(everything)
-    ends = {row: climb.descend(starts[row], -math.inf) for row in (-effects).argsort()[:_STARTS]}
-    row = min(ends, key=lambda row: ends[row][1])
-    high, low = quantity.values(sums_of(quantity.ensemble.trees, twin.split(ends[row][0])))
-    found = Example(int(scope.real_rows[row]), ends[row][0])
-    largest = max(float(high - low), 0.0)
-    pair = pair_of(twin, found, _shown(quantity)) if largest else None
-    differs = twin.agreement(twin.box(*everything), np.ones(twin.slots, bool)).least < 0
-    bound = quantity.spread if differs else 0.0
-    return EffectSize(quantity.subject, unit, largest, bound, pair, tuple(effects.tolist()))
-
-
-def _on_real_rows(scope: Scope, twin: Twin, quantity: Quantity) -> tuple[np.ndarray, np.ndarray]:
-    """Move each column in turn to a row's highest and lowest score. Return those, and the gaps."""
-    ensemble = scope.region.ensemble
-    score = quantity.effect_scores
-    highs = scope.region.nearest(ensemble.points[scope.real_rows])
-    lows = highs.copy()
-    for i in twin.columns:
-        cells = scope.region.columns[i].listed_cells
-        for block in row_blocks(len(highs), ensemble.trees, i, scope.deadline):
-            for side, pick in ((highs, np.argmax), (lows, np.argmin)):
-                sums = sums_after_moves(ensemble.trees, side[block], [i])[:, cells]
-                scores = score(sums.reshape(-1, twin.slots)).reshape(-1, len(cells))
-                side[block, i] = cells[pick(scores, axis=1)]
-    gaps = score(sums_of(ensemble.trees, highs)) - score(sums_of(ensemble.trees, lows))
-    return np.hstack([highs, lows[:, twin.columns]]), gaps
-
-
-def _example(scope: Scope, twin: Twin, best: Bracket) -> tuple[Pair | None, float]:
-    """Return the pair with the largest effect, as near to a real row as that allows."""
-    if best.point is None:
-        return None, 0.0
-    quantity = best.quantity
-    limit = best.difference.grain / 2 - best.fall
-    held = twin.cells(*twin.held(best.point))
-    found = near_real_row(
-        replace(best.climb, cells=held, margin=lambda sums: sums[:, 0] - limit),
-        *real_starts(twin, scope.region, best.point),
-        lambda point: sums_of(best.difference.trees, point[None])[0, 0] < limit,
-        best.point,
-    )
-    assert found is not None
-    high, low = quantity.scale.of(sums_of(scope.region.ensemble.trees, twin.split(found.point)))
-    return pair_of(twin, found, _shown(quantity)), max(float(high - low), 0.0)
-
-
-def _shown(quantity: Quantity) -> PairClaim:
-    """Return a claim whose answers show an effect: numbers, if the model gives any."""
-    return SameClass(quantity) if quantity.subject.kind == "class" else NoFall(quantity, 0.0)

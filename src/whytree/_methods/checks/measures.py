@@ -34,7 +34,7 @@ _MOST_NAMED = 4
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class Influence(Result, format="influence", version=2, discreet_since=2):
+class Influence(Result, format="influence", version=3, discreet_since=2):
     """The direct use that a model makes of some columns. Others may still stand in for them.
 
     Attributes

@@ -9,6 +9,7 @@ import numpy as np
 
 from whytree._columns.floats import after, before
 from whytree._engine.neighbours import sums_after_moves
+from whytree._engine.route import sums_of
 from whytree._errors import InputError, listing
 from whytree._methods.checks.options import MonotoneOptions
 from whytree._methods.checks.pairs import (
@@ -21,7 +22,9 @@ from whytree._methods.checks.pairs import (
     frame_of,
 )
 from whytree._methods.checks.procedure import Scope, refuse_pinned, run_check
+from whytree._methods.checks.suggestion import with_least_tolerance
 from whytree._methods.checks.verdict import OutputCurve, PairVerdict
+from whytree._methods.checks.weighing import decisions_of, of_steps
 from whytree._models.context import Context
 from whytree._models.examples import Example, edit_of, edited_row, likely_value, row_blocks
 from whytree._models.pair_claims import NoFall
@@ -50,10 +53,25 @@ def monotone(
     options: MonotoneOptions,
     column: str,
     direction: Direction,
-    search: "type[MonotoneSearch] | None" = None,
 ) -> PairVerdict:
     """See `Explainer.verify_monotone`."""
 
+    def with_tolerance(tolerance: float, time_limit: float | None) -> PairVerdict:
+        weaker = replace(options, tolerance=tolerance, time_limit=time_limit)
+        return _monotone(context, weaker, column, direction, MonotoneSearch, brief=True)
+
+    verdict = _monotone(context, options, column, direction, MonotoneSearch)
+    return with_least_tolerance(verdict, context, options.time_limit, with_tolerance)
+
+
+def _monotone(
+    context: Context,
+    options: MonotoneOptions,
+    column: str,
+    direction: Direction,
+    search: "type[MonotoneSearch]",
+    brief: bool = False,
+) -> PairVerdict:
     def search_in(scope: Scope) -> MonotoneSearch:
         i = column_index(scope.context, column)
         scope.context.ensemble.check_settable([i])
@@ -62,10 +80,10 @@ def monotone(
         claim = NoFall(quantity, checked_tolerance(options.tolerance, [quantity]))
         rising = _steps(scope.region.columns[i])
         steps = rising if direction == "increasing" else rising[::-1]
-        return (search or MonotoneSearch)(scope, claim, [i], direction, steps)
+        return search(scope, claim, [i], direction, steps)
 
     where = {} if options.where is None else options.where
-    return run_check(context, options, where, search_in, [column])
+    return run_check(context, options, where, search_in, [column], brief)
 
 
 def brief_monotone(
@@ -75,7 +93,7 @@ def brief_monotone(
     options = MonotoneOptions(
         output=subject.output, label=subject.label, survival_time=subject.time
     )
-    return monotone(context, options, column, direction, _BriefSearch)
+    return _monotone(context, options, column, direction, _BriefSearch)
 
 
 def _one_number(context: Context, options: MonotoneOptions) -> Quantity:
@@ -121,14 +139,17 @@ class MonotoneSearch(PairSearch):
         ensemble = scope.region.ensemble
         prover = PairProver(Twin(scope.region, self.columns), self.claim, scope.deadline)
         usual = self._realistic()
-        falls = usual._real_falls()
+        falls, decisive = usual._real_falls()
         broken = falls > self.claim.tolerance
-        blank = replace(blank, rows_tried=len(falls), rows_broken=int(broken.sum()))
+        decisions = int((decisive > 0).sum()) if self.claim.quantity.output.classes else None
+        weight = of_steps(self.claim.quantity, falls[broken], decisions)
+        blank = replace(blank, rows_tried=len(falls), rows_broken=int(broken.sum()), weight=weight)
         if broken.any():
-            row = int(scope.real_rows[falls.argmax()])
-            refuted = usual._refuted(blank, prover, Example(row, ensemble.points[row]))
+            row = int(scope.real_rows[decisive.argmax() if decisions else falls.argmax()])
+            found = Example(row, ensemble.points[row])
+            refuted = usual._refuted(blank, prover, found, from_own=bool(decisions))
             if refuted is not None:
-                return refuted
+                return replace(refuted, worst=max(refuted.worst or 0.0, float(falls.max())))
         status = prover.run([*self._parts()], scope.budget)
         if prover.witness is None:
             return replace(blank, status=status, rows_broken=0)
@@ -162,13 +183,17 @@ class MonotoneSearch(PairSearch):
         flags[1, [step.cell for step in self.steps[middle:end]]] = True
         return PairCells([flags[0]], [flags[1]])
 
-    def _real_falls(self) -> np.ndarray:
-        """Return each real row's largest fall along the steps, as far as time allows."""
+    def _real_falls(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return each real row's largest fall along the steps, and its `_decisive_falls`.
+
+        Rows for which no time is left are left out.
+        """
         ensemble = self.scope.region.ensemble
         trees = ensemble.trees
         rows = self.scope.real_rows
         cells = [step.cell for step in self.steps]
         falls = [np.empty(0)]
+        decisive = [np.empty(0)]
         for block in row_blocks(len(rows), trees, self.column, self.scope.deadline):
             points = ensemble.points[rows[block]]
             sums = sums_after_moves(trees, points, [self.column])[:, cells]
@@ -176,12 +201,44 @@ class MonotoneSearch(PairSearch):
             curves = curves.reshape(len(points), -1)
             peaks = np.maximum.accumulate(curves, axis=1)
             falls.append((peaks - curves - _ROUNDING * np.abs(peaks)).max(axis=1))
-        return np.concatenate(falls)
+            decisive.append(self._decisive_falls(rows[block], curves))
+        return np.concatenate(falls), np.concatenate(decisive)
+
+    def _decisive_falls(self, rows: np.ndarray, curves: np.ndarray) -> np.ndarray:
+        """Return the fall from or to each row's own value that changes its decision, or 0."""
+        quantity = self.claim.quantity
+        ensemble = quantity.ensemble
+        found = np.zeros(len(rows))
+        points = ensemble.points[rows]
+        own = self._own_steps(rows)
+        along = np.arange(len(self.steps)) - own[:, None]
+        moves = curves - curves[np.arange(len(rows)), own][:, None]
+        start = decisions_of(quantity, sums_of(ensemble.trees, points))
+        for falls in (np.where(along > 0, -moves, 0), np.where(along < 0, moves, 0)):
+            points[:, self.column] = [self.steps[at].cell for at in falls.argmax(axis=1)]
+            moved = decisions_of(quantity, sums_of(ensemble.trees, points))
+            changed = (own >= 0) & (moved != start)
+            found = np.maximum(found, np.where(changed, falls.max(axis=1), 0))
+        return np.where(found > self.claim.tolerance, found, 0)
+
+    def _own_steps(self, rows: np.ndarray) -> np.ndarray:
+        """Return the step that each background row's value lies in, or -1."""
+        ensemble = self.scope.region.ensemble
+        cells = ensemble.points[rows, self.column]
+        values = ensemble.values[self.column][rows]
+        own = np.full(len(rows), -1)
+        for at, step in enumerate(self.steps):
+            if len(inside := np.flatnonzero(cells == step.cell)):
+                own[inside[step.allowed.holds(values[inside], cells[inside])]] = at
+        return own
 
     def _refuted(
-        self, blank: PairVerdict, prover: PairProver, found: Example
+        self, blank: PairVerdict, prover: PairProver, found: Example, from_own: bool = False
     ) -> PairVerdict | None:
-        """Return the refutation, if the live model's curve through this point falls."""
+        """Return the refutation, if the live model's curve through this point falls.
+
+        With `from_own`, its pair holds the row's own value, and changes the decision.
+        """
         region = self.scope.region
         i = self.column
         values, edits = edited_row(region, found, [i])
@@ -194,6 +251,13 @@ class MonotoneSearch(PairSearch):
         curve = self.claim.answers(as_input(region.ensemble, rows), points)
         low = int((np.maximum.accumulate(curve) - curve).argmax())
         high = low - int(curve[low::-1].argmax())
+        if from_own:
+            at = int(self._own_steps(np.array([found.row]))[0])
+            ways = [(at, at + int(curve[at:].argmin())), (at - int(curve[at::-1].argmax()), at)]
+            classes = decisions_of(self.claim.quantity, sums_of(region.ensemble.trees, points))
+            high, low = max(
+                ways, key=lambda w: (classes[w[0]] != classes[w[1]], curve[w[0]] - curve[w[1]])
+            )
         if not self.claim.broken(curve[high], curve[low]):
             return None
         witness = Witness(prover.twin.join(points[[high, low]]), self._part(0, low, len(rows)))

@@ -15,6 +15,8 @@ from whytree._engine.build import Goal
 from whytree._engine.route import sums_of
 from whytree._methods.checks.procedure import CheckSearch, Scope, refuse_pinned
 from whytree._methods.checks.verdict import PairVerdict
+from whytree._methods.checks.weighing import with_example
+from whytree._methods.checks.weight import Weight
 from whytree._models.ensemble import Ensemble
 from whytree._models.examples import (
     Climb,
@@ -24,8 +26,9 @@ from whytree._models.examples import (
     likely_value,
     near_real_row,
 )
-from whytree._models.pair_claims import PairClaim, real_refutation, try_rows
+from whytree._models.pair_claims import NoFall, PairClaim, real_refutation, try_rows
 from whytree._models.regions import Region
+from whytree._models.rows import completed
 from whytree._models.twin import Cells, PairTrees, Twin
 from whytree._running import Deadline
 from whytree._statements.conditions import Pair
@@ -50,6 +53,28 @@ class PairSearch(CheckSearch[PairVerdict]):
         refuse_pinned([self.scope.region.columns[i] for i in self.columns])
 
     def run(self) -> PairVerdict:
+        """See `CheckSearch`."""
+        found = self._search()
+        if found.pair is None:
+            return replace(found, weight=None)
+        pair = labelled(self.scope, found.pair)
+        return replace(found, pair=pair, weight=self._whole_weight(found, pair))
+
+    def _whole_weight(self, found: PairVerdict, pair: Pair) -> Weight:
+        """Add the counts of rows, and the example's other answers, to what a search has weighed."""
+        quantity = self.claim.quantity
+        ensemble = quantity.ensemble
+        weight = replace(
+            found.weight or Weight(rows_covered=None),
+            rows_covered=len(self.scope.covered),
+            rows_tried=found.rows_tried,
+            rows_broken=found.rows_broken,
+        )
+        rows = completed(ensemble, ensemble.schema.read_table(pair._rows))[1]
+        shown = isinstance(self.claim, NoFall) or len(quantity.output.classes) == 2
+        return with_example(weight, quantity, sums_of(ensemble.trees, rows.points), shown)
+
+    def _search(self) -> PairVerdict:
         """Search the cells or, if the columns move others with them, try background rows."""
         scope = self.scope
         if not scope.region.ensemble.tied_columns.isdisjoint(self.columns):
@@ -84,6 +109,7 @@ class PairSearch(CheckSearch[PairVerdict]):
             rows_broken=0,
             caveats=scope.caveats,
             fingerprint=ensemble.fingerprint,
+            _class_names=scope.context.class_names,
         )
 
     def _by_trial(self) -> PairVerdict:
@@ -115,6 +141,11 @@ class Witness(NamedTuple):
 
     point: np.ndarray
     part: PairCells
+
+
+def labelled(scope: Scope, pair: Pair) -> Pair:
+    """Give a pair the label of the row that it was made from."""
+    return replace(pair, source_label=pair.source_row)
 
 
 def as_input(ensemble: Ensemble, rows: Sequence[Sequence[Any]]) -> Any:

@@ -16,6 +16,7 @@ import numpy as np
 from whytree import _limits
 from whytree._columns.tables import is_missing
 from whytree._errors import InputError, WhytreeError, listing
+from whytree._methods.checks.checklist import Check, CheckResults
 from whytree._methods.checks.influence import no_influence
 from whytree._methods.checks.monotone import monotone
 from whytree._methods.checks.options import (
@@ -24,7 +25,7 @@ from whytree._methods.checks.options import (
     NoInfluenceOptions,
     VerifyOptions,
 )
-from whytree._methods.checks.verdict import Check, CheckResults, PairVerdict, Verdict
+from whytree._methods.checks.verdict import PairVerdict, Verdict
 from whytree._methods.checks.verify import verify
 from whytree._models.context import Context
 from whytree._options import Options, check_keys, finite_number

@@ -22,6 +22,7 @@ from whytree._errors import InputError, listing
 from whytree._methods.checks.verdict import Checked
 from whytree._models.context import Context
 from whytree._models.quantity import Quantity
+from whytree._models.raw_search import spread_over
 from whytree._models.regions import ColumnRegion, Region, region_of
 from whytree._options import Domain, Options
 from whytree._proofs.assumptions import doubts, gaps_left_out, holes_in_ranges
@@ -37,6 +38,8 @@ V = TypeVar("V", bound=Checked)
 
 _BUDGET = 150_000_000  # work: a few seconds, or about ten on the largest trees of a difference
 _REAL_ROWS = 2000
+_BRIEF_BUDGET = 50_000_000
+_BRIEF_ROWS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +53,7 @@ class Scope:
     region: Region
     caveats: tuple[str, ...]
     deadline: Deadline
+    brief: bool = False  # one of several tries for a suggestion
 
     @classmethod
     def of(
@@ -78,7 +82,13 @@ class Scope:
     @property
     def budget(self) -> float:
         """The work that a search may take. A time limit stands in for it."""
+        if self.brief:
+            return _BRIEF_BUDGET
         return _BUDGET if self.deadline.left is None else math.inf
+
+    def meeting(self, conditions: Sequence[Condition]) -> Region:
+        """Return the region of other conditions, in the same domain."""
+        return region_of(self.context, self.time, conditions, self.domain == "observed")
 
     @cached_property
     def realistic(self) -> Region:
@@ -88,11 +98,15 @@ class Scope:
         return region_of(self.context, self.time, self.conditions, True)
 
     @cached_property
-    def real_rows(self) -> np.ndarray:
-        """Background rows that meet the conditions, evenly picked if there are many."""
+    def covered(self) -> np.ndarray:
+        """The background rows that meet the conditions."""
         rows = np.arange(len(self.region.ensemble.points))
-        rows = rows[self.region.misses(rows) == 0]
-        return rows[np.linspace(0, len(rows) - 1, min(len(rows), _REAL_ROWS)).astype(np.intp)]
+        return rows[self.region.misses(rows) == 0]
+
+    @cached_property
+    def real_rows(self) -> np.ndarray:
+        """Those of them that a search starts from, evenly picked if there are many."""
+        return spread_over(self.covered, _BRIEF_ROWS if self.brief else _REAL_ROWS)
 
 
 class CheckSearch(ABC, Generic[V]):
@@ -115,6 +129,7 @@ def run_check(
     where: Any,
     search_in: Callable[[Scope], CheckSearch[V]],
     moving: Sequence[Any] = (),
+    brief: bool = False,
 ) -> V:
     """Check a claim under a user's conditions. `moving` names the columns that it compares.
 
@@ -124,7 +139,7 @@ def run_check(
     """
 
     def attempt(own: Context, conditions: Sequence[Condition]) -> V:
-        return verdict_of(search_in(Scope.of(own, options, conditions)))
+        return verdict_of(search_in(replace(Scope.of(own, options, conditions), brief=brief)))
 
     joined, conditions = under_conditions(context, where, moving)
     found = attempt(joined, conditions)

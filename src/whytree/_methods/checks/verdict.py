@@ -1,20 +1,20 @@
-"""The outcome of checking a rule, a statement about pairs of inputs, or a policy of those."""
+"""The outcome of checking a rule, or a statement about pairs of inputs."""
 
-import os
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from decimal import ROUND_FLOOR, ROUND_HALF_EVEN, Decimal
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, NoReturn
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, NoReturn, Self
 
 import pandas as pd
 
 from whytree import _words as words
+from whytree._columns.meanings import meaning, worded
 from whytree._columns.observed import ColumnView, Distribution
 from whytree._errors import MisuseError
+from whytree._methods.checks import weight as weighing
+from whytree._methods.checks.weight import Weight
 from whytree._proofs.rule import IfThen, entries, if_then
-from whytree._render.panel import Entry, Note, Panel, for_row
+from whytree._render.panel import Entry, Note, for_row
 from whytree._results.base import Result
 from whytree._statements.claims import (
     Claim,
@@ -24,12 +24,13 @@ from whytree._statements.claims import (
     by_more_than,
     given,
     is_share,
+    measure,
     percentage,
     subject,
 )
 from whytree._statements.conditions import Condition, Edit, Pair
 from whytree._stored.codec import NOT_STORED, Stored
-from whytree._stored.values import OneRow, Prediction
+from whytree._stored.values import Cell, OneRow, Prediction
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -41,7 +42,32 @@ _RANGES = (
 )
 _UNKNOWN = "Unknown: the search ended with neither a proof nor a counterexample."
 _ALL_DIGITS = 17  # of a float
-_MOST_DRAWN = 30
+
+
+@dataclass
+class Later:
+    """A suggestion, or the search that is still to find it. Only the first is stored or pickled."""
+
+    found: Any = None
+    work: Callable[[], Any] | None = None
+
+    def get(self) -> Any:
+        """Search, if that is still to be done."""
+        if (work := self.work) is not None:
+            self.found = work()
+            self.work = None
+        return self.found
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Later, (self.found,)
+
+    def _to_stored(self) -> "Verdict | PairVerdict | None":
+        found: Verdict | PairVerdict | None = self.found
+        return found
+
+    @classmethod
+    def _from_stored(cls, found: Any) -> "Later":
+        return cls(found)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -53,9 +79,26 @@ class Checked(Result):
     domain: Literal["any", "observed"]
     caveats: tuple[str, ...] = ()
     fingerprint: str
+    weight: Annotated[Weight | None, Stored(since=3)] = None
+    _suggestion: Annotated[Later, Stored(since=3)] = field(default_factory=Later, compare=False)
 
     def __bool__(self) -> NoReturn:
         raise MisuseError('A verdict has no truth value. Test verdict.status == "proved".')
+
+    @property
+    @worded
+    def suggestion(self) -> Self | None:
+        """The nearest weaker claim that was proved in place of a refuted one, or None.
+
+        A rule gets few further conditions, chosen to keep many real rows. A range gets those too,
+        or wider limits if a little will do. A claim about pairs gets the least tolerance, to two
+        digits, or a larger one where that proof is too hard. A nearer claim may exist.
+
+        It is worked out when it is first asked for or shown, within a budget of work and the
+        check's `time_limit`. A stored or pickled verdict keeps it only if that has happened.
+        """
+        found: Self | None = self._suggestion.get()
+        return found
 
     def _premises(self, views: Sequence[ColumnView] = ()) -> list[Entry]:
         """Word the conditions. A narrowed domain is one of them."""
@@ -64,20 +107,38 @@ class Checked(Result):
             listed.append(Entry("each column", "is within its range in the background"))
         return listed
 
-    def _notes(self, lead: str = "Refuted: ", discreet: bool = False) -> list[Note]:
+    def _notes(self, discreet: bool = False, suggest: bool = True) -> list[Note]:
         """Write why the claim is not proved, if it is not, and what it leaves out."""
         notes: list[Note] = [_UNKNOWN] if self.status == "unknown" else []
         if self.status == "refuted":
-            notes = self._refutation(lead, discreet)
-        return [*notes, *caveats(self.domain, self.caveats)]
+            notes = self._refutation(discreet)
+        own = self.caveats
+        if suggest and (weaker := self.suggestion) is not None:
+            notes.append(self._instead(weaker))
+            own = tuple(dict.fromkeys([*own, *weaker.caveats]))
+        return [*notes, *caveats(self.domain, own)]
 
-    def _refutation(self, lead: str, discreet: bool) -> list[Note]:
-        """Write the counterexample as its changes to a real row."""
+    def _refutation(self, discreet: bool) -> list[Note]:
+        """Write its weight, and the counterexample as its changes to a real row."""
         raise NotImplementedError
+
+    def _instead(self, weaker: Self) -> str:
+        """Write how a suggestion differs."""
+        raise NotImplementedError
+
+    def _instead_that(self, claim: str) -> str:
+        scope = ", under the same conditions" if self._premises() else ""
+        return f"Proved instead{scope}: {claim}."
+
+    def _fault(self) -> str | None:
+        weaker = self._suggestion.found
+        if weaker is not None and (type(weaker), weaker.status) != (type(self), "proved"):
+            return "its suggestion is no proved verdict of its own kind"
+        return None
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Verdict(Checked, format="verdict", version=2, discreet_since=2):
+class Verdict(Checked, format="verdict", version=3, discreet_since=2):
     """Whether the model always does what a rule says.
 
     It has no truth value, so that a refutation cannot pass for a proof: compare `status`.
@@ -97,8 +158,12 @@ class Verdict(Checked, format="verdict", version=2, discreet_since=2):
         can occur together is not checked.
     source_row : int or None
         The position of the background row that the counterexample was made from.
+    source_label : object
+        That row's label in the background's index. It is stored only with `include_row`.
     changes : tuple of Edit
         How it differs from that row.
+    weight : Weight or None
+        What a refutation comes to on the background's rows. A suggestion's has `rows_covered`.
     caveats : tuple of str
     fingerprint : str
         A hash of the model that the rule was checked against.
@@ -108,6 +173,9 @@ class Verdict(Checked, format="verdict", version=2, discreet_since=2):
     prediction: Prediction = None
     realistic: bool = False
     source_row: int | None = None
+    source_label: Annotated[Cell, Stored(since=3, personal=True)] = field(
+        default=None, compare=False
+    )
     changes: tuple[Edit, ...] = ()
     _row: Annotated[OneRow | None, Stored("counterexample", personal=True)] = field(
         default=None, compare=False
@@ -128,12 +196,32 @@ class Verdict(Checked, format="verdict", version=2, discreet_since=2):
             notes.insert(0, f"Proved for every input{which}.")
         return if_then(self.status, self.claim, premises, notes, marked="counterexample")
 
-    def _refutation(self, lead: str, discreet: bool) -> list[Note]:
-        found = f"{lead}the model gives {given(self.claim, self.prediction)}"
-        notes = [for_row(found, self.source_row, self.changes, discreet)]
+    def _refutation(self, discreet: bool) -> list[Note]:
+        weight = self.weight
+        claimed = self.claim.promises[0]
+        found = f"The model gives {given(self.claim, self.prediction)}"
+        shown = for_row(found, self.source_row, self.source_label, self.changes, discreet)
+        notes: list[Note] = ["Refuted.", shown]
+        if weight is not None:
+            notes = [weighing.of_one_input(weight, claimed), shown]
+            notes += weighing.before_and_after(weight, claimed, bool(self.changes))
+            if claimed.kind != "class":
+                notes += weighing.changed_decision(weight, self._class_names)
+            if not discreet:
+                notes += weighing.against(weight)
         if not self.realistic:
             notes.append(f"A search {OBSERVED} found no counterexample.")
         return notes
+
+    def _instead(self, weaker: Self) -> str:
+        further = [str(one) for one in weaker.conditions if one not in self.conditions]
+        if weaker.claim != self.claim or not further:
+            return self._instead_that(str(weaker.claim))
+        found = f"Proved instead: the same, if also {'; and '.join(further)}."
+        if self.weight is None or weaker.weight is None:
+            return found
+        rows = words.count(self.weight.rows_covered or 0, "real row")
+        return f"{found} That keeps {weaker.weight.rows_covered or 0:,} of the {rows}."
 
     @property
     def _class_names(self) -> Annotated[dict[Any, str], Stored(since=2)]:
@@ -146,7 +234,7 @@ class Verdict(Checked, format="verdict", version=2, discreet_since=2):
     def _fault(self) -> str | None:
         if (self.status == "refuted") == (self.prediction is None):
             return "its status does not fit its counterexample"
-        return None
+        return super()._fault()
 
 
 class OutputCurve(NamedTuple):
@@ -158,7 +246,7 @@ class OutputCurve(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class PairVerdict(Checked, format="pair_verdict", version=2, discreet_since=2):
+class PairVerdict(Checked, format="pair_verdict", version=3, discreet_since=2):
     """Whether the model is monotone in a column, or whether some columns alone change its answer.
 
     It has no truth value, so that a refutation cannot pass for a proof: compare `status`.
@@ -184,6 +272,8 @@ class PairVerdict(Checked, format="pair_verdict", version=2, discreet_since=2):
         may exist.
     rows_tried, rows_broken : int
         How many background rows were tried, and for how many of them a failure was found.
+    weight : Weight or None
+        What a refutation comes to on the background's rows.
     caveats : tuple of str
     fingerprint : str
     """
@@ -226,41 +316,40 @@ class PairVerdict(Checked, format="pair_verdict", version=2, discreet_since=2):
         by = by_more_than(self.subject, self.tolerance)
         if self.direction is not None:
             verb = "falls" if self.direction == "increasing" else "rises"
-            column = words.name(self.columns[0])
+            column = names(self.columns)
             return f"{about} never {verb}{by} as {column} rises and all else is held"
         return f"changing only {names(self.columns)} never changes {about}{by}"
 
-    def _notes(self, lead: str = "Refuted: ", discreet: bool = False) -> list[Note]:
-        notes = super()._notes(lead, discreet)
-        if self.status == "proved" and self.direction is None:
+    def _notes(self, discreet: bool = False, suggest: bool = True) -> list[Note]:
+        notes = super()._notes(discreet, suggest)
+        proves = self.status == "proved" or (suggest and self.suggestion is not None)
+        if proves and self.direction is None:
             notes.append(direct_use(self.columns))
         return notes
 
-    def _refutation(self, lead: str, discreet: bool) -> list[Note]:
-        """Write the pair that breaks the statement, and how much it matters."""
+    def _refutation(self, discreet: bool) -> list[Note]:
         assert self.pair is not None
         about = self.subject
         tolerance = self.tolerance or 0.0
-        notes = [example(lead, self.pair, about, self._class_names, tolerance, discreet)]
-        if self.rows_tried:
-            notes.append(self._on_real_rows())
+        step = {"increasing": "fall", "decreasing": "rise", None: "change"}[self.direction]
+        weight = self.weight or Weight(
+            rows_covered=None, rows_tried=self.rows_tried, rows_broken=self.rows_broken
+        )
+        notes: list[Note] = [*weighing.of_pairs(weight, names(self.columns), step)]
+        notes.append(
+            example("For example, ", self.pair, about, self._class_names, tolerance, discreet)
+        )
+        if about.kind == "class":
+            notes += weighing.before_and_after(weight, about, changed=True)
+        else:
+            notes += weighing.changed_decision(weight, self._class_names)
         if self.worst is not None:
             worst = amount(about, _beyond(self.worst, tolerance))
-            move = {"increasing": "fall", "decreasing": "rise", None: "change"}[self.direction]
-            notes.append(f"The search found a {move} of {worst}. A larger one may exist.")
+            notes.append(f"Among all inputs, the search found a {step} of {worst}.")
         return notes
 
-    def _on_real_rows(self) -> str:
-        """Write for how many background rows a failure was found. The others are not proved."""
-        rows = words.count(self.rows_tried, "background row")
-        broken = "none"
-        if self.rows_broken:
-            broken = f"{self.rows_broken:,} ({words.percent(self.share)})"
-        if self.direction is None:
-            return f"Trials on {rows} broke it for {broken}."
-        return (
-            f"Trials on {rows}, within their range of {names(self.columns)}, broke it for {broken}."
-        )
+    def _instead(self, weaker: Self) -> str:
+        return self._instead_that(weaker._statement())
 
     def _draw(self, ax: "Axes | None") -> "Axes":
         from whytree._methods.checks.plot import draw_curve
@@ -279,7 +368,7 @@ class PairVerdict(Checked, format="pair_verdict", version=2, discreet_since=2):
     def _fault(self) -> str | None:
         if (self.status == "refuted") == (self.pair is None):
             return "its status does not fit its counterexample"
-        return None if self.columns else "it names no column"
+        return super()._fault() if self.columns else "it names no column"
 
 
 def caveats(domain: str, own: Sequence[str]) -> list[str]:
@@ -306,22 +395,22 @@ def example(
 ) -> Note:
     """Write a pair of rows as its moves, and as its changes to a real row."""
     moves = [
-        f"{words.name(m.feature)} goes from {words.cell(m.old, m.old_as)} "
-        f"to {words.cell(m.new, m.new_as)}"
+        f"{meaning(m.feature).title} goes from {meaning(m.feature).exact(m.old, m.old_as)} "
+        f"to {meaning(m.feature).exact(m.new, m.new_as)}"
         for m in pair.moves
     ]
     if about.kind == "class":
         first, second = (answer(class_names.get(found, found)) for found in pair.predictions)
     else:
-        write = percentage if is_share(about) else words.number
+        write = percentage if is_share(about) else measure(about).quantity
         first, second = map(write, _told_apart(pair.predictions, tolerance))
     sentence = f"{lead}when {words.series(moves)}, {subject(about)} goes from {first} to {second},"
-    return for_row(sentence, pair.source_row, pair.changes, discreet)
+    return for_row(sentence, pair.source_row, pair.source_label, pair.changes, discreet)
 
 
 def names(columns: Sequence[str]) -> str:
     """List columns."""
-    return words.series([*map(words.name, columns)])
+    return words.series([meaning(column).title for column in columns])
 
 
 def _beyond(size: float, tolerance: float) -> float:
@@ -337,140 +426,3 @@ def _told_apart(pair: tuple[float, float], tolerance: float) -> Sequence[float]:
         if abs(Decimal(str(first)) - Decimal(str(second))) > Decimal(str(tolerance)):
             return first, second
     return pair
-
-
-class Check(NamedTuple):
-    """One check of a policy, and its outcome.
-
-    Attributes
-    ----------
-    name : str
-    verdict : Verdict or PairVerdict
-    """
-
-    name: str
-    verdict: Verdict | PairVerdict
-
-    @property
-    def _status(self) -> Annotated[str, Stored(after="name")]:
-        return self.verdict.status
-
-
-@dataclass(frozen=True, kw_only=True, repr=False)
-class CheckResults(Result, format="check_results", version=2, discreet_since=2):
-    """A verdict for each check of a policy. It has no truth value: test `passed`.
-
-    Attributes
-    ----------
-    checks : tuple of Check
-        In the policy's order. Indexing and iterating give these too.
-    fingerprint : str
-        A hash of the model that was checked.
-    """
-
-    checks: tuple[Check, ...]
-    fingerprint: str
-
-    def __bool__(self) -> NoReturn:
-        raise MisuseError("The results of a policy have no truth value. Test results.passed.")
-
-    def __len__(self) -> int:
-        return len(self.checks)
-
-    def __getitem__(self, position: int) -> Check:
-        return self.checks[position]
-
-    @property
-    def status(self) -> Annotated[Literal["proved", "refuted", "unknown"], Stored(after="")]:
-        """The worst of the checks' statuses, where "refuted" is worse than "unknown"."""
-        statuses = {check.verdict.status for check in self.checks}
-        if "refuted" in statuses:
-            return "refuted"
-        return "proved" if statuses == {"proved"} else "unknown"
-
-    @property
-    def passed(self) -> Annotated[bool, Stored(after="")]:
-        """True only if every check is proved."""
-        return self.status == "proved"
-
-    def to_frame(self) -> pd.DataFrame:
-        """Return each check's name and status.
-
-        Returns
-        -------
-        pandas.DataFrame
-        """
-        rows = [(name, verdict.status) for name, verdict in self.checks]
-        return pd.DataFrame(rows, columns=["name", "status"])
-
-    def to_html(self, path: str | os.PathLike[str]) -> Path:
-        """Write a page that works offline. It shows what `print` does.
-
-        Parameters
-        ----------
-        path : str or path
-            A name that ends in ".html". An earlier file is replaced once the new one is whole.
-
-        Returns
-        -------
-        pathlib.Path
-        """
-        from whytree._render.html import write_page
-
-        facts = {"Model": self.fingerprint}
-        return write_page(path, "The policy's checks", self._wording(), facts)
-
-    def _wording(self) -> Panel:
-        """Word each check, and count the statuses."""
-        counts = Counter(check.verdict.status for check in self.checks)
-        tally = words.series(
-            [f"{counts[s]:,} {s}" for s in ("proved", "refuted", "unknown") if counts[s]]
-        )
-        return Checklist(
-            status=self.status,
-            title=f"{'Passed' if self.passed else 'Not passed'}: {tally}.",
-            parts=[*map(_check_panel, self.checks)],
-        )
-
-    def _draw(self, ax: "Axes | None") -> "Axes":
-        """Draw the checks or, of many, the first few, starting with those that are not proved."""
-        from whytree._render.picture import draw_panel
-
-        panel = self._wording()
-        if len(self) > _MOST_DRAWN:
-            parts = sorted(panel.parts, key=lambda part: part.status == "proved")[:_MOST_DRAWN]
-            panel = replace(panel, parts=parts, notes=[f"And {len(self) - _MOST_DRAWN:,} more."])
-        return draw_panel(panel, ax)
-
-
-class Checklist(Panel):
-    """A panel with one part for each check."""
-
-    def text(self) -> str:
-        """Write each check's status and name, its sentences below them, and last the count."""
-        lines = []
-        for part in self.parts:
-            lines.append(f"{part.status.upper():8}{part.title}")
-            lines += [f"  {sentence}" for sentence in [part.lead, *part.small_print]]
-        return "\n".join([*lines, self.title])
-
-
-def _check_panel(check: Check) -> Panel:
-    """Word a check. Its name is the user's and proves nothing, so the claim stands beside it.
-
-    This goes into logs, so a refutation names its background row and keeps that row's values back.
-    """
-    found = check.verdict
-    premises = "; and ".join(map(str, found._premises()))
-    if isinstance(found, PairVerdict):
-        claim = found._statement()
-        scope = f"among inputs where {premises}:"
-    else:
-        claim = str(found.claim)
-        scope = f"if {premises}; then"
-    return Panel(
-        status=found.status,
-        title=words.name(check.name).rstrip(".") + ".",
-        lead=f"Claim: {scope if premises else 'for any input,'} {claim}.",
-        notes=found._notes("But ", discreet=True),
-    )

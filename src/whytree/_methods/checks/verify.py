@@ -4,9 +4,14 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import product
 from typing import Any, Protocol, runtime_checkable
 
+import numpy as np
+
+from whytree._engine.branch import Outcome
 from whytree._errors import InputError
+from whytree._methods.checks.narrowing import narrowed, wider
 from whytree._methods.checks.options import VerifyOptions
 from whytree._methods.checks.procedure import (
     CheckSearch,
@@ -15,14 +20,19 @@ from whytree._methods.checks.procedure import (
     run_check,
     verdict_of,
 )
+from whytree._methods.checks.suggestion import suggesting
 from whytree._methods.checks.verdict import Verdict
+from whytree._methods.checks.weighing import weighed_example
+from whytree._methods.checks.weight import Weight
 from whytree._models.context import Context
 from whytree._models.deciding import decide_region, near_background
 from whytree._models.goals import ModelClaim
+from whytree._models.regions import Region
 from whytree._proofs.groups import grouped, groups_of, under_conditions
 from whytree._proofs.questions import Question
 from whytree._proofs.rule import Rule
 from whytree._proofs.written import column_index, written_claim
+from whytree._running import Deadline
 from whytree._statements.claims import Claim
 from whytree._statements.conditions import Condition
 
@@ -39,6 +49,36 @@ class Verifiable(Protocol):
 
 def verify(context: Context, options: VerifyOptions, rule: Any) -> Verdict:
     """See `Explainer.verify`."""
+    verdict = _verify(context, options, rule)
+    return suggesting(verdict, context, options.time_limit, partial(_weaker, context, verdict))
+
+
+def _weaker(context: Context, verdict: Verdict, deadline: Deadline) -> Verdict | None:
+    """Widen a range a little, or else add conditions, or else widen it as far as it takes.
+
+    What is found goes the way of a check that was written by hand, so pasting it gives the same.
+    """
+    options = _at_time_of(verdict.claim, VerifyOptions(domain=verdict.domain))
+    joined, conditions = under_conditions(context, verdict.conditions)
+    guessed = [group for group in groups_of(context) if group in joined.ensemble.columns]
+    named = {condition.feature for condition in conditions}
+    apart = [name for group in guessed if group.name not in named for name in group.dummy_names]
+    scopes = [
+        replace(Scope.of(own, options, conditions), deadline=deadline)
+        for own in ([joined, grouped(context, apart)] if apart else [joined])
+    ]
+    searches = [partial(wider, near=True), narrowed, partial(wider, near=False)]
+    for search, scope in product(searches, scopes):
+        if (found := search(scope, verdict.claim)) is not None:
+            search_in = partial(VerifySearch, claim=found.claim, by_hand=True, known=found.region)
+            weaker = run_check(context, options, found.conditions, search_in, brief=True)
+            if weaker.status == "proved":
+                covered = replace(scope, region=found.region).covered
+                return replace(weaker, weight=Weight(rows_covered=len(covered)))
+    return None
+
+
+def _verify(context: Context, options: VerifyOptions, rule: Any) -> Verdict:
     if isinstance(rule, Mapping) and rule.get("format") == "whytree.rule":
         rule = Rule.from_dict(dict(rule))
     if isinstance(rule, Rule):
@@ -60,7 +100,7 @@ def verify_claim(
 ) -> Verdict:
     """Search alone, for a rule that prints its own assumptions."""
     options = _at_time_of(claim, VerifyOptions(time_limit=time_limit))
-    return VerifySearch(Scope.of(context, options, conditions), claim).run()
+    return VerifySearch(Scope.of(context, options, conditions), claim, weighed=False).run()
 
 
 def _at_time_of(claim: Claim, options: VerifyOptions) -> VerifyOptions:
@@ -116,6 +156,8 @@ class VerifySearch(CheckSearch[Verdict]):
     claim: Claim
     by_hand: bool = False  # the user wrote the claim, so it may be a slip
     proved_before: bool = False  # for this very model, so it must not run out of budget
+    weighed: bool = True
+    known: Region | None = None  # in which the claim has just been proved
 
     def refuse_vacuous(self) -> None:
         """See `CheckSearch`."""
@@ -129,9 +171,11 @@ class VerifySearch(CheckSearch[Verdict]):
         claim = ModelClaim.of(context, self.claim)
         unlimited = self.proved_before or scope.deadline.left is not None
         budget = math.inf if unlimited else _BUDGET
-        status, witness = decide_region(claim, scope.region, budget, scope.deadline)
-        found = None
-        if witness is not None:
+        status, witness = self._decide(claim, scope.budget if scope.brief else budget)
+        found = weight = None
+        if witness is not None and self.weighed:
+            found, weight = weighed_example(scope, claim, witness)
+        elif witness is not None:
             found = near_background(
                 context, claim, scope.region, scope.realistic, witness, scope.deadline
             )
@@ -154,6 +198,15 @@ class VerifySearch(CheckSearch[Verdict]):
             prediction=found.prediction,
             realistic=found.realistic,
             source_row=found.source_row,
+            source_label=found.source_row,
             changes=found.changes,
+            weight=weight,
             _row=found.frame(),
         )
+
+    def _decide(self, claim: ModelClaim, budget: float) -> tuple[Outcome, np.ndarray | None]:
+        region = self.scope.region
+        known = self.known
+        if known and known.ensemble is region.ensemble and (known.cells == region.cells).all():
+            return "proved", None
+        return decide_region(claim, region, budget, self.scope.deadline)

@@ -109,7 +109,7 @@ def _status(
         "caveats": caveats,
         "counterexample_prediction": verdict.prediction,
         "_counterexample": verdict.counterexample,
-        "_source_row": verdict.source_row,
+        "_source_label": verdict.source_label,
         "_changes": verdict.changes,
     }
 

@@ -151,7 +151,7 @@ class LionForestsRule(Rule):
         OneRow | None, Stored(personal=True, blank=True, after="alternatives")
     ] = field(default=None, compare=False)
     # The background row that it was made from, and how.
-    _source_row: Annotated[int | None, NOT_STORED] = field(default=None, compare=False)
+    _source_label: Annotated[object, NOT_STORED] = field(default=None, compare=False)
     _changes: Annotated[tuple[Edit, ...], NOT_STORED] = field(default=(), compare=False)
     # Like `_views`.
     _ranges: Annotated[tuple[PathRanges, ...], PERSONAL] = field(default=(), compare=False)
@@ -238,8 +238,8 @@ def outcome(rule: LionForestsRule) -> Sequence[Note]:
     if rule.status == "refuted":
         found = f"Refuted: the model gives {given(rule.claim, rule.counterexample_prediction)}"
         status = f"{found} for an input that meets the conditions."
-        if rule._source_row is not None:
-            status = for_row(found, rule._source_row, rule._changes, discreet=True)
+        if rule._source_label is not None:
+            status = for_row(found, None, rule._source_label, rule._changes, discreet=True)
     return [status, coverage(rule), *remarks(rule)]
 
 
