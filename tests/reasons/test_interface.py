@@ -37,17 +37,21 @@ def test_the_sentences_and_the_stored_form():
     reason = refusal()
     assert str(reason).splitlines()[1:5] == [
         '  1. debt is 45, higher than 88% of "approved" applicants (typically 10)',
-        '  2. rents is 1, like 38% of "approved" applicants (typically 0)',
-        "With a typical value for debt, that probability would fall to 0% and the model would "
+        '  2. rents is 1, while 62% of "approved" applicants have 0',
+        "With a typical value for debt (10), that probability would fall to 0% and the model would "
         'predict "approved".',
-        "These factors are enough. Proved: with them unchanged, and every other column anywhere "
-        'from its actual value to the typical one, the answer stays "refused".',
+        "These factors are enough, even if all else is typical. Proved: with them unchanged, and "
+        "every other column anywhere from its actual value to the typical one, the answer stays "
+        '"refused".',
     ]
     assert "not advice" in str(reason)
     assert reason.contributions.to_dict() == {"debt": 0.5625, "rents": 0.4375}
     stored, sample = reason.to_dict(include_row=True), json.loads(SAMPLE.read_text())
-    assert all(stored[key] == sample[key] for key in sample.keys() - {"sufficient", "version"})
-    assert reason.to_dict() == json.loads(SAMPLE.with_name("reason-v2.json").read_text())
+    same = sample.keys() - {"sufficient", "version", "factors"}
+    assert all(stored[key] == sample[key] for key in same)
+    for old, new in zip(sample["factors"], stored["factors"], strict=True):
+        assert old.items() <= new.items()
+    assert reason.to_dict() == json.loads(SAMPLE.with_name("reason-v2-unlike.json").read_text())
     assert whytree.Rule.from_dict(sample["sufficient"]).conditions == reason.sufficient.conditions
     assert pickle.loads(pickle.dumps(reason)) == reason
 

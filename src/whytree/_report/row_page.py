@@ -11,7 +11,7 @@ from whytree._columns.meanings import meaning
 from whytree._errors import InputError
 from whytree._methods.counterfactuals.result import Counterfactual, entries, goal
 from whytree._methods.paths.result import NOTICE, SummaryWording, numbers, shown_quantities
-from whytree._methods.reasons.result import NO_ADVICE, NumberWriter, chance_text
+from whytree._methods.reasons.wording import NO_ADVICE
 from whytree._methods.rules.result import EstimatedRule, estimated_wording, often
 from whytree._proofs.rule import Rule, wording
 from whytree._render.axis import round_numbers
@@ -48,7 +48,7 @@ class AnswerWriter:
         if reason is None:
             write = words.percent if kind in ("class", "survival") else measure(about).rounded
             return write(value)
-        return chance_text(reason, value) if kind == "class" else NumberWriter(reason).output(value)
+        return reason._number(value)
 
     def answer(self, claim: Claim, prediction: Any) -> str:
         """Write an answer. A number keeps its digits where it would read as a rule's limit."""

@@ -1,27 +1,33 @@
 """The reasons for a block of rows. They are held as arrays, and built when they are asked for."""
 
 from collections.abc import Sequence
-from functools import partial
+from dataclasses import replace
+from functools import cached_property, partial
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from whytree._columns.columns import Column
-from whytree._columns.observed import WITHHELD
+from whytree._columns.meanings import using
+from whytree._columns.observed import WITHHELD, ColumnView
 from whytree._columns.tables import or_none
+from whytree._engine.arrays import FAILS
+from whytree._methods.reasons.between import boxes_between
+from whytree._methods.reasons.choosing import discreet, protected_columns, ranking, runners_up
+from whytree._methods.reasons.factors import Factor
 from whytree._methods.reasons.options import MAX_FACTORS, ReasonOptions
-from whytree._methods.reasons.request import Contrast, ReasonRequest
-from whytree._methods.reasons.result import Factor, Reason, Status, table_columns
+from whytree._methods.reasons.request import ReasonRequest
+from whytree._methods.reasons.result import Reason
+from whytree._methods.reasons.setting import Setting
 from whytree._methods.reasons.statements import (
-    Decisive,
-    boxes_between,
+    Claims,
     decisive_rows,
-    proved_claims,
+    proved_rows,
     rule_between,
 )
-from whytree._models.context import Context
-from whytree._models.goals import ModelClaim, clear, goals_together
+from whytree._methods.reasons.wording import Facts, Status, Writer, table, table_columns
+from whytree._models.context import Context, table_sums
+from whytree._models.goals import ModelClaim, clear
 from whytree._models.outputs import ClassOutput
 from whytree._models.rows import ParsedRows
 from whytree._models.scale import shown_probability
@@ -30,8 +36,7 @@ from whytree._proofs.plan import Plan
 from whytree._proofs.questions import Answer, Question, answer_for, claims_for
 from whytree._proofs.rule import Rule
 from whytree._results.base import Block
-
-_NOISE = 1e-12  # a contribution this small beside all the others is rounding
+from whytree._statements.claims import Claim
 
 
 def plan(context: Context, options: ReasonOptions) -> Plan[Reason]:
@@ -40,7 +45,7 @@ def plan(context: Context, options: ReasonOptions) -> Plan[Reason]:
     n_factors = min(options.max_factors, max(len(request.players.names), MAX_FACTORS))
     return Plan(
         partial(Reasons, request),
-        table_columns(n_factors),
+        table_columns(n_factors, bool(protected_columns(context).any())),
         request.question.possible_answers,
         block_rows(request.question.ensemble),
         probabilities=bool(request.output.probabilities),
@@ -52,106 +57,235 @@ class Reasons(Block[Reason]):
 
     def __init__(self, request: ReasonRequest, rows: ParsedRows) -> None:
         self.request = request
+        self.context = request.question.context
+        self.ensemble = request.question.ensemble
+        self.protected = protected_columns(self.context)
         self.rows = rows
-        self.answers, self.sums = _answers(request.question, rows)
-        self.sides = np.array([request.side_of(answer.prediction) for answer in self.answers])
+        self.answers, self.claims, self.sums = _answers(request.question, rows)
+        self.predictions = [answer.prediction for answer in self.answers]
+        self.sides = np.array([*map(request.side_of, self.predictions)])
         self.contrasts = {side: request.contrast(side) for side in set(self.sides.tolist())}
         self._contribute()
-        self._rank()
         self._state()
+        self.settings = {side: self._setting(side) for side in self.contrasts}
+        self.facts = self._facts()
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def __getitem__(self, position: int) -> Reason:
-        context = self.request.question.context
+        facts = self.facts[position]
+        side = self.sides[position]
+        each = facts.features, facts.contributions, facts.effects, facts.standings
+        spreads = self.contrasts[side].reference.spreads
+        shown = zip(self.ranking.columns[position].tolist(), facts.standings, strict=False)
         decisive = self.decisive.get(position)
-        factors = self.leading[position, : self.counts[position]].tolist()
-        extras: dict[str, Any] = {
-            "_views": tuple(context.view(i, self._value(self.rows, position, i)) for i in factors)
+        later: dict[str, Any] = {
+            "sufficient": None if facts.proved is None else partial(self._rule, position),
+            "_row": None if decisive is None else partial(decisive.row),
         }
-        if decisive is not None:
-            extras["_row"] = partial(decisive.row)
-        if position in self.proved:
-            extras["sufficient"] = partial(self._rule, position)
-        return self._reason(position, **extras)
+        return Reason(
+            **vars(self.settings[side]),
+            **later,
+            factors=tuple(map(Factor._of, *each)),
+            prediction=facts.prediction,
+            claim=self.answers[position].claim.stated,
+            score=facts.score,
+            status=facts.status,
+            decisive=tuple(facts.features[: facts.decisive]),
+            decisive_prediction=facts.decisive_prediction,
+            probability=facts.probability,
+            decisive_probability=facts.decisive_probability,
+            withheld=facts.withheld,
+            runner_up=facts.runner_up,
+            _proved=facts.proved,
+            _ends_only=facts.ends_only,
+            _contributions=tuple(self.values[position].tolist()),
+            _views=tuple(
+                ColumnView(one.column, one.value, spreads[i].distribution)
+                for i, one in shown
+                if one.typical != WITHHELD  # other rows' free text is not shown
+            ),
+        )
 
     def columns(self, names: Sequence[str]) -> dict[str, list[Any]]:
-        """See `Block`. A table needs neither the rules nor the decisive rows."""
-        records = [self._reason(position)._record() for position in range(len(self))]
-        return {name: [record.get(name) for record in records] for name in names}
+        """See `Block`. A table needs no `Reason`, no rule and no decisive row."""
+        claim = self.answers[0].claim.stated
+        writers = {side: Writer(setting, claim) for side, setting in self.settings.items()}
+        found = table(self.facts, [*map(writers.__getitem__, self.sides.tolist())])
+        return {name: found.get(name) or [None] * len(self) for name in names}
 
     def _rule(self, row: int) -> Rule:
-        context = self.request.question.context
-        pair = _joined([rows.take(np.array([row])) for rows in (self.rows, self.far)])
+        rows = np.array([row])
+        own, far = self._ends(rows, self.counts)
         sizes = np.abs(self.values[row, self.request.players.of_column])
-        order = np.lexsort((-sizes, self.ranks[row])).tolist()
-        box = self.boxes[row]
-        return rule_between(context, self.answers[row], self.proved[row], pair, box, order)
+        order = np.lexsort((-sizes, self.ranking.ranks[row])).tolist()
+        [box] = boxes_between(self.ensemble, own, far, self.protected)
+        pair = _joined([own, far])
+        with using(self._dictionary):
+            rule = rule_between(self.context, self.answers[row], self.proved[row], pair, box, order)
+            return replace(rule, caveats=discreet(self.context, rule.caveats))
 
     def _contribute(self) -> None:
-        """Find each player's contribution and each column's, and each row's score."""
+        """Find each row's score and its players' contributions, and rank those."""
         self.values = np.empty((len(self), len(self.request.players.names)))
-        self.by_column = np.empty(self.rows.points.shape)
+        by_column = np.empty(self.rows.points.shape)
         self.scores = np.empty(len(self))
         for side, contrast in self.contrasts.items():
             chosen = self.sides == side
             points = self.rows.points[chosen]
-            by_column = contrast.by_column
-            self.values[chosen] = values = contrast.baseline.values(points)
-            self.by_column[chosen] = (
-                values if by_column is contrast.baseline else by_column.values(points)
-            )
+            self.values[chosen] = contrast.baseline.values(points)
+            if contrast.by_column is not contrast.baseline:
+                by_column[chosen] = contrast.by_column.values(points)
             self.scores[chosen] = contrast.scale.of(self.sums[chosen])
+        self.ranking = ranking(self.request, self.values, by_column)
 
-    def _rank(self) -> None:
-        """Choose the factors, and the column that speaks for each."""
-        request = self.request
-        players = self.values.shape[1]
-        strengths = self.values if isinstance(request.output, ClassOutput) else np.abs(self.values)
-        self.order = np.argsort(-strengths, kind="stable")[:, : request.options.max_factors]
-        noise = _NOISE * np.abs(self.values).sum(axis=1, keepdims=True)
-        is_factor = np.take_along_axis(strengths, self.order, 1) > noise
-        self.counts = is_factor.sum(axis=1)
-        ranks = np.full(self.values.shape, players)
-        np.put_along_axis(
-            ranks, self.order, np.where(is_factor, is_factor.cumsum(1) - 1, players), 1
-        )
-        self.ranks = ranks[
-            :, request.players.of_column
-        ]  # per column; `players` where it is in no factor
-        self.leading = self.order
-        if request.options.by == "concept":
-            pull = self.by_column * np.sign(self.values[:, request.players.of_column])
-            members = (request.players.of_column == chosen[:, None] for chosen in self.order.T)
-            self.leading = np.column_stack([np.where(m, pull, -np.inf).argmax(1) for m in members])
+    @cached_property
+    def typical(self) -> ParsedRows:
+        """Each row's typical values. Free text and identifiers have none, so they stay."""
+        sides = sorted(self.contrasts)
+        typicals = _joined([self.contrasts[side].reference.typical for side in sides])
+        typical = typicals.take(np.searchsorted(sides, self.sides))
+        personal = [bool(one.personal) for one in self.ensemble.observed]
+        return self.rows.where(np.tile(personal, (len(self), 1)), typical)
+
+    def _ends(self, rows: np.ndarray, counts: np.ndarray) -> tuple[ParsedRows, ParsedRows]:
+        """Return some rows, and the same with typical values in all but so many factors."""
+        own = self.rows.take(rows)
+        kept = self.ranking.ranks[rows] < counts[rows, None]
+        return own, own.where(kept, self.typical.take(rows))
 
     def _state(self) -> None:
         """Find what is decisive and what is sufficient, where the factors speak for the answer."""
         request = self.request
-        rows = self.rows
-        sides = sorted(self.contrasts)
-        typicals = _joined([self.contrasts[side].reference.typical for side in sides])
-        typical = typicals.take(np.searchsorted(sides, self.sides))
-        # Free text and identifiers have no typical value, only another row's. They stay.
-        personal = np.array([bool(one.personal) for one in request.question.ensemble.observed])
-        self.typical = typical = rows.where(np.tile(personal, (len(rows), 1)), typical)
-        self.far = rows.where(self.ranks < self.counts[:, None], typical)
-        points = self.far.points
-        self.boxes = boxes_between(request.question.ensemble, rows, self.far)
-        self.ends_only = _ends_only(request.question.ensemble.columns, rows, self.far)
-
-        claims = [answer.claim for answer in self.answers]
-        own = np.array([request.label in (None, answer.prediction) for answer in self.answers])
-        counts = np.where(own, self.counts, 0)
-        self.decisive = decisive_rows(claims, rows, typical, self.ranks, counts)
-        tried = {row: claims[row] for row in np.flatnonzero(own).tolist()}
-        self.proved = proved_claims(tried, self.boxes, points)
+        ranking = self.ranking
+        claims = self.claims
+        own = np.array([request.label in (None, answer) for answer in self.predictions])
+        most = np.where(own, ranking.most, 0)
+        self.decisive = decisive_rows(
+            claims, self.rows, self.typical, ranking.ranks, most, self.protected
+        )
+        self.counts = ranking.least.copy()
+        for row, found in self.decisive.items():
+            self.counts[row] = max(self.counts[row], found.factors)
+        self.proved: dict[int, Claim] = {}
+        self._prove(np.flatnonzero(own), claims, np.flatnonzero(own))
         for question in request.looser_questions():
-            left = [row for row in tried if row not in self.decisive and row not in self.proved]
-            stated = {row: question.claim([self.answers[row].prediction]) for row in left}
-            tried = {row: ModelClaim.of(question.context, stated[row]) for row in left}
-            self.proved |= proved_claims(tried, self.boxes, points)
+            left = sorted(set(range(len(self))).difference(self.decisive, self.proved))
+            stated = [question.claim([self.predictions[row]]) for row in left]
+            claims = Claims([ModelClaim.of(self.context, claim) for claim in stated])
+            self._prove(np.array(left, int), claims, np.arange(len(left)))
+
+    def _prove(self, rows: np.ndarray, claims: Claims, places: np.ndarray) -> None:
+        """Prove the claims at some places for their rows, with the fewest negligible factors."""
+        counts = self.counts.copy()
+        while len(rows):
+            # The far corner is the likeliest point to break a claim, so it is tried first.
+            kept = self.ranking.ranks[rows] < counts[rows, None]
+            corners = np.where(kept, self.rows.points[rows], self.typical.points[rows])
+            sums = table_sums(self.ensemble, np.ascontiguousarray(corners))
+            proved = claims.verdicts(places, sums) != FAILS
+            if proved.any():
+                own, far = self._ends(rows[proved], counts)
+                boxes = boxes_between(self.ensemble, own, far, self.protected)
+                tried = [claims.each[place] for place in places[proved].tolist()]
+                proved[proved] = proved_rows(tried, boxes, far.points)
+            for row, place in zip(rows[proved].tolist(), places[proved].tolist(), strict=True):
+                self.proved[row] = claims.each[place].stated
+            self.counts[rows[proved]] = counts[rows[proved]]
+            going_on = ~proved & (counts[rows] < self.ranking.most[rows])
+            rows = rows[going_on]
+            places = places[going_on]
+            counts[rows] += 1
+
+    def _setting(self, side: int) -> Setting:
+        request = self.request
+        context = self.context
+        ensemble = self.ensemble
+        contrast = self.contrasts[side]
+        output = request.output
+        by_task: dict[str, Any] = {"unit": contrast.scale.unit}
+        if isinstance(output, ClassOutput):
+            by_task = {"unit": "score", "label": output.classes[side]}
+            if len(output.classes) == 2:
+                by_task["other_label"] = output.classes[1 - side]
+            if output.probabilities:
+                shown, by_task["cut_off"] = shown_probability(output, side)
+                by_task["probability_of"] = output.classes[shown]
+        assumes = ensemble.derivations or ensemble.columnwise or ensemble.has_groups
+        return Setting(
+            **by_task,
+            base=contrast.baseline.base,
+            by=request.options.by,
+            reference=request.peers,
+            noun=request.options.noun,
+            reference_rows=contrast.baseline.reference_rows,
+            used_rows=contrast.baseline.used_rows,
+            additive=contrast.scale.additive,
+            reference_prediction=contrast.prediction,
+            fingerprint=ensemble.fingerprint,
+            _names=request.players.names,
+            _caveats=discreet(context, context.caveats) if assumes else (),
+            _has_derived=bool(ensemble.derivations),
+            _held=context.held_caveat(
+                i for i in ensemble.personal_columns if not self.protected[i]
+            ),
+        )
+
+    def _facts(self) -> list[Facts]:
+        """Gather what the sentences say, one field at a time."""
+        rows = range(len(self))
+        players = self.ranking.players
+        contributions = np.take_along_axis(self.values, players, 1)
+        named = self._named(contributions)
+        scores = self.scores.tolist()
+        contrasts = map(self.contrasts.__getitem__, self.sides.tolist())
+        effects = [
+            contrast.scale.effects(own, contrast.baseline.base, score)
+            for contrast, own, score in zip(contrasts, named, scores, strict=True)
+        ]
+        decisive = [*map(self.decisive.get, rows)]
+        fields = (
+            self.predictions,
+            map(self._status, rows),
+            scores,
+            self._named(np.array(self.request.players.names, object)[players]),
+            self._named(self._standings(np.sign(contributions).astype(int))),
+            named,
+            effects,
+            [found.factors if found else 0 for found in decisive],
+            [found and found.prediction for found in decisive],
+            self._probabilities(np.arange(len(self)), self.sums),
+            self._probabilities(
+                np.array([*self.decisive], int),
+                np.array([found.sums for found in self.decisive.values()]),
+            ),
+            map(self.proved.get, rows),
+            self._ends_only(),
+            [self.ranking.withheld.get(row, ()) for row in rows],
+            runners_up(self.request, self.sums, self.predictions),
+        )
+        return [*map(Facts._make, zip(*fields, strict=True))]
+
+    def _named(self, cells: np.ndarray) -> list[list[Any]]:
+        """Cut (rows, possible factors) to the factors that each row names."""
+        return [
+            row[:count] for row, count in zip(cells.tolist(), self.counts.tolist(), strict=True)
+        ]
+
+    def _standings(self, signs: np.ndarray) -> np.ndarray:
+        """Set each factor's value beside the reference, a column at a time."""
+        columns = self.ranking.columns
+        named = np.arange(columns.shape[1]) < self.counts[:, None]
+        found = np.empty(columns.shape, object)
+        for side, contrast in self.contrasts.items():
+            chosen = named & (self.sides == side)[:, None]
+            for i in set(columns[chosen].tolist()):
+                at = (chosen & (columns == i)).nonzero()
+                values = self.rows.values[i][at[0]]
+                own = contrast.reference.standings(i, values, self.rows.points[at[0], i], signs[at])
+                found[at] = np.fromiter(own, object, len(own))
+        return found
 
     def _status(self, row: int) -> Status:
         if row not in self.proved:
@@ -160,107 +294,45 @@ class Reasons(Block[Reason]):
             return "both"
         return "sufficient" if self.proved[row] == self.answers[row].claim.stated else "bounded"
 
-    def _reason(self, row: int, **extras: Any) -> Reason:
-        request = self.request
-        answer = self.answers[row]
-        decisive = self.decisive.get(row)
-        contrast = self.contrasts[self.sides[row]]
-        score = float(self.scores[row])
-        contributions = self.values[row].tolist()
-        count = self.counts[row]
-        players = self.order[row, :count].tolist()
-        columns = self.leading[row, :count].tolist()
-        base = contrast.baseline.base
-        effects = contrast.scale.effects([contributions[i] for i in players], base, score)
-        context = request.question.context
-        ensemble = request.question.ensemble
-        factors = []
-        has_derived = bool(ensemble.derivations)
-        assumes = has_derived or ensemble.columnwise or ensemble.has_groups
-        for player, i, effect in zip(players, columns, effects, strict=True):
-            value = self._value(self.rows, row, i)
-            typical = self._value(self.typical, row, i)
-            if ensemble.observed[i].personal:
-                typical = WITHHELD
-            name = ensemble.columns[i].name
-            shares = contrast.reference.spreads[i].shares(value)
-            feature = request.players.names[player]
-            contribution = contributions[player]
-            factors.append(Factor(feature, value, typical, contribution, effect, name, *shares))
-        return Reason(
-            factors=tuple(factors),
-            prediction=answer.prediction,
-            claim=answer.claim.stated,
-            score=score,
-            base=base,
-            decisive=tuple(f.feature for f in factors[: decisive.factors]) if decisive else (),
-            decisive_prediction=decisive.prediction if decisive else None,
-            status=self._status(row),
-            by=request.options.by,
-            reference=request.peers,
-            noun=request.options.noun,
-            reference_rows=len(contrast.reference.points),
-            additive=contrast.scale.additive,
-            used_rows=contrast.baseline.used_rows,
-            reference_prediction=contrast.prediction,
-            fingerprint=ensemble.fingerprint,
-            _proved=self.proved.get(row),
-            _caveats=request.question.context.caveats if assumes else (),
-            _has_derived=has_derived,
-            _held=context.held_caveat(ensemble.personal_columns),
-            _ends_only=self.ends_only[row],
-            _names=request.players.names,
-            _contributions=tuple(contributions),
-            **self._by_task(row, contrast, decisive),
-            **extras,
-        )
-
-    def _by_task(self, row: int, contrast: Contrast, decisive: Decisive | None) -> dict[str, Any]:
-        """Return the fields that differ between a class and a number."""
+    def _probabilities(self, rows: np.ndarray, sums: np.ndarray) -> list[float | None]:
+        """Return the probability that each row tells, given the sums of some. Others have None."""
         output = self.request.output
-        side = self.sides[row]
-        if not isinstance(output, ClassOutput):
-            return {"unit": contrast.scale.unit}
-        fields = {"unit": "score", "label": output.classes[side]}
-        if len(output.classes) == 2:
-            fields["other_label"] = output.classes[1 - side]
-        if output.probabilities:
-            shown, fields["cut_off"] = shown_probability(output, side)
-            sums = [self.sums[row], decisive.sums] if decisive else [self.sums[row]]
-            found = output.probabilities[shown].of(np.array(sums)).tolist()
-            fields |= dict(zip(("probability", "decisive_probability"), found, strict=False))
-            fields["probability_of"] = output.classes[shown]
-        return fields
+        found = np.full(len(self), None)
+        if isinstance(output, ClassOutput) and output.probabilities:
+            for side in set(self.sides[rows].tolist()):
+                chosen = self.sides[rows] == side
+                chance = output.probabilities[shown_probability(output, side)[0]]
+                found[rows[chosen]] = chance.of(sums[chosen]).tolist()
+        return list(found)
 
-    @staticmethod
-    def _value(rows: ParsedRows, row: int, column: int) -> Any:
-        return or_none(rows.values[column].item(row))
-
-
-def _answers(question: Question, rows: ParsedRows) -> tuple[list[Answer], np.ndarray]:
-    """Return each row's answer and its sums. Only a row on a limit is looked at alone."""
-    predictions, claims, sums = claims_for(question, rows.points)
-    answers = [Answer(*pair, False, False) for pair in zip(predictions, claims, strict=True)]
-    for members, goals in goals_together(claims):
-        for row in members[~clear(goals, sums[members])]:
-            answers[row] = answer_for(question, rows.row(row))
-    return answers, sums
+    def _ends_only(self) -> list[tuple[str, ...] | None]:
+        """Return `Reason._ends_only` for each row."""
+        columns = self.ensemble.columns
+        moved = (self.rows.points != self.typical.points) & ~self.protected
+        moved &= self.ranking.ranks >= self.counts[:, None]
+        moved &= [not column.numeric for column in columns]
+        found: list[Any] = [() if differs else None for differs in moved.any(axis=1).tolist()]
+        for i in np.flatnonzero(moved.any(axis=0)).tolist():
+            places = np.flatnonzero(moved[:, i])
+            typical = self.typical.values[i]
+            if any(map(_is_number, set(typical[places]))):
+                for row in places.tolist():
+                    if _is_number(self.rows.values[i][row]) and _is_number(typical[row]):
+                        found[row] += (columns[i].name,)
+        return found
 
 
-def _ends_only(
-    columns: Sequence[Column], rows: ParsedRows, far: ParsedRows
-) -> list[tuple[str, ...] | None]:
-    """Return `Reason._ends_only` for each row."""
-    moved = (rows.points != far.points) & [not column.numeric for column in columns]
-    coded: list[list[str]] = [[] for _ in range(len(rows))]
-    for i in np.flatnonzero(moved.any(axis=0)).tolist():
-        places = np.flatnonzero(moved[:, i])
-        if any(map(_is_number, set(far.values[i][places]))):
-            for row in places.tolist():
-                if _is_number(rows.values[i][row]) and _is_number(far.values[i][row]):
-                    coded[row].append(columns[i].name)
-    pairs = zip(coded, moved.any(axis=1), strict=True)
-    return [tuple(names) if differs else None for names, differs in pairs]
+def _answers(question: Question, rows: ParsedRows) -> tuple[list[Answer], Claims, np.ndarray]:
+    """Return each row's answer, claim and sums. Only a row on a limit is looked at alone."""
+    predictions, each, sums = claims_for(question, rows.points)
+    answers = [Answer(*pair, False, False) for pair in zip(predictions, each, strict=True)]
+    claims = Claims(each)
+    unclear = [
+        row for members, goals in claims.groups for row in members[~clear(goals, sums[members])]
+    ]
+    for row in unclear:
+        answers[row] = answer_for(question, rows.row(row))
+    return answers, Claims([answer.claim for answer in answers]) if unclear else claims, sums
 
 
 def _is_number(value: Any) -> bool:

@@ -1,17 +1,14 @@
 """A reason's options checked against the model, and the rows that a row is compared with."""
 
 import threading
-from collections import Counter
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from whytree._columns.tables import is_missing, plain
 from whytree._errors import InputError, listing
 from whytree._methods.reasons.options import ReasonOptions
-from whytree._methods.reasons.result import Peers
+from whytree._methods.reasons.reference import Reference
+from whytree._methods.reasons.setting import Peers
 from whytree._models.context import Context, once_per_explainer
 from whytree._models.outputs import ClassOutput, Output
 from whytree._models.rows import ParsedRows
@@ -22,63 +19,6 @@ from whytree._proofs.questions import Question, default_tolerance, find_label
 from whytree._types import Label
 
 _LOOSER = (2, 4)  # times the default tolerance
-
-
-@dataclass(frozen=True, eq=False)
-class Spread:
-    """One column of the reference."""
-
-    typical_row: int  # a row that holds the typical value, so the model is sure to accept it
-    rows: int
-    gaps: int
-    numbers: np.ndarray | None  # in order; None for categories and for flags
-    counts: dict[Any, int]  # by value, where there are no `numbers`
-
-    @classmethod
-    def of(cls, values: np.ndarray) -> "Spread":
-        """Find the lower median or the commonest category. Either may be "missing"."""
-        gap = pd.isna(values)
-        present = np.flatnonzero(~gap)
-        gaps = int(gap.sum())
-        if values.dtype == object:
-            counts = Counter(map(plain, values[present]))
-            value, most = max(counts.items(), key=lambda item: item[1], default=(None, 0))
-            typical = gap.argmax() if gaps > most else present[(values[present] == value).argmax()]
-            return cls(int(typical), len(values), gaps, None, counts)
-        order = present[np.argsort(values[present], kind="stable")]
-        typical = gap.argmax() if gaps > len(order) else order[(len(order) - 1) // 2]
-        numbers = values[order]
-        if np.isin(numbers, (0, 1)).all():
-            return cls(int(typical), len(values), gaps, None, Counter(numbers.tolist()))
-        return cls(int(typical), len(values), gaps, numbers, {})
-
-    def shares(self, value: Any) -> tuple[float, float | None, float | None]:
-        """Return the shares of the rows that have this value, a lower one and a higher one."""
-        if is_missing(value):
-            return self.gaps / self.rows, None, None
-        if self.numbers is None:
-            return self.counts.get(value, 0) / self.rows, None, None
-        start = int(self.numbers.searchsorted(value, "left"))
-        end = int(self.numbers.searchsorted(value, "right"))
-        return (end - start) / self.rows, start / self.rows, (len(self.numbers) - end) / self.rows
-
-
-@dataclass(frozen=True, eq=False)
-class Reference:
-    """The reference's cells, and a row of its typical values."""
-
-    points: np.ndarray
-    spreads: list[Spread]
-    typical: ParsedRows
-
-    @classmethod
-    def of(cls, rows: ParsedRows) -> "Reference":
-        """Sum up some rows, of which there is at least one."""
-        spreads = [*map(Spread.of, rows.values)]
-        chosen = [spread.typical_row for spread in spreads]
-        values = [held[row : row + 1].copy() for held, row in zip(rows.values, chosen, strict=True)]
-        point = rows.points[chosen, np.arange(len(chosen))]
-        return cls(rows.points, spreads, ParsedRows(values, point[None]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,7 +48,7 @@ class Contrast:
             prediction = float(scale.link(np.array([baseline.base]))[0])
         else:
             prediction = float(output.score.of(baseline.sums).mean())
-        return cls(scale, Reference.of(rows), baseline, by_column, prediction)
+        return cls(scale, Reference(game, rows), baseline, by_column, prediction)
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ typical values everywhere else.
 
 import math
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,14 +15,13 @@ import pandas as pd
 
 from whytree._columns.columns import Column
 from whytree._columns.tables import plain
-from whytree._engine.arrays import FAILS, HOLDS, Layout
-from whytree._engine.boxes import add_cells, fill_point, is_free, rows_inside
+from whytree._engine.arrays import DOUBTFUL, FAILS, HOLDS
+from whytree._engine.boxes import is_free, rows_inside
 from whytree._engine.branch import Prover
-from whytree._engine.jit import int64, kernel
 from whytree._models.context import Context, table_sums
 from whytree._models.deciding import decide
 from whytree._models.ensemble import Ensemble
-from whytree._models.goals import ModelClaim, goals_together, stale_model
+from whytree._models.goals import ModelClaim, goals_together, leads_of, stale_model
 from whytree._models.rows import ParsedRows, completed
 from whytree._proofs.conditions import condition_on, model_fields
 from whytree._proofs.questions import Answer
@@ -31,6 +30,29 @@ from whytree._statements.claims import Claim
 from whytree._statements.conditions import Condition
 
 _WORK_PER_TREE = 300  # for the proof that the factors are sufficient
+
+
+class Claims:
+    """A claim for each row, judged for many rows at once."""
+
+    def __init__(self, each: Sequence[ModelClaim]) -> None:
+        self.each = each
+        self.groups = goals_together(each)
+
+    def verdicts(self, places: np.ndarray, sums: np.ndarray) -> np.ndarray:
+        """Judge the claims at some places, each for its row of sums. See `ModelClaim.judge`."""
+        if not all(claim.goals_are_exact for claim in self.each):
+            return np.array([*map(ModelClaim.judge, (self.each[i] for i in places), sums)], int)
+        verdicts = np.empty(len(places), int)
+        for members, goals in self.groups:
+            at = members.searchsorted(places).clip(max=len(members) - 1)
+            chosen = members[at] == places
+            at = at[chosen]
+            leads = leads_of(goals, sums[chosen])
+            fails = (leads < goals.fails_below[at]).any(axis=1)
+            holds = (leads >= goals.holds_from[at]).all(axis=1)
+            verdicts[chosen] = np.where(holds, HOLDS, np.where(fails, FAILS, DOUBTFUL))
+        return verdicts
 
 
 class Decisive(NamedTuple):
@@ -55,19 +77,18 @@ class _FactorTrial(NamedTuple):
 
 
 def decisive_rows(
-    claims: Sequence[ModelClaim],
+    claims: Claims,
     rows: ParsedRows,
     typical: ParsedRows,
     ranks: np.ndarray,
     counts: np.ndarray,
+    protected: np.ndarray,
 ) -> dict[int, Decisive]:
     """Return what is decisive, by row. `ranks` (rows, columns) numbers the factors from 0."""
-    if not claims:
-        return {}
-    ensemble = claims[0].ensemble
+    ensemble = claims.each[0].ensemble
     # Factors are changed in order, up to the first that no one can be asked to change.
     changeable = set(ensemble.settable_columns) - ensemble.personal_columns
-    held = [i for i in range(len(ensemble.columns)) if i not in changeable]
+    held = [i for i in range(len(ensemble.columns)) if i not in changeable or protected[i]]
     counts = np.column_stack([counts, ranks[:, held]]).min(axis=1)
     trials = _trials(claims, rows, typical, ranks, counts)
     if not trials:
@@ -78,19 +99,19 @@ def decisive_rows(
     answers = ensemble.answers(frame)
     found: dict[int, Decisive] = {}
     for position, (row, factors, sums, sure) in enumerate(trials):
-        promise = claims[row].stated.promises[0]
+        promise = claims.each[row].stated.promises[0]
         answer = plain(answers[promise.output][position])
         holds = promise._kept_by(answer)
         if holds and sure:
             raise stale_model()
         if not holds:
-            answer = answer if claims[row].steady else claims[row].found(sums)
+            answer = answer if claims.each[row].steady else claims.each[row].found(sums)
             found.setdefault(row, Decisive(factors, answer, sums, frame, position))
     return found
 
 
 def _trials(
-    claims: Sequence[ModelClaim],
+    claims: Claims,
     rows: ParsedRows,
     typical: ParsedRows,
     ranks: np.ndarray,
@@ -100,89 +121,40 @@ def _trials(
 
     Where derived columns follow the factors, only the user's model can tell, so all are listed.
     """
-    ensemble = claims[0].ensemble
+    ensemble = claims.each[0].ensemble
     trials = []
     left = np.flatnonzero(counts > 0)
     factors = 1
     while len(left):
-        changed = typical.take(left).where(ranks[left] < factors, rows.take(left))
-        places, changed = completed(ensemble, changed.values, changed.points)
+        moved = ranks[left] < factors
+        places = np.arange(len(left))
+        points = np.ascontiguousarray(np.where(moved, typical.points[left], rows.points[left]))
+        if not ensemble.independent:
+            changed = typical.take(left).where(moved, rows.take(left))
+            places, changed = completed(ensemble, changed.values, points)
+            points = changed.points
+        sums = table_sums(ensemble, points)
+        verdicts = claims.verdicts(left[places], sums)
+        sure = (verdicts == FAILS) & ensemble.independent
+        listed = verdicts != HOLDS if claims.each[0].steady else verdicts == FAILS
+        found = zip(left[places[listed]].tolist(), sums[listed], sure[listed].tolist(), strict=True)
+        trials += [_FactorTrial(row, factors, *rest) for row, *rest in found]
         going_on = factors < counts[left]
-        for place, sums in zip(places, table_sums(ensemble, changed.points), strict=True):
-            row = int(left[place])
-            verdict = claims[row].judge(sums)
-            sure = verdict == FAILS and ensemble.independent
-            if verdict == FAILS or (verdict != HOLDS and claims[row].steady):
-                trials.append(_FactorTrial(row, factors, sums, sure))
-            if sure:
-                going_on[place] = False
+        going_on[places[sure]] = False
         left = left[going_on]
         factors += 1
     return trials
 
 
-def boxes_between(ensemble: Ensemble, rows: ParsedRows, others: ParsedRows) -> np.ndarray:
-    """Return for each pair of rows the box of all cells that lie between them."""
-    layout = ensemble.layout
-    lows, highs = rows.points.copy(), rows.points.copy()
-    levels = []
-    for i, column in enumerate(ensemble.columns):
-        if column.numeric:
-            low = np.minimum(rows.values[i], others.values[i])
-            high = np.maximum(rows.values[i], others.values[i])
-            apart = np.flatnonzero(low < high)
-            lows[apart, i] = column.uppers.searchsorted(low[apart])
-            highs[apart, i] = column.uppers.searchsorted(high[apart])
-            for cell, level in enumerate(column.levels, len(column.uppers)):
-                inside = np.flatnonzero((low < level) & (level < high) & column.accepted[cell])
-                levels += [(row, i, cell) for row in inside.tolist()]
-    boxes = np.empty((len(rows), layout.entry[-1]), np.int64)
-    _fill_boxes(layout, rows.points, others.points, lows, highs, boxes)
-    for row, i, cell in levels:
-        add_cells(layout, boxes[row], i, cell, cell)
-    return boxes
-
-
-@kernel
-def _fill_boxes(
-    layout: Layout,
-    points: np.ndarray,
-    others: np.ndarray,
-    lows: np.ndarray,
-    highs: np.ndarray,
-    boxes: np.ndarray,
-) -> None:
-    for row in range(len(points)):
-        fill_point(layout, points[row], boxes[row])
-        for column in range(points.shape[1]):
-            other = int64(others[row, column])
-            add_cells(layout, boxes[row], column, other, other)
-            add_cells(
-                layout, boxes[row], column, int64(lows[row, column]), int64(highs[row, column])
-            )
-
-
-def proved_claims(
-    claims: Mapping[int, ModelClaim], boxes: np.ndarray, corners: np.ndarray
-) -> dict[int, Claim]:
-    """Return the claims, by row, that are proved on the row's box.
-
-    The box's far corner is the likeliest to break one, so it is tried first.
-    """
-    if not claims:
-        return {}
-    ensemble = next(iter(claims.values())).ensemble
-    trees = ensemble.trees
-    goals_together([*claims.values()])
+def proved_rows(claims: Sequence[ModelClaim], boxes: np.ndarray, corners: np.ndarray) -> list[bool]:
+    """Say whether each claim is proved on its box. The search starts at the box's far corner."""
+    trees = claims[0].ensemble.trees
     prover = Prover(trees)
-    proved = {}
     budget = _WORK_PER_TREE * max(len(trees.roots), 100)
-    corner_sums = table_sums(ensemble, corners[[*claims]])
-    for (row, claim), sums in zip(claims.items(), corner_sums, strict=True):
-        prover.point[:] = corners[row]
-        possible = claim.judge(sums) != FAILS
-        if possible and decide(claim, prover, boxes[row], budget, None) == "proved":
-            proved[row] = claim.stated
+    proved = []
+    for claim, box, corner in zip(claims, boxes, corners, strict=True):
+        prover.point[:] = corner
+        proved.append(decide(claim, prover, box, budget, None) == "proved")
     return proved
 
 
@@ -230,7 +202,7 @@ def _admitting(column: Column, values: list[Any]) -> dict[str, Any]:
     """Return the fields of a condition that admits up to two values, and the numbers between."""
     if column.dummies and column.unseen[0] in values:
         return {"excluded": tuple(level for level in column.levels if level not in values)}
-    if not (column.numeric and values):
+    if not (column.numeric and values) or any(value in column.codes for value in values):
         return {"categories": tuple(dict.fromkeys(values))}
     low, high = min(values), max(values)
     if low == math.inf:  # JSON has no infinity, so start at the last finite number of its cell
