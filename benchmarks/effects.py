@@ -15,7 +15,7 @@ from sklearn.ensemble import RandomForestRegressor
 import whytree
 from benchmarks import deployed
 from benchmarks.deployed import per_row
-from benchmarks.protocol import print_table
+from benchmarks.protocol import fitted, print_table
 
 SHAP_ROWS = 1500
 FEW_ROWS = 10  # from which the slow tools' times are scaled up
@@ -68,8 +68,8 @@ def california(folder: Path, peers: bool) -> list[str]:
 def forest(folder: Path, peers: bool) -> list[str]:
     """A default random forest on Houses, with the categories as codes."""
     train, _, y, _ = deployed.split("Houses", folder)
-    X = train.apply(lambda c: c.cat.codes if c.dtype == "category" else c).astype(float)
-    model = RandomForestRegressor(random_state=0).fit(X, y)
+    X = deployed.as_codes(train)
+    model, _ = fitted(RandomForestRegressor(random_state=0), X, y)
     if not peers:
         return [*ours(model, X), "", "", ""]
     import shap

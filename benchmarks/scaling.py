@@ -1,62 +1,52 @@
-"""How the time per rule grows with trees, columns, background rows and depth."""
+"""How time and memory grow at ten times the rows, background, trees, classes and columns."""
 
-import time
-from collections.abc import Iterator
-from pathlib import Path
-
-import numpy as np
-import pandas as pd
-from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+import tracemalloc
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import whytree
-from benchmarks.protocol import Case, fit, load, parser, print_table, timed
+from benchmarks import hard_cases
+from benchmarks.protocol import fitted, print_table, spent
 
-HEADER = ["Case", "Nodes", "Training", "`Explainer`", "`fast`", "`balanced`"]
-
-
-def forest(trees: int = 100) -> RandomForestClassifier:
-    return RandomForestClassifier(trees, max_depth=10, random_state=0)
+BASE = {"rows": 300, "background": 2000, "trees": 20, "classes": 3, "columns": 20}
+HEADER = ["Ten times the", "`Explainer`", "`contributions`", "`reasons`", "`fast` rules"]
 
 
-def cases(folder: Path) -> Iterator[tuple[Case, pd.DataFrame]]:
-    """Yield models with their backgrounds."""
-    X, y = load("Adult", folder)
-    base = fit("Base", X[:5000], y[:5000], forest())
-    yield base, base.train
-    yield Case("Ten times the background", *list(vars(base).values())[1:]), X[-40_000:]
-    case = fit("Ten times the trees", X[:5000], y[:5000], forest(1000))
-    yield case, case.train
-    rng = np.random.default_rng(0)
-    noise = [X[:5000].iloc[rng.permutation(5000)].reset_index(drop=True) for _ in range(9)]
-    wide = pd.concat(
-        [X[:5000], *(part.add_suffix(f" {i}") for i, part in enumerate(noise))], axis=1
-    )
-    case = fit("Ten times the columns", wide, y[:5000], forest())
-    yield case, case.train
-    case = fit("Adult, fully grown", X, y, RandomForestClassifier(random_state=0))
-    yield case, case.train
-    table = pd.read_csv(folder / "regression" / "california_housing.csv.gz")
-    target = table.pop("medianHouseValue")
-    case = fit("California, fully grown", table, target, RandomForestRegressor(random_state=0))
-    yield case, case.train
+def calls(
+    rows: int, background: int, trees: int, classes: int, columns: int
+) -> Iterator[Callable[[], Any]]:
+    """Yield the first call of each kind on a new explainer. Each class has so many trees."""
+    X, y = hard_cases.made_up(10 * BASE["background"], columns, classes)
+    first = BASE["background"]
+    model, _ = fitted(hard_cases.lightgbm(n_estimators=trees), X[:first], y[:first])
+    table = X[-rows:]
+    made = []
+    yield lambda: made.append(whytree.Explainer(model, X[:background]))
+    yield lambda: made[0].contributions(table, label=0).values
+    yield lambda: made[0].reasons(table).to_frame()
+    yield lambda: made[0].rules(table, effort="fast").to_frame()
 
 
-def measure(case: Case, background: pd.DataFrame) -> list[str]:
-    whytree.Explainer(case.model, background.head(1))  # loads the kernels
-    start = time.process_time()
-    explainer = whytree.Explainer(case.model, background)
-    building = time.process_time() - start
-    nodes = sum(tree.tree_.node_count for tree in case.model[-1].estimators_)
-    cells = [case.name, f"{nodes:,}", f"{case.fit_seconds:.1f} s", f"{building:.2f} s"]
-    for effort in ("fast", "balanced"):
-        rules, seconds = timed(lambda row, e=effort: explainer.rule(row, effort=e), case.rows)
-        cells.append(f"{np.mean([len(rule) for rule in rules]):.1f} / {1000 * seconds:.1f} ms")
-    return cells
+def peak_megabytes(call: Callable[[], Any]) -> float:
+    tracemalloc.start()
+    call()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / 1e6
 
 
-def table(folder: Path) -> tuple[list[str], list[list[str]]]:
-    return HEADER, [measure(*pair) for pair in cases(folder)]
+def measure(sizes: dict[str, int]) -> list[tuple[float, float]]:
+    """Return each call's seconds and megabytes. Tracing memory is slow, so it has its own run."""
+    seconds = [spent(call)[1] for call in calls(**sizes)]
+    return [*zip(seconds, map(peak_megabytes, calls(**sizes)), strict=True)]
 
 
 if __name__ == "__main__":
-    print_table(*table(parser(__doc__).parse_args().data))
+    for call in calls(**BASE):  # loads the kernels
+        call()
+    base = measure(BASE)
+    lines = [["(the base)", *(f"{seconds:.2f} s / {size:.0f} MB" for seconds, size in base)]]
+    for name, size in BASE.items():
+        pairs = zip(measure(BASE | {name: 10 * size}), base, strict=True)
+        lines.append([name, *(f"{a[0] / b[0]:.1f} / {a[1] / b[1]:.1f}" for a, b in pairs)])
+    print_table(HEADER, lines)

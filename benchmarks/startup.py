@@ -8,21 +8,25 @@ import time
 
 from benchmarks.protocol import print_table
 
-FIRST_RULE = """
+FIRST = """
 from sklearn.datasets import load_breast_cancer
 from sklearn.ensemble import RandomForestClassifier
 import whytree
 
 X, y = load_breast_cancer(return_X_y=True, as_frame=True)
 model = RandomForestClassifier(random_state=0).fit(X, y)
-print(whytree.Explainer(model, X).rule(X.iloc[0]))
+print(whytree.Explainer(model, X).{}(X.iloc[0]))
 """
 STEPS = [
     ("`whytree --help`", ["-m", "whytree", "--help"], 5),
-    ("Import, train, compile and print a first rule", ["-c", FIRST_RULE], 1),
-    ("The same, once compiled", ["-c", FIRST_RULE], 5),
+    ("Import, train, compile and print a first rule", ["-c", FIRST.format("rule")], 1),
+    ("The same, once compiled", ["-c", FIRST.format("rule")], 3),
 ]
-FROM_NOTHING = ["demo", "compile"]
+FROM_NOTHING = {
+    "A first reason": ["-c", FIRST.format("reason")],
+    "`whytree demo`": ["-m", "whytree", "demo"],
+    "`whytree compile`": ["-m", "whytree", "compile"],
+}
 
 
 def seconds(arguments: list[str], cache: str) -> float:
@@ -37,8 +41,8 @@ if __name__ == "__main__":
         for name, arguments, repeats in STEPS:
             times = sorted(seconds(arguments, cache) for _ in range(repeats))
             lines.append([name, f"{times[repeats // 2]:.2f}"])
-    for command in FROM_NOTHING:
+    for name, arguments in FROM_NOTHING.items():
         with tempfile.TemporaryDirectory() as cache:
-            spent = seconds(["-m", "whytree", command], cache)
-        lines.append([f"`whytree {command}`, with nothing compiled", f"{spent:.2f}"])
+            spent = seconds(arguments, cache)
+        lines.append([f"{name}, with nothing compiled", f"{spent:.2f}"])
     print_table(["Step", "Seconds"], lines)

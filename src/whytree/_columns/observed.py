@@ -103,18 +103,24 @@ class Observed:
             return cls(
                 counts, np.empty(0), False, 0.0, 1.0, (), (), personal_values(column, values)
             )
-        codes = tuple(np.setdiff1d(codes_among(column, values), column.levels).tolist())
-        numbers = values[are_quantities(column, values)]
-        distinct, repeats = np.unique(numbers, return_counts=True)
-        if len(numbers) == 0:
+        distinct, repeats = np.unique(values[np.isfinite(values)], return_counts=True)
+        ordinary = are_quantities(column, distinct)
+        codes = tuple(x for x in distinct[~ordinary].tolist() if x not in column.levels)
+        if not ordinary.all():
+            distinct = distinct[ordinary]
+            repeats = repeats[ordinary]
+        rows = int(repeats.sum())
+        if rows == 0:
             return cls(counts, distinct, False, 0.0, 1.0, (), (), interval_codes=codes)
-        whole = _are_whole(np.append(distinct, codes))
+        whole = _are_whole(distinct) and all(code.is_integer() for code in codes)
         edges = _edges(distinct, repeats)
-        below = np.append(0, repeats.cumsum())[distinct.searchsorted(edges[:-1])]
-        heights = np.diff(below, append=len(numbers))
-        size = float(np.abs(distinct).max()) or 1.0  # squares of huge numbers would overflow
-        spread = float((numbers / size).std()) * size if len(distinct) > 1 else 1.0
-        middle = _at_ranks(distinct, repeats, [(len(numbers) - 1) // 2, len(numbers) // 2])
+        before = np.concatenate([[0], repeats.cumsum()])
+        below = before[distinct.searchsorted(edges)]
+        below[-1] = rows
+        heights = below[1:] - below[:-1]
+        size = float(max(-distinct[0], distinct[-1])) or 1.0  # squares of huge numbers overflow
+        spread = float((distinct / size).repeat(repeats).std()) * size if len(distinct) > 1 else 1.0
+        middle = distinct[before.searchsorted([(rows - 1) // 2, rows // 2], side="right") - 1]
         median = 2 * float((middle / 2).mean()) if size > 1e300 else float(middle.mean())
         histogram = tuple(edges.tolist()), tuple(heights.tolist())
         return cls(counts, distinct, whole, median, spread, *histogram, interval_codes=codes)
@@ -128,6 +134,8 @@ def are_quantities(column: Column, values: np.ndarray) -> np.ndarray:
     others. It is a level or, if the library compares it as float32, has a very narrow interval.
     """
     finite = np.isfinite(values) & ~np.isin(values, column.codes)
+    if len(column.uppers) == 1 and not column.levels:  # as in most columns of a wide table
+        return finite
     with np.errstate(over="ignore", invalid="ignore"):
         widths = column.uppers - column.lowers
     narrow = widths < np.abs(column.uppers) * np.finfo(np.float32).eps
@@ -149,7 +157,7 @@ def histogram_edges(numbers: np.ndarray) -> np.ndarray:
 
 
 def _are_whole(numbers: np.ndarray) -> bool:
-    return bool((numbers == np.round(numbers)).all())
+    return bool((numbers == np.rint(numbers)).all())
 
 
 def _at_ranks(distinct: np.ndarray, counts: np.ndarray, ranks: Sequence[int]) -> np.ndarray:

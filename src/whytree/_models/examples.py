@@ -26,10 +26,7 @@ _PROGRESS = 1e-12  # relative; a smaller gain is rounding
 def row_blocks(count: int, trees: Trees, column: int, deadline: Deadline) -> Iterator[slice]:
     """Yield blocks of rows whose moves in a column take little memory, until time is up."""
     numbers = int(np.diff(trees.layout.first_cell)[column]) * len(trees.start)
-    size = min(_ROWS_AT_ONCE, _NUMBERS_AT_ONCE // numbers + 1)
-    for start in range(0, count, size):
-        if not deadline.passed:
-            yield slice(start, start + size)
+    return deadline.blocks(count, min(_ROWS_AT_ONCE, _NUMBERS_AT_ONCE // numbers + 1))
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,10 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from whytree import _words as words
-from whytree._engine.route import sums_of
 from whytree._engine.shapley import ROOM, Shapley
 from whytree._errors import InputError, listing
-from whytree._models.context import Context, once_per_explainer
+from whytree._models.context import Context, once_per_explainer, table_sums
 from whytree._models.ensemble import Ensemble
 from whytree._models.outputs import ClassOutput, Output
 from whytree._models.quantity import Quantity
@@ -187,7 +186,7 @@ class Game:
 
     def sums(self, points: np.ndarray) -> np.ndarray:
         """Return rows' summed leaves, which `scale.of` and `quantity.values` take."""
-        return sums_of(self.ensemble.trees, points)
+        return table_sums(self.ensemble, points)
 
     def against(
         self, reference: np.ndarray, room: int = ROOM, player_of: np.ndarray | None = None
