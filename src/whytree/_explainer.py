@@ -50,6 +50,7 @@ from whytree._methods.segments.options import SegmentOptions
 from whytree._methods.segments.result import Segment, Segments
 from whytree._methods.what_if.options import WhatIfOptions
 from whytree._methods.what_if.result import WhatIf
+from whytree._models.computed import with_formulas
 from whytree._models.confirm import warn_of_cut_off
 from whytree._models.context import (
     Context,
@@ -163,7 +164,7 @@ class Explainer(SameRelease):
             concepts_of(ensemble, concepts),
             random_state,
         )
-        self._unchecked = with_dictionary(context, entries)
+        self._unchecked = with_formulas(with_dictionary(context, entries))
 
     @property
     def fingerprint(self) -> str:

@@ -11,6 +11,7 @@ from whytree._columns.floats import after, before
 from whytree._engine.neighbours import sums_after_moves
 from whytree._engine.route import sums_of
 from whytree._errors import InputError, listing
+from whytree._methods.checks.followers import followers_of
 from whytree._methods.checks.options import MonotoneOptions
 from whytree._methods.checks.pairs import (
     Direction,
@@ -132,6 +133,37 @@ class MonotoneSearch(PairSearch):
     def blank(self) -> PairVerdict:
         """See `PairSearch`."""
         return replace(super().blank(), caveats=(*self.scope.caveats, *self._left_out()))
+
+    def run(self) -> PairVerdict:
+        """Where only formulas follow the column, go on from the trials to a proof."""
+        found = super().run()
+        by_formulas = self.scope.region.ensemble.tied_by_formulas(self.column)
+        return self._through_formulas(found) if by_formulas and found.pair is None else found
+
+    def _through_formulas(self, verdict: PairVerdict) -> PairVerdict:
+        """Prove the column and each follower alone. A pair is then a chain of such moves."""
+        scope = self.scope
+        region = scope.region
+        followers = followers_of(region, self.column)
+        if causes := [one.caveat for one in followers if one.rises is None]:
+            return replace(verdict, caveats=(*causes, *verdict.caveats))
+        moves = {self.column: self.steps} if self.column in region.ensemble.tested_columns else {}
+        for one in followers:
+            rising = _steps(region.columns[one.column])
+            upwards = one.rises == (self.direction == "increasing")
+            moves[one.column] = rising if upwards else rising[::-1]
+        claim = replace(self.claim, tolerance=self.claim.tolerance / len(moves))  # falls add up
+        for i, steps in moves.items():
+            prover = PairProver(Twin(region, [i]), claim, scope.deadline)
+            parts = [*replace(self, claim=claim, steps=steps)._parts()]
+            if prover.run(parts, scope.budget) != "proved":
+                cause = (
+                    "Nothing is proved, since the model could not be shown to keep to this in "
+                    f"{scope.context.meaning(i).title} alone."
+                )
+                return replace(verdict, caveats=(cause, *verdict.caveats))
+        caveats = (*(one.caveat for one in followers), *verdict.caveats)
+        return replace(verdict, status="proved", caveats=caveats)
 
     def among_cells(self, blank: PairVerdict) -> PairVerdict:
         """Look for a fall in the real rows, and then among all inputs."""

@@ -156,7 +156,7 @@ class Front:
         A column that only trials speak for does no harm while the check covers all its values, so
         it counts only if it is among the `narrowed`.
         """
-        found = {}
+        found: dict[int, str] = {}
         for one in self.stand_ins:
             assert one.dependence is not None
             unseen = [i for i in one.dependence.unseen if one.inputs[i] in narrowed]
