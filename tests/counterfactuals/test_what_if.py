@@ -1,0 +1,195 @@
+"""What-if curves and the ranges of counterfactuals, against the real model on a fine grid."""
+
+import json
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import pytest
+from lightgbm import LGBMClassifier
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import make_column_transformer
+from sklearn.decomposition import PCA
+from sklearn.ensemble import GradientBoostingRegressor, RandomForestClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+from sklearn.tree import DecisionTreeClassifier
+from xgboost import XGBClassifier
+
+import whytree
+from tests import brute
+from whytree.exceptions import InputError
+
+KINDS = {
+    "forest with ties": (RandomForestClassifier(6, random_state=0), 2),
+    "three classes": (XGBClassifier(n_estimators=8, max_depth=3, n_jobs=1), 3),
+    "calibrated": (
+        CalibratedClassifierCV(DecisionTreeClassifier(max_depth=4, random_state=0), cv=2),
+        3,
+    ),
+    "number": (GradientBoostingRegressor(n_estimators=10, random_state=0), 0),
+}
+
+
+@cache
+def fitted(kind):
+    estimator, classes = KINDS[kind]
+    rng = np.random.default_rng(1)
+    X = pd.DataFrame({"a": rng.integers(0, 12, 200), "b": rng.integers(0, 9, 200)})
+    X["c"] = rng.choice(brute.COLOURS, len(X))
+    y = brute.noisy_classes(rng, X, classes) if classes else brute.noisy_score(rng, X)
+    steps = make_column_transformer((OneHotEncoder(), ["c"]), remainder="passthrough")
+    model = make_pipeline(steps, estimator).fit(X, y)
+    goal = {} if classes else {"between": (float(np.quantile(y, 0.6)), None)}
+    return model, X, whytree.Explainer(model, X), goal
+
+
+def varied(X, row, axes):
+    return brute.grid({name: axes.get(name, [row[name]]) for name in X}, X)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_curves_and_changes_are_the_models_own(kind):
+    model, X, explainer, goal = fitted(kind)
+    axes = brute.axes_of(X, missing=False, unseen=False)
+    outcomes = set()
+    for _, row in X.head(8).iterrows():
+        found = explainer.what_if(row, **goal)
+        changes = {condition.feature: condition for condition in found.changes}
+        for name, values in brute.with_bounds(axes, found.changes).items():
+            frame = varied(X, row, {name: values})
+            answers = model.predict(frame)
+            numbers = answers if goal else model.predict_proba(frame)[:, found.subject.label]
+            assert found[name].at(values) == pytest.approx(numbers, abs=1e-6)
+            assert [found[name]._step(x)[1] for x in values] == pytest.approx(answers)
+            works = (brute.keeps(model, frame, found.goal) != found.away) & (not found.met)
+            seen = works & frame[name].isin(X[name])
+            assert (name in changes) == seen.any()
+            outcomes.add(name in changes)
+            if name in changes:
+                inside = brute.meets([changes[name]], frame)
+                assert works[inside].all()
+                assert goal or len(set(answers[inside])) == 1
+                if name != "c":
+                    distances = (frame[name] - row[name]).abs()
+                    assert distances[inside].min() == distances[seen].min()
+    assert outcomes == {True, False}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_mix_of_values_in_the_ranges_gives_the_new_answer(kind):
+    model, X, explainer, goal = fitted(kind)
+    axes = brute.axes_of(X, missing=False, unseen=False)
+    widths = []
+    for _, row in X.head(10).iterrows():
+        others = [colour for colour in brute.COLOURS if colour != row["c"]]
+        limits = {"c": others, "b": (5, None) if row["b"] < 5 else (None, 4)}
+        found = explainer.counterfactual(row, permitted=limits, **goal)
+        if found.changes:
+            fine = brute.with_bounds(axes, found.ranges)
+            frame = varied(X, row, {one.feature: fine[one.feature] for one in found.ranges})
+            frame = frame[brute.meets(found.ranges, frame)]
+            assert brute.meets(found.ranges, found.row).all()
+            assert brute.meets(
+                explainer.verify(limits, **goal or {"prediction": 0}).conditions, frame
+            ).all()
+            if goal:
+                assert brute.keeps(model, frame, found.goal).all()
+            else:
+                assert (model.predict(frame) == found.prediction).all()
+                chance = model.predict_proba(found.row)[0, found.prediction]
+                assert found.probability == pytest.approx(chance, abs=1e-6)
+            widths.append((frame.nunique() > 1).sum())
+    assert max(widths) > 1
+
+
+@cache
+def islands():
+    """A model that approves amounts from 40 to 44, and from 47 on."""
+    X = pd.DataFrame({"amount": np.arange(100), "age": 30})
+    model = DecisionTreeClassifier().fit(X, X["amount"].between(40, 44) | (X["amount"] >= 47))
+    return X, whytree.Explainer(model, X)
+
+
+def test_a_change_that_lasts_is_preferred_but_not_called_optimal():
+    X, explainer = islands()
+    cheapest = explainer.counterfactual(X.iloc[30], leeway=0)
+    assert cheapest.status == "optimal"
+    assert "amount: 30 -> 40, or up to 44\n" in str(cheapest)
+    lasting = explainer.counterfactual(X.iloc[30])
+    assert (lasting.status, lasting.least_cost) == ("feasible", cheapest.cost)
+    assert "amount: 30 -> 47 or more\n" in str(lasting)
+
+
+def test_the_sentences_give_both_ways_and_the_frame_gives_the_steps():
+    X, explainer = islands()
+    found = explainer.what_if(X.iloc[45])
+    assert [*map(str, found.changes)] == ["amount is from 40 to 44"]
+    assert "amount: 45 -> 47 or more" in str(found)
+    assert "No other column alone changes the answer." in str(found)
+    assert "No other column alone" not in str(explainer.what_if(X.iloc[45], ["amount"]))
+    steps = found.to_frame().query("feature == 'amount' and up_to == up_to")
+    assert steps["up_to"].round(1).tolist() == [39.5, 44.5, 46.5, np.inf]
+    assert steps["answer"].tolist() == [False, True, False, True]
+
+
+def test_behind_a_step_only_what_was_tried_is_claimed():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(200, 3)), columns=list("abc"))
+    steps = make_column_transformer((PCA(2), ["a", "b"]), remainder="passthrough")
+    model = make_pipeline(steps, DecisionTreeClassifier(random_state=0)).fit(X, X.sum(axis=1) > 0)
+    row = X.iloc[0]
+    found = whytree.Explainer(model, X).what_if(row)
+    assert found.only_tried == ("a", "b")
+    assert "No other column" not in str(found)
+    values = rng.normal(size=5)
+    assert (found["a"].at(values) == model.predict_proba(varied(X, row, {"a": values}))[:, 1]).all()
+    assert {"a", "b"} <= {condition.feature for condition in found.changes}
+    for one in (one for one in found.changes if one.feature != "c"):
+        assert one.lower == one.upper
+        assert model.predict(varied(X, row, {one.feature: [one.lower]})) != found.prediction
+    loaded = type(found).from_dict(json.loads(json.dumps(found.to_dict())))
+    with pytest.raises(InputError, match="not tried"):
+        loaded["a"].at(values)
+
+
+@cache
+def lender():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({name: rng.integers(20, 90, 600) for name in ("income", "age", "debt")})
+    X.loc[::6, "income"] = -999
+    y = (X["income"].abs() + X["age"] - X["debt"]) > 70
+    model = LGBMClassifier(n_estimators=15, verbose=-1, n_jobs=1).fit(X, y)
+    columns = {
+        "income": {"label": "Pay", "unit": "EUR", "codes": {-999: "not reported"}},
+        "age": {"protected": True},
+        "debt": {"change": "down"},
+    }
+    return X, model.predict(X), whytree.Explainer(model, X, columns=columns)
+
+
+@pytest.mark.parametrize("domain", ["observed", "any"])
+def test_changes_keep_to_the_dictionary(domain):
+    X, _, explainer = lender()
+    moved = set()
+    for _, row in X.head(18).iterrows():
+        change = explainer.counterfactual(row, domain=domain)
+        found = explainer.what_if(row, domain=domain)
+        for one in (*change.ranges, *found.changes):
+            moved.add(one.feature)
+            assert not one._admits(-999.0) or one.feature == "debt"
+            assert one.feature != "debt" or max(one.categories or [one.upper]) < row["debt"]
+        assert all(one.cost == 2 for one in change.changes if one.old == -999)
+        assert all("Protected, so never changed: age." in str(x) for x in (change, found))
+    assert moved == {"income", "debt"}
+
+
+def test_a_call_overrules_a_declared_change_but_not_protection():
+    X, approved, explainer = lender()
+    row = X[approved & (X["income"] > 0) & (X["debt"] < 50)].iloc[0]
+    assert explainer.counterfactual(row, fixed=["income"]).status == "impossible"
+    assert explainer.counterfactual(row, fixed=["income"], increase_only=["debt"]).changes
+    assert f"Pay: {row['income']} EUR -> " in str(explainer.what_if(row))
+    assert not explainer.what_if(row, ["age"]).changes
+    with pytest.raises(InputError, match="'age' is protected"):
+        explainer.counterfactual(row, permitted={"age": (20, 30)})
