@@ -292,7 +292,7 @@ def cheap_changes(
     most = len(menus) if most_changes is None else most_changes
     while True:
         for values in RawSearch(ensemble, home, menus, margin, deadline).run(examples):
-            costs = _costs_of(offers, home, values)
+            costs = costs_of(offers, home, values)
             if np.count_nonzero(costs) <= most and claim.confirm(values).holds == (not away):
                 break
         else:
@@ -304,7 +304,7 @@ def cheap_changes(
         del menus[max(optional, key=lambda i: costs[i])]
 
 
-def _costs_of(
+def costs_of(
     offers: Mapping[int, Priced], home: Sequence[Any], values: Sequence[Any]
 ) -> np.ndarray:
     """Return what each column costs, on the way from one row to another."""

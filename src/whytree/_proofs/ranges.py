@@ -115,7 +115,9 @@ class Line:
         for side in self._sides(new):
             limits = [side * condition._span[side > 0] for condition in allowed.conditions]
             last = (side * allowed.observed.distinct).max(initial=side * new)
-            if any(side * code > last for code in self.offer.codes):  # "or more" would take it in
+            # "Or more" must not take in a code, and an end far beyond all rows tells nothing.
+            coded = any(side * code > last for code in self.offer.codes)
+            if coded or (allowed.realistic and math.isfinite(ends[side])):
                 limits.append(last)
             end = side * min([side * ends[side], *limits])
             bounds[side] = short_end(allowed.observed, float(end), side, new)

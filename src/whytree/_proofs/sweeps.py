@@ -1,7 +1,8 @@
 """What the model gives as each column of a row runs through its values, with the others held.
 
 A column that moves alone is swept cell by cell, which covers every value. Behind a derived column
-the model may also change inside a cell, so a tied column gets cells of its own.
+the model may also change inside a cell, so a tied column gets cells of its own:
+exact ones for the source of a formula, and otherwise a cell for each value that is tried.
 """
 
 from collections.abc import Mapping, Sequence
@@ -13,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from whytree._columns.columns import Column
+from whytree._columns.floats import before
 from whytree._columns.observed import Observed
 from whytree._columns.tables import plain
 from whytree._engine.arrays import DOUBTFUL, FAILS, HOLDS
@@ -22,6 +24,7 @@ from whytree._models.context import Context, ParsedRow, once_per_explainer
 from whytree._models.ensemble import Ensemble, as_columns
 from whytree._models.goals import ModelClaim, confirm_each
 from whytree._models.outputs import Score, margins_of
+from whytree._models.pieces import pieces
 from whytree._models.raw_search import choices
 from whytree._models.regions import region_of
 from whytree._models.rows import ParsedRows, completed
@@ -163,22 +166,29 @@ def with_values(
     """Put each of some values into a row, and derive the rest. See `completed`."""
     table = [np.repeat(own, len(values)) for own in as_columns(ensemble.columns, row.values)]
     table[i] = values
+    for j in ensemble.followers(i):  # where rounding allows two values, do not keep the row's own
+        table[j] = np.where(values == row.values[i], table[j], np.inf)
     return completed(ensemble, table)
 
 
 def _trial(context: Context, row: ParsedRow, i: int, offer: Offer) -> Trial:
-    """Give each value that is worth trying a cell of its own, and send it through the steps."""
+    """Cut a tied column afresh, and send a value of each known cell through the steps."""
     ensemble = context.ensemble
     column = ensemble.columns[i]
     if column.numeric:
-        tried = np.append(choices(offer.allowed, ensemble.values[i], row.values[i]), row.values[i])
-        tried = np.setdiff1d(tried[np.isfinite(tried)], column.levels)
-        uppers = np.unique([*np.nextafter(tried, -np.inf), *tried, np.inf])
+        cut = _between_cuts if ensemble.tied_by_formulas(i) else _around_choices
+        uppers, numbers = cut(ensemble, row, i, offer)
         counts = ensemble.observed[i].counts[len(column.uppers) :]
         observed = replace(ensemble.observed[i], counts=np.r_[np.zeros(len(uppers), int), counts])
-        loose = column.loose_values[column.accepted[len(column.uppers) :]]
-        column = replace(column, uppers=uppers, rejected=frozenset())
-        values = np.append(tried, loose)
+        accepted = np.r_[
+            column.accepted[column.uppers.searchsorted(uppers)],
+            column.accepted[len(column.uppers) :],
+        ]
+        column = replace(
+            column, uppers=uppers, rejected=frozenset(np.flatnonzero(~accepted).tolist())
+        )
+        numbers = numbers[accepted[uppers.searchsorted(numbers)] & ~np.isin(numbers, column.levels)]
+        values = np.append(numbers, column.loose_values[accepted[len(uppers) :]])
     else:
         column, observed = _categories(context, i)
         cells = np.arange(column.size)
@@ -187,6 +197,33 @@ def _trial(context: Context, row: ParsedRow, i: int, offer: Offer) -> Trial:
         values = column.loose_values[column.accepted & real]
     places, rows = with_values(ensemble, row, i, values)
     return Trial(column, observed, column.cells_of(values)[places], rows)
+
+
+def _around_choices(
+    ensemble: Ensemble, row: ParsedRow, i: int, offer: Offer
+) -> tuple[np.ndarray, np.ndarray]:
+    """Give each number worth trying an interval of its own. Return the ends, and the numbers."""
+    own = row.values[i]
+    tried = np.union1d(choices(offer.allowed, ensemble.values[i], own), [own])
+    tried = tried[np.isfinite(tried)]
+    return np.union1d(ensemble.columns[i].uppers, [*np.nextafter(tried, -np.inf), *tried]), tried
+
+
+def _between_cuts(
+    ensemble: Ensemble, row: ParsedRow, i: int, offer: Offer
+) -> tuple[np.ndarray, np.ndarray]:
+    """Cut wherever a source or its formulas cross a cut. Return the ends, and a number of each."""
+    ends, settled = pieces(ensemble, row, i)
+    own = [x for x in (before(row.values[i]), row.values[i]) if np.isfinite(row.values[i])]
+    uppers = np.unique([*ends, *ensemble.columns[i].uppers, *own])
+    column = replace(ensemble.columns[i], uppers=uppers)
+    observed = ensemble.observed[i]
+    with np.errstate(all="ignore"):
+        # Well inside, and not on a round number, which may be a code.
+        inset = np.fmin(uppers / np.pi - column.lowers / np.pi, observed.spread / np.pi)
+        numbers = np.clip(observed.median, column.lowers + inset, uppers - inset)
+    numbers = np.clip(numbers, column.lowers, uppers)
+    return uppers, numbers[settled[ends.searchsorted(uppers)] & np.isfinite(numbers)]
 
 
 @once_per_explainer

@@ -13,9 +13,10 @@ from whytree._engine.arrays import FAILS, HOLDS
 from whytree._methods.counterfactuals.options import CounterfactualOptions
 from whytree._methods.counterfactuals.result import Change, Counterfactual
 from whytree._models.context import Context, ParsedRow, row_sums
+from whytree._models.ensemble import as_columns
 from whytree._models.goals import ModelClaim
 from whytree._models.quantity import Quantity
-from whytree._models.raw_search import _costs_of as costs_of
+from whytree._models.raw_search import costs_of
 from whytree._proofs.offers import Offer
 from whytree._proofs.questions import Question, answer_for
 from whytree._proofs.ranges import Line, joint_ranges
@@ -49,9 +50,12 @@ class Drafter:
     def draft(self, values: list[Any], costs: np.ndarray) -> Draft:
         """Give some new values their ranges, and their status."""
         context = self.plain.context
-        columns = self.claim.ensemble.columns
+        ensemble = self.claim.ensemble
+        columns = ensemble.columns
         old = self.row.values
         changed = [i for i in np.argsort(-costs, kind="stable").tolist() if costs[i] > 0]
+        if ensemble.computed:
+            values = [plain(x[0]) for x in ensemble.followed(as_columns(columns, values))]
         row = self._parsed(values)
         # The ranges keep the new answer itself, and not just any other than the row's.
         kept = answer_for(self.plain, row).claim if self.blank.away else self.claim
@@ -68,6 +72,7 @@ class Drafter:
             ),
             ranges=tuple(ranges.values()),
             cost=cost,
+            _followers=self._followers(changed, values),
             probability=_probability(context, kept, row),
             _views=tuple(context.view(i, old[i]) for i in changed),
         )
@@ -109,6 +114,17 @@ class Drafter:
             for cell in sorted({*line.lasting(), *nearest}):
                 cost = costs.sum() - costs[i] + line.offer.costs[cell]
                 yield cost, start, i, plain(line.offer.value(cell))
+
+    def _followers(self, changed: Sequence[int], values: list[Any]) -> tuple[Change, ...]:
+        """Return what becomes of the columns with a formula, unless they are protected."""
+        ensemble = self.claim.ensemble
+        places = sorted({j for i in changed for j in ensemble.followers(i)})
+        moved = [
+            Change(ensemble.columns[j].name, or_none(self.row.values[j]), or_none(values[j]), 0.0)
+            for j in places
+            if not self.plain.context.meaning(j).protected
+        ]
+        return tuple(change for change in moved if change.old != change.new)
 
     def _costs(self, values: Sequence[Any]) -> np.ndarray:
         settable = {i: self.offers[i] for i in self.claim.ensemble.settable_columns}

@@ -110,6 +110,7 @@ class Counterfactual(Result, format="counterfactual", version=3):
     fingerprint: str
     alternatives: tuple["Counterfactual", ...] = ()
     _row: Annotated[OneRow | None, PERSONAL] = field(default=None, compare=False)
+    _followers: Annotated[tuple[Change, ...], Stored(since=3)] = ()  # columns with a formula
     # Per change, its old value.
     _views: Annotated[tuple[ColumnView, ...], NOT_STORED] = field(default=(), compare=False)
 
@@ -193,8 +194,8 @@ def wording(result: Counterfactual) -> Panel:
         status=result.status,
         title=_headline(result),
         entries=entries(result),
-        notes=[*_likelihood(result), *_together(result), *proof, *alternatives, *caveats],
-        essentials=[*_likelihood(result), *alternatives],
+        notes=[*_consequences(result), *_together(result), *proof, *alternatives, *caveats],
+        essentials=[*_consequences(result), *alternatives],
     )
 
 
@@ -207,20 +208,22 @@ def entries(result: Counterfactual) -> list[Entry]:
     ]
 
 
-def _likelihood(result: Counterfactual) -> list[str]:
-    if result.probability is None or not result.changes:
-        return []
+def _consequences(result: Counterfactual) -> list[str]:
+    """Say what the new values themselves lead to: in columns with a formula, and in probability."""
+    facts = [
+        f"{meaning(name).title} goes from {meaning(name).value(old)} to {meaning(name).value(new)}"
+        for name, old, new, _ in result._followers
+    ]
+    if (probability := result.probability) is not None:
+        first = result.goal.promises[0]
+        threshold = first.threshold or 0.5
+        cut_off = min(threshold, 1 - threshold, key=lambda cut: abs(cut - probability))
+        about = replace(
+            first, kind="probability", label=result.prediction, label_name=result.prediction_name
+        )
+        facts.append(f"{subject(about)} is {chance(probability, cut_off)}")
     new = words.series([meaning(item.feature).exact(item.new) for item in result.changes])
-    threshold = result.goal.promises[0].threshold or 0.5
-    cut_off = min(threshold, 1 - threshold, key=lambda cut: abs(cut - (result.probability or 0)))
-    shown = chance(result.probability, cut_off)
-    promise = replace(
-        result.goal.promises[0],
-        kind="probability",
-        label=result.prediction,
-        label_name=result.prediction_name,
-    )
-    return [f"With {new}, {subject(promise)} is {shown}."]
+    return [f"With {new}, {words.series(facts)}."] if new and facts else []
 
 
 def _together(result: Counterfactual) -> list[str]:

@@ -103,6 +103,7 @@ class _Request:
             only_tried=tuple(tried),
             curves=tuple(_curve(sweep, i, quantity, numbers, answers) for i in self.columns),
             chosen=self.options.vary is not None,
+            constrained=self.constraints.any,
             domain=self.options.domain,
             caveats=self.constraints.caveats,
             fingerprint=context.ensemble.fingerprint,

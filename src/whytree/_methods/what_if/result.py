@@ -62,6 +62,8 @@ class WhatIf(Result, format="what_if"):
     curves : tuple of Curve
     chosen : bool
         Whether the call named the columns, so that nothing is said of the others.
+    constrained : bool
+        Whether some columns may not change, or only one way. The caveats name them.
     domain : {"observed", "any"}
         The values among which changes were sought.
     caveats : tuple of str
@@ -86,6 +88,7 @@ class WhatIf(Result, format="what_if"):
     only_tried: tuple[str, ...]
     curves: tuple[Curve, ...]
     chosen: bool
+    constrained: bool
     domain: Literal["observed", "any"]
     caveats: tuple[str, ...]
     fingerprint: str
@@ -220,6 +223,9 @@ def _others(result: WhatIf) -> list[str]:
     used = result._columns_used()
     rest = [c.feature for c in result.curves if c.feature not in (*used, *result.only_tried)]
     aim = "changes the answer" if result.away else f"brings it about that {result.goal}"
+    limits = ["the background's ranges"] if result.domain == "observed" else []
+    limits += ["the limits on what may change"] if result.constrained else []
+    aim += f", within {words.series(limits)}" if limits else ""
     notes = []
     if result.only_tried:
         notes.append(
