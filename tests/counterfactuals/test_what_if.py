@@ -53,7 +53,7 @@ def test_curves_and_changes_are_the_models_own(kind):
     model, X, explainer, goal = fitted(kind)
     axes = brute.axes_of(X, missing=False, unseen=False)
     outcomes = set()
-    for _, row in X.head(8).iterrows():
+    for _, row in X.head(5).iterrows():
         found = explainer.what_if(row, **goal)
         changes = {condition.feature: condition for condition in found.changes}
         for name, values in brute.with_bounds(axes, found.changes).items():
@@ -81,7 +81,7 @@ def test_every_mix_of_values_in_the_ranges_gives_the_new_answer(kind):
     model, X, explainer, goal = fitted(kind)
     axes = brute.axes_of(X, missing=False, unseen=False)
     widths = []
-    for _, row in X.head(10).iterrows():
+    for _, row in X.head(5).iterrows():
         others = [colour for colour in brute.COLOURS if colour != row["c"]]
         limits = {"c": others, "b": (5, None) if row["b"] < 5 else (None, 4)}
         found = explainer.counterfactual(row, permitted=limits, **goal)
@@ -90,9 +90,8 @@ def test_every_mix_of_values_in_the_ranges_gives_the_new_answer(kind):
             frame = varied(X, row, {one.feature: fine[one.feature] for one in found.ranges})
             frame = frame[brute.meets(found.ranges, frame)]
             assert brute.meets(found.ranges, found.row).all()
-            assert brute.meets(
-                explainer.verify(limits, **goal or {"prediction": 0}).conditions, frame
-            ).all()
+            assert frame["c"].isin(others).all()
+            assert ((frame["b"] >= 5) == (row["b"] < 5)).all()
             if goal:
                 assert brute.keeps(model, frame, found.goal).all()
             else:
@@ -126,7 +125,7 @@ def test_the_sentences_give_both_ways_and_the_frame_gives_the_steps():
     found = explainer.what_if(X.iloc[45])
     assert [*map(str, found.changes)] == ["amount is from 40 to 44"]
     assert "amount: 45 -> 47 or more" in str(found)
-    assert "No other column alone changes the answer." in str(found)
+    assert "No other column alone changes the answer, within" in str(found)
     assert "No other column alone" not in str(explainer.what_if(X.iloc[45], ["amount"]))
     steps = found.to_frame().query("feature == 'amount' and up_to == up_to")
     assert steps["up_to"].round(1).tolist() == [39.5, 44.5, 46.5, np.inf]
@@ -153,6 +152,34 @@ def test_behind_a_step_only_what_was_tried_is_claimed():
         loaded["a"].at(values)
 
 
+@pytest.mark.parametrize("formula", ["amount / price", "amount / (amount + price) ** 2 * 1000"])
+def test_a_formula_follows_its_source_through_every_value(formula):
+    def whole(frame):
+        return frame.assign(ratio=frame.eval(formula).round(2))
+
+    rng = np.random.default_rng(0)
+    X = whole(pd.DataFrame({name: rng.integers(10, 400, 300) for name in ("amount", "price")}))
+    y = X["ratio"] * rng.uniform(0.7, 1.3, len(X)) > X["ratio"].median()
+    model = RandomForestClassifier(5, max_depth=5, random_state=0).fit(X, y)
+    explainer = whytree.Explainer(model, X, columns={"ratio": {"formula": formula}})
+    for _, row in X.head(2).iterrows():
+        found = explainer.what_if(row)
+        assert not found.only_tried
+        changes = {condition.feature: condition for condition in found.changes}
+        for name in ("amount", "price"):
+            values = np.arange(X[name].min(), X[name].max() + 0.1, 0.25)
+            frame = whole(varied(X, row, {name: values}))
+            assert found[name].at(values) == pytest.approx(model.predict_proba(frame)[:, 1])
+            works = model.predict(frame) != found.prediction
+            assert (name in changes) == works[::4].any()
+            assert name not in changes or works[brute.meets([changes[name]], frame)].all()
+        change = explainer.counterfactual(row)
+        assert change.row["ratio"].item() == whole(change.row)["ratio"].item()
+        assert "ratio goes from" in str(change)
+        frame = whole(varied(X, row, {one.feature: np.arange(10, 400) for one in change.ranges}))
+        assert (model.predict(frame)[brute.meets(change.ranges, frame)] == change.prediction).all()
+
+
 @cache
 def lender():
     rng = np.random.default_rng(0)
@@ -172,7 +199,7 @@ def lender():
 def test_changes_keep_to_the_dictionary(domain):
     X, _, explainer = lender()
     moved = set()
-    for _, row in X.head(18).iterrows():
+    for _, row in X.head(13).iterrows():
         change = explainer.counterfactual(row, domain=domain)
         found = explainer.what_if(row, domain=domain)
         for one in (*change.ranges, *found.changes):

@@ -1,4 +1,4 @@
-"""Attack what is said about one row: its reason, its counterfactual and its stability."""
+"""Attack what is said about one row: its reason, its changes and its stability."""
 
 from fractions import Fraction
 from numbers import Real
@@ -6,7 +6,7 @@ from numbers import Real
 import numpy as np
 import pandas as pd
 
-from tests.fuzz.attack import Inputs, beside
+from tests.fuzz.attack import Inputs, Pool, beside
 from tests.fuzz.cases import is_array_of_objects
 from tests.fuzz.kinds import pick
 from tests.fuzz.trial import INPUTS, printed
@@ -47,11 +47,8 @@ def values_between(trial, found, row, typical):
 
 def counterfactual(rng, trial):
     """The changes work in their columns' own types, and no cheaper ones do."""
-    row, options = trial.row(rng), dict(trial.one_output)
-    if trial.numeric:
-        answers = trial.answers(trial.training)[:, options.get("output", 0)]
-        limit = float(pick(rng, answers)) * 1.001
-        options["between"] = pick(rng, [(limit, None), (None, limit)])
+    row = trial.row(rng)
+    options = some_goal(rng, trial)
     fixed = [name for name in trial.plain if rng.random() < 0.3]
     found = trial.explainer.counterfactual(row.given, fixed=fixed, **options)
     if found.changes:
@@ -63,6 +60,7 @@ def counterfactual(rng, trial):
             changed = Inputs.shown_by(trial.case, found.row.assign(**told))
         fails = changed.keeping(found.goal) == found.away
         changed.refute(fails | bool(told.keys() & fixed), "false counterfactual", found)
+        attack_ranges(rng, trial, changed, found.ranges, found)
     if found.status in ("optimal", "impossible"):
         least = np.inf if found.cost is None else found.cost
         if found.changes:
@@ -74,6 +72,47 @@ def counterfactual(rng, trial):
         statement = f"{found}\nfor {row.frame.to_dict('records')}"
         inputs.refute(works & (costs < least - 1e-9), f"falsely {found.status}", statement)
     return found.status != "unknown"
+
+
+def what_if(rng, trial):
+    """Each column's range works alone, and no value of the background works in another column."""
+    row = trial.row(rng)
+    found = trial.explainer.what_if(row.given, **some_goal(rng, trial))
+    for condition in found.changes:
+        attack_ranges(rng, trial, row, [condition], found)
+    ruled_out = {curve.feature for curve in found.curves} - set(found.only_tried)
+    ruled_out -= {condition.feature for condition in found.changes}
+    for name in [name for name in trial.plain if name in ruled_out and not found.met]:
+        seen = [x for x in trial.case.background[name].dropna() if x not in (np.inf, -np.inf)]
+        inputs = trial.mixtures(rng, values_of(row) | ({name: seen} if seen else {}))
+        inputs.refute(inputs.keeping(found.goal) != found.away, "false what-if", found)
+    return not found.met
+
+
+def some_goal(rng, trial):
+    options = dict(trial.one_output)
+    if trial.numeric:
+        answers = trial.answers(trial.training)[:, options.get("output", 0)]
+        limit = float(pick(rng, answers)) * 1.001
+        options["between"] = pick(rng, [(limit, None), (None, limit)])
+    return options
+
+
+def values_of(row):
+    return {name: list(column) for name, column in row.frame.items()}
+
+
+def attack_ranges(rng, trial, row, ranges, found):
+    """Any values in the ranges reach the goal, with the row's own in the other columns."""
+    pools = {name: Pool(trial.case, name, own) for name, own in values_of(row).items()}
+    ranges = [one for one in ranges if one.feature in trial.plain]
+    wide = trial.pools_beside(ranges)
+    ranges = [one for one in ranges if wide[one.feature].admitted(one).any()]
+    if ranges:
+        pools |= {one.feature: wide[one.feature] for one in ranges}
+        inputs = Inputs.inside(rng, trial.case, pools, [ranges], INPUTS)
+        fails = inputs.keeping(found.goal) == found.away
+        inputs.refute(fails & inputs.meeting(ranges), "false range", found)
 
 
 def random_changes(rng, trial, row, fixed):

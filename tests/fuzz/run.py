@@ -24,6 +24,7 @@ STATEMENTS = {
     "command": (forms.command, 1),
     "reasons": (rows.reason, 6),
     "counterfactuals": (rows.counterfactual, 3),
+    "what_if": (rows.what_if, 1),
     "stability": (rows.stability, 2),
     "verify": (checks.verify, 4),
     "policies": (checks.policy, 3),

@@ -17,8 +17,8 @@ from whytree._methods.counterfactuals.options import CounterfactualOptions
 from whytree._methods.counterfactuals.prices import Prices
 from whytree._methods.counterfactuals.result import Counterfactual
 from whytree._methods.counterfactuals.search import BUDGET, ChangeSearch
-from whytree._models.context import Context, ParsedRow, sampled_sums
-from whytree._models.goals import ModelClaim, confirm_each, leads_of, stale_model
+from whytree._models.context import Context, ParsedRow, row_sums, sampled_sums
+from whytree._models.goals import ModelClaim, confirm_each, leads_of, least_lead, stale_model
 from whytree._models.raw_search import cheap_changes
 from whytree._models.rows import ParsedRows
 from whytree._proofs.groups import grouped, runs
@@ -189,7 +189,7 @@ def _searches(
         return
     away = request.goal is None
     options = request.options
-    clauses = claim.ways_out if away else [claim.way_in]
+    clauses = _ways_out(claim, prices.home, deadline.share(0.5)) if away else [claim.way_in]
     examples = [_examples(request.plain.context, claim, clause) for clause in clauses]
     prover = Prover(prices.trees)
     taken = np.zeros((0, len(prices.home)), bool)
@@ -205,6 +205,19 @@ def _searches(
         if search.point is None or deadline.passed:
             return
         taken = np.vstack([taken, search.point != prices.costs.own])
+
+
+def _ways_out(claim: ModelClaim, home: np.ndarray, deadline: Deadline) -> list[Goals]:
+    """List clauses that break a claim. A mixed limit's is slow to make, so the nearest go first."""
+    if claim.goals_are_exact:
+        return claim.ways_out
+    sums = row_sums(claim.ensemble, home)[None]
+    clauses = replace(claim, _mixed=()).ways_out if claim.exact else []
+    for limit in sorted(claim._mixed, key=lambda limit: least_lead([limit], sums)[0]):
+        clauses += replace(claim, exact=(), _mixed=(limit,)).ways_out
+        if deadline.passed:
+            break
+    return clauses
 
 
 def _reaching(claim: ModelClaim, away: bool, points: np.ndarray) -> Iterator[np.ndarray]:
