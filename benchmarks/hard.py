@@ -46,7 +46,7 @@ def beside_woodelf(name: str, model: Any, background: Any, rows: Any) -> Line:
     theirs, other = spent(
         lambda: WoodelfExplainer(model, background).shap_values(rows, verbose=False)
     )
-    gap = np.abs(np.asarray(theirs) - ours).max() / np.abs(ours).max()
+    gap = np.abs(theirs - ours.to_numpy()).max() / np.abs(ours.to_numpy()).max()
     job = f"`Explainer`, and contributions of {len(rows):,} rows (equal to {gap:.0e})"
     return Line(name, job, seconds, "Woodelf", other)
 

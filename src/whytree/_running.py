@@ -119,7 +119,10 @@ NEVER = Deadline(math.inf)
 
 @contextmanager
 def one_clock(seconds: float | None) -> Iterator[None]:
-    """Count a call's preparations, and all its searches, against its one time limit."""
+    """Count a call's preparations, and all its searches, against its one time limit.
+
+    A clock inside another takes its place, as for each check of a policy.
+    """
     token = _CALL_ENDS.set(math.inf if seconds is None else time.monotonic() + seconds)
     try:
         yield

@@ -27,8 +27,7 @@ _BY_OPTIONS = {method.options: method for method in METHODS.values()}
 def run(context: Context, options: Options, *arguments: Any) -> Any:
     """Call the method that has these options, and return its result."""
     method = _BY_OPTIONS[type(options)]
-    limit = getattr(options, "time_limit", None)
-    with one_clock(None if options.call == "check" else limit):  # a policy's is for each check
+    with one_clock(getattr(options, "time_limit", None)):
         if method.about is About.EACH_ROW:
             return explain_row(context, plan_of(context, options), *arguments)
         if method.about is not About.MODEL and options.joins_dummies:

@@ -42,7 +42,7 @@ from whytree._models.goals import ModelClaim
 from whytree._models.outputs import ClassOutput
 from whytree._models.pair_claims import NoFall, PairClaim, SameClass
 from whytree._models.quantity import Quantity, checked_tolerance
-from whytree._models.rows import ParsedRows, read_table
+from whytree._models.rows import ParsedRows, model_frame, read_in_time
 from whytree._models.twin import Twin
 from whytree._proofs.assumptions import doubts, without_unset
 from whytree._proofs.groups import always_set, grouped_for_table, groups_of
@@ -50,6 +50,7 @@ from whytree._proofs.questions import Question, default_tolerance
 from whytree._proofs.written import listed, named_quantities
 from whytree._types import Table
 
+_WALKS = 1_000_000  # rows times trees, in one question to the live model
 _ROUNDING = 1e-4  # more than our probability can differ from the library's
 
 
@@ -76,17 +77,19 @@ def influence(
         rows = ParsedRows(ensemble.values, ensemble.points)
         index = pd.RangeIndex(len(rows))
     else:
-        rows, index = read_table(context, X, probabilities=claim.subject.kind == "probability")
+        probabilities = claim.subject.kind == "probability"
+        rows, index = read_in_time(context, X, probabilities, scope.deadline.share(0.1))
     # The flips get most of any time limit, and the largest effect what is left.
-    flips = _flips(replace(scope, deadline=scope.deadline.share(0.8)), claim, columns, rows)
+    flips = _flips(replace(scope, deadline=scope.deadline.share(0.7)), claim, columns, rows)
+    undecided = np.pad(flips.undecided, (0, len(index) - len(rows)), constant_values=True)
     twin = Twin(scope.region, columns)
     effect = largest_effect(scope, twin, quantities)
     if not ensemble.independent:
         effect = in_real_rows(scope, twin, quantities, effect)
     return Influence(
         columns=tuple(ensemble.columns[i].name for i in columns),
-        flips=flips.found | flips.undecided,
-        undecided=flips.undecided,
+        flips=np.pad(flips.found, (0, len(index) - len(rows))) | undecided,
+        undecided=undecided,
         index=index,
         answer=claim.subject,
         tolerance=claim.tolerance,
@@ -119,8 +122,8 @@ def _without_unset_groups(
     ensemble = context.ensemble
     full = [i for i in moving if always_set(ensemble, i)]
     if full and X is not None:
-        points = read_table(context, X)[0].points
-        full = [i for i in full if ensemble.columns[i].unseen_cell not in points[:, i]]
+        values = ensemble.schema.read_table(model_frame(context, X))
+        full = [i for i in full if ensemble.columns[i].unseen[0] not in values[i]]
     if not full:
         return context, []
     columns = [*ensemble.columns]
@@ -282,36 +285,39 @@ def _flips(scope: Scope, claim: PairClaim, columns: Sequence[int], rows: ParsedR
     def ask(values: Sequence[np.ndarray], points: np.ndarray) -> np.ndarray:
         return claim.answers(ensemble.schema.model_input(ensemble.schema.frame(values)), points)
 
-    def changes(places: np.ndarray, points: np.ndarray) -> np.ndarray:
+    def changes(places: np.ndarray, points: np.ndarray, own: np.ndarray) -> np.ndarray:
         values = [held[places] for held in rows.values]
         for i in columns:
             values[i][:] = [value_of(i, cell) for cell in points[:, i].tolist()]
-        own = answers[places]
         moved = ask(values, points)
         return claim.broken(own, moved) | claim.broken(moved, own)
 
-    def holds(place: int, point: np.ndarray) -> bool:
+    def holds(place: int, own: np.ndarray, point: np.ndarray) -> bool:
         point = settled(point)
         alike = _surely_alike(ensemble, rows.points[place], point)
-        return alike or not changes(np.array([place]), point[None])[0]
+        return alike or not changes(np.array([place]), point[None], own)[0]
 
     points = rows.points.copy()
     found, proved = np.zeros((2, len(rows)), bool)
-    answers = ask(rows.values, rows.points) if len(rows) else np.empty(0)
-    for place, point in enumerate(rows.points):
-        if prover.late:
-            break
-        same = ModelClaim.of(scope.context, claim.around(plain(answers[place])))
-        box = point_box(ensemble.layout, point)
-        box[free] = region.box[free]
-        prover.point[:] = point
-        outcome = decide(same, prover, box, scope.budget, partial(holds, place))
-        found[place] = outcome == "refuted"
-        proved[place] = outcome == "proved"
-        if found[place]:
-            points[place] = settled(prover.point)
-    if found.any():
-        found[found] = changes(np.flatnonzero(found), points[found])
+    for block in scope.deadline.blocks(len(rows), _WALKS // len(ensemble.trees.roots) + 1):
+        some = rows.take(block)
+        answers = ask(some.values, some.points)
+        for k, place in enumerate(range(block.start, block.stop)):
+            if prover.late:
+                break
+            same = ModelClaim.of(scope.context, claim.around(plain(answers[k])))
+            box = point_box(ensemble.layout, points[place])
+            box[free] = region.box[free]
+            prover.point[:] = points[place]
+            settles = partial(holds, place, answers[k : k + 1])
+            outcome = decide(same, prover, box, scope.budget, settles)
+            found[place] = outcome == "refuted"
+            proved[place] = outcome == "proved"
+            if found[place]:
+                points[place] = settled(prover.point)
+        places = block.start + np.flatnonzero(found[block])
+        if len(places):
+            found[places] = changes(places, points[places], answers[found[block]])
     return Flips(found, ~(found | proved), points)
 
 

@@ -33,6 +33,7 @@ from whytree._proofs.groups import grouped
 from whytree._proofs.rule import Rule
 from whytree._proofs.written import column_index, written_conditions
 from whytree._results.batch import Batch
+from whytree._running import one_clock
 from whytree._statements.conditions import Condition
 
 Policy = str | os.PathLike[str] | Mapping[str, Any] | Rule | Sequence[Rule]
@@ -60,7 +61,9 @@ class _Planned(NamedTuple):
 
     def run(self, context: Context, time_limit: float | None) -> Verdict | PairVerdict:
         """Search for this long."""
-        return self.entry(context, replace(self.options, time_limit=time_limit), *self.arguments)
+        options = replace(self.options, time_limit=time_limit)
+        with one_clock(time_limit):
+            return self.entry(context, options, *self.arguments)
 
 
 def check(context: Context, options: CheckOptions, policy: Policy) -> CheckResults:

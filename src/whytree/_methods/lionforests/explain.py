@@ -23,6 +23,7 @@ from whytree._proofs.conditions import rule_fields
 from whytree._proofs.groups import groups_of, under_conditions
 from whytree._proofs.plan import Plan
 from whytree._proofs.questions import Answer, answer_for
+from whytree._running import Deadline
 from whytree._types import Row
 
 _SUBSETS = 3  # of labels that get a rule, by default
@@ -96,10 +97,11 @@ def _status(
     context = settings.question.context
     conditions = fields["conditions"]
     caveats = fields["caveats"]
-    verdict = verify_claim(context, conditions, claim.stated, settings.time_limit)
+    deadline = Deadline.after(settings.time_limit)
+    verdict = verify_claim(context, conditions, claim.stated, deadline.left)
     if verdict.status == "refuted" and groups_of(context):  # prefer a row that can exist
         joined, restated = under_conditions(context, conditions)
-        real = verify_claim(joined, restated, claim.stated, settings.time_limit)
+        real = verify_claim(joined, restated, claim.stated, deadline.left)
         if real.status == "refuted":
             verdict = real
         elif real.status == "proved":

@@ -5,11 +5,13 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from whytree._engine.build import Goal
 from whytree._errors import InputError, listing
 from whytree._methods.reasons.options import ReasonOptions
 from whytree._methods.reasons.reference import Reference
 from whytree._methods.reasons.setting import Peers
-from whytree._models.context import Context, once_per_explainer
+from whytree._models.context import Context, once_per_explainer, table_sums
+from whytree._models.goals import clear
 from whytree._models.outputs import ClassOutput, Output
 from whytree._models.rows import ParsedRows
 from whytree._models.scale import Scale, shown_probability
@@ -128,7 +130,7 @@ def _usual_contrast(
     output = ensemble.outputs[index]
     if isinstance(output, ClassOutput):
         label = output.classes[side]
-        rows = rows.take(np.flatnonzero(_background_answers(context)[index] != label))
+        rows = rows.take(np.flatnonzero(_background_classes(context, index) != side))
         if len(rows) == 0:
             raise InputError(
                 f"The model predicts {context.class_names.get(label, label)!r} for every "
@@ -139,6 +141,23 @@ def _usual_contrast(
 
 
 @once_per_explainer
-def _background_answers(context: Context) -> list[np.ndarray]:
-    schema = context.ensemble.schema
-    return context.ensemble.live.answers(schema.model_input(schema.frame(context.ensemble.values)))
+def _background_classes(context: Context, index: int) -> np.ndarray:
+    """Return the place of each background row's class. Only close calls are put to the model."""
+    ensemble = context.ensemble
+    output = ensemble.outputs[index]
+    assert isinstance(output, ClassOutput)
+    sums = table_sums(ensemble, ensemble.points)
+    places = output.decision.of(sums)
+    sure = np.zeros(len(sums), bool)
+    for place in range(len(output.classes)):
+        limits = output.decision.limits(place)
+        goals = [limit for limit in limits if isinstance(limit, Goal)]
+        if len(goals) == len(limits):
+            sure[places == place] = clear(ensemble.forest.goals(goals), sums[places == place])
+    doubtful = np.flatnonzero(~sure)
+    schema = ensemble.schema
+    for start in range(0, len(doubtful), ensemble.block_rows):  # so that Ctrl-C is heard
+        rows = doubtful[start : start + ensemble.block_rows]
+        data = schema.model_input(schema.frame([held[rows] for held in ensemble.values]))
+        places[rows] = [*map(output.classes.index, ensemble.live.answers(data)[index])]
+    return places
