@@ -120,6 +120,25 @@ def test_code_runs_only_on_trust(tmp_path):
         load_model(tmp_path / "m.skops", trust_pickle=True)
 
 
+def test_catboosts_json_is_told_from_xgboosts(tmp_path):
+    X, y = table("category")
+    model = cat(cat_features=["c"]).fit(X, y)
+    model.save_model(str(tmp_path / "m.json"), "json")
+    assert predictions(load_model(tmp_path / "m.json"), X) == [*model.predict(X)]
+
+
+def test_a_folder_of_mlflows_is_its_model_file(tmp_path):
+    (tmp_path / "MLmodel").write_text("flavors: {}")
+    with pytest.raises(whytree.WhytreeError, match="holds no model"):
+        load_model(tmp_path)
+    path, model, X = saved(tmp_path, "m.txt")
+    path.rename(tmp_path / "model.lgb")
+    assert predictions(load_model(tmp_path), X) == [*model.predict(X)]
+    (tmp_path / "python_model.pkl").touch()  # a wrapper, which may answer otherwise
+    with pytest.raises(whytree.WhytreeError, match="--trust-pickle"):
+        load_model(tmp_path)
+
+
 def test_names_that_are_no_model_file(tmp_path):
     with pytest.raises(whytree.WhytreeError, match="--model-format"):
         load_model(tmp_path / "m.csv")

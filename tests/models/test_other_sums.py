@@ -128,7 +128,10 @@ def test_a_change_is_in_the_targets_own_units():
 @pytest.mark.parametrize(
     ("model", "named"),
     [
-        (through(light(), func=np.sqrt, inverse_func=np.square), "sklearn.FunctionTransformer"),
+        (
+            through(light(), func=np.negative, inverse_func=np.negative),
+            "sklearn.FunctionTransformer",
+        ),
         (ensemble.BaggingRegressor(light(), 2), "lightgbm.LGBMRegressor"),
         (LinearRegression(), "sklearn.LinearRegression"),
     ],

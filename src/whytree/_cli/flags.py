@@ -122,7 +122,8 @@ class SourceFlags:
         ),
     ]
     model: Annotated[
-        Path | None, flag(_MODEL, "An XGBoost, LightGBM, CatBoost or skops file.", "FILE")
+        Path | None,
+        flag(_MODEL, "An XGBoost, LightGBM, CatBoost or skops file, or an MLflow folder.", "FILE"),
     ] = None
     model_format: Annotated[
         str | None,

@@ -249,6 +249,9 @@ def _from_array(table: Any, what: str) -> pd.DataFrame:
         _limits.check_limit("entries, absent ones too", math.prod(table.shape), _limits.ENTRIES)
         table = table.toarray()
     array = table if isinstance(table, np.ndarray) else np.array(table, dtype=object)
+    if array.ndim == 1 and pd.api.types.infer_dtype(array) == "string":  # texts alone
+        texts = table if isinstance(table, pd.Series) else pd.Series(array)
+        return texts.to_frame(str(getattr(table, "name", None) or "text"))
     if array.ndim != 2:
         got = f"shape {array.shape}" if array.ndim else f"a {type(table).__name__}"
         raise InputError(
@@ -265,6 +268,8 @@ def _positional_values(row: Any, names: Sequence[str]) -> list[Any]:
         row = row.toarray()
     narrow = isinstance(row, np.ndarray) and row.dtype in _NARROW_FLOATS
     array = np.asarray(row, dtype=None if narrow else object)
+    if isinstance(row, str) and len(names) == 1:  # of a model on text alone
+        return [row]
     if array.ndim == 2:
         _check_one_row(len(array))
         array = array[0]
@@ -293,7 +298,19 @@ def _check_present(present: Collection[str], names: Sequence[str], what: str) ->
     absent = [name for name in names if name not in present]
     if absent:
         held = listing(present) or "none"
-        raise InputError(f"{what} lacks the column {listing(absent)}; it has {held}.")
+        advice = dummies_advice(absent, present)
+        raise InputError(f"{what} lacks the column {listing(absent)}; it has {held}.{advice}")
+
+
+def dummies_advice(absent: Collection[str], present: Iterable[str]) -> str:
+    """Return a sentence for a raw table whose model was fitted on dummy columns, or else none."""
+    raw = [own for own in present if any(name.startswith(f"{own}_") for name in absent)]
+    if not raw:
+        return ""
+    return (
+        f" The model seems to take dummy columns of {listing(raw)}. Encode the table as for "
+        f"training, such as with pandas.get_dummies(X, columns={raw!r})."
+    )
 
 
 def sample_rows(count: int, most: int = SAMPLE_ROWS) -> np.ndarray:

@@ -22,6 +22,7 @@ from whytree._engine.route import judge, sums_of
 from whytree._errors import InputError, first_line
 from whytree._models.ensemble import Ensemble
 from whytree._models.links import Identity
+from whytree._models.live import DisagreementError
 from whytree._models.outputs import ClassOutput, Limit, MixedScore, Score, judge_all
 
 # Within this relative distance, a link's result counts as equal to the library's.
@@ -112,6 +113,7 @@ def confirm_row(
     if not scipy.sparse.issparse(row) and (not has_names(row) or _has_objects(schema)):
         odd = schema.odd_inputs(row_items(row, schema.names))
     unusual = bool(odd) or schema.is_unusual(values) or _is_extreme(ensemble, values)
+    unusual |= bool(ensemble.wrappers)  # whose own code may single out any row
     if has_names(row) or scipy.sparse.issparse(row) or _is_own_array(schema, row):
         table = np.atleast_2d(row) if isinstance(row, np.ndarray) else row
         warn_of_order(ensemble, table)
@@ -170,7 +172,10 @@ def _faults(
         asked = _untyped(ensemble.schema, values) if data is None else data
         differs = _differs(ensemble, asked, points, probabilities)
     except InputError as error:
-        if data is not None and not _takes_types(ensemble, data):  # then they count as cast
+        rejected = not isinstance(error, DisagreementError)
+        if (
+            rejected and data is not None and not _takes_types(ensemble, data)
+        ):  # then they count as cast
             yield from _faults(ensemble, None, values, points, probabilities)
         elif len(points) == 1:
             yield 0, error
@@ -208,6 +213,8 @@ def _differs(ensemble: Ensemble, data: Any, points: np.ndarray, probabilities: b
     probabilities &= all(output.probabilities for output in live.outputs)
     try:
         found = live.probabilities(data) if probabilities else live.answers(data)
+    except DisagreementError:
+        raise
     except Exception as error:  # libraries refuse with errors of their own classes
         cause = first_line(error)
         raise InputError(f"The model does not accept this row: {cause}") from error

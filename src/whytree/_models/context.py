@@ -99,6 +99,13 @@ class Context(SameRelease):
                 "It takes your word that these steps work on one column at a time and keep or "
                 f"reverse its order: {', '.join(self.ensemble.columnwise)}."
             )
+        for wrapper, _ in self.ensemble.wrappers:
+            caveats.append(
+                f"It holds where the {wrapper} answers as the model inside it does, as in every "
+                "trial. Its own code was not read."
+            )
+        if self.ensemble.folds > 1:
+            caveats.append(f"It is about the average of {self.ensemble.folds} models.")
         return (*caveats, *(self.ensemble._front.caveats if self.ensemble._front else ()))
 
     @cached_property
@@ -183,7 +190,9 @@ def with_dictionary(context: Context, entries: Mapping[str, Meaning]) -> Context
 def class_names_of(ensemble: Ensemble, names: Any) -> dict[Any, str]:
     """Return the names by class."""
     if names is None:
-        return {-1: "anomaly", 1: "normal"} if type(ensemble.estimator) is IsolationForest else {}
+        return (
+            {-1: "anomaly", 1: "normal"} if isinstance(ensemble.estimator, IsolationForest) else {}
+        )
     outputs = [output for output in ensemble.outputs if isinstance(output, ClassOutput)]
     classes = list(dict.fromkeys(label for output in outputs for label in output.classes))
     if not classes:

@@ -47,6 +47,8 @@ class Ensemble:
     block_rows: int  # the most rows to send through the live model at once
     by_position: bool  # the model ignores a frame's column names
     columnwise: tuple[str, ...] = ()  # the steps that the user vouched for
+    wrappers: tuple[tuple[str, str], ...] = ()  # that trials tied to a model inside: class and path
+    folds: int = 0  # how many models the user gave, if it is their average
     recognised: tuple[Column, ...] = ()  # groups of its columns that look like dummies
     computed: tuple[ComputedColumn, ...] = ()  # inputs with a formula, each after its sources
     # With derived columns, `live` takes them beside the raw ones. `_whole_model` derives its own.

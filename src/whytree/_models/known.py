@@ -1,4 +1,4 @@
-"""The releases and options that whytree knows. Any other option may change `predict`."""
+"""The releases, options and methods that whytree knows. Any other may change `predict`."""
 
 import inspect
 import re
@@ -62,6 +62,44 @@ _OPTIONS = {
     "threshold thresholds",
 }
 _EVERYWHERE = "copy estimator n_jobs random_state verbose"
+_LIBRARIES = ("sklearn", "sksurv", "imblearn", "xgboost", "lightgbm", "catboost")
+# Methods that are never given the rows to predict, so a subclass may have its own.
+_ASIDE = re.compile(
+    r"_*(partial_)?fit(_.+)?|score|[gs]et_.*params|set_.+_request|get_metadata_routing|"
+    r"(save|load)_model|feature_importances_|_repr_.+|_more_tags|"
+    r"__(init|repr|str|[gs]etstate|reduce|(deep)?copy|sklearn_.+|dict|weakref|annotate.*)__"
+)
+# A library asks whether a model has these, so to add one is to override it.
+_ASKED_FOR = re.compile(r"predict(_proba)?|decision_function|__getattr__|[a-z].*_")
+
+
+def kind_of(model: Any) -> type:
+    """Return the library's class that a model predicts as, or `object` if there is none."""
+    return object if overridden(model) else _library_class(type(model))
+
+
+def overridden(model: Any) -> list[str]:
+    """Name a library's methods that a model replaces, and that `predict` may use."""
+    base = _library_class(type(model))
+    if base is object:
+        return []
+    own = getattr(model, "__dict__", {})
+    names = [name for name in own if callable(own[name]) and callable(getattr(base, name, None))]
+    for added in (kind for kind in type(model).__mro__ if kind not in base.__mro__):
+        for name, value in vars(added).items():
+            is_code = callable(value) or hasattr(value, "__get__")
+            if is_code and (name in dir(base) or name in own or _ASKED_FOR.fullmatch(name)):
+                names.append(name)
+    return [name for name in dict.fromkeys(names) if not _ASIDE.fullmatch(name)]
+
+
+def _library_class(kind: type) -> type:
+    """Return the first of a library's finished classes that a class is or inherits from."""
+    for base in kind.__mro__:
+        is_finished = base is kind or hasattr(base, "predict")
+        if is_finished and base.__module__.partition(".")[0] in _LIBRARIES:
+            return base
+    return object
 
 
 def check_keys(what: str, found: Iterable[str], known: str) -> None:
@@ -75,7 +113,7 @@ def check_keys(what: str, found: Iterable[str], known: str) -> None:
 
 def check_options(model: Any) -> None:
     """Refuse a scikit-learn object on which an unknown option was moved from its default."""
-    defaults = _unknown_options(model.__class__)
+    defaults = _unknown_options(_library_class(model.__class__))
     moved = [name for name, value in defaults if repr(getattr(model, name, value)) != repr(value)]
     check_keys(f"This {type(model).__name__}", moved, "")
 

@@ -46,6 +46,10 @@ def on_one_thread() -> Iterator[None]:
         yield
 
 
+class DisagreementError(InputError):
+    """A wrapper does not answer as the model inside it does."""
+
+
 @dataclass(frozen=True)
 class Live:
     """A model with scikit-learn's methods, and its outputs. Data is in the model's own form."""

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import ClassVar, Literal, NamedTuple
 
@@ -74,6 +74,7 @@ class Argmax:
 
     slots: tuple[int, ...]
     slack: float = 0.0  # a lead this small may vanish in the library's softmax
+    temperature: float = field(default=1.0, repr=False)  # the softmax divides the sums by this
 
     def of(self, sums: np.ndarray) -> np.ndarray:
         """Return the class's index for each row of sums."""

@@ -80,7 +80,7 @@ class Quantity:
         if isinstance(output, ClassOutput) and not own_score:
             if not isinstance(output.decision, Argmax):
                 return "raw score"
-            if output.probabilities or self.subject.kind == "class":
+            if output.probabilities or self.subject.kind == "class" or self._temperature != 1:
                 return "raw lead"
             # Under a softmax, the lead over one rival is the log-odds between the two.
             return "log-odds" if len(output.classes) == 2 else "mean pairwise log-odds"
@@ -113,7 +113,7 @@ class Quantity:
         """Return the quantity for each row of sums."""
         if self._score:
             return np.asarray(self._score.of(sums), np.float64)
-        return softmax(sums[:, self._slots], axis=1)[:, self.index]
+        return softmax(sums[:, self._slots] / self._temperature, axis=1)[:, self.index]
 
     def effect_scores(self, sums: np.ndarray) -> np.ndarray:
         """Return what effects are measured on: the additive score, or else the quantity itself."""
@@ -168,14 +168,17 @@ class Quantity:
         """Return how far every lead may fall, at any level, with the quantity within tolerance."""
         if tolerance == 0:
             return 0.0
-        link: Link = self._score.link if self._score else Logistic()
+        link: Link = self._score.link if self._score else Logistic(1 / self._temperature)
         if isinstance(link, Identity):
             # A fall of exactly the tolerance is left to the live model to judge.
             return tolerance * (1 - 1e-9)
         trees = self.ensemble.trees
         leaves = np.where(trees.nodes[:, :1] == LEAF, np.abs(trees.values), 0)
         reach = np.abs(trees.start).sum() + float(np.maximum.reduceat(leaves, trees.roots).sum())
-        reach = 1.01 * (reach / trees.divisor if self._score else 2 * reach + len(self._slots))
+        if self._score:
+            reach = 1.01 * (reach / trees.divisor)
+        else:
+            reach = 1.01 * (2 * reach + len(self._slots) * self._temperature)
         raws = np.linspace(-reach, reach, _LEVELS)
         values = np.maximum.accumulate(np.asarray(link(raws), np.float64))
         if not np.isfinite(values).all():
@@ -207,6 +210,12 @@ class Quantity:
         assert isinstance(self.output, ClassOutput)
         assert isinstance(self.output.decision, Argmax)
         return self.output.decision.slots
+
+    @property
+    def _temperature(self) -> float:
+        assert isinstance(self.output, ClassOutput)
+        assert isinstance(self.output.decision, Argmax)
+        return self.output.decision.temperature
 
 
 class _MixedQuantity(Quantity):
@@ -320,5 +329,6 @@ def _is_softmax(context: Context, place: int) -> bool:
     rows = sample_rows(len(ensemble.points))
     frame = ensemble.schema.frame([held[rows] for held in ensemble.values])
     theirs = ensemble.live.probabilities(ensemble.schema.model_input(frame))[place]
-    ours = softmax(sums_of(ensemble.trees, ensemble.points[rows])[:, output.decision.slots], axis=1)
+    sums = sums_of(ensemble.trees, ensemble.points[rows])[:, output.decision.slots]
+    ours = softmax(sums / output.decision.temperature, axis=1)
     return ours.shape == theirs.shape and np.allclose(ours, theirs, rtol=0, atol=_LINK_ERROR / 4)

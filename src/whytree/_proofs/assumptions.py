@@ -122,7 +122,7 @@ def doubts(region: Region, assumed: Sequence[Assumption] = ()) -> list[str]:
 
     `assumed` is what the statement itself is limited to, as a rule is.
     """
-    return [*_of_categories(region, assumed), *_of_steps(region)]
+    return [*_of_categories(region, assumed), *_of_steps(region), *_of_wrappers(region)]
 
 
 def _of_categories(region: Region, assumed: Sequence[Assumption]) -> list[str]:
@@ -140,6 +140,14 @@ def _of_categories(region: Region, assumed: Sequence[Assumption]) -> list[str]:
         f"{listing(names)} that the background lacks, and it keeps no names. Give CatBoost's "
         "background all of them, list those that matter in the conditions, or ask with "
         'domain="observed".'
+    ]
+
+
+def _of_wrappers(region: Region) -> list[str]:
+    return [
+        f"Nothing is proved, since trials cannot show that the {wrapper} always answers as the "
+        f"model in its {path} does. Check that model itself."
+        for wrapper, path in region.ensemble.wrappers
     ]
 
 

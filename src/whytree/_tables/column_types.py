@@ -8,6 +8,7 @@ from decimal import Decimal
 from typing import Any
 
 from whytree import _limits
+from whytree._columns.tables import dummies_advice
 from whytree._errors import InputError, listing
 from whytree._models.importing.inputs import ModelInputs
 from whytree._tables.fields import MISSING_WORDS, Field, is_gap
@@ -118,6 +119,10 @@ def model_fields(
 def _names(inputs: ModelInputs, table: TableFile, chosen: Sequence[int]) -> list[str]:
     names = inputs.names_among(map(str.strip, table.header))
     if names is not None:
+        header = set(map(folded, table.header))
+        absent = [name for name in names if folded(name) not in header]
+        if advice := dummies_advice(absent, [name for name in table.header if name not in names]):
+            raise InputError(f"{table.path} lacks the column {listing(absent)}.{advice}")
         return names
     if inputs.width not in (None, len(chosen)):
         raise InputError(

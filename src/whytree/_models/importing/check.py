@@ -133,8 +133,7 @@ def refusing_by_name() -> Iterator[None]:
         cause = first_line(error)
         raise UnsupportedModelError(
             f"The model fails on an input that whytree took it to accept, so nothing is proved "
-            f"({type(error).__name__}: {cause}). Give the background plain column types, or "
-            "explain the final estimator on the transformed data."
+            f"({type(error).__name__}: {cause}). Give the background plain column types."
         ) from error
 
 
@@ -148,11 +147,11 @@ def check_member(
     """
     points = ensemble.points[sample_rows(len(ensemble.points))]
     _compare(ensemble, library_sums, given, points, _EXACT)
-    for data, points in _trials(ensemble):
+    for data, points in trials(ensemble):
         _compare(ensemble, library_sums, data, points, 0)
 
 
-def _trials(ensemble: Ensemble, *first: Values) -> Iterator[tuple[Table, np.ndarray]]:
+def trials(ensemble: Ensemble, *first: Values) -> Iterator[tuple[Table, np.ndarray]]:
     """Yield blocks of the model's input, with their cells, on which a wrong copy would show."""
     schema = ensemble.schema
     rng = np.random.default_rng(0)
@@ -192,7 +191,7 @@ def check_joined(ensemble: Ensemble, slots: Slots | None) -> None:
     rows = sample_rows(len(ensemble.points))
     linked = any(output.probabilities for output in ensemble.outputs)
     exact = _EXACT
-    for data, points in _trials(ensemble, [held[rows] for held in ensemble.values]):
+    for data, points in trials(ensemble, [held[rows] for held in ensemble.values]):
         sums = sums_of(ensemble.trees, points)
         _compare_answers(ensemble, data, sums, exact, linked)
         if slots is not None:

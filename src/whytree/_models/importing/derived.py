@@ -166,6 +166,8 @@ def _forms(parts: Parts, background: Table, frame: pd.DataFrame) -> Iterator[For
     """Yield the forms in which the model may take its rows, since a user's step need not say."""
     named = Form("pandas", tuple(frame.columns))
     given = Form.of(background)
+    if parts.width is None and frame.shape[1] == 1 and frame.dtypes.iloc[0].kind == "O":
+        yield replace(named, flat=True)  # a vectorizer takes the texts themselves
     if given.kind == "sparse":
         yield given
     if parts.names is None and (parts.width is not None or not has_names(background)):

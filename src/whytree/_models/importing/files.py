@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -17,9 +18,9 @@ from whytree._errors import InputError, UnsupportedModelError, WhytreeError, fir
 from whytree._options import check_choice
 
 _KINDS = {
-    **dict.fromkeys((".json", ".ubj"), "xgboost"),
+    **dict.fromkeys((".json", ".ubj", ".xgb"), "xgboost"),
     **dict.fromkeys((".txt", ".lgb"), "lightgbm"),
-    ".cbm": "catboost",
+    **dict.fromkeys((".cbm", ".cb"), "catboost"),
     ".skops": "skops",
     **dict.fromkeys((".pkl", ".pickle", ".joblib"), "joblib"),
 }
@@ -54,12 +55,15 @@ TRUSTED = (
 _TRUSTED_MODULES = ("sklearn.metrics", "sklearn.model_selection", "sklearn.feature_selection")
 _FORMATS = tuple(dict.fromkeys(_KINDS.values()))
 _SAY_WHICH = f"Say which with --model-format: {', '.join(_FORMATS)}."
+_OWN_CLASS = "python_model.pkl"  # in a folder of MLflow's, a user's own wrapper
 _REFUSED = 3  # the exit code of a trial that ended in a whytree error
 
 
 def load_model(path: Path, *, trust_pickle: bool = False, kind: str | None = None) -> Any:
     """Return the model in a file, with scikit-learn's `predict`."""
-    kind = kind or _KINDS.get(path.suffix.lower())
+    if (path / "MLmodel").is_file():
+        path = _saved_by_mlflow(path)
+    kind = kind or _kind_of(path)
     if kind is None:
         raise InputError(f"The ending of {path} does not tell which model it holds. {_SAY_WHICH}")
     check_choice("--model-format", kind, _FORMATS)
@@ -82,6 +86,27 @@ def load_model(path: Path, *, trust_pickle: bool = False, kind: str | None = Non
         if trial.returncode:
             raise _damaged(path, kind, "the library's loader crashed on it")
     return _checked(_load(kind, path))
+
+
+def _saved_by_mlflow(folder: Path) -> Path:
+    """Return the file of the model itself, which MLflow saves in its library's own format."""
+    files = [folder / _OWN_CLASS, *(folder / f"model{ending}" for ending in _KINDS)]
+    for file in filter(Path.is_file, files):
+        return file
+    raise InputError(f"The MLflow folder {folder} holds no model of a kind that whytree reads.")
+
+
+def _kind_of(path: Path) -> str | None:
+    ending = path.suffix.lower()
+    if ending == ".json" and path.is_file() and _is_catboost_json(path):
+        return "catboost"
+    return _KINDS.get(ending)
+
+
+def _is_catboost_json(path: Path) -> bool:
+    """Its keys are sorted, so one of two comes first."""
+    with path.open("rb") as file:
+        return re.match(rb'\s*{\s*"(ctr_data|features_info)"', file.read(100)) is not None
 
 
 def _load(kind: str, path: Path) -> Any:
@@ -131,7 +156,7 @@ def _lightgbm(path: Path) -> Any:
 def _catboost(path: Path) -> Any:
     import catboost
 
-    return catboost.CatBoost().load_model(str(path))
+    return catboost.CatBoost().load_model(str(path), "json" if _is_catboost_json(path) else "cbm")
 
 
 def _skops(path: Path) -> Any:
@@ -157,6 +182,8 @@ def _public_names(modules: tuple[str, ...]) -> Iterator[str]:
 def _joblib(path: Path) -> Any:
     import joblib
 
+    if path.name == _OWN_CLASS:  # only MLflow knows how to call it, and what to load beside it
+        return import_module("mlflow.pyfunc").load_model(str(path.parent.resolve()))
     return joblib.load(path)
 
 

@@ -14,12 +14,15 @@ import scipy.sparse
 from sklearn.utils import _safe_indexing
 
 from whytree._columns.tables import sample_rows
+from whytree._errors import InputError, UnsupportedModelError
 from whytree._models.confirm import warn_of_order
 from whytree._models.ensemble import Ensemble
 from whytree._models.importing.check import check_front, check_joined, check_member
 from whytree._models.importing.derived import OpaqueSteps
+from whytree._models.importing.holders import folds_of, refusal, tied, unwrapped
 from whytree._models.importing.joining import join
 from whytree._models.importing.members import Part, members_of
+from whytree._models.importing.remedies import remedy
 from whytree._models.importing.trees import Traced, read_member, trace_member
 from whytree._models.live import Watch
 from whytree._models.readers.registry import native_state
@@ -50,11 +53,33 @@ def import_model(
 ) -> Ensemble:
     """Read a model, check the result against it, and from then on watch it for changes."""
     asked = _Import(model, feature_names, one_hot, threshold, vouched)
-    ensemble = _read_and_check(asked, background)
+    try:
+        ensemble = _read_and_check(asked, background)
+    except UnsupportedModelError as error:
+        if not vouched:  # else the remedy is not to vouch
+            error.args = (f"{error}{remedy(model, background, _read_part)}",)
+        raise
     return replace(ensemble, watch=_watch(asked, background, ensemble))
 
 
+def _read_part(model: Any, background: Table) -> Ensemble:
+    return _read_and_check(_Import(model, None, None, None, ()), background)
+
+
 def _read_and_check(asked: _Import, background: Table) -> Ensemble:
+    bare, held = unwrapped(asked.model)
+    try:
+        ensemble = _read_bare(replace(asked, model=bare), background)
+        if held:
+            ensemble = tied(ensemble, asked.model, held, background)
+    except InputError as error:
+        if not held:
+            raise
+        raise refusal(held[0].wrapper, error) from error
+    return replace(ensemble, folds=len(folds_of(asked.model) or ()))
+
+
+def _read_bare(asked: _Import, background: Table) -> Ensemble:
     opaque = OpaqueSteps(asked.model, background, asked.feature_names)
     while True:
         whole, traced = _take_apart(asked, opaque)
@@ -110,7 +135,9 @@ def _watch(asked: _Import, background: Table, ensemble: Ensemble) -> Watch:
     pairs = zip(ensemble.columns, ensemble.values, strict=True)
     derived = {column.name: values for column, values in pairs if column.derived_by}
     again = partial(_fingerprint_now, asked, _safe_indexing(table, rows), derived)
-    return Watch(asked.model, ensemble.fingerprint, again, native_state)
+    inside = [asked.model, *(held.model for held in unwrapped(asked.model)[1])]
+    watched = [folds_of(model) or model for model in inside]
+    return Watch(watched, ensemble.fingerprint, again, native_state)
 
 
 def _telling_rows(ensemble: Ensemble) -> np.ndarray:

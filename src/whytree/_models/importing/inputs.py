@@ -8,7 +8,7 @@ from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 
 from whytree._errors import UnsupportedModelError
-from whytree._models.importing.members import Part
+from whytree._models.importing.holders import members_in, unwrapped
 from whytree._models.readers.reading import Codes
 from whytree._models.readers.registry import Parts, take_apart
 from whytree._models.steps import pipeline
@@ -27,10 +27,11 @@ class ModelInputs:
 
     def __init__(self, model: Any) -> None:
         self._model = model
-        try:
-            self._members = [take_apart(part.model) for part in Part.of(model).single_members]
-        except UnsupportedModelError:
-            self._members = []
+        self._members: list[Parts] = []
+        self._held: list[Parts] = []  # inside a wrapper, which may hand them other columns
+        with suppress(UnsupportedModelError):
+            bare, wrappers = unwrapped(model)
+            (self._held if wrappers else self._members).extend(members_in(bare))
 
     @property
     def width(self) -> int | None:
@@ -45,6 +46,10 @@ class ModelInputs:
             names = self._members[0].names_among(header)
         else:
             names = getattr(self._model, "feature_names_in_", None)
+            if names is None and self._held:
+                header = list(header)
+                inner = self._held[0].names_among(header)
+                names = inner if inner and set(inner) <= set(header) else None
         return None if names is None else list(map(str, names))
 
     def uses(self, names: list[str]) -> list[Use]:
@@ -68,7 +73,7 @@ class ModelInputs:
                 with suppress(UnsupportedModelError):
                     categories = pipeline.trace([step], len(names)).categories
                     uses += [Use(str(names[i]), tuple(x)) for i, x in categories.items()]
-        for parts in opaque:
+        for parts in (*opaque, *self._held):
             alone = take_apart(parts.library_object)
             uses += _traced((), alone, list(alone.names or [""] * (alone.width or 0)))
         return [use for use in dict.fromkeys(uses) if use.levels]

@@ -21,6 +21,7 @@ from whytree._models.formulas import Formula, as_matrix, weighted
 from whytree._models.importing import fingerprint
 from whytree._models.importing.members import SIDE_BY_SIDE, Part, Slots
 from whytree._models.importing.trees import with_threshold
+from whytree._models.known import kind_of
 from whytree._models.links import Identity
 from whytree._models.live import Live
 from whytree._models.outputs import (
@@ -136,7 +137,7 @@ def _by_probability(classes: tuple[Any, ...], estimator: Any) -> ClassOutput:
 
 def _side_by_side(whole: Part, read: Mapping[Part, Ensemble]) -> _Joint:
     """Give each target's member its own slots."""
-    if type(whole.estimator) not in SIDE_BY_SIDE:  # it transforms their targets
+    if kind_of(whole.estimator) not in SIDE_BY_SIDE:  # it transforms their targets
         inner = _side_by_side(whole.inner, read)
         single = any(member.trees.single for member in inner.members)
         extremes = np.hstack([*map(_extremes, inner.members)])
@@ -152,7 +153,7 @@ def _extremes(member: Ensemble) -> np.ndarray:
     """Return a row of sums that none is below, and a row that none is above."""
     trees = member.trees
     reach = reach_of(trees.values, trees.nodes[:, COLUMN] == LEAF, trees.roots)
-    return (trees.start + np.array([[-reach], [reach]])) / trees.divisor
+    return (trees.start + reach) / trees.divisor
 
 
 def _moved(output: Any, by: int) -> Output:
@@ -175,9 +176,7 @@ def merged_schema(members: Sequence[Ensemble]) -> Schema:
     """Return the columns with every member's cuts and categories."""
     schemas = [member.schema for member in members]
     if len({tuple(column.name for column in schema.columns) for schema in schemas}) > 1:
-        raise UnsupportedModelError(
-            "The members of this model do not all take the same columns. Explain one of them."
-        )
+        raise UnsupportedModelError("The members of this model do not all take the same columns.")
     columns = []
     dtypes = list(schemas[0].dtypes)
     for parts in zip(*(schema.columns for schema in schemas), strict=True):

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 from sklearn import ensemble, linear_model
+from sklearn.base import is_regressor
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
 from sklearn.pipeline import Pipeline
 
 from whytree._errors import UnsupportedModelError, class_name
-from whytree._models import known
 from whytree._models.ensemble import Ensemble
 from whytree._models.formulas import (
     ERROR,
@@ -30,10 +31,12 @@ from whytree._models.formulas import (
     tempered_log,
     weighted,
 )
+from whytree._models.known import check_options, kind_of
 from whytree._models.links import Link
 from whytree._models.live import on_one_thread
-from whytree._models.outputs import Argmax, ClassOutput, Cut, Mixed, Score, ValueOutput
+from whytree._models.outputs import Argmax, ClassOutput, Cut, Mixed, MixedScore, Score, ValueOutput
 from whytree._models.readers import wrappers
+from whytree._models.readers.boosters import Behind, NativeClassifier, NativeRegressor
 from whytree._models.readers.reading import check_fitted
 from whytree._models.readers.registry import steps_and_last
 from whytree._models.readers.wrappers import WayBack
@@ -42,6 +45,7 @@ from whytree._types import Table
 VOTING = (ensemble.VotingClassifier, ensemble.VotingRegressor)
 STACKING = (ensemble.StackingClassifier, ensemble.StackingRegressor)
 SIDE_BY_SIDE = (MultiOutputClassifier, MultiOutputRegressor)
+_SEVERAL = (*VOTING, *STACKING, *SIDE_BY_SIDE, OneVsRestClassifier)
 _LINEAR = (
     *(linear_model.LogisticRegression, linear_model.LogisticRegressionCV),
     *(linear_model.RidgeClassifier, linear_model.RidgeClassifierCV, linear_model.LinearRegression),
@@ -81,7 +85,7 @@ class Part:
         """Return what decides for an estimator inside this one, past pipelines and searches."""
         steps = self.steps
         while True:
-            known.check_options(estimator)
+            check_options(estimator)
             own, last = steps_and_last(estimator)
             if last is not estimator:
                 steps = steps + own
@@ -99,7 +103,7 @@ class Part:
     @property
     def combined(self) -> bool:
         """Whether its answer is anything but a link of one ensemble's sums."""
-        kind = type(self.estimator)
+        kind = kind_of(self.estimator)
         if kind is CalibratedClassifierCV:
             first, *others = check_fitted(self.estimator).calibrated_classifiers_
             return (
@@ -108,21 +112,25 @@ class Part:
                 or self.holding(first.estimator).combined
             )
         if wrappers.moves_cut_off(self.estimator) or kind is TransformedTargetRegressor:
-            return self.inner.combined or type(self.inner.estimator) is ensemble.AdaBoostRegressor
-        return kind in (*VOTING, *STACKING, *SIDE_BY_SIDE)
+            return (
+                self.inner.combined or kind_of(self.inner.estimator) is ensemble.AdaBoostRegressor
+            )
+        return kind in _SEVERAL
 
     @property
     def model(self) -> Any:
         """A model of its own that takes the user's rows."""
+        if self.steps and isinstance(self.estimator, NativeClassifier | NativeRegressor):
+            return Behind(self.steps, self.estimator)
         parts = [(str(i), part) for i, part in enumerate((*self.steps, self.estimator))]
         return Pipeline(parts) if self.steps else self.estimator
 
     @property
     def side_by_side(self) -> bool:
         """Whether it has one model for each target."""
-        if type(self.estimator) is TransformedTargetRegressor:
+        if kind_of(self.estimator) is TransformedTargetRegressor:
             return self.inner.side_by_side
-        return type(self.estimator) in SIDE_BY_SIDE
+        return kind_of(self.estimator) in SIDE_BY_SIDE
 
     def walk(self) -> Iterator["Part"]:
         """Yield it and all the parts in it, down to single ensembles."""
@@ -139,7 +147,7 @@ class Part:
     def varies_by_batch(self) -> bool:
         """Whether NumPy adds its members in one order for a row alone, and another for a table."""
         kinds = (*STACKING, ensemble.VotingRegressor)
-        return any(type(part.estimator) in kinds for part in self.walk())
+        return any(kind_of(part.estimator) in kinds for part in self.walk())
 
     def fold(self, pair: Any) -> "Part | None":
         """Return a calibrated model with just this fold, if that makes it a single ensemble."""
@@ -150,14 +158,14 @@ class Part:
         return Part(self.steps, alone)
 
     def _inside(self) -> list["Part"]:
-        if type(self.estimator) is CalibratedClassifierCV:
+        if kind_of(self.estimator) is CalibratedClassifierCV:
             pairs = self.estimator.calibrated_classifiers_
             return [self.fold(pair) or self.holding(pair.estimator) for pair in pairs]
-        several = type(self.estimator) in (*VOTING, *STACKING, *SIDE_BY_SIDE)
+        several = kind_of(self.estimator) in _SEVERAL
         return self.members() if several else [self.inner]
 
     def members(self) -> list["Part"]:
-        """The fitted members of a voting, stacking or multi-output model."""
+        """The fitted members of a model that has several."""
         fitted = check_fitted(self.estimator).estimators_
         return [self.holding(member) for member in fitted if not isinstance(member, str)]
 
@@ -165,14 +173,16 @@ class Part:
 def members_of(whole: Part) -> list[Part]:
     """Return the single ensembles in a model, or refuse the way in which it combines them."""
     if whole.side_by_side:
-        _check_targets(next(p for p in whole.walk() if type(p.estimator) in SIDE_BY_SIDE))
+        _check_targets(next(p for p in whole.walk() if kind_of(p.estimator) in SIDE_BY_SIDE))
     elif whole.combined and np.ndim(getattr(whole.estimator, "classes_", [0])[0]):
         raise UnsupportedModelError(
             f"whytree reads a {class_name(whole.estimator)} for one target only."
         )
     for part in whole.walk():
-        if type(part.estimator) in STACKING:
+        if kind_of(part.estimator) in STACKING:
             _check_top(part.estimator)
+        if kind_of(part.estimator) is OneVsRestClassifier and part.estimator.multilabel_:
+            raise UnsupportedModelError("whytree reads a OneVsRestClassifier for one target only.")
     return whole.single_members
 
 
@@ -180,7 +190,7 @@ def _check_targets(part: Part) -> None:
     if any(member.combined for member in part.members()):
         raise UnsupportedModelError(
             f"Each target of this {class_name(part.estimator)} has several ensembles. Explain one "
-            "target at a time, from estimators_."
+            "target at a time."
         )
 
 
@@ -189,8 +199,7 @@ def _check_top(stacking: Any) -> None:
     if type(top) not in _LINEAR or stacking.passthrough:
         raise UnsupportedModelError(
             "whytree reads stacking only with a linear model on top of the members alone, and "
-            f"this has {class_name(top)} with passthrough={stacking.passthrough}. "
-            "Explain one of its members, from named_estimators_."
+            f"this has {class_name(top)} with passthrough={stacking.passthrough}."
         )
 
 
@@ -230,15 +239,12 @@ class Slots:
 
     def value(self, part: Part) -> Formula:
         """Return a regressor's prediction."""
-        if type(part.estimator) in VOTING:
+        if kind_of(part.estimator) in VOTING:
             return mean([*map(self.value, part.members())], _votes(part))
-        if type(part.estimator) in STACKING:
+        if kind_of(part.estimator) in STACKING:
             return self._stacked(part)
-        if type(part.estimator) is TransformedTargetRegressor and part.combined:
-            inner = self.value(part.inner)
-            back = WayBack.of(part.estimator, single=True)
-            offset = abs(float(back(np.zeros(1))[0]))
-            return Curves(inner, ((back,),), back.error * offset, back.error)
+        if kind_of(part.estimator) is TransformedTargetRegressor and part.combined:
+            return WayBack.of(part.estimator, single=True).formula(self.value(part.inner))
         member, output = self._member(part)
         if not isinstance(output, ValueOutput) or output.kind != "value":
             raise _refusal(part, "predict")
@@ -247,6 +253,9 @@ class Slots:
             return replace(
                 formula, part=self._slots(member, [*map(Score, range(formula.part.width))])
             )
+        if isinstance(output.score, MixedScore):  # the square of a sum that may be negative
+            root = self._slots(member, [Score(0, -1, *output.score.links)])
+            return WayBack.of(part.estimator, single=True).formula(root)
         return self._slots(member, [output.score])
 
     def probabilities(self, part: Part) -> Formula:
@@ -254,22 +263,25 @@ class Slots:
         estimator = part.estimator
         if not part.combined:
             return self._own_probabilities(part)
-        if type(estimator) is CalibratedClassifierCV:
+        if kind_of(estimator) is CalibratedClassifierCV:
             folds = [self._fold(part, pair) for pair in estimator.calibrated_classifiers_]
             return mean(folds, np.ones(len(folds)))
         if wrappers.moves_cut_off(estimator):
             return self.probabilities(part.inner)
-        if type(estimator) in VOTING and estimator.voting == "soft":
+        if kind_of(estimator) in VOTING and estimator.voting == "soft":
             shares = [self._response(member, "predict_proba") for member in part.members()]
             return mean(shares, _votes(part))
-        if type(estimator) in STACKING:
+        if kind_of(estimator) in STACKING:
             raw = self._stacked(part)  # of the linear models, only the logistic have probabilities
             return Curves(raw, ((_Logistic(),),), ERROR) if raw.width == 1 else Shares(raw, True)
+        if kind_of(estimator) is OneVsRestClassifier:
+            each = self._each(part, "predict_proba")
+            return each if each.width == 1 else Shares(each, False)
         raise _refusal(part, "predict_proba")
 
     def raw_scores(self, part: Part) -> Formula:
         """Return a classifier's `decision_function`."""
-        if type(part.estimator) in STACKING:
+        if kind_of(part.estimator) in STACKING:
             return self._stacked(part)
         member, _ = self._member(part)
         trees = self.ensembles[member].trees
@@ -287,15 +299,25 @@ class Slots:
             index, method, level = wrappers.cut_off(estimator, tuple(estimator.classes_))
             mirrored = 1 - level if method == "predict_proba" else -level
             return _both_sides(self._response(part.inner, method), level if index else mirrored)
-        if type(estimator) in VOTING and estimator.voting == "hard":
+        if kind_of(estimator) in VOTING and estimator.voting == "hard":
             return self._tally(part)
-        if type(estimator) in STACKING:
+        if kind_of(estimator) in STACKING:
             found = self._stacked(part)
             level = 0.0
+        elif kind_of(estimator) is OneVsRestClassifier:
+            first = estimator.estimators_[0]
+            method = "decision_function" if hasattr(first, "decision_function") else "predict_proba"
+            found = self._each(part, "predict" if is_regressor(first) else method)
+            level = 0.0 if method == "decision_function" else 0.5
         else:
             found = self.probabilities(part)
             level = 0.5
         return _both_sides(found, level) if found.width == 1 else found
+
+    def _each(self, part: Part, method: str) -> Formula:
+        """Return one number from each member, side by side."""
+        responses = [self._response(member, method) for member in part.members()]
+        return Linear.of(responses, np.eye(len(responses)))
 
     def _tally(self, part: Part) -> Formula:
         weights = _votes(part)
@@ -365,8 +387,8 @@ class Slots:
                 lead = self._slots(member, [Score(*slots[::-1])])
                 return self._claimed(part, "predict_proba", Curves(lead, ((_Logistic(),),), ERROR))
             raw = self._slots(member, [*map(Score, slots)])
-            if isinstance(part.estimator, ensemble.AdaBoostClassifier):
-                raw = weighted(raw, np.eye(raw.width) / (raw.width - 1))
+            if output.decision.temperature != 1:
+                raw = weighted(raw, np.eye(raw.width) / output.decision.temperature)
             return self._claimed(part, "predict_proba", Shares(raw, True))
         raise _refusal(part, "predict_proba")
 
@@ -439,5 +461,5 @@ def _both_sides(score: Formula, level: float, above: int = 1) -> Formula:
 def _refusal(part: Part, what: str) -> UnsupportedModelError:
     return UnsupportedModelError(
         f"whytree cannot follow the {what} of this {class_name(part.estimator)} into the model "
-        "around it. Explain one of the members on its own."
+        "around it."
     )

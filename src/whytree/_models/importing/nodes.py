@@ -125,7 +125,7 @@ def _check_cells(reading: Reading, at: np.ndarray, seen: CellValues, column: Col
     if (low != high).any():
         raise UnsupportedModelError(
             f"The preprocessing of column {column.name!r} does not behave as whytree expects, so "
-            "nothing can be proved. Explain the final estimator on the transformed data."
+            "nothing can be proved."
         )
 
 

@@ -35,7 +35,7 @@ from whytree._models.importing.cells import Prober, rows_per_call
 from whytree._models.importing.check import refusing_by_name
 from whytree._models.importing.cuts import cut_columns
 from whytree._models.importing.raw_columns import draft_schema, with_real_precision
-from whytree._models.known import warn_if_untested
+from whytree._models.known import kind_of, warn_if_untested
 from whytree._models.live import UNWATCHED, Live, on_one_thread
 from whytree._models.outputs import ClassOutput, Output
 from whytree._models.readers.reading import EstimatorInput, Reading, UnlistedError
@@ -78,13 +78,28 @@ def trace_member(
     """Find a member's steps and estimator, and follow each column to the estimator."""
     parts = take_apart(model)
     for part in (parts.library_object, *parts.wrappers, *parts.steps):
-        warn_if_untested(type(part).__module__.partition(".")[0])
+        for kind in {type(part), kind_of(part)}:
+            warn_if_untested(kind.__module__.partition(".")[0])
     frame = background_frame(parts, background, feature_names)
     groups = None if one_hot is None else one_hot_groups(one_hot, list(frame.columns))
+    if vouched and _wants_names(parts, background, frame):
+        parts = replace(parts, names=tuple(frame.columns))
     sample = _sample(background, frame, parts)
     with on_one_thread():
         found = _trace(parts, frame, sample, vouched)
     return Traced(parts, background, frame, sample, groups, found)
+
+
+def _wants_names(parts: Parts, background: Table, frame: pd.DataFrame) -> bool:
+    """Say whether a first step that does not tell what it was fitted on takes frames."""
+    if parts.names or parts.width or not parts.steps or not has_names(background):
+        return False
+    try:
+        with on_one_thread():
+            parts.live.predict(frame.iloc[sample_rows(len(frame))])
+    except Exception:  # the user's own code may raise anything
+        return False
+    return True
 
 
 def read_member(traced: Traced, threshold: float | None) -> Member:
@@ -208,7 +223,7 @@ def _trace(parts: Parts, frame: pd.DataFrame, given: Any, vouched: Sequence[Vouc
         return _try_background(lambda: follow(route, given), frame, Trace())
 
     try:
-        return pipeline.trace(parts.steps, frame.shape[1], vouched, sample)
+        return pipeline.trace(parts.steps, frame.shape[1], vouched, sample, [*frame.columns])
     except (AttributeError, NotFittedError) as error:
         for step in parts.steps:
             try:

@@ -12,14 +12,15 @@ import numpy as np
 import pandas as pd
 
 from whytree._columns.floats import as_float32
-from whytree._columns.tables import plain
+from whytree._columns.tables import column_names, has_names, plain
 from whytree._errors import InputError, UnsupportedModelError
 from whytree._models import links
-from whytree._models.known import check_keys
+from whytree._models.known import check_keys, kind_of
 from whytree._models.links import Identity, Link
 from whytree._models.outputs import Argmax, ClassOutput, Output, Score, ValueOutput, above
 from whytree._models.readers.catboost_splits import SHARES, Splits, TooLargeError, unroll
 from whytree._models.readers.reading import (
+    DROPPED,
     Codes,
     EstimatorFeature,
     EstimatorInput,
@@ -43,17 +44,43 @@ def as_estimator(model: Any) -> Any:
     """Turn a plain `CatBoost`, as a file loads, into the classifier or regressor that it is."""
     if not model.is_fitted():
         raise InputError(f"The {type(model).__name__} is not fitted. Call fit first.")
-    if type(model) is not catboost.CatBoost:
+    if kind_of(model) is not catboost.CatBoost:
         return model
     if _loss(model) in (*_BINARY, *_MULTICLASS, *_MULTILABEL):
         return catboost.to_classifier(model.copy())
     return catboost.to_regressor(model.copy()) if _has_exp(model) else model
 
 
-def inputs(model: Any) -> tuple[list[str] | None, int]:
+def inputs(model: Any) -> tuple[list[str] | None, int | None]:
     """Return the names, if any, and the number of the columns that the model takes."""
+    named = _names_by_place(model)
+    is_whole = max(named) < len(named)
+    if all(name == str(place) for place, name in named.items()):
+        return None, model.n_features_in_ or (len(named) if is_whole else None)
+    if model.get_cat_feature_indices():  # it looks for those in their old places
+        names = [named.get(place, DROPPED) for place in range(max(named) + 1)]
+        return names, len(names)
+    return [*named.values()], len(named)
+
+
+def _names_by_place(model: Any) -> dict[int, str]:
+    """After `drop_unused_features`, the others keep the places that they had."""
+    places = sorted([*model.get_borders(), *model.get_cat_feature_indices()])
     names = model.feature_names_
-    return None if names == [str(i) for i in range(len(names))] else names, len(names)
+    return dict(zip(places, names, strict=True) if len(places) == len(names) else enumerate(names))
+
+
+def _place_inputs(model: Any, features: list[dict[str, Any]], given: EstimatorInput) -> int:
+    """Give each feature the place that it has in the background, and count the columns there."""
+    named = _names_by_place(model)
+    names, width = inputs(model)
+    if given.table is not None and (max(named) >= len(named) or width != len(named)):
+        table = given.table()
+        names = column_names(table) if names and has_names(table) else None
+        width = table.shape[1]
+    for feature in features if names else ():
+        feature["flat_feature_index"] = names.index(named[feature["flat_feature_index"]])
+    return max(width or 0, *(feature["flat_feature_index"] + 1 for feature in features))
 
 
 def read(model: Any, given: EstimatorInput) -> Reading:
@@ -68,6 +95,7 @@ def read(model: Any, given: EstimatorInput) -> Reading:
     features = [*info.get("float_features", ()), *info.get("categorical_features", ())]
     trees = stored.get("oblivious_trees") or stored["trees"]
     check_keys("This CatBoost model", set().union(stored, info, *features, *trees), _KEYS)
+    n_inputs = _place_inputs(model, features, given)
     on_target = any(one["ctr_type"] not in SHARES for one in info.get("ctrs") or ())
     if on_target and _loss(model).startswith(("MultiRMSE", *_MULTILABEL)):
         raise UnsupportedModelError(
@@ -95,7 +123,7 @@ def read(model: Any, given: EstimatorInput) -> Reading:
         **arrays,
         first_slot=np.zeros(len(trees), np.int64),
         start=np.resize(np.array(bias, float), width),
-        features=_features(model, info, names, codes, splits, given.known),
+        features=_features(model, n_inputs, info, names, codes, splits, given.known),
         outputs=_outputs(model, width),
         library_sums=lambda data: _raw_scores(model, data).reshape(-1, width),
     )
@@ -129,7 +157,8 @@ def _export(model: Any, names: list[str]) -> dict[str, Any]:
         rows = math.ceil(len(names) / len(places))
         grid = np.resize(np.array(names, object), (len(places), rows))
         spread = dict(zip(places, grid, strict=True))
-        columns = {name: spread.get(i, 0.0) for i, name in enumerate(model.feature_names_)}
+        named = _names_by_place(model)
+        columns = {named.get(i, f"{DROPPED}{i}"): spread.get(i, 0.0) for i in range(max(named) + 1)}
         pool = catboost.Pool(pd.DataFrame(columns), cat_features=places)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "model.json"
@@ -155,19 +184,20 @@ def _hashes(model: Any, info: dict[str, Any], names: list[str]) -> dict[str, int
 
 def _features(
     model: Any,
+    n_inputs: int,
     info: dict[str, Any],
     names: dict[int, list[Any]],
     codes: dict[int, dict[Any, int]],
     splits: Splits,
     known: bool,
 ) -> list[EstimatorFeature]:
-    features = [EstimatorFeature(as_float32)] * len(model.feature_names_)
+    features = [EstimatorFeature(as_float32)] * n_inputs
     for feature in info.get("categorical_features") or ():
         place = feature["flat_feature_index"]
         tested = {value % 2**32 for value in feature.get("values", ())}
         if known and not tested <= {*codes[place].values()}:
             raise InputError(
-                f"The background lacks a category of {model.feature_names_[place]!r} that the "
+                f"The background lacks a category of {_names_by_place(model)[place]!r} that the "
                 "model tests, and CatBoost keeps no names. Pass a background with all of them."
             )
         # Two names can share a hash, so nothing is known of the names that were not tried.

@@ -225,22 +225,27 @@ class Splits:
     def __init__(self, stored: Stored, hashes: Mapping[int, Iterable[int]]) -> None:
         info = stored["features_info"]
         self.counts = stored.get("ctr_data") or {}
-        self.numeric = info.get("float_features") or ()
-        self.categorical = info.get("categorical_features") or ()
-        self.borders = [np.array(one["borders"] or (), np.float32) for one in self.numeric]
-        self.codes = []
-        for feature in self.categorical:
+        self.numeric = {one["feature_index"]: one for one in info.get("float_features") or ()}
+        self.categorical = {
+            one["feature_index"]: one for one in info.get("categorical_features") or ()
+        }
+        self.borders = {
+            number: np.array(one["borders"] or (), np.float32)
+            for number, one in self.numeric.items()
+        }
+        self.codes = {}
+        for number, feature in self.categorical.items():
             tested = {value % 2**32 for value in feature.get("values", ())}
             codes = {*hashes[feature["flat_feature_index"]], *tested, *([_OTHER] if tested else ())}
-            self.codes.append(np.array(sorted(codes), np.int64))
+            self.codes[number] = np.array(sorted(codes), np.int64)
         statistics = info.get("ctrs") or ()
         kinds = [statistic["ctr_type"] for statistic in statistics]
         kinds += [e["combination_element"] for one in statistics for e in one["elements"]]
         keys = set(kinds).union(*statistics, *self.counts.values())
         check_keys("This CatBoost model", keys, _KNOWN)
         # Splits are numbered through all borders, all one-hot values, and all statistics' borders.
-        first = sum(map(len, self.borders))
-        first += sum(len(feature.get("values", ())) for feature in self.categorical)
+        first = sum(map(len, self.borders.values()))
+        first += sum(len(feature.get("values", ())) for feature in self.categorical.values())
         pairs = ((one, border) for one in statistics for border in one["borders"])
         self.statistics = dict(enumerate(pairs, first))
         self.read: dict[tuple[object, ...], Split] = {}

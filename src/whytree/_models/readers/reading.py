@@ -15,6 +15,8 @@ from whytree._columns.tables import as_frame, is_missing, plain
 from whytree._errors import InputError, listing
 from whytree._models.outputs import Output
 
+DROPPED = "(dropped)"  # stands for the name of an input that a model no longer knows
+
 
 @dataclass(frozen=True)
 class EstimatorFeature:

@@ -6,13 +6,13 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
-from sklearn.base import BaseEstimator
+from sklearn.feature_selection import RFE, RFECV
 
-from whytree._errors import InputError, UnsupportedModelError, class_name
+from whytree._errors import InputError, UnsupportedModelError, class_name, listing
 from whytree._models import known
 from whytree._models.readers import wrappers
 from whytree._models.readers.boosters import Behind, NativeClassifier, NativeRegressor
-from whytree._models.readers.reading import EstimatorInput, Reading, check_fitted
+from whytree._models.readers.reading import DROPPED, EstimatorInput, Reading, check_fitted
 from whytree._models.steps.pipeline import predicting_steps
 from whytree._models.steps.sources import Route
 
@@ -21,7 +21,7 @@ def _both(*families: str) -> tuple[str, ...]:
     return tuple(family + task for family in families for task in ("Classifier", "Regressor"))
 
 
-# By package and exact class, since a subclass may predict in its own way.
+# By package and class.
 _READERS = {
     (package, name): reader
     for package, reader, names in [
@@ -40,6 +40,12 @@ _READERS = {
     ]
     for name in names
 }
+
+
+class UnknownModelError(UnsupportedModelError):
+    """An estimator for which there is no reader. It may hold one for which there is."""
+
+    estimator: Any
 
 
 @dataclass(frozen=True)
@@ -84,8 +90,11 @@ class Parts:
 
     def names_among(self, columns: Iterable[str]) -> tuple[str, ...] | None:
         """Return `names` as a table spells them. LightGBM stores a space as an underscore."""
-        if self.names is None or not self.by_position:
-            return self.names
+        if self.names is None:
+            return None
+        if not self.by_position:  # CatBoost may keep the place of a column, and drop its name
+            others = (name for name in columns if name not in self.names)
+            return tuple(next(others, name) if name == DROPPED else name for name in self.names)
         exact = {name: name for name in columns}
         spelled = {name.replace(" ", "_"): name for name in exact} | exact
         return tuple(spelled.get(name, name) for name in self.names)
@@ -107,11 +116,11 @@ def take_apart(model: Any) -> Parts:
             estimator = inner
         else:
             break
-    reader = _reader(_reader_name(estimator))
+    reader = _reader(_reader_name(_unwrapped(estimator)))
     if hasattr(reader, "as_estimator"):
-        native = estimator
+        given = _unwrapped(estimator)
         estimator = reader.as_estimator(estimator)
-        if estimator is not native:
+        if estimator is not given:
             model = _ending_in(estimator, steps, around)
         names, width = reader.inputs(estimator)
     else:
@@ -124,14 +133,31 @@ def take_apart(model: Any) -> Parts:
 
 def steps_and_last(model: Any) -> tuple[tuple[Any, ...], Any]:
     """Return a pipeline's transformers and its last estimator. Anything else is its own last."""
+    if isinstance(model, Behind):
+        return model.steps, model.final
+    if known.kind_of(model) in (RFE, RFECV):  # it selects the columns for its own estimator
+        return (model,), check_fitted(model).estimator_
     *steps, last = predicting_steps(model) or [model]
     return tuple(step for step in steps if step not in (None, "passthrough")), last
 
 
 def native_state(part: Any) -> Callable[[Any], object] | None:
     """Return the reader's function for what a part keeps in compiled code, if it has one."""
-    name = _READERS.get((type(part).__module__.partition(".")[0], type(part).__name__))
+    name = _listed(part)
     return getattr(_reader(name), "state", None) if name else None
+
+
+def has_reader(model: Any) -> bool:
+    """Say whether a model is of a class that is read as one ensemble, or of any subclass."""
+    return any(_key(kind) in _READERS for kind in type(model).__mro__)
+
+
+def _listed(estimator: Any) -> str | None:
+    return _READERS.get(_key(known.kind_of(estimator)))
+
+
+def _key(kind: type) -> tuple[str, str]:
+    return kind.__module__.partition(".")[0], kind.__name__
 
 
 def _reader(name: str) -> ModuleType:
@@ -156,15 +182,23 @@ def _unwrapped(estimator: Any) -> Any:
 
 
 def _reader_name(estimator: Any) -> str:
-    kind = type(_unwrapped(estimator))
-    name = _READERS.get((kind.__module__.partition(".")[0], kind.__name__))
+    start = f"whytree cannot prove rules for a {class_name(estimator)}"
+    predicts = hasattr(type(estimator), "predict") or callable(estimator)
+    advice = " For an approximate picture: ConceptTree(model).fit(X)." if predicts else ""
+    name = _listed(estimator)
+    # A subclass's own `fit` may have grown trees of another class.
+    grown = getattr(estimator, "estimators_", ()) if name else ()
+    for part in (estimator, *{type(tree): tree for tree in grown}.values()):
+        if methods := known.overridden(part):
+            raise UnsupportedModelError(
+                f"{start}: the {type(part).__name__} has its own {listing(methods)}, so it may "
+                f"answer otherwise than its trees.{advice}"
+            )
     if name is None:
-        usual = issubclass(kind, BaseEstimator)
-        imitated = "model" if usual else "a function that gives each row one answer"
-        raise UnsupportedModelError(
-            f"whytree cannot prove rules for a {class_name(_unwrapped(estimator))}. It reads the "
-            "tree models of scikit-learn, scikit-survival, imbalanced-learn, XGBoost, LightGBM and "
-            "CatBoost, but no subclass. For an approximate picture: "
-            f"ConceptTree({imitated}).fit(X)."
+        error = UnknownModelError(
+            f"{start}. It reads the tree models of scikit-learn, scikit-survival, "
+            f"imbalanced-learn, XGBoost, LightGBM and CatBoost.{advice}"
         )
+        error.estimator = estimator
+        raise error
     return name

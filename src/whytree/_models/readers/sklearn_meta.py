@@ -107,7 +107,7 @@ def _votes(model: Any, members: list[Any]) -> dict[str, Any]:
         chosen = member.classes_[member.tree_.value[:, 0].argmax(axis=1)][:, None] == model.classes_
         ballots.append(np.where(chosen, weight, -weight / max(len(classes) - 1, 1)))
     values = np.concatenate(ballots)
-    output = ClassOutput(classes, Argmax((*range(len(classes)),)))
+    output = ClassOutput(classes, Argmax((*range(len(classes)),), temperature=len(classes) - 1))
     if len(classes) == 2:
         chances = both_classes(Score(0, -1, links.Logistic()))
         values = 2 * values[:, 1:]

@@ -15,12 +15,13 @@ from sklearn.frozen import FrozenEstimator
 from whytree._columns.floats import after
 from whytree._errors import UnsupportedModelError, class_name
 from whytree._models import links
-from whytree._models.formulas import tempered_log
-from whytree._models.known import check_options, release_of
+from whytree._models.formulas import ERROR, Curves, Formula, Linear, Responses, tempered_log
+from whytree._models.known import check_options, kind_of, release_of
 from whytree._models.links import Identity, Link
 from whytree._models.outputs import (
     ClassOutput,
     Cut,
+    MixedScore,
     Output,
     Score,
     ValueOutput,
@@ -30,6 +31,7 @@ from whytree._models.outputs import (
 from whytree._models.readers.reading import Reading, check_fitted
 
 _RISING = (None, np.exp, np.expm1, np.exp2, np.sinh, np.cbrt, special.exp10, special.expit)
+_RISING_FROM_ZERO = (np.square, np.sqrt)
 _SCALERS = ("StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler")
 _CURVES = ("PowerTransformer", "QuantileTransformer")  # steep, so only in float64
 _PROBES = np.linspace(-3, 3, 13)
@@ -49,7 +51,13 @@ def linked(
             raise UnsupportedModelError("A transformed target needs a regressor inside it.")
         score = one_sum(output.score)
         back = WayBack.of(wrapper, single, place, len(outputs))
-        back.check_between(*score.of(extremes))
+        least, most = score.of(extremes)
+        if back.function is np.square and least < 0:  # so it falls before it rises
+            if len(outputs) > 1:
+                raise _refusal(back.transformer, "the trees' sums may be negative")
+            mixed = MixedScore(back.formula(Responses((0,))), (score.link,))
+            return (replace(output, score=mixed),)
+        back.check_between(least, most)
         link: Link = _Transformed(score.link, back)
         if back.function is np.exp and score.link == Identity():
             link = links.Exp(links.SINGLE if single else links.DOUBLE)
@@ -57,10 +65,12 @@ def linked(
     return tuple(found)
 
 
-def reach_of(values: np.ndarray, is_leaf: np.ndarray, roots: np.ndarray) -> float:
-    """Return the furthest that a sum of these trees' leaves can lie from 0."""
-    leaves = np.where(is_leaf, np.abs(values).max(axis=1), 0)
-    return float(np.maximum.reduceat(leaves, np.sort(roots)).sum())
+def reach_of(values: np.ndarray, is_leaf: np.ndarray, roots: np.ndarray) -> np.ndarray:
+    """Return a column of the least and the most that any of these trees can add to a sum."""
+    leaves = np.where(is_leaf[:, None], values, 0)
+    least = np.minimum.reduceat(leaves.min(axis=1, initial=0), np.sort(roots))
+    most = np.maximum.reduceat(leaves.max(axis=1, initial=0), np.sort(roots))
+    return np.array([[least.sum()], [most.sum()]])
 
 
 @dataclass(frozen=True)
@@ -81,7 +91,8 @@ class WayBack:
         names = _SCALERS if single else _SCALERS + _CURVES
         known = [getattr(preprocessing, name) for name in names]
         if type(transformer) is preprocessing.FunctionTransformer:
-            rises = not transformer.inv_kw_args and transformer.inverse_func in _RISING
+            functions = (*_RISING, *_RISING_FROM_ZERO)
+            rises = not transformer.inv_kw_args and transformer.inverse_func in functions
         else:
             rises = type(transformer) in known
         if not rises:
@@ -95,16 +106,28 @@ class WayBack:
         return getattr(self.transformer, "inverse_func", None)
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
-        """Apply the inverse. Past the ends of its range it is infinite."""
-        table = np.tile(np.clip(values, -1e300, 1e300).reshape(-1, 1), self.width)
+        """Apply the inverse. Past the ends of its range it is infinite. A square is 0 below 0."""
+        least = 0.0 if self.function is np.square else -1e300
+        table = np.tile(np.clip(values, least, 1e300).reshape(-1, 1), self.width)
         with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
             found = np.asarray(self.transformer.inverse_transform(table))[:, self.place]
         return np.where(np.isnan(found), np.copysign(np.inf, values), found)
 
+    def formula(self, inner: Formula) -> Formula:
+        """Return the inverse of a number that may be of any size."""
+        if self.function is np.square:  # the sum of a half that rises and a half that falls
+            both = Linear.of([inner], np.array([[1], [-1]]))
+            return Linear.of([Curves(both, ((self,), (self,)), 0.0, ERROR)], np.ones(2))
+        self.check_between(-np.inf, np.inf)
+        offset = abs(float(self(np.zeros(1))[0]))
+        return Curves(inner, ((self,),), self.error * offset, self.error)
+
     def check_between(self, least: float, most: float) -> None:
-        """Refuse a power transform that has no inverse for some sum that the trees might give."""
+        """Refuse a transformer that has no inverse for some sum that the trees might give."""
         curved = type(self.transformer) is preprocessing.PowerTransformer
-        if curved and not np.isfinite(self(np.array([least, most]))).all():
+        if (curved or self.function is np.sqrt) and not np.isfinite(
+            self(np.array([least, most]))
+        ).all():
             raise _refusal(self.transformer, "it has no inverse for the trees' most extreme sums")
 
 
@@ -125,13 +148,13 @@ class _Transformed:
 def _refusal(transformer: Any, cause: str) -> UnsupportedModelError:
     return UnsupportedModelError(
         f"whytree cannot follow the target back through this {class_name(transformer)}: {cause}. "
-        "Explain the model inside, in transformed units: Explainer(model.regressor_, X)."
+        "The model inside answers in transformed units."
     )
 
 
 def inside(wrapper: Any) -> Any:
     """Return the model that a wrapper predicts with, or None if this is no wrapper."""
-    kind = type(wrapper)
+    kind = kind_of(wrapper)
     if kind is FrozenEstimator:
         return wrapper.estimator
     if kind is model_selection.FixedThresholdClassifier:
@@ -151,7 +174,7 @@ def inside(wrapper: Any) -> Any:
 
 def only_passes_on(wrapper: Any) -> bool:
     """Say whether this is a wrapper that answers just as the model inside it does."""
-    if type(wrapper) in (CalibratedClassifierCV, TransformedTargetRegressor):
+    if kind_of(wrapper) in (CalibratedClassifierCV, TransformedTargetRegressor):
         return False
     return not moves_cut_off(wrapper) and inside(wrapper) is not None
 
@@ -159,24 +182,24 @@ def only_passes_on(wrapper: Any) -> bool:
 def moves_cut_off(wrapper: Any) -> bool:
     """Say whether this is a wrapper with a threshold of its own."""
     kinds = model_selection.FixedThresholdClassifier, model_selection.TunedThresholdClassifierCV
-    return type(wrapper) in kinds
+    return kind_of(wrapper) in kinds
 
 
 def around(wrapper: Any, reading: Reading) -> Reading:
     """Give a reading the wrapper's probabilities and its limit between the classes."""
-    if type(wrapper) is TransformedTargetRegressor:
+    if kind_of(wrapper) is TransformedTargetRegressor:
         reach = reach_of(reading.values, reading.left < 0, reading.roots) / reading.divisor
-        extremes = reading.start + np.array([[-reach], [reach]])
+        extremes = reading.start / reading.divisor + reach
         outputs = linked(wrapper, reading.outputs, reading.single, extremes)
         return replace(reading, outputs=outputs)
-    calibrated = type(wrapper) is CalibratedClassifierCV
+    calibrated = kind_of(wrapper) is CalibratedClassifierCV
     if not calibrated and not moves_cut_off(wrapper):
         return reading
     output = reading.outputs[0]
     if len(reading.outputs) > 1 or not isinstance(output, ClassOutput) or len(output.classes) != 2:
         raise UnsupportedModelError(
             f"whytree reads a {type(wrapper).__name__} only for two classes: with more, it mixes "
-            "the classes' scores. Explain the model inside it."
+            "the classes' scores."
         )
     change = _calibrate if calibrated else _cut
     return replace(reading, outputs=(change(wrapper, reading, output),))
@@ -192,14 +215,12 @@ def _response(reading: Reading, method: str, index: int) -> Score:
         # LightGBM's forest averages its trees for a probability, but not for a raw score.
         link: Link = Identity() if reading.divisor == 1 else links.Times(reading.divisor)
         return Score(0, -1, link) if index else Score(-1, 0, link)
-    raise UnsupportedModelError(
-        f"whytree cannot follow this model's {method} into a wrapper. Explain the model inside it."
-    )
+    raise UnsupportedModelError(f"whytree cannot follow this model's {method} into a wrapper.")
 
 
 def cut_off(wrapper: Any, classes: tuple[Any, ...]) -> tuple[int, str, float]:
     """Return the class that a wrapper answers, on which method's result, and from what level."""
-    tuned = type(wrapper) is model_selection.TunedThresholdClassifierCV
+    tuned = kind_of(wrapper) is model_selection.TunedThresholdClassifierCV
     label = wrapper._curve_scorer._get_pos_label() if tuned else wrapper.pos_label
     method = wrapper.response_method
     if method == "auto":
@@ -264,7 +285,7 @@ def curve_of(pair: Any, fitted: Any, is_share: bool, single: bool) -> "_Sigmoid 
     if curve is None:
         raise UnsupportedModelError(
             f"This {pair.method} calibration does not rise with the model's score. "
-            "Calibrate on more rows, or explain the model inside it."
+            "Calibrate on more rows."
         )
     return curve
 

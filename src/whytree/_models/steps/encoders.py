@@ -77,8 +77,7 @@ def _vectorizer(step: Any, inputs: list[Source], route: Route, found: Trace) -> 
     if step._preprocessors[0].module_name_ != "pandas":
         raise UnsupportedModelError(
             "This skrub.TableVectorizer was fitted on Polars, so it refuses whytree's probes, "
-            "which are pandas frames. Explain the final estimator on the transformed data: "
-            "Explainer(pipeline[-1], pipeline[:-1].transform(X))."
+            "which are pandas frames."
         )
     named = inputs_by_name(step, inputs)
     owners = [step.output_to_input_[name] for name in step.all_outputs_]

@@ -8,13 +8,14 @@ from functools import partial
 from typing import Any
 
 from sklearn.compose import ColumnTransformer
+from sklearn.feature_selection import RFE, RFECV
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.utils import _safe_indexing
 
 from whytree._errors import class_name
-from whytree._models.known import check_options
-from whytree._models.steps import feature_engine, scikit_learn
+from whytree._models.known import check_options, kind_of
+from whytree._models.steps import feature_engine, optbinning, scikit_learn
 from whytree._models.steps.encoders import CATEGORY_ENCODERS, SKRUB
 from whytree._models.steps.sources import (
     Handler,
@@ -43,18 +44,20 @@ def trace(
     width: int,
     vouched: Sequence[Vouched] = (),
     sample: Callable[[Route], Any] = Trace.sample,
+    names: Sequence[str] = (),
 ) -> Trace:
     """Follow `width` input columns through the steps. Vouched ones are probed with a sample."""
-    found = Trace(vouched, sample)
+    found = Trace(vouched, sample, names)
     found.sources = _chain(steps, [Source(i, "raw", (), i) for i in range(width)], (), found)
     return found
 
 
 def predicting_steps(model: Any) -> list[Any] | None:
     """Return the steps that a pipeline runs once it is fitted, or None for anything else."""
-    if type(model) is Pipeline:
+    kind = kind_of(model)
+    if kind is Pipeline:
         return [step for _, step in model.steps]
-    if class_name(model) == "imblearn.Pipeline":  # its samplers act only while it is fitted
+    if kind.__module__ == "imblearn.pipeline":  # its samplers act only while it is fitted
         return [step for _, step in model.steps if not hasattr(step, "fit_resample")]
     return None
 
@@ -85,8 +88,11 @@ def _follow_step(step: Any, inputs: list[Source], route: Route, found: Trace) ->
 
 def _handler(step: Any) -> Handler | None:
     """Find a step's handler by its exact class, since a subclass may transform in its own way."""
-    if predicting_steps(step) is not None:
+    kind = kind_of(step)
+    if predicting_steps(step) is not None and kind is type(step):
         return _pipeline
+    if kind in (RFE, RFECV):  # which may be the model itself, and so cannot be cut out
+        return _HANDLERS[kind]
     package, _, name = class_name(step).partition(".")
     return _HANDLERS.get(type(step)) or _OPTIONAL.get(package, {}).get(name)
 
@@ -148,5 +154,6 @@ _HANDLERS: dict[type, Handler] = {
 _OPTIONAL = {
     "category_encoders": CATEGORY_ENCODERS,
     "feature_engine": feature_engine.HANDLERS,
+    "optbinning": optbinning.HANDLERS,
     "skrub": SKRUB,
 }

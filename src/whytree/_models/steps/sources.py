@@ -82,6 +82,7 @@ class Trace:
 
     vouched: Sequence[Vouched] = ()
     sample: Callable[[Route], Any] = lambda route: None  # some rows of an intermediate table
+    names: Sequence[str] = ()  # of the input columns, if there is a background
     sources: list[Source] = field(default_factory=list)  # of the final estimator's inputs
     # In the order of the steps. A step's limits come before anything that is measured behind it.
     stages: list[Sequence[Thresholds | TakenRange]] = field(default_factory=list)
@@ -120,10 +121,7 @@ Handler = Callable[[Any, list[Source], Route, Trace], list[Source]]
 
 def opaque(step: Any, cause: str = "it may mix columns") -> OpaqueStepError:
     """Return the error for a step that cannot be followed."""
-    return OpaqueStepError(
-        f"whytree cannot see through the step {class_name(step)}: {cause}. Explain the final "
-        "estimator on the transformed data: Explainer(pipeline[-1], pipeline[:-1].transform(X))."
-    )
+    return OpaqueStepError(f"whytree cannot see through the step {class_name(step)}: {cause}.")
 
 
 def follow(route: Route, data: Any) -> Any:

@@ -4,6 +4,7 @@ Probes cannot show that it is so. They find which output is which column's, and 
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -61,7 +62,7 @@ def vouched_sources(
     vouched: Vouched, inputs: list[Source], route: Route, found: Trace
 ) -> list[Source]:
     """Follow a vouched step."""
-    probe = _Probe(vouched, found.sample(route))
+    probe = _Probe(vouched, found.sample(route), [found.names[s.position] for s in inputs])
     owners = probe.owners()
     numeric = [probe.holds_numbers(i) and s.shape != "stepwise" for i, s in enumerate(inputs)]
     for i, source in enumerate(inputs):
@@ -86,8 +87,9 @@ def _is_nan(values: np.ndarray) -> np.ndarray:
 
 
 class _Probe:
-    def __init__(self, vouched: Vouched, table: Table) -> None:
+    def __init__(self, vouched: Vouched, table: Table, names: list[str]) -> None:
         self.vouched = vouched
+        self.names = names  # of the user's column behind each input
         self.by_name = has_names(table)
         frame = table if isinstance(table, pd.DataFrame) else as_frame(table)
         self.frame = frame.reset_index(drop=True)
@@ -112,7 +114,7 @@ class _Probe:
             depends[i] = _changed(self._transform(shuffled), self.results)
         for place, flags in enumerate(depends.T):
             if flags.sum() > 1:
-                mixed = listing(self.frame.columns[flags])
+                mixed = listing(compress(self.names, flags))
                 raise self.vouched.refusal(f"its output {place} depends on {mixed}")
         # An output that these rows leave constant is its own column's, if all the others are.
         if depends.shape == (width, width) and not depends[~np.eye(width, dtype=bool)].any():
@@ -129,7 +131,7 @@ class _Probe:
         values = np.unique(np.concatenate([_LINE, known, between]))
         frame = self.frame.iloc[[0] * len(values)].reset_index(drop=True)
         frame.isetitem(i, values.astype(column.dtype) if column.dtype == np.float32 else values)
-        name = self.frame.columns[i]
+        name = self.names[i]
         results = self._transform(frame)
         others = np.delete(np.arange(results.shape[1]), list(places))
         if (results.iloc[:, others].nunique(dropna=False) > 1).any():
