@@ -388,7 +388,7 @@ STATED_REFUSALS = [
     "only from dense tables with missing=nan",
     "depends on chance or on the rows that come with it",
     "only as numbers, as happens when an encoder takes them from a Polars frame",
-    "from which a step derives other columns",
+    "from which other columns are derived",
     "meets the condition on",
     "Convert such categories to text",
     "Nothing is proved, since",
