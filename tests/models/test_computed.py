@@ -109,6 +109,7 @@ def test_a_proof_says_where_the_formula_keeps_its_direction():
     text = str(explainer.verify_monotone("amount", "increasing"))
     assert "where ltv rises or stays the same as amount rises" in text
     assert "need not be so where price is" in text
+    assert "ltv = amount / price" in text
     assert "need not" not in str(
         explainer.verify_monotone("amount", "increasing", where={"price": (1, None)})
     )

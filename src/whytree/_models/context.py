@@ -106,7 +106,7 @@ class Context(SameRelease):
             )
         if self.ensemble.folds > 1:
             caveats.append(f"It is about the average of {self.ensemble.folds} models.")
-        return (*caveats, *(self.ensemble._front.caveats if self.ensemble._front else ()))
+        return (*caveats, *self.ensemble.caveats)
 
     @cached_property
     def distributions(self) -> dict[str, Distribution]:

@@ -102,11 +102,6 @@ class Ensemble:
         """Those sentences, and what is assumed of the steps."""
         return (*(self._front.caveats if self._front else ()), *described(self.computed))
 
-    @property
-    def handed_on(self) -> dict[int, str]:
-        """See `Front.doubted`."""
-        return self.doubted(range(len(self.schema.names)))
-
     def doubted(self, narrowed: Collection[int]) -> dict[int, str]:
         """See `Front.doubted`."""
         return {} if self._front is None else self._front.doubted(narrowed)

@@ -153,12 +153,12 @@ def _of_wrappers(region: Region) -> list[str]:
 
 def _of_steps(region: Region) -> list[str]:
     ensemble = region.ensemble
-    handed_on = ensemble.handed_on
-    names: dict[str, list[str]] = {}
-    for column in (ensemble.columns[i] for i in ensemble.tested_columns):
-        positions = {column.position, *(dummy.position for dummy in column.dummies)}
-        for step in sorted({handed_on[at] for at in positions & handed_on.keys()}):
-            names.setdefault(step, []).append(column.name)
+    narrowed = [one.column for one in region.columns if one.conditions or one.realistic]
+    positions = {column.position for column in narrowed}
+    positions |= {dummy.position for column in narrowed for dummy in column.dummies}
+    names: dict[str, list[str]] = defaultdict(list)
+    for at, step in sorted(ensemble.doubted(positions).items()):
+        names[step].append(ensemble.schema.names[at])
     return [
         f"Nothing is proved, since trials cannot show that {step} always leaves {listing(own)} "
         "unchanged. Let such columns bypass the step, or name it in columnwise if it works on one "

@@ -149,7 +149,8 @@ class OpaqueSteps:
 def _with_dependences(stage: _Stage, ensemble: Ensemble) -> Front:
     """Study each step's outputs that matter: those that the trees test or later steps draw on."""
     tested = [ensemble.columns[i] for i in ensemble.tested_columns]
-    matter = {one.position for column in tested for one in (column, *column.dummies)}
+    matter = {column.position for column in tested}
+    matter |= {dummy.position for column in tested for dummy in column.dummies}
     studied: list[StandIn] = []
     for one in reversed(stage.front.stand_ins):
         X = follow(one.route, stage.table)
