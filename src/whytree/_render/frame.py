@@ -197,7 +197,7 @@ class Frame:
         for x, (name, count) in zip(self.slots, apart, strict=True):
             share = words.whole_percent(count / total)
             sheet.text(x, base - LEADING + 3, share, style.TINY, color=style.MUTED, ha="center")
-            text = fit(name, 0.9 * self.slot, style.TINY, lines=1)
+            text = fit(name, 0.9 * self.slot, style.TINY, lines=2)
             sheet.text(x, base + 3, text, style.TINY, color=style.MUTED, ha="center")
         right = self.left + self.wide
         sheet.line(self.left, base, right, base)

@@ -96,18 +96,6 @@ def strip(
     return Strip(_scale(own, condition, background, numbers), tuple(chips))
 
 
-def shown(value: Any, condition: Condition | None = None) -> str:
-    """Write a row's value briefly, unless rounding would carry it across a bound."""
-    if value is None:
-        return "missing"
-    if not isinstance(value, float) or not math.isfinite(value):
-        return words.value(value)
-    short = words.rounded(value, 6)
-    if condition and condition._admits(float(short.replace(",", ""))) != condition._admits(value):
-        return words.number(value)
-    return short
-
-
 def _is_quantity(own: Meaning, value: Any) -> bool:
     return isinstance(value, int | float) and math.isfinite(value) and value not in own.codes
 

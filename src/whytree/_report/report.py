@@ -17,7 +17,7 @@ from urllib.parse import quote
 import numpy as np
 
 from whytree import _words as words
-from whytree._columns.meanings import in_use, meaning
+from whytree._columns.meanings import in_use, meaning, titles
 from whytree._files import destination, write_whole
 from whytree._methods.concept_tree.fidelity import commonest, fidelity_details
 from whytree._methods.concept_tree.tree import wording
@@ -101,6 +101,7 @@ def _document(review: Review) -> str:
         review=review,
         answer_name=_answer_name(review),
         entries=entries,
+        columns=titles(review.cases[0].findings.cells),
         packs=[_packed([_detail(review, entry, page) for entry in group]) for group in groups],
         pack_size=_PACK,
         answers=sorted({outcome for held in outcomes for outcome in held}, key=in_order),

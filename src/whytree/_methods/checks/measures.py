@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import pandas as pd
 
 from whytree import _words as words
+from whytree._columns.meanings import meaning
 from whytree._methods.checks.verdict import OBSERVED, caveats, direct_use, example, names
 from whytree._proofs.rule import Rule
 from whytree._render.panel import Entry, Note, Panel
@@ -23,7 +24,7 @@ from whytree._statements.claims import (
     percentage,
     subject,
 )
-from whytree._statements.conditions import Edit, Pair
+from whytree._statements.conditions import Edit, Pair, old_and_new
 from whytree._stored.codec import Stored
 from whytree._stored.values import Flags, MalformedError, OneRow, Prediction, Via, restore_rows
 
@@ -161,7 +162,11 @@ class Influence(Result, format="influence", version=3, discreet_since=2):
 
     def _move(self, size: float, rounding: str) -> str:
         size = words.shortened(size, rounding)
-        return amount(self.subject, size) if self.unit == "probability" else words.number(size)
+        return (
+            amount(self.subject, size)
+            if self.unit in ("probability", "output")
+            else words.number(size)
+        )
 
 
 def _write_distance(distance: float) -> float | None:
@@ -243,6 +248,7 @@ class Stability(Result, format="stability", version=2, discreet_since=2):
             notes.append("The search did not find the exact distance, which may be larger.")
         if self.held:
             cause = "zero, missing" if self.distance == "share" else "missing"
+            cause += ", a code" * any(meaning(column).codes for column in self.held)
             notes.append(f"Held, as {cause} or infinite: {names(self.held)}.")
         lead = ""
         if self.changes:
@@ -253,11 +259,12 @@ class Stability(Result, format="stability", version=2, discreet_since=2):
         conditions = {condition.feature: condition for condition in rule.conditions} if rule else {}
         moves = [
             Move(
-                words.name(edit.feature),
-                f"{words.cell(edit.old)} -> {words.cell(edit.new)}",
+                meaning(edit.feature).title,
+                " -> ".join(old_and_new(edit)),
                 conditions.get(edit.feature),
                 background_of(edit.feature, rule._views if rule else ()),
                 {"row": edit.old, "new": edit.new},
+                feature=edit.feature,
             )
             for edit in self.changes
         ]

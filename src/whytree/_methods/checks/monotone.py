@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from whytree import _words as words
 from whytree._columns.floats import after, before
+from whytree._columns.meanings import meaning
 from whytree._engine.neighbours import sums_after_moves
 from whytree._engine.route import sums_of
 from whytree._errors import InputError, listing
@@ -326,11 +328,16 @@ class MonotoneSearch(PairSearch):
             kinds.append("unseen categories")
         placed = {step.cell for step in self.steps}
         levels = enumerate(column.levels, len(column.uppers))
-        if unlisted := [x for cell, x in levels if allowed.cells[cell] and cell not in placed]:
+        apart = [x for cell, x in levels if allowed.cells[cell] and cell not in placed]
+        own = meaning(column.name)
+        if codes := [own.exact(x) for x in apart if x in column.codes]:
+            kinds.append(f"the code{'s' * (len(codes) > 1)} {words.series(codes)}")
+        if unlisted := [x for x in apart if x not in column.codes]:
             kinds.append(f"categories that its type does not list ({listing(unlisted)})")
         if not kinds:
             return []
-        return [f"It leaves out {' and '.join(kinds)} in {column.name}, which have no order."]
+        verb = "has" if len(kinds) == len(codes) == 1 else "have"
+        return [f"It leaves out {' and '.join(kinds)} in {own.title}, which {verb} no order."]
 
 
 class _BriefSearch(MonotoneSearch):
@@ -349,7 +356,8 @@ def _steps(allowed: ColumnRegion) -> list[Stretch]:
     levels = {level: cell for cell, level in enumerate(column.levels, first) if allowed.cells[cell]}
     if not column.numeric:
         return [Stretch(levels[level], allowed) for level in allowed.order if level in levels]
-    # A single number that the model treats apart, such as a code for "unknown", cuts an interval.
+    # A declared code has no place. Any other number that the model treats apart cuts an interval.
+    levels = {level: cell for level, cell in levels.items() if level not in column.codes}
     cut = set(column.uppers.searchsorted(list(levels)).tolist())
     steps = [(level, Stretch(cell, allowed)) for level, cell in levels.items()]
     for cell in allowed.intervals.tolist():
@@ -373,7 +381,8 @@ def _in_order(allowed: ColumnRegion, steps: Sequence[Stretch]) -> ColumnRegion:
     """Keep to the values that have a place in the column's order."""
     column = allowed.column
     placed = None if column.numeric else tuple(column.levels[step.cell] for step in steps)
-    return allowed.meeting(Condition(column.name, categories=placed))
+    excluded = column.codes if column.numeric else ()
+    return allowed.meeting(Condition(column.name, categories=placed, excluded=excluded))
 
 
 def _value_of(step: Stretch, own_cell: int, own: Any) -> Any:

@@ -28,7 +28,7 @@ from whytree._statements.claims import (
     percentage,
     subject,
 )
-from whytree._statements.conditions import Condition, Edit, Pair
+from whytree._statements.conditions import Condition, Edit, Pair, old_and_new
 from whytree._stored.codec import NOT_STORED, Stored
 from whytree._stored.values import Cell, OneRow, Prediction
 
@@ -41,6 +41,7 @@ _RANGES = (
     "others, and missing values only if it has gaps."
 )
 _UNKNOWN = "Unknown: the search ended with neither a proof nor a counterexample."
+_CHOSEN_DIGITS = 10  # a number that a search chose has no more, unless its cell is tiny
 _ALL_DIGITS = 17  # of a float
 
 
@@ -394,11 +395,7 @@ def example(
     discreet: bool = False,
 ) -> Note:
     """Write a pair of rows as its moves, and as its changes to a real row."""
-    moves = [
-        f"{meaning(m.feature).title} goes from {meaning(m.feature).exact(m.old, m.old_as)} "
-        f"to {meaning(m.feature).exact(m.new, m.new_as)}"
-        for m in pair.moves
-    ]
+    moves = [f"{meaning(m.feature).title} goes from {' to '.join(_ends(m))}" for m in pair.moves]
     if about.kind == "class":
         first, second = (answer(class_names.get(found, found)) for found in pair.predictions)
     else:
@@ -406,6 +403,20 @@ def example(
         first, second = map(write, _told_apart(pair.predictions, tolerance))
     sentence = f"{lead}when {words.series(moves)}, {subject(about)} goes from {first} to {second},"
     return for_row(sentence, pair.source_row, pair.source_label, pair.changes, discreet)
+
+
+def _ends(move: Edit) -> tuple[str, str]:
+    """Write a move's values in full, but for a long one, which is the row's own."""
+    own = meaning(move.feature)
+    old_is_long, new_is_long = (
+        isinstance(x, float) and words.significant(x, _CHOSEN_DIGITS) != x
+        for x in (move.old, move.new)
+    )
+    if old_is_long == new_is_long:
+        return own.exact(move.old, move.old_as), own.exact(move.new, move.new_as)
+    if old_is_long:
+        return old_and_new(move)
+    return old_and_new(Edit(move.feature, move.new, move.old, move.new_as, move.old_as))[::-1]
 
 
 def names(columns: Sequence[str]) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from whytree import _words as words
+from whytree._columns.meanings import meaning
 from whytree._errors import InputError, listing
 from whytree._options import check_choice
 from whytree._proofs.rule import (
@@ -263,15 +264,17 @@ def reduction(rule: LionForestsRule) -> list[str]:
 def alternatives(rule: LionForestsRule) -> list[str]:
     """Write the categories that may change the answer. The conditions give the others."""
     return [
-        f"In {words.name(choices.feature)}, {_some(choices.may_change)} may change the answer."
+        f"In {meaning(choices.feature).title}, {_some(choices)} may change the answer."
         for choices in rule.alternatives
         if choices.may_change
     ]
 
 
-def _some(categories: Sequence[Any]) -> str:
+def _some(choices: CategoryChoices) -> str:
+    categories = choices.may_change
+    write = meaning(choices.feature).exact
     if len(categories) <= _MOST_CATEGORIES:
-        return words.series([*map(words.value, categories)], "or")
+        return words.series([*map(write, categories)], "or")
     shown = categories[: _MOST_CATEGORIES - 1]
     rest = f"{len(categories) - len(shown):,} others"
-    return words.series([*map(words.value, shown), rest], "or")
+    return words.series([*map(write, shown), rest], "or")

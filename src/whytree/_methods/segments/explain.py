@@ -9,6 +9,7 @@ import pandas as pd
 from scipy.stats import hypergeom
 
 from whytree._columns.floats import before, shortest_decimal
+from whytree._columns.meanings import meaning
 from whytree._columns.observed import ColumnView
 from whytree._methods.segments.result import Balance, Direction, Segment, Segments, Subject
 from whytree._methods.segments.search import (
@@ -177,7 +178,15 @@ def _range(
     if taken[0] > FIRST:
         rest = values <= (np.inf if upper is None else upper)
         lower = 0.0 - _upper_bound(-values[rest], gains[rest], -low, slack)
-    return replace(condition, lower=lower, upper=upper)
+    ranged = replace(condition, lower=lower, upper=upper)
+    if codes := meaning(condition.feature).codes:
+        held = np.unique(
+            column.values[ranged._covers(pd.DataFrame({ranged.feature: column.values}))]
+        )
+        held = held[~np.isnan(held)].tolist()
+        if held and codes.keys() >= {*held}:  # so its bounds would mean nothing
+            return replace(condition, categories=tuple(held))
+    return ranged
 
 
 def _upper_bound(values: np.ndarray, gains: np.ndarray, start: float, slack: float) -> float:
