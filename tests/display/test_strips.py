@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from whytree import Condition
+from whytree._columns.meanings import PLAIN
 from whytree._columns.observed import Distribution
-from whytree._render.strips import NO_BACKGROUND, shown, strip
+from whytree._render.strips import NO_BACKGROUND, strip
 from whytree._results.usage import named, usage
 
 TENS = Distribution((0.0, 10.0, 20.0, 30.0, 40.0), (), (1, 400, 200, 0), 0)
@@ -61,8 +62,8 @@ def test_values_without_a_place_become_chips():
 
 
 def test_rounding_never_carries_a_value_out_of_its_range():
-    assert shown(0.12345678, Condition("x", lower=0.1)) == "0.123457"
-    assert shown(0.12345678, Condition("x", upper=0.1234568)) == "0.12345678"
+    assert PLAIN.beside(0.12345678, Condition("x", lower=0.1)._admits) == "0.1235"
+    assert PLAIN.beside(0.12345678, Condition("x", upper=0.12345679)._admits) == "0.12345678"
 
 
 def test_chips_account_for_every_category_and_always_show_the_rows():
