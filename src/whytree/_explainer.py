@@ -163,6 +163,7 @@ class Explainer(SameRelease):
             output_names_of(ensemble, output_names),
             concepts_of(ensemble, concepts),
             random_state,
+            index=background.index if isinstance(background, pd.DataFrame) else None,
         )
         self._unchecked = with_formulas(with_dictionary(context, entries))
 

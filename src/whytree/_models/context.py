@@ -46,6 +46,7 @@ class Context(SameRelease):
     concepts: Concepts | None
     random_state: int
     dictionary: Dictionary = UNDECLARED
+    index: pd.Index | None = None  # the background's labels, if it has any
     _kept: dict[Hashable, Any] = field(default_factory=dict, init=False)
     _checked_times: set[float] = field(default_factory=set, init=False)
 
@@ -53,6 +54,10 @@ class Context(SameRelease):
         """Return a value beside its column's background, for display."""
         name = self.ensemble.columns[column].name
         return ColumnView(name, or_none(value), self.distributions[name])
+
+    def label_of(self, row: int | None) -> Any:
+        """Return what the user calls the background's row at a position."""
+        return row if row is None or self.index is None else plain(self.index[row])
 
     def meaning(self, column: int) -> Meaning:
         """Return what the user declared of a column."""

@@ -29,7 +29,7 @@ from whytree._proofs.conditions import condition_of
 from whytree._statements.claims import Claim, Promise
 from whytree._statements.conditions import Condition
 
-_PRICE = 0.12  # of a further condition: as much as losing about this share of the rows
+_PRICE = 0.1  # of a further condition: as much as losing about this share of the rows
 _TIGHTER = 0.03  # and of tightening one that the claim has
 _SHARES = (1.0, 0.7, 0.5, 0.3, 0.15, 0.05)  # of the worst input's deficit, for one cut to make up
 _COLUMNS = 12  # the most that are considered for a cut
@@ -39,7 +39,7 @@ _PROOF = 30_000_000  # work for one proof: about half a second
 _PROOFS = 12
 _NEAR = 0.25  # of the standard deviation of the model's answers
 _SAMPLE = 1000
-_SLACK = 0.25  # of the real rows' spread: the room that is added after a proof was too hard
+_SLACK = 0.1  # of the real rows' spread: the room that is added after a proof was too hard
 
 
 class Weaker(NamedTuple):
@@ -112,7 +112,7 @@ def narrowed(scope: Scope, stated: Claim) -> Weaker | None:
         if outcome == "proved":
             return Weaker(stated, conditions, region)
         if witness is None:
-            search.slack += _SLACK * float(margins.std())
+            search.slack = 2 * search.slack + _SLACK * float(margins.std())
         else:
             search.pool.append(witness)
             search.slack = max(search.slack, _past(claim, witness))

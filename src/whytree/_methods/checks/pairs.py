@@ -145,7 +145,7 @@ class Witness(NamedTuple):
 
 def labelled(scope: Scope, pair: Pair) -> Pair:
     """Give a pair the label of the row that it was made from."""
-    return replace(pair, source_label=pair.source_row)
+    return replace(pair, source_label=scope.context.label_of(pair.source_row))
 
 
 def as_input(ensemble: Ensemble, rows: Sequence[Sequence[Any]]) -> Any:

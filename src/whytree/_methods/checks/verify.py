@@ -198,7 +198,7 @@ class VerifySearch(CheckSearch[Verdict]):
             prediction=found.prediction,
             realistic=found.realistic,
             source_row=found.source_row,
-            source_label=found.source_row,
+            source_label=context.label_of(found.source_row),
             changes=found.changes,
             weight=weight,
             _row=found.frame(),
