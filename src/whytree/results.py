@@ -16,6 +16,8 @@ from whytree._methods.paths.result import Path, PathSummary
 from whytree._methods.reasons.result import Factor, Reason
 from whytree._methods.rules.result import EstimatedRule
 from whytree._methods.segments.result import Segment, Segments
+from whytree._methods.what_if.curve import Curve
+from whytree._methods.what_if.result import WhatIf
 from whytree._proofs.rule import Rule
 from whytree._results.batch import Batch
 from whytree._statements.claims import Claim, Promise
@@ -32,6 +34,7 @@ __all__ = [
     "Condition",
     "Contributions",
     "Counterfactual",
+    "Curve",
     "Difference",
     "Edit",
     "Effect",
@@ -55,4 +58,5 @@ __all__ = [
     "Stability",
     "Verdict",
     "Weight",
+    "WhatIf",
 ]

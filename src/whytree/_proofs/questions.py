@@ -254,6 +254,14 @@ def answer_for(question: Question, row: ParsedRow) -> Answer:
     return Answer(one_or_all(answers), claim, tie, doubtful)
 
 
+def bare_answer(question: Question, row: ParsedRow) -> tuple[Any, ModelClaim]:
+    """Return a row's answer and its claim. Unlike `answer_for`, it shares no members' margin."""
+    (prediction,), (claim,), (sums,) = claims_for(question, row.point[None])
+    if claim.judge(sums) != HOLDS:
+        prediction, claim, *_ = answer_for(question, row)
+    return prediction, claim
+
+
 def claims_for(
     question: Question, points: np.ndarray
 ) -> tuple[list[Any], list[ModelClaim], np.ndarray]:

@@ -18,7 +18,7 @@ from whytree._models.goals import ModelClaim
 from whytree._models.quantity import Quantity
 from whytree._models.raw_search import costs_of
 from whytree._proofs.offers import Offer
-from whytree._proofs.questions import Question, answer_for
+from whytree._proofs.questions import Question, bare_answer
 from whytree._proofs.ranges import Line, joint_ranges
 from whytree._proofs.sweeps import Sweep, with_values
 from whytree._running import Deadline
@@ -58,7 +58,7 @@ class Drafter:
             values = [plain(x[0]) for x in ensemble.followed(as_columns(columns, values))]
         row = self._parsed(values)
         # The ranges keep the new answer itself, and not just any other than the row's.
-        kept = answer_for(self.plain, row).claim if self.blank.away else self.claim
+        kept = bare_answer(self.plain, row)[1] if self.blank.away else self.claim
         offers = {i: self.offers[i] for i in changed}
         ranges, lasting = joint_ranges(context, kept, row, offers, self.deadline)
         cost = rounded_cost(costs.sum())

@@ -24,7 +24,7 @@ from whytree._models.rows import ParsedRows
 from whytree._proofs.groups import grouped, runs
 from whytree._proofs.offers import Constraints
 from whytree._proofs.plan import Plan
-from whytree._proofs.questions import Question, answer_for
+from whytree._proofs.questions import Question, bare_answer
 from whytree._proofs.written import written_claim
 from whytree._results.base import Listed
 from whytree._running import Deadline
@@ -135,11 +135,11 @@ def _drafts(request: ChangeRequest, row: ParsedRow) -> tuple[Counterfactual, lis
     options = request.options
     constraints = request.constraints
     deadline = Deadline.after(options.time_limit)
-    answer = answer_for(request.plain, row)
-    claim = answer.claim if request.goal is None else ModelClaim.of(context, request.goal)
+    prediction, own = bare_answer(request.plain, row)
+    claim = own if request.goal is None else ModelClaim.of(context, request.goal)
     blank = Counterfactual(
         status="impossible",
-        original_prediction=answer.prediction,
+        original_prediction=prediction,
         goal=claim.stated,
         away=request.goal is None,
         domain=options.domain,

@@ -20,7 +20,7 @@ from whytree._models.quantity import Quantity
 from whytree._proofs.groups import dummies_of
 from whytree._proofs.offers import Constraints, Offer
 from whytree._proofs.plan import Plan
-from whytree._proofs.questions import Question, answer_for
+from whytree._proofs.questions import Question, bare_answer
 from whytree._proofs.ranges import Line
 from whytree._proofs.sweeps import Sweep, with_values
 from whytree._proofs.written import column_index, listed, named_quantities, written_claim
@@ -71,17 +71,17 @@ class _Request:
         """Sweep the row's columns, and read the changes off their curves."""
         context = self.question.context
         ensemble = self.question.ensemble
-        own = answer_for(self.question, row)
+        prediction, own = bare_answer(self.question, row)
         quantity = self.quantities[0]
         if len(self.quantities) > 1:
-            quantity = self.quantities[quantity.output.classes.index(own.prediction)]
+            quantity = self.quantities[quantity.output.classes.index(prediction)]
         offers = {i: self.constraints.offer(row, i) for i in self.columns}
         sweep = Sweep.of(context, ensemble, row, offers)
         numbers, answers = self._given(sweep, quantity)
         sums = row_sums(ensemble, row.point)
 
         away = self.goal is None and self.question.is_about_classes
-        claim = own.claim if away else self.goal and ModelClaim.of(context, self.goal)
+        claim = own if away else self.goal and ModelClaim.of(context, self.goal)
         met = bool(claim and not away and _meets(claim, row, sums))
         moves: list[Move] = []
         tried: list[str] = []
@@ -91,7 +91,7 @@ class _Request:
             moves = _moves(sweep, offers, works, numbers, answers)
             tried = _only_tried(sweep, offers, verdicts == DOUBTFUL)
         return WhatIf(
-            prediction=own.prediction,
+            prediction=prediction,
             subject=quantity.subject,
             number=None
             if quantity.subject.kind == "class"
