@@ -28,7 +28,7 @@ from whytree._models.examples import (
 )
 from whytree._models.pair_claims import NoFall, PairClaim, real_refutation, try_rows
 from whytree._models.regions import Region
-from whytree._models.rows import completed
+from whytree._models.rows import completed, model_frame
 from whytree._models.twin import Cells, PairTrees, Twin
 from whytree._running import Deadline
 from whytree._statements.conditions import Pair
@@ -70,7 +70,8 @@ class PairSearch(CheckSearch[PairVerdict]):
             rows_tried=found.rows_tried,
             rows_broken=found.rows_broken,
         )
-        rows = completed(ensemble, ensemble.schema.read_table(pair._rows))[1]
+        values = ensemble.schema.read_table(model_frame(self.scope.context, pair._rows))
+        rows = completed(ensemble, values)[1]
         shown = isinstance(self.claim, NoFall) or len(quantity.output.classes) == 2
         return with_example(weight, quantity, sums_of(ensemble.trees, rows.points), shown)
 
