@@ -236,6 +236,15 @@ def test_lightgbms_folds_are_their_average(objective):
         assert mean[rule.covers(GRID)].max() <= mean.max() - 0.01
 
 
+def test_folds_may_be_native_boosters_behind_derived_columns():
+    step = PCA(2).fit(X)
+    options = {"objective": "binary:logistic", "max_depth": 2, "nthread": 1}
+    rows = xgboost.DMatrix(step.transform(X), Y)
+    boosters = [xgboost.train(options, rows, rounds) for rounds in (1, 3)]
+    mean = np.mean([one.inplace_predict(step.transform(GRID)) for one in boosters], axis=0)
+    check_rules([make_pipeline(step, one) for one in boosters], lambda _: (mean > 0.5).astype(int))
+
+
 def rooted(inner, func=np.sqrt, inverse=np.square):
     return TransformedTargetRegressor(inner, func=func, inverse_func=inverse, check_inverse=False)
 

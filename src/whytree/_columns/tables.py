@@ -304,8 +304,9 @@ def _check_present(present: Collection[str], names: Sequence[str], what: str) ->
 
 def dummies_advice(absent: Collection[str], present: Iterable[str]) -> str:
     """Return a sentence for a raw table whose model was fitted on dummy columns, or else none."""
-    raw = [own for own in present if any(name.startswith(f"{own}_") for name in absent)]
-    if not raw:
+    counts = {own: sum(name.startswith(f"{own}_") for name in absent) for own in present}
+    raw = [own for own, count in counts.items() if count]
+    if max(counts.values(), default=0) < 2:  # a single one may be any other column
         return ""
     return (
         f" The model seems to take dummy columns of {listing(raw)}. Encode the table as for "

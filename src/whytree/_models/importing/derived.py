@@ -122,7 +122,7 @@ class OpaqueSteps:
     def _uncut(self) -> _Stage:
         parts = take_apart(Part.of(self.model).single_members[0].model)
         frame = background_frame(parts, self.table, self.feature_names)
-        if isinstance(parts.live, Behind):
+        if isinstance(parts.live, Behind) and not Part.of(self.model).combined:
             self._live = parts.live
         form = _working_form(self._live, frame, _forms(parts, self.table, frame))
         return _Stage(self.model, Front(tuple(frame.columns), tuple(frame.dtypes), form), frame)

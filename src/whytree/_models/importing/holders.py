@@ -5,6 +5,7 @@ nothing, so every proof prints that assumption, and both models are asked about 
 """
 
 from collections.abc import Iterator
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from itertools import chain
 from types import ModuleType
@@ -194,7 +195,7 @@ class _Tied:
         for outer, inner in pairs:
             ours = np.asarray(getattr(self.inner, inner)(X))
             try:
-                theirs = np.asarray(getattr(self.whole, outer)(given))
+                theirs = np.asarray(getattr(self.whole, outer)(deepcopy(given)))  # it may write
             except Exception as error:  # the user's own code may raise anything
                 raise InputError(f"The wrapper's {outer} fails: {first_line(error)}") from error
             if inner == "predict_proba" and 2 * theirs.size == ours.size:
@@ -218,7 +219,7 @@ def tied(ensemble: Ensemble, model: Any, held: list[Held], background: Table) ->
     named = has_names(background)
     dtypes = dict(select(background, ensemble.given_names).dtypes) if named else {}
     front = ensemble._front
-    inner = ensemble.live.model if front is None else ensemble._whole_model.model
+    inner = (ensemble._whole_model or ensemble.live).model
     both = _Tied(averaged(model), inner, held[0], dtypes)
     frame = ensemble.frame(ensemble.values)
     X = ensemble.schema.model_input(frame) if front is None else front.form.write(frame)
@@ -231,6 +232,7 @@ def tied(ensemble: Ensemble, model: Any, held: list[Held], background: Table) ->
                 both.check(background, X)
             except DisagreementError:
                 raise error from None
+        both.predict(X)  # rows will come without the background's other columns
         for data, _ in trials(ensemble):
             try:
                 (both if front is None else Whole(both, front)).predict(data)

@@ -78,8 +78,9 @@ def _place_inputs(model: Any, features: list[dict[str, Any]], given: EstimatorIn
         table = given.table()
         names = column_names(table) if names and has_names(table) else None
         width = table.shape[1]
-    for feature in features if names else ():
-        feature["flat_feature_index"] = names.index(named[feature["flat_feature_index"]])
+    if names:
+        for feature in features:
+            feature["flat_feature_index"] = names.index(named[feature["flat_feature_index"]])
     return max(width or 0, *(feature["flat_feature_index"] + 1 for feature in features))
 
 
