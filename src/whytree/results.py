@@ -13,7 +13,8 @@ from whytree._methods.difference.result import Difference, Group
 from whytree._methods.effects.result import Effect, Effects, Interaction
 from whytree._methods.lionforests.result import LionForestsRule
 from whytree._methods.paths.result import Path, PathSummary
-from whytree._methods.reasons.result import Factor, Reason
+from whytree._methods.reasons.factors import Factor
+from whytree._methods.reasons.result import Reason
 from whytree._methods.rules.result import EstimatedRule
 from whytree._methods.segments.result import Segment, Segments
 from whytree._methods.what_if.curve import Curve

@@ -135,6 +135,9 @@ def test_a_protected_column_is_withheld_and_the_proofs_hold_without_it(lender, b
     assert frame.withheld.notna().tolist() == [r.withheld == ("born",) for r in reasons]
     assert frame.withheld.notna().equals(frame.text.str.contains("A factor is left out"))
     assert 0 < frame.withheld.count() < len(X)
+    loaded_frame = whytree.Batch.from_dict(reasons.to_dict()).to_frame()
+    assert loaded_frame.equals(frame[loaded_frame.columns])
+    assert "withheld" in loaded_frame
     for i, reason in {
         (r.status, r.withheld, r.label): (i, r) for i, r in enumerate(reasons)
     }.values():
@@ -164,3 +167,13 @@ def test_a_code_is_a_name_and_a_concept_has_words_for_each_answer(lender):
     reason = explainer.reason(X.iloc[-1].replace({40: 10}), reference=X)
     [income] = [factor for factor in reason.factors if factor.feature == "income"]
     assert (income.typical, income.lower, income.higher) == (20, 0, 0.6)
+
+
+def test_nothing_lies_between_a_code_and_the_typical_value():
+    X = grid(income=[-999.0, 10, 20, 20, 30], records=[0.0, 1])
+    columns = {"income": {"codes": {-999: "not reported"}}}
+    explainer = explainer_of(X, (X.records > 0) & (X.income != 10), columns=columns)
+    rule = explainer.reason([-999, 1], reference=X[X.records == 0], max_factors=1).sufficient
+    assert 'income is "not reported" or 20' in str(rule)
+    assert rule.covers(X).tolist() == ((X.records > 0) & X.income.isin([-999, 20])).tolist()
+    assert explainer.verify(rule).status == "proved"

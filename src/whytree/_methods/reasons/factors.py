@@ -132,8 +132,8 @@ def sentence(standing: Standing, peers: str, direction: str) -> str:
     value, other = _told_apart(column, standing.value, unlike.other)
     if unlike.kind == "number":
         return f"is {value}, while {others} have a number"
-    if unlike.other is None:
-        return f"is {value}, while it is missing for {others}"
+    if unlike.other is None or (standing.lower is not None and unlike.other in column.codes):
+        return f"is {value}, while it is {other} for {others}"
     if standing.lower is None and standing.same > 0 and _is_rare(standing):
         return f"is {value}, {_like(standing, peers)}, while {_part(unlike.share)} have {other}"
     return f"is {value}, while {others} have {other}"
