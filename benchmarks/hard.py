@@ -68,11 +68,15 @@ def gaps(folder: Path, size: float) -> Iterator[Line]:
     yield line._replace(tool="TreeSHAP", theirs=case.shap_seconds() * len(case.train))
 
 
-def reasons(name: str, case: deployed.Deployed, rows: int, tool: str, theirs: float) -> Line:
+def reasons(
+    name: str, case: deployed.Deployed, rows: int, tool: str, theirs: float
+) -> Iterator[Line]:
     explainer = case.explainer()
     table = case.test.head(rows)
+    _, first = spent(lambda: explainer.reasons(case.test.tail(20)))
+    yield Line(name, "Preparing, and the first 20 reasons", first)
     _, seconds = spent(lambda: explainer.reasons(table).to_frame())
-    return Line(name, f"The first {len(table)} reasons", seconds, tool, theirs * len(table))
+    yield Line(name, f"{len(table)} more reasons", seconds, tool, theirs * len(table))
 
 
 def forests(folder: Path, size: float) -> Iterator[Line]:
@@ -80,7 +84,7 @@ def forests(folder: Path, size: float) -> Iterator[Line]:
         case = hard_cases.default_forest(name, folder, size)
         values = partial(shap.TreeExplainer(case.model).shap_values, check_additivity=False)
         _, theirs = spent(partial(values, case.test.head(PEER_ROWS)))
-        yield reasons(f"{name}, forest", case, int(500 * size), "shap", theirs / PEER_ROWS)
+        yield from reasons(f"{name}, forest", case, int(500 * size), "shap", theirs / PEER_ROWS)
 
 
 def trees(folder: Path, size: float) -> Iterator[Line]:
@@ -89,7 +93,7 @@ def trees(folder: Path, size: float) -> Iterator[Line]:
     theirs = deployed.per_row(
         lambda: case.model.predict(case.test.head(PEER_ROWS), pred_contrib=True), PEER_ROWS, 1
     )
-    yield reasons(name, case, int(500 * size), "TreeSHAP", theirs)
+    yield from reasons(name, case, int(500 * size), "TreeSHAP", theirs)
     newer = case.explainer()
     older = hard_cases.many_trees(size / 10).explainer()
     for rows in (100, 200, 400):

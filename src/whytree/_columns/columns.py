@@ -139,21 +139,20 @@ class Column:
         """Return the cell of each value. Equal values, and gaps of one type, are looked up once."""
         if self.numeric:
             cells = self.uppers.searchsorted(values)
-            odd = np.isnan(values)
-            if self.levels:
-                odd |= np.isin(values, self.levels)
-            if self.rejected:
-                odd |= ~self.accepted.take(cells, mode="clip")
-            if odd.any():
-                codes, distinct = pd.factorize(values[odd], use_na_sentinel=False)
-                cells[odd] = np.array([*map(self.cell_of, distinct.tolist())])[codes]
+            gaps = np.isnan(values)
+            if gaps.any():
+                np.putmask(cells, gaps, self.cell_of(np.nan))
+            if self.levels or self.rejected:
+                odd = np.isin(values, self.levels) | ~self.accepted[cells]
+                codes, distinct = pd.factorize(values[odd])
+                cells[odd] = np.array([*map(self.cell_of, distinct.tolist())], np.intp)[codes]
             return cells
         codes, distinct = pd.factorize(values)
         cells = np.array([*map(self.cell_of, distinct), 0])[codes]
-        gaps = values[codes < 0].tolist()
-        examples = dict(zip(map(type, gaps), gaps, strict=True))
+        absent = values[codes < 0].tolist()
+        examples = dict(zip(map(type, absent), absent, strict=True))
         by_type = {kind: self.cell_of(gap) for kind, gap in examples.items()}
-        cells[codes < 0] = [*map(by_type.get, map(type, gaps))]
+        cells[codes < 0] = [*map(by_type.get, map(type, absent))]
         return cells
 
     def _missing(self, value: Any) -> int:

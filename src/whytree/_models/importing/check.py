@@ -156,9 +156,11 @@ def trials(ensemble: Ensemble, *first: Values) -> Iterator[tuple[Table, np.ndarr
     schema = ensemble.schema
     rng = np.random.default_rng(0)
     for values in chain(first, near_the_background(ensemble, rng), at_leaves(ensemble, rng)):
-        for start in range(0, len(values[0]), ensemble.block_rows):
-            block = [held[start : start + ensemble.block_rows] for held in values]
-            yield schema.model_input(schema.frame(block)), points_of(schema.columns, block)
+        frame = schema.frame(values)
+        points = points_of(schema.columns, values)
+        for start in range(0, len(points), ensemble.block_rows):
+            rows = slice(start, start + ensemble.block_rows)
+            yield schema.model_input(frame.iloc[rows].reset_index(drop=True)), points[rows]
 
 
 def _compare(
