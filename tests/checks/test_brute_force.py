@@ -18,6 +18,7 @@ from tests import brute
 from tests.models import test_combined as combined
 from tests.models import test_libraries as libraries
 from tests.rules import test_soundness as pipelines
+from whytree._methods.checks import largest
 from whytree._methods.checks.influence import no_influence
 from whytree._methods.checks.options import NoInfluenceOptions
 from whytree._models import twin
@@ -347,3 +348,15 @@ def test_brute_force_catches_a_difference_that_is_too_high(monkeypatch):
     monkeypatch.setattr(twin.Twin, "rise", lenient)
     with pytest.raises(AssertionError):
         test_a_fault_that_no_real_row_shows_is_found_and_made_from_one()
+
+
+@pytest.mark.parametrize("columns", [["a"], ["a", "b"]])
+def test_a_bracket_holds_the_effect_when_its_parts_are_halved(columns, monkeypatch):
+    for name in ("_QUICK", "_SPLIT_NODES", "_STARTS"):
+        monkeypatch.setattr(largest, name, 1)
+    X = pd.DataFrame(itertools.product(np.arange(6.0), repeat=4), columns=[*"abcd"])
+    y = np.random.default_rng(0).normal(size=len(X))
+    model = RandomForestRegressor(12, max_depth=5, random_state=0).fit(X, y)
+    found = whytree.Explainer(model, X[::7]).influence(columns, X[:1], domain="observed")
+    effect = np.ptp(model.predict(X).reshape(6, 6, 6, 6), axis=tuple(range(len(columns)))).max()
+    assert found.largest - 1e-6 <= effect <= found.bound <= 1.02 * effect

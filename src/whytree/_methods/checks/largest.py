@@ -31,7 +31,10 @@ _FEW = 4  # with no more distinct values than this, each pair of them gets its o
 _QUICK = 5_000_000  # work that is always spent to make the bracket exact
 _CLOSE = 0.01  # after that, a bracket this narrow will do
 _CACHED_NODES = 200_000  # on trees this large, work takes about twice as long
-_STRIDE = 0.35  # the share of the bracket that one proof tries to cut off
+_STRIDE = 0.6  # the share of the bracket that one proof tries to cut off
+_AIM = 0.098  # a proof that would come near a bracket this narrow is made for just that
+_OVERTIME = 2.5  # until the bracket is that narrow, the budget is so many times larger
+_SPLIT_NODES = 150_000  # a part with larger trees is halved, since most halves need little proof
 _STARTS = 5  # rows from which a local search starts
 
 
@@ -62,6 +65,28 @@ class Bracket:
             self.point = point
             self.fall = fall
 
+    def halves(self, twin: Twin) -> "list[Bracket]":
+        """Split the longest run of intervals, if the trees are large and there is one."""
+        ordered = twin.trees.layout.ordered[twin.columns]
+        runs = {
+            (side, at): np.flatnonzero(flags[: ordered[at]])
+            for side, cells in enumerate(self.part)
+            for at, flags in enumerate(cells)
+        }
+        side, at = max(runs, key=lambda place: len(runs[place]))
+        run = runs[side, at]
+        if len(run) < 2 or len(self.difference.trees.nodes) <= _SPLIT_NODES:
+            return []
+        flags = self.part[side][at]
+        lower = np.arange(len(flags)) < run[len(run) // 2]
+        found = []
+        for half in (lower, ~lower):
+            sides = [list(cells) for cells in self.part]
+            sides[side][at] = flags & half
+            new = Bracket.of(twin, self.quantity, PairCells(*sides), self.climb.deadline)
+            found.append(replace(new, ceiling=min(new.ceiling, self.ceiling)))
+        return found
+
 
 def parts_of(twin: Twin) -> list[PairCells]:
     """Return parts that hold all pairs. Between few values, the trees of a difference are small."""
@@ -74,23 +99,32 @@ def parts_of(twin: Twin) -> list[PairCells]:
     ]
 
 
-def _narrow(twin: Twin, brackets: Sequence[Bracket], budget: float, deadline: Deadline) -> None:
+def _narrow(twin: Twin, brackets: list[Bracket], budget: float, deadline: Deadline) -> None:
     """Lower the highest ceiling, or raise the largest fall, until they meet or the budget ends."""
     work = 0.0
     quick = True
-    while brackets and work < budget and not deadline.passed:
+    while brackets and not deadline.passed:
         top = max(brackets, key=lambda bracket: bracket.ceiling)
         found = max(bracket.fall for bracket in brackets)
         gap = top.ceiling - found
-        if gap <= 0 or (work > _QUICK and gap <= _CLOSE * found):
+        wide = top.ceiling > (1 + _AIM) * found
+        left = (_OVERTIME if wide else 1) * budget - work
+        if gap <= 0 or left <= 0 or (work > _QUICK and gap <= _CLOSE * found):
             return
+        if not quick and (halves := top.halves(twin)):
+            top.ceiling = 0.0  # it stays for its example, and its halves take over the proof
+            brackets += halves
+            work += len(twin.trees.nodes)
+            continue
         exact = quick or gap <= _CLOSE * found
         level = found if exact else top.ceiling - _STRIDE * gap
+        if wide and not exact and level < (1 + 1.5 * _AIM) * found:
+            level = (1 + _AIM) * found
         prover = Prover(top.difference.forest.trees, deadline.left)
         if top.point is not None:
             prover.point[:] = top.point
         slowness = 1 + len(top.difference.trees.nodes) / _CACHED_NODES
-        allowed = (min(_QUICK, budget - work) if exact else budget - work) / slowness
+        allowed = (min(_QUICK, left) if exact else left) / slowness
         outcome = prover.prove([top.difference.at_least(-level)], twin.box(*top.part), allowed)
         work += slowness * prover.work
         if outcome == "proved":
