@@ -200,7 +200,8 @@ def _changes(result: WhatIf) -> Panel:
         name = condition.feature
         remarks = [f"gives {_class(result, move.answer)}"] * (by_class and len(answers) > 1)
         if move.number is not None:
-            remarks.append(f"{_number(result, move.number)} at {meaning(name).exact(move.new)}")
+            shift = f"{_number(result, result.number or 0)} -> {_number(result, move.number)}"
+            remarks.append(f"at {meaning(name).exact(move.new)}: {shift}")
         remark = f" ({'; '.join(remarks)})" if remarks else ""
         entries.append(
             change_entry(name, move.old, move.new, condition, result[name]._rows, remark)
