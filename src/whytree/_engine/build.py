@@ -79,12 +79,11 @@ class Forest:
         """Return a unit for each tree that adds to one of the limit's two sums."""
         first = self.trees.first_slot
         width = self.trees.values.shape[1]
-        units = np.empty((len(first), 4), np.int64)
-        units[:, 0], units[:, 1] = self.trees.roots, goal
-        for field, slot, shift in ((2, limit.plus, 0), (3, limit.minus, width)):
-            feeds = (first <= slot) & (slot < first + width)
-            units[:, field] = np.where(feeds, slot - first + shift, 2 * width)
-        return units[units[:, 2:].min(axis=1) < 2 * width]
+        up, down = ((first <= slot) & (slot < first + width) for slot in limit[:2])
+        trees = np.flatnonzero(up | down)
+        plus = np.where(up[trees], limit.plus - first[trees], 2 * width)
+        minus = np.where(down[trees], limit.minus - first[trees] + width, 2 * width)
+        return np.column_stack([self.trees.roots[trees], np.full(len(trees), goal), plus, minus])
 
     def _levels(self, limit: Goal, n_units: int) -> tuple[int, int, float, float]:
         """Return a limit's four levels, in the order of the fields of `Goals`."""

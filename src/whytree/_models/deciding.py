@@ -78,28 +78,39 @@ def decide_region(
 
 def _by_shares(
     claim: ModelClaim, prover: Prover, box: np.ndarray, until: float, holds: Holds
-) -> tuple[Outcome | None, list[np.ndarray]]:
+) -> tuple[Outcome | None, np.ndarray]:
     """Share the margin that the worst points so far leave, and prove each share or find worse.
 
     There is no outcome if the members' worst cases leave no margin, though no point has them all.
     """
-    points: list[np.ndarray] = []
     _move_inside(prover.trees.layout, box, prover.point)
-    while not prover.spent(until):
+    points = np.empty((0, len(prover.point)), prover.point.dtype)
+    found = prover.point[None].copy()
+    while len(found):
         prover.spend(_ROUND)
+        found = found[np.argsort(-claim.margin(sums_of(prover.trees, found)), kind="stable")]
+        prover.point[:] = found[-1]
         if not holds(prover.point):
             return "refuted", points
-        if any(np.array_equal(prover.point, point) for point in points):
-            return None, points
-        points.append(prover.point.copy())
-        sums = sums_of(prover.trees, np.array(points))
+        if prover.spent(until):
+            return "unknown", points
+        known = len(points)
+        points = np.array([*dict.fromkeys(map(tuple, np.vstack([points, found])))])
+        sums = sums_of(prover.trees, points)
         shared = claim.around(sums.min(axis=0), sums.max(axis=0))
-        if shared._shares is None:
+        if len(points) == known or shared._shares is None:
             return None, points
-        outcome = prover.prove(shared.sufficient.singles, box, until - prover.work, lambda _: False)
-        if outcome != "refuted":
-            return outcome, points
-    return "unknown", points
+        # Sharing costs far more than a search, so every share is tried before it is done again.
+        found = found[:0]
+        for goal in shared.sufficient.singles:
+            outcome = prover.prove([goal], box, until - prover.work, lambda _: False)
+            if outcome == "refuted":
+                found = np.vstack([found, prover.point])
+            elif outcome == "unknown" and len(found):
+                break
+            elif outcome == "unknown":
+                return outcome, points
+    return "proved", points
 
 
 def _move_inside(layout: Layout, box: np.ndarray, point: np.ndarray) -> None:
