@@ -27,7 +27,8 @@ _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 def allocating_kernel(function: F, **options: bool) -> F:
     """Compile a function that creates arrays."""
-    compiled = njit(**_OPTIONS, **{"nogil": True} | options)(function)
+    compiler = {"pipeline_class": tuning.KernelCompiler} if tuning else {}
+    compiled = njit(**_OPTIONS, **{"nogil": True} | options, **compiler)(function)
     with suppress(RuntimeError, OSError):  # no writable folder, so compile in every process
         if tuning:
             tuning.cache_by_digest(compiled)
