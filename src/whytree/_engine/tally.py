@@ -32,6 +32,7 @@ from whytree._engine.records import by_address
 
 _MOST_TABLED = 10  # players. With more, filling a table costs as much as thousands of rows
 _WORK = 20_000_000  # nodes times reference rows in one call. Ctrl-C is heard between calls
+_ROW_WORK = 8  # in a deep tree, a row to explain costs as much as so many reference rows
 _LANES = 16
 _AHEAD = 6
 _WORD = 64
@@ -73,7 +74,7 @@ class Tally(NamedTuple):
         reference = Descent.of(trees, cells, score.player_of)
         merged = Descent.of(trees, np.empty_like(cells), score.player_of)
         tally = cls.empty(len(trees.nodes), room)
-        runs = _runs(score, cells)
+        runs = _runs(score, cells.shape[1])
         used = 0
         for first, end in runs:
             used = _count_patterns(trees, score, first, end, reference, merged, tally, used)
@@ -123,16 +124,16 @@ def tallied_totals(
         rows = Descent.of(trees, block.T.copy(), score.player_of)
         sums = np.zeros((totals.shape[1], len(block)))
         shares = np.empty(len(block) * len(score.weights))
-        for first, end in _runs(score, cells):
+        for first, end in _runs(score, cells.shape[1] + _ROW_WORK * len(block)):
             _add_tallied(trees, score, first, end, tally, rows, reference, blends, shares, sums)
         totals[start : start + size] = sums.T
     return totals
 
 
-def _runs(score: LeafScore, cells: np.ndarray) -> list[tuple[int, int]]:
+def _runs(score: LeafScore, rows: int) -> list[tuple[int, int]]:
     """Return the first and the end of each run of trees that is one call's work."""
     trees = len(score.extents)
-    work = int(np.diff(score.extents).sum()) * cells.shape[1]
+    work = int(np.diff(score.extents).sum()) * rows
     length = max(1, trees * _WORK // max(work, 1))
     return [(first, min(first + length, trees)) for first in range(0, trees, length)]
 
