@@ -22,6 +22,7 @@ from whytree._engine.arrays import (
     Goals,
     Trees,
 )
+from whytree._engine.blockers import Blockers, block_again, count_blockers, tests_passed, unblock
 from whytree._engine.boxes import copy_span, reaches
 from whytree._engine.jit import choose, index, inline, step
 from whytree._engine.records import by_address
@@ -44,6 +45,8 @@ _FIRST, _LENGTH, _ROOM = range(3)
 # Counters: the room given to lists, the length of `met`, that of `undo`, and whether room ran out.
 _USED, _MET, _CHANGED, OVERFLOW = range(4)
 _LEAST_ROOM = 16
+_TESTS_AT_ONCE = 64  # between looks at whether a trial is beyond hope
+_MANY_ROWS = 32  # from here on, it pays to list the tests of small trees
 
 
 @by_address
@@ -64,10 +67,11 @@ class Frontier(NamedTuple):
     opened: np.ndarray  # scratch: the places in `blocked` that a column's growth may open
     counters: np.ndarray
     stack: np.ndarray
+    blockers: Blockers  # where they are in use, the lists stay empty
 
     @classmethod
-    def empty(cls, trees: Trees, goals: Goals, capacity: int) -> "Frontier":
-        """Make room for a box and about `capacity` blocked subtrees."""
+    def empty(cls, trees: Trees, goals: Goals, n_rows: int, capacity: int) -> "Frontier":
+        """Make room to search `n_rows` rows in turn, with about `capacity` blocked subtrees."""
         n_units = len(goals.units)
         n_goals = len(goals.slots)
         n_columns = len(trees.layout.ranged)
@@ -87,6 +91,7 @@ class Frontier(NamedTuple):
             np.empty(room, np.uint32),
             np.zeros(4, np.int64),
             np.empty(trees.depth + 3, np.int64),
+            Blockers.of(trees, goals.units if n_rows >= _MANY_ROWS else goals.units[:0]),
         )
 
     @property
@@ -103,7 +108,8 @@ def restart(trees: Trees, goals: Goals, front: Frontier) -> None:
         front.lists[column, _LENGTH] = 0
     for goal in range(len(front.total)):
         front.total[goal] = 0
-    for unit in range(len(goals.units)):
+    count_blockers(trees, goals, front.blockers, front.box, front.total)
+    for unit in range(len(front.blockers.worst), len(goals.units)):
         front.worst[unit] = _explore(trees, goals, front, unit, goals.units[unit, ROOT], 2**62)
         front.total[goals.units[unit, GOAL]] += front.worst[unit]
     _list_met(trees, front)
@@ -223,6 +229,8 @@ def grow(trees: Trees, goals: Goals, front: Frontier, column: int, give_up: bool
 
     With `give_up`, return False as soon as a goal is beyond hope.
     """
+    if len(front.blockers.worst):
+        return _grow_counted(trees, goals, front, column, give_up)
     first = index(front.lists[column, _FIRST])
     extent = _extent(trees, front.box, column)
     count = 0
@@ -234,10 +242,23 @@ def grow(trees: Trees, goals: Goals, front: Frontier, column: int, give_up: bool
         unit = index(item.unit)
         before = front.worst[item.unit]
         if item.floor < before:
-            after = _explore(trees, goals, front, unit, item.node, before)
+            after = _explore(trees, goals, front, unit, index(item.node), before)
             goal = index(goals.units[unit, GOAL])
             _change(front, unit, after)
             front.spent[goal] += before - after
+            if give_up and front.total[goal] - front.spent[goal] < goals.hopeless_below[goal]:
+                return False
+    return True
+
+
+@step
+def _grow_counted(trees: Trees, goals: Goals, front: Frontier, column: int, give_up: bool) -> bool:
+    first, end = tests_passed(trees, front.blockers, column, front.settled, front.box)
+    while first < end:
+        length = min(end - first, _TESTS_AT_ONCE)
+        unblock(goals, front.blockers, column, front.settled, front.box, first, length, front.spent)
+        first += length
+        for goal in range(len(front.spent)):
             if give_up and front.total[goal] - front.spent[goal] < goals.hopeless_below[goal]:
                 return False
     return True
@@ -319,6 +340,7 @@ def roll_back(trees: Trees, front: Frontier, columns: np.ndarray) -> None:
         copy_span(front.settled, entry[column], entry[column + 1], front.box, entry[column])
     for i in range(front.counters[_CHANGED]):
         front.worst[index(front.undo[i, 0])] = front.undo[i, 1]
+    block_again(front.blockers)
     front.counters[_MET] = 0
     _end_trial(front)
 
@@ -327,6 +349,6 @@ def roll_back(trees: Trees, front: Frontier, columns: np.ndarray) -> None:
 def _end_trial(front: Frontier) -> None:
     for i in range(front.counters[_CHANGED]):
         front.noted[index(front.undo[i, 0])] = False
-    front.counters[_CHANGED] = 0
+    front.counters[_CHANGED] = front.blockers.changes[0] = 0
     for goal in range(len(front.spent)):
         front.spent[goal] = 0

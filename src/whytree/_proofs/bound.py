@@ -34,9 +34,8 @@ class Bound:
         shape = n_rows, len(goals.slots)
         self._ensemble = ensemble
         self._goals = Goals(*goals[:3], *(np.zeros(shape[1], part.dtype) for part in goals[3:]))
-        self._front = Frontier.empty(
-            ensemble.trees, goals, _CAPACITY + _PER_UNIT * len(goals.units)
-        )
+        capacity = _CAPACITY + _PER_UNIT * len(goals.units)
+        self._front = Frontier.empty(ensemble.trees, goals, n_rows, capacity)
         self._scratch = Scratch.empty(ensemble.layout)
         self._block = RowArrays(
             np.empty((n_rows, n_columns), np.int32),
@@ -109,7 +108,7 @@ class Bound:
             end = min(done + rows, len(block.boxes))
             done = search_rows(*fixed, self._front, self._scratch, done, end)
             if done < end:
-                self._front = Frontier.empty(trees, self._goals, 8 * len(self._front.met))
+                self._front = Frontier.empty(trees, self._goals, 1, 8 * len(self._front.met))
 
 
 def boxes(

@@ -28,7 +28,7 @@ from whytree._statements.conditions import Condition
 from whytree._stored.codec import compact_json
 
 _MOST_ROWS = 1024
-_NODES_PER_BLOCK = 2**24  # rows times nodes: about a second
+_NODES_PER_BLOCK = 2**25  # rows times nodes: about a second
 
 
 @dataclass(frozen=True, eq=False)
