@@ -27,7 +27,7 @@ from whytree._methods.reasons.statements import (
 )
 from whytree._methods.reasons.wording import Facts, Status, Writer, table, table_columns
 from whytree._models.context import Context, table_sums
-from whytree._models.goals import ModelClaim, clear
+from whytree._models.goals import ModelClaim
 from whytree._models.outputs import ClassOutput
 from whytree._models.rows import ParsedRows
 from whytree._models.scale import shown_probability
@@ -328,9 +328,7 @@ def _answers(question: Question, rows: ParsedRows) -> tuple[list[Answer], Claims
     predictions, each, sums = claims_for(question, rows.points)
     answers = [Answer(*pair, False, False) for pair in zip(predictions, each, strict=True)]
     claims = Claims(each)
-    unclear = [
-        row for members, goals in claims.groups for row in members[~clear(goals, sums[members])]
-    ]
+    unclear = claims.unclear(sums)
     for row in unclear:
         answers[row] = answer_for(question, rows.row(row))
     return answers, Claims([answer.claim for answer in answers]) if unclear else claims, sums

@@ -21,7 +21,7 @@ from whytree._engine.branch import Prover
 from whytree._models.context import Context, table_sums
 from whytree._models.deciding import decide
 from whytree._models.ensemble import Ensemble
-from whytree._models.goals import ModelClaim, goals_together, leads_of, stale_model
+from whytree._models.goals import ModelClaim, clear, goals_together, leads_of, stale_model
 from whytree._models.rows import ParsedRows, completed
 from whytree._proofs.conditions import condition_on, model_fields
 from whytree._proofs.questions import Answer
@@ -37,11 +37,19 @@ class Claims:
 
     def __init__(self, each: Sequence[ModelClaim]) -> None:
         self.each = each
-        self.groups = goals_together(each)
+        # The goals of a model with several members take long to find, and judging needs none.
+        exact = all(claim.goals_are_exact for claim in each)
+        self.groups = goals_together(each) if exact else []
+
+    def unclear(self, sums: np.ndarray) -> list[int]:
+        """List the rows whose own sums are tied, or leave their claim in doubt."""
+        if not self.groups:
+            return np.flatnonzero(self.verdicts(np.arange(len(sums)), sums) != HOLDS).tolist()
+        return [row for rows, goals in self.groups for row in rows[~clear(goals, sums[rows])]]
 
     def verdicts(self, places: np.ndarray, sums: np.ndarray) -> np.ndarray:
         """Judge the claims at some places, each for its row of sums. See `ModelClaim.judge`."""
-        if not all(claim.goals_are_exact for claim in self.each):
+        if not self.groups:
             return np.array([*map(ModelClaim.judge, (self.each[i] for i in places), sums)], int)
         verdicts = np.empty(len(places), int)
         for members, goals in self.groups:
