@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.ensemble import IsolationForest
 from sklearn.tree import DecisionTreeClassifier
 
 import whytree
@@ -131,6 +132,14 @@ def test_a_claim_that_real_rows_keep_reads_differently_from_a_fault():
     assert "Refuted, but by none of the 14 real rows" in str(results)
     assert "of True from 0% to 100%" in str(results)
     assert "No real row was found to break 1 of the refuted" in str(results)
+
+
+def test_a_model_with_no_probability_is_weighed_by_its_decisions():
+    forest = IsolationForest(n_estimators=4, random_state=0).fit(X)
+    verdict = whytree.Explainer(forest, X).check({"check": [{"no_influence": ["debt"]}]})[0].verdict
+    answers = np.column_stack([forest.predict(X.assign(debt=x / 2)) for x in range(-2, 200, 3)])
+    assert verdict.weight.decisions == (np.ptp(answers, axis=1) > 0).sum()
+    assert verdict.suggestion is None
 
 
 def test_any_name_can_be_pasted():

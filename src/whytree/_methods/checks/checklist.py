@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_DRAWN = 30
-_MOST_SUGGESTED = 20  # when results are shown, since each takes a search
+_MOST_SUGGESTED = 10  # when results are shown, since each takes a search
 
 
 class Check(NamedTuple):
@@ -89,6 +89,9 @@ class CheckResults(Result, format="check_results", version=3, discreet_since=2):
 
     def to_toml(self) -> str:
         """Write each refuted check's `suggestion`, to paste into the policy in its place.
+
+        `print` shows only the first ten suggestions. If a check lists several columns or rules,
+        only the refuted ones are written here, so keep the others in the policy.
 
         Returns
         -------

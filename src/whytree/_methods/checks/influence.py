@@ -214,6 +214,9 @@ class NoInfluenceSearch(PairSearch):
         scope = self.scope
         claim = self.claim
         quantity = claim.quantity
+        one_probability = quantity.subject.kind != "class" and len(quantity.output.classes) == 2
+        if isinstance(claim, SameClass) and not one_probability:
+            return flips, Weight(rows_covered=None, decisions=int(flips.found.sum()))
         trees = quantity.ensemble.trees
         highs = on_real_rows(scope, twin, quantity)[0]
         lows = highs.copy()
@@ -225,8 +228,7 @@ class NoInfluenceSearch(PairSearch):
         )
         steps = np.abs(np.array(others) - own).max(axis=0)
         if isinstance(claim, SameClass):
-            shown = steps if len(quantity.output.classes) == 2 else steps[:0]
-            return flips, of_steps(quantity, shown, len(steps))
+            return flips, of_steps(quantity, steps, len(steps))
         if not quantity.output.classes:
             return flips, of_steps(quantity, steps, None)
         decisive = _flips(scope, SameClass(quantity), self.columns, rows)

@@ -93,7 +93,7 @@ def weighed_example(
     found = None
     if broken.any():
         found = _as_it_stands(claim, int(rows[np.where(broken, margins, np.inf).argmin()]))
-    elif promise.kind != "class" and len(implied) == 1:
+    elif promise.kind != "class" and len(implied) == 1 and not scope.realistic.empty:
         found = _with_another_decision(scope, claim, quantity.output.classes[implied[0]])
     found = found or _near_background(scope, claim, witness)
     if found is None or found.source_row is None:
