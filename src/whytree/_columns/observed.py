@@ -1,5 +1,6 @@
 """What the background rows show of each column, and a row's value beside that."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -86,7 +87,8 @@ class Observed:
     @cached_property
     def held(self) -> np.ndarray:
         """The numbers, in order, that a range must keep if it is to keep its rows."""
-        return np.union1d(self.distinct, self.interval_codes)
+        places = self.distinct.searchsorted(self.interval_codes)
+        return np.insert(self.distinct, places, self.interval_codes)
 
     @property
     def few(self) -> tuple[float, ...] | None:
@@ -119,7 +121,10 @@ class Observed:
         below[-1] = rows
         heights = below[1:] - below[:-1]
         size = float(max(-distinct[0], distinct[-1])) or 1.0  # squares of huge numbers overflow
-        spread = float((distinct / size).repeat(repeats).std()) * size if len(distinct) > 1 else 1.0
+        shares = repeats / rows
+        deviations = distinct / size
+        deviations -= (deviations * shares).sum()
+        spread = math.sqrt((deviations**2 * shares).sum()) * size if len(distinct) > 1 else 1.0
         middle = distinct[before.searchsorted([(rows - 1) // 2, rows // 2], side="right") - 1]
         median = 2 * float((middle / 2).mean()) if size > 1e300 else float(middle.mean())
         histogram = tuple(edges.tolist()), tuple(heights.tolist())

@@ -170,7 +170,7 @@ class EffectSize(NamedTuple):
 def largest_effect(scope: Scope, twin: Twin, quantities: Sequence[Quantity]) -> EffectSize:
     """Bracket the largest effect on any of these quantities' additive scores."""
     if not quantities[0].additive:
-        each = [_on_output(scope, twin, quantity) for quantity in quantities]
+        each = [_on_output(scope, twin, quantity, 1 / len(quantities)) for quantity in quantities]
         bound = max(effect.bound for effect in each)
         return max(each, key=lambda effect: effect.largest)._replace(bound=bound)
     trees = scope.region.ensemble.trees
@@ -178,7 +178,8 @@ def largest_effect(scope: Scope, twin: Twin, quantities: Sequence[Quantity]) -> 
     brackets: list[Bracket] = []
     on_rows: dict[Quantity, np.ndarray] = {}
     for quantity in quantities:
-        starts, on_rows[quantity] = on_real_rows(scope, twin, quantity)
+        starts, on_rows[quantity] = on_real_rows(scope, twin, quantity, 0.5 / len(quantities))
+        starts = starts[: len(on_rows[quantity])]
         for part in parts:
             bracket = Bracket.of(twin, quantity, part, scope.deadline)
             if len(bracket.difference.trees.roots):
@@ -200,7 +201,7 @@ def in_real_rows(
     scope: Scope, twin: Twin, quantities: Sequence[Quantity], effect: EffectSize
 ) -> EffectSize:
     """Keep the bound, but show the effect in a real row, whose derived values are its own."""
-    found = [(quantity, *on_real_rows(scope, twin, quantity)) for quantity in quantities]
+    found = [(one, *on_real_rows(scope, twin, one, 1 / len(quantities))) for one in quantities]
     quantity, starts, effects = max(found, key=lambda one: one[2].max())
     row = effects.argmax()
     claim = _shown(quantity)
@@ -211,12 +212,12 @@ def in_real_rows(
     return effect._replace(subject=quantity.subject, largest=largest, pair=pair, on_rows=on_rows)
 
 
-def _on_output(scope: Scope, twin: Twin, quantity: Quantity) -> EffectSize:
+def _on_output(scope: Scope, twin: Twin, quantity: Quantity, share: float) -> EffectSize:
     """Measure on the output itself. Unless no tree differs, only its whole range bounds it."""
     everything = PairCells(twin.free, twin.free)
     unit = "probability" if quantity.is_share else "output"
     unit = "raw score" if quantity.subject.kind == "class" else unit
-    starts, effects = on_real_rows(scope, twin, quantity)
+    starts, effects = on_real_rows(scope, twin, quantity, share / 2)
     climb = PairProver(twin, NoFall(quantity, 0.0), scope.deadline).climb(everything)
     ends = {row: climb.descend(starts[row], -math.inf) for row in (-effects).argsort()[:_STARTS]}
     row = min(ends, key=lambda row: ends[row][1])
@@ -229,21 +230,31 @@ def _on_output(scope: Scope, twin: Twin, quantity: Quantity) -> EffectSize:
     return EffectSize(quantity.subject, unit, largest, bound, pair, tuple(effects.tolist()))
 
 
-def on_real_rows(scope: Scope, twin: Twin, quantity: Quantity) -> tuple[np.ndarray, np.ndarray]:
-    """Move each column in turn to a row's highest and lowest score. Return those, and the gaps."""
+def on_real_rows(
+    scope: Scope, twin: Twin, quantity: Quantity, share: float = 1.0
+) -> tuple[np.ndarray, np.ndarray]:
+    """Move each column in turn to a row's highest and lowest score. Return those, and the gaps.
+
+    There are gaps only for the rows that a share of the time was enough for, and for the first.
+    """
     ensemble = scope.region.ensemble
     score = quantity.effect_scores
     highs = scope.region.nearest(ensemble.points[scope.real_rows])
     lows = highs.copy()
-    for i in twin.columns:
-        cells = scope.region.columns[i].listed_cells
-        for block in row_blocks(len(highs), ensemble.trees, i, scope.deadline):
+    gaps = np.zeros(len(highs))
+    done = 1
+    widest = max(twin.columns, key=lambda i: ensemble.columns[i].size)
+    for block in row_blocks(len(highs), ensemble.trees, widest, scope.deadline.share(share)):
+        for i in twin.columns:
+            cells = scope.region.columns[i].listed_cells
             for side, pick in ((highs, np.argmax), (lows, np.argmin)):
                 sums = sums_after_moves(ensemble.trees, side[block], [i])[:, cells]
                 scores = score(sums.reshape(-1, twin.slots)).reshape(-1, len(cells))
                 side[block, i] = cells[pick(scores, axis=1)]
-    gaps = score(sums_of(ensemble.trees, highs)) - score(sums_of(ensemble.trees, lows))
-    return np.hstack([highs, lows[:, twin.columns]]), gaps
+        high, low = (score(sums_of(ensemble.trees, side[block])) for side in (highs, lows))
+        gaps[block] = high - low
+        done = block.stop
+    return np.hstack([highs, lows[:, twin.columns]]), gaps[:done]
 
 
 def _example(scope: Scope, twin: Twin, best: Bracket) -> tuple[Pair | None, float]:

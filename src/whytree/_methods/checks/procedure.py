@@ -100,8 +100,12 @@ class Scope:
     @cached_property
     def covered(self) -> np.ndarray:
         """The background rows that meet the conditions."""
-        rows = np.arange(len(self.region.ensemble.points))
-        return rows[self.region.misses(rows) == 0]
+        ensemble = self.region.ensemble
+        rows = np.arange(len(ensemble.points))
+        for i, allowed in enumerate(self.region.columns):
+            if allowed.conditions:
+                rows = rows[allowed.holds(ensemble.values[i][rows], ensemble.points[rows, i])]
+        return rows
 
     @cached_property
     def real_rows(self) -> np.ndarray:

@@ -143,13 +143,14 @@ def _watch(asked: _Import, background: Table, ensemble: Ensemble) -> Watch:
 def _telling_rows(ensemble: Ensemble) -> np.ndarray:
     """Return rows that give the same fingerprint as all: a sample, and one in each cell."""
     count = len(ensemble.points)
+    rows = np.arange(count)
     if ensemble._front is not None:  # any row may be the one in which a step changes a column
-        return np.arange(count)
+        return rows
     kept = np.zeros(count, bool)
     kept[sample_rows(count)] = True
     for column, cells in zip(ensemble.columns, ensemble.points.T, strict=True):
         row_in = np.zeros(column.size, np.intp)
-        row_in[cells] = np.arange(count)
+        row_in[cells] = rows
         kept[row_in] = True
     return np.flatnonzero(kept)
 
