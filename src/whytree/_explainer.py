@@ -84,7 +84,7 @@ class Explainer(SameRelease):
     Parameters
     ----------
     model : estimator, Pipeline or booster
-        A fitted model.
+        A fitted model, a wrapper that holds one, or a list of them, which stands for their average.
     background : DataFrame or 2-D array
         Rows like those that the model is used on: pandas, Polars, Arrow or NumPy. They give the
         columns' types, steer rules towards common values, and are what coverage counts.

@@ -213,7 +213,7 @@ class Reasons(Block[Reason]):
                 shown, by_task["cut_off"] = shown_probability(output, side)
                 by_task["probability_of"] = output.classes[shown]
         assumes = ensemble.derivations or ensemble.columnwise or ensemble.has_groups
-        assumes = assumes or ensemble.wrappers or ensemble.folds
+        assumes = assumes or bool(ensemble.wrappers or ensemble.folds)
         return Setting(
             **by_task,
             base=contrast.baseline.base,
