@@ -152,7 +152,7 @@ def test_a_code_has_no_place_in_the_order_and_no_distance():
 def test_a_column_of_only_codes_is_one_of_categories(explainer):
     with pytest.raises(InputError, match="no order"):
         explainer.verify_monotone("z_job", "increasing")
-    with pytest.raises(InputError, match="'z_job' holds 7.*none of its codes"):
+    with pytest.raises(InputError, match=r"'z_job' holds 7.*none of its codes"):
         explainer.rule(CODED | {"z_job": 7})
 
 
@@ -219,3 +219,15 @@ def test_a_stored_dictionary_still_gives_its_words():
     for copy in damaged(stored["dictionary"]):
         with suppress(InputError):
             assert "predicted" in str(whytree.Rule.from_dict(stored | {"dictionary": copy}))
+
+
+def test_an_exception_has_short_numbers_and_is_still_one():
+    X = pd.DataFrame(np.random.default_rng(0).random((200, 3)), columns=["a", "b", "c"])
+    model = RandomForestClassifier(5, max_depth=3, random_state=0).fit(X, X.sum(axis=1) > 1.5)
+    rules = whytree.Explainer(model, X).rules(X[:5], precision=0.8)
+    rules = [rule for rule in rules if getattr(rule, "exception", None) is not None]
+    assert rules
+    for rule in rules:
+        assert not re.search(r"\d{9}", str(rule))
+        assert rule.covers(rule.exception)[0]
+        assert model.predict(rule.exception)[0] != rule.prediction

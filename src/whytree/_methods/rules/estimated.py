@@ -2,11 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy.special import betaincinv
 
+from whytree import _words as words
+from whytree._columns.columns import Column
+from whytree._columns.floats import as_float32
 from whytree._methods.rules.counts import CellBins, ErrorCounts
 from whytree._methods.rules.options import RuleOptions
 from whytree._methods.rules.proposals import MARGINS, most_precise, widest
@@ -37,11 +41,33 @@ def exception_fields(
     found = near_row(context, claim, conditions, row, failures)
     if found is None:
         return {}
+    changes = {edit.feature: edit.new for edit in found.changes}
+    frame = found.frame
+    ensemble = claim.ensemble
+    if ensemble.independent:  # so a number borrowed from another row can lose its needless digits
+        values = list(found.values)
+        for i, column in enumerate(ensemble.columns):
+            if column.numeric and isinstance(changes.get(column.name), float):
+                values[i] = changes[column.name] = _shortened(column, values[i], conditions)
+        frame = partial(ensemble.schema.row_frame, values)
     return {
         "exception_prediction": found.prediction,
-        "_changes": tuple((edit.feature, edit.new) for edit in found.changes),
-        "_exception": found.frame,
+        "_changes": tuple(changes.items()),
+        "_exception": frame,
     }
+
+
+def _shortened(column: Column, value: float, conditions: Sequence[Condition]) -> float:
+    """Return a number with few digits that the model and the rule treat as they do this one."""
+    own = [condition for condition in conditions if condition.feature == column.name]
+    cell = column.cell_of(value)
+    for short in (words.tidy(value), *(words.significant(value, n) for n in range(5, 9))):
+        # A column of float32 holds the number only as the cast leaves it.
+        held = (short, float(as_float32(short)))
+        same = all(x not in column.levels and column.interval_of(x) == cell for x in held)
+        if same and all(condition._admits(x) for condition in own for x in held):
+            return short
+    return value
 
 
 def estimated_rule(question: Question, options: RuleOptions, row: ParsedRow) -> Rule:
