@@ -145,8 +145,8 @@ def test_behind_a_step_only_what_was_tried_is_claimed():
     assert (found["a"].at(values) == model.predict_proba(varied(X, row, {"a": values}))[:, 1]).all()
     assert {"a", "b"} <= {condition.feature for condition in found.changes}
     for one in (one for one in found.changes if one.feature != "c"):
-        assert one.lower == one.upper
-        assert model.predict(varied(X, row, {one.feature: [one.lower]})) != found.prediction
+        assert len(one.categories) == 1
+        assert model.predict(varied(X, row, {one.feature: one.categories})) != found.prediction
     loaded = type(found).from_dict(json.loads(json.dumps(found.to_dict())))
     with pytest.raises(InputError, match="not tried"):
         loaded["a"].at(values)

@@ -34,11 +34,13 @@ class Line:
     place: int
     offer: Offer
     works: np.ndarray
+    sampled: bool  # only single values were tried, so a number has no range around it
 
     @classmethod
     def of(cls, sweep: Sweep, i: int, offer: Offer, works: np.ndarray) -> "Line":
         """Take a column from flags for the whole sweep."""
-        return cls(sweep.context, i, sweep.restated(i, offer), works[sweep.spans[i]])
+        sampled = i in sweep.trials and not sweep.ensemble.tied_by_formulas(i)
+        return cls(sweep.context, i, sweep.restated(i, offer), works[sweep.spans[i]], sampled)
 
     @cached_property
     def open(self) -> np.ndarray:
@@ -102,7 +104,7 @@ class Line:
             fields = {"excluded": tuple(x for c, x in enumerate(column.levels) if c not in cells)}
         elif not column.numeric:
             fields = {"categories": (new, *(plain(column.levels[cell]) for cell in cells[1:]))}
-        elif cells[0] < len(column.uppers) and not self._is_last(new):
+        elif cells[0] < len(column.uppers) and not (self.sampled or self._is_last(new)):
             fields = self._range(new, cells)
         return condition_on(self.context, self.place, **fields)
 
@@ -196,8 +198,8 @@ def joint_ranges(
     # The first column keeps all that works for it alone. Tied ones may share a derived column,
     # which only one of them can then move.
     order = sorted(offers, key=lambda i: (i not in sweep.trials, len(cells[i]) == 1, not lasts(i)))
-    prover = Prover(ensemble.trees, deadline.left) if len(order) > 1 else None
-    for rank, i in enumerate(order if prover else ()):
+    prover = Prover(ensemble.trees, deadline.left)
+    for rank, i in enumerate(order):
         proved = len(cells[i]) if rank == 0 else 1
         count = most = 1 if rank and i in sweep.trials else len(cells[i])
         while proved < most and not prover.spent(_BUDGET):

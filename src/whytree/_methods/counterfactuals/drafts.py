@@ -85,7 +85,7 @@ class Drafter:
         A search by cost misses those that hold for any further change, and may miss a tied column.
         """
         ensemble = self.claim.ensemble
-        moves = []
+        moves: list[tuple[float, ParsedRow, int, Any]] = []
         if self.options.max_changes != 0 and all(x.may_stay for x in self.offers):
             moves += self._moves(self.row, ensemble.settable_columns)
         if best and len(best.result.changes) > 1:

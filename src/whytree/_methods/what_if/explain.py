@@ -186,7 +186,7 @@ def _curve(
     differs = (numbers[1:] != numbers[:-1]) | (answers[1:] != answers[:-1])
     ends = np.flatnonzero(differs[: max(count - 1, 0)])
     steps = np.append(ends, count - 1) if count else ends
-    named = [(plain(level), None) for level in column.levels]
+    named: list[tuple[Any, str | None]] = [(plain(level), None) for level in column.levels]
     named += [(value, None) if column.dummies else (None, UNSEEN) for value in column.unseen]
     named += [(None, spelling) for spelling in column.spellings]
     pairs = zip(named, numbers[count:], answers[count:], strict=True)

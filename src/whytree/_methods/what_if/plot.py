@@ -104,7 +104,10 @@ def _draw_steps(sheet: Sheet, frame: Frame, curve: Curve, own: float, reaches: R
     ys = frame.y(np.array(curve.numbers, float).repeat(2))
     good = np.repeat([*map(reaches, curve.numbers, curve.answers)], 2)
     # Single values that were tried have no length, so they are dots.
-    looks = {"marker": "." if np.isnan(ys).mean() > 0.25 else "", "ms": 2.5 * sheet.scale}
+    looks: dict[str, Any] = {
+        "marker": "." if np.isnan(ys).mean() > 0.25 else "",
+        "ms": 2.5 * sheet.scale,
+    }
     sheet.ax.plot(xs, ys, color=style.BLUE, lw=1.2 * sheet.scale, **looks)
     sheet.ax.plot(xs, np.where(good, ys, np.nan), color=style.ORANGE, lw=2.6 * sheet.scale, **looks)
     if isinstance(curve.value, float) and curve.value not in meaning(curve.feature).codes:

@@ -249,7 +249,7 @@ def _ranges(result: WhatIf) -> Panel:
     entries = []
     for curve in ranked[:_MOST_LISTED]:
         low, high = (_number(result, end) for end in _span(curve))
-        text = f"keeps it at {low}" if low == high else f"from {low} to {high}"
+        text = f"keeps it at {low}" if low == high else f"can move it between {low} and {high}"
         entries.append(Entry(meaning(curve.feature).title, text))
     notes = [
         f"Already, {result.goal}."
@@ -262,7 +262,7 @@ def _ranges(result: WhatIf) -> Panel:
         notes.append(
             f"It moves less with {words.count(len(ranked) - _MOST_LISTED, 'more column')}."
         )
-    lead = "How far the values of each column alone move it:" if entries else ""
+    lead = "With the other columns held:" if entries else ""
     return Panel(title=_now(result), lead=lead, entries=entries, notes=notes)
 
 
