@@ -129,16 +129,18 @@ class Reasons(Block[Reason]):
     def _contribute(self) -> None:
         """Find each row's score and its players' contributions, and rank those."""
         self.values = np.empty((len(self), len(self.request.players.names)))
-        by_column = np.empty(self.rows.points.shape)
+        self.by_column = np.empty(self.rows.points.shape)
         self.scores = np.empty(len(self))
         for side, contrast in self.contrasts.items():
             chosen = self.sides == side
             points = self.rows.points[chosen]
-            self.values[chosen] = contrast.baseline.values(points)
-            if contrast.by_column is not contrast.baseline:
-                by_column[chosen] = contrast.by_column.values(points)
+            by_column = contrast.by_column
+            self.values[chosen] = values = contrast.baseline.values(points)
+            self.by_column[chosen] = (
+                values if by_column is contrast.baseline else by_column.values(points)
+            )
             self.scores[chosen] = contrast.scale.of(self.sums[chosen])
-        self.ranking = ranking(self.request, self.values, by_column)
+        self.ranking = ranking(self.request, self.values, self.by_column)
 
     @cached_property
     def typical(self) -> ParsedRows:
@@ -180,11 +182,7 @@ class Reasons(Block[Reason]):
         """Prove the claims at some places for their rows, with the fewest negligible factors."""
         counts = self.counts.copy()
         while len(rows):
-            # The far corner is the likeliest point to break a claim, so it is tried first.
-            kept = self.ranking.ranks[rows] < counts[rows, None]
-            corners = np.where(kept, self.rows.points[rows], self.typical.points[rows])
-            sums = table_sums(self.ensemble, np.ascontiguousarray(corners))
-            proved = claims.verdicts(places, sums) != FAILS
+            proved = self._unbroken(rows, counts, claims, places)
             if proved.any():
                 own, far = self._ends(rows[proved], counts)
                 boxes = boxes_between(self.ensemble, own, far, self.protected)
@@ -197,6 +195,23 @@ class Reasons(Block[Reason]):
             rows = rows[going_on]
             places = places[going_on]
             counts[rows] += 1
+
+    def _unbroken(
+        self, rows: np.ndarray, counts: np.ndarray, claims: Claims, places: np.ndarray
+    ) -> np.ndarray:
+        """Say which claims hold at the corners of their boxes that are likeliest to break them.
+
+        In such a corner, the columns that push one way are typical, and the others stay.
+        """
+        unbroken = np.ones(len(rows), bool)
+        for sign in (1,) if isinstance(self.request.output, ClassOutput) else (1, -1):
+            left = rows[unbroken]
+            moved = self.ranking.ranks[left] >= counts[left, None]
+            moved &= sign * self.by_column[left] > 0
+            corners = np.where(moved, self.typical.points[left], self.rows.points[left])
+            sums = table_sums(self.ensemble, np.ascontiguousarray(corners))
+            unbroken[unbroken] = claims.verdicts(places[unbroken], sums) != FAILS
+        return unbroken
 
     def _setting(self, side: int) -> Setting:
         request = self.request
