@@ -195,8 +195,9 @@ class ModelClaim:
         frame = self.ensemble.row_frame(values)
         if self.ensemble.independent:
             return Reply(*self.ask(values), frame)
+        data = self.ensemble.schema.model_input(frame)
         try:
-            return Reply(*_ask_each([self], self.ensemble.user_model, frame)[0], frame)
+            return Reply(*_ask_each([self], self.ensemble.user_model, data)[0], frame)
         except Exception:  # steps refuse with errors of their own classes
             return Reply(None, None, frame)
 
