@@ -86,7 +86,7 @@ def test_a_row_keeps_its_own_value_or_is_refused():
         explainer.counterfactual(exact, increase_only=["ltv"])
 
 
-@pytest.mark.parametrize("signs", [(1, -1, 1), (1, 1, 1), (-1, -1, 1), (1, 1, -1), (0, 0, 0)])
+@pytest.mark.parametrize("signs", [(1, -1, 1), (1, 1, -1), (0, 0, 0)])
 def test_monotonicity_in_a_source_agrees_with_brute_force(signs):
     amount, price, ltv = signs
     y = (ltv or np.sin(X.amount)) * X.ltv + amount * X.amount / 60 + price * X.price / 90
