@@ -114,6 +114,9 @@ def cuts(where: dict[str, Any], X: pd.DataFrame, example: pd.Series) -> Iterator
         elif "in" in own:
             yield where | {name: own | {"in": [x for x in own["in"] if x != value]}}
         else:
+            seen = seen[seen.between(own.get("min", -np.inf), own.get("max", np.inf))]
+            if own.get("missing"):
+                yield where | {name: {"in": [None], "missing": True}}
             for key, inside in (
                 ("max", seen[seen < value].max()),
                 ("min", seen[seen > value].min()),
@@ -127,7 +130,7 @@ def rows_kept(where: dict[str, Any], X: pd.DataFrame) -> int:
     for name, own in where.items():
         inside = X[name].notna()
         if "in" in own:
-            inside = X[name].isin(own["in"])
+            inside = inside & X[name].isin(own["in"])
         elif "min" in own or "max" in own:
             inside = X[name].between(own.get("min", -np.inf), own.get("max", np.inf))
         kept &= (inside | (X[name].isna() & own.get("missing", False))).to_numpy()
@@ -147,7 +150,9 @@ def simple_way(explainer: whytree.Explainer, given: dict[str, Any], X: pd.DataFr
             break
         changed = [change.feature for change in verdict.changes] or [*(verdict.weight.values or X)]
         options = cuts(where, X, verdict.counterexample.iloc[0][changed])
-        where = max(options, key=lambda tried: rows_kept(tried, X))
+        where = max(options, key=lambda tried: rows_kept(tried, X), default=given)
+        if where is given or not rows_kept(where, X):
+            return None
     if verdict.status != "proved":
         return None
     for name in [name for name in where if name not in given]:

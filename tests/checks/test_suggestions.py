@@ -68,6 +68,9 @@ def test_a_range_gets_a_near_limit_or_else_conditions(name):
     near = pasted(case.explainer, {"between": {"max": float(top - 0.02 * numbers.std())}})
     assert not near.suggestion.conditions
     assert top <= near.suggestion.claim.promises[0].upper <= top + 0.003 * numbers.std()
+    least = case.numbers.min()
+    low = pasted(case.explainer, {"between": {"min": float(least + 0.02 * numbers.std())}})
+    assert least - 0.003 * numbers.std() <= low.suggestion.claim.promises[0].lower <= least
     limit = float(np.mean(numbers))
     far = pasted(case.explainer, {"between": {"max": limit}})
     assert far.suggestion.claim == far.claim

@@ -56,20 +56,19 @@ def wider(scope: Scope, stated: Claim, near: bool) -> Weaker | None:
         return None
     promises = []
     for promise in stated.promises:
-        limits = {}
-        for side, other in (("lower", "upper"), ("upper", "lower")):
-            if getattr(promise, side) is not None:
-                limits[side] = _wider_limit(scope, replace(promise, **{other: None}), near)
-                if limits[side] is None:
-                    return None
-        promises.append(replace(promise, tolerance=None, **limits))
+        lower = _wider_limit(scope, replace(promise, upper=None), near)
+        upper = _wider_limit(scope, replace(promise, lower=None), near)
+        if (lower is None, upper is None) != (promise.lower is None, promise.upper is None):
+            return None
+        promises.append(replace(promise, lower=lower, upper=upper, tolerance=None))
     return Weaker(replace(stated, promises=tuple(promises)), scope.conditions, scope.region)
 
 
 def _wider_limit(scope: Scope, promise: Promise, near: bool) -> float | None:
-    """Return the nearest proved limit for a promise that has one side."""
-    side, sign = ("upper", 1) if promise.lower is None else ("lower", -1)
-    own = getattr(promise, side)
+    """Return the nearest proved limit for a promise that has at most one."""
+    own, sign = (promise.upper, 1) if promise.lower is None else (promise.lower, -1)
+    if own is None:
+        return None
     quantity = measure_of(scope.context, promise)
     trees = quantity.ensemble.trees
     sums = sampled_sums(scope.context, scope.time, _SAMPLE)[1]
@@ -84,7 +83,8 @@ def _wider_limit(scope: Scope, promise: Promise, near: bool) -> float | None:
     def attempt(by: float) -> tuple[str, float]:
         if by > most or (quantity.is_share and by and not 0 < limit(by) < 1):
             return "unknown", by
-        claim = ModelClaim.of(scope.context, Claim((replace(promise, **{side: limit(by)}),)))
+        moved = replace(promise, upper=limit(by)) if sign > 0 else replace(promise, lower=limit(by))
+        claim = ModelClaim.of(scope.context, Claim((moved,)))
         outcome, witness = decide_region(claim, scope.region, _PROOF, scope.deadline)
         return outcome, by if witness is None else -climb.descend(witness, -math.inf)[1]
 

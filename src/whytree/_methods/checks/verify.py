@@ -1,7 +1,7 @@
 """Prove or refute any rule."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
@@ -11,7 +11,7 @@ import numpy as np
 
 from whytree._engine.branch import Outcome
 from whytree._errors import InputError
-from whytree._methods.checks.narrowing import narrowed, wider
+from whytree._methods.checks.narrowing import Weaker, narrowed, wider
 from whytree._methods.checks.options import VerifyOptions
 from whytree._methods.checks.procedure import (
     CheckSearch,
@@ -67,7 +67,11 @@ def _weaker(context: Context, verdict: Verdict, deadline: Deadline) -> Verdict |
         replace(Scope.of(own, options, conditions), deadline=deadline)
         for own in ([joined, grouped(context, apart)] if apart else [joined])
     ]
-    searches = [partial(wider, near=True), narrowed, partial(wider, near=False)]
+    searches: list[Callable[[Scope, Claim], Weaker | None]] = [
+        partial(wider, near=True),
+        narrowed,
+        partial(wider, near=False),
+    ]
     for search, scope in product(searches, scopes):
         if (found := search(scope, verdict.claim)) is not None:
             search_in = partial(VerifySearch, claim=found.claim, by_hand=True, known=found.region)

@@ -74,7 +74,9 @@ def weighed_example(
     broken = _broken(claim, rows, sums)
     decisions = decisions_of(quantity, sums)
     # A range speaks of the decision where all rows that keep it get the same one.
-    implied = np.unique(decisions[~broken]) if quantity.output.classes and not others else []
+    implied = (
+        sorted({*decisions[~broken].tolist()}) if quantity.output.classes and not others else []
+    )
     decisive = broken & (decisions != implied[0]) if len(implied) == 1 else None
     if promise.kind == "class":
         decisive = broken
