@@ -16,7 +16,6 @@ from whytree._columns.columns import Column
 from whytree._columns.concepts import Concepts
 from whytree._columns.floats import as_float32
 from whytree._columns.meanings import MOST_DECIMALS, UNDECLARED, Change, Dictionary, Meaning
-from whytree._columns.schema import Schema
 from whytree._columns.tables import plain
 from whytree._errors import InputError, first_line, listing
 
@@ -175,7 +174,7 @@ def _of_column(entry: Meaning, column: Column) -> Meaning:
     return replace(entry, codes=named)
 
 
-def code_of(schema: Schema, column: Column, key: Any) -> Any:
+def code_of(dtype: Any, column: Column, key: Any) -> Any:
     """Return the value that a code stands for. The keys of a TOML file are always text."""
     number = _number(key)
     if column.numeric:
@@ -184,7 +183,7 @@ def code_of(schema: Schema, column: Column, key: Any) -> Any:
                 f"In columns, the code {key!r} of {column.name!r} is no finite number, but that "
                 "column holds numbers."
             )
-        single = schema.given_dtypes[column.position] == np.float32 and type(number) is float
+        single = dtype == np.float32 and type(number) is float
         return float(as_float32(number)) if single else number
     levels = [*map(plain, column.levels)]
     matches = [x for x in levels if x == key or str(x) == str(key)]

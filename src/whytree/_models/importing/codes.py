@@ -20,7 +20,8 @@ def with_codes(ensemble: Ensemble, entries: Mapping[str, Meaning]) -> Ensemble:
     values = list(ensemble.values)
     for i, column in enumerate(ensemble.columns):
         if column.name in entries and entries[column.name].codes:
-            codes = [code_of(ensemble.schema, column, key) for key in entries[column.name].codes]
+            dtype = ensemble.schema.given_dtypes[column.position]
+            codes = [code_of(dtype, column, key) for key in entries[column.name].codes]
             columns[i] = _coded(ensemble.schema, replace(column, codes=tuple(codes)), values[i])
             if column.numeric and not columns[i].numeric:
                 own = {code: code for code in codes}
