@@ -7,7 +7,7 @@ import pandas as pd
 
 import whytree
 from benchmarks.deployed import Deployed, fit, parser, per_row
-from benchmarks.protocol import print_table, spent, timed
+from benchmarks.protocol import going_on, print_table, spent, timed
 from benchmarks.rules import table
 
 
@@ -64,5 +64,8 @@ if __name__ == "__main__":
     options.add_argument("--rows", type=int, default=2000, help="rows of the table")
     options.add_argument("--no-threads", action="store_true", help="skip what needs two idle cores")
     args = options.parse_args()
-    cases = ((name, fit(name, args.data)) for name in args.sets)
-    print_table(*table((name, column(c, args.rows, not args.no_threads)) for name, c in cases))
+    columns = []
+    for name in args.sets:
+        with going_on(name):
+            columns.append((name, column(fit(name, args.data), args.rows, not args.no_threads)))
+    print_table(*table(columns))

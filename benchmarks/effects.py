@@ -15,7 +15,7 @@ from sklearn.ensemble import RandomForestRegressor
 import whytree
 from benchmarks import deployed
 from benchmarks.deployed import per_row
-from benchmarks.protocol import fitted, print_table
+from benchmarks.protocol import fitted, going_on, print_table
 
 SHAP_ROWS = 1500
 FEW_ROWS = 10  # from which the slow tools' times are scaled up
@@ -83,9 +83,13 @@ def main() -> None:
     options.add_argument("--peers", action="store_true", help="also time shap and Woodelf")
     args = options.parse_args()
     boosted(deployed.fit("Small", args.data))  # loads the kernels
-    lines = [[name, *boosted(deployed.fit(name, args.data)), ""] for name in args.sets]
-    lines.append(["California", *california(args.data, args.peers)])
-    lines.append(["Houses, forest", *forest(args.data, args.peers)])
+    lines = []
+    for name in args.sets:
+        with going_on(name):
+            lines.append([name, *boosted(deployed.fit(name, args.data)), ""])
+    for name, case in (("California", california), ("Houses, forest", forest)):
+        with going_on(name):
+            lines.append([name, *case(args.data, args.peers)])
     print_table(["Case", *OURS, *THEIRS], lines)
 
 

@@ -18,7 +18,7 @@ from woodelf import WoodelfExplainer
 
 import whytree
 from benchmarks import deployed, hard_cases
-from benchmarks.protocol import fitted, print_table, spent, timed
+from benchmarks.protocol import fitted, going_on, print_table, spent, timed
 
 PEER_ROWS = 30  # from which shap's time on a forest is scaled up
 
@@ -117,8 +117,10 @@ def listening(call: Callable[[], Any]) -> tuple[Any, float, float]:
     heard = [time.process_time()]
     signal.signal(signal.SIGALRM, lambda *_: heard.append(time.process_time()))
     signal.setitimer(signal.ITIMER_REAL, 0.02, 0.02)
-    result, seconds = spent(call)
-    signal.setitimer(signal.ITIMER_REAL, 0)
+    try:
+        result, seconds = spent(call)
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
     return result, seconds, np.diff([*heard, time.process_time()]).max()
 
 
@@ -161,12 +163,14 @@ def main() -> None:
     options.add_argument("--cases", nargs="+", choices=list(CASES), default=list(CASES))
     options.add_argument("--size", type=float, default=1.0, help="share of each case's size")
     args = options.parse_args()
-    load_kernels()
+    with going_on("loading the kernels"):
+        load_kernels()
     lines = []
     for name in args.cases:
-        for line in CASES[name](args.data, args.size):
-            print(*cells(line), sep=" | ", file=sys.stderr)
-            lines.append(line)
+        with going_on(name):
+            for line in CASES[name](args.data, args.size):
+                print(*cells(line), sep=" | ", file=sys.stderr)
+                lines.append(line)
     beside = sorted((x for x in lines if x.tool), key=lambda x: x.theirs / x.ours)
     print_table(["Case", "Job", "whytree", "Tool", "Its time", "Ratio"], [*map(cells, beside)])
     print()

@@ -24,8 +24,8 @@ TIMED = ("xgboost", "xgboost-cpu", "lightgbm", "shap", "woodelf-explainer")
 
 # On the page, each table stands under a comment that holds its section's name.
 SPEED = {
-    "hard": "{ours} -m benchmarks.hard --data {data} --size {size}",
     "deployed": "{ours} -m benchmarks.deployed_rules --data {data}",
+    "hard": "{ours} -m benchmarks.hard --data {data} --size {size}",
     "limits": "{ours} -m benchmarks.time_limits --size {size}",
     "scaling": "{ours} -m benchmarks.scaling",
     "effects": "{ours} -m benchmarks.effects --data {data} --peers",

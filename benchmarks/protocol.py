@@ -5,7 +5,9 @@ import os
 import statistics
 import sys
 import time
+import traceback
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -135,6 +137,15 @@ def timed(call: Callable[[Any], Any], items: Sequence[Any]) -> tuple[list[Any], 
         results.append(call(item))
         seconds.append(time.process_time() - start)
     return results, statistics.median(seconds)
+
+
+@contextmanager
+def going_on(name: str) -> Iterator[None]:
+    """Report a case that fails, and keep the other cases' figures."""
+    try:
+        yield
+    except Exception:
+        print(f"FAILED: {name}", traceback.format_exc(), sep="\n", file=sys.stderr)
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 import whytree
 from benchmarks import hard_cases
 from benchmarks.deployed import Deployed
-from benchmarks.protocol import print_table
+from benchmarks.protocol import going_on, print_table
 from benchmarks.rules import table
 
 CASES = {
@@ -39,12 +39,13 @@ def calls(case: Deployed, explainer: whytree.Explainer) -> dict[str, Callable[..
 
 def column(case: Deployed, limit: float) -> dict[str, str]:
     unused = pickle.dumps(case.explainer())
-    cells = {}
-    for name in calls(case, pickle.loads(unused)):
+    cells = dict.fromkeys(calls(case, pickle.loads(unused)), "failed")
+    for name in cells:
         call = calls(case, pickle.loads(unused))[name]
         start = time.perf_counter()
-        call(time_limit=limit)
-        cells[name] = f"{time.perf_counter() - start:.1f} s"
+        with going_on(name):
+            call(time_limit=limit)
+            cells[name] = f"{time.perf_counter() - start:.1f} s"
     return cells
 
 
