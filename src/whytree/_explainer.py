@@ -8,10 +8,12 @@ A call's keywords are the fields of its `Options`, which pick them from `locals(
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from whytree._columns.dictionary import read_entries
 from whytree._columns.meanings import using
@@ -58,12 +60,14 @@ from whytree._models.context import (
     concepts_of,
     output_names_of,
     with_dictionary,
+    with_weights,
 )
 from whytree._models.importing.codes import with_codes
 from whytree._models.importing.importer import import_model
+from whytree._models.importing.offsets import in_words, with_offset
 from whytree._models.rows import model_frame
 from whytree._models.steps.vouched import vouched_steps
-from whytree._options import By, Domain, Limits, Options, share, whole_number
+from whytree._options import By, Domain, Limits, Options, finite_number, share, whole_number
 from whytree._proofs.plan import explain_table
 from whytree._proofs.rule import Rule
 from whytree._release import SameRelease
@@ -93,6 +97,15 @@ class Explainer(SameRelease):
         `protected` and `formula`. An entry may also be for an output (an only one without a name
         is "prediction"), for "survival_time", or for a concept, with its `answers`. Sentences and
         pictures use these words. Data, SQL and conditions keep the real names and values.
+    sample_weight : 1-D array or Series, optional
+        How much each background row counts, such as its exposure. Sentences use a Series' name.
+        It weighs the default reference of reasons and contributions, `effects` without a table,
+        coverage, an estimated rule's draws and the pictures of columns. A row of weight 0 counts in
+        none of these, but checks still try it. The rows of any other table count alike.
+    offset : float, optional
+        A number that every row gets as XGBoost's `base_margin` (in place of its base score),
+        LightGBM's `init_score` or CatBoost's `baseline`. For counts, it is the log of an exposure.
+        A model that was fitted with one needs it, if only as 0: no library records that.
     decision_threshold : float, optional
         For two classes, answer the second when its probability is at least this, in place of
         the model's `predict`.
@@ -134,6 +147,8 @@ class Explainer(SameRelease):
         background: Table,
         *,
         columns: Mapping[str, Mapping[str, Any]] | str | os.PathLike[str] | None = None,
+        sample_weight: ArrayLike | None = None,
+        offset: float | None = None,
         decision_threshold: float | None = None,
         concepts: Any = None,
         one_hot: Mapping[str, Sequence[str]] | None = None,
@@ -155,6 +170,8 @@ class Explainer(SameRelease):
             threshold=decision_threshold,
             vouched=vouched_steps(model, columnwise),
         )
+        if offset is not None:
+            ensemble = with_offset(ensemble, finite_number("offset", offset))
         ensemble = with_codes(ensemble, entries)
         warn_of_cut_off(ensemble)
         context = Context(
@@ -165,11 +182,17 @@ class Explainer(SameRelease):
             random_state,
             index=background.index if isinstance(background, pd.DataFrame) else None,
         )
-        self._unchecked = with_formulas(with_dictionary(context, entries))
+        context = with_dictionary(context, entries)
+        if offset is not None:
+            stated = replace(context.dictionary, offset=in_words(ensemble, offset))
+            context = replace(context, dictionary=stated)
+        if sample_weight is not None:
+            context = with_weights(context, sample_weight)
+        self._unchecked = with_formulas(context)
 
     @property
     def fingerprint(self) -> str:
-        """A hash of the trees, the preprocessing, the threshold, the classes and the columns."""
+        """A hash of the trees, the preprocessing, any threshold or offset, classes and columns."""
         return self._unchecked.ensemble.fingerprint
 
     def __repr__(self) -> str:

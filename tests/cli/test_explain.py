@@ -8,8 +8,10 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import skops.io
+import xgboost
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
+import whytree
 from tests.cli import loans
 from tests.cli.loans import MODEL, TABLE, X, printed, refusal, stored, succeed, y
 from whytree import Explainer
@@ -157,3 +159,16 @@ def test_a_file_holds_the_rows_only_on_request(method, include_row):
     found = [*map(json.loads, pd.read_parquet("out.parquet")["result"][:5])]
     assert found == printed("data.csv", *MODEL, *flags, "--rows", "0-4")
     assert all(("row" in result) == include_row for result in found)
+
+
+def test_weights_and_an_offset():
+    weights = (1 + X["age"] % 3).rename("years") / 2
+    numbers = X[["age", "income"]]
+    model = xgboost.XGBRegressor(n_estimators=3, max_depth=2).fit(numbers, X["age"] % 7)
+    loans.save(TABLE.assign(years=weights), model)
+    explainer = whytree.Explainer(model, numbers, sample_weight=weights, offset=-0.5)
+    command = ("explain", "data.csv", *MODEL, "--rows", 0, "--sample-weight")
+    assert (
+        str(explainer.rule(numbers.iloc[0])) in succeed(*command, "years", "--offset", -0.5).stdout
+    )
+    assert "row 3 has nan" in refusal(*command, "income")

@@ -79,6 +79,8 @@ def concepts(
     from whytree._methods.concept_tree.estimator import ConceptTree
     from whytree._methods.concept_tree.fidelity import wording
 
+    if source.sample_weight is not None:
+        raise InputError("A concept tree counts all rows alike. Leave out --sample-weight.")
     options = growth | _grouping_options(grouping)
     inputs = load(source)
     numbers = [] if rows is None else inputs.row_numbers(rows)

@@ -155,6 +155,9 @@ class SourceFlags:
     background: Annotated[
         Path | None, flag(_TABLE, "Typical rows. By default, a seeded sample of DATA.", "FILE")
     ] = None
+    sample_weight: Annotated[
+        str | None, flag(_TABLE, "The background's column of weights, as an exposure.", "COLUMN")
+    ] = None
     sep: Annotated[str | None, flag(_TABLE, "The separator, such as ';' or 'tab'.", "MARK")] = None
     decimal: Annotated[str | None, flag(_TABLE, "The decimal mark, '.' or ','.", "MARK")] = None
     encoding: Annotated[str, flag(_TABLE, "The text encoding, such as cp1252.", "NAME")] = "utf-8"
@@ -171,6 +174,9 @@ class Explaining:
 
     columns: Annotated[
         Path | None, flag(_EXPLAINER, "A TOML file that says what the columns mean.", "FILE")
+    ] = None
+    offset: Annotated[
+        float | None, flag(_EXPLAINER, "The model's base_margin, init_score or baseline.", "NUMBER")
     ] = None
     decision_threshold: Annotated[
         float | None, flag(_EXPLAINER, "Answer the second class from this probability on.", "P")

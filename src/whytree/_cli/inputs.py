@@ -25,7 +25,15 @@ from whytree._models.rows import read_row
 from whytree._options import check_choice
 from whytree._tables.column_types import model_fields
 from whytree._tables.fields import Field, Reader, check_decimal_marks, row_error
-from whytree._tables.tables import CsvDialect, Line, TableFile, is_parquet, open_table, open_tables
+from whytree._tables.tables import (
+    CsvDialect,
+    Line,
+    TableFile,
+    folded,
+    is_parquet,
+    open_table,
+    open_tables,
+)
 
 BACKGROUND_ROWS = 10_000
 
@@ -43,6 +51,7 @@ class Inputs:
     background_table: TableFile
     skip_bad: bool
     trained_on: Sequence[int]  # the rows of DATA that a default forest was fitted on
+    weights: pd.Series | None  # of the background
 
     def lines(self, rows: Sequence[int]) -> list[Line]:
         """Read these rows of DATA in this order."""
@@ -103,12 +112,13 @@ class Inputs:
         """Import the model."""
         options = self._explainer_options(flags)
         try:
-            return Explainer(self.model, self.background, **options)
+            return Explainer(self.model, self.background, sample_weight=self.weights, **options)
         except InputError:
             accepted = self._accepted_rows(options)
             if len(accepted) in (0, len(self.background)):
                 raise
-        return Explainer(self.model, accepted, **options)
+        weights = None if self.weights is None else self.weights[accepted.index]
+        return Explainer(self.model, accepted, sample_weight=weights, **options)
 
     def _explainer_options(self, flags: Explaining) -> dict[str, Any]:
         outputs = None if flags.output_names is None else flags.output_names.split(",")
@@ -116,6 +126,7 @@ class Inputs:
             outputs = [one.name for one in self.targets.fields]
         return {
             "columns": flags.columns,
+            "offset": flags.offset,
             "decision_threshold": flags.decision_threshold,
             "concepts": read_concepts(flags.concepts),
             "one_hot": None if flags.one_hot is None else read_json_object(flags.one_hot),
@@ -165,6 +176,8 @@ def load(
     paths = [path for path in (source.data, source.background) if path is not None]
     table, *beside = open_tables(paths, _dialect(source))
     aside = [*table.positions(ids, "--id"), *table.positions(labels, "--labels")]
+    if source.sample_weight and folded(source.sample_weight) in map(folded, table.header):
+        aside.append(table.position(source.sample_weight, "--sample-weight"))
     chosen = _chosen_columns(source, table, aside)
     sample, n_rows = _sample(table, BACKGROUND_ROWS, source.random_state)
     samples = {table: sample}
@@ -188,9 +201,29 @@ def load(
     background = reader.frame(sample, skip_bad=skip_bad)
     if background.empty:
         reader.frame(sample)  # every row is bad, and this says why
+    weights = None
+    if source.sample_weight is not None:
+        kept = [line for line in sample if line.row in background.index]
+        weights = _weights(reader.table, source.sample_weight, kept)
     return Inputs(
-        source, model, features, targets, n_rows, background, reader.table, skip_bad, fitted
+        source,
+        model,
+        features,
+        targets,
+        n_rows,
+        background,
+        reader.table,
+        skip_bad,
+        fitted,
+        weights,
     )
+
+
+def _weights(table: TableFile, name: str, lines: Sequence[Line]) -> pd.Series:
+    position = table.position(name, "--sample-weight")
+    reader = Reader(table, [Field(table.header[position].strip())], [position])
+    check_decimal_marks([reader])
+    return reader.frame(lines).iloc[:, 0]
 
 
 def read_concepts(spec: str | None) -> Any:

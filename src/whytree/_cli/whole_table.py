@@ -122,10 +122,12 @@ def _write_parts(
 
 def _identity(inputs: Inputs, run: Run, settings: Mapping[str, Any]) -> dict[str, Any]:
     context = run.job.context
+    weights = inputs.weights
     return {
         "whytree's release": whytree.__version__,
         "the model": context.ensemble.fingerprint,
         "the background": _digest_of_values(inputs.background),
+        "the weights": None if weights is None else _digest_of_values(weights.to_frame()),
         "the columns' meanings": stored_dictionary(context.dictionary),
         "the concepts": None if context.concepts is None else context.concepts.groups,
         "the output's columns": [f"{column.name}: {column.type}" for column in run.schema()],

@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property, wraps
 from inspect import isfunction
 from itertools import chain
@@ -117,6 +117,26 @@ class Dictionary:
     outputs: tuple[Meaning, ...] = ()  # an only output that has no name is listed under ""
     concepts: tuple[Meaning, ...] = ()
     time: Meaning = field(default_factory=lambda: Meaning("time"))
+    weight: str | None = None  # what the background's weights are called, if it has any
+    offset: str | None = None  # what the model is given, in words, if it is given one
+
+    @property
+    def by_weight(self) -> str:
+        """What follows a share of the background, as in "5% of the rows by exposure"."""
+        return "" if self.weight is None else f" by {words.name(self.weight)}"
+
+    @property
+    def offset_notes(self) -> tuple[str, ...]:
+        """The sentence for every result that rests on an offset."""
+        return () if self.offset is None else (f"The model is given {self.offset}.",)
+
+    def notes(self, of_background: bool) -> tuple[str, ...]:
+        """Return those notes and, if there are weights, how a result's rows count in its means."""
+        if self.weight is None:
+            return self.offset_notes
+        weighed = f"The background's rows count{self.by_weight} in its shares and averages."
+        alike = "The rows that were passed all count alike: only the background has weights."
+        return (*self.offset_notes, weighed if of_background else alike)
 
     def column(self, name: str) -> Meaning:
         """Return a column's meaning."""
@@ -150,7 +170,7 @@ class Dictionary:
     def __reduce__(self) -> str | tuple[Any, ...]:
         if self is UNDECLARED:
             return "UNDECLARED"
-        return Dictionary, (self.columns, self.outputs, self.concepts, self.time)
+        return Dictionary, tuple(getattr(self, one.name) for one in fields(self))
 
 
 _REMEMBERED = 100_000  # names, so that a process that meets ever new ones does not grow

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from whytree._columns.columns import Column
 from whytree._columns.tables import plain
@@ -98,14 +99,18 @@ class Observed:
         return tuple(self.held.tolist()) if enough and few else None
 
     @classmethod
-    def of(cls, column: Column, values: np.ndarray, cells: np.ndarray) -> "Observed":
-        """Sum up a column's background values."""
-        counts = np.bincount(cells, minlength=column.size)
+    def of(
+        cls, column: Column, values: np.ndarray, cells: np.ndarray, sizes: np.ndarray | None = None
+    ) -> "Observed":
+        """Sum up a column's background values. Only pictures ask for that with sizes."""
+        counts = np.bincount(cells, sizes, column.size).astype(np.int64)
         if not column.numeric:
             return cls(
                 counts, np.empty(0), False, 0.0, 1.0, (), (), personal_values(column, values)
             )
         distinct, repeats = np.unique(values[np.isfinite(values)], return_counts=True)
+        if sizes is not None:
+            repeats = pd.Series(sizes).groupby(values).sum().loc[distinct].to_numpy()
         ordinary = are_quantities(column, distinct)
         codes = tuple(x for x in distinct[~ordinary].tolist() if x not in column.levels)
         if not ordinary.all():

@@ -13,6 +13,7 @@ import pandas as pd
 import scipy.sparse
 
 from whytree import _limits
+from whytree._columns.weights import repeated_count, rows_at
 from whytree._errors import InputError, listing
 from whytree._types import Row, Table
 
@@ -314,6 +315,7 @@ def dummies_advice(absent: Collection[str], present: Iterable[str]) -> str:
     )
 
 
-def sample_rows(count: int, most: int = SAMPLE_ROWS) -> np.ndarray:
-    """Return the positions of at most so many rows, spread evenly over `count`."""
-    return np.unique(np.linspace(0, count - 1, min(count, most)).astype(np.intp))
+def sample_rows(count: int, most: int = SAMPLE_ROWS, sizes: np.ndarray | None = None) -> np.ndarray:
+    """Return the positions of at most so many rows, spread evenly. With sizes, they may repeat."""
+    count = repeated_count(count, sizes)
+    return rows_at(np.unique(np.linspace(0, count - 1, min(count, most)).astype(np.intp)), sizes)

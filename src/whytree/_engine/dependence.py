@@ -56,6 +56,7 @@ class Dependence:
     player_of: np.ndarray  # (columns)
     shared: np.ndarray  # (players, players) leaves whose paths test both, in the upper triangle
     rows: np.ndarray  # the rows in use: all, unless that would be too much work
+    sizes: np.ndarray  # how many rows each of them stands for
     sets: np.ndarray  # those rows, as `Traversal.sets`
 
     @classmethod
@@ -65,6 +66,7 @@ class Dependence:
         weights: np.ndarray,
         points: np.ndarray,
         player_of: np.ndarray | None = None,
+        sizes: np.ndarray | None = None,
     ) -> "Dependence":
         """Average the score `sums @ weights` over points. By default, a column is a player."""
         players = np.arange(points.shape[1]) if player_of is None else player_of
@@ -73,12 +75,14 @@ class Dependence:
         start = float(trees.start @ weights / trees.divisor)
 
         no_rows = _as_sets(trees.layout, points[:0])
-        survey = Traversal.of(trees, players, no_rows, 0, np.empty((0, 2), np.int64))
+        survey = Traversal.of(trees, players, no_rows, np.empty(0, int), np.empty((0, 2), int))
         survey.walk(trees, extents, worth)
-        most = min(COUNT_WORK // max(int(survey.shared.sum()), 1), 64 * ROOM // len(no_rows))
-        rows = seeded_sample(len(points), max(most, _LEAST_SAMPLE))
+        counts = int(survey.shared.sum()) * (1 if sizes is None else int(sizes.max()).bit_length())
+        most = min(COUNT_WORK // max(counts, 1), 64 * ROOM // len(no_rows))
+        rows, own = seeded_sample(len(points), max(most, _LEAST_SAMPLE), sizes)
+        own = np.ones(len(rows), int) if own is None else own
         sets = _as_sets(trees.layout, points[rows])
-        return cls(trees, extents, worth, start, players, survey.shared, rows, sets)
+        return cls(trees, extents, worth, start, players, survey.shared, rows, own, sets)
 
     @property
     def mean(self) -> float:
@@ -107,7 +111,7 @@ class Dependence:
     def strengths(self, points: np.ndarray) -> Strengths:
         """Return how much `pair` varies over the points, for every pair that shares a path."""
         most = PAIR_WORK // max(int(self.shared.trace()), 1)
-        rows = seeded_sample(len(points), max(most, _LEAST_SAMPLE))
+        rows, _ = seeded_sample(len(points), max(most, _LEAST_SAMPLE))
         pairs = np.argwhere(np.triu(self.shared, 1))
         strength = np.zeros(len(pairs))
         at_once = max(ROOM // len(rows), 1)
@@ -129,21 +133,22 @@ class Dependence:
         path = self._path(points, np.column_stack([players, players]))
         total = path.walk(self.trees, self.extents, self.worth)
 
+        rows = int(self.sizes.sum())
         curves = []
         for column, player in enumerate(self.player_of):
             ranged = path.rises[layout.first_cell[column] :][: layout.ranged[column]].cumsum()
-            curves.append(np.append(ranged, path.totals[player, : loose[column]]) / len(self.rows))
-        return self.start + total / len(self.rows), curves
+            curves.append(np.append(ranged, path.totals[player, : loose[column]]) / rows)
+        return self.start + total / rows, curves
 
     def _values(self, points: np.ndarray, pairs: np.ndarray) -> np.ndarray:
         """Return (pairs, points). A player that is paired with itself gives its separate effect."""
         path = self._path(points, pairs)
         path.walk(self.trees, self.extents, self.worth)
-        return path.totals[:, : len(points)] / len(self.rows)
+        return path.totals[:, : len(points)] / self.sizes.sum()
 
     def _path(self, points: np.ndarray, pairs: np.ndarray) -> "Traversal":
         sets = np.hstack([self.sets, _as_sets(self.trees.layout, points)])
-        return Traversal.of(self.trees, self.player_of, sets, len(self.rows), pairs)
+        return Traversal.of(self.trees, self.player_of, sets, self.sizes, pairs)
 
 
 def _digits(layout: Layout) -> np.ndarray:
@@ -173,6 +178,8 @@ class Traversal(NamedTuple):
     # of its ranged cells, where a loose cell counts as one above them all, then one per loose cell.
     sets: np.ndarray
     first_set: np.ndarray  # (columns + 1)
+    sized: np.ndarray  # (digits, words) for each binary digit, the rows whose size has it
+    nobody: np.ndarray  # (words) the empty set
     player_of: np.ndarray  # (columns)
     levels: np.ndarray  # (depth + 1, 6)
     players: np.ndarray  # those tested on the path
@@ -188,19 +195,27 @@ class Traversal(NamedTuple):
 
     @classmethod
     def of(
-        cls, trees: Trees, player_of: np.ndarray, sets: np.ndarray, rows: int, pairs: np.ndarray
+        cls,
+        trees: Trees,
+        player_of: np.ndarray,
+        sets: np.ndarray,
+        sizes: np.ndarray,
+        pairs: np.ndarray,
     ) -> "Traversal":
         """Start at the top, where every test so far is passed."""
         layout = trees.layout
         players = player_of.max() + 1
         levels = np.zeros((trees.depth + 1, 6), np.int64)
         levels[0, _HIGH] = EMPTY
-        all_rows = pack_bits(np.ones(rows, bool))
+        all_rows = pack_bits(np.ones(len(sizes), bool))
+        digits = range(int(sizes.max(initial=1)).bit_length())
         place = np.full((players, players), -1, np.int32)
         place[pairs, pairs[:, ::-1]] = np.arange(len(pairs))[:, None]
         return cls(
             sets=sets,
             first_set=np.cumsum([0, *_digits(layout) + np.diff(layout.first_cell) - layout.ranged]),
+            sized=np.array([pack_bits(sizes & (1 << digit) != 0) for digit in digits]),
+            nobody=np.zeros_like(all_rows),
             player_of=player_of,
             levels=levels,
             players=np.zeros(players, np.int64),
@@ -217,7 +232,7 @@ class Traversal(NamedTuple):
 
     def walk(self, trees: Trees, extents: np.ndarray, worth: np.ndarray) -> float:
         """Go down all the trees, and return the sum of the rows' leaves."""
-        calls = len(trees.nodes) * 64 * (self.sets.shape[1] + 1) // _WORK_PER_CALL
+        calls = len(trees.nodes) * 64 * (self.sets.shape[1] + 1) * len(self.sized) // _WORK_PER_CALL
         parts = np.array_split(extents, min(calls, len(extents)) + 1)
         return sum(_walk(trees, part, worth, self) for part in parts)
 
@@ -292,11 +307,15 @@ def _enter(trees: Trees, path: Traversal, node: int, level: int) -> None:
 
 
 @inline
-def _failing(rows: np.ndarray, first: np.ndarray, second: np.ndarray) -> int:
-    """Count the rows that are in neither of two sets."""
+def _failing(path: Traversal, rows: np.ndarray, first: np.ndarray, second: np.ndarray) -> int:
+    """Add up the sizes of the rows that are in neither of two sets."""
     count = int64(0)
-    for word in range(len(rows)):
-        count += count_bits(rows[word] & ~(first[word] | second[word]))
+    for digit in range(len(path.sized)):
+        sized = path.sized[digit]
+        ones = int64(0)
+        for word in range(len(rows)):
+            ones += count_bits(rows[word] & sized[word] & ~(first[word] | second[word]))
+        count += ones << digit
     return count
 
 
@@ -304,9 +323,7 @@ def _failing(rows: np.ndarray, first: np.ndarray, second: np.ndarray) -> int:
 def _count(path: Traversal, level: int, worth: float) -> int:
     """Note what a leaf owes to the points, and return how many rows reach it."""
     within = path.within[level]
-    reaching = int64(0)
-    for word in range(within.shape[1]):
-        reaching += count_bits(within[0, word])
+    reaching = _failing(path, within[0], path.nobody, path.nobody)
     players = path.players[: path.levels[level, _PLAYERS]]
     for player in players:
         path.alone[player] = -1
@@ -323,13 +340,14 @@ def _count(path: Traversal, level: int, worth: float) -> int:
             for each in player, other:
                 if path.alone[each] < 0:
                     passing = path.passing[path.latest[each]]
-                    path.alone[each] = _failing(within[1], passing, passing)
+                    path.alone[each] = _failing(path, within[1], passing, passing)
             owed = path.owed[own, other]
             if other == player:
                 owed[_BOTH] += worth * path.alone[player]
                 owed[_NEITHER] -= worth * reaching
             else:
-                owed[_BOTH] += worth * _failing(within[2], path.passing[own], path.passing[earlier])
+                both = _failing(path, within[2], path.passing[own], path.passing[earlier])
+                owed[_BOTH] += worth * both
                 owed[_OWN] -= worth * path.alone[player]
                 owed[_EARLIER] -= worth * path.alone[other]
                 owed[_NEITHER] += worth * reaching

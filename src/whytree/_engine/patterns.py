@@ -203,6 +203,16 @@ def group_by(rows: Descent, keys: np.ndarray, bits: int) -> int:
 
 
 @step
+def recount(reference: Descent, level: int, groups: int) -> None:
+    """Add up the groups' sizes again, for the rows that `follow` has kept."""
+    kept = reference.kept[reference.levels[level, _LISTED]]
+    for group in range(groups):
+        reference.counts[group] = 0
+    for at in range(reference.levels[level, _ROWS]):
+        reference.counts[reference.group_of[at]] += reference.sizes[kept[at]]
+
+
+@step
 def merge_alike(trees: Trees, root: int, end: int, rows: Descent, merged: Descent) -> int:
     """Put in `merged` one row for all those that no test of a tree divides. Returns how many."""
     keys = rows.patterns[0]  # free, since only `merged` goes down the tree

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import beta
 
+from whytree._columns.weights import repeated_count, rows_at
 from whytree._engine.arrays import COLUMN, LEAF, Trees
 from whytree._engine.patterns import BLOCK, MOST_PLAYERS
 from whytree._engine.tally import LeafScore, Tally, tallied_totals
@@ -27,6 +28,7 @@ class Shapley:
     trees: Trees
     score: LeafScore
     rows: np.ndarray  # the reference rows in use: all, unless that would be too much work
+    sizes: np.ndarray | None  # how many rows each of them stands for, if not just one
     tally: Tally | None  # if there is room to keep one
     cells: np.ndarray  # (columns, rows) the cells of those rows, or of none if there is a tally
 
@@ -38,6 +40,7 @@ class Shapley:
         reference: np.ndarray,
         player_of: np.ndarray | None = None,
         room: int = ROOM,
+        sizes: np.ndarray | None = None,
     ) -> "Shapley":
         """Prepare for the score `sums @ weights`. By default, each column is one player."""
         players = np.arange(reference.shape[1]) if player_of is None else player_of
@@ -48,15 +51,16 @@ class Shapley:
         tallied = _TALLY_WORK // leaves
         walked = _WALK_WORK // max(len(extents), 1)
         # If the tally of all does not fit, and a sample is needed anyway, the sample's may.
-        sizes = {min(most, len(reference)) for most in (max(tallied, walked), walked)}
-        for size in sorted(sizes, reverse=True):
-            rows = seeded_sample(len(reference), max(size, _LEAST_SAMPLE))
+        lengths = {min(most, len(reference)) for most in (max(tallied, walked), walked)}
+        for length in sorted(lengths, reverse=True):
+            rows, own = seeded_sample(len(reference), max(length, _LEAST_SAMPLE), sizes)
             cells = _by_column(reference, rows)
-            score = LeafScore(extents, worth, players, orders, len(rows))
+            listed = np.array(() if own is None else own, np.int32)
+            score = LeafScore(extents, worth, players, orders, len(rows), listed)
             tally = None if _too_wide(score) else Tally.of(trees, score, cells, room)
             if tally is not None:
-                return cls(trees, score, rows, tally, cells[:, :0].copy())
-        return cls(trees, score, rows, None, cells)
+                return cls(trees, score, rows, own, tally, cells[:, :0].copy())
+        return cls(trees, score, rows, own, None, cells)
 
     def values(self, points: np.ndarray) -> np.ndarray:
         """Return (rows, players). A row sums to its score less the mean score of `rows`."""
@@ -65,7 +69,7 @@ class Shapley:
             totals = walked_totals(self.trees, self.score, self.cells, points)
         else:
             totals = tallied_totals(self.trees, self.score, self.tally, self.cells, points)
-        return totals / len(self.rows)
+        return totals / (len(self.rows) if self.sizes is None else self.sizes.sum())
 
 
 def _by_column(points: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -93,11 +97,15 @@ def leaf_worth(trees: Trees, weights: np.ndarray) -> tuple[np.ndarray, np.ndarra
     return extents[feeds], np.where(trees.nodes[:, COLUMN] == LEAF, worth, 0.0)
 
 
-def seeded_sample(rows: int, most: int) -> np.ndarray:
-    """Return the positions of all rows or, if there are too many, of a fixed sample."""
+def seeded_sample(
+    rows: int, most: int, sizes: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """Return the positions of all rows, or of a fixed sample if need be, and their sizes there."""
     if rows <= most:
-        return np.arange(rows)
-    return np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
+        return np.arange(rows), sizes
+    drawn = np.random.default_rng(0).choice(repeated_count(rows, sizes), most, replace=False)
+    chosen, times = np.unique(rows_at(drawn, sizes), return_counts=True)
+    return chosen, None if sizes is None else times
 
 
 def _order_weights(players: int) -> np.ndarray:

@@ -26,6 +26,7 @@ from whytree._engine.patterns import (
     follow,
     group_by,
     merge_alike,
+    recount,
     visit,
 )
 from whytree._engine.records import by_address
@@ -51,6 +52,7 @@ class LeafScore(NamedTuple):
     player_of: np.ndarray  # (columns)
     weights: np.ndarray  # the Shapley weights
     reference_rows: int
+    sizes: np.ndarray  # how many rows each of those stands for. Empty if each is just one
 
 
 @by_address
@@ -71,7 +73,7 @@ class Tally(NamedTuple):
     @classmethod
     def of(cls, trees: Trees, score: LeafScore, cells: np.ndarray, room: int) -> "Tally | None":
         """Count a reference, or give up as soon as it is plain that the counts will not fit."""
-        reference = Descent.of(trees, cells, score.player_of)
+        reference = _reference(trees, score, cells)
         merged = Descent.of(trees, np.empty_like(cells), score.player_of)
         tally = cls.empty(len(trees.nodes), room)
         runs = _runs(score, cells.shape[1])
@@ -117,7 +119,7 @@ def tallied_totals(
     few = np.sqrt(len(trees.nodes) / len(trees.roots)) / 8
     size = 1 if tally is None and len(points) < few else BLOCK
     tally = tally or Tally.empty(0, 0)
-    reference = Descent.of(trees, cells, score.player_of)
+    reference = _reference(trees, score, cells)
     blends = Blends.of(score)
     for start in range(0, len(points), size):
         block = points[start : start + size]
@@ -128,6 +130,13 @@ def tallied_totals(
             _add_tallied(trees, score, first, end, tally, rows, reference, blends, shares, sums)
         totals[start : start + size] = sums.T
     return totals
+
+
+def _reference(trees: Trees, score: LeafScore, cells: np.ndarray) -> Descent:
+    reference = Descent.of(trees, cells, score.player_of)
+    if len(score.sizes) == cells.shape[1]:
+        reference.sizes[:] = score.sizes
+    return reference
 
 
 def _runs(score: LeafScore, rows: int) -> list[tuple[int, int]]:
@@ -331,6 +340,8 @@ def _add_tallied(
                     patterns, counts = tally.patterns[start:stop], tally.counts[start:stop]
                 else:
                     groups = group_by(reference, reference.patterns[level][:others], players)
+                    if len(score.sizes):
+                        recount(reference, level, groups)
                     patterns, counts = reference.keys[:groups], reference.counts[:groups]
                 owns = rows.keys[: group_by(rows, rows.patterns[level], players)]
                 _fill_table(score, node, players, patterns, counts, owns, blends, shares)

@@ -26,7 +26,7 @@ def walked_totals(
 ) -> np.ndarray:
     """Return (rows, players): the Shapley values, summed over the reference's `cells`."""
     totals = np.zeros((len(points), score.player_of.max() + 1))
-    walk = Walk.of(trees, cells, score.player_of)
+    walk = Walk.of(trees, cells, score)
     for point, total in zip(points, totals, strict=True):
         _add_walked(trees, score.extents, score.worth, score.weights, walk, point, total)
     return totals
@@ -37,6 +37,7 @@ class Walk(NamedTuple):
     """The reference, and the room in which one thread walks it."""
 
     cells: np.ndarray  # (columns, rows)
+    sizes: np.ndarray  # as in `LeafScore`
     player_of: np.ndarray  # (columns)
     order: np.ndarray  # the reference's rows. Each branch works on a stretch of them
     source: np.ndarray  # (players)
@@ -45,12 +46,14 @@ class Walk(NamedTuple):
     stack: np.ndarray  # the branches still to walk
 
     @classmethod
-    def of(cls, trees: Trees, cells: np.ndarray, player_of: np.ndarray) -> "Walk":
+    def of(cls, trees: Trees, cells: np.ndarray, score: LeafScore) -> "Walk":
         """Make the room."""
+        player_of = score.player_of
+        order = np.arange(cells.shape[1])
         source, settled = (np.zeros(len(player_of), np.int64) for _ in range(2))
         stack = np.empty((2 * trees.depth + 3, 6), np.int64)
         owed = np.zeros((len(player_of) + 1, 3))
-        return cls(cells, player_of, np.arange(cells.shape[1]), source, settled, owed, stack)
+        return cls(cells, score.sizes, player_of, order, source, settled, owed, stack)
 
 
 @inline
@@ -77,6 +80,17 @@ def _partition(trees: Trees, walk: Walk, node: int, left: bool, start: int, end:
         order[index(middle)] = row
         middle += int64(goes_left(trees, cut, mask, ranged, cells[index(row)]) == left)
     return middle
+
+
+@inline
+def _size(walk: Walk, start: int, end: int) -> int:
+    """Return how many rows a stretch stands for."""
+    if len(walk.sizes) == 0:
+        return end - start
+    size = int64(0)
+    for at in range(start, end):
+        size += walk.sizes[walk.order[at]]
+    return size
 
 
 @inline
@@ -107,7 +121,7 @@ def _descend(
             top = _push(walk, top, other, middle, end, n, player, int64(_REFERENCE))
         node = own
         end = middle
-    return top, node, end - start
+    return top, node, _size(walk, start, end)
 
 
 @inline

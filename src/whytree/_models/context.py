@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 from sklearn.ensemble import IsolationForest
 
-from whytree._columns.columns import Column
 from whytree._columns.concepts import Concepts, resolve_concepts
 from whytree._columns.dictionary import dictionary_of
 from whytree._columns.meanings import UNDECLARED, Dictionary, Meaning, using
 from whytree._columns.observed import ColumnView, Distribution, Observed
 from whytree._columns.tables import or_none, plain, sample_rows
+from whytree._columns.weights import read_weights
 from whytree._engine.route import point_sums, sums_by_column, sums_of
 from whytree._errors import InputError, listing
 from whytree._models.ensemble import Ensemble
@@ -111,13 +111,13 @@ class Context(SameRelease):
             )
         if self.ensemble.folds > 1:
             caveats.append(f"It is about the average of {self.ensemble.folds} models.")
-        return (*caveats, *self.ensemble.caveats)
+        return (*self.dictionary.offset_notes, *caveats, *self.ensemble.caveats)
 
     @cached_property
     def distributions(self) -> dict[str, Distribution]:
         """Each column's background, for display."""
-        pairs = zip(self.ensemble.columns, self.ensemble.observed, strict=True)
-        return {column.name: _distribution(column, observed) for column, observed in pairs}
+        columns = enumerate(self.ensemble.columns)
+        return {column.name: _distribution(self.ensemble, i) for i, column in columns}
 
 
 def once_per_explainer(
@@ -141,10 +141,12 @@ def once_per_explainer(
 
 
 @once_per_explainer
-def sampled_sums(context: Context, time: float | None, most: int) -> tuple[np.ndarray, np.ndarray]:
+def sampled_sums(
+    context: Context, time: float | None, most: int, weighted: bool = False
+) -> tuple[np.ndarray, np.ndarray]:
     """Return the positions of at most so many background rows, and their summed leaf vectors."""
     ensemble = context.ensemble_at(time)
-    rows = sample_rows(len(ensemble.points), most)
+    rows = sample_rows(len(ensemble.points), most, ensemble.sizes if weighted else None)
     return rows, sums_of(ensemble.trees, ensemble.points[rows])
 
 
@@ -163,7 +165,11 @@ def table_sums(ensemble: Ensemble, points: np.ndarray) -> np.ndarray:
     return sums_by_column(trees, points.T)
 
 
-def _distribution(column: Column, observed: Observed) -> Distribution:
+def _distribution(ensemble: Ensemble, i: int) -> Distribution:
+    column = ensemble.columns[i]
+    observed = ensemble.observed[i]
+    if ensemble.sizes is not None:
+        observed = Observed.of(column, ensemble.values[i], ensemble.points[:, i], ensemble.sizes)
     missing = int(observed.counts[column.missing_cell :].sum())
     if column.numeric:
         return Distribution(observed.edges, (), observed.heights, missing)
@@ -190,6 +196,18 @@ def with_dictionary(context: Context, entries: Mapping[str, Meaning]) -> Context
         survival=ensemble.curves is not None,
     )
     return replace(context, dictionary=dictionary)
+
+
+def with_weights(context: Context, weights: Any) -> Context:
+    """Return a context whose background rows count by their weights."""
+    sizes = read_weights(weights, len(context.ensemble.points), context.index)
+    name = getattr(weights, "name", None)
+    title = context.dictionary.column(name).label or name if isinstance(name, str) else None
+    return replace(
+        context,
+        ensemble=replace(context.ensemble, sizes=sizes),
+        dictionary=replace(context.dictionary, weight=title or "weight"),
+    )
 
 
 def class_names_of(ensemble: Ensemble, names: Any) -> dict[Any, str]:

@@ -16,8 +16,9 @@ from whytree._columns.columns import Column
 from whytree._columns.computed import ComputedColumn, described
 from whytree._columns.observed import Observed
 from whytree._columns.schema import Schema
+from whytree._columns.weights import repeated_count, sizes_of
 from whytree._engine.arrays import COLUMN, LEAF, Background, Layout, Trees
-from whytree._engine.boxes import box_of
+from whytree._engine.boxes import box_of, rows_inside
 from whytree._engine.build import Forest
 from whytree._errors import InputError, listing
 from whytree._models.live import Live, Watch
@@ -51,6 +52,7 @@ class Ensemble:
     folds: int = 0  # how many models the user gave, if it is their average
     recognised: tuple[Column, ...] = ()  # groups of its columns that look like dummies
     computed: tuple[ComputedColumn, ...] = ()  # inputs with a formula, each after its sources
+    sizes: np.ndarray | None = None  # how many rows each background row stands for, if weighted
     # With derived columns, `live` takes them beside the raw ones. `_whole_model` derives its own.
     _front: Front | None = None
     _whole_model: Whole | None = None
@@ -250,6 +252,20 @@ class Ensemble:
         counts = np.concatenate([[0], *(observed.counts for observed in self.observed)])
         cells = np.ascontiguousarray(self.points.T)
         return Background(cells, np.cumsum(counts, dtype=np.int64), np.concatenate(wanted))
+
+    def share_of(self, rows: np.ndarray) -> float:
+        """Return the share of the background that some of its rows make up."""
+        return repeated_count(len(rows), sizes_of(rows, self.sizes)) / self._total
+
+    @cached_property
+    def _total(self) -> int:
+        return repeated_count(len(self.points), self.sizes)
+
+    def coverage(self, box: np.ndarray, columns: Sequence[int]) -> float:
+        """Return the share of the background that lies in a box on these columns."""
+        rows = np.empty(len(self.points), np.int32)
+        count = rows_inside(self.layout, self.background, box, np.array(columns, np.int64), rows)
+        return self.share_of(rows[:count])
 
     def at_time(self, time: float) -> "Ensemble":
         """Return this survival forest with the probability of surviving a time as its output."""

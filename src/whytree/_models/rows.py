@@ -9,7 +9,8 @@ import pandas as pd
 import scipy.sparse
 from sklearn.utils import _safe_indexing
 
-from whytree._columns.tables import SAMPLE_ROWS, has_names, plain, row_values, select
+from whytree._columns.tables import SAMPLE_ROWS, has_names, plain, row_values, sample_rows, select
+from whytree._columns.weights import sizes_of
 from whytree._errors import InputError
 from whytree._models.confirm import confirm_row, confirm_table
 from whytree._models.context import Context, ParsedRow
@@ -27,6 +28,13 @@ class ParsedRows:
 
     values: Sequence[np.ndarray]  # per column: floats, or objects for categories
     points: np.ndarray  # (rows, columns) their cells
+    sizes: np.ndarray | None = None  # how many rows each stands for. Only a background's have any
+
+    @classmethod
+    def background(cls, ensemble: Ensemble) -> "ParsedRows":
+        """Return the background rows that count in shares and means."""
+        rows = cls(ensemble.values, ensemble.points, ensemble.sizes)
+        return rows if rows.sizes is None else rows.take(np.flatnonzero(rows.sizes))
 
     @classmethod
     def of(cls, row: ParsedRow, ensemble: Ensemble) -> "ParsedRows":
@@ -47,7 +55,12 @@ class ParsedRows:
 
     def take(self, positions: slice | np.ndarray) -> "ParsedRows":
         """Return some of the rows."""
-        return ParsedRows([held[positions] for held in self.values], self.points[positions])
+        values = [held[positions] for held in self.values]
+        return ParsedRows(values, self.points[positions], sizes_of(positions, self.sizes))
+
+    def sample(self, most: int) -> np.ndarray:
+        """Return the positions of some rows that count alike. A heavy row may come repeatedly."""
+        return sample_rows(len(self), most, self.sizes)
 
     def where(self, chosen: np.ndarray, others: "ParsedRows") -> "ParsedRows":
         """Return these values where `chosen`, by row and column, and elsewhere the others'."""

@@ -12,7 +12,7 @@ import numpy as np
 from whytree._columns.columns import Column
 from whytree._columns.floats import after, before, shortest_decimal
 from whytree._columns.observed import Observed
-from whytree._engine.boxes import add_cells, clear_column, holds_cell, loose_cells, rows_inside
+from whytree._engine.boxes import add_cells, clear_column, holds_cell, loose_cells
 from whytree._models.context import Context, ParsedRow, once_per_explainer
 from whytree._models.rows import ParsedRows
 from whytree._proofs.assumptions import assumptions_of, rule_caveats
@@ -173,15 +173,11 @@ def rule_fields(
     ensemble = context.ensemble
     box = box.copy()
     conditions = tuple(condition_of(context, row, box, column) for column in columns)
-    rows = np.empty(len(ensemble.points), np.int32)
-    inside = rows_inside(
-        ensemble.layout, ensemble.background, box, np.array(columns, np.int64), rows
-    )
     return {
         "conditions": conditions,
         "prediction": answer.prediction,
         "claim": answer.claim.stated,
-        "coverage": inside / len(rows),
+        "coverage": ensemble.coverage(box, columns),
         "tie": answer.tie,
         **model_fields(context),
         "_views": tuple(context.view(column, row.values[column]) for column in columns),

@@ -52,7 +52,16 @@ class Baseline:
     shapley: Shapley
     reference_rows: int
     sums: np.ndarray  # of the reference rows in use
-    base: float  # their mean score
+    scale: Scale
+
+    @cached_property
+    def base(self) -> float:
+        """Their mean score."""
+        return self.mean(self.scale.of(self.sums))
+
+    def mean(self, values: np.ndarray) -> float:
+        """Return the mean of a number for each of them."""
+        return float(np.average(values, weights=self.shapley.sizes))
 
     @property
     def used_rows(self) -> int:
@@ -189,13 +198,18 @@ class Game:
         return table_sums(self.ensemble, points)
 
     def against(
-        self, reference: np.ndarray, room: int = ROOM, player_of: np.ndarray | None = None
+        self,
+        reference: np.ndarray,
+        room: int = ROOM,
+        player_of: np.ndarray | None = None,
+        sizes: np.ndarray | None = None,
     ) -> Baseline:
         """Prepare to compare rows with a reference, which is given by its cells."""
         player_of = self.players.of_column if player_of is None else player_of
-        shapley = Shapley.of(self.ensemble.trees, self.scale.weights, reference, player_of, room)
+        trees = self.ensemble.trees
+        shapley = Shapley.of(trees, self.scale.weights, reference, player_of, room, sizes)
         sums = self.sums(reference[shapley.rows])
-        return Baseline(shapley, len(reference), sums, float(self.scale.of(sums).mean()))
+        return Baseline(shapley, len(reference), sums, self.scale)
 
 
 def block_rows(ensemble: Ensemble) -> int:

@@ -2,7 +2,7 @@
 
 One draw is a background row in which each column is replaced, with probability
 min(1/4, 2/columns), by that column's value in another background row. All rows are picked
-uniformly and independently.
+independently, and uniformly unless they have weights.
 """
 
 from collections.abc import Hashable
@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from whytree._columns.weights import repeated_count, rows_at
 from whytree._engine.boxes import rows_inside
 from whytree._engine.route import ROWS_AT_ONCE, sums_by_column
 from whytree._models.context import Context, once_per_explainer
@@ -43,7 +44,9 @@ class Pool:
     def drawn(cls, ensemble: Ensemble, seed: tuple[int, int]) -> "Pool":
         """Draw a pool from a background."""
         n_rows, n_columns = ensemble.points.shape
-        rows = draw_rows(n_rows, n_columns, DRAWS, np.random.default_rng(seed))
+        count = repeated_count(n_rows, ensemble.sizes)
+        places = draw_rows(count, n_columns, DRAWS, np.random.default_rng(seed))
+        rows = rows_at(places, ensemble.sizes)
         return cls(np.take_along_axis(ensemble.background.cells, rows, axis=1))
 
     def meets(self, claim: ModelClaim, deadline: Deadline = NEVER) -> np.ndarray:

@@ -152,7 +152,7 @@ def _usual_outputs(context: Context, index: int, time: float | None) -> np.ndarr
     ensemble = context.ensemble_at(time)
     output = ensemble.outputs[index]
     assert not isinstance(output, ClassOutput)
-    points = ensemble.points[sample_rows(len(ensemble.points), _TOLERANCE_ROWS)]
+    points = ensemble.points[sample_rows(len(ensemble.points), _TOLERANCE_ROWS, ensemble.sizes)]
     return output.score.of(sums_of(ensemble.trees, points))
 
 

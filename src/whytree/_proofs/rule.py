@@ -356,7 +356,8 @@ def notes(rule: Rule, write: Writer = given) -> list[str]:
 
 def coverage(rule: Rule, more: str = "") -> str:
     """Write a rule's coverage, and go on with `more`."""
-    return f"It covers {words.percent(rule.coverage)} of the background rows{more}."
+    rows = f"background rows{rule._dictionary.by_weight}"
+    return f"It covers {words.percent(rule.coverage)} of the {rows}{more}."
 
 
 def remarks(rule: Rule, write: Writer = given) -> list[str]:

@@ -152,7 +152,8 @@ def load(data: Any, *kinds: type[Storable]) -> Any:
 
 @lru_cache(maxsize=8)
 def _dictionary_json(dictionary: Dictionary) -> str:
-    return json.dumps(stamp("dictionary", 1) | written(dictionary))
+    fields = {key: item for key, item in written(dictionary).items() if item is not None}
+    return json.dumps(stamp("dictionary", 1) | fields)
 
 
 def stored_dictionary(dictionary: Dictionary) -> dict[str, Any]:
@@ -182,7 +183,8 @@ def _dictionary_in(data: Mapping[str, Any]) -> Dictionary:
     if "dictionary" not in data:
         return in_use()
     version = version_of(data["dictionary"], "dictionary", 1)
-    dictionary: Dictionary = _class_reader(Dictionary, version)(data["dictionary"], set())
+    fields = {"weight": None, "offset": None, **data["dictionary"]}
+    dictionary: Dictionary = _class_reader(Dictionary, version)(fields, set())
     return dictionary
 
 

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from whytree._columns.meanings import UNDECLARED
 from whytree._columns.tables import plain, sample_rows
 from whytree._errors import InputError, listing
 from whytree._methods.comparisons.options import CompareOptions
@@ -63,9 +62,10 @@ class Side(NamedTuple):
 
 def compare(older: Context, options: CompareOptions, newer: Context, X: Table) -> Comparison:
     """See `Explainer.compare`."""
-    if newer.dictionary is UNDECLARED and older.dictionary is not UNDECLARED:
+    if older.dictionary.columns and not newer.dictionary.columns:
         coded = with_codes(newer.ensemble, {one.name: one for one in older.dictionary.columns})
-        newer = replace(newer, ensemble=coded, dictionary=older.dictionary)
+        own = replace(older.dictionary, offset=newer.dictionary.offset)
+        newer = replace(newer, ensemble=coded, dictionary=own)
     contexts = _grouped_alike(older, newer, X)
     questions = [Question.about(context, options) for context in contexts]
     old_quantity, new_quantity = (named_quantities(question, None)[0] for question in questions)
@@ -118,6 +118,7 @@ def compare(older: Context, options: CompareOptions, newer: Context, X: Table) -
     models = [(side.context, side.rows) for side in (old, new)]
     ways = directions([*map(plain, before)], [*map(plain, after)], classifier)
     segments = changed_segments(models, X, about.output_name, tolerance, changed, ways, differ)
+    offsets = (older.dictionary.offset, newer.dictionary.offset)
     return Comparison(
         segments=segments,
         changed=changed,
@@ -131,6 +132,7 @@ def compare(older: Context, options: CompareOptions, newer: Context, X: Table) -
         _shifts=tuple(zip(mean.index, mean.tolist(), strict=True)),
         _shifted_rows=min(len(old.rows), _ROWS),
         _cut_offs=tuple(getattr(side.quantity.output, "threshold", None) for side in (old, new)),
+        _offsets=offsets if any(offsets) else None,
         _class_names=older.class_names,
     )
 

@@ -76,6 +76,7 @@ class Comparison(Result, format="comparison", version=2):
     # Each explainer's `decision_threshold`.
     _cut_offs: Annotated[tuple[float | None, ...], Stored(since=2, absent=())]
     _class_names: Annotated[dict[Any, str], Stored(since=2)] = field(default_factory=dict)
+    _offsets: Annotated[tuple[str | None, ...] | None, Stored(since=2, optional=True)] = None
 
     def __post_init__(self) -> None:
         for array in (self.changed, self.before, self.after):
@@ -130,7 +131,7 @@ class Comparison(Result, format="comparison", version=2):
         count = int(self.changed.sum())
         total = len(self.changed)
         by = by_more_than(self.subject, self.tolerance)
-        notes = [*_cut_offs(self), *_directions(self)]
+        notes = [*_cut_offs(self), *_offsets(self), *_directions(self)]
         if count:
             notes.append(where(self.segments))
         sample = ""
@@ -155,7 +156,10 @@ class Comparison(Result, format="comparison", version=2):
     def _draw(self, ax: "Axes | None") -> "Axes":
         from whytree._render.charts import draw_bar_chart
 
-        frame = Panel(title=self._wording().title, notes=[*_cut_offs(self), *_directions(self)])
+        frame = Panel(
+            title=self._wording().title,
+            notes=[*_cut_offs(self), *_offsets(self), *_directions(self)],
+        )
         unit = _UNITS.get(self.unit, self.unit)
         bars = [(meaning(name).title, size) for name, size in self._shifts[:_MOST_BARS]]
         return draw_bar_chart(frame, bars, f"mean change of the contribution, in {unit}", ax)
@@ -199,6 +203,15 @@ def _cut_offs(result: Comparison) -> list[Note]:
     if older == newer:
         return [f"Both models decide {older}."]
     return [f"The older model decides {older}, and the newer {newer}."]
+
+
+def _offsets(result: Comparison) -> list[Note]:
+    if result._offsets is None:
+        return []
+    older, newer = (offset or "no offset" for offset in result._offsets)
+    if older == newer:
+        return [f"Both models are given {older}."]
+    return [f"The older model is given {older}. The newer is given {newer}."]
 
 
 def _directions(result: Comparison) -> list[Note]:

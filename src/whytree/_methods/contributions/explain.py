@@ -51,7 +51,10 @@ def contributions(
         own = {column: columns[column] for column in split.members[name]}
         if trend := trend_of(values[:, player], own, result._codes):
             trends[name] = trend
-    return replace(result, _trends=trends)
+    notes = result._notes
+    if context.ensemble.sizes is not None and options.reference is None and len(rows) > 1:
+        notes = (*notes, "The rows that are explained all count alike.")
+    return replace(result, _trends=trends, _notes=notes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +79,7 @@ class PreparedGame:
             usual = _usual_baseline(context, game.time, game.place, game.side, game.by, scale)
             return cls(game, options, usual)
         reference = read_reference(context, options.reference)
-        return cls(game, options, _baseline(game, scale, reference.points))
+        return cls(game, options, _baseline(game, scale, reference))
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -129,6 +132,7 @@ class PreparedGame:
         if game.scale.multiplies and not rescaled:
             typical = float(game.scale.link(np.array([baseline.base]))[0])
         numeric = [column for column in grouped(game.context).ensemble.columns if column.numeric]
+        notes = game.derived_notes if rescaled else game.notes
         return Contributions(
             base=baseline.base,
             unit=str(game.answer_name) if rescaled else game.score_name,
@@ -144,7 +148,7 @@ class PreparedGame:
             _scores=scores,
             _rescaled=rescaled,
             _multiplies=None if typical is None else (str(game.answer_name), typical),
-            _notes=game.derived_notes if rescaled else game.notes,
+            _notes=(*notes, *game.context.dictionary.notes(self.options.reference is None)),
             _data={name: columns[own[0]] for name, own in self.members.items() if len(own) == 1},
             _codes={column.name: codes_among(column, columns[column.name]) for column in numeric},
         )
@@ -181,7 +185,7 @@ class ContributionBlock(Block[Contributions]):
         return self.split.result(self.values, self.scores, columns, pd.RangeIndex(len(self)))
 
 
-def _baseline(game: Game, scale: ScaleName, reference: np.ndarray) -> Baseline | Rescaled:
+def _baseline(game: Game, scale: ScaleName, reference: ParsedRows) -> Baseline | Rescaled:
     """Prepare a game in which the dummies of a group have one player."""
     joined = grouped(game.context)
     places = {column.name: i for i, column in enumerate(joined.ensemble.columns)}
@@ -190,14 +194,15 @@ def _baseline(game: Game, scale: ScaleName, reference: np.ndarray) -> Baseline |
     player_of = players_of(joined, game.by).of_column[owners]
     if scale == "output":
         return Rescaled.of(game, reference, player_of)
-    return game.against(reference, game.room, player_of)
+    return game.against(reference.points, game.room, player_of, reference.sizes)
 
 
 @once_per_explainer
 def _usual_baseline(
     context: Context, time: float | None, place: int, side: int, by: By, scale: ScaleName
 ) -> Baseline | Rescaled:
-    return _baseline(Game(context, time, place, side, by), scale, context.ensemble.points)
+    background = ParsedRows.background(context.ensemble)
+    return _baseline(Game(context, time, place, side, by), scale, background)
 
 
 def _public(values: np.ndarray, observed: Observed) -> np.ndarray:

@@ -6,6 +6,7 @@ import numpy as np
 
 from whytree._engine.shapley import Shapley
 from whytree._models.quantity import Quantity
+from whytree._models.rows import ParsedRows
 from whytree._proofs.contributions import Game
 
 _STEPS = 8  # along which slopes are averaged, where several sums act together
@@ -26,17 +27,19 @@ class Rescaled:
     reference_rows: int
 
     @classmethod
-    def of(cls, game: Game, reference: np.ndarray, player_of: np.ndarray) -> "Rescaled":
+    def of(cls, game: Game, reference: ParsedRows, player_of: np.ndarray) -> "Rescaled":
         """Prepare each sum on which the output depends."""
-        sums = game.sums(reference)
-        start = sums.mean(axis=0)
+        trees = game.ensemble.trees
+        sums = game.sums(reference.points)
+        start = np.average(sums, axis=0, weights=reference.sizes)
         slots = np.flatnonzero(np.any(game.quantity.leads, axis=0)).tolist()
         room = game.room // len(slots)
         shapleys = {}
         for slot in slots:
             weights = np.eye(len(start))[slot]
-            shapleys[slot] = Shapley.of(game.ensemble.trees, weights, reference, player_of, room)
-            start[slot] = sums[shapleys[slot].rows, slot].mean()
+            own = Shapley.of(trees, weights, reference.points, player_of, room, reference.sizes)
+            start[slot] = np.average(sums[own.rows, slot], weights=own.sizes)
+            shapleys[slot] = own
         return cls(game.quantity, shapleys, start, len(reference))
 
     @property

@@ -62,7 +62,7 @@ def difference(
     carriers = [player for player in order[:MOST_CARRIERS] if contributions[player]]
     moves = tuple(describe_move(game, i, contributions[i], samples) for i in carriers)
     personal = min(map(len, rows)) < _FEW_ROWS
-    background = sampled_sums(context, game.time, _SPREAD_ROWS)[1]
+    background = sampled_sums(context, game.time, _SPREAD_ROWS, weighted=True)[1]
     return Difference(
         gap=float(gap),
         margin=_margin(scores),
@@ -79,7 +79,7 @@ def difference(
         _classes=tuple(context.class_names.get(one, one) for one in game.output.classes),
         _cut_off=getattr(game.output, "threshold", None),
         _spread=float(game.scale.of(background).std()),
-        _notes=game.notes,
+        _notes=(*game.notes, *context.dictionary.notes(of_background=False)),
     )
 
 

@@ -38,15 +38,20 @@ class Banding(NamedTuple):
 
 
 def number_bands(
-    column: Column, observed: Observed, values: np.ndarray, places: np.ndarray, curves: np.ndarray
+    column: Column,
+    observed: Observed,
+    values: np.ndarray,
+    places: np.ndarray,
+    curves: np.ndarray,
+    sizes: np.ndarray,
 ) -> Banding:
     """Return ranges, and then codes and missing values. See `_cut` for `places` and `curves`."""
     ordinary = are_quantities(column, values)
-    apart = category_bands(column, observed, values[~ordinary])
+    apart = category_bands(column, observed, values[~ordinary], sizes[~ordinary])
     if not ordinary.any():
         return apart
     numbers = values[ordinary]
-    edges = _cut(numbers, places[ordinary], curves)
+    edges = _cut(numbers, places[ordinary], curves, sizes[ordinary])
     ranges = np.searchsorted(edges[1:-1], numbers, "right")
     labels = _range_labels(meaning(column.name), edges, numbers, ranges, observed)
     names = _range_labels(PLAIN, edges, numbers, ranges, observed)
@@ -57,12 +62,19 @@ def number_bands(
 
 
 def category_bands(
-    column: Column, observed: Observed, values: np.ndarray, order: pd.Index | None = None
+    column: Column,
+    observed: Observed,
+    values: np.ndarray,
+    sizes: np.ndarray,
+    order: pd.Index | None = None,
 ) -> Banding:
     """Return a band for each common category, one for the others, and one for missing values."""
     series = pd.Series(values, dtype=object)
     public = nameable(column, observed, values)
-    named = [value for value in series.value_counts().index if public(value)][:_MOST_CATEGORIES]
+    codes, distinct = series.factorize()
+    totals = pd.Series(np.bincount(codes[codes >= 0], sizes[codes >= 0]), distinct)
+    commonest = totals.sort_values(ascending=False, kind="stable").index
+    named = [value for value in commonest if public(value)][:_MOST_CATEGORIES]
     if order is not None:
         named.sort(key=lambda value: order.get_indexer([value])[0])
     elif all(isinstance(value, Real | np.bool_) for value in named):
@@ -77,16 +89,20 @@ def category_bands(
     return Banding([labels[band] for band in held], [names[band] for band in held], of_row)
 
 
-def concept_bands(effects: np.ndarray, places: np.ndarray, curves: np.ndarray) -> Banding:
+def concept_bands(
+    effects: np.ndarray, places: np.ndarray, curves: np.ndarray, sizes: np.ndarray
+) -> Banding:
     """Return ranges of a concept's effect. It has no values of its own to name them by."""
-    edges = _cut(effects, places, curves.mean(axis=0, keepdims=True))
+    edges = _cut(effects, places, curves.mean(axis=0, keepdims=True), sizes)
     of_row = np.searchsorted(edges[1:-1], effects, "right")
     ends = np.cumsum([0, *np.bincount(of_row)])
     labels = [f"ranks {start + 1:,} to {end:,}" for start, end in pairwise(ends)]
     return Banding(labels, labels, of_row)
 
 
-def _cut(numbers: np.ndarray, places: np.ndarray, curves: np.ndarray) -> tuple[float, ...]:
+def _cut(
+    numbers: np.ndarray, places: np.ndarray, curves: np.ndarray, sizes: np.ndarray
+) -> tuple[float, ...]:
     """Return the least number, round ones at which some rows' curves change most, and the highest.
 
     `curves[row, place]` is a row's answer with the column set to the numbers that have that place.
@@ -95,7 +111,7 @@ def _cut(numbers: np.ndarray, places: np.ndarray, curves: np.ndarray) -> tuple[f
     order = numbers.argsort()
     ordered = numbers[order]
     starts = np.flatnonzero(np.diff(places[order], prepend=-1))  # of runs that the model sees alike
-    counts = np.diff([*starts, len(numbers)])
+    counts = np.add.reduceat(sizes[order], starts)
     heights = curves[:, places[order[starts]]]
     heights = heights - heights[:, :1]
     heights -= np.average(heights, axis=1, weights=counts, keepdims=True)

@@ -12,6 +12,7 @@ import pandas as pd
 from whytree import _words as words
 from whytree._columns.meanings import Worded, in_use
 from whytree._columns.observed import Distribution, Observed, nameable
+from whytree._columns.weights import variance
 from whytree._errors import InputError
 from whytree._methods.checks.monotone import brief_monotone
 from whytree._methods.effects.options import EffectsOptions
@@ -62,8 +63,7 @@ def effects(context: Context, options: EffectsOptions, X: "Table | None") -> Eff
     """See `Explainer.effects`."""
     joined = grouped_for_table(context, X)
     game = Game.of(joined, options)
-    background = ParsedRows(joined.ensemble.values, joined.ensemble.points)
-    rows = background if X is None else read_table(joined, X)[0]
+    rows = ParsedRows.background(joined.ensemble) if X is None else read_table(joined, X)[0]
     if len(rows) == 0:
         raise InputError("X has no rows. Pass some, or leave it out to use the background.")
     study = Study(game, rows)
@@ -75,7 +75,7 @@ def effects(context: Context, options: EffectsOptions, X: "Table | None") -> Eff
     rest = scores.copy()
     for name in study.names:
         separate = study.separate(name)
-        alone[name] = float(separate.var())
+        alone[name] = variance(separate, study.rows.sizes)
         rest -= separate[study.scored]
     variances = alone.copy()
     for (first, second), size in pairs.items():
@@ -119,10 +119,12 @@ def _terms(study: Study, given_rows: int) -> Terms:
         notes.append(f"A sample of {used:,} of the {given_rows:,} rows stands in for them.")
     scored = len(study.scored)
     paired = len(study.counted_strengths.rows)
-    if paired < len(study.rows):
+    weighted = study.rows.sizes is not None
+    drawn = "draw" if weighted else "row"  # a heavy row is drawn several times
+    if paired < study.sizes.sum():
         share = f", and the explained share is measured on {scored:,}"
-        share = share if scored < len(study.rows) else ""
-        notes.append(f"Pairs are ranked on a sample of {words.count(paired, 'row')}{share}.")
+        share = share if scored < study.sizes.sum() else ""
+        notes.append(f"Pairs are ranked on a sample of {words.count(paired, drawn)}{share}.")
     if study.ranked:
         notes.append("Ranks order the rows by the effect of their values, the lowest first.")
     if study.tied:
@@ -130,7 +132,7 @@ def _terms(study: Study, given_rows: int) -> Terms:
         listed = words.series(names) if len(names) <= 5 else f"{len(names)} of them"
         notes.append(
             f"Some columns are derived, so the effects of {listed} are estimates, from "
-            f"{words.count(len(study.sample), 'row')} with a few values tried in each. Their "
+            f"{words.count(len(study.sample), drawn)} with a few values tried in each. Their "
             "pairs were sought only among the strongest."
         )
     if study.rejected:
@@ -144,23 +146,28 @@ def _terms(study: Study, given_rows: int) -> Terms:
         rows=len(study.rows),
         sampled=None if (game.score_is_answer or ratio) and not study.tied else len(study.sample),
         base=float(study.dependence.mean),
-        notes=tuple(notes),
+        notes=(*notes, *in_use().notes(of_background=weighted)),
+        weighted=weighted or None,
     )
 
 
 def _effect(study: Study, terms: Terms, name: str, sweep: Sweep) -> Effect:
     banding = study.bands(name, sweep)
     counts = banding.counts
+    sizes = np.bincount(banding.of_row, study.sizes)
     weights = np.zeros((sweep.scores.shape[1], len(counts)))
-    np.add.at(weights, (sweep.places, banding.of_row), 1 / counts[banding.of_row])
+    np.add.at(weights, (sweep.places, banding.of_row), study.sizes / sizes[banding.of_row])
     answers = sweep.answers @ weights  # (sample, bands)
-    effects = np.bincount(banding.of_row, study.separate(name)) / counts
+    effects = np.bincount(banding.of_row, study.sizes * study.separate(name)) / sizes
     exact = study.game.score_is_answer and not study.tied
     means = terms.base + effects if exact else answers.mean(axis=0)
     offsets = sweep.scores - sweep.scores.mean(axis=0)  # how each row differs from the mean curve
-    offsets -= np.average(offsets, axis=1, weights=np.bincount(sweep.places), keepdims=True)
+    held = np.bincount(sweep.places, study.sizes)
+    offsets -= np.average(offsets, axis=1, weights=held, keepdims=True)
     lows, highs = effects + np.quantile(offsets @ weights, _SPREAD, axis=0)
-    figures = (column.tolist() for column in (counts, effects, means, lows, highs))
+    figures = [column.tolist() for column in (counts, effects, means, lows, highs)]
+    if terms.weighted:
+        figures.append((sizes / sizes.sum()).tolist())
     alone = study.column_of(name) is not None
     return Effect(
         name=name,
@@ -169,7 +176,7 @@ def _effect(study: Study, terms: Terms, name: str, sweep: Sweep) -> Effect:
         _bands=tuple(map(Band, banding.labels, banding.names, *figures)),
         _edges=banding.edges,
         _curve=_curve(study, name, offsets) if alone else None,
-        _disagreement=_disagreement(answers, counts),
+        _disagreement=_disagreement(answers, sizes),
         _terms=terms,
     )
 
@@ -184,7 +191,8 @@ def _curve(study: Study, name: str, offsets: np.ndarray) -> CellEffects:
     if column.numeric:  # a cell without rows takes after the next that has some
         nearest = np.unique(cells).searchsorted(np.arange(len(column.uppers)))
         spread = np.quantile(offsets, _SPREAD, axis=0).take(nearest, axis=1, mode="clip")
-        seen = Observed.of(study.ensemble.columns[i], study.rows.values[i], study.rows.points[:, i])
+        own = study.rows
+        seen = Observed.of(study.ensemble.columns[i], own.values[i], own.points[:, i], own.sizes)
         rows = Distribution(seen.edges, (), seen.heights, 0)
     public = nameable(column, study.ensemble.observed[i], study.rows.values[i])
     hidden = [cell for cell, x in enumerate(column.levels, len(column.uppers)) if not public(x)]
@@ -243,7 +251,8 @@ def _direction(
     standing = [verdict for verdict in verdicts if verdict.status != "refuted"]
     if len(standing) != 1 or standing[0].status != "proved":  # a level column is proved both ways
         return None, ()
-    return standing[0].direction, standing[0].caveats
+    said = context.dictionary.offset_notes  # among the notes of every effect
+    return standing[0].direction, tuple(x for x in standing[0].caveats if x not in said)
 
 
 def _interaction(study: Study, terms: Terms, pair: tuple[str, str]) -> Interaction:

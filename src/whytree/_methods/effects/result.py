@@ -119,13 +119,15 @@ class Effect(Result, format="effect"):
         pandas.DataFrame
             For each band its `rows`, and `effect`, the mean of `at` over their values. Then `mean`,
             the mean probability or number with the column set to them; or under a log link the
-            `relativity` by which they multiply it, and that as a change in `percent`.
+            `relativity` by which they multiply it, and that as a change in `percent`. With weights,
+            `share` is the band's share of them.
         """
         bands = pd.DataFrame(self._bands).set_index("name").rename_axis(self.name)
+        sizes = ["rows", "share"] if self._terms.weighted else ["rows"]
         if self._terms.kind != "ratio":
-            return bands[["rows", "effect", "mean"]]
+            return bands[[*sizes, "effect", "mean"]]
         relativity = np.exp(bands["effect"])
-        return bands[["rows", "effect"]].assign(
+        return bands[[*sizes, "effect"]].assign(
             relativity=relativity, percent=100 * relativity - 100
         )
 
@@ -139,7 +141,7 @@ class Effect(Result, format="effect"):
             way = "fall" if self.direction == "increasing" else "rise"
             along = "as it grows" if self._edges else wording.order(self._bands)
             sentences.append(f"Proved never to {way} {along}.")
-        sentences.append(wording.disagreement(self._bands, self._disagreement))
+        sentences.append(wording.disagreement(self._terms, self._bands, self._disagreement))
         if self._partner is not None:
             partner = self._terms.title(self._partner)
             sentences.append(f"It acts mostly with others, above all {partner}.")

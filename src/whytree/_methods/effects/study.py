@@ -11,6 +11,7 @@ import pandas as pd
 
 from whytree._columns.columns import Column
 from whytree._columns.tables import sample_rows
+from whytree._columns.weights import rows_at, variance
 from whytree._engine.dependence import Dependence, Strengths
 from whytree._engine.neighbours import sums_after_moves
 from whytree._methods.effects.bands import Banding, category_bands, concept_bands, number_bands
@@ -60,17 +61,22 @@ class Study:
         }
         if self.ranked:
             most = _CONCEPT_ROWS if self.ranked.isdisjoint(self.tied) else _FEW_CURVES
-            rows = rows.take(sample_rows(len(rows), most))
+            if len(rows) > most:
+                kept, times = np.unique(rows.sample(most), return_counts=True)
+                rows = replace(rows.take(kept), sizes=None if rows.sizes is None else times)
         self.rows = rows
-        self.scored = sample_rows(len(rows), SCORED_ROWS)
+        self.sizes = np.ones(len(rows), int) if rows.sizes is None else rows.sizes
+        self.scored = rows.sample(SCORED_ROWS)
         numbers = max(column.size for column in ensemble.columns) * len(game.scale.weights)
         curves = np.clip(_NUMBERS_AT_ONCE // numbers, _FEW_CURVES, _CURVES)
-        self.sample = sample_rows(len(rows), _FEW_CURVES if self.tied else int(curves))
+        self.sample = rows.sample(_FEW_CURVES if self.tied else int(curves))
         self.rejected = False  # whether a step has refused a changed row
         player_of = np.full(len(ensemble.columns), len(self.names))  # the derived ones play apart
         for player, own in enumerate(self.members.values()):
             player_of[own] = player
-        self.dependence = Dependence.of(ensemble.trees, game.scale.weights, rows.points, player_of)
+        self.dependence = Dependence.of(
+            ensemble.trees, game.scale.weights, rows.points, player_of, rows.sizes
+        )
         self._bands: dict[str, Banding] = {}
         self._sweeps: dict[str, Sweep] = {}
         self._separate: dict[str, np.ndarray] = {}
@@ -135,8 +141,8 @@ class Study:
         elif i is None or name in self.tied:
             values = self.separate(name) if i is None else self.rows.values[i]
             order = np.lexsort([values, places])
-            counts = np.bincount(places)
-            middles = order[np.cumsum(counts) - (counts + 1) // 2]
+            counts = np.bincount(places, self.sizes)
+            middles = order[rows_at(np.cumsum(counts) - (counts + 1) // 2, self.sizes[order])]
             sums = self.changed({name: middles[:, None]})
         else:
             moved = sums_after_moves(self.ensemble.trees, self.rows.points[self.sample], [i])
@@ -180,6 +186,8 @@ class Study:
     def _drawn(self, name: str, groups: np.ndarray) -> np.ndarray:
         rng = np.random.default_rng([self.game.context.random_state, self.names.index(name)])
         rows = [np.flatnonzero(groups == group) for group in range(groups.max() + 1)]
+        if self.rows.sizes is not None:
+            rows = [own[sample_rows(len(own), len(self.sample), self.sizes[own])] for own in rows]
         return np.array([np.resize(rng.permutation(own), len(self.sample)) for own in rows])
 
     def pair_table(self, first: str, second: str) -> tuple[np.ndarray, np.ndarray]:
@@ -202,8 +210,9 @@ class Study:
             shuffled = cells.sample(frac=1, random_state=0)
             cells = shuffled.groupby(shuffled).head(_TABLE_ROWS // np.count_nonzero(counts))
         players = map(self.names.index, (first, second))
-        effects = pd.Series(self.dependence.pair(self.rows.points[cells.index], *players))
-        means = effects.groupby(cells.to_numpy()).mean()
+        effects = self.dependence.pair(self.rows.points[cells.index], *players)
+        sizes = pd.Series(self.sizes[cells.index], cells.to_numpy())
+        means = (sizes * effects).groupby(level=0).sum() / sizes.groupby(level=0).sum()
         table.flat[means.index] = means
         return counts, table
 
@@ -226,8 +235,9 @@ class Study:
         busiest = sorted(self.names, key=self._movement, reverse=True)[:_PAIRED]
         for first, second in combinations(sorted(busiest, key=self.names.index), 2):
             if first in self.tied or second in self.tied:
-                counts, table = self.pair_table(first, second)
-                found[first, second] = float(np.repeat(table.ravel(), counts.ravel()).std())
+                _, table = self.pair_table(first, second)
+                of_rows = table[self.bands(first).of_row, self.bands(second).of_row]
+                found[first, second] = variance(of_rows, self.rows.sizes) ** 0.5
         return found
 
     def _movement(self, name: str) -> float:
@@ -240,15 +250,15 @@ class Study:
         curves = told[sample_rows(len(told), _FEW_CURVES)]
         i = self.column_of(name)
         if i is None:
-            return concept_bands(self.separate(name), sweep.places, curves)
+            return concept_bands(self.separate(name), sweep.places, curves, self.sizes)
         column = self.ensemble.columns[i]
         observed = self.ensemble.observed[i]
         values = self.rows.values[i]
         if column.numeric:
-            return number_bands(column, observed, values, sweep.places, curves)
+            return number_bands(column, observed, values, sweep.places, curves, self.sizes)
         dtype = self.ensemble.schema.dtypes[column.position]
         order = dtype.categories if getattr(dtype, "ordered", False) else None
-        return category_bands(column, observed, values, order)
+        return category_bands(column, observed, values, self.sizes, order)
 
     def _mean_effects(self, donors: Mapping[str, np.ndarray]) -> np.ndarray:
         scores = self.game.scale.of(self.changed(donors))

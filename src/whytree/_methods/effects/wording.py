@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
-from typing import Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from whytree import _words as words
 from whytree._columns.meanings import in_use
 from whytree._methods.effects.bands import UNNAMED
 from whytree._options import By
+from whytree._stored.codec import Stored
 
 Direction = Literal["increasing", "decreasing"]
 
@@ -32,6 +33,7 @@ class Band(NamedTuple):
     mean: float  # of the probability or the number
     low: float  # the effects of eight in ten single rows lie between these
     high: float
+    share: Annotated[float | None, Stored(optional=True)] = None  # of the weight, if rows have any
 
 
 class Disagreement(NamedTuple):
@@ -64,6 +66,16 @@ class Terms(NamedTuple):
     sampled: int | None  # the rows behind a mean answer, where the score does not give it
     base: float  # the mean score
     notes: tuple[str, ...]
+    weighted: Annotated[bool | None, Stored(optional=True)] = None
+
+    @property
+    def by_weight(self) -> str:
+        """What follows a share of the rows."""
+        return in_use().by_weight if self.weighted else ""
+
+    def share(self, band: Band) -> float:
+        """Return a band's share of the rows."""
+        return band.rows / self.rows if band.share is None else band.share
 
     @property
     def noun(self) -> str:
@@ -74,7 +86,9 @@ class Terms(NamedTuple):
     def key(self) -> str:
         """The sentence that says what the figures are."""
         rows = words.count(self.rows, "row")
-        if self.sampled is not None and self.sampled < self.rows:
+        if self.sampled is not None and self.by_weight:
+            rows = f"{self.sampled:,} draws{self.by_weight} from the {rows}"
+        elif self.sampled is not None and self.sampled < self.rows:
             rows = f"{self.sampled:,} of the {rows}"
         setting = f"with that {self.by} set to those values in {rows}, and the rest left as it is"
         if self.kind == "ratio":
@@ -122,7 +136,7 @@ def shape(terms: Terms, bands: Sequence[Band], ranges: int) -> str:
     apart = [
         f"{write(terms.figure(band))} when the value is {_place(terms, band)}"
         for band in bands[ranges:]
-        if band.rows >= _NEGLIGIBLE * terms.rows
+        if terms.share(band) >= _NEGLIGIBLE
     ]
     return f"{course} It is {words.series(apart)}." if apart else course
 
@@ -134,10 +148,10 @@ def concept_span(terms: Terms, bands: Sequence[Band]) -> str:
     ends = (bands[0], bands[-1])
     write = terms.writer([*map(terms.figure, ends)])
     low, high = (write(terms.figure(band)) for band in ends)
-    few, others = (words.percent(band.rows / terms.rows) for band in ends)
+    few, others = (words.percent(terms.share(band)) for band in ends)
     return (
-        f"{terms.noun} runs from {low} with the values of its lowest {few} of rows, "
-        f"to {high} with those of its highest {others}."
+        f"{terms.noun} runs from {low} with the values of its lowest {few} of rows"
+        f"{terms.by_weight}, to {high} with those of its highest {others}."
     )
 
 
@@ -148,14 +162,14 @@ def order(bands: Sequence[Band]) -> str:
     return f"along the order of its categories{example}"
 
 
-def disagreement(bands: Sequence[Band], found: Disagreement | None) -> str:
+def disagreement(terms: Terms, bands: Sequence[Band], found: Disagreement | None) -> str:
     """Say that single rows go opposite ways, if enough of them do."""
     if found is None or min(found.rises, found.falls) < _MINORITY:
         return ""
     step = _step(bands[found.start].label, bands[found.end].label)
     return (
-        f"The average hides opposite effects: {step}, {words.percent(found.rises)} of rows go up "
-        f"and {words.percent(found.falls)} go down."
+        f"The average hides opposite effects: {step}, {words.percent(found.rises)} of rows"
+        f"{terms.by_weight} go up and {words.percent(found.falls)} go down."
     )
 
 
@@ -187,7 +201,7 @@ def _place(terms: Terms, band: Band) -> str:
 
 def _named(told: Sequence[str], bands: Sequence[Band], figures: np.ndarray) -> str:
     """List the bands that matter most, by their rows and their distance from the mean."""
-    rows = np.array([band.rows for band in bands])
+    rows = np.array([band.share or band.rows for band in bands])
     gaps = figures - np.average(figures, weights=rows)
     weights = rows * gaps * np.abs(gaps)
     ranked = [weights.argmax(), weights.argmin(), *np.argsort(-np.abs(weights))]

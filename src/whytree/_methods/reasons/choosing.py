@@ -117,7 +117,8 @@ def _close_lead(context: Context, index: int) -> float:
     """Return the most that a close call is won by. Some models' scores all lie close together."""
     output = context.ensemble.outputs[index]
     assert isinstance(output, ClassOutput)
-    scores = np.sort(_class_scores(output, sampled_sums(context, None, _SAMPLE)[1]))
+    _, sums = sampled_sums(context, None, _SAMPLE, weighted=True)
+    scores = np.sort(_class_scores(output, sums))
     return min(_CLOSE, float(np.median(scores[:, -1] - scores[:, -2])) / 2)
 
 

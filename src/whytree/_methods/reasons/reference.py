@@ -12,6 +12,7 @@ import pandas as pd
 from whytree._columns.columns import Column
 from whytree._columns.observed import WITHHELD, Distribution, codes_among, histogram_edges
 from whytree._columns.tables import or_none
+from whytree._columns.weights import repeated_count, rows_at
 from whytree._methods.reasons.factors import Standing, Unlike
 from whytree._models.context import Context, sampled_sums, table_sums
 from whytree._models.outputs import ClassOutput
@@ -29,7 +30,7 @@ _BOTH_SIDES = 0.25  # if the weaker side counts this much of the stronger, the e
 class Group(NamedTuple):
     """The rows that hold one category, one code, or a gap."""
 
-    rows: int
+    rows: int  # that they stand for
     first: int  # one of them
 
 
@@ -40,12 +41,16 @@ class Spread:
     cells: np.ndarray
     numbers: np.ndarray  # in order. Flags and codes are names, not numbers
     order: np.ndarray  # the rows that hold them
+    before: np.ndarray  # how many rows come before each number, and before the end
+    rows: int  # of all kinds. Like every count here, it takes a row as often as its size
     named: dict[Any, Group]  # by every other value; None is missing
     codes: frozenset[Any] | None  # None unless the column holds numbers
 
     @classmethod
-    def of(cls, values: np.ndarray, cells: np.ndarray, codes: Iterable[Any]) -> "Spread":
+    def of(cls, rows: ParsedRows, i: int, codes: Iterable[Any]) -> "Spread":
         """Sort a column's numbers, and count its other values."""
+        values = rows.values[i]
+        sizes = np.ones(len(rows), int) if rows.sizes is None else rows.sizes
         gap = pd.isna(values)
         ordered = values.dtype != object and not np.isin(values[~gap], (0, 1)).all()
         is_number = ~gap & ~np.isin(values, [*codes]) if ordered else np.zeros(len(values), bool)
@@ -53,11 +58,14 @@ class Spread:
         order = order[np.argsort(values[order], kind="stable")]
         rest = np.flatnonzero(~is_number)
         kinds = pd.factorize(values[rest])[0]
-        _, firsts, counts = np.unique(kinds, return_index=True, return_counts=True)
+        _, firsts, places = np.unique(kinds, return_index=True, return_inverse=True)
+        counts = np.bincount(places, sizes[rest]).astype(int)
         groups = map(Group, counts.tolist(), rest[firsts].tolist())
         named = {or_none(values[group.first]): group for group in groups}
         numbers = values[order].astype(float)
-        return cls(cells, numbers, order, named, frozenset(codes) if ordered else None)
+        before = np.append(0, sizes[order].cumsum())
+        coded = frozenset(codes) if ordered else None
+        return cls(rows.points[:, i], numbers, order, before, int(sizes.sum()), named, coded)
 
     @cached_property
     def typical_row(self) -> int:
@@ -65,9 +73,10 @@ class Spread:
         # Of two that are as common, "missing" comes last.
         names = sorted(self.named, key=lambda name: name is None)
         commonest = max(map(self.named.__getitem__, names), key=lambda one: one.rows, default=None)
-        if commonest is not None and commonest.rows > len(self.order):
+        if commonest is not None and commonest.rows > self.before[-1]:
             return commonest.first
-        return int(self.order[(len(self.order) - 1) // 2])
+        middle = (self.before[-1] - 1) // 2
+        return int(self.order[self.before[1:].searchsorted(middle, "right")])
 
     def is_number(self, value: Any) -> bool:
         """Say whether a value has a place among `numbers`."""
@@ -75,12 +84,12 @@ class Spread:
 
     def shares(self, value: Any) -> tuple[float, float | None, float | None]:
         """Return the shares of the rows that have this value, a lower one and a higher one."""
-        rows = len(self.cells)
+        rows = self.rows
         if not self.is_number(value):
             return self.named[value].rows / rows if value in self.named else 0.0, None, None
-        start = int(self.numbers.searchsorted(value, "left"))
-        end = int(self.numbers.searchsorted(value, "right"))
-        return (end - start) / rows, start / rows, (len(self.numbers) - end) / rows
+        start = self.before.item(self.numbers.searchsorted(value, "left"))
+        end = self.before.item(self.numbers.searchsorted(value, "right"))
+        return (end - start) / rows, start / rows, (self.before.item(-1) - end) / rows
 
     @cached_property
     def runs(self) -> np.ndarray:
@@ -92,7 +101,7 @@ class Spread:
 
         `levels` say how far each cell pushes the factor's way, and `own` is the value's level.
         """
-        rows = len(self.cells)
+        rows = self.rows
         options = [(0.0, Unlike("together"))]
         for name, group in self.named.items():
             gain = group.rows * (own - levels[self.cells[group.first]])
@@ -102,9 +111,8 @@ class Spread:
             if self.is_number(value):
                 options.append(self._sides(value, gaps))
             else:
-                options.append(
-                    (gaps @ np.diff(self.runs), Unlike("number", len(self.order) / rows))
-                )
+                gain = gaps @ np.diff(self.before[self.runs])
+                options.append((gain, Unlike("number", self.before.item(-1) / rows)))
         return max(options, key=lambda option: option[0])[1]
 
     def place(self, value: Any) -> int:
@@ -118,7 +126,7 @@ class Spread:
     def _sides(self, value: float, gaps: np.ndarray) -> tuple[float, Unlike]:
         """Compare a number with the lower and the higher ones, given its lead over each run."""
         runs = self.runs
-        counts = np.diff(runs)
+        counts = np.diff(self.before[runs])
         at = self.place(value)
         below, inner_below = _gain(gaps[:at][::-1], counts[:at][::-1])
         above, inner_above = _gain(gaps[at:], counts[at:])
@@ -127,7 +135,7 @@ class Spread:
         higher = len(self.numbers) - int(runs[at + inner_above]) if above > least else 0
         low = float(self.numbers[lower - 1]) if lower else None
         high = float(self.numbers[-higher]) if higher else None
-        share = (lower + higher) / len(self.cells)
+        share = int(self.before[lower] + self.before[-1] - self.before[-1 - higher]) / self.rows
         if lower and higher:
             return below + above, Unlike("either", share, low, high)
         only = low if low == self.numbers[0] else high if high == self.numbers[-1] else None
@@ -143,7 +151,8 @@ class Spread:
             ranked = dict(counts.most_common())
             return Distribution((), tuple(ranked), tuple(ranked.values()), missing)
         edges = histogram_edges(finite)
-        heights = np.diff(finite.searchsorted(edges[:-1]), append=len(finite))
+        starts = self.numbers.searchsorted([*edges[:-1], np.inf])
+        heights = np.diff(self.before[starts])
         return Distribution(tuple(edges.tolist()), (), tuple(heights.tolist()), missing)
 
 
@@ -171,10 +180,7 @@ class Reference:
     def spreads(self) -> list[Spread]:
         """Every column."""
         context = self.game.context
-        return [
-            Spread.of(values, self.rows.points[:, i], _codes(context, i))
-            for i, values in enumerate(self.rows.values)
-        ]
+        return [Spread.of(self.rows, i, _codes(context, i)) for i in range(len(self.rows.values))]
 
     @cached_property
     def typical(self) -> ParsedRows:
@@ -240,7 +246,7 @@ class Reference:
         """Rows with the answer, mixed with the reference's, as they are in a Shapley value."""
         game = self.game
         ensemble = game.ensemble
-        own, sums = sampled_sums(game.context, game.time, _SAMPLE)
+        own, sums = sampled_sums(game.context, game.time, _SAMPLE, weighted=True)
         if isinstance(game.output, ClassOutput):
             answers = game.output.decision.of(sums) == game.side
             own = own[answers] if answers.any() else own
@@ -249,7 +255,8 @@ class Reference:
         rng = np.random.default_rng(0)
         shares = (np.arange(count)[:, None] + 0.5) / count
         from_own = rng.random((count, len(ensemble.columns))) < shares
-        others = self.rows.points[rng.integers(len(self.rows), size=count)]
+        places = rng.integers(repeated_count(len(self.rows), self.rows.sizes), size=count)
+        others = self.rows.points[rows_at(places, self.rows.sizes)]
         return np.where(from_own, ensemble.points[rng.choice(own, count)], others)
 
 

@@ -38,18 +38,18 @@ class Contrast:
         """Prepare to compare with some rows."""
         output = game.output
         scale = game.scale
-        baseline = by_column = game.against(rows.points, game.room)
+        baseline = by_column = game.against(rows.points, game.room, sizes=rows.sizes)
         if game.by == "concept":
-            by_column = replace(game, by="column").against(rows.points, game.room)
+            by_column = replace(game, by="column").against(rows.points, game.room, sizes=rows.sizes)
         prediction = None
         if isinstance(output, ClassOutput):
             if output.probabilities:
                 shown = output.probabilities[shown_probability(output, game.side)[0]]
-                prediction = float(shown.of(baseline.sums).mean())
+                prediction = baseline.mean(shown.of(baseline.sums))
         elif scale.additive:
             prediction = float(scale.link(np.array([baseline.base]))[0])
         else:
-            prediction = float(output.score.of(baseline.sums).mean())
+            prediction = baseline.mean(output.score.of(baseline.sums))
         return cls(scale, Reference(game, rows), baseline, by_column, prediction)
 
 
@@ -126,7 +126,7 @@ def _usual_contrast(
     context: Context, time: float | None, index: int, side: int, by: By
 ) -> Contrast:
     ensemble = context.ensemble
-    rows = ParsedRows(ensemble.values, ensemble.points)
+    rows = ParsedRows.background(ensemble)
     output = ensemble.outputs[index]
     if isinstance(output, ClassOutput):
         label = output.classes[side]
@@ -144,9 +144,10 @@ def _usual_contrast(
 def _background_classes(context: Context, index: int) -> np.ndarray:
     """Return the place of each background row's class. Only close calls are put to the model."""
     ensemble = context.ensemble
+    background = ParsedRows.background(ensemble)
     output = ensemble.outputs[index]
     assert isinstance(output, ClassOutput)
-    sums = table_sums(ensemble, ensemble.points)
+    sums = table_sums(ensemble, background.points)
     places = output.decision.of(sums)
     sure = np.zeros(len(sums), bool)
     for place in range(len(output.classes)):
@@ -158,6 +159,6 @@ def _background_classes(context: Context, index: int) -> np.ndarray:
     schema = ensemble.schema
     for start in range(0, len(doubtful), ensemble.block_rows):  # so that Ctrl-C is heard
         rows = doubtful[start : start + ensemble.block_rows]
-        data = schema.model_input(schema.frame([held[rows] for held in ensemble.values]))
+        data = schema.model_input(schema.frame(background.take(rows).values))
         places[rows] = [*map(output.classes.index, ensemble.live.answers(data)[index])]
     return places

@@ -231,4 +231,4 @@ def _coverage(
     for i, condition in zip(columns, conditions, strict=True):
         if len(rows):
             rows = rows[[*map(condition._admits, ensemble.values[i][rows].tolist())]]
-    return len(rows) / len(ensemble.points)
+    return ensemble.share_of(rows)

@@ -106,6 +106,8 @@ class Writer:
                 f"The model is so large that the factors rest on a sample of {setting.used_rows:,} "
                 f"of the {setting.reference_rows:,} {peers}."
             )
+        stated = in_use().notes(of_background=setting.reference != "given")
+        notes += [note for note in stated if note not in notes]  # a proof's caveats may have one
         return Words(title, self._lead(facts, peers, own), entries, [*notes, NO_ADVICE], peers)
 
     def numbers(self, facts: Facts) -> NumberWriter:
@@ -149,7 +151,8 @@ class Writer:
         else:
             direction = f"speaks for {self.class_name(label)}"
         name = meaning(standing.column).title
-        text = sentence(standing, peers, direction)
+        weighed = "" if self.setting.reference == "given" else in_use().by_weight
+        text = sentence(standing, peers + weighed, direction)
         if feature == standing.column:
             return name, text
         # A concept is told by its strongest column.

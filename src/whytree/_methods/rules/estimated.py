@@ -11,6 +11,7 @@ from scipy.special import betaincinv
 from whytree import _words as words
 from whytree._columns.columns import Column
 from whytree._columns.floats import as_float32
+from whytree._columns.weights import sizes_of
 from whytree._methods.rules.counts import CellBins, ErrorCounts
 from whytree._methods.rules.options import RuleOptions
 from whytree._methods.rules.proposals import MARGINS, most_precise, widest
@@ -159,7 +160,9 @@ def _real_precision(
     good = pool.meets(answer.claim, deadline)
     inside = pool.inside(context.ensemble, box, columns, len(good))
     complete = len(good) == len(context.ensemble.points)
-    return float(good[inside].mean()) if complete and len(inside) else None
+    if not complete or not context.ensemble.share_of(inside):
+        return None
+    return float(np.average(good[inside], weights=sizes_of(inside, context.ensemble.sizes)))
 
 
 def _ranked(context: Context, good: np.ndarray, box: np.ndarray, columns: list[int]) -> list[int]:

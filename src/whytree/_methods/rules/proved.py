@@ -15,6 +15,7 @@ from whytree._engine.route import keep_paths
 from whytree._methods.rules.options import Effort, RuleOptions
 from whytree._methods.rules.search import search_row
 from whytree._models.context import Context, ParsedRow, once_per_explainer
+from whytree._models.ensemble import Ensemble
 from whytree._models.goals import clear, goals_together
 from whytree._models.rows import ParsedRows
 from whytree._proofs import bound
@@ -139,6 +140,13 @@ def proved_rule(question: Question, options: RuleOptions, row: ParsedRow) -> Rul
     return proved_rules(question, options, ParsedRows.of(row, question.ensemble))[0]
 
 
+def _coverage(ensemble: Ensemble, found: _Found) -> np.ndarray:
+    if ensemble.sizes is None:  # mere counts take one call for all rows
+        return coverage_of(ensemble.layout, ensemble.background, found.boxes, found.columns)
+    pairs = zip(found.boxes, found.columns, strict=True)
+    return np.array([ensemble.coverage(box, own[own >= 0]) for box, own in pairs])
+
+
 def proved_rules(question: Question, options: RuleOptions, rows: ParsedRows) -> RuleBlock:
     """Explain a block of rows."""
     context = question.context
@@ -155,7 +163,7 @@ def proved_rules(question: Question, options: RuleOptions, rows: ParsedRows) -> 
         conditions,
         found.predictions,
         found.claims,
-        coverage_of(ensemble.layout, ensemble.background, found.boxes, found.columns),
+        _coverage(ensemble, found),
         found.minimal | (found.columns[:, 0] < 0),
         found.lower_bounds,
         found.ties,

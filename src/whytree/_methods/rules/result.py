@@ -116,7 +116,8 @@ def _status(rule: EstimatedRule) -> str:
     base = "" if rule.base_rate is None else f", against {words.percent(rule.base_rate)} of all"
     return (
         f"Estimated, not proved: it holds for at least {_at_least(rule.precision_bound)} of such "
-        f"inputs drawn from the background ({100 * rule.confidence:.10g}% confidence){base}."
+        f"inputs drawn from the background{rule._dictionary.by_weight} "
+        f"({100 * rule.confidence:.10g}% confidence){base}."
     )
 
 

@@ -162,6 +162,7 @@ class WhatIf(Result, format="what_if"):
         aim = "the model gives another answer" if self.away else self.goal
         lead = f"Where the mark is thick and orange, {aim}." if aim else ""
         notes = _others(self)[:1] if self.only_tried else []
+        notes += self._dictionary.offset_notes
         caption = Caption(_now(self), claims.subject(self.subject), notes, lead=lead)
         share = claims.is_share(self.subject)
         return draw_what_if(caption, self._ranked(), self.number, share, self._reaches, ax)
@@ -262,6 +263,7 @@ def _ranges(result: WhatIf) -> Panel:
         notes.append(
             f"It moves less with {words.count(len(ranked) - _MOST_LISTED, 'more column')}."
         )
+    notes += result._dictionary.offset_notes
     lead = "With the other columns held:" if entries else ""
     return Panel(title=_now(result), lead=lead, entries=entries, notes=notes)
 

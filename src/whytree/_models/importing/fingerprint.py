@@ -61,6 +61,12 @@ def of_joined(
     return f"v{VERSION}:{hashlib.sha256(repr(parts).encode()).hexdigest()}"
 
 
+def with_offset(without: str, offset: float) -> str:
+    """Add the offset that the model is given."""
+    text = f"{without} {offset + 0.0!r}"
+    return f"v{VERSION}:{hashlib.sha256(text.encode()).hexdigest()}"
+
+
 def with_front(of_back: str, front: Front) -> str:
     """Add each opaque step's class, and the arrays that it learned. Its code cannot be hashed."""
     digest = hashlib.sha256(of_back.encode())

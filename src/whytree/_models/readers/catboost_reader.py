@@ -139,6 +139,18 @@ def state(model: Any) -> tuple[object, ...]:
     return *stored, model._object._get_tree_count(), model.get_scale_and_bias()
 
 
+def start_with_offset(model: Any, start: np.ndarray, offset: float) -> np.ndarray:
+    """A `baseline` adds to the bias. A pool holds it as float32."""
+    return start + as_float32(np.full_like(start, offset))
+
+
+def ask_with_offset(model: Any, offset: float, link: Link, method: str, X: Any) -> np.ndarray:
+    """Call `predict` or `predict_proba` on a pool with a `baseline`."""
+    baseline = np.full(X.shape[0], offset)
+    pool = catboost.Pool(X, cat_features=model.get_cat_feature_indices(), baseline=baseline)
+    return getattr(model, method)(pool)
+
+
 def _raw_scores(model: Any, data: Any) -> np.ndarray:
     return catboost.CatBoost.predict(model, data, "RawFormulaVal")  # a ranker's lacks the option
 

@@ -100,6 +100,21 @@ def state(model: Any) -> tuple[object, ...]:
     return (model.current_iteration(),) if isinstance(model, lightgbm.Booster) else ()
 
 
+def start_with_offset(model: Any, start: np.ndarray, offset: float) -> np.ndarray:
+    """An `init_score` adds to the raw score."""
+    return start + offset
+
+
+def ask_with_offset(model: Any, offset: float, link: Link, method: str, X: Any) -> np.ndarray:
+    """Stand in for `predict` or `predict_proba`, which leave it to users to add an `init_score`."""
+    own = model if isinstance(model, lightgbm.LGBMModel) else model.booster
+    found = link(own.predict(X, raw_score=True) + offset)
+    if not hasattr(model, "classes_"):
+        return found
+    both = np.column_stack([1 - found, found])
+    return both if method == "predict_proba" else model.classes_[both.argmax(axis=1)]
+
+
 def _rounded(arrays: dict[str, Any]) -> list[int]:
     """List the features in which an integer array's cast to float32 can cross a threshold."""
     large = (np.abs(arrays["threshold"]) >= 2**24) & (np.abs(arrays["threshold"]) < 2**64)

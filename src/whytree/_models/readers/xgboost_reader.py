@@ -15,7 +15,7 @@ from whytree._columns.floats import after, as_float32, before, first_reaching
 from whytree._errors import UnsupportedModelError
 from whytree._models import links
 from whytree._models.known import check_keys
-from whytree._models.links import Identity
+from whytree._models.links import Identity, Link
 from whytree._models.outputs import Argmax, ClassOutput, Cut, Output, Score, ValueOutput, above
 from whytree._models.readers.boosters import NativeClassifier, NativeRegressor
 from whytree._models.readers.reading import (
@@ -79,7 +79,7 @@ def read(model: Any, given: EstimatorInput) -> Reading:
     _check_keys(learner, kind, forest)
     stopped = not native and booster.attr("best_iteration") is not None
     count = forest["iteration_indptr"][booster.best_iteration + 1 if stopped else -1]
-    dart = kind.get("weight_drop") or forest.get("weight_drop")  # it moved in 3.4
+    dart = _dart_weights(kind)
     weights = dart or [1.0] * count
     trees = [_tree(tree, w) for tree, w in zip(forest["trees"][:count], weights, strict=False)]
     sizes = learner["learner_model_param"]
@@ -110,6 +110,30 @@ def state(model: Any) -> tuple[object, ...]:
     if not isinstance(model, xgboost.Booster):
         return ()
     return model.num_boosted_rounds(), model.attr("best_iteration")
+
+
+def start_with_offset(model: Any, start: np.ndarray, offset: float) -> np.ndarray:
+    """A `base_margin` takes the place of the base score."""
+    if _dart_weights(json.loads(_booster(model).save_raw("json"))["learner"]["gradient_booster"]):
+        raise UnsupportedModelError(
+            "With dart, XGBoost's predict adds a base_margin otherwise than its training does, so "
+            "whytree takes no offset. Fit the model without dropout."
+        )
+    return as_float32(np.full_like(start, offset))
+
+
+def ask_with_offset(model: Any, offset: float, link: Link, method: str, X: Any) -> np.ndarray:
+    """Call `predict` or `predict_proba` with a `base_margin`."""
+    margins = np.full(X.shape[0], offset, np.float32)
+    if isinstance(model, xgboost.XGBModel):
+        return getattr(model, method)(X, base_margin=margins)
+    native = replace(model, method=partial(model.method, base_margin=margins))
+    return getattr(native, method)(X)
+
+
+def _dart_weights(kind: dict[str, Any]) -> list[float] | None:
+    forest = kind.get("gbtree", kind)["model"]
+    return kind.get("weight_drop") or forest.get("weight_drop")  # it moved in 3.4
 
 
 def _check_keys(learner: dict[str, Any], kind: dict[str, Any], forest: dict[str, Any]) -> None:
