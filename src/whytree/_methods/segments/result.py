@@ -332,6 +332,8 @@ def wording(found: Segments) -> Panel:
     """Word all the segments, or say that there are none."""
     caveats = [*map(words.name, found.caveats)]
     subject = found._subject
+    if subject.kind != "change":  # a comparison names the offsets of both its models
+        caveats += found._dictionary.offset_notes
     held = words.count(found.held_out, "held-out row")
     verb = _VERBS[subject.kind]
     base = words.percent(found.base_rate)
