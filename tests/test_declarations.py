@@ -11,6 +11,7 @@ from whytree import ConceptTree, Explainer
 from whytree._cli.flags import flag_name
 from whytree._cli.main import app
 from whytree._methods.checks.options import CheckOptions
+from whytree._methods.comparisons.options import CompareOptions
 from whytree._methods.concept_tree.options import GrowthOptions
 from whytree._methods.difference.options import DifferenceOptions
 from whytree._methods.effects.options import EffectsOptions
@@ -64,6 +65,7 @@ def test_an_entry_takes_its_own_options(name):
         ("effects", EffectsOptions),
         ("segments", SegmentOptions),
         ("difference", DifferenceOptions),
+        ("compare", CompareOptions),
         ("report", ReportOptions),
         ("check", CheckOptions),
         ("concepts", GrowthOptions),

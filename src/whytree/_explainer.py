@@ -8,6 +8,7 @@ A call's keywords are the fields of its `Options`, which pick them from `locals(
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
@@ -17,7 +18,7 @@ from numpy.typing import ArrayLike
 
 from whytree._columns.dictionary import read_entries
 from whytree._columns.meanings import using
-from whytree._errors import MisuseError
+from whytree._errors import MisuseError, UnsupportedModelError
 from whytree._methods.calls import plan_of, run
 from whytree._methods.checks.checklist import CheckResults
 from whytree._methods.checks.measures import Influence, Stability
@@ -32,6 +33,7 @@ from whytree._methods.checks.policy import Policy
 from whytree._methods.checks.verdict import PairVerdict, Verdict
 from whytree._methods.comparisons.options import CompareOptions
 from whytree._methods.comparisons.result import Comparison
+from whytree._methods.comparisons.sides import Entrant, table_for
 from whytree._methods.contributions.explain import contributions
 from whytree._methods.contributions.options import ContributionOptions, ScaleName
 from whytree._methods.contributions.result import Contributions
@@ -659,21 +661,36 @@ class Explainer(SameRelease):
 
     def compare(
         self,
-        newer: "Explainer",
+        newer: Any,
         X: Table,
         *,
+        y: Any = None,
+        other_is: Literal["newer", "older"] = "newer",
+        other_threshold: float | None = None,
         tolerance: float | None = None,
         output: int | str | None = None,
         survival_time: float | None = None,
     ) -> Comparison:
-        """Find the rows to which another model gives another answer, and what moved.
+        """Find the rows that another model answers differently, why, and whether that helped.
 
         Parameters
         ----------
-        newer : Explainer
-            Of a model for the same task, from any library and on any columns.
+        newer : Explainer, or any model with `predict`
+            The other model, for the same task, from any library and on any columns. If it is no
+            tree ensemble, only this model's contributions are given. It gets the columns of `X`
+            that it asks for by name, or else all of them.
         X : DataFrame or 2-D array
-            Rows with both models' columns.
+            Rows with both models' columns. Up to 200 of them are the contributions' reference.
+            The six commonest directions of change are explained, each by up to 500 rows.
+        y : array-like, optional
+            The true answers, missing where they are not known. Two classifiers are told apart by
+            McNemar's exact test, and two regressors by the signs of their errors' differences,
+            weighted by size.
+        other_is : {"newer", "older"}, default "newer"
+            "older" if the other model is the one that this one replaces.
+        other_threshold : float, optional
+            The other model's `decision_threshold`, unless it is an Explainer. By default its
+            `predict` decides. Without `predict_proba`, its `predict` must give the probability.
         tolerance : float, optional
             A number has changed if it moves by more than this. The default is as for `rule`.
         output, survival_time : optional
@@ -685,13 +702,10 @@ class Explainer(SameRelease):
 
         Examples
         --------
-        >>> newer = whytree.Explainer(model, X, decision_threshold=0.4)
-        >>> print(explainer.compare(newer, X).changed.sum())
+        >>> print(len(explainer.compare(model, X, other_threshold=0.4).changes))
         40
         """
-        if not isinstance(newer, Explainer):
-            raise MisuseError("compare takes an Explainer. Pass Explainer(new_model, background).")
-        return run(self._context, CompareOptions.among(locals()), newer._context, X)
+        return compared(self._context, CompareOptions.among(locals()), X, newer)
 
     def check(self, policy: Policy, *, time_limit: float | None = None) -> CheckResults:
         """Prove or refute every check of a policy, or some stored rules.
@@ -1198,3 +1212,30 @@ class Explainer(SameRelease):
 def context_of(explainer: Explainer) -> Context:
     """Return what the methods take, for the layers that run them in their own way."""
     return explainer._context
+
+
+def compared(
+    own: Context,
+    options: CompareOptions,
+    X: Table,
+    other: Any,
+    table: "Table | None" = None,
+    offset: float | None = None,
+) -> Comparison:
+    """Compare a model with another, whose own `table` may spell the rows of `X` otherwise."""
+    if isinstance(other, Explainer):
+        if options.other_threshold is not None:
+            raise MisuseError("An Explainer has its own cut-off. Leave other_threshold out.")
+        return run(own, options, X, Entrant(other._context, X))
+    if not hasattr(other, "predict"):
+        raise MisuseError("compare takes an Explainer, or a model with predict.")
+    table = table_for(other, X if table is None else table)
+    with suppress(UnsupportedModelError):  # then its answers are all that is known
+        other = Explainer(
+            other, table, offset=offset, decision_threshold=options.other_threshold
+        )._context
+        if own.dictionary.offset and offset is None:
+            raise MisuseError(
+                "This model has an offset. Pass the other as an Explainer, with its own."
+            )
+    return run(own, options, X, Entrant(other, table))

@@ -86,6 +86,13 @@ class Inputs:
         check_decimal_marks([self.features, reader], self.background_table)
         return reader.frame(self.lines(rows))
 
+    def ids(self, name: str, rows: Sequence[int]) -> pd.Index:
+        """Read the ids as they are spelled, so that 007 stays 007."""
+        table = self.features.table
+        position = table.position(name, "--id")
+        cells = [line.cells[position] for line in self.lines(rows)]
+        return pd.Index(cells, dtype=object, name=table.header[position].strip())
+
     def other_table(self, path: Path) -> pd.DataFrame:
         """Read all of another file that has the model's columns."""
         _, table = open_tables([self.source.data, path], _dialect(self.source))

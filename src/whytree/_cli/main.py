@@ -15,6 +15,7 @@ import typer
 
 import whytree
 from whytree import _words as words
+from whytree._cli.compare import compare
 from whytree._cli.concepts import concepts
 from whytree._cli.demo import demo
 from whytree._cli.difference import difference
@@ -109,7 +110,7 @@ def report(
     notes = [options.pop("description", ""), _TRAINED if source.model is None else ""]
     X, y = inputs.read(numbers)
     if contents.id is not None:
-        X.index = _ids(inputs, contents.id, numbers)
+        X.index = inputs.ids(contents.id, numbers)
     if contents.labels:
         y = inputs.labels(contents.labels, numbers, context)
     explainer.report(
@@ -124,16 +125,6 @@ def report(
     )
     more = " --rows picks others." if contents.rows is None and len(numbers) < inputs.n_rows else ""
     say(f"Wrote {contents.out}, on {len(numbers):,} of {words.count(inputs.n_rows, 'row')}.{more}")
-
-
-def _ids(inputs: "Inputs", name: str, numbers: list[int]) -> "pd.Index":
-    """Read the ids as they are spelled, so that 007 stays 007."""
-    import pandas as pd
-
-    table = inputs.features.table
-    position = table.position(name, "--id")
-    cells = [line.cells[position] for line in inputs.lines(numbers)]
-    return pd.Index(cells, dtype=object, name=table.header[position].strip())
 
 
 @command
@@ -306,7 +297,18 @@ def compile(
     say("Every method is compiled.")
 
 
-for _command in (demo, explain, report, check, effects, segments, difference, concepts, compile):
+for _command in (
+    demo,
+    explain,
+    report,
+    check,
+    effects,
+    segments,
+    difference,
+    compare,
+    concepts,
+    compile,
+):
     app.command()(_command)
 
 

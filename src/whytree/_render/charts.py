@@ -14,7 +14,6 @@ _NAMES = 250.0  # the most room for the names of a table's rows, in points
 _FRAME = (7.2, 4.0)  # inches, without the caption
 _CAPTION = 105  # characters to a line
 _TITLE = 66
-_TITLE_BESIDE_NAMES = 44  # long names at the left narrow the axes
 
 
 class BarTable:
@@ -105,7 +104,7 @@ def draw_signed_bar(
     sheet.line(zero, middle - 8, zero, middle + 8)
 
 
-def framed(panel: Panel, ax: Axes | None, title_width: int = _TITLE) -> Axes:
+def framed(panel: Panel, ax: Axes | None) -> Axes:
     """Return axes with the panel's statement above them, and its sentences below."""
     sentences = panel.small_print
     if panel.entries:
@@ -114,7 +113,7 @@ def framed(panel: Panel, ax: Axes | None, title_width: int = _TITLE) -> Axes:
     caption = "\n".join(style.wrap(sentence, _CAPTION) for sentence in sentences)
     ax = style.axes(ax, _FRAME[0], _FRAME[1] + 0.15 * len(caption.split("\n")))
     title = f"{panel.status.capitalize()}. {panel.title}" if panel.status else panel.title
-    style.title(ax, title, title_width)
+    style.title(ax, title, _TITLE)
     ax.annotate(
         caption,
         (0, 0),
@@ -132,17 +131,3 @@ def use_value_axis(ax: Axes, name: str, axis: ValueAxis) -> None:
     if axis.uneven:
         ax.set_xscale("function", functions=(axis.place, axis.value))
         ax.set_xticks(axis.ticks(), [words.number(tick) for tick in axis.ticks()])
-
-
-def draw_bar_chart(
-    panel: Panel, sizes: Sequence[tuple[str, float]], meaning: str, ax: Axes | None
-) -> Axes:
-    """Draw one number for each of some names, framed by a panel."""
-    ax = framed(panel, ax, _TITLE_BESIDE_NAMES)
-    places = range(len(sizes))
-    labels = [style.wrap(name, 30, 1) for name, _ in sizes]
-    ax.barh(places, [size for _, size in sizes], height=0.65, color=style.BLUE)
-    ax.set_yticks(places, labels, **style.font(style.SMALL))
-    ax.invert_yaxis()
-    ax.set_xlabel(style.wrap(meaning, 80, 2), **style.font())
-    return ax

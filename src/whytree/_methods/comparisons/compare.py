@@ -1,168 +1,259 @@
 """What a newer model does differently on the rows of a table."""
 
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import bdtr, ndtr
 
-from whytree._columns.tables import plain, sample_rows
-from whytree._errors import InputError, listing
+from whytree._columns.tables import plain
+from whytree._errors import InputError
+from whytree._methods.comparisons.findings import Findings, Outcome, Swap
+from whytree._methods.comparisons.moves import Attribution
 from whytree._methods.comparisons.options import CompareOptions
 from whytree._methods.comparisons.result import Comparison
+from whytree._methods.comparisons.sides import Answers, Entrant, Side, predicted
 from whytree._methods.segments.labels import changed_segments, directions
-from whytree._models.context import Context, table_sums
+from whytree._methods.segments.result import Subject
+from whytree._models.context import Context
 from whytree._models.importing.codes import with_codes
-from whytree._models.outputs import ClassOutput
-from whytree._models.quantity import Quantity, checked_tolerance
-from whytree._models.rows import ParsedRows, read_table
-from whytree._proofs.contributions import Game
+from whytree._models.quantity import checked_tolerance
 from whytree._proofs.groups import grouped, grouped_for_table
-from whytree._proofs.questions import Question, default_tolerance
+from whytree._proofs.questions import Question, default_tolerance, truths
 from whytree._proofs.written import named_quantities
 from whytree._statements.claims import Promise
 from whytree._types import Label, Table
 
-_ROWS = 2000  # whose contributions are compared, and which are the reference for both models
+_EXPLAINED = 6  # directions, the commonest first
+_NEAR = 0.1  # of the way from a cut-off to the nearer of 0 and 1; or between the two best classes
+_TIE = 1e-6  # libraries round a probability that lies on the cut-off either way
+_FEWEST_ERRORS = 10  # from which the normal curve will do for a sum of differences
 
 
-class Side(NamedTuple):
-    """One of the two models, and the table as it reads it."""
-
-    context: Context
-    quantity: Quantity
-    rows: ParsedRows
-    labels: pd.Index  # of the rows
-
-    @classmethod
-    def of(cls, context: Context, quantity: Quantity, X: Table, which: str) -> "Side":
-        """Read the table. An error says which model refused it."""
-        try:
-            rows, labels = read_table(context, X)
-        except InputError as error:
-            raise InputError(f"For the {which} model: {error}") from error
-        if not len(rows):
-            raise InputError("The table has no rows to compare the models on.")
-        return cls(context, quantity, rows, labels)
-
-    def live_answers(self) -> np.ndarray:
-        """Ask the model about the table."""
-        ensemble = self.quantity.ensemble
-        data = ensemble.schema.model_input(ensemble.schema.frame(self.rows.values))
-        return ensemble.live.answers(data)[self.quantity.subject.output]
-
-    def replayed_answers(self, points: np.ndarray) -> np.ndarray:
-        """Ask the explainer's copy of the trees, which is quicker."""
-        output = self.quantity.output
-        sums = table_sums(self.quantity.ensemble, points)
-        if isinstance(output, ClassOutput):
-            return np.array(output.classes, object)[output.decision.of(sums)]
-        return output.score.of(sums)
-
-
-def compare(older: Context, options: CompareOptions, newer: Context, X: Table) -> Comparison:
+def compare(own: Context, options: CompareOptions, X: Table, other: Entrant) -> Comparison:
     """See `Explainer.compare`."""
-    if older.dictionary.columns and not newer.dictionary.columns:
-        coded = with_codes(newer.ensemble, {one.name: one for one in older.dictionary.columns})
-        own = replace(older.dictionary, offset=newer.dictionary.offset)
-        newer = replace(newer, ensemble=coded, dictionary=own)
-    contexts = _grouped_alike(older, newer, X)
-    questions = [Question.about(context, options) for context in contexts]
-    old_quantity, new_quantity = (named_quantities(question, None)[0] for question in questions)
-    about = old_quantity.subject
-    classifier = isinstance(old_quantity.output, ClassOutput)
-    if classifier != isinstance(new_quantity.output, ClassOutput) or (
-        not classifier and about.kind != new_quantity.subject.kind
-    ):
-        raise InputError("The two models do not predict the same kind of thing.")
-    old = Side.of(contexts[0], old_quantity, X, "older")
-    new = Side.of(contexts[1], new_quantity, X, "newer")
-    tolerance = options.tolerance
-    same: dict[Label, Label] = {}
-    before = old.live_answers()
-    after = new.live_answers()
-    if classifier:
-        if tolerance is not None:
-            raise InputError("tolerance is for numeric outputs. Classes are compared as they are.")
-        same = _same_classes(old, new)
+    pair = [Entrant(own, X), other]
+    older, newer = pair if options.other_is == "newer" else pair[::-1]
+    entrants = {"older": older, "newer": newer}
+    sides = _sides(own, options, entrants)
+    first = next(iter(sides.values()))  # which spells the classes
+    answers = []
+    for which, entrant in entrants.items():
+        with _naming(which):
+            if which in sides:
+                answers.append(sides[which].answers(first.classes))
+            else:
+                answers.append(predicted(*entrant, options.other_threshold, first))
+    before, after = (one.given for one in answers)
+    about = first.quantity.subject
+    tolerance = _tolerance(options.tolerance, [*sides.values()])
+    if first.classes:
         about = Promise("class", about.output, about.output_name)
-        after = np.array([same[label] for label in after.tolist()], object)
-        changed = np.asarray(before != after, bool)
-        back = {own: other for other, own in same.items()}
-        matched = [
-            (one, named_quantities(questions[1], back[one.subject.label])[0])
-            for one in named_quantities(questions[0], None)
-        ]
-    else:
-        if tolerance is None:
-            tolerance = default_tolerance(old.context, about.output, about.time)
-        tolerance = checked_tolerance(tolerance, [old_quantity, new_quantity])
-        changed = np.abs(after - before) > tolerance
-        matched = [(old_quantity, new_quantity)]
-    unit = old_quantity.unit
-    alike = unit == new_quantity.unit and unit not in ("raw score", "raw lead")
-    shifts = []
-    for old_one, new_one in matched:
-        was = _contributions(Game.behind(old.context, old_one), old.rows, alike)
-        now = _contributions(Game.behind(new.context, new_one), new.rows, alike)
-        shifts.append(now.sub(was, fill_value=0.0).abs().mean())  # a column that one lacks adds 0
-    mean = pd.concat(shifts, axis=1).mean(axis=1).sort_values(ascending=False, kind="stable")
 
-    def differ(old_points: np.ndarray, new_points: np.ndarray) -> np.ndarray:
-        first = old.replayed_answers(old_points)
-        second = new.replayed_answers(new_points)
-        if tolerance is not None:
-            return np.abs(second - first) > tolerance
-        return np.array([a != same[b] for a, b in zip(first, second, strict=True)])
+    def differ(old: np.ndarray, new: np.ndarray) -> np.ndarray:
+        return np.asarray(old != new if tolerance is None else np.abs(new - old) > tolerance, bool)
 
-    models = [(side.context, side.rows) for side in (old, new)]
-    ways = directions([*map(plain, before)], [*map(plain, after)], classifier)
-    segments = changed_segments(models, X, about.output_name, tolerance, changed, ways, differ)
-    offsets = (older.dictionary.offset, newer.dictionary.offset)
+    def replayed(old: np.ndarray, new: np.ndarray) -> np.ndarray:
+        return differ(sides["older"].replayed(old), sides["newer"].replayed(new))
+
+    changed = differ(before, after)
+    margin, near = _nearness(answers, first.classes)
+    details = _probabilities(answers, first.classes)
+    losses = None
+    if options.y is not None:
+        mine = sides["older" if options.other_is == "newer" else "newer"]
+        details["true"] = _truths(mine, options, X)
+        losses = _losses(details["true"], before, after, bool(first.classes))
+    attribution = Attribution(sides)
+    swaps = []
+    for place, ((was, now), rows) in enumerate(_by_direction(answers, changed, tolerance).items()):
+        counts = () if near is None else tuple(np.bincount(near[rows], minlength=3).tolist())
+        outcome = None if losses is None else _outcome(losses[rows])
+        moves = attribution.moves(rows, was, now) if place < _EXPLAINED else ()
+        swaps.append(Swap(was, now, len(rows), counts, outcome, moves))
+    findings = Findings(
+        tuple(swaps),
+        margin,
+        first.classes,
+        None if losses is None else _outcome(losses),
+        None if losses is None else _chance(losses, bool(first.classes)),
+        len(attribution.reference),
+        attribution.notes,
+    )
+    names = _class_names(sides)
+    models = [(side.context, side.rows) for side in sides.values()]
+    ways = directions([*map(plain, before)], [*map(plain, after)], bool(first.classes))
+    drawn = replayed if len(sides) == 2 else None
+    subject = Subject("change", None, tolerance, about.output_name, tuple(names.items()))
+    offsets = tuple(
+        sides[one].context.dictionary.offset if one in sides else None for one in entrants
+    )
     return Comparison(
-        segments=segments,
+        segments=changed_segments(models, X, subject, changed, ways, drawn),
         changed=changed,
         before=before,
         after=after,
-        index=old.labels,
+        index=first.labels,
         subject=about,
         tolerance=tolerance,
-        unit=unit if alike else "standard deviations of each model's score",
-        fingerprints=(old.context.ensemble.fingerprint, new.context.ensemble.fingerprint),
-        _shifts=tuple(zip(mean.index, mean.tolist(), strict=True)),
-        _shifted_rows=min(len(old.rows), _ROWS),
-        _cut_offs=tuple(getattr(side.quantity.output, "threshold", None) for side in (old, new)),
+        unit=first.quantity.unit,
+        fingerprints=(_fingerprint(older), _fingerprint(newer)),
+        _shifts=_shifts(swaps),
+        _shifted_rows=sum(swap.moves[0].rows for swap in swaps if swap.moves),
+        _cut_offs=tuple(one.threshold for one in answers),
         _offsets=offsets if any(offsets) else None,
-        _class_names=older.class_names,
+        _class_names=names,
+        _findings=findings,
+        _details=pd.DataFrame(details) if details else None,
     )
 
 
-def _grouped_alike(older: Context, newer: Context, X: Table) -> list[Context]:
-    """Columns are matched by name, so a group of dummies is joined on both sides or on neither."""
-    each = [grouped_for_table(context, X) for context in (older, newer)]
-    apart = [column.name for context in each for column in context.ensemble.columns]
-    return [grouped(older, apart), grouped(newer, apart)]
+@contextmanager
+def _naming(which: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"For the {which} model: {error}") from error
 
 
-def _same_classes(old: Side, new: Side) -> dict[Label, Label]:
-    """Map the newer model's classes to the older's, by their names or else by their labels."""
-    olds = old.quantity.output.classes
-    news = new.quantity.output.classes
-    by_name = {old.context.class_names.get(label, label): label for label in olds}
-    names = [new.context.class_names.get(label, label) for label in news]
-    if len(by_name) == len(olds) == len(news) and set(names) == set(by_name):
-        return {label: by_name[name] for label, name in zip(news, names, strict=True)}
-    if set(olds) == set(news):
-        return {label: olds[olds.index(label)] for label in news}
-    raise InputError(
-        f"The older model's classes are {listing(olds)}, and the newer's are {listing(news)}. "
-        "If they mean the same, give both explainers the same class_names."
-    )
+def _sides(own: Context, options: CompareOptions, entrants: dict[str, Entrant]) -> dict[str, Side]:
+    """Read the table for each model whose trees are known, the older first."""
+    read = {
+        which: Entrant(_declared_like(own, model), table)
+        for which, (model, table) in entrants.items()
+        if isinstance(model, Context)
+    }
+    # Columns are matched by name, so a group of dummies is joined on both sides or on neither.
+    apart = [
+        one.name for each in read.values() for one in grouped_for_table(*each).ensemble.columns
+    ]
+    sides: dict[str, Side] = {}
+    for which, (model, table) in read.items():
+        context = grouped(model, apart)
+        quantity = named_quantities(Question.about(context, options), None)[0]
+        with _naming(which):
+            sides[which] = Side.of(context, quantity, table, sides.get("older"))
+    return sides
 
 
-def _contributions(game: Game, rows: ParsedRows, as_they_are: bool) -> pd.DataFrame:
-    points = rows.points[sample_rows(len(rows), _ROWS)]
-    values = game.against(points).values(points)
-    if not as_they_are:
-        values = values / (game.scale.of(game.sums(points)).std() or 1.0)
-    return pd.DataFrame(values, columns=game.players.names)
+def _declared_like(own: Context, other: Context) -> Context:
+    if other.dictionary.columns or not own.dictionary.columns:
+        return other
+    coded = with_codes(other.ensemble, {one.name: one for one in own.dictionary.columns})
+    dictionary = replace(own.dictionary, offset=other.dictionary.offset)
+    return replace(other, ensemble=coded, dictionary=dictionary)
+
+
+def _class_names(sides: dict[str, Side]) -> dict[Any, str]:
+    """Take the names from whichever model has any."""
+    for side in sides.values():
+        if names := side.context.class_names:
+            return {side.spelling[label]: names[label] for label in names if label in side.spelling}
+    return {}
+
+
+def _fingerprint(entrant: Entrant) -> str:
+    return entrant.model.ensemble.fingerprint if isinstance(entrant.model, Context) else ""
+
+
+def _tolerance(given: float | None, sides: list[Side]) -> float | None:
+    about = sides[0].quantity.subject
+    if sides[0].classes:
+        if given is not None:
+            raise InputError("tolerance is for numeric outputs. Classes are compared as they are.")
+        return None
+    if given is None:
+        given = default_tolerance(sides[0].context, about.output, about.time)
+    return checked_tolerance(given, [side.quantity for side in sides])
+
+
+def _by_direction(
+    answers: list[Answers], changed: np.ndarray, tolerance: float | None
+) -> dict[tuple[Any, Any], np.ndarray]:
+    """Return the positions of each direction's rows, the commonest direction first."""
+    found = defaultdict(list)
+    for row in np.flatnonzero(changed):
+        was, now = (one.given[row] for one in answers)
+        found[(was, now) if tolerance is None else (None, "up" if now > was else "down")].append(
+            row
+        )
+    return {way: np.array(found[way]) for way in sorted(found, key=lambda way: -len(found[way]))}
+
+
+def _nearness(
+    answers: list[Answers], classes: tuple[Label, ...]
+) -> tuple[float | None, np.ndarray | None]:
+    """Return what counts as near the cut-off, and in how many of the models each row lies so."""
+    gaps = []
+    for given, chances, _, cut in answers:
+        if chances is None:
+            return None, None
+        if len(classes) == 2:
+            gap = np.where(given == classes[1], 1, -1) * (chances[:, 1] - cut)
+        else:
+            chosen = given[:, None] == np.array(classes, object)
+            gap = chances[chosen] - np.where(chosen, 0, chances).max(axis=1)
+        if (gap < -_TIE).any():  # it decides in some other way, so its cut-off is not known
+            return None, None
+        gaps.append(gap)
+    room = min(min(one.cut, 1 - one.cut) for one in answers) if len(classes) == 2 else 1
+    margin = float(f"{_NEAR * room:.2g}")
+    return margin, (np.array(gaps) <= margin + _TIE * margin).sum(axis=0)
+
+
+def _probabilities(answers: list[Answers], classes: tuple[Label, ...]) -> dict[str, np.ndarray]:
+    """Return each model's probability of the second class or, among more, of the new answer."""
+    after = answers[1].given
+    shown = 1 if len(classes) < 3 else [classes.index(label) for label in after]
+    return {
+        f"probability_{when}": one.chances[np.arange(len(after)), shown]
+        for when, one in zip(("before", "after"), answers, strict=True)
+        if one.chances is not None
+    }
+
+
+def _truths(side: Side, options: CompareOptions, X: Table) -> np.ndarray:
+    if side.quantity.output.kind in ("risk", "survival"):
+        raise InputError("A survival model has no true answer for each row, so leave y out.")
+    question = Question.about(side.context, options)
+    found = truths(question, options.y, X, len(side.rows))
+    return np.array([side.spelling.get(true, true) for true in found], object)
+
+
+def _losses(true: np.ndarray, before: np.ndarray, after: np.ndarray, classes: bool) -> np.ndarray:
+    """Return (rows, models): 1 for a wrong class, or the absolute error. NaN is not known."""
+    given = np.column_stack([before, after])
+    if classes:
+        return np.where(pd.isna(true)[:, None], np.nan, (given != true[:, None]).astype(float))
+    return np.abs(given - true.astype(float)[:, None])
+
+
+def _outcome(losses: np.ndarray) -> Outcome:
+    return Outcome(int((~np.isnan(losses[:, 0])).sum()), *np.nansum(losses, axis=0).tolist())
+
+
+def _chance(losses: np.ndarray, classes: bool) -> float:
+    """Return how often the totals would differ so much if a coin gave each row's gain its sign."""
+    gains = np.nan_to_num(losses[:, 0] - losses[:, 1])
+    gains = gains[gains != 0]
+    if classes and len(gains):  # McNemar's exact test
+        return min(2 * float(bdtr(min((gains > 0).sum(), (gains < 0).sum()), len(gains), 0.5)), 1.0)
+    if len(gains) < _FEWEST_ERRORS:
+        return 1.0
+    return 2 * float(ndtr(-abs(gains.sum()) / np.linalg.norm(gains)))
+
+
+def _shifts(swaps: list[Swap]) -> tuple[tuple[str, float], ...]:
+    """Return each column's mean absolute change over the explained rows of all directions."""
+    changes = [(swap, moves) for swap in swaps for moves in swap.moves if moves.of == "change"]
+    rows = sum(swap.rows for swap, _ in changes)
+    shifts: Any = Counter()
+    for swap, moves in changes:
+        for one in moves.columns:
+            size = (one.rises * one.rise - one.falls * one.fall) / moves.rows
+            shifts[one.name] += size * swap.rows / rows
+    return tuple(shifts.most_common())

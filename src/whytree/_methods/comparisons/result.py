@@ -11,10 +11,13 @@ import pandas as pd
 
 from whytree import _words as words
 from whytree._columns.meanings import meaning
+from whytree._methods.comparisons import wording
+from whytree._methods.comparisons.findings import Findings, Swap
+from whytree._methods.comparisons.wording import Bar, Section
 from whytree._methods.segments.result import Segments, where
 from whytree._render.panel import Listing, Note, Panel
 from whytree._results.base import Result
-from whytree._statements.claims import Promise, answer, by_more_than, subject
+from whytree._statements.claims import Promise, answer, by_more_than, is_share, measure, subject
 from whytree._stored.codec import Stored
 from whytree._stored.values import Category, Flags, MalformedError, Via, restore_rows
 
@@ -22,9 +25,10 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-_MOST_SHIFTS = 5  # in words
-_MOST_BARS = 12  # and in the picture
-_UNITS = {"output": "the output's units", "log of the output": "the log of the output"}
+_ROWS_IN_TEXT = 3
+_ROWS_ON_PAGE = 1000
+_MOST_SECTIONS = 6
+_MOST_SHIFTS = 12
 
 
 def _write_shifts(shifts: tuple[tuple[str, float], ...]) -> dict[str, float]:
@@ -56,9 +60,9 @@ class Comparison(Result, format="comparison", version=2):
     tolerance : float or None
         None for classes.
     unit : str
-        Of `shifts`.
+        Of the older model's score, or of the only one that is known.
     fingerprints : tuple of str
-        The older model's and the newer's.
+        The older model's and the newer's. It is empty for a model whose trees were not read.
     """
 
     changed: Flags
@@ -77,6 +81,12 @@ class Comparison(Result, format="comparison", version=2):
     _cut_offs: Annotated[tuple[float | None, ...], Stored(since=2, absent=())]
     _class_names: Annotated[dict[Any, str], Stored(since=2)] = field(default_factory=dict)
     _offsets: Annotated[tuple[str | None, ...] | None, Stored(since=2, optional=True)] = None
+    # None if it was stored before these were found. Its shifts are then over all rows.
+    _findings: Annotated[
+        Findings | None, Stored("all_findings", since=2, personal=True, optional=True)
+    ] = None
+    # Each row's probabilities and true answer, as far as they are known.
+    _details: Annotated[pd.DataFrame | None, Stored(since=2, personal=True, optional=True)] = None
 
     def __post_init__(self) -> None:
         for array in (self.changed, self.before, self.after):
@@ -84,33 +94,56 @@ class Comparison(Result, format="comparison", version=2):
 
     @property
     def shifts(self) -> pd.Series:
-        """The mean absolute change in each column's contribution, the largest first."""
+        """The mean absolute change in each column's contribution to the changed rows.
+
+        The largest comes first. It is empty where the two models' scores cannot be subtracted.
+        """
         return pd.Series(dict(self._shifts), name="shift", dtype=float)
 
     @property
     def directions(self) -> np.ndarray:
         """For each row "up", "down" or a change of class such as "0 -> 1"; "" if unchanged."""
         directions = np.full(len(self.changed), "", object)
-        pairs = zip(self.before[self.changed], self.after[self.changed], strict=True)
-        if self.tolerance is None:
-            name = self._class_names.get
-            directions[self.changed] = [f"{name(a, a)} -> {name(b, b)}" for a, b in pairs]
-        else:
-            directions[self.changed] = ["up" if b > a else "down" for a, b in pairs]
+        directions[self.changed] = [self._way(*pair) for pair in self._pairs]
         return directions
+
+    @property
+    def changes(self) -> pd.DataFrame:
+        """The changed rows of `to_frame`, under their own labels."""
+        return self.to_frame()[self.changed].drop(columns="changed")
+
+    @property
+    def moves(self) -> pd.DataFrame:
+        """For each direction and column, how many rows' contributions rise and fall, and the means.
+
+        `of` is "change", or else the model whose own contributions they are. A rise is towards
+        the new class, or up.
+        """
+        records = [
+            (self._way(swap.before, swap.after), moves.of, moves.unit, *move)
+            for swap in self._swaps
+            for moves in swap.moves
+            for move in moves.columns
+        ]
+        names = ["direction", "of", "unit", "column", "rises", "rise", "falls", "fall"]
+        return pd.DataFrame(records, columns=names)
 
     def to_frame(self) -> pd.DataFrame:
         """Return each row's two answers, whether they differ, and in which direction.
+
+        Where known, it adds `true`, and `probability_before` and `probability_after`: of the
+        second class or, among more than two, of the newer model's answer.
 
         Returns
         -------
         pandas.DataFrame
         """
         columns = {"before": self.before, "after": self.after, "changed": self.changed}
-        return pd.DataFrame(columns | {"direction": self.directions}, self.index).infer_objects()
+        frame = pd.DataFrame(columns | {"direction": self.directions})
+        return pd.concat([frame, self._details], axis=1).set_axis(self.index).infer_objects()
 
     def to_html(self, path: str | os.PathLike[str]) -> Path:
-        """Write a page that works offline. It shows what `print` does.
+        """Write a page that works offline. It shows what `print` does, and up to 1,000 rows.
 
         Parameters
         ----------
@@ -123,46 +156,68 @@ class Comparison(Result, format="comparison", version=2):
         """
         from whytree._render.html import write_page
 
-        facts = dict(zip(("Old model", "New model"), self.fingerprints, strict=True))
-        return write_page(path, "Two models compared", self._wording(), facts)
+        prints = [one or "no fingerprint: only its answers are known" for one in self.fingerprints]
+        facts = dict(zip(("Older model", "Newer model"), prints, strict=True))
+        return write_page(path, "Two models compared", self._wording(_ROWS_ON_PAGE), facts)
 
-    def _wording(self) -> Panel:
-        """Word how many rows change, which way, and the columns whose contributions moved most."""
+    def _wording(self, most_rows: int = _ROWS_IN_TEXT) -> Panel:
+        """Word how many rows change and whether that helped, then each direction, then for whom."""
         count = int(self.changed.sum())
         total = len(self.changed)
         by = by_more_than(self.subject, self.tolerance)
-        notes = [*_cut_offs(self), *_offsets(self), *_directions(self)]
+        lead = [*_cut_offs(self), *_offsets(self)]
+        notes: list[Note] = []
+        if others := self._swaps[_MOST_SECTIONS:]:
+            rest = words.count(sum(swap.rows for swap in others), "more row")
+            notes.append(f"{rest} changed in {words.count(len(others), 'other direction')}.")
         if count:
             notes.append(where(self.segments))
-        sample = ""
-        if self._shifted_rows is None:
-            sample = " over some or all of the rows"
-        elif self._shifted_rows < total:
-            sample = f" over {self._shifted_rows:,} of the rows"
-        moved = [
-            f"{meaning(n).title}: {words.rounded(x, 3)}"
-            for n, x in self._shifts[:_MOST_SHIFTS]
-            if x
-        ]
-        unit = _UNITS.get(self.unit, self.unit)
-        lead = f"The contributions that moved most, on average{sample} and in {unit}:"
-        notes.append(Listing(lead, moved) if moved else f"No column's contribution moved{sample}.")
+        unlabelled = self._origin and (self._origin.version == 1 or self._origin.absent)
+        if count and most_rows and not unlabelled:
+            notes.append(_rows(self, most_rows))
+        if self._findings is not None:
+            lead += wording.verdict(self._findings, self.subject, total)
+            notes += wording.small_print(self._findings, self.subject)
         return Panel(
             title=f"The newer model changes {subject(self.subject)}{by} for {count:,} of "
             f"{words.count(total, 'row')} ({words.percent(count / total)}).",
+            lead=" ".join(lead),
+            parts=[section.panel() for section in self._sections()],
             notes=notes,
         )
 
-    def _draw(self, ax: "Axes | None") -> "Axes":
-        from whytree._render.charts import draw_bar_chart
+    def _sections(self) -> list[Section]:
+        found = self._findings or Findings((), None, (), None, None, 0, ())
+        swaps = self._swaps[:_MOST_SECTIONS]
+        sections = [wording.section(one, found, self.subject, self._class_names) for one in swaps]
+        return sections if self._findings else [*sections, _overall_shifts(self)]
 
-        frame = Panel(
-            title=self._wording().title,
-            notes=[*_cut_offs(self), *_offsets(self), *_directions(self)],
-        )
-        unit = _UNITS.get(self.unit, self.unit)
-        bars = [(meaning(name).title, size) for name, size in self._shifts[:_MOST_BARS]]
-        return draw_bar_chart(frame, bars, f"mean change of the contribution, in {unit}", ax)
+    def _draw(self, ax: "Axes | None") -> "Axes":
+        from whytree._methods.comparisons.plot import draw_comparison
+
+        return draw_comparison(self._wording(most_rows=0), self._sections(), ax)
+
+    def _way(self, before: Any, after: Any) -> str:
+        name = self._class_names.get
+        return after if before is None else f"{name(before, before)} -> {name(after, after)}"
+
+    @property
+    def _pairs(self) -> list[tuple[Any, Any]]:
+        """Each changed row's direction, as a `Swap` has it."""
+        pairs = zip(self.before[self.changed], self.after[self.changed], strict=True)
+        if self.tolerance is None:
+            return [*pairs]
+        return [(None, "up" if after > before else "down") for before, after in pairs]
+
+    @property
+    def _swaps(self) -> tuple[Swap, ...]:
+        if self._findings is not None:
+            return self._findings.swaps
+        return tuple(Swap(*way, rows) for way, rows in Counter(self._pairs).most_common())
+
+    @property
+    def _discreet(self) -> Annotated[Findings | None, Stored("findings", since=2, optional=True)]:
+        return self._findings and self._findings.discreet()
 
     @property
     def _n_rows(self) -> Annotated[int, Stored(after="")]:
@@ -189,11 +244,14 @@ class Comparison(Result, format="comparison", version=2):
                 fields[side][changed] = answers
             elif fields[side].shape != changed.shape:
                 raise MalformedError("its answers do not match its number of rows")
+        if fields.get("_details") is not None and len(fields["_details"]) != len(changed):
+            raise MalformedError("its details do not match its number of rows")
+        fields["_findings"] = fields.get("_findings") or fields["_discreet"]
         if version == 1:
             fields["_class_names"] = dict(fields["segments"]._subject.class_names)
 
 
-def _cut_offs(result: Comparison) -> list[Note]:
+def _cut_offs(result: Comparison) -> list[str]:
     if all(cut is None for cut in result._cut_offs):
         return []
     older, newer = (
@@ -205,7 +263,7 @@ def _cut_offs(result: Comparison) -> list[Note]:
     return [f"The older model decides {older}, and the newer {newer}."]
 
 
-def _offsets(result: Comparison) -> list[Note]:
+def _offsets(result: Comparison) -> list[str]:
     if result._offsets is None:
         return []
     older, newer = (offset or "no offset" for offset in result._offsets)
@@ -214,12 +272,46 @@ def _offsets(result: Comparison) -> list[Note]:
     return [f"The older model is given {older}. The newer is given {newer}."]
 
 
-def _directions(result: Comparison) -> list[Note]:
-    pairs = zip(result.before[result.changed], result.after[result.changed], strict=True)
-    if result.tolerance is None:
-        name = result._class_names.get
-        ways = Counter(f"from {answer(name(a, a))} to {answer(name(b, b))}" for a, b in pairs)
-    else:
-        ways = Counter("up" if b > a else "down" for a, b in pairs)
-    counts = [f"{n:,} {way}" for way, n in ways.most_common()]
-    return [Listing("By direction:", counts)] if counts else []
+def _rows(result: Comparison, most: int) -> Listing:
+    """List the first changed rows, each with both answers."""
+    about = result.subject
+    names = result._class_names
+    changes = result.changes
+
+    def said(value: Any) -> str:
+        if about.kind == "class":
+            return answer(names.get(value, value))
+        return words.percent(value) if is_share(about) else measure(about).rounded(value)
+
+    with_chances = {"probability_before", "probability_after"} <= set(changes)
+    lines = []
+    first = changes.head(most)
+    for label, row in zip(first.index.tolist(), first.to_dict("records"), strict=True):
+        text = f"{words.value(label)}: {said(row['before'])} -> {said(row['after'])}"
+        if with_chances:
+            chances = [words.percent(row[f"probability_{when}"]) for when in ("before", "after")]
+            text += f" ({' -> '.join(chances)})"
+        if pd.notna(row.get("true")):
+            text += f", truly {said(row['true'])}"
+        lines.append(text)
+    which = "The changed rows" if len(changes) <= most else f"The first {most:,} changed rows"
+    if with_chances and result._findings is not None:
+        classes = result._findings.classes
+        event = said(classes[1]) if len(classes) == 2 else "the new answer"
+        which += f", with the probability of {event}"
+    return Listing(f"{which}:", lines)
+
+
+def _overall_shifts(result: Comparison) -> Section:
+    """Word a stored result that has no findings: its shifts have no signs, and are of all rows."""
+    rows = "some or all" if result._shifted_rows is None else f"{result._shifted_rows:,}"
+    bars = [
+        Bar(meaning(name).title, words.rounded(size, 3), 0.0, size)
+        for name, size in result._shifts[:_MOST_SHIFTS]
+        if size
+    ]
+    unit = wording.unit_name(result.unit, result.subject)
+    title = f"Over {rows} of the rows, changed or not:"
+    if not bars:
+        return Section(title, ["No column's contribution moved."], {})
+    return Section(title, [], {f"The contributions that moved most, on average in {unit}:": bars})

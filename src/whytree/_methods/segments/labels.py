@@ -72,16 +72,16 @@ def segments(context: Context, options: SegmentOptions, X: Table) -> Segments:
 def changed_segments(
     models: Sequence[tuple[Context, ParsedRows]],
     X: Table,
-    output_name: str | None,
-    tolerance: float | None,
+    subject: Subject,
     changed: np.ndarray,
     ways: Sequence[Direction],
-    differ: Callable[[np.ndarray, np.ndarray], np.ndarray],
+    differ: Callable[[np.ndarray, np.ndarray], np.ndarray] | None,
 ) -> Segments:
     """Describe the rows on which two models differ, by the columns that either tests.
 
     `models` are the older and the newer, each with the table as it reads it. `differ` says which
-    rows change, given their cells in both.
+    rows change, given their cells in both. It is None if only one model's trees are known, and
+    the other may then test any of that one's columns.
     """
 
     def key(column: Column) -> tuple[Any, ...]:
@@ -89,8 +89,10 @@ def changed_segments(
 
     contexts, tables = zip(*models, strict=True)
     keys = [[*map(key, context.ensemble.columns)] for context in contexts]
-    tested = [_given_and_used(context.ensemble) for context in contexts]
-    owners = {k: (n, i) for n in (1, 0) for i, k in enumerate(keys[n])}  # the older wins
+    tested = [_given_and_used(context.ensemble, differ is None) for context in contexts]
+    owners = {
+        k: (n, i) for n in range(len(keys))[::-1] for i, k in enumerate(keys[n])
+    }  # older wins
     used = dict.fromkeys(own[i] for own, some in zip(keys, tested, strict=True) for i in some)
     places = {k: place for place, k in enumerate(used)}
     chosen = [owners[k] for k in used]
@@ -100,6 +102,7 @@ def changed_segments(
             _drawn_points(rows, some, sources[[places[own[i]] for i in some]])
             for rows, own, some in zip(tables, keys, tested, strict=True)
         )
+        assert differ is not None
         return differ(older, newer)
 
     frame = pd.concat([select(X, context.ensemble.given_names) for context in contexts], axis=1)
@@ -112,20 +115,19 @@ def changed_segments(
     # If the models read an input in two ways, a drawn row would give it two different values.
     inputs = [name for c in table.blanks for name in [d.name for d in c.dummies] or [c.feature]]
     independent = all(context.ensemble.independent for context in contexts)
-    drawn = of_drawn if len(set(inputs)) == len(inputs) and independent else None
-    class_names = tuple(contexts[0].class_names.items())
-    labels = Labels(
-        Subject("change", None, tolerance, output_name, class_names), changed, drawn, ways
-    )
+    drawn = of_drawn if differ and len(set(inputs)) == len(inputs) and independent else None
+    labels = Labels(subject, changed, drawn, ways)
     return find_segments(table, labels, _CHANGE_RULES, _CHANGE_CONDITIONS, contexts[0].random_state)
 
 
-def _given_and_used(ensemble: Ensemble) -> list[int]:
+def _given_and_used(ensemble: Ensemble, unused_too: bool) -> list[int]:
     """List the users' own columns that a model uses.
 
     Derived columns are left out, since two models may derive different things under one name.
     """
-    tested = set(ensemble.tested_columns).intersection(ensemble.settable_columns)
+    tested = set(ensemble.settable_columns)
+    if not unused_too:
+        tested &= set(ensemble.tested_columns)
     return sorted(tested | ensemble.tied_columns)
 
 

@@ -1,0 +1,72 @@
+"""What a comparison finds of the changed rows, as plain records."""
+
+from typing import Any, Literal, NamedTuple
+
+FEW_ROWS = 5  # figures about fewer rows than this tell of single people
+
+
+class Move(NamedTuple):
+    """One column's rises and falls among some rows, kept apart so that they cannot cancel."""
+
+    name: str
+    rises: int  # rows
+    rise: float  # their mean
+    falls: int
+    fall: float
+
+
+class Moves(NamedTuple):
+    """How contributions changed or, where they cannot be subtracted, one model's own."""
+
+    of: Literal["change", "older", "newer"]
+    unit: str
+    rows: int  # all of a direction's, or a sample
+    columns: tuple[Move, ...]  # the largest first
+    base: float  # of a change: how far the table's mean score moved
+
+    def _fault(self) -> str | None:
+        return None if self.rows > 0 else "its moves are of no rows"
+
+
+class Outcome(NamedTuple):
+    """Each model's loss on the rows whose true answer is known: mistakes, or absolute errors."""
+
+    known: int
+    older: float  # in total
+    newer: float
+
+
+class Swap(NamedTuple):
+    """The rows that changed in one direction."""
+
+    before: Any  # a class, or None for a number
+    after: Any  # a class, or "up" or "down"
+    rows: int
+    near: tuple[int, ...] = ()  # how many lay near the cut-off in no model, in one, and in both
+    outcome: Outcome | None = None
+    moves: tuple[Moves, ...] = ()
+
+    def _fault(self) -> str | None:
+        return None if len(self.near) in (0, 3) else "'near' must hold three counts"
+
+
+class Findings(NamedTuple):
+    """For whom the answer changed, why, and whether that helped."""
+
+    swaps: tuple[Swap, ...]  # the commonest first
+    margin: float | None  # of probability, that counts as near. None if that is not known
+    classes: tuple[Any, ...]
+    outcome: Outcome | None  # of all rows
+    chance: float | None  # of so large a difference in loss between two equally good models
+    reference_rows: int
+    notes: tuple[str, ...]
+    withheld: bool = False
+
+    def discreet(self) -> "Findings":
+        """Leave out what would tell of single rows."""
+        few = [swap for swap in self.swaps if swap.rows < FEW_ROWS]
+        if not few:
+            return self
+        swaps = tuple(Swap(*swap[:3]) if swap in few else swap for swap in self.swaps)
+        # The totals, less the other directions, would give these away.
+        return self._replace(swaps=swaps, outcome=None, chance=None, withheld=True)
