@@ -18,7 +18,7 @@ from whytree._models.importing.trees import background_frame, not_accepted
 from whytree._models.live import on_one_thread
 from whytree._models.readers.boosters import Behind
 from whytree._models.readers.registry import Parts, take_apart
-from whytree._models.steps.dependence import dependence_of
+from whytree._models.steps.dependence import Dependence, dependence_of
 from whytree._models.steps.front import Entrance, Front, OtherInputsError, StandIn, Whole
 from whytree._models.steps.opaque import (
     check_rows_apart,
@@ -156,7 +156,10 @@ def _with_dependences(stage: _Stage, ensemble: Ensemble) -> Front:
         X = follow(one.route, stage.table)
         outputs = [j for j, at in one.derived.items() if at in matter]
         kept = {j: i for j, i in one.handed_on.items() if one.inputs[i] in matter}
-        found = dependence_of(one.step, Form.of(X), read(X), outputs, kept)
+        if one.partly:  # its structure tells what it draws on
+            found = Dependence(Form.of(X), tuple(outputs), {})
+        else:
+            found = dependence_of(one.step, Form.of(X), read(X), outputs, kept)
         studied.insert(0, replace(one, dependence=found))
         if outputs:
             matter.update(studied[0].drawn_on)
@@ -212,8 +215,9 @@ def _stand_in(
     own = Form.of(result)
     outputs = read(result)
     check_rows_apart(step, label, form, given, outputs)
-    kept = handed_on(step, form, given, outputs, own)
-    places = [place for place in outputs.columns if place not in kept]
+    kept = {} if found.partly else handed_on(step, form, given, outputs, own)
+    known = found.partly.inputs if found.partly else kept
+    places = [place for place in outputs.columns if place not in known]
     wanted = own.labels or _names_out(step, [table.columns[i] for i in inputs], outputs.shape[1])
     taken = dict.fromkeys(table.columns)
     for place in places:
@@ -224,7 +228,7 @@ def _stand_in(
         taken[next(choice for choice in choices if choice not in taken)] = None
     derived = outputs[places].set_axis([*taken][table.shape[1] :], axis="columns")
     positions = dict(zip(places, count(table.shape[1])))
-    return StandIn(step, label, found.route, inputs, own, kept, positions), derived
+    return StandIn(step, label, found.route, inputs, own, kept, positions, found.partly), derived
 
 
 def _names_out(step: Any, inputs: list[str], width: int) -> tuple[str, ...]:

@@ -9,6 +9,7 @@ from whytree._columns.tables import is_missing, plain
 from whytree._errors import UnsupportedModelError, class_name
 from whytree._models.steps.sources import (
     Handler,
+    Partly,
     Route,
     Shape,
     Source,
@@ -79,13 +80,32 @@ def _vectorizer(step: Any, inputs: list[Source], route: Route, found: Trace) -> 
             "This skrub.TableVectorizer was fitted on Polars, so it refuses whytree's probes, "
             "which are pandas frames."
         )
-    named = inputs_by_name(step, inputs)
-    owners = [step.output_to_input_[name] for name in step.all_outputs_]
-    shapes = {name: _shape(step, name, named[name], found) for name in dict.fromkeys(owners)}
-    return outputs(step, route, [(named[name], shapes[name]) for name in owners])
+    followed = _followed(step, inputs, route, found)
+    if len(followed) == len(step.all_outputs_):
+        return [*followed.values()]
+    error = opaque(step, "it parses a column, or encodes one in a way that whytree does not know")
+    if followed:
+        owners = _owners(step)
+        error.partly = Partly({place: owners[place] for place in followed}, _followed)
+    raise error
 
 
-def _shape(step: Any, name: str, source: Source, found: Trace) -> Shape:
+def _owners(step: Any) -> list[int]:
+    """Return the input behind each of a vectorizer's outputs."""
+    places = {name: i for i, name in enumerate(step.feature_names_in_)}
+    return [places[step.output_to_input_[name]] for name in step.all_outputs_]
+
+
+def _followed(step: Any, inputs: list[Source], route: Route, found: Trace) -> dict[int, Source]:
+    """Return by place the outputs that can be followed, which those of a date cannot."""
+    owners = _owners(step)
+    names = step.feature_names_in_
+    shapes = {i: _shape(step, names[i], inputs[i], found) for i in dict.fromkeys(owners)}
+    made = outputs(step, route, [(inputs[i], shapes[i] or "raw") for i in owners])
+    return {place: made[place] for place, i in enumerate(owners) if shapes[i]}
+
+
+def _shape(step: Any, name: str, source: Source, found: Trace) -> Shape | None:
     # A dictionary at the end holds the casts of the outputs to float32.
     parts = [part for part in step.all_processing_steps_[name] if not isinstance(part, Mapping)]
     kinds = {class_name(part) for part in parts} - _NEUTRAL
@@ -94,7 +114,7 @@ def _shape(step: Any, name: str, source: Source, found: Trace) -> Shape:
         return "monotone"
     if kinds & _CLEANERS and kinds <= {*_CLEANERS, *_ENCODERS, "skrub.ToCategorical"}:
         if source.shape != "raw":
-            return "stepwise" if source.shape == "stepwise" else _refuse(step, name)
+            return "stepwise" if source.shape == "stepwise" else None
         # Cleaning makes some new names missing, and text encoders give each its own numbers.
         found.closed.add(source.position)
         found.tells_gaps.add(source.position)
@@ -105,11 +125,7 @@ def _shape(step: Any, name: str, source: Source, found: Trace) -> Shape:
         if "skrub.CleanNullStrings" in kinds:
             found.spare[source.position].append("N/A")  # for all the words that it reads as missing
         return "stepwise" if kinds & _ENCODERS else "raw"
-    return _refuse(step, name)
-
-
-def _refuse(step: Any, name: str) -> Shape:
-    raise opaque(step, f"it parses {name!r} or encodes it in a way that whytree does not know")
+    return None
 
 
 SKRUB: dict[str, Handler] = {"TableVectorizer": _vectorizer}

@@ -23,7 +23,7 @@ from whytree._models.live import on_one_thread
 from whytree._models.steps.dependence import Dependence
 from whytree._models.steps.opaque import cast, read, unchanged
 from whytree._models.steps.pipeline import OwnStep
-from whytree._models.steps.sources import Route, Source, Trace, follow
+from whytree._models.steps.sources import Partly, Route, Source, Trace, follow
 from whytree._types import Table
 
 T = TypeVar("T")
@@ -59,7 +59,7 @@ class Entrance(_Fitted):
         _TABLE.set(table)
         return self.form.write(table.iloc[:, : self.width])
 
-    def sources(self, inputs: list[Source], found: Trace) -> list[Source]:
+    def sources(self, inputs: list[Source], route: Route, found: Trace) -> list[Source]:
         """See `OwnStep`."""
         return inputs[: self.width]
 
@@ -75,12 +75,18 @@ class StandIn(_Fitted):
     form: Form  # of what it returns
     handed_on: dict[int, int]  # for each output that is one of its inputs, that input
     derived: dict[int, int]  # for each other output, its column in the wider table
+    partly: Partly | None  # the outputs that are neither, since they are followed
     dependence: Dependence | None = None  # known once the trees are read
+
+    @property
+    def followed(self) -> dict[int, int]:
+        """For each output that is followed through the real step, its input."""
+        return self.partly.inputs if self.partly else {}
 
     @property
     def drawn_on(self) -> list[int]:
         """The wider table's columns from which it derives those that matter."""
-        spare = self.dependence.spare if self.dependence else {}
+        spare = {*self.followed.values(), *(self.dependence.spare if self.dependence else ())}
         return [at for i, at in enumerate(self.inputs) if i not in spare]
 
     def transform(self, X: Table) -> Any:
@@ -90,6 +96,8 @@ class StandIn(_Fitted):
         parts = [table.iloc[:, [*self.derived.values()]].set_axis([*self.derived], axis="columns")]
         if given is not None:
             parts += [given[[*self.handed_on.values()]].set_axis([*self.handed_on], axis="columns")]
+        if self.followed:
+            parts.append(read(self.step.transform(X))[[*self.followed]])
         return self.form.write(pd.concat(parts, axis=1).sort_index(axis=1))
 
     @available_if(lambda self: hasattr(self.step, "get_feature_names_out"))
@@ -97,14 +105,16 @@ class StandIn(_Fitted):
         """Return the step's own. Without this method, the steps around it choose other names."""
         return self.step.get_feature_names_out(input_features)
 
-    def sources(self, inputs: list[Source], found: Trace) -> list[Source]:
+    def sources(self, inputs: list[Source], route: Route, found: Trace) -> list[Source]:
         """See `OwnStep`."""
         if tuple(source.position for source in inputs) != self.inputs:
             raise OtherInputsError(
                 f"The model uses {self.label} in two places. Give each place its own copy."
             )
-        found.opaque.update(self.inputs)
-        outputs = {place: inputs[i] for place, i in self.handed_on.items()}
+        followed = set(self.followed.values())
+        found.opaque.update(at for i, at in enumerate(self.inputs) if i not in followed)
+        outputs = self.partly.sources(self.step, inputs, route, found) if self.partly else {}
+        outputs |= {place: inputs[i] for place, i in self.handed_on.items()}
         outputs |= {place: Source(at, "raw", (), at) for place, at in self.derived.items()}
         return [outputs[place] for place in range(len(outputs))]
 
@@ -115,7 +125,8 @@ class StandIn(_Fitted):
             X = follow(self.route, table)
             given = read(X).copy() if assumes else None
             outputs = read(self.step.transform(X))
-            if outputs.shape != (len(table), len(self.handed_on) + len(self.derived)):
+            width = len(self.handed_on) + len(self.derived) + len(self.followed)
+            if outputs.shape != (len(table), width):
                 raise InputError(f"{self.label} returns other rows or columns than usual")
         except Exception as error:  # steps refuse with errors of their own classes
             raise InputError(f"The model does not accept this row: {first_line(error)}") from error

@@ -34,7 +34,7 @@ from whytree._models.steps.vouched import vouched_sources
 class OwnStep:
     """A step of whytree's own, which knows where its outputs come from."""
 
-    def sources(self, inputs: list[Source], found: Trace) -> list[Source]:
+    def sources(self, inputs: list[Source], route: Route, found: Trace) -> list[Source]:
         """Return the source of each output."""
         raise NotImplementedError
 
@@ -68,7 +68,7 @@ def _follow_step(step: Any, inputs: list[Source], route: Route, found: Trace) ->
     if step == "drop":
         return []
     if isinstance(step, OwnStep):
-        return step.sources(inputs, found)
+        return step.sources(inputs, route, found)
     for vouched in found.vouched:
         if vouched.step is step:
             return vouched_sources(vouched, inputs, route, found)

@@ -74,6 +74,14 @@ class OpaqueStepError(UnsupportedModelError):
     step: Any
     inputs: list[Source]
     route: Route  # to the table that it takes
+    partly: "Partly | None" = None
+
+
+class Partly(NamedTuple):
+    """The outputs that can be followed of a step which treats each column alone."""
+
+    inputs: dict[int, int]  # for each of those outputs, its input
+    sources: Callable[[Any, list[Source], Route, "Trace"], dict[int, Source]]
 
 
 @dataclass
