@@ -171,8 +171,8 @@ class Game:
         if self.scale.additive:
             return self.derived_notes
         joined = (
-            "The model joins several ensembles. This is about their weighted sum, which its "
-            "answer follows only roughly."
+            "The model's answer is no plain sum of its trees. This is about a weighted sum of "
+            "them, which it follows only roughly."
         )
         return (joined, *self.derived_notes)
 

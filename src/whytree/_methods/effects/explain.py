@@ -112,8 +112,8 @@ def _terms(study: Study, given_rows: int) -> Terms:
     notes = []
     if not game.scale.additive:
         notes.append(
-            "The model joins several ensembles. Ranks, shares and effects are those of their "
-            "weighted sum, which its answer follows only roughly."
+            "The model's answer is no plain sum of its trees. Ranks, shares and effects are those "
+            "of a weighted sum of them, which it follows only roughly."
         )
     if (used := len(study.dependence.rows)) < given_rows:
         notes.append(f"A sample of {used:,} of the {given_rows:,} rows stands in for them.")

@@ -99,7 +99,8 @@ class Writer:
         notes += self._statements(facts, numbers, own)
         if not setting.additive:
             notes.append(
-                "The model joins several ensembles. The factors are from their weighted sum."
+                "The model's answer is no plain sum of its trees. The factors are from a weighted "
+                "sum of them."
             )
         if setting.used_rows < setting.reference_rows:
             notes.append(
