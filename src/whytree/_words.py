@@ -1,10 +1,13 @@
 """Numbers, names and lists as they appear in sentences."""
 
+import re
 from collections.abc import Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from typing import Any
 
 import numpy as np
+
+_MIDNIGHT = re.compile(r" 00:00:00(?=$|[,)\]])")  # of a date without a zone, also at a band's end
 
 
 def number(value: float, decimals: int = 0) -> str:
@@ -88,7 +91,7 @@ def value(item: Any) -> str:
     """Write a category or a label. Text is quoted, so that it cannot pass for the sentence."""
     if isinstance(item, str):
         return '"' + name(item.replace("\\", "\\\\").replace('"', '\\"')) + '"'
-    return number(item) if isinstance(item, float) else name(item)
+    return number(item) if isinstance(item, float) else _MIDNIGHT.sub("", name(item))
 
 
 def series(items: Sequence[str], word: str = "and") -> str:

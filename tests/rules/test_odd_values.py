@@ -46,8 +46,9 @@ def test_a_stored_rule_selects_the_same_rows(kind):
         loaded = whytree.Rule.from_dict(json.loads(json.dumps(rule.to_dict(), allow_nan=False)))
         assert loaded == rule
         assert (loaded.covers(X) == (model.predict(X) == rule.prediction)).all()
-        with pytest.raises(whytree.WhytreeError, match="SQL cannot hold"):
-            rule.to_sql()
+        if kind in ("moments", "durations", "decimals"):  # too fine, or not in every database
+            with pytest.raises(whytree.WhytreeError, match="SQL cannot hold"):
+                rule.to_sql()
 
 
 def test_stored_values_open_whole():

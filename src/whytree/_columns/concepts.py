@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from whytree._columns.columns import Column
-from whytree._columns.tables import as_frame, as_numbers, has_names, is_missing, repeated
+from whytree._columns.tables import as_frame, as_numbers, has_names, is_missing, own_name, repeated
 from whytree._errors import InputError, listing
 from whytree._options import check_choice
 
@@ -82,6 +82,7 @@ def resolve_concepts(
         (name, tuple(column for member in members for column in dummies.get(member, [member])))
         for name, members in _declared(spec)
     ]
+    groups = [(name, tuple(own_name(x, names) for x in members)) for name, members in groups]
     listed = [column for _, members in groups for column in members]
     _check_known(listed, names, frame)
     taken = {name for name, _ in groups}

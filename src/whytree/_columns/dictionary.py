@@ -16,7 +16,7 @@ from whytree._columns.columns import Column
 from whytree._columns.concepts import Concepts
 from whytree._columns.floats import as_float32
 from whytree._columns.meanings import MOST_DECIMALS, UNDECLARED, Change, Dictionary, Meaning
-from whytree._columns.tables import plain
+from whytree._columns.tables import own_name, plain
 from whytree._errors import InputError, first_line, listing
 
 ONLY_OUTPUT = "prediction"
@@ -98,6 +98,8 @@ def dictionary_of(
     if not entries:
         return UNDECLARED
     names = [column.name for column in columns]
+    spelled = {own_name(name, names): entry for name, entry in entries.items()}
+    entries = {name: replace(entry, name=name) for name, entry in spelled.items()}
     members = dict(concepts.groups) if concepts else {}
     outputs = {name or ONLY_OUTPUT: name or "" for name in output_names}
     known = [*names, *members, *outputs, *([TIME] if survival else [])]

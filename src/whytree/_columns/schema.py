@@ -201,6 +201,8 @@ def _categories(values: np.ndarray, dtype: Any, cast: bool) -> pd.Series | pd.Ca
     if dtype.kind in "iuf" and not any(isinstance(value, str) for value in values):
         numbers = pd.to_numeric(series.where(series.notna(), np.nan))
         return numbers.astype(np.float64) if dtype.kind == "f" else numbers
+    if isinstance(dtype, pd.IntervalDtype) and dtype.subtype.kind in "iu" and series.hasnans:
+        dtype = pd.IntervalDtype(np.float64, dtype.closed)  # as pandas makes room for a gap
     is_text = dtype.kind in "OU"  # only there can a cast change how a missing value is spelled
     try:
         return series.astype(dtype) if (cast or not is_text) and dtype.kind not in "iuf" else series

@@ -1,5 +1,6 @@
 """Users' tables and rows, of any supported library, as pandas frames and plain values."""
 
+import ast
 import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -42,6 +43,16 @@ def or_none(value: Any) -> Any:
 def repeated(names: Iterable[str]) -> list[str]:
     """List the names that occur more than once."""
     return [name for name, count in Counter(names).items() if count > 1]
+
+
+def own_name(label: object, known: Collection[str]) -> str:
+    """Return a column's label as text. XGBoost knows one of several levels by its joined parts."""
+    name = str(label)
+    if name.startswith("(") and name not in known:
+        with suppress(SyntaxError, TypeError, ValueError, RecursionError, MemoryError):
+            joined = " ".join(map(str, ast.literal_eval(name)))
+            return joined if joined in known else name
+    return name
 
 
 def has_names(table: object) -> bool:
@@ -95,6 +106,8 @@ def select(table: Table, names: Sequence[str], what: str = "The table") -> pd.Da
     if not has_names(table):
         _check_width(frame.shape[1], names, what)
         return frame.set_axis(list(names), axis="columns")
+    if not set(names) <= set(frame.columns):
+        frame.columns = [own_name(name, names) for name in frame.columns]
     _check_present(frame.columns, names, what)
     return frame[list(names)]
 
@@ -163,7 +176,7 @@ def form_of(table: Any, names: Sequence[str]) -> tuple[object, ...]:
     if not has_names(table):
         return library, getattr(table, "dtype", None)
     dtypes = table.dtypes if library == "pandas" else nw.from_native(table).schema.dtypes()
-    by_name = dict(zip(column_names(table), dtypes, strict=True))
+    by_name = {own_name(x, names): own for x, own in zip(column_names(table), dtypes, strict=True)}
     return library, *(by_name.get(name) for name in names)
 
 
@@ -191,6 +204,8 @@ def row_items(row: Row, names: Sequence[str]) -> list[Any]:
         named = dict(zip(frame.columns, frame.to_numpy(dtype=object)[0], strict=True))
     else:
         return _positional_values(row, names)
+    if not all(map(named.__contains__, names)):
+        named = {own_name(name, names): value for name, value in named.items()}
     _check_present(named, names, "The row")
     return [named[name] for name in names]
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from whytree._columns.meanings import using
+from whytree._columns.tables import own_name
 from whytree._methods.registry import METHODS, About
 from whytree._models.context import Context
 from whytree._options import Options, Typed
@@ -27,6 +28,9 @@ _BY_OPTIONS = {method.options: method for method in METHODS.values()}
 def run(context: Context, options: Options, *arguments: Any) -> Any:
     """Call the method that has these options, and return its result."""
     method = _BY_OPTIONS[type(options)]
+    options = _with_names(context, options)
+    if method.about is About.MODEL:
+        arguments = tuple(_as_name(context, argument) for argument in arguments)
     with one_clock(getattr(options, "time_limit", None)):
         if method.about is About.EACH_ROW:
             return explain_row(context, plan_of(context, options), *arguments)
@@ -39,6 +43,7 @@ def run(context: Context, options: Options, *arguments: Any) -> Any:
 def plan_of(context: Context, options: Options) -> Plan[Any]:
     """Check the options of a method for each row against a model, and say how it is run."""
     entry: Callable[[Context, Options], Plan[Any]] = _BY_OPTIONS[type(options)].load()
+    options = _with_names(context, options)
     with using(context.dictionary):
         if not options.joins_dummies:
             return entry(context, options)
@@ -51,6 +56,19 @@ def with_conditions_read(context: Context, options: OptionsT) -> OptionsT:
     """Read conditions before any group is joined, since they may name groups or their dummies."""
     written = options.holding(Typed.CONDITIONS)
     return replace(options, **{name: read_conditions(context, x) for name, x in written.items()})
+
+
+def _with_names(context: Context, options: Options) -> Options:
+    given = options.holding(Typed.COLUMNS).items()
+    named = {key: _as_name(context, x) for key, x in given if isinstance(x, tuple)}
+    return replace(options, **named) if named else options
+
+
+def _as_name(context: Context, given: Any) -> Any:
+    """Tell the label of a column with two levels from a tuple of several names."""
+    known = context.ensemble.schema.names
+    name = own_name(given, known) if isinstance(given, tuple) else None
+    return name if name in known else given
 
 
 def _trusted(context: Context, options: Options) -> Context:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from whytree._columns.columns import Column
 from whytree._columns.observed import Observed
-from whytree._columns.tables import is_missing, plain
+from whytree._columns.tables import is_missing, own_name, plain
 from whytree._errors import InputError, listing
 from whytree._models.context import Context
 from whytree._models.outputs import ClassOutput
@@ -27,9 +27,9 @@ _BOUNDS = ("min", "max", "above", "below")
 def column_index(context: Context, name: Any) -> int:
     """Return the place of a raw column that the user named."""
     names = [column.name for column in context.ensemble.columns]
-    if str(name) not in names:
+    if (own := own_name(name, names)) not in names:
         raise InputError(f"The model has no column {name!r}. Its columns are {listing(names)}.")
-    return names.index(str(name))
+    return names.index(own)
 
 
 def listed(names: Any) -> list[Any]:

@@ -3,6 +3,7 @@
 A transpiler would not do: it carries the syntax across, but not NaN, float32 or letter case.
 """
 
+import datetime
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -10,6 +11,8 @@ from decimal import Decimal
 from fractions import Fraction
 from functools import partial
 from typing import Literal
+
+import pandas as pd
 
 from whytree._columns.columns import Dummy
 from whytree._errors import InputError
@@ -26,6 +29,9 @@ _EXACT_INTEGERS = 2**53
 _LONGEST_CHAIN = 100  # SQLite and DuckDB refuse an expression that is 1,000 operators deep
 _DERIVED = "a derived column, which the table must have"
 _COLLATION = "Text is compared by the column's collation, which must be exact."
+_SPELLING = "Where dates, periods or bands are kept as text, they must be spelled as here."
+_LABELS = (pd.Interval, pd.Period)  # no database has these types, so it holds their text
+_SPELLED = (datetime.date, datetime.time, *_LABELS)
 
 
 def _doubling(mark: str, text: str) -> str:
@@ -101,6 +107,8 @@ class SqlDialect:
     as_text: str = "{0}"  # so that letter case and trailing spaces count
     missing: str = "{0} IS NULL"  # for a column of any type
     truths: tuple[str, str] = ("FALSE", "TRUE")
+    zoned: str = "{0}"  # a quoted time with its zone
+    durations: bool = False  # whether it holds pandas' durations as such, and not as numbers
 
 
 # What SQLite, DuckDB and PostgreSQL all read alike. They share no test for NaN but its text.
@@ -126,6 +134,7 @@ DIALECTS: dict[DialectName, SqlDialect] = {
         as_text='CAST({0} AS VARCHAR) COLLATE "C"',  # a cast keeps the column's collation
         missing="{0} IS NULL OR (typeof({0}) IN ('FLOAT', 'DOUBLE') "
         "AND CAST({0} AS VARCHAR) IN ('nan', '-nan'))",
+        durations=True,
     ),
     "postgresql": SqlDialect(
         as_float="NULLIF(CAST({0} AS DOUBLE PRECISION), 'NaN')",
@@ -159,6 +168,7 @@ DIALECTS: dict[DialectName, SqlDialect] = {
         as_text="CAST({0} AS STRING)",
         missing="{0} IS NULL OR (typeof({0}) IN ('float', 'double') "
         "AND CAST({0} AS STRING) = 'NaN')",
+        zoned="TIMESTAMP {0}",  # its IN would compare them as text
     ),
 }
 
@@ -179,6 +189,8 @@ def where(
         tests.append(f"{test} {comment(_DERIVED)}" if condition.derived_by else test)
     if sql is PORTABLE and any(_is_text(c) and not c.dummies for c in tested):
         caveats = [*caveats, _COLLATION]
+    if any(isinstance(value, _SPELLED) for c in tested if not c.dummies for value in _named(c)):
+        caveats = [*caveats, _SPELLING]
     expression = _chain(tests, " AND ") or "1 = 1"
     return f"{expression} {comment(' '.join(caveats))}" if caveats else expression
 
@@ -268,7 +280,7 @@ def _compared(column: str, condition: Condition, sql: SqlDialect) -> str:
     """Cast a column so that it compares as in Python. The condition's values tell its type."""
     if condition._bounded or all(map(_is_float64, _named(condition))):
         return sql.as_float.format(column)
-    if all(isinstance(value, str) for value in _named(condition)):
+    if all(isinstance(value, (str, *_LABELS)) for value in _named(condition)):
         return sql.as_text.format(column)
     return column
 
@@ -296,7 +308,20 @@ def _group(condition: Condition, sql: SqlDialect) -> str:
 
 
 def _literals(values: Sequence[object], sql: SqlDialect) -> str:
-    return ", ".join(_literal(value, sql) for value in values)
+    return ", ".join(literal for value in values for literal in _spellings(value, sql))
+
+
+def _spellings(value: object, sql: SqlDialect) -> list[str]:
+    """Write a category. A database reads a quoted date in the type of the column beside it."""
+    too_fine = getattr(value, "nanosecond", 0) or getattr(value, "nanoseconds", 0)
+    if isinstance(value, datetime.timedelta) and sql.durations and not too_fine:
+        return [f"to_microseconds({value // datetime.timedelta(microseconds=1)})"]
+    if too_fine or not isinstance(value, _SPELLED):
+        return [_literal(value, sql)]
+    if isinstance(value, datetime.datetime) and value.tzinfo:
+        return [sql.zoned.format(sql.string(str(value)))]
+    # SQLite has only text, in which a day comes with or without its midnight.
+    return [*map(sql.string, dict.fromkeys([str(value).removesuffix(" 00:00:00"), str(value)]))]
 
 
 def _literal(value: object, sql: SqlDialect) -> str:

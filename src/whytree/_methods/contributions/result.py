@@ -10,6 +10,7 @@ import pandas as pd
 
 from whytree import _words as words
 from whytree._columns.meanings import Meaning, in_use, meaning
+from whytree._columns.tables import own_name
 from whytree._errors import InputError, listing
 from whytree._methods.contributions.options import ScaleName
 from whytree._methods.contributions.trends import Trend
@@ -149,11 +150,12 @@ class Contributions(Result, format="contributions"):
 
         if isinstance(column, Axes):  # as every other result takes it
             return self._draw(column)
-        if column is not None and str(column) not in self._names:
+        name = None if column is None else own_name(column, self._names)
+        if name is not None and name not in self._names:
             raise InputError(
                 f"There is no {self.by} {column!r}. The {self.by}s are {listing(self._names)}."
             )
-        return self._draw(ax, None if column is None else str(column))
+        return self._draw(ax, name)
 
     def _draw(self, ax: "Axes | None", name: str | None = None) -> "Axes":
         from whytree._methods.contributions.plot import Dots, draw_player, draw_players

@@ -11,7 +11,7 @@ from whytree import _words as words
 from whytree._columns.columns import Column
 from whytree._columns.meanings import in_use, meaning, titles
 from whytree._columns.observed import Distribution
-from whytree._columns.tables import as_number
+from whytree._columns.tables import as_number, own_name
 from whytree._errors import InputError, MisuseError, listing
 from whytree._methods.effects import wording
 from whytree._methods.effects.wording import Band, Direction, Disagreement, PairExample, Terms
@@ -358,8 +358,9 @@ class Effects(Result, format="effects"):
     @overload
     def __getitem__(self, key: tuple[str, ...]) -> Interaction: ...
     def __getitem__(self, key: str | tuple[str, ...]) -> Effect | Interaction:
-        names = [*map(str, key if isinstance(key, tuple | list) else [key])]
         known = list(self)
+        several = isinstance(key, tuple | list) and own_name(key, known) not in known
+        names = [own_name(name, known) for name in (key if several else [key])]
         by = self._terms.by
         for name in names:
             if name not in known:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from whytree import _words as words
 from whytree._columns.meanings import meaning
+from whytree._columns.tables import own_name
 from whytree._errors import InputError, listing
 from whytree._methods.what_if.curve import Curve
 from whytree._render.changes import DOMAINS, chance, change_entry
@@ -113,7 +114,7 @@ class WhatIf(Result, format="what_if"):
 
     def __getitem__(self, column: Any) -> Curve:
         for curve in self.curves:
-            if curve.feature == str(column):
+            if curve.feature == own_name(column, [curve.feature]):
                 return curve
         raise InputError(
             f"There is no curve for {column!r}: name it in columns. There are curves for "

@@ -153,7 +153,7 @@ def _categorical(
         spellings = (spelling_of(dtype.na_value) if isinstance(dtype, pd.StringDtype) else "NaN",)
     if flags:
         levels = tuple(dict.fromkeys([*levels, False, True]))
-    unseen = () if closed or flags else (_unseen(levels),)
+    unseen = () if closed or flags else (_unseen(levels, dtype),)
     column = Column(
         name,
         position,
@@ -167,9 +167,15 @@ def _categorical(
     return column, len(own)
 
 
-def _unseen(levels: tuple[Any, ...]) -> Any:
+def _unseen(levels: tuple[Any, ...], dtype: Any) -> Any:
     if levels and all(isinstance(level, pd.Timestamp | pd.Timedelta) for level in levels):
         return max(levels) + pd.Timedelta(days=1)
+    if isinstance(dtype, pd.PeriodDtype) and levels:
+        return max(levels) + 1
+    if isinstance(dtype, pd.IntervalDtype) and levels:  # an empty band, which no row is in
+        end = max(band.right for band in levels)
+        if (empty := pd.Interval(end, end, dtype.closed)) not in levels:
+            return empty
     if levels and all(isinstance(level, int | float) for level in levels):
         return 2 * int(max((abs(x) for x in levels if abs(x) < 1e300), default=0)) + 2
     name = "(unseen)"
