@@ -161,10 +161,8 @@ def test_csv_cells_cannot_act_as_formulas():
     assert whytree.read_rules("out.csv")[0].prediction.startswith("=")
 
 
-@pytest.mark.parametrize(
-    ("column", "value"), [("age", "old"), ("city", "Oslo")], ids=["file", "model"]
-)
-def test_a_bad_row_stops_the_run_or_becomes_a_record(column, value, folder):
+def test_an_unreadable_row_stops_the_run_or_becomes_a_record(folder):
+    column, value = "age", "old"
     table, model = TABLE.astype(object), loans.fit(unknown="error")
     table.loc[70, column] = value
     loans.save(table, model)

@@ -103,7 +103,7 @@ def test_a_dask_frame(client, method, plural, options):
     found = client.compute(lazy).result()
     expected = getattr(loans.explainer(), plural)(rows, **options).to_frame()
     assert found.dtypes.equals(lazy.dtypes)
-    pd.testing.assert_frame_equal(found, expected.astype(found.dtypes))
+    pd.testing.assert_frame_equal(found, expected.assign(error=None).astype(found.dtypes))
 
 
 def test_explain_dask_checks_at_once_and_works_later():
@@ -117,8 +117,7 @@ def test_explain_dask_checks_at_once_and_works_later():
         with pytest.raises(whytree.WhytreeError, match=message):
             whytree.explain_dask(loans.explainer(), arguments, **options)
     lazy = whytree.explain_dask(loans.explainer(), frame)
-    with pytest.raises(whytree.WhytreeError, match="Row 0"):
-        lazy.partitions[0].compute(scheduler="sync")
+    assert lazy.partitions[0].compute(scheduler="sync").error.str.contains("not accept").all()
 
 
 def test_spellings_of_missing_that_dask_merges_are_not_guessed():

@@ -80,7 +80,7 @@ def test_a_row_keeps_its_own_value_or_is_refused():
     assert explainer.counterfactual(exact, fixed=["amount", "price"]).row.ltv.item() == 40 / 60
     with pytest.raises(InputError, match=r"'ltv' is 0\.5, but amount / price is 0\.67 where"):
         explainer.reason(exact | {"ltv": 0.5})
-    with pytest.raises(InputError, match="Row 7: 'ltv' is missing"):
+    with pytest.warns(UserWarning, match="Row 7: 'ltv' is missing"):
         explainer.rules(X.assign(ltv=X.ltv.drop(7)))
     with pytest.raises(InputError, match="derived by its formula"):
         explainer.counterfactual(exact, increase_only=["ltv"])

@@ -50,7 +50,7 @@ def test_none_is_not_nan_behind_an_imputer():
     for given in (row, pd.Series(row), pd.DataFrame([row]), [*row.values()]):
         with pytest.raises(whytree.WhytreeError, match=OTHER_TYPES):
             explainer.rule(given)
-    with pytest.raises(whytree.WhytreeError, match=f"Row 1: .*{OTHER_TYPES}"):
+    with pytest.warns(UserWarning, match=f"Row 1: .*{OTHER_TYPES}"):
         explainer.counterfactuals(pd.DataFrame([row | {"a": 2}, row], dtype=object))
 
 
@@ -66,7 +66,7 @@ def test_float32_rows_and_a_float64_background():
     for row in (rows.iloc[at], rows.iloc[[at]], {"a": rows.a[at]}, rows.to_numpy()[at]):
         with pytest.raises(whytree.WhytreeError, match=OTHER_TYPES):
             explainer.rule(row)
-    with pytest.raises(whytree.WhytreeError, match=f"Row {at}: "):
+    with pytest.warns(UserWarning, match=f"Row {at}: "):
         explainer.rules(rows, effort="fast")
     kept = explainer.rules(rows[~flipped], effort="fast")
     assert [rule.prediction for rule in kept] == [*model.predict(rows[~flipped])]
@@ -83,7 +83,7 @@ def test_dense_rows_for_an_xgboost_that_was_given_sparse_ones():
     explainer, at = whytree.Explainer(model, scipy.sparse.csr_matrix(dense)), X.a.argmin()
     assert model.predict(dense)[at] != model.predict(scipy.sparse.csr_matrix(dense))[at]
     for call, rows in [(explainer.rule, dense[at]), (explainer.rules, dense)]:
-        with pytest.raises(whytree.WhytreeError, match=OTHER_TYPES):
+        with pytest.warns(UserWarning, match=OTHER_TYPES):
             call(rows)
 
 
@@ -106,7 +106,7 @@ def test_how_often_the_model_is_asked(asked):
 
 def test_a_number_that_the_model_rejects_is_named():
     X, y = table()
-    with pytest.raises(whytree.WhytreeError, match="Row 7: The model does not accept"):
+    with pytest.warns(UserWarning, match="Row 7: The model does not accept"):
         whytree.Explainer(forest().fit(X, y), X).rules(X.assign(a=X.a.mask(X.index == 7, 1e300)))
 
 

@@ -275,7 +275,7 @@ def test_a_row_in_which_a_step_changes_what_it_hands_on_is_left_out():
     rule = explainer.rule(rows.iloc[0])
     assert rule.covers(rows).tolist() == [True, False]
     assert "leaves loan, income, age, job unchanged" in str(rule)
-    with pytest.raises(InputError, match=r"Row 1: .* changes a column"):
+    with pytest.warns(UserWarning, match=r"Row 1: .* changes a column"):
         explainer.rules(rows)
     wider = Explainer(model, pd.concat([X, rows]))
     assert "functiontransformer__age" in wider.with_derived(rows)

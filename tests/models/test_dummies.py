@@ -14,7 +14,6 @@ from sklearn.tree import DecisionTreeClassifier
 
 import whytree
 from whytree._columns.dummies import recognise
-from whytree.exceptions import InputError
 
 BONUS = {"east": 0, "north_east": 30, "north_west": 25, "west": -20}
 REGION = [f"region_{name}" for name in BONUS]
@@ -208,7 +207,7 @@ def test_a_row_that_breaks_a_group_is_explained_dummy_by_dummy(fitted):
     whole = ["region" in [factor.feature for factor in one.factors] for one in reasons]
     assert not whole[2]
     assert any(whole)
-    with pytest.raises(InputError, match="Row 2: The dummies of 'region' do not hold"):
+    with pytest.warns(UserWarning, match="Row 2: The dummies of 'region' do not hold"):
         explainer.counterfactuals(rows, fixed=["region"])
 
 

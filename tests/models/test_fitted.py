@@ -232,7 +232,7 @@ def test_a_row_that_the_model_rejects_gets_no_result():
     with pytest.raises(ValueError, match="NaN"):
         model.predict(rows[1:2])
     for call in (explainer.rules, explainer.reasons, explainer.counterfactuals):
-        with pytest.raises(InputError, match="Row 1: The model does not accept"):
+        with pytest.warns(UserWarning, match="Row 1: The model does not accept"):
             call(rows)
     for call in (explainer.rule, explainer.reason, explainer.counterfactual):
         for row in (rows[1], rows[1:2], [None, "a"]):
@@ -247,7 +247,7 @@ def test_a_value_is_rejected_where_its_type_is_taken():
     rows.loc[2, "x"] = pd.NA
     with pytest.raises(TypeError):
         model.predict(rows)
-    with pytest.raises(InputError, match="Row 2: The model does not accept"):
+    with pytest.warns(UserWarning, match="Row 2: The model does not accept"):
         Explainer(model, X).rules(rows)
     with pytest.raises(InputError, match="does not accept"):
         Explainer(model, X).rule(rows.tail(1))

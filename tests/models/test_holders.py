@@ -184,7 +184,7 @@ def test_a_row_that_a_wrapper_singles_out_is_refused(inner):
         for row in (rows.iloc[1], rows[1:2], rows.iloc[1].to_dict()):
             with pytest.raises(InputError, match="Switch's predict does not answer as"):
                 own.rule(row)
-        with pytest.raises(InputError, match="Row 1: The Switch's predict"):
+        with pytest.warns(UserWarning, match="Row 1: The Switch's predict"):
             own.rules(rows)
 
 
@@ -464,3 +464,10 @@ def test_bins_with_special_codes_are_followed_to_the_raw_columns():
     assert model.predict(X.assign(income=6.0, debt=0.0)).all()
     claim = {"income": (5, None), "debt": [0.0]}
     assert explainer.verify(claim, prediction=0).status == "refuted"
+
+
+def test_the_contributions_to_a_square_speak_of_no_other_ensemble():
+    model = SIGNED.fit(X, (SCORE - SCORE.min()) ** 2 / 16)
+    text = str(Explainer(model, X).contributions(X[:5]))
+    assert "no plain sum of its trees" in text
+    assert "ensembles" not in text

@@ -84,7 +84,7 @@ def test_rules(explainer, row, options, message):
 def test_a_table_names_its_bad_row(explainer):
     table = X.astype({"a": object}).set_axis(X.index + 100)
     table.loc[107, "a"] = "n/a"
-    with refused("Row 107: Column 'a'"):
+    with pytest.warns(UserWarning, match="Row 107: Column 'a'"):
         explainer.rules(table, n_jobs=2)
 
 

@@ -34,6 +34,10 @@ _CAST = (
     "types, which proofs assume (float32 for float64, NaN for None, or sparse for dense). Cast "
     "it first, or use a background like it."
 )
+_INFINITE = (
+    "The model takes this row's infinity only in a nullable column type, and proofs assume "
+    "NumPy's. Replace it with a finite number."
+)
 
 
 def other_answers(
@@ -187,7 +191,29 @@ def _faults(
                 for position, cause in _faults(ensemble, part, half, points[rows], probabilities):
                     yield rows.start + position, cause
     else:
-        yield from ((int(position), InputError(_CAST)) for position in np.flatnonzero(differs))
+        causes = dict.fromkeys(np.flatnonzero(differs).tolist(), _CAST)
+        causes |= dict.fromkeys(_rejected_when_cast(ensemble, values), _INFINITE)
+        yield from ((position, InputError(causes[position])) for position in sorted(causes))
+
+
+def _rejected_when_cast(ensemble: Ensemble, values: list[np.ndarray]) -> list[int]:
+    """List the rows whose infinity the model rejects in the types that searches ask it in.
+
+    Nullable numbers may reach a step as objects, among which it does not look for infinities.
+    """
+    schema = ensemble.schema
+    pairs = zip(schema.columns, values, strict=True)
+    flags = [np.isinf(held.astype(float, copy=False)) for column, held in pairs if column.numeric]
+
+    def rejected(rows: np.ndarray) -> bool:
+        try:
+            ensemble.live.answers(schema.model_input(schema.frame([x[rows] for x in values])))
+        except Exception:  # libraries refuse with errors of their own classes
+            return True
+        return False
+
+    rows = np.flatnonzero(np.any(flags, axis=0))
+    return [int(at) for at in rows if rejected(at[None])] if len(rows) and rejected(rows) else []
 
 
 def _takes_types(ensemble: Ensemble, data: Any) -> bool:

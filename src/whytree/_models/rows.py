@@ -1,6 +1,7 @@
 """Users' rows, checked against the model. Every method reads them here."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -96,15 +97,74 @@ def read_table(
     try:
         rows = _rows(context, frame)
     except InputError:  # find the first row at fault, to name it
-        for label, values in zip(frame.index.tolist(), frame.to_numpy(dtype=object), strict=True):
-            try:
-                _row(context, values)
-            except InputError as error:
-                raise row_error(label, error) from error
+        for at, cause in _value_faults(context, frame):
+            raise row_error(frame.index.tolist()[at], cause) from cause
         raise
     for at, cause in confirm_table(ensemble, table, rows.values, rows.points, probabilities):
         raise row_error(frame.index.tolist()[at], cause)
     return rows, frame.index
+
+
+def read_accepted(
+    context: Context, table: Table, probabilities: bool = False
+) -> tuple[ParsedRows, pd.Index, dict[int, InputError]]:
+    """Return the rows that the model takes, all rows' labels, and by position what stops others."""
+    with suppress(InputError):
+        return *read_table(context, table, probabilities), {}
+    index = select(table, context.ensemble.given_names).index
+    table = table.tocsr() if scipy.sparse.issparse(table) else table  # type: ignore[union-attr]
+    refused: dict[int, InputError] = {}
+    places = np.arange(len(index))
+    while len(places):
+        some = _safe_indexing(table, places)
+        faults = _faults(context, some, probabilities)
+        if not faults:
+            return read_table(context, some, probabilities)[0], index, refused
+        refused |= {int(places[at]): cause for at, cause in faults}
+        places = np.setdiff1d(places, [*refused])
+    return _no_rows(context.ensemble), index, refused
+
+
+def _faults(context: Context, table: Table, probabilities: bool) -> list[tuple[int, InputError]]:
+    """List the rows that fail the first of `read_table`'s checks that any row fails."""
+    front = context.ensemble._front
+    frame = select(table, context.ensemble.given_names)
+    if front is not None:
+        if faults := [*_step_faults(front, frame)]:
+            return faults
+        table = frame = front.widen(frame)
+    try:
+        rows = _rows(context, frame)
+    except InputError:
+        return [*_value_faults(context, frame)]
+    return [*confirm_table(context.ensemble, table, rows.values, rows.points, probabilities)]
+
+
+def _value_faults(context: Context, frame: pd.DataFrame) -> Iterator[tuple[int, InputError]]:
+    """Yield the rows that hold a value for which there is no cell."""
+    for at, values in enumerate(frame.to_numpy(dtype=object)):
+        try:
+            _row(context, values)
+        except InputError as error:
+            yield at, error
+
+
+def _step_faults(
+    front: Front, frame: pd.DataFrame, start: int = 0
+) -> Iterator[tuple[int, InputError]]:
+    """Yield the rows that a step rejects, by halving."""
+    try:
+        front.widen(frame)
+    except InputError as error:
+        if len(frame) == 1:
+            yield start, error
+        elif half := len(frame) // 2:
+            yield from _step_faults(front, frame.iloc[:half], start)
+            yield from _step_faults(front, frame.iloc[half:], start + half)
+
+
+def _no_rows(ensemble: Ensemble) -> ParsedRows:
+    return ParsedRows(ensemble.values, ensemble.points).take(slice(0))
 
 
 def read_in_time(
@@ -144,15 +204,8 @@ def model_frame(context: Context, table: Table, what: str = "The table") -> pd.D
     try:
         return front.widen(frame)
     except InputError:  # find the first row that a step rejects, to name it
-        good = 0
-        for rows, _ in accepted(lambda rows: front.widen(frame.iloc[rows]), len(frame)):
-            if rows.start > good:
-                break
-            good = rows.stop
-        try:
-            front.widen(frame.iloc[good : good + 1])
-        except InputError as error:
-            raise row_error(frame.index.tolist()[good], error) from error
+        for at, cause in _step_faults(front, frame):
+            raise row_error(frame.index.tolist()[at], cause) from cause
         raise
 
 
@@ -183,7 +236,7 @@ def completed(
 
     parts = [found for _, found in accepted(read, len(frame), len(frame) // _PARTS + 1)]
     if not parts:
-        return np.empty(0, np.intp), ParsedRows(ensemble.values, ensemble.points).take(slice(0))
+        return np.empty(0, np.intp), _no_rows(ensemble)
     places, blocks, cells = zip(*parts, strict=True)
     joined = [np.concatenate(pieces) for pieces in zip(*blocks, strict=True)]
     return np.concatenate(places), ParsedRows(joined, np.concatenate(cells))

@@ -1,18 +1,22 @@
 """A method made ready for one model, and how it runs over a row or a table."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import warnings
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
+import numpy as np
 import pandas as pd
 
+from whytree import _words as words
 from whytree._columns.meanings import Worded, using
 from whytree._errors import InputError
 from whytree._models.context import Context, ParsedRow
-from whytree._models.rows import ParsedRows, read_row, read_table, row_error
-from whytree._results.base import Block, ColumnKind, Joined, Listed, Result
-from whytree._results.batch import Batch
+from whytree._models.rows import ParsedRows, read_accepted, read_row, read_table, row_error
+from whytree._results.base import Block, ColumnKind, Joined, Listed, Reordered, Result
+from whytree._results.batch import Batch, Refusal
 from whytree._running import progress_bar, thread_count, thread_pool
 from whytree._types import Row, Table
 
@@ -66,30 +70,68 @@ def explain_row(context: Context, plan: Plan[R], row: Row) -> R:
 def explain_table(
     context: Context, plan: Plan[R], table: Table, n_jobs: int | None = None, progress: bool = False
 ) -> Batch[R]:
-    """Explain every row of a user's table."""
-    done, _, index = explain_blocks(context, plan, table, n_jobs, progress)
+    """Explain a user's table, and warn of refused rows. If all are, the table is at fault."""
+    batch, refused = explain_each(context, plan, table, n_jobs, progress)
+    if refused:
+        at = min(refused)
+        first = row_error(batch.index.tolist()[at], refused[at])
+        if len(refused) == len(batch):
+            raise first from refused[at]
+        count = f"{len(refused):,} of {words.count(len(batch), 'row')}"
+        warnings.warn(f"{count} could not be explained. {first}", stacklevel=4)
+    return batch
+
+
+def explain_each(
+    context: Context, plan: Plan[R], table: Table, n_jobs: int | None = None, progress: bool = False
+) -> tuple[Batch[R], dict[int, InputError]]:
+    """Return a result or a refusal for each row, and the refusals' causes by position."""
+    threads = thread_count(n_jobs)
+    rows, index, refused = read_accepted(context, table, plan.probabilities)
+    places = np.setdiff1d(np.arange(len(index)), [*refused])
+    done: list[Block[Any]] = []
+    for start, found in _attempts(plan, rows, threads, progress):
+        if isinstance(found, InputError):
+            refused[int(places[start])] = found
+        else:
+            done.append(found)
     with using(context.dictionary):
-        return Batch(Joined(done), index, plan.columns)
+        if not refused:
+            return Batch(Joined(done), index, plan.columns), refused
+        done.append(Listed([Refusal(str(cause)) for cause in refused.values()]))
+        order = np.argsort([*np.setdiff1d(places, [*refused]), *refused])
+        results = Reordered(Joined(done), order.tolist())
+        return Batch(results, index, [*plan.columns, "error"]), refused
 
 
 def explain_blocks(
     context: Context, plan: Plan[R], table: Table, n_jobs: int | None, progress: bool
 ) -> tuple[list[Block[R]], ParsedRows, pd.Index]:
-    """Return a table's results, its rows and their labels. The kernels release the GIL."""
+    """Return a table's results, its rows and their labels, for a result that needs every row."""
     threads = thread_count(n_jobs)
     rows, index = read_table(context, table, plan.probabilities)
     done: list[Block[R]] = []
-    count = 0
+    with closing(_attempts(plan, rows, threads, progress)) as attempts:
+        for start, found in attempts:
+            if isinstance(found, InputError):
+                raise row_error(index.tolist()[start], found) from found
+            done.append(found)
+    return done, rows, index
+
+
+def _attempts(
+    plan: Plan[R], rows: ParsedRows, threads: int, progress: bool
+) -> Generator[tuple[int, Block[R] | InputError], None, None]:
+    """Yield each block's first position and its results. The kernels release the GIL."""
+    start = 0
     with thread_pool(threads) as pool, progress_bar(len(rows), progress) as advance:
         run = pool.map if threads > 1 else map
         for attempts in run(plan.attempt, plan.blocks(rows, threads)):
             for found in attempts:
-                if isinstance(found, InputError):
-                    raise row_error(index.tolist()[count], found) from found
-                done.append(found)
-                count += len(found)
-                advance(len(found))
-    return done, rows, index
+                yield start, found
+                count = 1 if isinstance(found, InputError) else len(found)
+                start += count
+                advance(count)
 
 
 def _blocks(rows: ParsedRows, size: int) -> Iterator[ParsedRows]:

@@ -40,7 +40,7 @@ from whytree._models.outputs import ClassOutput
 from whytree._models.readers.reading import NodeCurves
 from whytree._models.rows import ParsedRows, model_frame
 from whytree._proofs.groups import grouped, grouped_for_table, runs
-from whytree._proofs.plan import Plan, explain_table
+from whytree._proofs.plan import Plan, explain_blocks
 from whytree._proofs.questions import Question, truths
 from whytree._proofs.rule import Rule
 from whytree._report.options import ReportOptions
@@ -143,7 +143,8 @@ def review_of(
     checks = None if contents.policy is None else run(context, CheckOptions(), contents.policy)
     survival = _background_survival(question)
     plan = _plan(context, options, contents.precision, survival)
-    found: list[Findings] = [*explain_table(context, plan, X, n_jobs, progress)]
+    blocks, *_ = explain_blocks(context, plan, X, n_jobs, progress)
+    found: list[Findings] = [row for block in blocks for row in block]
     chances = _probabilities(question, frame, [row.event for row in found])
     return Review(
         title=str(contents.title),

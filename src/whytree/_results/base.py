@@ -193,9 +193,32 @@ class Joined(Block[R]):
 
     def columns(self, names: Sequence[str]) -> dict[str, list[Any]]:
         """See `Block`."""
-        parts = [block.columns(names) for block in self.blocks]
-        return {name: [*chain.from_iterable(part[name] for part in parts)] for name in names}
+        columns: dict[str, list[Any]] = {name: [] for name in names}
+        for block in self.blocks:
+            own = block.columns(names)
+            for name, values in columns.items():
+                values += own.get(name) or [None] * len(block)
+        return columns
 
     def stored(self, include_row: bool) -> list[str]:
         """See `Block`."""
         return [*chain.from_iterable(block.stored(include_row) for block in self.blocks)]
+
+
+class Reordered(Block[R]):
+    """A block's results in another order."""
+
+    def __init__(self, block: Block[R], order: Sequence[int]) -> None:
+        self.block = block
+        self.order = order
+
+    def __len__(self) -> int:
+        return len(self.order)
+
+    def __getitem__(self, position: int) -> R:
+        return self.block[self.order[position]]
+
+    def columns(self, names: Sequence[str]) -> dict[str, list[Any]]:
+        """See `Block`."""
+        columns = self.block.columns(names)
+        return {name: [values[at] for at in self.order] for name, values in columns.items()}

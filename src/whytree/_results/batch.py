@@ -8,7 +8,7 @@ import pandas as pd
 
 from whytree import _words as words
 from whytree._columns.tables import inferred
-from whytree._render.panel import Wording, tone_of
+from whytree._render.panel import Panel, Wording, tone_of
 from whytree._results.base import Block, Listed, R, Result
 from whytree._results.usage import summary
 from whytree._stored.codec import Stored
@@ -21,13 +21,45 @@ PRINTED = 5  # results, in text
 LISTED = 10  # and in HTML
 
 
+@dataclass(frozen=True, repr=False)
+class Refusal(Result, format="refusal"):
+    """Takes the place, in a `Batch`, of a row that cannot be explained.
+
+    Attributes
+    ----------
+    error : str
+        Why not, such as a category that the model rejects. It may quote the value at fault.
+    """
+
+    error: str
+
+    @property
+    def status(self) -> str:
+        """Always "error"."""
+        return "error"
+
+    def _wording(self) -> Panel:
+        return Panel(title=f"Not explained. {self.error}", status=self.status)
+
+    def _record(self) -> dict[str, Any]:
+        return {"status": self.status, "error": self.error}
+
+
+def explained(results: Iterable[R]) -> list[R]:
+    """Leave out the refusals."""
+    return [result for result in results if not isinstance(result, Refusal)]
+
+
 class _StoredBatch(NamedTuple):
     labels: Annotated[list[Category], Stored("index")]
     results: list[Result]
 
 
 class Batch(Result, Sequence[R], format="batch"):
-    """One result per row of a table, in order. Index it by position."""
+    """One result per row of a table, in order. Index it by position.
+
+    A row that the model rejects has a `Refusal`, and `to_frame` then has a column "error".
+    """
 
     _limited = False  # a table may have any number of rows
 
@@ -66,8 +98,9 @@ class Batch(Result, Sequence[R], format="batch"):
         return BatchWording(self)
 
     def _draw(self, ax: "Axes | None") -> "Axes":
-        kind: type[Result] = type(self[0]) if self else Result
-        return kind._draw_many(list(self), ax)
+        results = explained(self)
+        kind: type[Result] = type(results[0]) if results else Result
+        return kind._draw_many(results, ax)
 
     def to_frame(self) -> pd.DataFrame:
         """Return a table with one row per result, under the input's index.
@@ -92,11 +125,13 @@ class Batch(Result, Sequence[R], format="batch"):
         labels, results = stored
         if len(labels) != len(results):
             raise MalformedError("its index does not match its results")
-        if len({result._format for result in results}) > 1:
+        others = explained(results)
+        if len({result._format for result in others}) > 1:
             raise MalformedError("its results are of several kinds")
-        columns = results[0]._table_columns(results) if results else {}
-        if results and not columns:
+        columns = [*others[0]._table_columns(others)] if others else []
+        if others and not columns:
             raise MalformedError("its results are not those of rows")
+        columns += ["error"] if len(others) < len(results) else []
         return Batch(results, pd.Index(labels), columns)
 
 

@@ -13,6 +13,7 @@ from whytree._errors import InputError, listing
 from whytree._explainer import Explainer, context_of
 from whytree._methods.registry import ROW_METHODS
 from whytree._options import check_choice
+from whytree._proofs.plan import explain_each
 from whytree._tables.job import Job
 from whytree._types import Table
 
@@ -44,7 +45,8 @@ def explain_dask(explainer: Explainer, X: Table, *, method: str = "rule", **opti
     Returns
     -------
     dask.dataframe.DataFrame
-        The columns of `Batch.to_frame`, with the index and the partitions of `X`.
+        The columns of `Batch.to_frame`, with the index and the partitions of `X`. The last,
+        "error", says why a row could not be explained, and is missing for the others.
 
     Examples
     --------
@@ -78,10 +80,13 @@ def _explain_partition(frame: pd.DataFrame, job: Job) -> pd.DataFrame:
         is_input = not (column.dummies or column.derived_by)
         if is_input and isinstance(frame[column.name].dtype, pd.StringDtype):
             frame[column.name] = _as_objects(frame[column.name], column, held)
+    batch, refused = explain_each(job.context, job.plan, frame)
+    cells = batch._cells()
     columns = {
-        name: pd.Series(values, dtype=_DTYPES.get(job.type_of(name), object))
-        for name, values in job.batch(frame)._cells().items()
+        name: pd.Series(cells[name], dtype=_DTYPES.get(job.type_of(name), object))
+        for name in job.plan.columns
     }
+    columns["error"] = pd.Series(cells["error"] if refused else [None] * len(frame), dtype="string")
     return pd.DataFrame(columns).set_axis(frame.index)
 
 

@@ -55,7 +55,7 @@ class Run:
         part: list[pa.Table] = []
         read = hashlib.sha256()
         for (lines, rows), records in finished:
-            part.append(self._output(lines, records))
+            part.append(self._output(lines, rows, records))
             for line, values in zip(lines, rows, strict=True):
                 read.update(self._bytes_of(line, values))
             advance(len(lines))
@@ -131,9 +131,11 @@ class Run:
         for chunk, future in running:
             yield chunk, future.result()
 
-    def _output(self, lines: list[Line], records: pa.Table) -> pa.Table:
-        for line, error in zip(lines, records["error"].to_pylist(), strict=True):
-            if error is not None and not self.record_errors:
+    def _output(self, lines: list[Line], rows: list[Values], records: pa.Table) -> pa.Table:
+        # A row that the model rejects stops only itself. One that cannot be read may be the sign
+        # of a whole file that is misread.
+        for line, error in zip(lines, rows, strict=True):
+            if isinstance(error, InputError) and not self.record_errors:
                 advice = "--on-error record goes on past such rows."
                 raise row_error(self.reader.table, line, f"{error} {advice}")
         ids = map(list, zip(*map(self._ids_of, lines), strict=True))
