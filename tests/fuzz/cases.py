@@ -1,6 +1,6 @@
 """From a number to a fitted model, its table and its background."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ from tests.fuzz import kinds
 from tests.fuzz.columns import (
     CONTAINERS,
     DUMMIES_SHARE,
+    ORDINARY,
     Column,
     draw_columns,
     draw_dummies,
@@ -21,6 +22,7 @@ from tests.fuzz.columns import (
 from tests.fuzz.kinds import pick
 
 TRIES = 20  # to draw a table and options that the library itself takes
+DICTIONARY_SHARE = 0.15  # of pandas tables
 
 
 @dataclass
@@ -33,11 +35,26 @@ class Case:
     training: pd.DataFrame
     background: pd.DataFrame
     with_derived: object = None  # the explainer's way to add the columns that opaque steps make
+    codes: dict = field(default_factory=dict)  # a declared code for some columns of numbers
+    summed: tuple = ()  # the two columns whose sum the model is given too, as "total"
+
+    @property
+    def dictionary(self):
+        entries = {name: {"codes": {code: "not asked"}} for name, code in self.codes.items()}
+        return entries | ({"total": {"formula": " + ".join(self.summed)}} if self.summed else {})
+
+    def quantities(self, name):
+        """The background's values that a change may take."""
+        others = (np.inf, -np.inf, *([self.codes[name]] if name in self.codes else []))
+        return [x for x in self.background[name].dropna() if x not in others]
 
     def given(self, frame):
         """Return a frame in the form that the model was fitted on."""
         convert = CONTAINERS[self.container]
         table = convert(encoded(self.columns, frame))
+        if self.summed:
+            first, second = (table[name].astype(float) for name in self.summed)
+            table = table.assign(total=first + second)
         gaps = [name for name, x in frame.items() if x.dtype == object and x.isna().all()]
         if self.container == "polars" and gaps:  # gaps alone would become text, and crash CatBoost
             return table.cast(dict(convert(self.training[gaps]).schema))
@@ -53,7 +70,7 @@ class Case:
         native = "" if self.explained is self.model else ", as its booster"
         return (
             f"{model}{native}\n{self.target} target, {self.container} table, "
-            f"{len(self.background)} background rows\n{'; '.join(columns)}"
+            f"{len(self.background)} background rows\n{'; '.join(columns)}\n{self.dictionary or ''}"
         )
 
 
@@ -65,7 +82,8 @@ def settings(model):
 def draw_case(rng, only=""):
     """Return a case, or None if the library took none of the tries.
 
-    `only` is part of a path in `kinds`. Each table that has a match keeps to its matches.
+    `only` is part of a path in `kinds`. Each table that has a match keeps to its matches. It may
+    also be "dictionary".
     """
     kind = choose(rng, kinds.MODELS, only)
     for _ in range(TRIES):
@@ -79,9 +97,13 @@ def draw_case(rng, only=""):
             name: columns.get(name) or Column("flags", values)
             for name, values in encoded(columns, X).items()
         }
+        declared = draw_dictionary(rng.spawn(1)[0], columns, only) if container == "pandas" else {}
+        if declared:
+            inputs["total"] = Column("normal", None)
         model = draw_model(rng, kind, target, inputs, container != "array", only)
-        case = Case(model, model, target, columns, container, X, draw_background(rng, X))
-        if aborts(kind, case):
+        background = draw_background(rng, X)
+        case = Case(model, model, target, columns, container, X, background, **declared)
+        if aborts(kind, case) or (only == "dictionary" and not declared):
             continue
         try:
             model.fit(case.given(X), y)
@@ -89,13 +111,28 @@ def draw_case(rng, only=""):
             model.predict(case.given(case.background))
         except Exception:  # each library refuses with errors of its own classes
             continue
-        if rng.random() < 0.3:
+        if isinstance(model, kinds.Folds):
+            case.explained = model.folds_
+        elif rng.random() < 0.3:
             case.explained = booster_of(model, target)
             if case.explained is getattr(model, "booster_", None) and is_array_of_objects(case):
                 # LightGBM's booster reads those as float32, and its wrapper as float64.
                 case.model = make_pipeline(FunctionTransformer(np.float32), model)
         return case
     return None
+
+
+def draw_dictionary(rng, columns, only):
+    """Declare a column's least number a code, and give the model the sum of two others."""
+    plain = [
+        name
+        for name, column in columns.items()
+        if column.kind in ORDINARY and column.values.dtype.name in ("int64", "float64")
+    ]
+    if len(plain) < 3 or (only != "dictionary" and rng.random() > DICTIONARY_SHARE):
+        return {}
+    coded, *summed = plain[:3]
+    return {"codes": {coded: columns[coded].values.min().item()}, "summed": tuple(summed)}
 
 
 def is_array_of_objects(case):

@@ -6,9 +6,11 @@ from pkgutil import resolve_name
 
 import numpy as np
 from sklearn import ensemble
-from sklearn.base import clone, is_classifier
+from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.utils import _safe_indexing, get_tags
+from sklearn.utils.metaestimators import available_if
 
 SHARE_OF_OPTIONS = 0.3
 
@@ -64,6 +66,57 @@ def voting(model, voting="hard", **options):
 def stacking(model, **options):
     kind = ensemble.StackingClassifier if is_classifier(model) else ensemble.StackingRegressor
     return kind(beside_a_forest(model), **options)
+
+
+class Exports(Pipeline):
+    """A subclass that changes nothing on the way to `predict`."""
+
+    def export(self):
+        return repr(self)
+
+
+def subclass(model):
+    return Exports([("model", model)])
+
+
+class Holder(BaseEstimator):
+    """A user's own class around one model."""
+
+    def __init__(self, model):
+        self.model = model
+
+    def __sklearn_tags__(self):
+        return get_tags(self.model)
+
+    def fit(self, X, y):
+        self.classes_ = getattr(self.model.fit(X, y), "classes_", None)
+        return self
+
+    def predict(self, X):
+        return self.model.predict(X)
+
+    @available_if(lambda self: hasattr(self.model, "predict_proba"))
+    def predict_proba(self, X):
+        return self.model.predict_proba(X)
+
+
+class Folds(Holder):
+    """The average of a model's folds. As the whole model, it is explained by their list."""
+
+    def fit(self, X, y):
+        parts = (np.flatnonzero(np.arange(len(y)) % 3 != k) for k in range(2))
+        self.folds_ = [clone(self.model).fit(_safe_indexing(X, x), y[x]) for x in parts]
+        self.classes_ = getattr(self.folds_[0], "classes_", None)
+        return self
+
+    def predict(self, X):
+        if self.classes_ is None:
+            return np.mean([fold.predict(X) for fold in self.folds_], axis=0)
+        return self.classes_[self.predict_proba(X).argmax(axis=1)]
+
+    @available_if(lambda self: hasattr(self.model, "predict_proba"))
+    def predict_proba(self, X):
+        return np.mean([fold.predict_proba(X) for fold in self.folds_], axis=0)
 
 
 def with_gap(table):
@@ -265,6 +318,8 @@ WRAPPERS = [
             "(way)": [
                 {"func": np.log1p, "inverse_func": np.expm1},
                 {"transformer": StandardScaler()},
+                {"func": np.sqrt, "inverse_func": np.square},
+                {"func": np.square, "inverse_func": np.sqrt},
             ]
         },
         targets=targets("count"),
@@ -279,6 +334,12 @@ WRAPPERS = [
         "sklearn.model_selection.GridSearchCV",
         always={"param_grid": [{}], "cv": [2]},
         targets=CLASSES | NUMBERS,
+    ),
+    Kind("sklearn.multiclass.OneVsRestClassifier", targets=CLASSES),
+    Kind("sklearn.feature_selection.RFE", {"step": [0.5]}, targets=CLASSES | NUMBERS),
+    *(
+        Kind(f"tests.fuzz.kinds:{name}", targets=CLASSES | NUMBERS)
+        for name in ("subclass", "Holder", "Folds")
     ),
 ]
 
@@ -379,6 +440,7 @@ STATED_REFUSALS = [
     "its last digits depend on how many rows",
     "TableVectorizer was fitted on Polars",
     "follows one sum of trees",
+    "infinity only in a nullable column type",
     "how the pipeline's scalers round",
     "The background lacks a category",
     "CatBoost cannot write this model out",

@@ -83,7 +83,7 @@ def what_if(rng, trial):
     ruled_out = {curve.feature for curve in found.curves} - set(found.only_tried)
     ruled_out -= {condition.feature for condition in found.changes}
     for name in [name for name in trial.plain if name in ruled_out and not found.met]:
-        seen = [x for x in trial.case.background[name].dropna() if x not in (np.inf, -np.inf)]
+        seen = trial.case.quantities(name)
         inputs = trial.mixtures(rng, values_of(row) | ({name: seen} if seen else {}))
         inputs.refute(inputs.keeping(found.goal) != found.away, "false what-if", found)
     return not found.met
@@ -120,11 +120,12 @@ def random_changes(rng, trial, row, fixed):
     table, costs = {}, np.zeros(3 * INPUTS)
     shares = rng.choice([0.15, 0.4, 0.9], len(costs))
     for name, (old,) in row.frame.items():
-        seen = [x for x in trial.case.background[name].dropna() if x not in (np.inf, -np.inf)]
+        seen = trial.case.quantities(name)
         moves = (rng.random(len(costs)) < shares) & bool(seen) & (name not in fixed)
         new = rng.integers(max(len(seen), 1), size=len(costs))
         table[name] = [seen[i] if move else old for i, move in zip(new, moves, strict=True)]
-        costs[moves] += 1 + distances(trial.case.columns[name], old, seen)[new[moves]]
+        start = None if name in trial.case.codes and old == trial.case.codes[name] else old
+        costs[moves] += 1 + distances(trial.case.columns[name], start, seen)[new[moves]]
     return Inputs.of(trial.case, table), costs
 
 
@@ -180,6 +181,7 @@ def measured(trial):
     if is_array_of_objects(trial.case):
         return []
     numbers = {name: x for name, x in trial.case.columns.items() if x.numeric}
+    numbers = {name: x for name, x in numbers.items() if name not in trial.case.codes}
     return [name for name, x in numbers.items() if x.kind != "flags" and x.values.dtype != object]
 
 

@@ -5,7 +5,7 @@ import numpy as np
 import whytree
 from tests.fuzz.attack import Inputs
 from tests.fuzz.kinds import pick
-from tests.fuzz.trial import TWO_CLASSES
+from tests.fuzz.trial import TWO_CLASSES, explained
 
 # The effort, the number of rows, and how often the claim is not the default one.
 ROUNDS = [("fast", 100, 0), *[("fast", 20, 1)] * 2, ("balanced", 10, 0.5), ("shortest", 2, 0.5)]
@@ -57,7 +57,7 @@ def rules_of(rows, explainer, **options):
     """Explain rows, and hold each rule to its own row."""
     rules = {}
     try:
-        found = explainer.rules(rows.given, **options)
+        found = explained(explainer.rules(rows.given, **options))
     except whytree.WhytreeError as error:
         if ON_THE_LIMIT not in str(error) or options.keys() == {"effort"}:
             raise

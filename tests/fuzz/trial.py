@@ -32,10 +32,11 @@ class Trial:
             self.threshold = pick(rng, [0.2, 1 / 3, 0.5])
         background = case.given(case.background)
         self.explainer = whytree.Explainer(
-            case.explained, background, decision_threshold=self.threshold
+            case.explained, background, columns=case.dictionary, decision_threshold=self.threshold
         )
         case.with_derived = self.explainer.with_derived
-        self.has_derived = case.with_derived(background).shape[1] > background.shape[1]
+        wider = case.with_derived(background).shape[1] > background.shape[1]
+        self.has_derived = wider or bool(case.summed)
         self.accepted = values_in_proof(case, self.explainer)
         self.pools = {name: Pool(case, name, values) for name, values in self.accepted.items()}
         self.plain = [name for name, x in case.columns.items() if not isinstance(x, Dummies)]
@@ -54,7 +55,7 @@ class Trial:
 
     def some_rules(self, rng, count=6):
         rows = self.training.take(rng.integers(len(self.training), size=count))
-        return list(self.explainer.rules(rows.given, effort="fast", **self.one_output))
+        return explained(self.explainer.rules(rows.given, effort="fast", **self.one_output))
 
     def pools_beside(self, conditions):
         """Return the pools with the conditions' bounds, and the neighbours of those."""
@@ -88,6 +89,14 @@ class Trial:
         if self.threshold is not None:
             return inputs.predict_proba(rows)[:, 1:].astype(float) >= self.threshold
         return np.reshape(inputs.predict(rows), (len(rows), -1))
+
+
+def explained(batch):
+    """List a batch's results. A refused row is judged as any other refusal."""
+    for result in batch:
+        if result.status == "error":
+            raise whytree.WhytreeError(result.error)
+    return list(batch)
 
 
 def printed(result, pattern):
