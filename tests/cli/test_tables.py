@@ -2,6 +2,7 @@
 
 import gzip
 import json
+from csv import QUOTE_NONNUMERIC
 from pathlib import Path
 
 import numpy as np
@@ -31,6 +32,55 @@ def with_cell(row, column, value):
     return csv(table)
 
 
+FORMS = {
+    "comma in a name": csv(WITH_COMMA, sep=";"),
+    "quoted header": csv(sep=";", quoting=QUOTE_NONNUMERIC),
+    "decimal commas": csv(decimal=","),
+    "title": f'"Loans" by city, 2024\n\n{CLEAN}',
+    "comments": f"# age, income, city, and, more\n# answer\n{CLEAN}",
+    "sep line": "sep=;\n" + csv(sep=";", decimal=","),
+    "groups above": f"Person,,,Bank,\n{CLEAN}",
+    "units below": CLEAN.replace("\n", "\nyears,EUR,,,\n", 1),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_without_the_models_names_the_file_alone_tells(form):
+    """A model that was fitted on an array has none."""
+    numbers = X[["age", "income"]].to_numpy()
+    loans.save(model=DecisionTreeClassifier(max_depth=3).fit(numbers, loans.y))
+    Path("other.csv").write_bytes(FORMS[form].encode())
+    customer = "customer, by number" if form == "comma in a name" else "customer"
+    flags = (*MODEL, "--ignore", "city,answer", "--ignore")
+    assert printed("other.csv", *flags, customer) == printed("data.csv", *flags, "customer")
+
+
+def test_a_forest_is_trained_on_the_same_values():
+    table = X.assign(income=X["income"].round(2) - 4000, price=X["age"] * 1000)
+    table.to_csv("data.csv", index=False)
+    german = str.maketrans(",.-", ".,\u2212")
+    written = {name: table[name].map("{:,}".format, "ignore") for name in ("income", "price")}
+    table = table.assign(**{name: x.str.translate(german) for name, x in written.items()})
+    Path("other.csv").write_bytes(f"price\n{csv(table, sep=';')}".encode())
+    flags = ("--target", "price", "--method", "reason")
+    assert printed("other.csv", *flags) == printed("data.csv", *flags)
+
+
+def test_what_is_left_out_is_said_and_lines_keep_their_numbers():
+    text = with_cell(5, "age", "old").replace("\n", "\nyears,EUR,,,\n", 1)
+    Path("a.csv").write_bytes(f"Loans\n\n{text}".encode())
+    header, units, error = loans.run("explain", "a.csv", *MODEL).stderr.splitlines()
+    assert header.startswith("The header of a.csv is line 3.")
+    assert units.startswith("Line 4 of a.csv is left out")
+    assert error.startswith("Error: Row 5 (line 10) of a.csv")
+
+
+@pytest.mark.parametrize("row", ["?,?,Oslo,x,", "old,high,NA,,", "old,,Zürich,,", "NULL,n/a,,,"])
+def test_a_first_row_without_numbers_is_not_taken_for_units(row):
+    Path("a.csv").write_bytes(CLEAN.replace("\n", f"\n{row}\n", 1).encode())
+    assert "left out" not in loans.run("explain", "a.csv", *MODEL).stderr
+
+
 @pytest.mark.parametrize(
     "text",
     [
@@ -46,6 +96,7 @@ def with_cell(row, column, value):
         pytest.param(csv(na_rep="NULL"), id="missing"),
         pytest.param(csv(sep=";"), id="semicolons"),
         pytest.param(csv(sep="\t"), id="tabs"),
+        *(pytest.param(text, id=name) for name, text in FORMS.items()),
     ],
 )
 def test_harmless_differences_change_nothing(text):
@@ -56,15 +107,12 @@ def test_harmless_differences_change_nothing(text):
 @pytest.mark.parametrize(
     ("content", "flags", "advice"),
     [
-        (csv(WITH_COMMA, sep=";").encode(), ["--sep", ";"], "--sep ';'"),
-        (csv(WITH_COMMA, sep="\t").encode(), ["--sep", "\\t"], "--sep '\\t'"),
-        (csv(decimal=",").encode(), ["--decimal", ","], "--decimal ','"),
-        (f"Loans, 2024\n\n{CLEAN}".encode(), ["--skip-rows", "2"], "--skip-rows"),
+        (csv(sep=":").encode(), ["--sep", ":"], "--sep"),
         (CLEAN.encode("cp1252"), ["--encoding", "cp1252"], "--encoding"),
         (CLEAN.encode("utf-16"), ["--encoding", "utf-16"], "--encoding"),
         (csv(na_rep="?").encode(), ["--missing", "?"], "--missing '?'"),
     ],
-    ids=["semicolons", "tabs", "decimal commas", "title", "cp1252", "utf-16", "question marks"],
+    ids=["colons", "cp1252", "utf-16", "question marks"],
 )
 def test_a_message_names_the_flag_that_mends_the_file(content, flags, advice):
     Path("data.csv").write_bytes(content)
@@ -73,7 +121,7 @@ def test_a_message_names_the_flag_that_mends_the_file(content, flags, advice):
     assert printed("data.csv", *MODEL, *ROWS, *flags) == stored(loans.rules()[:20])
 
 
-@pytest.mark.parametrize("flags", [("--decimal", ","), ("--decimal", ",", "--sep", ";")])
+@pytest.mark.parametrize("flags", [(), ("--decimal", ",", "--sep", ";")])
 @pytest.mark.parametrize("names", [("data.csv", "other.csv"), ("other.csv", "data.csv")])
 def test_the_background_may_have_another_separator(names, flags):
     Path("other.csv").write_bytes(csv(sep=";", decimal=",").encode())
@@ -84,8 +132,10 @@ def test_the_background_may_have_another_separator(names, flags):
 def test_a_workbook_gives_the_same_rules():
     with pd.ExcelWriter("data.xlsx") as book:
         pd.DataFrame().to_excel(book, sheet_name="empty")
-        pd.DataFrame({"Read me": ["loans"]}).to_excel(book, sheet_name="cover", index=False)
+        cover = pd.DataFrame({"Column": ["age", "city"], "Unit": "none"})
+        cover.to_excel(book, sheet_name="cover", index=False)
         TABLE.assign(day=pd.Timestamp("2024")).to_excel(book, sheet_name="loans", startrow=2)
+        book.sheets["loans"]["A1"] = "Loan book"
         pd.DataFrame({"note": ["by hand"]}).to_excel(book, sheet_name="notes", index=True)
     assert printed("data.xlsx", *MODEL, *ROWS) == stored(loans.rules()[:20])
     assert printed("data.xlsx", *MODEL, *ROWS, "--decimal", ",") == stored(loans.rules()[:20])
@@ -96,7 +146,7 @@ def test_a_workbook_gives_the_same_rules():
     [
         ("#DIV/0!", ["a"], "Row 5 (line 7) of a.xlsx: Column 'age' must hold numbers"),
         ("=20+20", ["a"], "holds a formula without its value"),
-        (40, ["train", "test"], "'train', 'test' of a.xlsx have the same columns"),
+        (40, ["train", "test"], "'train', 'test' of a.xlsx could be the table"),
     ],
 )
 def test_a_doubtful_workbook_is_refused(cell, sheets, message):
@@ -106,6 +156,15 @@ def test_a_doubtful_workbook_is_refused(cell, sheets, message):
         for sheet in sheets:
             table.to_excel(book, sheet_name=sheet, index=False)
     assert message in refusal("explain", "a.xlsx", *MODEL)
+
+
+def test_a_sheet_can_be_named():
+    with pd.ExcelWriter("a.xlsx") as book:
+        TABLE[50:].to_excel(book, sheet_name="train")
+        X[:3].to_excel(book, sheet_name="test")
+    assert "--sheet 'train'" in refusal("explain", "a.xlsx", *MODEL)
+    found = printed("a.xlsx", *MODEL, "--sheet", "test", "--background", "data.csv")
+    assert found == stored(loans.rules()[:1])
 
 
 def test_a_formula_without_its_value_is_found_in_any_row():
@@ -138,8 +197,10 @@ DOUBT = "Row 0 (line 2) of data.csv: Column 'income' holds '77.900', which could
         ("1.000", "40", ("--decimal", "."), "small"),
         ("0.125", "40", (), "small"),
         ("1.000", "40.5", (), "small"),
-        ("1.000", "40,5", (), DOUBT),
-        ("1.250.000", "40.5", (), DOUBT),
+        ("1.000", "40,5", (), "large"),
+        ("1.000", "40", ("--decimal", ","), "large"),
+        ("1.250.000", "40.5", (), "large"),
+        ("0.125", "40", ("--decimal", ","), DOUBT),
     ],
 )
 def test_the_last_row_may_tell_what_a_point_means(last, age, flags, expected, monkeypatch):
@@ -151,6 +212,7 @@ def test_the_last_row_may_tell_what_a_point_means(last, age, flags, expected, mo
     ("typical", "age", "expected"),
     [
         (["9000", "80000"], "40.5", DOUBT),
+        (["9000", "80000"], "40", "large"),
         (["10.5", "99.25"], "40", "small"),
         (["10.5", "80000"], "40", DOUBT),
         (["10.5", "80000"], "40.5", "small"),
@@ -160,6 +222,38 @@ def test_the_last_row_may_tell_what_a_point_means(last, age, flags, expected, mo
 def test_the_background_may_tell_what_a_point_means(typical, age, expected):
     pd.DataFrame({"age": 40, "income": typical}).to_csv("typical.csv", index=False)
     assert expected in read_incomes(DOUBTFUL, "--background", "typical.csv", ages=age)
+
+
+@pytest.mark.parametrize(
+    ("incomes", "expected"),
+    [
+        (["77,900", "1,234"], "could be 77.9 or 77900. If ',' is its decimal mark, pass --decimal"),
+        (["77,900", "1,234.5"], "large"),
+        (["77,900", "0,125"], "small"),
+        (["77,900", "1,25,000"], "large"),
+        (["77\xa0900,5", "77'900"], "large"),
+        (["77,900", *["1.5"] * 30], "could be 77.9 or 77900"),
+        (["77,900", *["900.5"] * 30, "0,5"], "both decimal marks"),
+        ([*["1.5"] * 25, *["0,5"] * 50], "Row 25 (line 27)"),
+        (["77,90,0", "1.5"], "must hold numbers"),
+    ],
+)
+def test_a_columns_own_cells_tell_what_a_comma_means(incomes, expected):
+    assert expected in read_incomes(incomes)
+
+
+@pytest.mark.parametrize(("mark", "expected"), [(".", "small"), (",", "large")])
+def test_both_remedies_for_a_doubt_work_beside_other_decimals(mark, expected):
+    pd.DataFrame({"age": 40.5, "income": [9000, 80000]}).to_csv("typical.csv", sep=";")
+    flags = ("--background", "typical.csv", "--decimal", mark)
+    assert read_incomes(DOUBTFUL, *flags, ages="40.5") == expected
+
+
+def test_a_warning_is_the_commands_own():
+    loans.save(model=loans.fit(answers=X["age"] > 20))
+    result = succeed("explain", "data.csv", *MODEL, "--decision-threshold", "0.1")
+    assert result.stderr.startswith("Warning: decision_threshold is for the second class")
+    assert "warn(" not in result.stderr
 
 
 def test_a_doubtful_point_is_refused_in_a_background_a_target_and_labels():
@@ -200,7 +294,7 @@ def test_gzip_and_parquet_give_the_same_rules(folder):
         ("a.csv", csv(TABLE.drop(columns="city")), "lacks the column 'city'"),
         ("a.csv", CLEAN.replace("customer", "age"), "several columns named 'age'"),
         ("a.csv", with_cell(5, "age", "old"), "Row 5 (line 7) of a.csv: Column 'age' must hold"),
-        ("a.csv", with_cell(5, "age", "1 200"), "without units or grouped thousands"),
+        ("a.csv", with_cell(5, "age", "12 kg"), "without units"),
         ("a.csv", with_cell(5, "income", "1e300"), "Row 5"),
         ("a.csv", CLEAN + "44,10\n", "Row 120 (line 122) of a.csv: It has 2 cells"),
         ("a.csv", CLEAN + '44,10,"New', "Line 122 of a.csv is not CSV"),

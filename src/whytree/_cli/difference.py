@@ -71,7 +71,7 @@ def difference(
 
 def _groups(inputs: "Inputs", name: str, values: list[str]) -> tuple[list[str], list[list[int]]]:
     """Return two groups' names, and the numbers of their rows."""
-    from whytree._tables.fields import number_of
+    from whytree._tables.notation import number_of
     from whytree._tables.tables import folded
 
     table = inputs.features.table
@@ -79,7 +79,7 @@ def _groups(inputs: "Inputs", name: str, values: list[str]) -> tuple[list[str], 
 
     def key(text: str) -> str | float:
         """Let "north " be "North", and 1.0 be 1."""
-        number = number_of(text.strip(), table.dialect.decimal)
+        number = number_of(text.strip(), table.decimals.get(position, table.dialect.decimal or "."))
         return folded(text) if number is None else number
 
     if key(values[0]) == key(values[1]):

@@ -160,6 +160,7 @@ class SourceFlags:
     ] = None
     sep: Annotated[str | None, flag(_TABLE, "The separator, such as ';' or 'tab'.", "MARK")] = None
     decimal: Annotated[str | None, flag(_TABLE, "The decimal mark, '.' or ','.", "MARK")] = None
+    sheet: Annotated[str | None, flag(_TABLE, "The sheet of a workbook.", "NAME")] = None
     encoding: Annotated[str, flag(_TABLE, "The text encoding, such as cp1252.", "NAME")] = "utf-8"
     skip_rows: Annotated[int, flag(_TABLE, "Lines above the header.", "N", min=0)] = 0
     missing: Annotated[Names, flag(_TABLE, "Text that stands for no value, as '?'.", "TEXT")] = None

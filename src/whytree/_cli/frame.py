@@ -5,6 +5,7 @@ import inspect
 import io
 import json
 import sys
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, is_dataclass
@@ -102,7 +103,7 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(function)
     def run(**given: Any) -> None:
-        with _one_message_on_error(), _notice_of_compiling():
+        with _one_message_on_error(), _own_warnings(), _notice_of_compiling():
             for name, (gather, members) in groups.items():
                 given[name] = gather(**{member.name: given.pop(member.name) for member in members})
             function(**given)
@@ -123,6 +124,22 @@ def _one_message_on_error() -> Iterator[None]:
         named = isinstance(error, OSError) and error.filename is not None
         say(f"Error: {error.filename}: {error.strerror}." if named else f"Error: {error}")  # type: ignore[union-attr]
         raise typer.Exit(1) from error
+
+
+@contextmanager
+def _own_warnings() -> Iterator[None]:
+    """Say each warning once, without the file and the line of Python that raised it."""
+    from whytree._tables.tables import Note
+
+    say_once = functools.cache(say)
+
+    def show(message: Warning | str, *_: object) -> None:
+        text = " ".join(str(message).split())
+        say_once(str(message) if isinstance(message, Note) else f"Warning: {text}")
+
+    with warnings.catch_warnings(action="always", category=Note):
+        warnings.showwarning = show  # type: ignore[assignment]
+        yield
 
 
 def _notice_of_compiling() -> AbstractContextManager[object]:

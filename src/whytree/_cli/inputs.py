@@ -4,7 +4,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -21,10 +21,12 @@ from whytree._errors import InputError, listing
 from whytree._explainer import Explainer, context_of
 from whytree._models.context import Context
 from whytree._models.importing.files import load_model
+from whytree._models.importing.inputs import ModelInputs
 from whytree._models.rows import read_row
 from whytree._options import check_choice
 from whytree._tables.column_types import model_fields
-from whytree._tables.fields import Field, Reader, check_decimal_marks, row_error
+from whytree._tables.decimal_marks import settle_decimal_marks
+from whytree._tables.fields import Field, Reader, row_error
 from whytree._tables.tables import (
     CsvDialect,
     Line,
@@ -83,7 +85,7 @@ class Inputs:
             for i, known in zip(positions, levels, strict=True)
         ]
         reader = Reader(table, fields, positions)
-        check_decimal_marks([self.features, reader], self.background_table)
+        settle_decimal_marks([reader], self.background_table)
         return reader.frame(self.lines(rows))
 
     def ids(self, name: str, rows: Sequence[int]) -> pd.Index:
@@ -95,9 +97,10 @@ class Inputs:
 
     def other_table(self, path: Path) -> pd.DataFrame:
         """Read all of another file that has the model's columns."""
-        _, table = open_tables([self.source.data, path], _dialect(self.source))
+        names = _expected_names(self.source, self.model)
+        _, table = open_tables([self.source.data, path], _dialect(self.source), names)
         reader = Reader.of(table, self.features.fields)
-        check_decimal_marks([reader], self.background_table)
+        settle_decimal_marks([reader], self.background_table)
         return _frame_with_warnings(reader, list(table.lines()))
 
     def row_numbers(self, text: str) -> list[int]:
@@ -181,7 +184,11 @@ def load(
         raise InputError("--labels goes only with --model. A trained forest has its own.")
     _check_flags(source)
     paths = [path for path in (source.data, source.background) if path is not None]
-    table, *beside = open_tables(paths, _dialect(source))
+    dialect = _dialect(source)
+    model = None
+    if source.model is not None:
+        model = load_model(source.model, trust_pickle=source.trust_pickle, kind=source.model_format)
+    table, *beside = open_tables(paths, dialect, _expected_names(source, model))
     aside = [*table.positions(ids, "--id"), *table.positions(labels, "--labels")]
     if source.sample_weight and folded(source.sample_weight) in map(folded, table.header):
         aside.append(table.position(source.sample_weight, "--sample-weight"))
@@ -192,18 +199,19 @@ def load(
         samples[other], _ = _sample(other, training.ROWS, source.random_state)
     fitted: list[int] = []
     if source.model is not None:
-        model = load_model(source.model, trust_pickle=source.trust_pickle, kind=source.model_format)
         targets = None
         features = Reader.of(table, model_fields(model, samples, chosen))
         _check_chosen(source, features, chosen)
+        settle_decimal_marks([features], *beside)
     else:
         size = training.ROWS if source.event is None else training.SURVIVAL_ROWS
         examples, _ = table.sample(size, source.random_state)
-        model, features, targets, fitted = training.train(source, table, examples, chosen, skip_bad)
+        model, features, targets, fitted = training.train(
+            source, table, examples, chosen, skip_bad, *beside
+        )
     reader = Reader.of(beside[0], features.fields) if beside else features
-    check_decimal_marks([features] if targets is None else [features, targets], *beside)
-    if beside and source.background != source.data:
-        check_decimal_marks([reader], table)
+    if beside:
+        settle_decimal_marks([reader], table)
     sample = samples[reader.table]
     background = reader.frame(sample, skip_bad=skip_bad)
     if background.empty:
@@ -229,7 +237,7 @@ def load(
 def _weights(table: TableFile, name: str, lines: Sequence[Line]) -> pd.Series:
     position = table.position(name, "--sample-weight")
     reader = Reader(table, [Field(table.header[position].strip())], [position])
-    check_decimal_marks([reader])
+    settle_decimal_marks([reader])
     return reader.frame(lines).iloc[:, 0]
 
 
@@ -296,22 +304,32 @@ def _check_flags(source: SourceFlags) -> None:
             raise InputError(f"{name} goes only with {needed}.")
 
 
+def _expected_names(source: SourceFlags, model: Any) -> list[str]:
+    """List the columns by which the header is known: those of the model, and of the flags."""
+    flagged = [*(source.feature_names or ()), *(source.target or ()), source.event, source.time]
+    names = [name for text in flagged if text for name in (text, *text.split(","))]
+    if source.model is not None:
+        names += ModelInputs(model).names_among(()) or ()
+    return names
+
+
 def _dialect(source: SourceFlags) -> CsvDialect:
-    decimal = "." if source.decimal is None else source.decimal
+    if source.decimal is not None:
+        check_choice("--decimal", source.decimal, (".", ","))
     dialect = CsvDialect(
         sep=source.sep,
-        decimal=check_choice("--decimal", decimal, (".", ",")),
-        decimal_given=source.decimal is not None,
+        decimal=source.decimal,
+        sheet=source.sheet,
         encoding=source.encoding,
         skip_rows=source.skip_rows,
         missing=tuple(text.strip() for text in source.missing or ()),
     )
     paths = [path for path in (source.data, source.background) if path is not None]
-    if (
-        all(map(is_parquet, paths))
-        and replace(dialect, missing=(), decimal_given=False) != CsvDialect()
-    ):
-        raise InputError("--sep, --decimal, --encoding and --skip-rows are for CSV files.")
+    usual = CsvDialect(decimal=source.decimal and ".", missing=dialect.missing)
+    if all(map(is_parquet, paths)) and dialect != usual:
+        raise InputError(
+            "--sep, --decimal, --sheet, --encoding and --skip-rows are not for Parquet."
+        )
     return dialect
 
 

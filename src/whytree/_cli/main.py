@@ -49,7 +49,7 @@ _TRAINED = (
 # whytree check. Exit codes 1 and 2 are every command's errors.
 _EXIT_CODES = {"proved": 0, "refuted": 3, "unknown": 4}
 _MODEL_FLAGS = ("trust_pickle", "feature_names", "ignore")
-_TABLE_FLAGS = ("sep", "decimal", "encoding", "skip_rows", "missing", "sample_weight")
+_TABLE_FLAGS = ("sep", "decimal", "sheet", "encoding", "skip_rows", "missing", "sample_weight")
 _SOURCE_FLAGS = inspect.signature(SourceFlags).parameters
 _READING = [_SOURCE_FLAGS[name] for name in _MODEL_FLAGS + _TABLE_FLAGS]
 _WHOLE_TABLE_SUFFIXES = {".parquet", ".jsonl", ".csv"}

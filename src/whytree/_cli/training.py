@@ -1,5 +1,6 @@
 """The default forest that `--target`, or `--event` with `--time`, trains."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -17,7 +18,9 @@ from whytree._cli.flags import ForestTask, SourceFlags
 from whytree._cli.frame import say
 from whytree._errors import InputError, listing
 from whytree._tables import column_types
-from whytree._tables.fields import Field, Reader, number_of, row_error
+from whytree._tables.decimal_marks import settle_decimal_marks
+from whytree._tables.fields import Field, Reader, row_error
+from whytree._tables.notation import number_of
 from whytree._tables.tables import Line, TableFile, folded
 
 ROWS = 100_000
@@ -44,10 +47,16 @@ def train(
     sample: Sequence[Line],
     chosen: Sequence[int],
     skip_bad: bool,
+    beside: TableFile | None = None,
 ) -> Trained:
     """Fit a forest on most of the sample, and say how well it does on the rest."""
-    targets = _targets(source, table, sample)
-    features = _features(source, table, sample, [i for i in chosen if i not in targets.positions])
+    at = _target_positions(source, table)
+    features = _features(source, table, sample, [i for i in chosen if i not in at])
+    cells = {i: column_types.filled_cells(table, sample, i) for i in at}
+    numeric = [i for i in at if column_types.holds_numbers(cells[i])]
+    as_numbers = Reader(table, [Field(table.header[i].strip()) for i in numeric], numeric)
+    settle_decimal_marks([features, as_numbers], beside)
+    targets = _targets(source, table, cells, numeric)
     X, y = _examples(features, targets, sample, skip_bad)
     forest, answers, score_name = _forest(source, targets, y)
     text = [one.name for one in features.fields if one.levels is not None]
@@ -67,15 +76,21 @@ def train(
     return Trained(model, features, targets, X.index[fit].tolist())
 
 
-def _targets(source: SourceFlags, table: TableFile, sample: Sequence[Line]) -> Reader:
+def _target_positions(source: SourceFlags, table: TableFile) -> list[int]:
     if source.event is not None and source.time is not None:
-        at = [table.position(source.event, "--event"), table.position(source.time, "--time")]
-        event, time = (table.header[position].strip() for position in at)
-        return Reader(table, [Field(event, (False, True)), Field(time)], at)
-    at = table.positions(source.target or (), "--target")
-    columns = {table.header[i].strip(): column_types.filled_cells(table, sample, i) for i in at}
-    numbered = {name: column_types.holds_numbers(cells) for name, cells in columns.items()}
-    codes = {name: _codes(cells, table) for name, cells in columns.items() if numbered[name]}
+        return [table.position(source.event, "--event"), table.position(source.time, "--time")]
+    return table.positions(source.target or (), "--target")
+
+
+def _targets(
+    source: SourceFlags, table: TableFile, filled: dict[int, Counter[Any]], numeric: list[int]
+) -> Reader:
+    at = _target_positions(source, table)
+    names = {i: table.header[i].strip() for i in at}
+    if source.event is not None:
+        return Reader(table, [Field(names[at[0]], (False, True)), Field(names[at[1]])], at)
+    columns = {names[i]: filled[i] for i in at}
+    codes = {names[i]: _codes(filled[i], table.decimals.get(i, ".")) for i in numeric}
     few = all(found and len(found) <= _MOST_NUMBERED_CLASSES for found in codes.values())
     classes = few or len(codes) < len(columns)
     if not (classes if source.task is None else source.task == ForestTask.classification):
@@ -95,9 +110,9 @@ def _targets(source: SourceFlags, table: TableFile, sample: Sequence[Line]) -> R
     return Reader(table, fields, at)
 
 
-def _codes(cells: Collection[object], table: TableFile) -> tuple[int, ...] | None:
+def _codes(cells: Collection[object], decimal: str) -> tuple[int, ...] | None:
     """Return a column's numbers, if they are all whole."""
-    numbers = {number_of(str(cell), table.dialect.decimal) for cell in cells}
+    numbers = {number_of(str(cell), decimal) for cell in cells}
     readable = sorted(number for number in numbers if number is not None)
     misread = None in numbers and any(mark in str(cell) for cell in cells for mark in ",.")
     return None if misread or not all(map(float.is_integer, readable)) else (*map(int, readable),)

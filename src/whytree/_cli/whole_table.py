@@ -27,7 +27,15 @@ from whytree._tables.workers import Workers, cluster, processes, threads
 
 _FEWEST_ROWS_FOR_PROCESSES = 5000  # they take seconds to start
 # A resumed run may change these, since what they do shows in the rows and the background as read.
-_READING_FLAGS = {"--sep", "--decimal", "--encoding", "--skip-rows", "--missing", "--on-error"}
+_READING_FLAGS = {
+    "--sep",
+    "--decimal",
+    "--sheet",
+    "--encoding",
+    "--skip-rows",
+    "--missing",
+    "--on-error",
+}
 
 
 class _Source:

@@ -11,15 +11,10 @@ from whytree import _limits
 from whytree._columns.tables import dummies_advice
 from whytree._errors import InputError, listing
 from whytree._models.importing.inputs import ModelInputs
-from whytree._tables.fields import MISSING_WORDS, Field, is_gap
+from whytree._tables.fields import Field, is_gap
+from whytree._tables.notation import LIKE_NUMBER, MISSING_WORDS
 from whytree._tables.tables import Line, TableFile, folded
 
-# Numbers as people write them: with either decimal mark, grouped, or with a sign for a unit.
-_LIKE_NUMBER = re.compile(
-    r"['(]?[-+\u2212]?[$€£¥]?\s?[-+\u2212]?[.,]?\d[\d.,'\u2019\s]*(e[-+]?\d+)?\s?[%$€£¥]?[-)]?"
-    r"|[-+]?inf(inity)?",
-    re.I,
-)
 _LIKE_DATE = re.compile(
     r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?([-/.])\d\d?\2\d\d(\d\d)?"
     r"|\d\d?[- ][a-z]{3,9}[- ]\d{2,4}|[a-z]{3,9}\.? \d\d?, \d{4})([ T]\d\d?:\d\d.*)?",
@@ -46,7 +41,7 @@ def holds_numbers(cells: Counter[Any]) -> bool:
     for cell, count in cells.items():
         if isinstance(cell, int | float | Decimal):
             votes += -count if isinstance(cell, bool) else count
-        elif isinstance(cell, str) and _LIKE_NUMBER.fullmatch(cell):
+        elif isinstance(cell, str) and LIKE_NUMBER.fullmatch(cell):
             votes += count
         elif cell not in MISSING_WORDS:
             votes -= 1  # one word, however frequent, may stand for "no value"

@@ -25,22 +25,32 @@ import pyarrow.dataset
 
 from whytree import _limits
 from whytree._errors import InputError, first_line, listing
+from whytree._tables.header import HEAD_LINES, Header, Record, find_header
 
 _PARQUET_BATCH = 1024
 _SEPARATORS = ",;\t|"
-_TITLE_ADVICE = " If a title stands above the header, pass --skip-rows."
+_TITLE_ADVICE = " If the header is on another line, pass --skip-rows."
 
 
 @dataclass(frozen=True)
 class CsvDialect:
-    """How a CSV file is written."""
+    """What the flags say of how a file is written. None leaves it to the file."""
 
-    sep: str | None = None  # by default a tab in a .tsv file, and else a comma
-    decimal: str = "."
-    decimal_given: bool = False  # else 77.900 might be a grouped number
+    sep: str | None = None
+    decimal: str | None = None
+    sheet: str | None = None
     encoding: str = "utf-8"
     skip_rows: int = 0
     missing: tuple[str, ...] = ()
+
+
+class Note(UserWarning):
+    """A choice that was made in reading a file."""
+
+
+def note(message: str) -> None:
+    """Tell the user how a file is read."""
+    warnings.warn(message, Note, stacklevel=2)
 
 
 class Line(NamedTuple):
@@ -74,6 +84,7 @@ class TableFile(ABC):
         self.path = path
         self.dialect = dialect
         self.files = [path]
+        self.decimals: dict[int, str] = {}  # by position, once `settle_decimal_marks` has run
 
     @abstractmethod
     def lines(self) -> Iterator[Line]:
@@ -126,45 +137,85 @@ def is_parquet(path: Path) -> bool:
     return path.is_dir() or path.suffix.lower() in (".parquet", ".pq")
 
 
-class CsvTable(TableFile):
-    """A CSV file."""
+class _TextTable(TableFile):
+    """A table whose header must be found. `names` are those that it is expected to hold."""
 
-    def __init__(self, path: Path, dialect: CsvDialect) -> None:
+    def __init__(self, path: Path, dialect: CsvDialect, names: Iterable[str]) -> None:
         super().__init__(path, dialect)
+        self._names = set(map(_name_key, names))
+
+    def _header_in(self, records: Iterator[Record]) -> Header | None:
+        head = list(islice(records, HEAD_LINES))
+        return find_header(head, self._count_names, self.dialect.skip_rows > 0) if head else None
+
+    def _count_names(self, cells: list[str]) -> int:
+        return len(self._names.intersection(map(_name_key, cells)))
+
+    def _take(self, header: Header) -> None:
+        self.header = header.cells
+        self.types = [pa.string()] * len(self.header)
+        self._above = header.line - 1
+        self._header_rows = 1
+        if header.above:
+            note(f"The header of {self.path} is line {header.line}. What is above it is left out.")
+        if header.has_second_row(self.dialect.missing):
+            self._header_rows = 2
+            note(f"Line {header.below[0][0]} of {self.path} is left out, as units or labels.")
+
+    def _rows(self, records: Iterator[Record]) -> Iterator[Line]:
+        for row, (line, cells) in enumerate(islice(records, self._header_rows, None)):
+            yield Line(row, line, cells)
+
+
+def _name_key(name: str) -> str:
+    return folded(name.replace("_", " "))  # LightGBM stores a space as an underscore
+
+
+class CsvTable(_TextTable):
+    """A CSV file. Its separator is the one that shows the expected names, or splits its rows."""
+
+    def __init__(self, path: Path, dialect: CsvDialect, names: Iterable[str]) -> None:
+        super().__init__(path, dialect, names)
         usual = "\t" if ".tsv" in path.suffixes else ","
-        self.sep = {None: usual, "\\t": "\t", "tab": "\t"}.get(dialect.sep, str(dialect.sep))
-        if len(self.sep) != 1 or self.sep in '"\r\n':
+        first = {None: usual, "\\t": "\t", "tab": "\t"}.get(dialect.sep, str(dialect.sep))
+        if len(first) != 1 or first in '"\r\n':
             raise InputError(f"--sep must be one character, or 'tab', not {dialect.sep!r}.")
         try:
             "".encode(dialect.encoding)
         except LookupError:
             raise InputError(f"--encoding {dialect.encoding!r} is no known encoding.") from None
-        first = next(self._records(), None)
-        if first is None:
+        headers = {
+            sep: header
+            for sep in dict.fromkeys(first + _SEPARATORS)
+            if (header := self._header_in(self._records(sep, dialect.skip_rows, strict=False)))
+        }
+        if not headers:
+            next(self._records(first, dialect.skip_rows), None)  # a line may be too long to read
             raise InputError(f"{path} is empty. It needs a header and rows.")
-        self.header = first[1]
-        self.types = [pa.string()] * len(self.header)
+
+        def merit(sep: str) -> tuple[int, ...]:
+            one = headers[sep]
+            given = dialect.sep is not None and sep == first  # it may be meant for another file
+            return one.named, one.splits_rows(), given, -one.above, len(one.cells)
+
+        self.sep = max(headers, key=merit)
+        self._take(headers[self.sep])
 
     def lines(self) -> Iterator[Line]:
         """Read the rows from the start."""
-        records = self._records()
-        next(records)
-        return (Line(row, line, cells) for row, (line, cells) in enumerate(records))
+        return self._rows(self._records(self.sep, self._above))
 
     def header_advice(self) -> str:
         """Name the flags that mend a misread header."""
-        text = "".join(self.header)
-        if "\0" in text:
+        if "\0" in "".join(self.header):
             return " If it was saved as UTF-16, pass --encoding utf-16-le or utf-16-be."
-        mark = max(sorted(set(_SEPARATORS) - {self.sep}), key=text.count)
-        if text.count(mark) >= len(self.header):
-            return f" If {mark!r} separates its columns, pass --sep {mark!r}."
+        if len(self.header) == 1:
+            return " If another mark separates its columns, name it with --sep."
         return _TITLE_ADVICE
 
-    def _records(self) -> Iterator[tuple[int, list[str]]]:
-        """Yield the number and the cells of each line that is not empty."""
+    def _records(self, sep: str, skipped: int, *, strict: bool = True) -> Iterator[Record]:
+        """Yield each line that is not empty. Unless `strict`, the separator is only a guess."""
         encoding = self.dialect.encoding
-        skipped = self.dialect.skip_rows
         if codecs.lookup(encoding).name == "utf-8":
             encoding = "utf-8-sig"
         line = skipped + 1
@@ -172,8 +223,8 @@ class CsvTable(TableFile):
             with open_text(self.path, "rt", encoding) as file:
                 for _ in zip(range(skipped), file, strict=False):
                     pass
-                spaces = self.sep != "\t"
-                reader = csv.reader(file, delimiter=self.sep, skipinitialspace=spaces, strict=True)
+                spaces = sep != "\t"
+                reader = csv.reader(file, delimiter=sep, skipinitialspace=spaces, strict=strict)
                 for cells in reader:
                     if any(map(str.strip, cells)):
                         yield line, cells
@@ -184,6 +235,8 @@ class CsvTable(TableFile):
                 "--encoding cp1252 or --encoding utf-16."
             ) from error
         except csv.Error as error:
+            if not strict:
+                return
             raise InputError(
                 f"Line {line} of {self.path} is not CSV ({error}). Check its quotes, and --sep."
             ) from error
@@ -234,48 +287,67 @@ def _reading_parquet(path: Path) -> Iterator[None]:
         raise InputError(f"Cannot read {path} as Parquet: {first_line(error)}") from error
 
 
-class _NumberText(str):
+class NumberText(str):
     """The text of a cell that is stored as a number, so that its decimal mark is in no doubt."""
 
 
-class WorkbookTable(TableFile):
-    """The first visible sheet of an .xlsx file. Sheets of one column, like notes, count last."""
+class WorkbookTable(_TextTable):
+    """The visible sheet of an .xlsx file that has the expected names, or is by far the largest."""
 
-    def __init__(self, path: Path, dialect: CsvDialect) -> None:
-        super().__init__(path, dialect)
+    def __init__(self, path: Path, dialect: CsvDialect, names: Iterable[str]) -> None:
+        super().__init__(path, dialect, names)
         with self._opened() as book:
-            visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-            firsts = {sheet.title: next(self._records(sheet), None) for sheet in visible}
-        headers = {title: first[1] for title, first in firsts.items() if first is not None}
+            headers = {
+                sheet.title: header
+                for sheet in book.worksheets
+                if sheet.sheet_state == "visible" or sheet.title == dialect.sheet
+                if (header := self._header_in(self._records(sheet, dialect.skip_rows)))
+            }
         if not headers:
             raise InputError(f"{path} is empty. It needs a header and rows.")
-        self._title, *self._others = sorted(headers, key=lambda title: len(headers[title]) == 1)
-        self.header = headers[self._title]
-        self.types = [pa.string()] * len(self.header)
-        if len(alike := [title for title in headers if headers[title] == self.header]) > 1:
-            raise InputError(
-                f"The sheets {listing(alike)} of {path} have the same columns. Save the one that "
-                "you mean as a file of its own, or hide the others."
-            )
+        self._title = self._sheet_among(headers)
+        self._take(headers[self._title])
         self._check_formulas()
 
     def lines(self) -> Iterator[Line]:
         """Read the rows from the start."""
         with self._opened() as book:
-            for row, (line, cells) in enumerate(islice(self._records(book[self._title]), 1, None)):
-                yield Line(row, line, cells + [""] * (len(self.header) - len(cells)))
+            for row, line, cells in self._rows(self._records(book[self._title], self._above)):
+                yield Line(row, line, [*cells, *[""] * (len(self.header) - len(cells))])
 
     def header_advice(self) -> str:
-        """Name what mends a misread header."""
-        if not self._others:
-            return _TITLE_ADVICE
-        return f"{_TITLE_ADVICE} Only the sheet {self._title!r} is read. Hide it to read the next."
+        """Name the flags that mend a misread header."""
+        return f"{_TITLE_ADVICE} If the sheet is not {self._title!r}, pass --sheet."
 
-    def _records(self, sheet: Any) -> Iterator[tuple[int, list[str]]]:
+    def _sheet_among(self, headers: dict[str, Header]) -> str:
+        wanted = self.dialect.sheet
+        if wanted in headers:
+            return wanted
+        if len(headers) == 1:  # --sheet may be meant for another file
+            return next(iter(headers))
+        if wanted is not None:
+            raise InputError(f"{self.path} has no sheet {wanted!r}. It has {listing(headers)}.")
+        title = max(headers, key=lambda title: (headers[title].named, headers[title].size()))
+        best = headers[title]
+        rivals = [
+            other
+            for other, one in headers.items()
+            if one.named == best.named
+            if one.named > 1 or one.cells == best.cells or 2 * one.size() > best.size()
+        ]
+        if len(rivals) > 1:
+            raise InputError(
+                f"Each of the sheets {listing(rivals)} of {self.path} could be the table. "
+                f"Name one, as in --sheet {title!r}."
+            )
+        note(f"Reading the sheet {title!r} of {self.path}.")
+        return title
+
+    def _records(self, sheet: Any, skipped: int) -> Iterator[Record]:
         sheet.reset_dimensions()  # some programs state a wrong size, which would cut the table
-        first = self.dialect.skip_rows + 1
+        first = skipped + 1
         for line, values in enumerate(sheet.iter_rows(min_row=first, values_only=True), first):
-            cells = [_text(value, self.dialect.decimal) for value in values]
+            cells = [*map(_text, values)]
             while cells and not cells[-1].strip():
                 cells.pop()
             if cells:
@@ -313,57 +385,41 @@ class WorkbookTable(TableFile):
             ) from error
 
 
-def _text(value: object, decimal: str) -> str:
+def _text(value: object) -> str:
     if isinstance(value, float):
-        return _NumberText(repr(value).replace(".", decimal))
+        return NumberText(repr(value))
     if isinstance(value, datetime) and value.time() == time():
         return value.date().isoformat()
     return "" if value is None else str(value)
 
 
-def open_table(path: Path, dialect: CsvDialect) -> TableFile:
-    """Open a CSV file, perhaps gzipped, an Excel workbook, or a Parquet file or folder."""
-    (table,) = open_tables([path], dialect)
-    return table
+def open_tables(paths: list[Path], dialect: CsvDialect, names: Sequence[str]) -> list[TableFile]:
+    """Open tables that share flags and expected names, although not always one program's style.
 
-
-def open_tables(paths: list[Path], dialect: CsvDialect) -> list[TableFile]:
-    """Open tables that share one set of flags, although they may not come from one program.
-
-    A header that its separator does not split is tried with the other usual ones, unless `--sep`
-    was meant for it. Among files that differ, a decimal comma is not for the comma-separated.
+    Among files with different separators, `--decimal ,` is not for the comma-separated.
     """
-    tables = [_open(path, dialect) for path in paths]
-    if dialect.sep is None or any(len(table.header) > 1 for table in tables):
-        tables = [*map(_with_own_separator, tables)]
+    first = open_table(paths[0], dialect, names)
+    tables = [first, *(open_table(path, dialect, [*names, *first.header]) for path in paths[1:])]
     if len({table.sep for table in tables if isinstance(table, CsvTable)}) > 1:
         for table in tables:
             if isinstance(table, CsvTable) and table.sep == table.dialect.decimal == ",":
-                table.dialect = replace(table.dialect, decimal=".", decimal_given=False)
+                table.dialect = replace(table.dialect, decimal=None)
     for table in tables:
         _limits.check_limit(f"columns in {table.path}", len(table.header), _limits.COLUMNS)
     return tables
 
 
-def _open(path: Path, dialect: CsvDialect) -> TableFile:
+def open_table(path: Path, dialect: CsvDialect, names: Sequence[str] = ()) -> TableFile:
+    """Open a CSV file, perhaps gzipped, an Excel workbook, or a Parquet file or folder."""
     if not path.is_file() and not path.is_dir():
         cause = "is not a regular file. Save it first" if path.exists() else "does not exist"
         raise InputError(f"{path} {cause}.")
     if is_parquet(path):
         return ParquetTable(path, dialect)
     if path.suffix.lower() in (".xlsx", ".xlsm"):
-        return WorkbookTable(path, dialect)
+        return WorkbookTable(path, dialect, names)
     if path.suffix.lower() in (".xls", ".ods", ".zip", ".json", ".jsonl"):
         raise InputError(
             f"whytree reads CSV and Parquet tables, and .xlsx files. Save {path} as one of them."
         )
-    return CsvTable(path, dialect)
-
-
-def _with_own_separator(table: TableFile) -> TableFile:
-    if not isinstance(table, CsvTable) or len(table.header) > 1:
-        return table
-    marks = [mark for mark in _SEPARATORS if mark in table.header[0]]
-    if len(marks) != 1:  # with several, a message names --sep
-        return table
-    return CsvTable(table.path, replace(table.dialect, sep=marks[0]))
+    return CsvTable(path, dialect, names)

@@ -78,6 +78,7 @@ def _start_worker(pickled: bytes, listening: Connection) -> None:
 
     global _job
     threading.Thread(target=end_with_parent, daemon=True).start()
+    warnings.simplefilter("ignore")  # the parent has loaded the model and explained a row
     _job = pickle.loads(pickled)
 
 
