@@ -82,9 +82,10 @@ def test_dense_rows_for_an_xgboost_that_was_given_sparse_ones():
     model = xgb().fit(scipy.sparse.csr_matrix(dense), X.a == 0)
     explainer, at = whytree.Explainer(model, scipy.sparse.csr_matrix(dense)), X.a.argmin()
     assert model.predict(dense)[at] != model.predict(scipy.sparse.csr_matrix(dense))[at]
-    for call, rows in [(explainer.rule, dense[at]), (explainer.rules, dense)]:
-        with pytest.warns(UserWarning, match=OTHER_TYPES):
-            call(rows)
+    with pytest.raises(whytree.WhytreeError, match=OTHER_TYPES):
+        explainer.rule(dense[at])
+    with pytest.warns(UserWarning, match=OTHER_TYPES):
+        assert explainer.rules(dense)[at].status == "error"
 
 
 def test_how_often_the_model_is_asked(asked):
