@@ -53,17 +53,54 @@ def nameable(column: Column, observed: "Observed", values: np.ndarray) -> Callab
 
 @dataclass(frozen=True, eq=False)
 class Observed:
-    """One column of the background."""
+    """One column of the background. Its summaries are worked out when they are asked for."""
 
     counts: np.ndarray  # rows per cell
     distinct: np.ndarray  # a numeric column's finite values, in order, without its codes
-    whole: bool  # all of them are whole numbers
-    median: float
-    spread: float  # their standard deviation, or 1 if they are all equal
-    edges: tuple[float, ...]  # a histogram of them
-    heights: tuple[int, ...]
+    repeats: np.ndarray  # the rows that hold each
     personal: frozenset[Any] = frozenset()  # the rows' free text or identifiers
     interval_codes: tuple[float, ...] = ()  # its codes that are no levels; see `are_quantities`
+
+    @cached_property
+    def whole(self) -> bool:
+        """Whether it has numbers, and all are whole."""
+        return len(self.distinct) > 0 and _are_whole(np.append(self.distinct, self.interval_codes))
+
+    @cached_property
+    def median(self) -> float:
+        """The numbers' median, or 0 if there are none."""
+        rows = int(self.repeats.sum())
+        if rows == 0:
+            return 0.0
+        middle = _at_ranks(self.distinct, self.repeats, [(rows - 1) // 2, rows // 2])
+        return 2 * float((middle / 2).mean()) if self._size > 1e300 else float(middle.mean())
+
+    @cached_property
+    def spread(self) -> float:
+        """Their standard deviation, or 1 if they are all equal."""
+        if len(self.distinct) < 2:
+            return 1.0
+        shares = self.repeats / self.repeats.sum()
+        deviations = self.distinct / self._size  # squares of huge numbers overflow
+        deviations -= (deviations * shares).sum()
+        return math.sqrt((deviations**2 * shares).sum()) * self._size
+
+    @property
+    def _size(self) -> float:
+        return float(max(-self.distinct[0], self.distinct[-1]))
+
+    @cached_property
+    def edges(self) -> tuple[float, ...]:
+        """Those of the numbers' histogram."""
+        return tuple(_edges(self.distinct, self.repeats).tolist()) if self.repeats.any() else ()
+
+    @cached_property
+    def heights(self) -> tuple[int, ...]:
+        """The rows in each of its bars."""
+        before = np.concatenate([[0], self.repeats.cumsum()])
+        below = before[self.distinct.searchsorted(self.edges)]
+        below[-1:] = before[-1]
+        return tuple((below[1:] - below[:-1]).tolist())
 
     def public(self, value: Any) -> Any:
         """Return a value as a result about another row may show it."""
@@ -94,7 +131,7 @@ class Observed:
     @property
     def few(self) -> tuple[float, ...] | None:
         """The column's values, if they are so few and so frequent that it hardly has others."""
-        enough = sum(self.heights) >= _ROWS_PER_VALUE * len(self.distinct)
+        enough = self.repeats.sum() >= _ROWS_PER_VALUE * len(self.distinct)
         few = 1 < len(self.held) <= _FEW_VALUES
         return tuple(self.held.tolist()) if enough and few else None
 
@@ -105,10 +142,11 @@ class Observed:
         """Sum up a column's background values. Only pictures ask for that with sizes."""
         counts = np.bincount(cells, sizes, column.size).astype(np.int64)
         if not column.numeric:
-            return cls(
-                counts, np.empty(0), False, 0.0, 1.0, (), (), personal_values(column, values)
-            )
-        distinct, repeats = np.unique(values[np.isfinite(values)], return_counts=True)
+            return cls(counts, np.empty(0), np.empty(0, int), personal_values(column, values))
+        distinct, repeats = np.unique(values, return_counts=True)
+        finite = np.isfinite(distinct)
+        distinct = distinct[finite]
+        repeats = repeats[finite]
         if sizes is not None:
             repeats = pd.Series(sizes).groupby(values).sum().loc[distinct].to_numpy()
         ordinary = are_quantities(column, distinct)
@@ -116,24 +154,8 @@ class Observed:
         if not ordinary.all():
             distinct = distinct[ordinary]
             repeats = repeats[ordinary]
-        rows = int(repeats.sum())
-        if rows == 0:
-            return cls(counts, distinct, False, 0.0, 1.0, (), (), interval_codes=codes)
-        whole = _are_whole(distinct) and all(code.is_integer() for code in codes)
-        edges = _edges(distinct, repeats)
-        before = np.concatenate([[0], repeats.cumsum()])
-        below = before[distinct.searchsorted(edges)]
-        below[-1] = rows
-        heights = below[1:] - below[:-1]
-        size = float(max(-distinct[0], distinct[-1])) or 1.0  # squares of huge numbers overflow
-        shares = repeats / rows
-        deviations = distinct / size
-        deviations -= (deviations * shares).sum()
-        spread = math.sqrt((deviations**2 * shares).sum()) * size if len(distinct) > 1 else 1.0
-        middle = distinct[before.searchsorted([(rows - 1) // 2, rows // 2], side="right") - 1]
-        median = 2 * float((middle / 2).mean()) if size > 1e300 else float(middle.mean())
-        histogram = tuple(edges.tolist()), tuple(heights.tolist())
-        return cls(counts, distinct, whole, median, spread, *histogram, interval_codes=codes)
+        narrow = np.min_scalar_type(-1 - int(repeats.max(initial=0)))  # signed, as sums must be
+        return cls(counts, distinct, repeats.astype(narrow), interval_codes=codes)
 
 
 def are_quantities(column: Column, values: np.ndarray) -> np.ndarray:
@@ -143,7 +165,9 @@ def are_quantities(column: Column, values: np.ndarray) -> np.ndarray:
     a quantity to people. Unless declared, it is a code only if it is not 0 and lies beyond all
     others. It is a level or, if the library compares it as float32, has a very narrow interval.
     """
-    finite = np.isfinite(values) & ~np.isin(values, column.codes)
+    finite = np.isfinite(values)
+    if column.codes:
+        finite &= ~np.isin(values, column.codes)
     if len(column.uppers) == 1 and not column.levels:  # as in most columns of a wide table
         return finite
     with np.errstate(over="ignore", invalid="ignore"):

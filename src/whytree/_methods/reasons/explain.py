@@ -19,12 +19,7 @@ from whytree._methods.reasons.options import MAX_FACTORS, ReasonOptions
 from whytree._methods.reasons.request import ReasonRequest
 from whytree._methods.reasons.result import Reason
 from whytree._methods.reasons.setting import Setting
-from whytree._methods.reasons.statements import (
-    Claims,
-    decisive_rows,
-    proved_rows,
-    rule_between,
-)
+from whytree._methods.reasons.statements import Claims, decisive_rows, rule_between
 from whytree._methods.reasons.wording import Facts, Status, Writer, table, table_columns
 from whytree._models.context import Context, table_sums
 from whytree._models.goals import ModelClaim
@@ -186,8 +181,7 @@ class Reasons(Block[Reason]):
             if proved.any():
                 own, far = self._ends(rows[proved], counts)
                 boxes = boxes_between(self.ensemble, own, far, self.protected)
-                tried = [claims.each[place] for place in places[proved].tolist()]
-                proved[proved] = proved_rows(tried, boxes, far.points)
+                proved[proved] = claims.proved(places[proved], boxes, far.points)
             for row, place in zip(rows[proved].tolist(), places[proved].tolist(), strict=True):
                 self.proved[row] = claims.each[place].stated
             self.counts[rows[proved]] = counts[rows[proved]]

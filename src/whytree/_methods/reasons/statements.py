@@ -7,7 +7,7 @@ typical values everywhere else.
 
 import math
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +15,8 @@ import pandas as pd
 
 from whytree._columns.columns import Column
 from whytree._columns.tables import plain
-from whytree._engine.arrays import DOUBTFUL, FAILS, HOLDS
+from whytree._engine.arrays import DOUBTFUL, FAILS, HOLDS, Goals
+from whytree._engine.bounds import bounds_of
 from whytree._engine.boxes import is_free, rows_inside
 from whytree._engine.branch import Prover
 from whytree._models.context import Context, table_sums
@@ -30,6 +31,7 @@ from whytree._statements.claims import Claim
 from whytree._statements.conditions import Condition
 
 _WORK_PER_TREE = 300  # for the proof that the factors are sufficient
+_MOST_NODES = 256  # per tree, for it to pay to bound several rows' boxes together
 
 
 class Claims:
@@ -52,15 +54,39 @@ class Claims:
         if not self.groups:
             return np.array([*map(ModelClaim.judge, (self.each[i] for i in places), sums)], int)
         verdicts = np.empty(len(places), int)
+        for chosen, goals in self._by_goals(places):
+            leads = leads_of(goals, sums[chosen])
+            fails = (leads < goals.fails_below).any(axis=1)
+            holds = (leads >= goals.holds_from).all(axis=1)
+            verdicts[chosen] = np.where(holds, HOLDS, np.where(fails, FAILS, DOUBTFUL))
+        return verdicts
+
+    def proved(self, places: np.ndarray, boxes: np.ndarray, corners: np.ndarray) -> np.ndarray:
+        """Say whether the claims at some places are proved, each on its box.
+
+        A search starts at the box's far corner. What the bound proves, its first step would too.
+        """
+        trees = self.each[0].ensemble.trees
+        proved = np.zeros(len(places), bool)
+        small = len(trees.nodes) <= _MOST_NODES * len(trees.roots)
+        for chosen, goals in self._by_goals(places):
+            if small and chosen.sum() > 1:
+                own = self.each[places[chosen][0]].goals  # kernels take one row of levels
+                bounds = bounds_of(trees, own, boxes[chosen])
+                proved[chosen] = (bounds >= goals.proved_from).all(axis=1)
+        prover = Prover(trees)
+        budget = _WORK_PER_TREE * max(len(trees.roots), 100)
+        for i in np.flatnonzero(~proved).tolist():
+            prover.point[:] = corners[i]
+            proved[i] = decide(self.each[places[i]], prover, boxes[i], budget, None) == "proved"
+        return proved
+
+    def _by_goals(self, places: np.ndarray) -> Iterator[tuple[np.ndarray, Goals]]:
+        """Yield which of some places are in each group, and its goals with their levels."""
         for members, goals in self.groups:
             at = members.searchsorted(places).clip(max=len(members) - 1)
             chosen = members[at] == places
-            at = at[chosen]
-            leads = leads_of(goals, sums[chosen])
-            fails = (leads < goals.fails_below[at]).any(axis=1)
-            holds = (leads >= goals.holds_from[at]).all(axis=1)
-            verdicts[chosen] = np.where(holds, HOLDS, np.where(fails, FAILS, DOUBTFUL))
-        return verdicts
+            yield chosen, Goals(*goals[:3], *(levels[at[chosen]] for levels in goals[3:]))
 
 
 class Decisive(NamedTuple):
@@ -152,18 +178,6 @@ def _trials(
         left = left[going_on]
         factors += 1
     return trials
-
-
-def proved_rows(claims: Sequence[ModelClaim], boxes: np.ndarray, corners: np.ndarray) -> list[bool]:
-    """Say whether each claim is proved on its box. The search starts at the box's far corner."""
-    trees = claims[0].ensemble.trees
-    prover = Prover(trees)
-    budget = _WORK_PER_TREE * max(len(trees.roots), 100)
-    proved = []
-    for claim, box, corner in zip(claims, boxes, corners, strict=True):
-        prover.point[:] = corner
-        proved.append(decide(claim, prover, box, budget, None) == "proved")
-    return proved
 
 
 def rule_between(

@@ -28,15 +28,19 @@ _LARGEST = 1e30  # a library may reject larger numbers, or overflow on them
 _WALKS = 4_000_000
 _FEWEST = 500
 _MOST = 20_000
+_ROWS_PER_NODE = 4
 _EXACT = 4  # rows on which a link is held to its stated error
 
 
 def near_the_background(ensemble: Ensemble, rng: np.random.Generator) -> Iterator[Values]:
     """Yield background rows that were moved to thresholds, categories and missing values."""
     rows = sample_rows(len(ensemble.points))
-    yield _at_thresholds(ensemble, rng.choice(rows, 2 * SAMPLE_ROWS), rng)
+    # A row of a very wide table is dear, and a few small trees are covered by fewer.
+    most = max(ensemble.block_rows, _ROWS_PER_NODE * len(ensemble.trees.nodes))
+    yield _at_thresholds(ensemble, rng.choice(rows, min(2 * SAMPLE_ROWS, most)), rng)
     for spelling in (None, *SPELLINGS):
-        if values := _with_loose_cells(ensemble, rng.choice(rows, SAMPLE_ROWS), spelling, rng):
+        chosen = rng.choice(rows, min(SAMPLE_ROWS, most))
+        if values := _with_loose_cells(ensemble, chosen, spelling, rng):
             yield values
 
 
@@ -71,15 +75,18 @@ def at_leaves(ensemble: Ensemble, rng: np.random.Generator) -> Iterator[Values]:
 def _usable(column: Column, spelling: int) -> np.ndarray:
     flags = column.accepted.copy()
     intervals = len(column.uppers)
-    if intervals:
+    if intervals > 1:
         flags[:intervals] &= (column.lowers < _LARGEST) & (column.uppers > -_LARGEST)
-    gaps = column.missing_cell + np.flatnonzero(flags[column.missing_cell :])
-    flags[np.delete(gaps, spelling % len(gaps)) if len(gaps) else gaps] = False
+    gaps = [cell for cell in range(column.missing_cell, column.size) if flags[cell]]
+    for i, cell in enumerate(gaps):
+        flags[cell] = i == spelling % len(gaps)
     return flags
 
 
 def _moved(column: Column, values: np.ndarray, cells: np.ndarray, ends: np.ndarray) -> np.ndarray:
     """Return a value in each cell: the one given, or else one at an end of the cell."""
+    if (ends == KEPT).all():
+        return values
     lower = upper = column.loose_values
     if column.numeric:
         low, high = column.first_values, column.uppers
@@ -110,16 +117,17 @@ def _with_loose_cells(
     ensemble: Ensemble, rows: np.ndarray, spelling: str | None, rng: np.random.Generator
 ) -> Values:
     """Put categories, or one spelling of missing, into a third of each column's rows."""
+    columns = ensemble.columns
+    loose = [[c for c in column.loose_cells(spelling) if column.accepted[c]] for column in columns]
+    if not any(loose):
+        return []
     values = [held[rows] for held in ensemble.values]
-    changed = False
-    for column, held in zip(ensemble.columns, values, strict=True):
-        cells = np.array([c for c in column.loose_cells(spelling) if column.accepted[c]], np.intp)
-        if len(cells):
+    for column, held, own in zip(columns, values, loose, strict=True):
+        if own:
             chosen = np.flatnonzero(rng.random(len(rows)) < 1 / 3)
-            cells = np.resize(rng.permutation(cells), len(chosen))
+            cells = rng.permutation(own)[np.arange(len(chosen)) % len(own)]
             held[chosen] = column.loose_values[cells - len(column.uppers)]
-            changed = True
-    return values if changed else []
+    return values
 
 
 @contextmanager
