@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from typing import Any
 
-import numpy as np
-
 _MIDNIGHT = re.compile(r" 00:00:00(?=$|[,)\]])")  # of a date without a zone, also at a band's end
 
 
@@ -29,6 +27,8 @@ def tidy(value: float, decimals: int | None = None) -> float:
         return round(value, decimals) or float(f"{value:.1g}")
     if round(value, 2) == value or not abs(value) < 1e15:
         return value
+    import numpy as np  # here, since the command's help loads this module
+
     if float(single := np.float32(value)) == value:  # its other digits come from the cast
         value = float(str(single))
     if value in (round(value, 2), float(f"{value:.5g}")):

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from whytree._columns.tables import plain
-from whytree._engine.arrays import FAILS, Goals
+from whytree._engine.arrays import DOUBTFUL, FAILS, HOLDS, Goals
 from whytree._engine.branch import each_goal
 from whytree._engine.build import Goal
 from whytree._engine.route import judge
@@ -37,6 +37,7 @@ from whytree._models.outputs import (
 )
 from whytree._statements.claims import Claim, Promise
 
+_DRIFT = 1e-9  # relative: more than float64 loses in a running sum over a column's cells
 _NEVER = Goal(-1, -1, math.inf, -math.inf)  # always in doubt
 _SAMPLE = 1000  # background rows that show how each member's sum varies
 _STEPS = np.concatenate([[0], np.geomspace(1e-3, 1e3, 31)])  # distances to try at first ...
@@ -130,6 +131,12 @@ class ModelClaim:
                 ways = [*ways, broken.way_in]
         return ways
 
+    def parts(self, sums: np.ndarray) -> list["ModelClaim"]:
+        """Split the claim: its exact goals, then each mixed limit, the nearest to a row first."""
+        nearest = sorted(self._mixed, key=lambda limit: least_lead([limit], sums[None])[0])
+        exact = [replace(self, _mixed=())] if self.exact else []
+        return exact + [replace(self, exact=(), _mixed=(limit,)) for limit in nearest]
+
     @cached_property
     def way_in(self) -> Goals:
         """Goals such that the claim holds where all of them fail."""
@@ -161,6 +168,24 @@ class ModelClaim:
         verdicts = {judge_all(self._mixed, sums, self.ensemble.forest.allowance)}
         verdicts |= {judge(self.goals, goal, sums) for goal in range(len(self.exact))}
         return FAILS if FAILS in verdicts else max(verdicts)
+
+    def judge_roughly(self, sums: np.ndarray) -> np.ndarray:
+        """Judge rows of sums that carry their own rounding, besides the library's."""
+        forest = self.ensemble.forest
+        room = 2 * forest.allowance / forest.trees.divisor + _DRIFT * np.abs(sums).max(initial=0.0)
+        holds = np.ones(len(sums), bool)
+        fails = np.zeros(len(sums), bool)
+        for goal in self.exact:
+            lead = Score(goal.plus, goal.minus).of(sums)
+            slack = sum(room[slot] for slot in (goal.plus, goal.minus) if slot >= 0)
+            holds &= lead - slack > goal.holds_from
+            fails |= lead + slack < goal.fails_below
+        if self._mixed and len(sums):
+            responses = self._mixed[0].score.around(sums - room, sums + room, forest.allowance)
+            low, high = margins_of(self._mixed, responses)
+            holds &= (low >= 0).all(axis=1)
+            fails |= (high < 0).any(axis=1)
+        return np.where(fails, FAILS, np.where(holds, HOLDS, DOUBTFUL))
 
     def margin(self, sums: np.ndarray) -> np.ndarray:
         """Return, for rows of sums, roughly how far the claim is from failing."""

@@ -27,7 +27,7 @@ _BUDGET = 400_000  # the prover's work on all the ranges of one counterfactual
 
 
 @dataclass(frozen=True, eq=False)
-class Line:
+class SweptColumn:
     """One column of a sweep: what it may change to, and the cells that work."""
 
     context: Context
@@ -37,7 +37,7 @@ class Line:
     sampled: bool  # only single values were tried, so a number has no range around it
 
     @classmethod
-    def of(cls, sweep: Sweep, i: int, offer: Offer, works: np.ndarray) -> "Line":
+    def of(cls, sweep: Sweep, i: int, offer: Offer, works: np.ndarray) -> "SweptColumn":
         """Take a column from flags for the whole sweep."""
         sampled = i in sweep.trials and not sweep.ensemble.tied_by_formulas(i)
         return cls(sweep.context, i, sweep.restated(i, offer), works[sweep.spans[i]], sampled)
@@ -178,7 +178,7 @@ def joint_ranges(
     layout = ensemble.layout
     sweep = Sweep.of(context, ensemble, changed, offers)
     works = sweep.verdicts(claim) == HOLDS
-    lines = {i: Line.of(sweep, i, offer, works) for i, offer in offers.items()}
+    lines = {i: SweptColumn.of(sweep, i, offer, works) for i, offer in offers.items()}
     cells = {i: line.onward(changed.values[i]) for i, line in lines.items()}
 
     def lasts(i: int) -> bool:

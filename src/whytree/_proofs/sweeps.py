@@ -23,7 +23,6 @@ from whytree._engine.route import sums_of
 from whytree._models.context import Context, ParsedRow, once_per_explainer
 from whytree._models.ensemble import Ensemble, as_columns
 from whytree._models.goals import ModelClaim, confirm_each
-from whytree._models.outputs import Score, margins_of
 from whytree._models.pieces import pieces
 from whytree._models.raw_search import choices
 from whytree._models.regions import region_of
@@ -31,11 +30,10 @@ from whytree._models.rows import ParsedRows, completed
 from whytree._proofs.offers import Offer
 
 _MOST_CATEGORIES = 500  # of a tied column, to try
-_DRIFT = 1e-9  # relative: more than float64 loses in a running sum over a column's cells
 _VERDICTS = {True: HOLDS, False: FAILS, None: DOUBTFUL}
 
 
-class Trial(NamedTuple):
+class TiedCells(NamedTuple):
     """A tied column, cut so that the model is constant on some of its cells, and a row in each."""
 
     column: Column
@@ -52,7 +50,7 @@ class Sweep:
     ensemble: Ensemble
     row: ParsedRow
     spans: Mapping[int, slice]  # by column
-    trials: Mapping[int, Trial]
+    trials: Mapping[int, TiedCells]
     sums: np.ndarray  # added in another order than the library's
     known: np.ndarray  # False where the model rejects the cell, or it was not tried
 
@@ -105,7 +103,7 @@ class Sweep:
         """
         places = np.flatnonzero(self.known if among is None else among)
         verdicts = np.full(len(self.known), DOUBTFUL)
-        verdicts[places] = _beyond_rounding(claim, self.sums[places])
+        verdicts[places] = claim.judge_roughly(self.sums[places])
         close = places[verdicts[places] == DOUBTFUL]
         if len(close):
             points = np.vstack([self.points(*own) for own in self._by_column(close)])
@@ -141,25 +139,6 @@ class Sweep:
         return region_of(self.context, None, (), realistic=False).columns
 
 
-def _beyond_rounding(claim: ModelClaim, sums: np.ndarray) -> np.ndarray:
-    """Judge rows of sums that may differ from the library's by its rounding, and by their own."""
-    forest = claim.ensemble.forest
-    room = 2 * forest.allowance / forest.trees.divisor + _DRIFT * np.abs(sums).max(initial=0.0)
-    holds = np.ones(len(sums), bool)
-    fails = np.zeros(len(sums), bool)
-    for goal in claim.exact:
-        lead = Score(goal.plus, goal.minus).of(sums)
-        slack = sum(room[slot] for slot in (goal.plus, goal.minus) if slot >= 0)
-        holds &= lead - slack > goal.holds_from
-        fails |= lead + slack < goal.fails_below
-    if claim._mixed and len(sums):
-        responses = claim._mixed[0].score.around(sums - room, sums + room, forest.allowance)
-        low, high = margins_of(claim._mixed, responses)
-        holds &= (low >= 0).all(axis=1)
-        fails |= (high < 0).any(axis=1)
-    return np.where(fails, FAILS, np.where(holds, HOLDS, DOUBTFUL))
-
-
 def with_values(
     ensemble: Ensemble, row: ParsedRow, i: int, values: np.ndarray
 ) -> tuple[np.ndarray, ParsedRows]:
@@ -171,7 +150,7 @@ def with_values(
     return completed(ensemble, table)
 
 
-def _trial(context: Context, row: ParsedRow, i: int, offer: Offer) -> Trial:
+def _trial(context: Context, row: ParsedRow, i: int, offer: Offer) -> TiedCells:
     """Cut a tied column afresh, and send a value of each known cell through the steps."""
     ensemble = context.ensemble
     column = ensemble.columns[i]
@@ -196,7 +175,7 @@ def _trial(context: Context, row: ParsedRow, i: int, offer: Offer) -> Trial:
         real = (cells != column.unseen_cell) | bool(column.dummies or not column.unseen)
         values = column.loose_values[column.accepted & real]
     places, rows = with_values(ensemble, row, i, values)
-    return Trial(column, observed, column.cells_of(values)[places], rows)
+    return TiedCells(column, observed, column.cells_of(values)[places], rows)
 
 
 def _around_choices(

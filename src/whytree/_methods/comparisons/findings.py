@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple
 FEW_ROWS = 5  # figures about fewer rows than this tell of single people
 
 
-class Move(NamedTuple):
+class RisesAndFalls(NamedTuple):
     """One column's rises and falls among some rows, kept apart so that they cannot cancel."""
 
     name: str
@@ -21,7 +21,7 @@ class Moves(NamedTuple):
     of: Literal["change", "older", "newer"]
     unit: str
     rows: int  # all of a direction's, or a sample
-    columns: tuple[Move, ...]  # the largest first
+    columns: tuple[RisesAndFalls, ...]  # the largest first
     base: float  # of a change: how far the table's mean score moved
 
     def _fault(self) -> str | None:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from whytree._columns.tables import sample_rows
-from whytree._methods.comparisons.findings import Move, Moves
+from whytree._methods.comparisons.findings import Moves, RisesAndFalls
 from whytree._methods.comparisons.sides import Side
 from whytree._proofs.contributions import Baseline, Game
 
@@ -112,7 +112,7 @@ def _derived(side: Side) -> set[str]:
     return {one.name for one in ensemble.columns if one.derived_by} - set(ensemble.given_names)
 
 
-def _by_sign(values: pd.DataFrame, beside: pd.DataFrame) -> tuple[Move, ...]:
+def _by_sign(values: pd.DataFrame, beside: pd.DataFrame) -> tuple[RisesAndFalls, ...]:
     """Sum up each column. What is a rounding error `beside` these numbers counts as 0."""
     least = _ROUNDING * beside.abs().to_numpy().max()
     moves = []
@@ -120,7 +120,7 @@ def _by_sign(values: pd.DataFrame, beside: pd.DataFrame) -> tuple[Move, ...]:
         column = values[name].to_numpy()
         rises = column[column > least]
         falls = column[column < -least]
-        moves.append(Move(name, len(rises), _mean(rises), len(falls), _mean(falls)))
+        moves.append(RisesAndFalls(name, len(rises), _mean(rises), len(falls), _mean(falls)))
     return tuple(moves)
 
 

@@ -5,7 +5,14 @@ from typing import Any, NamedTuple
 
 from whytree import _words as words
 from whytree._columns.meanings import meaning
-from whytree._methods.comparisons.findings import FEW_ROWS, Findings, Move, Moves, Outcome, Swap
+from whytree._methods.comparisons.findings import (
+    FEW_ROWS,
+    Findings,
+    Moves,
+    Outcome,
+    RisesAndFalls,
+    Swap,
+)
 from whytree._render.panel import Listing, Note, Panel
 from whytree._statements.claims import Promise, amount, answer, measure
 
@@ -78,7 +85,7 @@ def section(swap: Swap, found: Findings, about: Promise, names: Mapping[Any, str
 
 def _bars(moves: Moves, shown: list[str]) -> list[Bar]:
     columns = {one.name: one for one in moves.columns}
-    bars = [_bar(columns.get(name, Move(name, 0, 0, 0, 0)), moves.rows) for name in shown]
+    bars = [_bar(columns.get(name, RisesAndFalls(name, 0, 0, 0, 0)), moves.rows) for name in shown]
     others = [one for one in moves.columns if one.name not in shown and one.rises + one.falls]
     if others:
         net = sum(one.rises * one.rise + one.falls * one.fall for one in others) / moves.rows
@@ -90,7 +97,7 @@ def _bars(moves: Moves, shown: list[str]) -> list[Bar]:
     return bars
 
 
-def _bar(move: Move, rows: int) -> Bar:
+def _bar(move: RisesAndFalls, rows: int) -> Bar:
     parts = [(move.rises, move.rise), (move.falls, move.fall)]
     parts.sort(key=lambda part: -abs(part[0] * part[1]))
     text = ", ".join(f"{_signed(x)} for {words.count(n, 'row')}" for n, x in parts if n)

@@ -19,7 +19,7 @@ from whytree._models.quantity import Quantity
 from whytree._models.raw_search import costs_of
 from whytree._proofs.offers import Offer
 from whytree._proofs.questions import Question, bare_answer
-from whytree._proofs.ranges import Line, joint_ranges
+from whytree._proofs.ranges import SweptColumn, joint_ranges
 from whytree._proofs.sweeps import Sweep, with_values
 from whytree._running import Deadline
 
@@ -109,7 +109,7 @@ class Drafter:
         works = sweep.verdicts(self.claim) == (FAILS if self.blank.away else HOLDS)
         costs = self._costs(start.values)
         for i in (i for i in offers if works[sweep.spans[i]].any()):
-            line = Line.of(sweep, i, offers[i], works)
+            line = SweptColumn.of(sweep, i, offers[i], works)
             nearest = line.nearest() if i in sweep.trials else []
             for cell in sorted({*line.lasting(), *nearest}):
                 cost = costs.sum() - costs[i] + line.offer.costs[cell]

@@ -18,7 +18,7 @@ from whytree._methods.counterfactuals.prices import Prices
 from whytree._methods.counterfactuals.result import Counterfactual
 from whytree._methods.counterfactuals.search import BUDGET, ChangeSearch
 from whytree._models.context import Context, ParsedRow, row_sums, sampled_sums
-from whytree._models.goals import ModelClaim, confirm_each, leads_of, least_lead, stale_model
+from whytree._models.goals import ModelClaim, confirm_each, leads_of, stale_model
 from whytree._models.raw_search import cheap_changes
 from whytree._models.rows import ParsedRows
 from whytree._proofs.groups import grouped, runs
@@ -211,11 +211,10 @@ def _ways_out(claim: ModelClaim, home: np.ndarray, deadline: Deadline) -> list[G
     """List clauses that break a claim. A mixed limit's is slow to make, so the nearest go first."""
     if claim.goals_are_exact:
         return claim.ways_out
-    sums = row_sums(claim.ensemble, home)[None]
-    clauses = replace(claim, _mixed=()).ways_out if claim.exact else []
-    for limit in sorted(claim._mixed, key=lambda limit: least_lead([limit], sums)[0]):
-        clauses += replace(claim, exact=(), _mixed=(limit,)).ways_out
-        if deadline.passed:
+    clauses: list[Goals] = []
+    for part in claim.parts(row_sums(claim.ensemble, home)):
+        clauses += part.ways_out
+        if clauses and deadline.passed:
             break
     return clauses
 

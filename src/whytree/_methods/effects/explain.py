@@ -17,7 +17,7 @@ from whytree._errors import InputError
 from whytree._methods.checks.monotone import brief_monotone
 from whytree._methods.effects.options import EffectsOptions
 from whytree._methods.effects.result import CellEffects, Effect, Effects, Interaction
-from whytree._methods.effects.study import Study, Sweep
+from whytree._methods.effects.study import SampleCurves, Study
 from whytree._methods.effects.wording import Band, Direction, Disagreement, PairExample, Terms
 from whytree._models.context import Context
 from whytree._models.rows import ParsedRows, read_table
@@ -151,7 +151,7 @@ def _terms(study: Study, given_rows: int) -> Terms:
     )
 
 
-def _effect(study: Study, terms: Terms, name: str, sweep: Sweep) -> Effect:
+def _effect(study: Study, terms: Terms, name: str, sweep: SampleCurves) -> Effect:
     banding = study.bands(name, sweep)
     counts = banding.counts
     sizes = np.bincount(banding.of_row, study.sizes)
@@ -224,7 +224,7 @@ def _disagreement(answers: np.ndarray, counts: np.ndarray) -> Disagreement | Non
 
 
 def _direction(
-    context: Context, study: Study, name: str, sweep: Sweep
+    context: Context, study: Study, name: str, sweep: SampleCurves
 ) -> tuple[Direction | None, tuple[str, ...]]:
     """Return the direction that a brief search proves, and what the proof leaves out.
 

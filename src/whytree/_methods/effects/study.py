@@ -30,7 +30,7 @@ _MOST_TRIED = 32  # categories of a tied column
 _PAIRED = 6  # the players that move rows most, among which pairs with a tied one are tried
 
 
-class Sweep(NamedTuple):
+class SampleCurves(NamedTuple):
     """The sample's answers with one player set to each of the places that rows hold."""
 
     places: np.ndarray  # of all rows
@@ -78,7 +78,7 @@ class Study:
             ensemble.trees, game.scale.weights, rows.points, player_of, rows.sizes
         )
         self._bands: dict[str, Banding] = {}
-        self._sweeps: dict[str, Sweep] = {}
+        self._sweeps: dict[str, SampleCurves] = {}
         self._separate: dict[str, np.ndarray] = {}
 
     def column_of(self, name: str) -> int | None:
@@ -129,7 +129,7 @@ class Study:
             return self.ensemble.columns[i], self.rows.points[:, i]
         return column, column.cells_of(values)
 
-    def sweep(self, name: str) -> Sweep:
+    def sweep(self, name: str) -> SampleCurves:
         """Follow the sample's own curves. Only those that went through steps are kept."""
         if name in self._sweeps:
             return self._sweeps[name]
@@ -148,7 +148,7 @@ class Study:
             moved = sums_after_moves(self.ensemble.trees, self.rows.points[self.sample], [i])
             sums = np.concatenate(moved.swapaxes(0, 1)[held])
         scores = self.game.scale.of(sums).reshape(len(held), -1).T
-        found = Sweep(places, scores, self.answers(sums).reshape(len(held), -1).T)
+        found = SampleCurves(places, scores, self.answers(sums).reshape(len(held), -1).T)
         if name in self.tied:
             self._sweeps[name] = found
         return found
@@ -173,7 +173,7 @@ class Study:
             self._separate[name] = self._mean_effects({name: everyone})
         return self._separate[name]
 
-    def bands(self, name: str, sweep: Sweep | None = None) -> Banding:
+    def bands(self, name: str, sweep: SampleCurves | None = None) -> Banding:
         """Return a player's bands. Its sweep saves work, if it is at hand."""
         if name not in self._bands:
             self._bands[name] = self._cut(name, sweep or self.sweep(name))
@@ -245,7 +245,7 @@ class Study:
         sweep = self.sweep(name)
         return float(sweep.scores[:, sweep.places[self.sample]].var(axis=1).mean())
 
-    def _cut(self, name: str, sweep: Sweep) -> Banding:
+    def _cut(self, name: str, sweep: SampleCurves) -> Banding:
         told = sweep.scores if self.game.scale.multiplies else sweep.answers
         curves = told[sample_rows(len(told), _FEW_CURVES)]
         i = self.column_of(name)

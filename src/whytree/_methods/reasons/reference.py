@@ -27,7 +27,7 @@ _MOST_CATEGORIES = 64
 _BOTH_SIDES = 0.25  # if the weaker side counts this much of the stronger, the effect has a peak
 
 
-class Group(NamedTuple):
+class RowsWithValue(NamedTuple):
     """The rows that hold one category, one code, or a gap."""
 
     rows: int  # that they stand for
@@ -43,7 +43,7 @@ class Spread:
     order: np.ndarray  # the rows that hold them
     before: np.ndarray  # how many rows come before each number, and before the end
     rows: int  # of all kinds. Like every count here, it takes a row as often as its size
-    named: dict[Any, Group]  # by every other value; None is missing
+    named: dict[Any, RowsWithValue]  # by every other value; None is missing
     codes: frozenset[Any] | None  # None unless the column holds numbers
 
     @classmethod
@@ -60,7 +60,7 @@ class Spread:
         kinds = pd.factorize(values[rest])[0]
         _, firsts, places = np.unique(kinds, return_index=True, return_inverse=True)
         counts = np.bincount(places, sizes[rest]).astype(int)
-        groups = map(Group, counts.tolist(), rest[firsts].tolist())
+        groups = map(RowsWithValue, counts.tolist(), rest[firsts].tolist())
         named = {or_none(values[group.first]): group for group in groups}
         numbers = values[order].astype(float)
         before = np.append(0, sizes[order].cumsum())

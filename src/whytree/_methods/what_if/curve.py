@@ -19,7 +19,7 @@ from whytree._stored.values import Cell, Prediction
 UNSEEN = "unseen"
 
 
-class Level(NamedTuple):
+class LevelAnswer(NamedTuple):
     """What the model gives for a category, a code or a missing value."""
 
     value: Cell
@@ -54,7 +54,7 @@ class Curve:
     cuts: tuple[float, ...]
     numbers: tuple[float | None, ...]
     answers: tuple[Prediction, ...]
-    levels: tuple[Level, ...]
+    levels: tuple[LevelAnswer, ...]
     value: Annotated[Cell, Stored(personal=True)] = field(default=None, compare=False)
     _rows: Annotated[Distribution, NOT_STORED] = field(default=NO_BACKGROUND, compare=False)
     # Behind a step that mixes columns, it sends values that were not tried through that step.
@@ -126,5 +126,5 @@ class Curve:
         steps = zip(ends, ends[1:], self.numbers, self.answers, strict=False)
         rows = [(low, high, None, None, *given) for low, high, *given in steps]
         rows += [(np.nan, np.nan, *level) for level in self.levels]
-        names = ["above", "up_to", *Level._fields]
+        names = ["above", "up_to", *LevelAnswer._fields]
         return pd.DataFrame([row for row in rows if row[-1] is not None], columns=names)

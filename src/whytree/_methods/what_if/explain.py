@@ -10,9 +10,9 @@ import numpy as np
 from whytree._columns.tables import or_none, plain
 from whytree._engine.arrays import DOUBTFUL, FAILS, HOLDS
 from whytree._errors import InputError
-from whytree._methods.what_if.curve import UNSEEN, Curve, Level
+from whytree._methods.what_if.curve import UNSEEN, Curve, LevelAnswer
 from whytree._methods.what_if.options import WhatIfOptions
-from whytree._methods.what_if.result import Move, WhatIf
+from whytree._methods.what_if.result import WhatIf, WorkingRange
 from whytree._models.context import Context, ParsedRow, row_sums
 from whytree._models.goals import ModelClaim, replayed_answer
 from whytree._models.outputs import ClassOutput
@@ -21,7 +21,7 @@ from whytree._proofs.groups import dummies_of
 from whytree._proofs.offers import Constraints, Offer
 from whytree._proofs.plan import Plan
 from whytree._proofs.questions import Question, bare_answer
-from whytree._proofs.ranges import Line
+from whytree._proofs.ranges import SweptColumn
 from whytree._proofs.sweeps import Sweep, with_values
 from whytree._proofs.written import column_index, listed, named_quantities, written_claim
 from whytree._statements.claims import Claim
@@ -83,7 +83,7 @@ class _Request:
         away = self.goal is None and self.question.is_about_classes
         claim = own if away else self.goal and ModelClaim.of(context, self.goal)
         met = bool(claim and not away and _meets(claim, row, sums))
-        moves: list[Move] = []
+        moves: list[WorkingRange] = []
         tried: list[str] = []
         if claim and not met:
             verdicts = sweep.verdicts(claim)
@@ -143,14 +143,14 @@ def _moves(
     works: np.ndarray,
     numbers: np.ndarray,
     answers: np.ndarray,
-) -> list[Move]:
+) -> list[WorkingRange]:
     """List each column's nearest changes that work, the cheapest column first."""
     found = []
     by_class = isinstance(sweep.ensemble.outputs[0], ClassOutput)
     for i, span in sweep.spans.items():
         if not works[span].any():
             continue
-        line = Line.of(sweep, i, offers[i], works)
+        line = SweptColumn.of(sweep, i, offers[i], works)
         cells = line.nearest()
         for cell in cells:
             number = numbers[span][cell]
@@ -159,7 +159,7 @@ def _moves(
             same = replace(line, works=line.works & (answers[span] == answer)) if by_class else line
             new = plain(line.offer.value(cell))
             works_for = same.condition(new, same.onward(new))
-            move = Move(works_for, or_none(line.offer.old), or_none(new), number, answer)
+            move = WorkingRange(works_for, or_none(line.offer.old), or_none(new), number, answer)
             found.append((line.offer.costs[cells[0]], move))
     return [move for _, move in sorted(found, key=lambda pair: pair[0])]
 
@@ -170,7 +170,7 @@ def _only_tried(sweep: Sweep, offers: Mapping[int, Offer], doubted: np.ndarray) 
     for i, span in sweep.spans.items():
         column = sweep.column(i)
         unknown = doubted[span] & column.accepted
-        if unknown.any() and (unknown & Line.of(sweep, i, offers[i], doubted).open).any():
+        if unknown.any() and (unknown & SweptColumn.of(sweep, i, offers[i], doubted).open).any():
             names.append(column.name)
     return names
 
@@ -190,7 +190,7 @@ def _curve(
     named += [(value, None) if column.dummies else (None, UNSEEN) for value in column.unseen]
     named += [(None, spelling) for spelling in column.spellings]
     pairs = zip(named, numbers[count:], answers[count:], strict=True)
-    levels = [Level(*name, number, answer) for name, number, answer in pairs]
+    levels = [LevelAnswer(*name, number, answer) for name, number, answer in pairs]
     if personal := sweep.ensemble.observed[i].personal:  # without them, "unseen" would be wrong
         levels = [x for x in levels if x.value not in personal and x.stands_for != UNSEEN]
     return Curve(

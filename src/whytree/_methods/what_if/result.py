@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 _MOST_LISTED = 8  # columns, where there is no goal to pick them
 
 
-class Move(NamedTuple):
+class WorkingRange(NamedTuple):
     """A range that works, the row's value, the nearest in the range, and what that one gives."""
 
     condition: Condition
@@ -85,7 +85,7 @@ class WhatIf(Result, format="what_if"):
     goal: Claim | None
     away: bool
     met: bool
-    _moves: tuple[Move, ...]  # a column's nearest, and then its nearest the other way
+    _moves: tuple[WorkingRange, ...]  # a column's nearest, and then its nearest the other way
     only_tried: tuple[str, ...]
     curves: tuple[Curve, ...]
     chosen: bool

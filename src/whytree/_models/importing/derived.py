@@ -18,7 +18,7 @@ from whytree._models.importing.trees import background_frame, not_accepted
 from whytree._models.live import on_one_thread
 from whytree._models.readers.boosters import Behind
 from whytree._models.readers.registry import Parts, take_apart
-from whytree._models.steps.dependence import Dependence, dependence_of
+from whytree._models.steps.dependence import AssumedSources, dependence_of
 from whytree._models.steps.front import Entrance, Front, OtherInputsError, StandIn, Whole
 from whytree._models.steps.opaque import (
     check_rows_apart,
@@ -157,7 +157,7 @@ def _with_dependences(stage: _Stage, ensemble: Ensemble) -> Front:
         outputs = [j for j, at in one.derived.items() if at in matter]
         kept = {j: i for j, i in one.handed_on.items() if one.inputs[i] in matter}
         if one.partly:  # its structure tells what it draws on
-            found = Dependence(Form.of(X), tuple(outputs), {})
+            found = AssumedSources(Form.of(X), tuple(outputs), {})
         else:
             found = dependence_of(one.step, Form.of(X), read(X), outputs, kept)
         studied.insert(0, replace(one, dependence=found))

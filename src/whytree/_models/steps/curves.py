@@ -140,7 +140,7 @@ def _floats(ranks: np.ndarray, dtype: np.dtype) -> np.ndarray:
     return np.where(ranks < 0, -sizes, sizes)
 
 
-class Curve(NamedTuple):
+class StepCurve(NamedTuple):
     """A function of one number."""
 
     inexact: Function | None = None  # the function, if it rises but is not rounded correctly
@@ -149,18 +149,21 @@ class Curve(NamedTuple):
     levels_off: bool = False  # where it is flat, it is exp(y) - 1
 
 
-NUMPY: dict[Any, Curve] = {
-    **{f: Curve(f, _NEGATIVE) for f in (np.log, np.log2, np.log10)},
-    **{f: Curve(f) for f in (np.exp, np.exp2, np.expm1, np.cbrt, np.arcsinh, np.arctan, np.tanh)},
-    **{f: Curve() for f in (np.negative, np.positive, np.sign)},
-    **{f: Curve() for f in (np.floor, np.ceil, np.rint, np.trunc)},
-    **{f: Curve(breaks=(0.0,)) for f in (np.abs, np.fabs)},
-    np.log1p: Curve(np.log1p, (before(-1.0),)),
-    np.sqrt: Curve(breaks=_NEGATIVE),
+NUMPY: dict[Any, StepCurve] = {
+    **{f: StepCurve(f, _NEGATIVE) for f in (np.log, np.log2, np.log10)},
+    **{
+        f: StepCurve(f)
+        for f in (np.exp, np.exp2, np.expm1, np.cbrt, np.arcsinh, np.arctan, np.tanh)
+    },
+    **{f: StepCurve() for f in (np.negative, np.positive, np.sign)},
+    **{f: StepCurve() for f in (np.floor, np.ceil, np.rint, np.trunc)},
+    **{f: StepCurve(breaks=(0.0,)) for f in (np.abs, np.fabs)},
+    np.log1p: StepCurve(np.log1p, (before(-1.0),)),
+    np.sqrt: StepCurve(breaks=_NEGATIVE),
 }
 
 
-def through(curves: Sequence[tuple[Source, Curve]], found: Trace) -> list[Source]:
+def through(curves: Sequence[tuple[Source, StepCurve]], found: Trace) -> list[Source]:
     """Note what curves do to their inputs, and return those with the curves' rounding added."""
     use_as_numbers([source for source, _ in curves], found)
     found.stages.append([Thresholds(s, as_float64, np.array(c.breaks)) for s, c in curves])
@@ -172,10 +175,10 @@ def through(curves: Sequence[tuple[Source, Curve]], found: Trace) -> list[Source
     ]
 
 
-def power_curve(method: str, exponent: float) -> Curve:
+def power_curve(method: str, exponent: float) -> StepCurve:
     """Return the Box-Cox or Yeo-Johnson transform, as SciPy computes it."""
     function = special.boxcox if method == "box-cox" else stats.yeojohnson
-    return Curve(lambda values: function(values, exponent), levels_off=True)
+    return StepCurve(lambda values: function(values, exponent), levels_off=True)
 
 
 def suspect(step: Any, inputs: list[Source], route: Route, found: Trace) -> None:
@@ -184,7 +187,7 @@ def suspect(step: Any, inputs: list[Source], route: Route, found: Trace) -> None
 
 
 def curved(
-    step: Any, inputs: list[Source], route: Route, found: Trace, curves: Sequence[Curve]
+    step: Any, inputs: list[Source], route: Route, found: Trace, curves: Sequence[StepCurve]
 ) -> list[Source]:
     """Follow a step that puts each column through a curve."""
     suspect(step, inputs, route, found)
@@ -201,7 +204,7 @@ def function(step: Any, inputs: list[Source], route: Route, found: Trace) -> lis
         return inputs
     if step.func is np.clip and options.keys() <= _CLIP_OPTIONS:
         if all(np.ndim(bound) <= 1 for bound in options.values()):
-            return curved(step, inputs, route, found, [Curve()] * len(inputs))
+            return curved(step, inputs, route, found, [StepCurve()] * len(inputs))
     elif not options and any(step.func is known for known in NUMPY):
         return curved(step, inputs, route, found, [NUMPY[step.func]] * len(inputs))
     raise opaque(step, "its function may mix columns or change their order")

@@ -26,7 +26,7 @@ _DEPTH = 6  # of the functions and containers in which to look for constants
 
 
 @dataclass(frozen=True, eq=False)
-class Dependence:
+class AssumedSources:
     """What is assumed of the outputs that matter. Inputs and outputs are given by their places."""
 
     form: Form  # in which the step takes its inputs
@@ -55,7 +55,7 @@ class Dependence:
 
 def dependence_of(
     step: Any, form: Form, given: pd.DataFrame, outputs: Collection[int], kept: Mapping[int, int]
-) -> Dependence:
+) -> AssumedSources:
     """Study the derived `outputs` that matter, and those that matter of the `kept` inputs."""
     found = read(step.transform(form.write(given)))
     traced = trace_step(step, form, given, found.shape[1])
@@ -63,11 +63,11 @@ def dependence_of(
     spare = {i: _two_values(given[i]) for i in given.columns if i not in used}
     # With no derived output to tie it down, a used input could steer the kept ones unnoticed.
     if not (spare or kept) or (used and not outputs):
-        return Dependence(form, tuple(outputs), {}, frozenset(kept.values()))
+        return AssumedSources(form, tuple(outputs), {}, frozenset(kept.values()))
     changeable = {
         i for j, i in kept.items() if i not in traced.unseen and (j, i) not in traced.intact
     }
-    guess = Dependence(form, tuple(outputs), spare)
+    guess = AssumedSources(form, tuple(outputs), spare)
     for table, result in chain([(given, found)], _trials(step, form, given)):
         changeable |= {i for j, i in kept.items() if not unchanged(result[j], table[i]).all()}
         if guess.broken(step, table, result).any():
@@ -76,7 +76,9 @@ def dependence_of(
     return replace(guess, changeable=frozenset(changeable), unseen=unseen)
 
 
-def _narrowed(guess: Dependence, step: Any, given: pd.DataFrame, found: pd.DataFrame) -> Dependence:
+def _narrowed(
+    guess: AssumedSources, step: Any, given: pd.DataFrame, found: pd.DataFrame
+) -> AssumedSources:
     """Keep the spare inputs that change nothing alone, if they change nothing together."""
     harmless = {
         i: two

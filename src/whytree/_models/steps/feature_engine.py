@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from whytree._columns.floats import after, as_float64, before
-from whytree._models.steps.curves import NUMPY, Curve, power_curve, suspect, through
+from whytree._models.steps.curves import NUMPY, StepCurve, power_curve, suspect, through
 from whytree._models.steps.sources import (
     Handler,
     Route,
@@ -110,18 +110,18 @@ def _transformer(step: Any, inputs: list[Source], route: Route, found: Trace) ->
     return results
 
 
-def _in_float64(curve: Curve) -> Any:
+def _in_float64(curve: StepCurve) -> Any:
     return lambda values: curve.inner(as_float64(values))
 
 
-def _curve(step: Any, name: Any) -> tuple[Curve, float]:
+def _curve(step: Any, name: Any) -> tuple[StepCurve, float]:
     """Return a transformer's function of a variable, and the least number that it takes."""
     match type(step).__name__:
         case "LogTransformer":
-            return Curve(np.log if step.base == "e" else np.log10), after(0.0)
+            return StepCurve(np.log if step.base == "e" else np.log10), after(0.0)
         case "LogCpTransformer":
             add = partial(np.add, step.C_[name] if isinstance(step.C_, dict) else step.C_)
-            return Curve(np.log if step.base == "e" else np.log10, inner=add), after(0.0)
+            return StepCurve(np.log if step.base == "e" else np.log10, inner=add), after(0.0)
         case "BoxCoxTransformer":
             return power_curve("box-cox", step.lambda_dict_[name]), after(0.0)
         case "YeoJohnsonTransformer":

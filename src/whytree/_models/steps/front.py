@@ -20,7 +20,7 @@ from whytree import _words as words
 from whytree._columns.tables import Form, as_frame, column_names, has_names, select
 from whytree._errors import InputError, UnsupportedModelError, first_line
 from whytree._models.live import on_one_thread
-from whytree._models.steps.dependence import Dependence
+from whytree._models.steps.dependence import AssumedSources
 from whytree._models.steps.opaque import cast, read, unchanged
 from whytree._models.steps.pipeline import OwnStep
 from whytree._models.steps.sources import Partly, Route, Source, Trace, follow
@@ -76,7 +76,7 @@ class StandIn(_Fitted):
     handed_on: dict[int, int]  # for each output that is one of its inputs, that input
     derived: dict[int, int]  # for each other output, its column in the wider table
     partly: Partly | None  # the outputs that are neither, since they are followed
-    dependence: Dependence | None = None  # known once the trees are read
+    dependence: AssumedSources | None = None  # known once the trees are read
 
     @property
     def followed(self) -> dict[int, int]:

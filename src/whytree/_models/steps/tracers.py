@@ -69,7 +69,7 @@ for _names, _method in (
         setattr(_Tracer, f"__{_name}__", _method)
 
 
-class Traced(NamedTuple):
+class TracerFindings(NamedTuple):
     """What tracers showed of a step. Inputs and outputs are given by their places."""
 
     unseen: frozenset[int]  # the inputs in which it takes no tracers
@@ -78,7 +78,7 @@ class Traced(NamedTuple):
     intact: set[tuple[int, int]]  # (output, input) where each row gets its very tracer back
 
 
-def trace_step(step: Any, form: Form, given: pd.DataFrame, width: int) -> Traced:
+def trace_step(step: Any, form: Form, given: pd.DataFrame, width: int) -> TracerFindings:
     """Run a step that has `width` outputs, with tracers in as many of its inputs as it allows."""
     inputs = [*range(given.shape[1])] if form.kind in ("pandas", "array") else []
     run = partial(_run, step, form, given, width)
@@ -89,7 +89,7 @@ def trace_step(step: Any, form: Form, given: pd.DataFrame, width: int) -> Traced
             if run([*taken, i], _FEW_ROWS):
                 taken.append(i)
     everything = frozenset(given.columns)
-    blind = Traced(everything, everything, [everything] * width, set())
+    blind = TracerFindings(everything, everything, [everything] * width, set())
     return run(taken, _ROWS, gaps=_GAPS) or run(taken, _ROWS) or blind
 
 
@@ -101,7 +101,7 @@ def _run(
     inputs: Collection[int],
     count: int,
     gaps: float = 0.0,
-) -> Traced | None:
+) -> TracerFindings | None:
     if not inputs:
         return None
     log = _Log()
@@ -120,7 +120,7 @@ def _run(
     own = {tuple(map(id, table[i])): i for i in inputs}
     found = [own.get(tuple(map(id, output))) for output in outputs]
     unseen = frozenset(given.columns).difference(inputs)
-    return Traced(
+    return TracerFindings(
         unseen=unseen,
         # A condition on an unseen input is not forced, and may let in any column that was picked.
         steering=unseen.union(log.tested, log.picked if unseen else ()),
