@@ -9,13 +9,14 @@ from pathlib import Path
 from whytree._errors import InputError
 
 
-def destination(path: object) -> Path:
+def destination(path: object, endings: tuple[str, ...] = (".html", ".htm")) -> Path:
     """Refuse a place where the report cannot be written, or a name that would not open."""
+    ending = endings[0]
     if not isinstance(path, str | os.PathLike):
-        raise InputError(f"path must name a file, such as 'report.html', not be {path!r:.60}.")
+        raise InputError(f"path must name a file, such as 'report{ending}', not be {path!r:.60}.")
     place = Path(path)
-    if place.suffix.lower() not in (".html", ".htm") or place.is_dir():
-        raise InputError(f"A report is a file whose name ends in .html, which {place} is not.")
+    if place.suffix.lower() not in endings or place.is_dir():
+        raise InputError(f"A report is a file whose name ends in {ending}, which {place} is not.")
     if not place.parent.is_dir():
         raise InputError(f"There is no folder {place.parent} for the report. Create it first.")
     return place

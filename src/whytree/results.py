@@ -1,6 +1,6 @@
 """The results that whytree returns, and their parts, for annotations and `isinstance`."""
 
-from whytree._methods.checks.checklist import Check, CheckResults
+from whytree._methods.checks.checklist import Check, CheckResults, Record
 from whytree._methods.checks.measures import Influence, Stability
 from whytree._methods.checks.verdict import PairVerdict, Verdict
 from whytree._methods.checks.weight import Weight
@@ -53,6 +53,7 @@ __all__ = [
     "PathSummary",
     "Promise",
     "Reason",
+    "Record",
     "Rule",
     "Segment",
     "Segments",

@@ -95,7 +95,7 @@ def test_results_print_draw_and_store():
 )
 def test_a_row_is_stored_only_on_request(name):
     result = results()[name]
-    assert "shoe" not in json.dumps(result.to_dict() | {"columns": None})
+    assert "shoe" not in json.dumps(result.to_dict() | {"columns": None, "record": None})
     first = (SAMPLES / f"{name}-v1.json").read_text()
     newest = f'"version": {result.to_dict()["version"]}'
     first = first.replace('"version": 1', newest, 2 if name == "check-results" else 1)

@@ -199,11 +199,11 @@ def test_limits_and_tolerances_as_wide_as_a_number_can_go(kind):
         ("p.toml", f"[[check]]\nname = 0x{'f' * 5000}\nprediction = 1", "too large"),
         ("p.toml", f"[[check]]\nname{'.a' * 1200} = 1\nprediction = 1", "nesting"),
         ("p.toml", '[[check]]\nrules = "a\\u0000.json"', "no such file"),
-        ("p.toml", '[[check]]\nrules = "rules.parquet"', "JSON file"),
+        ("p.toml", '[[check]]\nrules = "p.toml"', "stored rules"),
         ("p.json", '{"check": [{"if": {"age": 1, "age": 2}}]}', "'age' is given twice"),
         ("p.json", "[]", "nothing to check"),
     ],
-    ids=["huge limit", "huge name", "deep", "NUL", "not JSON", "repeated key", "no rules"],
+    ids=["huge limit", "huge name", "deep", "NUL", "a policy", "repeated key", "no rules"],
 )
 def test_a_malformed_policy(tmp_path, name, text, message):
     (tmp_path / name).write_text(text)

@@ -9,6 +9,7 @@ from whytree._methods.checks.options import (
     CheckOptions,
     InfluenceOptions,
     MonotoneOptions,
+    NoSwingOptions,
     StabilityOptions,
     VerifyOptions,
 )
@@ -79,6 +80,7 @@ METHODS = {
     "influence": Method(
         InfluenceOptions, About.MODEL, "checks.influence:influence", [{"columns": ["a", "b"]}]
     ),
+    "no_swing": Method(NoSwingOptions, About.MODEL, "checks.swing:no_swing", []),
     "stability": Method(StabilityOptions, About.ROW, "checks.stability:stability"),
     "check": Method(CheckOptions, About.MODEL, "checks.policy:check", []),
     "compare": Method(CompareOptions, About.MODEL, "comparisons.compare:compare", []),

@@ -6,7 +6,7 @@ whole pipeline confirms a pair of rows as users give them.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 from typing import Any, ClassVar, NamedTuple
 
@@ -39,13 +39,16 @@ class NoFall:
 
     quantity: Quantity
     tolerance: float
-    # Whether a point at which a clause and the difference's goal all fail breaks the claim.
-    decisive: ClassVar[bool] = False
 
     @property
     def subject(self) -> Promise:
         """What the claim is about."""
         return self.quantity.subject
+
+    @property
+    def decisive(self) -> bool:
+        """Whether a point at which a clause and the difference's goal all fail breaks the claim."""
+        return False
 
     def answers(self, data: Any, points: np.ndarray) -> np.ndarray:
         """Ask the live model about rows, which lie at these points."""
@@ -90,6 +93,64 @@ class NoFall:
     @cached_property
     def _slack(self) -> float:
         return self.quantity.slack(self.tolerance)
+
+
+@dataclass(frozen=True, eq=False)
+class NoSwing(NoFall):
+    """The first input's probability is not above one limit, or the second's not below another.
+
+    A swing is a fall by more than the limits' distance, which is the `tolerance`.
+    """
+
+    below: float
+    above: float
+
+    @property
+    def decisive(self) -> bool:
+        """Whether `clauses` tell all. For a formula of several sums there are none."""
+        return self.quantity.additive
+
+    def broken(self, first: Any, second: Any) -> Any:
+        """See `NoFall`. A limit must not be rounded to a library's float32."""
+        return (first > np.float64(self.above)) & (second < np.float64(self.below))
+
+    def around(self, answer: Any) -> Claim:
+        """Return the claim that the probability does not pass the limit on the far side."""
+        lower = self.below if answer > self.above else None
+        upper = self.above if answer < self.below else None
+        return Claim((replace(self.subject, lower=lower, upper=upper),))
+
+    def margin(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        """See `NoFall`."""
+        values = self.quantity.values
+        return np.maximum(self.above - values(first), values(second) - self.below)
+
+    def surely_holds(self, sums: np.ndarray) -> bool:
+        """See `NoFall`."""
+        low, high = self.quantity.range_of(sums)
+        return not self.broken(high[0], low[1])
+
+    def clauses(self, slots: int) -> list[list[Goal]]:
+        """Return the two limits, as goals on the twin's sums."""
+        if not self.decisive:
+            return [[]]
+        not_above, not_below = self._limits
+        return [[_on_twin(self.quantity, not_above, 0), _on_twin(self.quantity, not_below, slots)]]
+
+    @cached_property
+    def _limits(self) -> tuple[Goal, Goal]:
+        score = self.quantity._score
+        assert score is not None
+        return score.at_most(self.above), score.at_least(self.below)
+
+    @cached_property
+    def _slack(self) -> float:
+        """The distance between the limits on the scale of the sum, which a swing must exceed."""
+        if not self.decisive:
+            return 0.0
+        not_above, not_below = self._limits
+        distance = -not_above.holds_from - not_below.holds_from
+        return distance * (1 - 1e-9) if 0 < distance < np.inf else 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,21 +217,12 @@ class SameClass:
         if not self.decisive:
             return [[]]
         goals = [[*map(one_goal, limits)] for limits in self._limits[:-1]]
+        on_twin = partial(_on_twin, self.quantity)
         return [
-            [*(self._on_twin(opposite(own), 0) for own in limits), self._on_twin(limit, slots)]
+            [*(on_twin(opposite(own), 0) for own in limits), on_twin(limit, slots)]
             for limits in goals
             for limit in limits
         ]
-
-    def _on_twin(self, limit: Goal, shift: int) -> Goal:
-        """Restate a limit for undivided sums that are not rounded as the library rounds them."""
-        forest = self.quantity.ensemble.forest
-        plus, minus = (slot + shift if slot >= 0 else slot for slot in limit[:2])
-        allowance = sum(float(forest.allowance[slot]) for slot in limit[:2] if slot >= 0)
-        divisor = forest.trees.divisor
-        holds_from = limit.holds_from * divisor + allowance
-        fails_below = limit.fails_below * divisor - allowance
-        return Goal(plus, minus, holds_from, fails_below)
 
     @cached_property
     def _limits(self) -> list[Sequence[Limit]]:
@@ -183,6 +235,17 @@ class SameClass:
 
 
 PairClaim = NoFall | SameClass
+
+
+def _on_twin(quantity: Quantity, limit: Goal, shift: int) -> Goal:
+    """Restate a limit for undivided sums that are not rounded as the library rounds them."""
+    forest = quantity.ensemble.forest
+    plus, minus = (slot + shift if slot >= 0 else slot for slot in limit[:2])
+    allowance = sum(float(forest.allowance[slot]) for slot in limit[:2] if slot >= 0)
+    divisor = forest.trees.divisor
+    holds_from = limit.holds_from * divisor + allowance
+    fails_below = limit.fails_below * divisor - allowance
+    return Goal(plus, minus, holds_from, fails_below)
 
 
 class Trials(NamedTuple):

@@ -1,6 +1,6 @@
 """Fill the templates. Every value is escaped, unless a template made it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from itertools import groupby
 from pathlib import Path
@@ -95,13 +95,16 @@ _TEMPLATES.filters.update(
 )
 
 
-def write_page(path: object, title: str, wording: Wording, facts: dict[str, str]) -> Path:
-    """Write one result as a file that needs no script, below some facts about it."""
+def write_page(
+    path: object, title: str, wording: Wording, facts: dict[str, str], blanks: Sequence[str] = ()
+) -> Path:
+    """Write one result as a file that needs no script, between some facts and any `blanks`."""
     place = destination(path)
     page = fill(
         f"{_OWN}/page.html",
         title=title,
         facts=facts,
+        blanks=blanks,
         body=fragment(wording),
         styles=asset(f"{_OWN}/page.css"),
     )

@@ -27,7 +27,7 @@ from whytree._tables.tables import CsvDialect, ParquetTable, open_text
 
 VERSION = 1  # of the output's columns
 FOLDER = ""  # the format of a path without an ending
-_FORMATS = (".parquet", ".jsonl", ".csv", ".jsonl.gz", ".csv.gz")
+FORMATS = (".parquet", ".jsonl", ".csv", ".jsonl.gz", ".csv.gz")
 _BATCH_ROWS = 512
 _RULE_COLUMNS = ["row", "version", "result"]
 
@@ -38,12 +38,12 @@ _MANIFEST_VERSION = 2  # version 1 does not list the parts
 
 def format_of(path: Path) -> str:
     """Return the format that a path's ending asks for."""
-    for ending in _FORMATS:
+    for ending in FORMATS:
         if path.name.lower().endswith(ending):
             return ending
     if path.suffix[1:2].isalpha():
         raise InputError(
-            f"{path} must end in {', '.join(_FORMATS)}, or in nothing for a Parquet folder."
+            f"{path} must end in {', '.join(FORMATS)}, or in nothing for a Parquet folder."
         )
     return FOLDER
 

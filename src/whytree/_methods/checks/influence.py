@@ -4,7 +4,7 @@ There are two measures: the rows whose answer they can flip, and the most that t
 score, which is bracketed between a pair of rows that shows it and a proved bound.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any, NamedTuple
@@ -18,10 +18,17 @@ from whytree._engine.branch import Prover
 from whytree._engine.build import skipping
 from whytree._engine.route import keep_paths, sums_of
 from whytree._errors import InputError
-from whytree._methods.checks.largest import in_real_rows, largest_effect, on_real_rows, parts_of
+from whytree._methods.checks.largest import (
+    EffectSize,
+    in_real_rows,
+    largest_effect,
+    on_real_rows,
+    parts_of,
+)
 from whytree._methods.checks.measures import Influence
-from whytree._methods.checks.options import InfluenceOptions, NoInfluenceOptions
+from whytree._methods.checks.options import InfluenceOptions, NoInfluenceOptions, NoSwingOptions
 from whytree._methods.checks.pairs import (
+    NothingMoves,
     PairCells,
     PairProver,
     PairSearch,
@@ -31,6 +38,7 @@ from whytree._methods.checks.pairs import (
 )
 from whytree._methods.checks.procedure import Scope, columns_named, run_check
 from whytree._methods.checks.suggestion import with_least_tolerance
+from whytree._methods.checks.unused import Moving
 from whytree._methods.checks.verdict import PairVerdict
 from whytree._methods.checks.weighing import of_steps
 from whytree._methods.checks.weight import Weight
@@ -45,9 +53,9 @@ from whytree._models.quantity import Quantity, checked_tolerance
 from whytree._models.rows import ParsedRows, model_frame, read_in_time
 from whytree._models.twin import Twin
 from whytree._proofs.assumptions import doubts, without_unset
-from whytree._proofs.groups import always_set, grouped_for_table, groups_of
+from whytree._proofs.groups import always_set, grouped_for_table
 from whytree._proofs.questions import Question, default_tolerance
-from whytree._proofs.written import listed, named_quantities
+from whytree._proofs.written import named_quantities
 from whytree._types import Table
 
 _WALKS = 1_000_000  # rows times trees, in one question to the live model
@@ -58,9 +66,9 @@ def influence(
     context: Context, options: InfluenceOptions, names: str | Sequence[str], X: "Table | None"
 ) -> Influence:
     """See `Explainer.influence`."""
-    moving = _whole_groups(context, names)
-    context = grouped_for_table(context, X, moving)
-    columns = columns_named(context, moving)
+    moving = Moving.of(context, names)
+    context = grouped_for_table(context, X, moving.taken)
+    columns = columns_named(context, moving.taken) if moving.taken else []
     context, left_out = _without_unset_groups(context, columns, X)
     context.ensemble.check_move_alone(columns, "Influence")
     quantities = named_quantities(Question.about(context, options), options.label)
@@ -79,15 +87,10 @@ def influence(
     else:
         probabilities = claim.subject.kind == "probability"
         rows, index = read_in_time(context, X, probabilities, scope.deadline.share(0.1))
-    # The flips get most of any time limit, and the largest effect what is left.
-    flips = _flips(replace(scope, deadline=scope.deadline.share(0.7)), claim, columns, rows)
+    flips, effect = _measured(scope, claim, quantities, columns, rows)
     undecided = np.pad(flips.undecided, (0, len(index) - len(rows)), constant_values=True)
-    twin = Twin(scope.region, columns)
-    effect = largest_effect(scope, twin, quantities)
-    if not ensemble.independent:
-        effect = in_real_rows(scope, twin, quantities, effect)
     return Influence(
-        columns=tuple(ensemble.columns[i].name for i in columns),
+        columns=(*moving.unused, *(ensemble.columns[i].name for i in columns)),
         flips=np.pad(flips.found, (0, len(index) - len(rows))) | undecided,
         undecided=undecided,
         index=index,
@@ -99,20 +102,31 @@ def influence(
         bound=effect.bound,
         pair=effect.pair and labelled(scope, effect.pair),
         domain=options.domain,
-        caveats=(*scope.caveats, *left_out),
+        caveats=(*moving.caveats, *scope.caveats, *left_out),
         fingerprint=ensemble.fingerprint,
         _effects=effect.on_rows,
         _class_names=context.class_names,
     )
 
 
-def _whole_groups(context: Context, names: Any) -> list[Any]:
-    """List the columns that a user named, with a group in place of all its dummies."""
-    found = listed(names)
-    for group in groups_of(context):
-        if set(group.dummy_names) <= set(map(str, found)):
-            found = [group.name if name in group.dummy_names else name for name in found]
-    return found
+def _measured(
+    scope: Scope,
+    claim: PairClaim,
+    quantities: Sequence[Quantity],
+    columns: Sequence[int],
+    rows: ParsedRows,
+) -> tuple["Flips", EffectSize]:
+    """Give the flips most of any time limit, and the largest effect what is left."""
+    if not columns:
+        none = np.zeros(len(rows), bool)
+        nothing = EffectSize(quantities[0].subject, quantities[0].unit, 0.0, 0.0, None, ())
+        return Flips(none, none, rows.points), nothing
+    flips = _flips(replace(scope, deadline=scope.deadline.share(0.7)), claim, columns, rows)
+    twin = Twin(scope.region, columns)
+    effect = largest_effect(scope, twin, quantities)
+    if not scope.region.ensemble.independent:
+        effect = in_real_rows(scope, twin, quantities, effect)
+    return flips, effect
 
 
 def _without_unset_groups(
@@ -139,31 +153,40 @@ def no_influence(
     """Prove that these columns alone change no class, or move no number beyond a tolerance."""
 
     def with_tolerance(tolerance: float, time_limit: float | None) -> PairVerdict:
-        weaker = replace(options, tolerance=tolerance, time_limit=time_limit)
-        return _no_influence(context, weaker, names, brief=True)
+        hurried = replace(options, time_limit=time_limit)
+        claim_of = partial(_unchanged, tolerance=tolerance)
+        return unmoved(context, hurried, names, claim_of, brief=True)
 
-    verdict = _no_influence(context, options, names)
+    verdict = unmoved(context, options, names, partial(_unchanged, tolerance=options.tolerance))
+    if options.label is not None and verdict.tolerance is None:
+        raise InputError(
+            "label picks the probability that a tolerance limits. Give both, or neither."
+        )
     return with_least_tolerance(verdict, context, options.time_limit, with_tolerance)
 
 
-def _no_influence(
-    context: Context, options: NoInfluenceOptions, names: str | Sequence[str], brief: bool = False
+def unmoved(
+    context: Context,
+    options: NoInfluenceOptions | NoSwingOptions,
+    names: str | Sequence[str],
+    claim_of: Callable[[Sequence[Quantity]], PairClaim],
+    brief: bool = False,
 ) -> PairVerdict:
-    moving = _whole_groups(context, names)
+    """Check a claim for all pairs of inputs that differ only in these columns, either way round."""
+    moving = Moving.of(context, names)
 
-    def search_in(scope: Scope) -> NoInfluenceSearch:
-        columns = columns_named(scope.context, moving)
-        scope.context.ensemble.check_settable(columns)
+    def search_in(scope: Scope) -> PairSearch:
         quantities = named_quantities(Question.about(scope.context, options), options.label)
-        claim = _unchanged(quantities, options.tolerance)
-        if options.label is not None and isinstance(claim, SameClass):
-            raise InputError(
-                "label picks the probability that a tolerance limits. Give both, or neither."
-            )
-        return NoInfluenceSearch(scope, claim, columns, None)
+        if not moving.taken:
+            return NothingMoves(scope, claim_of(quantities), [], None)
+        columns = columns_named(scope.context, moving.taken)
+        scope.context.ensemble.check_settable(columns)
+        return NoInfluenceSearch(scope, claim_of(quantities), columns, None)
 
     where = {} if options.where is None else options.where
-    return run_check(context, options, where, search_in, moving, brief)
+    found = run_check(context, options, where, search_in, moving.taken, brief)
+    columns = (*moving.unused, *found.columns)
+    return replace(found, columns=columns, caveats=(*moving.caveats, *found.caveats))
 
 
 @dataclass(frozen=True, eq=False)
@@ -214,8 +237,8 @@ class NoInfluenceSearch(PairSearch):
         scope = self.scope
         claim = self.claim
         quantity = claim.quantity
-        one_probability = quantity.subject.kind != "class" and len(quantity.output.classes) == 2
-        if isinstance(claim, SameClass) and not one_probability:
+        has_number = quantity.subject.kind != "class" and len(quantity.output.classes) == 2
+        if isinstance(claim, SameClass) and not has_number:
             return flips, Weight(rows_covered=None, decisions=int(flips.found.sum()))
         trees = quantity.ensemble.trees
         highs = on_real_rows(scope, twin, quantity)[0]
@@ -233,9 +256,9 @@ class NoInfluenceSearch(PairSearch):
             return flips, of_steps(quantity, steps, None)
         decisive = _flips(scope, SameClass(quantity), self.columns, rows)
         weight = of_steps(quantity, steps, int((decisive.found & flips.found).sum()))
-        moves = np.abs(quantity.values(sums_of(trees, decisive.points[flips.found])) - own)
-        both = flips.found.copy()
-        both[flips.found] = decisive.found[flips.found] & (moves > claim.tolerance + _ROUNDING)
+        before, after = (sums_of(trees, points) for points in (rows.points, decisive.points))
+        margins = np.minimum(claim.margin(before, after), claim.margin(after, before))
+        both = flips.found & decisive.found & (margins < -_ROUNDING)
         return decisive._replace(found=both) if both.any() else flips, weight
 
 
@@ -245,14 +268,20 @@ def _unchanged(quantities: Sequence[Quantity], tolerance: float | None) -> PairC
     if isinstance(quantity.output, ClassOutput):
         if tolerance is None:
             return SameClass(quantity)
-        if not quantity.output.probabilities:
-            raise InputError(
-                "tolerance needs a probability that follows one sum of leaves, and this model's do "
-                "not (a softmax mixes all classes). Leave it out, to ask about the class."
-            )
-        if len(quantities) > 1:
-            raise InputError("With more than two classes, tolerance needs a label.")
+        quantity = one_probability(quantities, "tolerance")
     return NoFall(quantity, checked_tolerance(0 if tolerance is None else tolerance, [quantity]))
+
+
+def one_probability(quantities: Sequence[Quantity], what: str) -> Quantity:
+    """Return the one class's probability that a user means, if a claim can limit it."""
+    if not quantities[0].output.probabilities:
+        raise InputError(
+            f"{what} needs a probability that follows one sum of leaves, and this model's do not "
+            "(a softmax mixes all classes). Ask about the class instead, with no limit."
+        )
+    if len(quantities) > 1:
+        raise InputError(f"With more than two classes, {what.lower()} needs a label.")
+    return quantities[0]
 
 
 class Flips(NamedTuple):

@@ -17,6 +17,7 @@ from whytree._methods.checks.followers import followers_of
 from whytree._methods.checks.options import MonotoneOptions
 from whytree._methods.checks.pairs import (
     Direction,
+    NothingMoves,
     PairCells,
     PairProver,
     PairSearch,
@@ -26,6 +27,7 @@ from whytree._methods.checks.pairs import (
 )
 from whytree._methods.checks.procedure import Scope, refuse_pinned, run_check
 from whytree._methods.checks.suggestion import with_least_tolerance
+from whytree._methods.checks.unused import Moving, is_unused
 from whytree._methods.checks.verdict import OutputCurve, PairVerdict
 from whytree._methods.checks.weighing import decisions_of, of_steps
 from whytree._models.context import Context
@@ -75,18 +77,28 @@ def _monotone(
     search: "type[MonotoneSearch]",
     brief: bool = False,
 ) -> PairVerdict:
-    def search_in(scope: Scope) -> MonotoneSearch:
-        i = column_index(scope.context, column)
-        scope.context.ensemble.check_settable([i])
+    def search_in(scope: Scope) -> PairSearch:
         check_choice("direction", direction, ("increasing", "decreasing"))
         quantity = _one_number(scope.context, options)
         claim = NoFall(quantity, checked_tolerance(options.tolerance, [quantity]))
+        if is_unused(context, column):
+            return NothingMoves(scope, claim, [], direction)
+        i = column_index(scope.context, column)
+        scope.context.ensemble.check_settable([i])
         rising = _steps(scope.region.columns[i])
         steps = rising if direction == "increasing" else rising[::-1]
         return search(scope, claim, [i], direction, steps)
 
     where = {} if options.where is None else options.where
-    return run_check(context, options, where, search_in, [column], brief)
+    found = run_check(context, options, where, search_in, [column], brief)
+    if found.columns:
+        return found
+    moving = Moving.of(context, [column])
+    found = replace(found, columns=moving.unused, caveats=(*moving.caveats, *found.caveats))
+    if not moving.taken:
+        return found
+    remedy = "Nothing is proved. Check the direction of what the model takes."
+    return replace(found, status="unknown", caveats=(*found.caveats, remedy))
 
 
 def brief_monotone(

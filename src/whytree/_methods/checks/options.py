@@ -80,6 +80,22 @@ class NoInfluenceOptions(InfluenceOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
+class NoSwingOptions(Options):
+    """See `Explainer.verify_no_swing`."""
+
+    call = "verify_no_swing"
+
+    below: Annotated[float | None, Option("The lower limit.", Typed.NUMBER)] = None
+    above: Annotated[float | None, Option("The upper limit.", Typed.NUMBER)] = None
+    where: WhereOption = None
+    output: OutputOption = None
+    label: LabelOption = None
+    survival_time: SurvivalTimeOption = None
+    domain: DomainOption = "any"
+    time_limit: TimeLimitOption = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class StabilityOptions(Options):
     """See `Explainer.stability`."""
 

@@ -26,7 +26,7 @@ from whytree._models.examples import (
     likely_value,
     near_real_row,
 )
-from whytree._models.pair_claims import NoFall, PairClaim, real_refutation, try_rows
+from whytree._models.pair_claims import NoFall, NoSwing, PairClaim, real_refutation, try_rows
 from whytree._models.regions import Region
 from whytree._models.rows import completed, model_frame
 from whytree._models.twin import Cells, PairTrees, Twin
@@ -98,12 +98,15 @@ class PairSearch(CheckSearch[PairVerdict]):
         """Return the verdict as it stands before any search."""
         scope = self.scope
         ensemble = scope.region.ensemble
+        claim = self.claim
+        limits = (claim.below, claim.above) if isinstance(claim, NoSwing) else None
         return PairVerdict(
             status="unknown",
             columns=tuple(ensemble.columns[i].name for i in self.columns),
             direction=self.direction,
-            subject=self.claim.subject,
-            tolerance=self.claim.tolerance,
+            subject=claim.subject,
+            tolerance=None if limits else claim.tolerance,
+            limits=limits,
             conditions=scope.conditions,
             domain=scope.domain,
             rows_tried=0,
@@ -128,6 +131,14 @@ class PairSearch(CheckSearch[PairVerdict]):
         first, second = pair.predictions
         worst = None if self.claim.tolerance is None else abs(first - second)
         return replace(verdict, status="refuted", pair=pair, worst=worst)
+
+
+class NothingMoves(PairSearch):
+    """The check of columns that the model does not take."""
+
+    def among_cells(self, blank: PairVerdict) -> PairVerdict:
+        """Both inputs are the same to the model."""
+        return replace(blank, status="proved")
 
 
 class PairCells(NamedTuple):

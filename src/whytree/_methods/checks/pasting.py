@@ -32,6 +32,9 @@ def _terms(verdict: Verdict | PairVerdict) -> Iterator[dict[str, Any]]:
         terms: dict[str, Any] = {"no_influence": verdict.columns}
         if verdict.direction is not None:
             terms = {"monotone": {verdict.columns[0]: verdict.direction}}
+        if verdict.limits is not None:
+            below, above = verdict.limits
+            terms = {"no_swing": verdict.columns, "below": below, "above": above}
         yield terms | {"tolerance": verdict.tolerance} | _about(verdict.subject)
         return
     for promise in verdict.claim.promises:

@@ -23,8 +23,12 @@ from whytree._methods.checks.options import (
     CheckOptions,
     MonotoneOptions,
     NoInfluenceOptions,
+    NoSwingOptions,
     VerifyOptions,
 )
+from whytree._methods.checks.record import record_of
+from whytree._methods.checks.swing import no_swing
+from whytree._methods.checks.unused import without_unused
 from whytree._methods.checks.verdict import PairVerdict, Verdict
 from whytree._methods.checks.verify import verify
 from whytree._models.context import Context
@@ -34,7 +38,6 @@ from whytree._proofs.rule import Rule
 from whytree._proofs.written import column_index, written_conditions
 from whytree._results.batch import Batch
 from whytree._running import one_clock
-from whytree._statements.conditions import Condition
 
 Policy = str | os.PathLike[str] | Mapping[str, Any] | Rule | Sequence[Rule]
 
@@ -47,6 +50,7 @@ _KINDS: dict[str, type[Options] | None] = {
     "between": VerifyOptions,
     "monotone": MonotoneOptions,
     "no_influence": NoInfluenceOptions,
+    "no_swing": NoSwingOptions,
     "rules": None,
 }
 
@@ -56,7 +60,7 @@ class _Planned(NamedTuple):
 
     name: str
     entry: Callable[..., Verdict | PairVerdict]
-    options: VerifyOptions | MonotoneOptions | NoInfluenceOptions
+    options: VerifyOptions | MonotoneOptions | NoInfluenceOptions | NoSwingOptions
     arguments: tuple[Any, ...]
 
     def run(self, context: Context, time_limit: float | None) -> Verdict | PairVerdict:
@@ -78,7 +82,8 @@ def check(context: Context, options: CheckOptions, policy: Policy) -> CheckResul
     for one in planned:
         own = one.options.time_limit
         checks.append(Check(one.name, one.run(context, options.time_limit if own is None else own)))
-    return CheckResults(checks=tuple(checks), fingerprint=context.ensemble.fingerprint)
+    fingerprint = context.ensemble.fingerprint
+    return CheckResults(checks=tuple(checks), fingerprint=fingerprint, record=record_of(context))
 
 
 @contextmanager
@@ -133,15 +138,19 @@ def _parts(context: Context, table: Mapping[str, Any], folder: Path) -> list[_Pl
     where = _conditions(context, table.get("if", {}))
     given = {**table, "where": where}
     if kind == "rules":
-        if not isinstance(value, str) or not value.lower().endswith(".json"):
-            raise InputError("rules is the path of a JSON file with a stored rule, or a batch.")
+        if not isinstance(value, str) or not value or value.lower().endswith(".toml"):
+            raise InputError(
+                "rules is the path of stored rules: JSON, or what explain --out wrote."
+            )
         stored = _rules(read_policy(folder / value))
         if not stored:
             raise InputError(f"{folder / value} holds no rule.")
         return [_Planned(name, verify, VerifyOptions.among(given), (one,)) for name, one in stored]
+    if kind in ("no_influence", "no_swing") and isinstance(value, Mapping):
+        raise InputError(f'{kind} lists columns by their names alone, as ["sex", "age"].')
+    if kind == "no_swing":
+        return [_Planned("", no_swing, NoSwingOptions.among(given), (value,))]
     if kind == "no_influence":
-        if isinstance(value, Mapping):
-            raise InputError('no_influence lists columns by their names alone, as ["sex", "age"].')
         return [_Planned("", no_influence, NoInfluenceOptions.among(given), (value,))]
     if kind == "monotone":
         if not isinstance(value, Mapping) or not value:
@@ -154,15 +163,16 @@ def _parts(context: Context, table: Mapping[str, Any], folder: Path) -> list[_Pl
     return [_Planned("", verify, VerifyOptions.among(given), (where,))]
 
 
-def _conditions(context: Context, table: Any) -> list[Condition]:
+def _conditions(context: Context, table: Any) -> Mapping[str, Any]:
+    """Return a check's "if", unless it could be misread."""
     if not isinstance(table, Mapping):
         raise InputError('"if" maps columns to values, as { age = { min = 18 }, job = ["clerk"] }.')
-    context = grouped(context, table)
-    conditions = written_conditions(context, table)
-    for condition, spec in zip(conditions, table.values(), strict=True):
+    kept, _ = without_unused(context, table)
+    context = grouped(context, kept)
+    for condition, spec in zip(written_conditions(context, kept), kept.values(), strict=True):
         if isinstance(spec, list) and _may_be_range(context, condition.feature, spec):
             raise InputError(_two_readings(condition.feature, spec))
-    return conditions
+    return table
 
 
 def _may_be_range(context: Context, name: str, values: list[Any]) -> bool:
@@ -218,7 +228,11 @@ def _rules(stored: Any) -> list[tuple[str, Rule]]:
 
 
 def read_policy(path: Path) -> Any:
-    """Parse a policy, or stored rules if the name ends in .json."""
+    """Parse a policy or, by the name's ending, stored rules or a whole table's output."""
+    from whytree._tables.formats import FORMATS, read_rules
+
+    if os.path.isdir(path) or path.name.lower().endswith(FORMATS):
+        return read_rules(path)
     kind = "JSON" if path.suffix.lower() == ".json" else "TOML"
     try:
         if not path.exists():  # nor does one that the system cannot spell, as with a NUL

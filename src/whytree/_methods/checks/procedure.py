@@ -19,6 +19,7 @@ import numpy as np
 
 from whytree._columns.tables import is_missing
 from whytree._errors import InputError, listing
+from whytree._methods.checks.unused import without_unused
 from whytree._methods.checks.verdict import Checked
 from whytree._models.context import Context
 from whytree._models.quantity import Quantity
@@ -57,13 +58,17 @@ class Scope:
 
     @classmethod
     def of(
-        cls, context: Context, options: Options, conditions: Sequence[Condition] = ()
+        cls,
+        context: Context,
+        options: Options,
+        conditions: Sequence[Condition] = (),
+        caveats: Sequence[str] = (),
     ) -> "Scope":
         """Refuse conditions that do not fit the model, or that no input meets."""
         time = Question.about(context, options).ensemble.outputs[0].time
         domain: Domain = getattr(options, "domain", "any")
         deadline = Deadline.after(getattr(options, "time_limit", None))
-        caveats = [*context.caveats]
+        caveats = [*caveats, *context.caveats]
         for condition in conditions:
             column = context.ensemble.columns[column_index(context, condition.feature)]
             caveats += check_condition(column, condition)
@@ -141,9 +146,11 @@ def run_check(
     dummies intact. But the background may be a sample in which two flags happen never to meet. So
     a proof assumes only the groups that the check names, unless its domain is the background's.
     """
+    where, left_out = without_unused(context, where)
 
     def attempt(own: Context, conditions: Sequence[Condition]) -> V:
-        return verdict_of(search_in(replace(Scope.of(own, options, conditions), brief=brief)))
+        scope = Scope.of(own, options, conditions, left_out)
+        return verdict_of(search_in(replace(scope, brief=brief)))
 
     joined, conditions = under_conditions(context, where, moving)
     found = attempt(joined, conditions)

@@ -1,7 +1,7 @@
 """The outcome of checking a rule, or a statement about pairs of inputs."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import ROUND_FLOOR, ROUND_HALF_EVEN, Decimal
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, NoReturn, Self
 
@@ -93,7 +93,8 @@ class Checked(Result):
 
         A rule gets few further conditions, chosen to keep many real rows. A range gets those too,
         or wider limits if a little will do. A claim about pairs gets the least tolerance, to two
-        digits, or a larger one where that proof is too hard. A nearer claim may exist.
+        digits, or a larger one where that proof is too hard, and a swing likewise gets a higher
+        upper limit. A nearer claim may exist.
 
         It is worked out when it is first asked for or shown, within a budget of work and the
         check's `time_limit`. A stored or pickled verdict keeps it only if that has happened.
@@ -262,7 +263,9 @@ class PairVerdict(Checked, format="pair_verdict", version=3, discreet_since=2):
     subject : Promise
         The output, or the class's probability, that the statement is about. It has no limits.
     tolerance : float or None
-        How far that number may move the wrong way. None if the statement is about the class.
+        How far that number may move the wrong way. None for a class, and for a swing.
+    limits : tuple of float or None
+        Of a swing: the probability never goes from below the first to above the second, or back.
     conditions : tuple of Condition
         What both inputs of a pair meet.
     domain : {"any", "observed"}
@@ -283,6 +286,7 @@ class PairVerdict(Checked, format="pair_verdict", version=3, discreet_since=2):
     direction: Literal["increasing", "decreasing"] | None
     subject: Promise
     tolerance: float | None
+    limits: Annotated[tuple[float, float] | None, Stored(since=3, optional=True)] = None
     pair: Pair | None = None
     worst: float | None = None
     rows_tried: int
@@ -319,6 +323,10 @@ class PairVerdict(Checked, format="pair_verdict", version=3, discreet_since=2):
             verb = "falls" if self.direction == "increasing" else "rises"
             column = names(self.columns)
             return f"{about} never {verb}{by} as {column} rises and all else is held"
+        if self.limits is not None:
+            below, above = map(percentage, self.limits)
+            swing = f"from below {below} to above {above}, or back"
+            return f"changing only {names(self.columns)} never takes {about} {swing}"
         return f"changing only {names(self.columns)} never changes {about}{by}"
 
     def _notes(self, discreet: bool = False, suggest: bool = True) -> list[Note]:
@@ -337,6 +345,9 @@ class PairVerdict(Checked, format="pair_verdict", version=3, discreet_since=2):
             rows_covered=None, rows_tried=self.rows_tried, rows_broken=self.rows_broken
         )
         notes: list[Note] = [*weighing.of_pairs(weight, names(self.columns), step)]
+        if self.limits is not None:
+            notes = [*weighing.of_swings(weight, names(self.columns))]
+            about = replace(about, lower=self.limits[0], upper=self.limits[1])
         notes.append(
             example("For example, ", self.pair, about, self._class_names, tolerance, discreet)
         )
@@ -398,6 +409,8 @@ def example(
     moves = [f"{meaning(m.feature).title} goes from {' to '.join(_ends(m))}" for m in pair.moves]
     if about.kind == "class":
         first, second = (answer(class_names.get(found, found)) for found in pair.predictions)
+    elif about.lower is not None:  # a swing's limits, which rounding must not cross
+        first, second = (weighing.level(about, found, about) for found in pair.predictions)
     else:
         write = percentage if is_share(about) else measure(about).quantity
         first, second = map(write, _told_apart(pair.predictions, tolerance))

@@ -21,6 +21,7 @@ from whytree._methods.checks.procedure import (
     verdict_of,
 )
 from whytree._methods.checks.suggestion import suggesting
+from whytree._methods.checks.unused import without_unused
 from whytree._methods.checks.verdict import Verdict
 from whytree._methods.checks.weighing import weighed_example
 from whytree._methods.checks.weight import Weight
@@ -116,17 +117,18 @@ def _verify_rule(context: Context, options: VerifyOptions, rule: Rule) -> Verdic
     if options.states_a_claim:
         raise InputError("A Rule has its own claim. For another, pass rule.conditions.")
     claim = Claim(rule.claim.promises, context.class_names)
+    kept, left_out = without_unused(context, rule.conditions)
 
     def attempt(own: Context, conditions: Sequence[Condition]) -> Verdict:
-        scope = Scope.of(own, _at_time_of(claim, options), conditions)
+        scope = Scope.of(own, _at_time_of(claim, options), conditions, left_out)
         same_model = rule.fingerprint == own.ensemble.fingerprint
         search = VerifySearch(scope, claim, proved_before=same_model and rule.status == "proved")
         verdict = verdict_of(search, rule._assumptions)
         return verdict if same_model else _for_another_model(verdict)
 
-    joined, conditions = under_conditions(context, rule.conditions)
+    joined, conditions = under_conditions(context, kept)
     assumed = _assumed_by(context, rule)
-    found = attempt(assumed, rule.conditions)
+    found = attempt(assumed, kept)
     if found.status != "refuted" or joined is assumed:
         return found
     real = attempt(joined, conditions)  # a row that keeps the groups is the better counterexample

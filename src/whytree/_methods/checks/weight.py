@@ -74,11 +74,11 @@ def of_one_input(weight: Weight, claimed: Promise) -> str:
         found = f"Refuted, but by none of {_tried(weight)}."
         if about is None or weight.worst is None:
             return found
-        nearest = _level(about, weight.worst, claimed)
+        nearest = level(about, weight.worst, claimed)
         return f"{found} For the nearest of them, {subject(about)} is {nearest}."
     found = f"Refuted by {_some(weight.rows_broken, weight)}."
     if about is not None and weight.usual is not None and weight.worst is not None:
-        usual, worst = (_level(about, x, claimed) for x in (weight.usual, weight.worst))
+        usual, worst = (level(about, x, claimed) for x in (weight.usual, weight.worst))
         if weight.rows_broken > 1:
             found += f" For those, {subject(about)} is {_spread(usual, worst)}."
     if claimed.kind != "class" and weight.decisions is not None:
@@ -111,12 +111,28 @@ def of_pairs(weight: Weight, columns: str, step: str) -> list[str]:
     return [found, f"Among the {weight.rows_broken:,} with any such {step}, {sizes}"]
 
 
+def of_swings(weight: Weight, columns: str) -> list[str]:
+    """Say how many real rows some columns can take from their own side to the other."""
+    if not weight.rows_tried:
+        return of_pairs(weight, columns, "change")
+    swing = "from their own side of the limits to the other"
+    if not weight.rows_broken:
+        return [f"Refuted, but changing {columns} took none of {_tried(weight)} {swing}."]
+    found = f"Refuted: changing {columns} can take {_some(weight.rows_broken, weight)} {swing}."
+    if weight.decisions is not None:
+        found += f" It can change the decision for {weight.decisions:,} of those."
+    if weight.subject is None or weight.usual is None or weight.worst is None:
+        return [found]
+    usual, worst = (_step(weight.subject, x) for x in (weight.usual, weight.worst))
+    return [found, f"Such a row's largest change is {_spread(usual, worst)}."]
+
+
 def before_and_after(weight: Weight, claimed: Promise, changed: bool) -> list[str]:
     """Say what an example does to the probability or the output."""
     about = weight.subject
     if about is None or weight.numbers is None:
         return []
-    before, after = (_level(about, x, claimed) for x in weight.numbers)
+    before, after = (level(about, x, claimed) for x in weight.numbers)
     if changed and before == after:
         return [f"Before and after, {subject(about)} is {after}."]
     if changed:
@@ -162,7 +178,7 @@ def _step(about: Promise, size: float) -> str:
     return amount(about, words.shortened(size, ROUND_HALF_EVEN, 2))
 
 
-def _level(about: Promise, value: float, claimed: Promise) -> str:
+def level(about: Promise, value: float, claimed: Promise) -> str:
     """Round a probability or an output, but not onto or across a limit or the cut-off."""
     limits = [claimed.lower, claimed.upper]
     if claimed.kind == "class":
