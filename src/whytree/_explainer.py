@@ -18,6 +18,7 @@ from numpy.typing import ArrayLike
 
 from whytree._columns.dictionary import read_entries
 from whytree._columns.meanings import using
+from whytree._columns.unused import unused_in
 from whytree._errors import MisuseError, UnsupportedModelError
 from whytree._methods.calls import plan_of, run
 from whytree._methods.checks.checklist import CheckResults
@@ -26,6 +27,7 @@ from whytree._methods.checks.options import (
     CheckOptions,
     InfluenceOptions,
     MonotoneOptions,
+    NoSwingOptions,
     StabilityOptions,
     VerifyOptions,
 )
@@ -183,6 +185,7 @@ class Explainer(SameRelease):
             concepts_of(ensemble, concepts),
             random_state,
             index=background.index if isinstance(background, pd.DataFrame) else None,
+            unused=unused_in(background, ensemble.given_names),
         )
         context = with_dictionary(context, entries)
         if offset is not None:
@@ -537,6 +540,42 @@ class Explainer(SameRelease):
         """
         return run(self._context, MonotoneOptions.among(locals()), column, direction)
 
+    def verify_no_swing(
+        self,
+        columns: str | Sequence[str],
+        *,
+        below: float | None = None,
+        above: float | None = None,
+        where: Mapping[str, Any] | Sequence[Condition] | None = None,
+        output: int | str | None = None,
+        label: Label | None = None,
+        survival_time: float | None = None,
+        domain: Domain = "any",
+        time_limit: float | None = None,
+    ) -> PairVerdict:
+        """Prove that some columns alone never take a probability across a range, or refute it.
+
+        Parameters
+        ----------
+        columns : str or sequence of str
+            They change together, and all others are held.
+        below, above : float
+            A swing goes from strictly below the first to strictly above the second, or back. With
+            the cut-off between them, it turns a clear decision into the opposite one.
+        where, output, label, survival_time, domain, time_limit : optional
+            As for `verify_monotone`. A softmax's probabilities cannot be limited.
+
+        Returns
+        -------
+        PairVerdict
+
+        Examples
+        --------
+        >>> explainer.verify_no_swing("age", below=0.4, above=0.6).status
+        'proved'
+        """
+        return run(self._context, NoSwingOptions.among(locals()), columns)
+
     def influence(
         self,
         columns: str | Sequence[str],
@@ -714,7 +753,7 @@ class Explainer(SameRelease):
         ----------
         policy : str, path, dict, Rule, or Batch or list of Rule
             A TOML file of checks or its contents as a dictionary; or rules, perhaps made for
-            another model, or a JSON file of them.
+            another model, or the path of stored ones in any format that whytree writes.
         time_limit : float, optional
             Seconds for each check that sets none of its own. It replaces the budget of work.
 

@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 
     from whytree._cli.inputs import Inputs
     from whytree._methods.checks.checklist import Check
+    from whytree._models.context import Context
 
 _INTERRUPTED = 130
 
@@ -52,7 +53,6 @@ _MODEL_FLAGS = ("trust_pickle", "feature_names", "ignore")
 _TABLE_FLAGS = ("sep", "decimal", "sheet", "encoding", "skip_rows", "missing", "sample_weight")
 _SOURCE_FLAGS = inspect.signature(SourceFlags).parameters
 _READING = [_SOURCE_FLAGS[name] for name in _MODEL_FLAGS + _TABLE_FLAGS]
-_WHOLE_TABLE_SUFFIXES = {".parquet", ".jsonl", ".csv"}
 
 # whytree segments
 _ROWS = "The rows to describe"
@@ -158,41 +158,63 @@ def check(
     report: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write, or replace, an HTML page.")
     ] = None,
+    junit: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write, or replace, JUnit XML.")
+    ] = None,
 ) -> None:
     """Prove a policy for a model. Exits with 3 if a check is refuted, and else 4 if unknown."""
     from whytree._cli.inputs import load
     from whytree._cli.values import python_options
     from whytree._explainer import context_of
+    from whytree._methods.calls import run
     from whytree._methods.checks.policy import read_policy
-    from whytree._tables.formats import read_rules
 
     if include_row and not as_json:
         raise InputError("--include-row goes only with --json.")
     if report is not None:
         destination(report)
-    stored = policy.is_dir() or _WHOLE_TABLE_SUFFIXES.intersection(map(str.lower, policy.suffixes))
-    rules = read_rules(policy) if stored else None
-    if rules is None:
-        read_policy(policy)  # so that a slip in it is reported before the model is loaded
+    if junit is not None:
+        destination(junit, (".xml",))
+    contents = read_policy(policy)  # so that a slip in it is reported before the model is loaded
     inputs = load(SourceFlags(data=background, model=model, background=background, **reading))
     sampled = []
     if len(inputs.background) < inputs.n_rows:
         sizes = f"{len(inputs.background):,} of {inputs.n_rows:,}"
         sampled = [f"The background is a sample of {sizes} rows, and others may lie outside it."]
         say(sampled[0])
-    explainer = inputs.explainer(explaining)
-    options = python_options(CheckOptions, flags, context_of(explainer))
-    results = explainer.check(policy if rules is None else rules, **options)
+    context = _with_unused(context_of(inputs.explainer(explaining)), inputs)
+    options = CheckOptions.of(python_options(CheckOptions, flags, context))
+    results = run(context, options, policy if isinstance(contents, dict) else contents)
     numbered = tuple(_for_the_file(one, inputs.background.index, sampled) for one in results.checks)
-    results = replace(results, checks=numbered)
+    files = {"policy": policy.name, "model": model.name, "background": background.name}
+    record = replace(results.record, files=files, sampled_from=inputs.n_rows if sampled else None)
+    results = replace(results, checks=numbered, record=record)
     if report is not None:
         results.to_html(report)
+    if junit is not None:
+        results.to_junit(junit)
     pasted = results.to_toml() if suggest else None  # which works out every suggestion
     if as_json:
         typer.echo(json.dumps(results.to_dict(include_row=include_row), indent=2))
     else:
         typer.echo(pasted or str(results))
     raise typer.Exit(_EXIT_CODES[results.status])
+
+
+def _with_unused(context: "Context", inputs: "Inputs") -> "Context":
+    """Tell a context of the file's other columns, which the background was read without."""
+    import pandas as pd
+
+    from whytree._columns.unused import ranks
+
+    assert context.index is not None
+    lines = inputs.lines(context.index.tolist())
+    unused = {
+        name.strip(): ranks(pd.Series([line.cells[i] for line in lines], dtype=object))
+        for i, name in enumerate(inputs.features.table.header)
+        if i not in inputs.features.positions
+    }
+    return replace(context, unused=unused)
 
 
 def _for_the_file(one: "Check", rows: "pd.Index", sampled: list[str]) -> "Check":

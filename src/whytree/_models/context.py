@@ -47,6 +47,8 @@ class Context(SameRelease):
     random_state: int
     dictionary: Dictionary = UNDECLARED
     index: pd.Index | None = None  # the background's labels, if it has any
+    # The ranks of each column that the background has and the model does not take.
+    unused: Mapping[str, np.ndarray] = field(default_factory=dict)
     _kept: dict[Hashable, Any] = field(default_factory=dict, init=False)
     _checked_times: set[float] = field(default_factory=set, init=False)
 
