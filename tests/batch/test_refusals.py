@@ -1,6 +1,7 @@
 """A row that the model rejects stops only itself."""
 
 import json
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from sklearn.preprocessing import FunctionTransformer, Normalizer, OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier
 
 import whytree
+from tests.cli.loans import succeed
 from whytree.exceptions import InputError
 
 X = pd.DataFrame({"job": np.resize(["a", "b", "c"], 30), "debt": np.arange(1.0, 31)})
@@ -65,3 +67,15 @@ def test_an_infinity_that_only_a_nullable_type_gets_through_is_refused():
     with pytest.warns(UserWarning, match="Row 1: .* infinity only in a nullable"):
         found = whytree.Explainer(model, table).rules(rows)
     assert [one.status for one in found] == ["proved", "error"]
+
+
+@pytest.mark.filterwarnings("ignore:invalid value")
+def test_the_command_goes_on_with_no_flag(tmp_path):
+    (tmp_path / "model.pkl").write_bytes(pickle.dumps(MODEL))
+    ROWS.to_csv(tmp_path / "rows.csv", index=False)
+    flags = "explain", tmp_path / "rows.csv", "--model", tmp_path / "model.pkl", "--trust-pickle"
+    done = succeed(*map(str, (*flags, "--out", tmp_path / "out.parquet", "--n-jobs", 1)))
+    assert "2 rows could not be explained" in done.stderr
+    frame = pd.read_parquet(tmp_path / "out.parquet")
+    assert (frame.error.isna() == GOOD).all()
+    assert (frame.prediction[GOOD] == Y[GOOD]).all()

@@ -216,7 +216,7 @@ class Writing:
     ] = None
     id: Annotated[Names, flag(_OUT, "Copy these into the output.", "COLUMNS")] = None
     on_error: Annotated[
-        OnError, flag(_OUT, "At a bad row: stop, or record an error and go on.", "ACTION")
+        OnError, flag(_OUT, "At an unreadable row: stop, or record an error.", "ACTION")
     ] = OnError.stop
     overwrite: Annotated[bool, flag(_OUT, "Replace an earlier output.", None, "--overwrite")] = (
         False

@@ -2,6 +2,7 @@
 
 import json
 import re
+import warnings
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -22,7 +23,8 @@ from whytree._explainer import Explainer, context_of
 from whytree._models.context import Context
 from whytree._models.importing.files import load_model
 from whytree._models.importing.inputs import ModelInputs
-from whytree._models.rows import read_row
+from whytree._models.rows import read_accepted
+from whytree._models.steps.front import accepted
 from whytree._options import check_choice
 from whytree._tables.column_types import model_fields
 from whytree._tables.decimal_marks import settle_decimal_marks
@@ -38,6 +40,7 @@ from whytree._tables.tables import (
 )
 
 BACKGROUND_ROWS = 10_000
+_TRIAL_ROWS = 20
 
 
 @dataclass(frozen=True)
@@ -51,7 +54,6 @@ class Inputs:
     n_rows: int
     background: pd.DataFrame
     background_table: TableFile
-    skip_bad: bool
     trained_on: Sequence[int]  # the rows of DATA that a default forest was fitted on
     weights: pd.Series | None  # of the background
 
@@ -124,11 +126,11 @@ class Inputs:
         try:
             return Explainer(self.model, self.background, sample_weight=self.weights, **options)
         except InputError:
-            accepted = self._accepted_rows(options)
-            if len(accepted) in (0, len(self.background)):
+            kept = self._accepted_rows(options)
+            if len(kept) in (0, len(self.background)):
                 raise
-        weights = None if self.weights is None else self.weights[accepted.index]
-        return Explainer(self.model, accepted, sample_weight=weights, **options)
+        weights = None if self.weights is None else self.weights[kept.index]
+        return Explainer(self.model, kept, sample_weight=weights, **options)
 
     def _explainer_options(self, flags: Explaining) -> dict[str, Any]:
         outputs = None if flags.output_names is None else flags.output_names.split(",")
@@ -149,7 +151,7 @@ class Inputs:
     def _accepted_rows(self, options: dict[str, Any]) -> pd.DataFrame:
         """Drop the background rows that the model refuses. Ordinary rows give it an explainer."""
         frame = self.background
-        ordinary = np.ones(len(frame), bool)
+        ordinary = _predictable(self.model, frame)
         for one in self.features.fields:
             if one.levels != ():
                 column = frame[one.name]
@@ -157,15 +159,30 @@ class Inputs:
         if ordinary.all() or not ordinary.any():
             return frame
         context = context_of(Explainer(self.model, frame[ordinary], **options))
-        refused = []
-        for row, *values in frame[~ordinary].itertuples():
-            try:
-                read_row(context, values)
-            except InputError as error:
-                if not self.skip_bad:
-                    raise row_error(self.background_table, Line(row, None, ()), error) from error
-                refused.append(row)
-        return frame.drop(index=refused)
+        _, rows, refused = read_accepted(context, frame[~ordinary])
+        if refused:
+            at = min(refused)
+            first = row_error(self.background_table, Line(rows[at], None, ()), refused[at])
+            say(f"Warning: the background leaves out {words.count(len(refused), 'row')}. {first}")
+        return frame.drop(index=rows[[*refused]])
+
+
+def _predictable(model: Any, frame: pd.DataFrame) -> np.ndarray:
+    """Flag the rows that a model's own `predict` takes. Flag all, if it takes no such frame."""
+
+    def predict(rows: slice) -> None:
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                model.predict(frame.iloc[rows])
+        except Exception as error:  # libraries refuse with errors of their own classes
+            raise InputError(error) from error
+
+    if not any(accepted(predict, min(len(frame), _TRIAL_ROWS))):
+        return np.ones(len(frame), bool)
+    taken = np.zeros(len(frame), bool)
+    for rows, _ in accepted(predict, len(frame)):
+        taken[rows] = True
+    return taken
 
 
 def load(
@@ -228,7 +245,6 @@ def load(
         n_rows,
         background,
         reader.table,
-        skip_bad,
         fitted,
         weights,
     )

@@ -6,6 +6,7 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -84,6 +85,9 @@ def write_table(
             _write_parts(run, staging, started, advance, source)
         staging.check_whole(math.ceil(inputs.n_rows / writing.part_rows))
         statuses = Counter(status for part in staging.column("status") for status in part)
+        first_error = next(filter(None, chain.from_iterable(staging.column("error"))), None)
+        if statuses["error"] == inputs.n_rows and not record:
+            raise InputError(f"No row can be explained. {first_error}")
         notes = {"the input": source.digest, **settings}
         staging.publish(job.json_columns(), notes, overwrite=writing.overwrite)
     except InputError as error:
@@ -104,6 +108,9 @@ def write_table(
         if not staging.parts():
             staging.discard()
     warn_of_unseen(inputs.features)
+    if first_error:
+        failed = words.count(statuses["error"], "row")
+        say(f"Warning: {failed} could not be explained; see the column 'error'. {first_error}")
     tally = ", ".join(f"{count:,} {status}" for status, count in statuses.most_common())
     say(f"Wrote {words.count(inputs.n_rows, 'row')} to {out}: {tally}.")
 
