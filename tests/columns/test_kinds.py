@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.compose import make_column_transformer
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier
@@ -93,3 +94,13 @@ def test_beside_a_date_skrub_leaves_the_other_columns_as_they_are():
     grid = X.assign(debt=np.linspace(3, 5, 120))
     assert set(model.predict(grid)[rule.covers(grid)]) == {True}
     assert explainer.verify_monotone("debt", "increasing").status == "proved"
+
+
+def test_timestamps_between_close_splits_are_no_codes():
+    X = pd.DataFrame({"time": 1.7e9 + 10 * np.arange(120.0)})
+    model = HistGradientBoostingClassifier(max_iter=2, min_samples_leaf=1, learning_rate=1)
+    background = X[20:100]
+    explainer = Explainer(model.fit(X, np.arange(120) // 10 % 2), background)
+    found = explainer.counterfactual(X.iloc[54])
+    distance = abs(found.row.time.item() - X.time[54]) / background.time.std(ddof=0)
+    assert found.cost == pytest.approx(1 + distance, abs=0.011)

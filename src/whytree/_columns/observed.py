@@ -18,6 +18,8 @@ _SHARED = 5  # a value in this many rows is a category, as "none" may be among f
 _MANY_UNIQUE = 20  # values that occur once, for a column to count as free text
 _FEWEST_ROWS = 10  # for it to count as free text because all its values differ
 
+_CODE_GAP = 1e-3  # a code is this far from all other values, as a share of its size
+
 _BINS = 40
 _SQUASHED = 0.2  # a column is skewed if its middle 80% of rows fill no more of its range
 _FEW_VALUES = 6
@@ -175,9 +177,18 @@ def are_quantities(column: Column, values: np.ndarray) -> np.ndarray:
     narrow = widths < np.abs(column.uppers) * np.finfo(np.float32).eps
     apart = np.isin(values, column.levels)
     if narrow.any():
-        apart |= narrow.take(column.uppers.searchsorted(values), mode="clip")
+        apart |= narrow.take(column.uppers.searchsorted(values), mode="clip") & _stand_alone(values)
     sure = values[finite & (~apart | (values == 0))]
     return finite & (values >= sure.min(initial=np.inf)) & (values <= sure.max(initial=-np.inf))
+
+
+def _stand_alone(values: np.ndarray) -> np.ndarray:
+    """Flag the values that are far from all others. Splits among timestamps are narrow too."""
+    distinct, places = np.unique(values, return_inverse=True)
+    with np.errstate(over="ignore", invalid="ignore"):
+        gaps = np.diff(distinct, prepend=-np.inf, append=np.inf)
+    close = np.fmin(gaps[:-1], gaps[1:]) < _CODE_GAP * np.abs(distinct)
+    return np.asarray(~close[places])
 
 
 def codes_among(column: Column, values: np.ndarray) -> tuple[float, ...]:
