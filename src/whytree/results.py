@@ -20,7 +20,7 @@ from whytree._methods.segments.result import Segment, Segments
 from whytree._methods.what_if.curve import Curve
 from whytree._methods.what_if.result import WhatIf
 from whytree._proofs.rule import Rule
-from whytree._results.batch import Batch
+from whytree._results.batch import Batch, Refusal
 from whytree._statements.claims import Claim, Promise
 from whytree._statements.conditions import Condition, Edit, Pair
 
@@ -54,6 +54,7 @@ __all__ = [
     "Promise",
     "Reason",
     "Record",
+    "Refusal",
     "Rule",
     "Segment",
     "Segments",

@@ -11,6 +11,7 @@ from sklearn.feature_selection import SelectKBest
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, Normalizer, OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier
+from xgboost import XGBClassifier
 
 import whytree
 from tests.cli.loans import succeed
@@ -79,3 +80,12 @@ def test_the_command_goes_on_with_no_flag(tmp_path):
     frame = pd.read_parquet(tmp_path / "out.parquet")
     assert (frame.error.isna() == GOOD).all()
     assert (frame.prediction[GOOD] == Y[GOOD]).all()
+
+
+def test_the_command_prints_the_rows_beside_one_that_xgboost_rejects(tmp_path):
+    model = XGBClassifier(n_estimators=3, enable_categorical=True, n_jobs=1)
+    model.fit(X.astype({"job": "category"}), Y).save_model(tmp_path / "model.json")
+    ROWS.to_csv(tmp_path / "rows.csv", index=False)
+    paths = str(tmp_path / "rows.csv"), "--model", str(tmp_path / "model.json")
+    results = json.loads(succeed("explain", *paths, "--rows", "3-5", "--json").stdout)["results"]
+    assert ["error" in result for result in results] == [False, True, False]

@@ -158,13 +158,23 @@ class Inputs:
                 ordinary &= column.abs() < 1e38 if one.levels is None else column.isin(one.levels)
         if ordinary.all() or not ordinary.any():
             return frame
-        context = context_of(Explainer(self.model, frame[ordinary], **options))
+        context = context_of(Explainer(self.model, self._narrowed(frame[ordinary]), **options))
         _, rows, refused = read_accepted(context, frame[~ordinary])
         if refused:
             at = min(refused)
             first = row_error(self.background_table, Line(rows[at], None, ()), refused[at])
             say(f"Warning: the background leaves out {words.count(len(refused), 'row')}. {first}")
-        return frame.drop(index=rows[[*refused]])
+        return self._narrowed(frame.drop(index=rows[[*refused]]))
+
+    def _narrowed(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Take dropped rows' new categories out of the types, where XGBoost rejects them too."""
+        frame = frame.copy()
+        for one in self.features.fields:
+            if one.native:
+                column = frame[one.name]
+                new = column.cat.categories.difference([*one.known, *column.dropna()], sort=False)
+                frame[one.name] = column.cat.remove_categories(new)
+        return frame
 
 
 def _predictable(model: Any, frame: pd.DataFrame) -> np.ndarray:

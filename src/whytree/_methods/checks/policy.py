@@ -36,7 +36,7 @@ from whytree._options import Options, check_keys, finite_number
 from whytree._proofs.groups import grouped
 from whytree._proofs.rule import Rule
 from whytree._proofs.written import column_index, written_conditions
-from whytree._results.batch import Batch
+from whytree._results.batch import Batch, explained
 from whytree._running import one_clock
 
 Policy = str | os.PathLike[str] | Mapping[str, Any] | Rule | Sequence[Rule]
@@ -216,14 +216,16 @@ def _rules(stored: Any) -> list[tuple[str, Rule]]:
     """Name the rules of a stored or a live rule, batch or list."""
     if isinstance(stored, Mapping) and stored.get("format") == "whytree.batch":
         stored = Batch.from_dict(stored)
-        if not all(isinstance(one, Rule) for one in stored):
+        if not all(isinstance(one, Rule) for one in explained(stored)):
             raise InputError("This stored batch holds other results than rules.")
     if isinstance(stored, Mapping | Rule):
         return [("The rule", stored if isinstance(stored, Rule) else Rule.from_dict(dict(stored)))]
-    if not isinstance(stored, Sequence | Batch) or not all(isinstance(x, Rule) for x in stored):
+    rules = explained(stored) if isinstance(stored, Batch) else stored
+    if not isinstance(rules, Sequence) or not all(isinstance(x, Rule) for x in rules):
         raise InputError(f"Expected the path of a policy, a policy or rules, not {stored!r:.60}.")
     if isinstance(stored, Batch):
-        return [(f"row {label}", rule) for label, rule in zip(stored.index, stored, strict=True)]
+        pairs = zip(stored.index, stored, strict=True)
+        return [(f"row {label}", rule) for label, rule in pairs if isinstance(rule, Rule)]
     return [(f"Rule {number}", rule) for number, rule in enumerate(stored, 1)]
 
 
