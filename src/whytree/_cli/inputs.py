@@ -2,7 +2,6 @@
 
 import json
 import re
-import warnings
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,7 +9,6 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from whytree import _words as words
@@ -22,9 +20,8 @@ from whytree._errors import InputError, listing
 from whytree._explainer import Explainer, context_of
 from whytree._models.context import Context
 from whytree._models.importing.files import load_model
-from whytree._models.importing.inputs import ModelInputs
+from whytree._models.importing.inputs import ModelInputs, predictable
 from whytree._models.rows import read_accepted
-from whytree._models.steps.front import accepted
 from whytree._options import check_choice
 from whytree._tables.column_types import model_fields
 from whytree._tables.decimal_marks import settle_decimal_marks
@@ -40,7 +37,6 @@ from whytree._tables.tables import (
 )
 
 BACKGROUND_ROWS = 10_000
-_TRIAL_ROWS = 20
 
 
 @dataclass(frozen=True)
@@ -151,7 +147,7 @@ class Inputs:
     def _accepted_rows(self, options: dict[str, Any]) -> pd.DataFrame:
         """Drop the background rows that the model refuses. Ordinary rows give it an explainer."""
         frame = self.background
-        ordinary = _predictable(self.model, frame)
+        ordinary = predictable(self.model, frame)
         for one in self.features.fields:
             if one.levels != ():
                 column = frame[one.name]
@@ -175,24 +171,6 @@ class Inputs:
                 new = column.cat.categories.difference([*one.known, *column.dropna()], sort=False)
                 frame[one.name] = column.cat.remove_categories(new)
         return frame
-
-
-def _predictable(model: Any, frame: pd.DataFrame) -> np.ndarray:
-    """Flag the rows that a model's own `predict` takes. Flag all, if it takes no such frame."""
-
-    def predict(rows: slice) -> None:
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                model.predict(frame.iloc[rows])
-        except Exception as error:  # libraries refuse with errors of their own classes
-            raise InputError(error) from error
-
-    if not any(accepted(predict, min(len(frame), _TRIAL_ROWS))):
-        return np.ones(len(frame), bool)
-    taken = np.zeros(len(frame), bool)
-    for rows, _ in accepted(predict, len(frame)):
-        taken[rows] = True
-    return taken
 
 
 def load(

@@ -1,17 +1,23 @@
 """What a model tells of its columns before there is a background, so that a file can be read."""
 
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+import numpy as np
+import pandas as pd
 from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 
-from whytree._errors import UnsupportedModelError
+from whytree._errors import InputError, UnsupportedModelError
 from whytree._models.importing.holders import members_in, unwrapped
 from whytree._models.readers.reading import Codes
 from whytree._models.readers.registry import Parts, take_apart
 from whytree._models.steps import pipeline
+from whytree._models.steps.front import accepted
+
+_TRIAL_ROWS = 20
 
 
 class Use(NamedTuple):
@@ -77,6 +83,24 @@ class ModelInputs:
             alone = take_apart(parts.library_object)
             uses += _traced((), alone, list(alone.names or [""] * (alone.width or 0)))
         return [use for use in dict.fromkeys(uses) if use.levels]
+
+
+def predictable(model: Any, frame: pd.DataFrame) -> np.ndarray:
+    """Flag the rows that a model's own `predict` takes. Flag all, if it takes no such frame."""
+
+    def predict(rows: slice) -> None:
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                model.predict(frame.iloc[rows])
+        except Exception as error:  # libraries refuse with errors of their own classes
+            raise InputError(error) from error
+
+    if not any(accepted(predict, min(len(frame), _TRIAL_ROWS))):
+        return np.ones(len(frame), bool)
+    taken = np.zeros(len(frame), bool)
+    for rows, _ in accepted(predict, len(frame)):
+        taken[rows] = True
+    return taken
 
 
 def _traced(steps: Sequence[Any], parts: Parts | None, names: list[str]) -> list[Use]:
