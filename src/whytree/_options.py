@@ -176,6 +176,11 @@ def check_choice(name: str, value: T, choices: tuple[object, ...]) -> T:
     return value
 
 
+def switch(name: str, value: object) -> object:
+    """Refuse anything but True and False."""
+    return check_choice(name, value, (False, True))
+
+
 def check_keys(owner: str, keys: Iterable[object], known: Sequence[str]) -> None:
     """Refuse a key of a hand-written table that would otherwise be ignored."""
     for key in (key for key in keys if key not in known):

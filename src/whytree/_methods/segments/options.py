@@ -1,7 +1,6 @@
 """The options of segments: which rows to describe, and in how many words."""
 
 from dataclasses import dataclass
-from functools import partial
 from typing import Annotated
 
 from whytree._options import (
@@ -13,10 +12,8 @@ from whytree._options import (
     SurvivalTimeOption,
     Typed,
     at_least_one,
-    check_choice,
+    switch,
 )
-
-_switch = partial(check_choice, choices=(False, True))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,9 +25,7 @@ class SegmentOptions(Options):
     prediction: Annotated[
         object, Option("Those with this answer. Default: the second of two.", Typed.ANSWER)
     ] = None
-    errors: Annotated[bool, Option("Those where the model is wrong.", Typed.SWITCH, _switch)] = (
-        False
-    )
+    errors: Annotated[bool, Option("Those where the model is wrong.", Typed.SWITCH, switch)] = False
     tolerance: Annotated[
         float | None, Option("With --errors, how far off a number may be.", Typed.NUMBER)
     ] = None
