@@ -996,6 +996,7 @@ class Explainer(SameRelease):
         min_share: float = 0.0,
         n_medoids: int | None = None,
         importances: Mapping[str, float] | Sequence[float] | Literal["contributions"] | None = None,
+        near_misses: bool = False,
         tolerance: float | Sequence[float] | None = None,
         output: int | str | None = None,
         survival_time: float | None = None,
@@ -1012,6 +1013,8 @@ class Explainer(SameRelease):
             The reductions to run, in order; none gives the unreduced rule. A classifier has
             "association", "clustering" and "random", and by default runs all. A numeric output
             has "association" and "random", which are its default, and "inner" and "outer".
+            "bound" may come last, and drops the conditions that the prover's bound can do
+            without. It ends a numeric output's default, except with "quorum" or `min_share`.
         guarantee : {"sound", "quorum"}, default "sound"
             "sound" keeps enough paths for a proof. "quorum" keeps as many as the published
             method does, and then checks the rule, which may turn out "refuted" or "unknown".
@@ -1024,6 +1027,9 @@ class Explainer(SameRelease):
             Order the conditions by the size of these, such as mean absolute SHAP values. A column
             left out counts as 0. "contributions" takes the mean size of the Shapley values that
             `reason` uses. By default, the forest's own importances.
+        near_misses : bool, default False
+            For each condition of a proved rule, seek an input near the row that misses only that
+            condition and gets another answer.
         tolerance : float or one per target, optional
             The allowed error of a numeric output. The default is that of `rule`.
         output, survival_time : optional
@@ -1103,6 +1109,7 @@ class Explainer(SameRelease):
         tree_share: float | Sequence[float] = TREE_SHARES,
         vectors: Literal["weighted", "simple"] = "weighted",
         vectors_of: Literal["path", "tree"] = "path",
+        prune: bool = False,
         output: int | str | None = None,
         label: Label | None = None,
         survival_time: float | None = None,
@@ -1126,6 +1133,9 @@ class Explainer(SameRelease):
             Whether a split counts by its share of the training rows, or as 1.
         vectors_of : {"path", "tree"}, default "path"
             Whether a vector counts the splits on the row's path, or in the whole tree.
+        prune : bool, default False
+            Leave out each path's smallest splits, up to a fifth of its estimate's whole movement.
+            The paths, their weights and their predictions stay the same.
         output : int or str, optional
             The one target to explain. By default, all of them.
         label : optional

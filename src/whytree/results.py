@@ -11,8 +11,9 @@ from whytree._methods.contributions.result import Contributions
 from whytree._methods.counterfactuals.result import Change, Counterfactual
 from whytree._methods.difference.result import Difference, Group
 from whytree._methods.effects.result import Effect, Effects, Interaction
-from whytree._methods.lionforests.result import LionForestsRule
-from whytree._methods.paths.result import Path, PathSummary
+from whytree._methods.lionforests.result import LionForestsRule, NearMiss
+from whytree._methods.paths.fields import Path
+from whytree._methods.paths.result import PathSummary
 from whytree._methods.reasons.factors import Factor
 from whytree._methods.reasons.result import Reason
 from whytree._methods.rules.result import EstimatedRule
@@ -47,6 +48,7 @@ __all__ = [
     "Influence",
     "Interaction",
     "LionForestsRule",
+    "NearMiss",
     "Pair",
     "PairVerdict",
     "Path",

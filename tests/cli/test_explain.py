@@ -36,6 +36,8 @@ def test_rows_are_printed_as_sentences_in_the_order_asked():
         ),
         ("--between 0, --label approve", "rules", {"between": (0, None), "label": "approve"}),
         ("--method lionforests", "lionforests_rules", {}),
+        ("--method lionforests --near-misses", "lionforests_rules", {"near_misses": True}),
+        ("--method paths --prune", "path_summaries", {"prune": True}),
         (
             "--method lionforests --steps none --guarantee quorum --min-share 0.9",
             "lionforests_rules",

@@ -68,7 +68,7 @@ def test_text_of_a_known_path():
 def test_the_stored_form_is_json_and_keeps_the_row_out(case):
     summary = summary_of(case)
     stored = json.loads(json.dumps(summary.to_dict(), allow_nan=False))
-    assert (stored["format"], stored["version"]) == ("whytree.path_summary", 1)
+    assert (stored["format"], stored["version"]) == ("whytree.path_summary", 2)
     assert tuple(path["weight"] for path in stored["paths"]) == summary.weights
     assert sum(len(path["steps"]) for path in stored["paths"]) == summary.complexity
     assert (stored["curves"] is not None) == (case == "survival")
@@ -92,7 +92,7 @@ def test_a_batch_becomes_a_frame_with_one_line_of_text():
 def test_plots_show_every_path(case):
     summary = summary_of(case)
     texts = drawn_text(summary.plot())
-    assert sum(text.startswith("Path ") for text in texts) == len(summary.paths)
+    assert sum("(weight " in text for text in texts) == len(summary.paths)
     ax = summary.plot_overview()
     assert str(len(summary.paths)) in drawn_text(ax)
     dots = sum(len(group.get_offsets()) for group in ax.child_axes[0].collections)

@@ -10,7 +10,8 @@ from whytree import _words as words
 from whytree._columns.meanings import meaning
 from whytree._errors import InputError
 from whytree._methods.counterfactuals.result import Counterfactual, entries, goal
-from whytree._methods.paths.result import NOTICE, SummaryWording, numbers, shown_quantities
+from whytree._methods.paths.fields import numbers
+from whytree._methods.paths.wording import NOTICE, SummaryWording, shown_quantities
 from whytree._methods.reasons.wording import NO_ADVICE
 from whytree._methods.rules.result import EstimatedRule, estimated_wording, often
 from whytree._proofs.rule import Rule, wording

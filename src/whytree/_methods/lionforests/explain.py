@@ -7,15 +7,18 @@ from typing import Any
 import numpy as np
 
 from whytree._columns.tables import as_frame, has_names, select
+from whytree._engine.greedy import Groups
 from whytree._engine.route import sums_of
 from whytree._errors import InputError, MisuseError
 from whytree._methods.checks.verify import verify_claim
+from whytree._methods.lionforests.near_misses import near_misses
 from whytree._methods.lionforests.options import LabelRulesOptions, LionForestsOptions
 from whytree._methods.lionforests.paths import Paths, intersection, local_error, start_of
 from whytree._methods.lionforests.reduction import Reduction
 from whytree._methods.lionforests.result import CategoryChoices, LionForestsRule, PathRanges
 from whytree._methods.lionforests.settings import Settings, ranked
 from whytree._models.context import Context, ParsedRow, once_per_explainer
+from whytree._models.goals import ModelClaim
 from whytree._models.outputs import ClassOutput
 from whytree._models.rows import read_row
 from whytree._proofs.bound import Bound
@@ -48,13 +51,23 @@ def lionforests_rule(
     sound = settings.guarantee == "sound"
     start = start_of(answer.claim, paths.leaves, sound, settings.least)
     reduction = Reduction(context, row, answer.claim, paths, start, settings.n_medoids)
-    kept = reduction.run(settings.steps)
+    kept = reduction.run([step for step in settings.steps if step != "bound"])
     tested = paths.tested[kept]
     box = intersection(context, row, kept, tested.any(axis=0))
     columns = ranked(settings.importances, tested)
+    n_tested = len(columns)
+    if "bound" in settings.steps:
+        box, columns = _free_columns(answer.claim, box, columns)
+    n_freed = n_tested - len(columns)
     fields = rule_fields(context, answer, row, box, columns)
-    numeric = start.n_voters is None
     fields |= _status(settings, answer, box, fields, len(kept) == len(paths.leaves))
+    if settings.near_misses and fields["status"] == "proved":
+        fields["near_misses"] = near_misses(context, fields["claim"], fields["conditions"], row)
+    error = None
+    if start.n_voters is None and n_freed:  # the kept trees can now move too
+        error = max(promise.tolerance or 0.0 for promise in answer.claim.stated.promises)
+    elif start.n_voters is None:
+        error = local_error(answer.claim, paths.leaves, kept, sound)
     return LionForestsRule(
         **fields,
         guarantee=settings.guarantee,
@@ -64,10 +77,22 @@ def lionforests_rule(
         n_paths_before=len(start.members),
         n_paths=len(kept),
         n_columns_before=int(paths.tested[start.members].any(axis=0).sum()),
-        local_error=local_error(answer.claim, paths.leaves, kept, sound) if numeric else None,
+        n_freed=n_freed or None,
+        local_error=error,
         alternatives=_category_choices(context, box),
         _ranges=_path_ranges(reduction, kept, columns),
     )
+
+
+def _free_columns(
+    claim: ModelClaim, box: np.ndarray, columns: list[int]
+) -> tuple[np.ndarray, list[int]]:
+    """Drop conditions while the claim holds at each tree's worst leaf within the other ranges."""
+    bound = Bound(claim.ensemble, claim.goals)
+    if not bound.proves(box):
+        return box, columns
+    box, costs = bound.drop(box, Groups.of([[i] for i in range(len(claim.ensemble.columns))]))
+    return box, [i for i in columns if costs[i] >= 0]
 
 
 def _answer(settings: Settings, row: ParsedRow, labels: tuple[int, ...] | None) -> Answer:

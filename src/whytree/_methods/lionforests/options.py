@@ -14,6 +14,7 @@ from whytree._options import (
     Typed,
     at_least_one,
     share,
+    switch,
 )
 
 
@@ -39,6 +40,9 @@ class LionForestsOptions(Options):
         Mapping[str, float] | Sequence[float] | Literal["contributions"] | None,
         Option("Order the conditions by these, or by: contributions.", Typed.COLUMN_NUMBERS),
     ] = None
+    near_misses: Annotated[
+        bool, Option("Seek another answer just outside each condition.", Typed.SWITCH, switch)
+    ] = False
     tolerance: ToleranceOption = None
     output: OutputOption = None
     survival_time: SurvivalTimeOption = None

@@ -21,9 +21,9 @@ from whytree._proofs.rule import (
     notes,
     remarks,
 )
-from whytree._render.panel import Note, for_row
+from whytree._render.panel import Listing, Note, for_row
 from whytree._statements.claims import given
-from whytree._statements.conditions import Edit
+from whytree._statements.conditions import Edit, old_and_new
 from whytree._stored.codec import NOT_STORED, PERSONAL, Stored
 from whytree._stored.values import Category, MalformedError, OneRow, Prediction
 
@@ -38,11 +38,42 @@ _NOT_PROVED = {"refuted": "(Refuted.)", "unknown": "(Not proved.)"}
 
 
 class CategoryChoices(NamedTuple):
-    """The known categories of one column: those that every kept path admits, and the others."""
+    """The known categories of one column: those that the rule admits, and the others."""
 
     feature: str
     preserving: tuple[Category, ...]
     may_change: tuple[Category, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class NearMiss:
+    """The search for an input that meets all conditions but one, and gets another answer.
+
+    Attributes
+    ----------
+    feature : str
+        The column of the condition that is missed.
+    status : {"found", "impossible", "unknown"}
+        The live model confirmed such an input; it is proved that there is none; or neither.
+    changes : tuple of Edit
+        How the input differs from the explained row.
+    prediction : object
+        The live model's answer for it.
+    row : DataFrame or None
+        The input. It is stored only with `include_row`.
+    """
+
+    feature: str
+    status: Literal["found", "impossible", "unknown"]
+    changes: tuple[Edit, ...] = field(default=(), compare=False)
+    prediction: Prediction = None
+    row: Annotated[OneRow | None, Stored(personal=True, blank=True)] = field(
+        default=None, compare=False
+    )
+
+    def _fault(self) -> str | None:
+        complete = bool(self.changes) and self.prediction is not None
+        return None if complete == (self.status == "found") else "a near miss belies its status"
 
 
 class _StoredPath(NamedTuple):
@@ -124,13 +155,18 @@ class LionForestsRule(Rule):
     n_paths_before, n_paths : int
         The paths before and after the reduction.
     n_columns_before : int
-        The columns that the paths tested before it. Afterwards they test `len(rule)`.
+        The columns that the paths tested before it.
+    n_freed : int or None
+        The columns that the kept paths test and the step "bound" took out of the rule, if any.
     local_error : float or None
         For a numeric output, how far the dropped trees can move it (the most, over several
-        targets). Under "quorum" this is the published estimate, which is no bound.
+        targets). Under "quorum" this is the published estimate, which is no bound. If columns
+        were freed, it is the tolerance.
     alternatives : tuple
-        For each categorical column, its `feature`, the `preserving` categories that every kept
-        path admits, and those that `may_change` the answer.
+        For each categorical column, its `feature`, the `preserving` categories that the rule
+        admits, and those that `may_change` the answer.
+    near_misses : tuple of NearMiss, or None
+        One for each condition, if they were asked for and the rule is proved.
     counterexample_prediction : object
         The live model's answer for `counterexample`, or None.
     """
@@ -147,6 +183,8 @@ class LionForestsRule(Rule):
     n_voters: int | None
     local_error: float | None
     alternatives: tuple[CategoryChoices, ...]
+    n_freed: Annotated[int | None, Stored(since=3, optional=True)] = None
+    near_misses: Annotated[tuple[NearMiss, ...] | None, Stored(since=3, optional=True)] = None
     counterexample_prediction: Prediction = None
     _counterexample: Annotated[
         OneRow | None, Stored(personal=True, blank=True, after="alternatives")
@@ -202,7 +240,9 @@ class LionForestsRule(Rule):
         return wording(self)
 
     def _oldest_version(self, include_row: bool) -> int:
-        """Only from version 3 may a refuted rule go without its counterexample."""
+        """Version 3 adds two fields, and lets a refuted rule go without its counterexample."""
+        if self.n_freed or self.near_misses is not None:
+            return 3
         if self.status == "refuted" and (self._counterexample is None or not include_row):
             return 3
         return super()._oldest_version(include_row)
@@ -226,7 +266,7 @@ def wording(rule: LionForestsRule) -> IfThen:
         rule.status,
         rule.claim,
         entries(rule.conditions, rule._views),
-        [*outcome(rule), *reduction(rule), *alternatives(rule)],
+        [*outcome(rule), *reduction(rule), *(near_misses(rule) or alternatives(rule))],
         warning=_NOT_PROVED.get(rule.status) or caveats_line(rule.caveats),
     )
 
@@ -247,8 +287,11 @@ def outcome(rule: LionForestsRule) -> Sequence[Note]:
 def reduction(rule: LionForestsRule) -> list[str]:
     """Write the counts before and after, and a numeric output's local error."""
     paths = f"{rule.n_paths:,} of {words.count(rule.n_paths_before, 'path')}"
-    columns = f"{len(rule):,} of {words.count(rule.n_columns_before, 'column')}"
+    freed = rule.n_freed or 0
+    columns = f"{len(rule) + freed:,} of {words.count(rule.n_columns_before, 'column')}"
     line = f"LionForests kept {paths} and {columns}"
+    if freed:
+        return [f"{line}. The prover then showed that the rule can do without {freed:,} of those."]
     if rule.n_voters is not None:
         return [
             f"{line}; this answer has {rule.n_voters:,} of {words.count(rule.n_trees, 'vote')}."
@@ -268,6 +311,23 @@ def alternatives(rule: LionForestsRule) -> list[str]:
         for choices in rule.alternatives
         if choices.may_change
     ]
+
+
+def near_misses(rule: LionForestsRule) -> list[Note]:
+    """Write what lies outside each condition."""
+    if not rule.near_misses:
+        return []
+    items = [f"{meaning(one.feature).title}: {_outside(rule, one)}" for one in rule.near_misses]
+    return [Listing("Outside one condition, while all the others hold:", items)]
+
+
+def _outside(rule: LionForestsRule, miss: NearMiss) -> str:
+    if miss.status == "impossible":
+        return "the rule stays true if this condition alone is dropped (proved)"
+    if miss.status == "unknown":
+        return "no input that breaks the rule was found, but there may be one"
+    new = [f"{meaning(one.feature).title} set to {old_and_new(one)[1]}" for one in miss.changes]
+    return f"this row gets {given(rule.claim, miss.prediction)} with {words.series(new)}"
 
 
 def _some(choices: CategoryChoices) -> str:

@@ -30,6 +30,7 @@ class Settings:
     least: int  # paths to keep
     n_medoids: int | None
     importances: np.ndarray  # per raw column
+    near_misses: bool
     time_limit: float | None
 
     @classmethod
@@ -45,7 +46,7 @@ class Settings:
         if options.time_limit is not None and options.guarantee == "sound":
             raise InputError('time_limit limits the check of guarantee="quorum". Leave it out.')
         question = Question.of(context, options)
-        steps = _steps(question, options.steps)
+        steps = _steps(question, options)
         if options.n_medoids is not None and "clustering" not in steps:
             raise InputError('n_medoids goes only with the step "clustering", for a classifier.')
         return cls(
@@ -55,15 +56,20 @@ class Settings:
             least_paths(options.min_share, len(ensemble.trees.roots)),
             options.n_medoids,
             _importances_of(question, options.importances),
+            options.near_misses,
             options.time_limit,
         )
 
 
-def _steps(question: Question, steps: object) -> tuple[str, ...]:
+def _steps(question: Question, options: LionForestsOptions) -> tuple[str, ...]:
+    steps = options.steps
     classes = question.is_about_classes
+    if steps is None and classes:
+        return CLASS_STEPS
     if steps is None:
-        return CLASS_STEPS if classes else NUMERIC_STEPS
-    known = CLASS_STEPS if classes else NUMERIC_STEPS + SPREAD_STEPS
+        published = options.guarantee == "quorum" or options.min_share
+        return NUMERIC_STEPS if published else (*NUMERIC_STEPS, "bound")
+    known = (*(CLASS_STEPS if classes else NUMERIC_STEPS + SPREAD_STEPS), "bound")
     if (
         not isinstance(steps, list | tuple)
         or not all(isinstance(step, str) and step in known for step in steps)
@@ -75,6 +81,10 @@ def _steps(question: Question, steps: object) -> tuple[str, ...]:
         )
     if len(question.outputs) > 1 and set(steps) & set(SPREAD_STEPS):
         raise InputError('The steps "inner" and "outer" are about one target. Pick it with output.')
+    if "bound" in steps[:-1]:
+        raise InputError('The step "bound" must come last.')
+    if "bound" in steps and options.min_share:
+        raise InputError('The step "bound" keeps no share of the paths whole. Leave out min_share.')
     return tuple(steps)
 
 

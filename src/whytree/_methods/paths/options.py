@@ -15,6 +15,7 @@ from whytree._options import (
     Typed,
     at_least_one,
     share,
+    switch,
     whole_number,
 )
 
@@ -62,6 +63,9 @@ class PathsOptions(Options):
         Literal["weighted", "simple"], Option("Whether a split counts by its rows.")
     ] = "weighted"
     vectors_of: Annotated[Literal["path", "tree"], Option("Whose splits are counted.")] = "path"
+    prune: Annotated[
+        bool, Option("Cut the splits that hardly move an estimate.", Typed.SWITCH, switch)
+    ] = False
     output: OutputOption = None
     label: LabelOption = None
     survival_time: SurvivalTimeOption = None

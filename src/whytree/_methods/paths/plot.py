@@ -47,6 +47,8 @@ class PathChart(NamedTuple):
     trees: np.ndarray | None  # each tree's prediction, which a loaded summary lacks
     trails: np.ndarray | None  # (trees, depth + 1) their running estimates
     background: Distribution | None  # of the forest's predictions
+    pruned: bool  # then a line may stand for several splits
+    notes: Sequence[str]
 
     @property
     def band(self) -> np.ndarray:
@@ -87,7 +89,7 @@ class _Scale(NamedTuple):
 
 def draw_paths(chart: PathChart, max_steps: int, ax: Axes | None) -> Axes:
     """Draw one block per path, with depth running down."""
-    blocks = [_lines(steps, max_steps) for steps in chart.paths.values()]
+    blocks = [_lines(steps, max_steps, chart.pruned) for steps in chart.paths.values()]
     needed = max(width(line.label) for lines in blocks for line in lines)
     room = float(np.clip(needed, *_LABELS))
     blocks = [[x._replace(label=fit(x.label, room, lines=2)) for x in lines] for lines in blocks]
@@ -107,11 +109,11 @@ def draw_paths(chart: PathChart, max_steps: int, ax: Axes | None) -> Axes:
     return sheet.ax
 
 
-def _lines(steps: Sequence[tuple[str, float]], max_steps: int) -> list[_Split]:
+def _lines(steps: Sequence[tuple[str, float]], max_steps: int, pruned: bool) -> list[_Split]:
     """List the root and the splits. A long path's last splits become one line."""
     lines = [_Split(label, estimate, depth) for depth, (label, estimate) in enumerate(steps)]
     if lines[-1].depth > max_steps:
-        rest = f"+ {len(lines) - max_steps} more splits"
+        rest = "+ the rest" if pruned else f"+ {len(lines) - max_steps} more splits"
         lines = [*lines[:max_steps], lines[-1]._replace(label=rest)]
     return lines
 
@@ -204,7 +206,7 @@ def _notes(chart: PathChart) -> list[str]:
     ]
     if chart.trees is not None:
         notes.append(f"Shaded: the middle {_BAND:.0%} of the trees' predictions.{others}")
-    return notes
+    return [*notes, *chart.notes]
 
 
 def draw_overview(cloud: TreeCloud, ax: Axes | None) -> Axes:

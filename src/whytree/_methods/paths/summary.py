@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -14,17 +15,18 @@ from whytree._engine.boxes import box_of, copy_span, narrow
 from whytree._engine.jit import kernel
 from whytree._engine.route import child, sums_of
 from whytree._errors import InputError, UnsupportedModelError
-from whytree._methods.paths.options import PathsOptions, several
-from whytree._methods.paths.result import (
+from whytree._methods.paths.fields import (
     Estimate,
     Estimated,
     Path,
     PathStep,
-    PathSummary,
     Surroundings,
     SurvivalCurves,
 )
+from whytree._methods.paths.options import PathsOptions, several
+from whytree._methods.paths.result import PathSummary
 from whytree._methods.paths.search import Choice, Grid, best_choice, tree_count
+from whytree._methods.paths.splits import large_moves, shared_tests, tests_of
 from whytree._models.context import Context, ParsedRow, once_per_explainer, row_sums
 from whytree._models.ensemble import Ensemble
 from whytree._models.outputs import ClassOutput, Score, one_sum
@@ -159,18 +161,16 @@ def _classes(context: Context, output: ClassOutput, label: Label) -> list[tuple[
 
 
 def path_conditions(
-    context: Context, row: ParsedRow, path: np.ndarray
+    context: Context, row: ParsedRow, path: np.ndarray, kept: np.ndarray
 ) -> tuple[list[Condition], dict[int, Condition]]:
-    """Return the condition of each split, and for each tested column that of all its splits."""
+    """Return the condition of each kept split, and for each of their columns that of them all."""
     trees = context.ensemble.trees
     start = _start_box(context, row)
     single, merged = start.copy(), start.copy()
     steps = []
     tests: dict[int, list[Condition]] = {}
-    for node, below in zip(path.tolist(), path[1:].tolist(), strict=False):
+    for node, below in zip(path[:-1][kept].tolist(), path[1:][kept].tolist(), strict=True):
         column = int(trees.nodes[node, COLUMN])
-        if column == LEAF:
-            break
         _take_split(trees, node, below == node + 1, start, single, merged)
         steps.append(condition_of(context, row, single, column))
         tests.setdefault(column, []).append(steps[-1])
@@ -216,6 +216,7 @@ class Summariser:
     grid: Grid
     weighted: bool
     whole_trees: bool
+    prune: bool
 
     @classmethod
     def of(cls, context: Context, options: PathsOptions) -> "Summariser":
@@ -240,9 +241,8 @@ class Summariser:
             context.random_state,
         )
         readout = Readout.of(context, options)
-        return cls(
-            context, readout, grid, options.vectors == "weighted", options.vectors_of == "tree"
-        )
+        weighted = options.vectors == "weighted"
+        return cls(context, readout, grid, weighted, options.vectors_of == "tree", options.prune)
 
     def __call__(self, row: ParsedRow) -> PathSummary:
         """Summarise the forest's prediction for a row."""
@@ -256,7 +256,7 @@ class Summariser:
         order = np.lexsort((representatives, -sizes))
         trees = choice.selection.trees[representatives[order]]
         weights = sizes[order] / len(choice.selection.trees)
-        paths, columns = self._paths(row, nodes, trees, weights)
+        paths, columns = self._paths(row, nodes, choice, order)
         return PathSummary(
             paths=paths,
             prediction=_estimate(choice.prediction.tolist()),
@@ -281,19 +281,33 @@ class Summariser:
         return tree_vectors(self.readout.ensemble, self.weighted)
 
     def _paths(
-        self, row: ParsedRow, nodes: np.ndarray, trees: np.ndarray, weights: np.ndarray
+        self, row: ParsedRow, nodes: np.ndarray, choice: Choice, order: np.ndarray
     ) -> tuple[tuple[Path, ...], list[int]]:
-        """Return the chosen trees' paths, and the columns that they test."""
+        """Return the path of each cluster, in this order, and the columns that they test."""
+        selected = nodes[choice.selection.trees]
+        splits = selected[:, :-1] != selected[:, 1:]
+        kept = large_moves(self.readout.at(selected)) if self.prune else splits
+        tests = tests_of(self.context, row.point, selected)
         paths = []
         columns: set[int] = set()
-        for tree, weight in zip(trees.tolist(), weights.tolist(), strict=True):
-            tests, merged = path_conditions(self.context, row, nodes[tree])
-            baseline, *estimates = map(_estimate, self.readout.at(nodes[tree]).tolist())
-            steps = tuple(map(PathStep, tests, estimates))
-            short = tuple(merged.values())
-            paths.append(
-                Path(tree=tree, weight=weight, baseline=baseline, steps=steps, conditions=short)
+        for cluster in order.tolist():
+            members = choice.clusters.labels == cluster
+            own = choice.clusters.representatives[cluster]
+            conditions, merged = path_conditions(self.context, row, selected[own], kept[own])
+            estimates = [*map(_estimate, self.readout.at(selected[own]).tolist())]
+            path = Path(
+                tree=int(choice.selection.trees[own]),
+                weight=float(members.mean()),
+                baseline=estimates[0],
+                prediction=estimates[-1],
+                steps=tuple(map(PathStep, conditions, compress(estimates[1:], kept[own]))),
+                conditions=tuple(merged.values()),
+                cut=tuple(np.flatnonzero(splits[own] & ~kept[own]).tolist()),
+                shared=shared_tests(
+                    self.context, tests[own, kept[own]], tests[members], kept[members]
+                ),
             )
+            paths.append(path)
             columns.update(merged)
         return tuple(paths), sorted(columns)
 
