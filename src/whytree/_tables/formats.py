@@ -22,7 +22,7 @@ from whytree._files import draft_of
 from whytree._proofs.rule import Rule
 from whytree._results.batch import Batch
 from whytree._stored.codec import stamp, version_of
-from whytree._tables.fields import number_of
+from whytree._tables.notation import NUMBER
 from whytree._tables.tables import CsvDialect, ParquetTable, open_text
 
 VERSION = 1  # of the output's columns
@@ -88,7 +88,7 @@ def _json_line(record: dict[str, Any], json_columns: Container[str]) -> str:
 
 def _inert(cell: Any) -> Any:
     """Put an apostrophe before text that a spreadsheet would take for a formula."""
-    if not isinstance(cell, str) or (number_of(cell, ".") is not None and cell[-1] in "0123456789"):
+    if not isinstance(cell, str) or (NUMBER.fullmatch(cell) and cell[-1] in "0123456789"):
         return cell
     risky = cell.startswith(("\t", "\r")) or cell.lstrip().startswith(("=", "+", "-", "@"))
     return f"'{cell}" if risky else cell
