@@ -23,6 +23,7 @@ SPLITS = 5
 MOST_ROWS = 10_000
 TREES = {
     "TREPAN": {},
+    "TREPAN, unrefined": {"refine": False},
     "TREPAN, 1 literal": {"max_literals": 1},
     "Correlation concepts": {"concepts": "correlation"},
 }
@@ -92,7 +93,7 @@ def main():
     parser.add_argument("--seeds", type=int, default=3, help="how many random splits to average")
     parser.add_argument("--sets", nargs="+", help="names from index.csv")
     parser.add_argument("--numbers", action="store_true", help="imitate numbers, and print R²")
-    parser.add_argument("--all-trees", action="store_true", help="add two restricted trees")
+    parser.add_argument("--all-trees", action="store_true", help="add three restricted trees")
     arguments = parser.parse_args()
     trees = TREES if arguments.all_trees else {"TREPAN": {}}
     print_row("Data", ["Constant", "CART", *trees, "TREPAN's splits"])

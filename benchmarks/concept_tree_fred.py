@@ -26,6 +26,7 @@ PAPER = {
     "Correlation concepts": ((68, 71), (72, 75), (70, 71)),
     "TREPAN": ((75, 74), (68, 72), (67, 71)),
 }
+PAPER_SETTINGS = {"min_sample": 100, "beam_width": 1, "refine": False}
 BASELINES = {
     "The commonest answer": (0, DummyClassifier()),
     "CART, 1 split": (1, DecisionTreeClassifier(max_depth=1, random_state=0)),
@@ -110,10 +111,10 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--data", type=Path, required=True, help="the folder of data sets")
     parser.add_argument(
-        "--paper-settings", action="store_true", help="100 rows a node and a greedy search"
+        "--paper-settings", action="store_true", help="100 rows a node, greedy and unrefined"
     )
     arguments = parser.parse_args()
-    options = {"min_sample": 100, "beam_width": 1} if arguments.paper_settings else {}
+    options = PAPER_SETTINGS if arguments.paper_settings else {}
     X, y, groups = load(arguments.data)
     print(f"{len(X)} months, {X.shape[1]} series")
     with threadpool_limits(1):

@@ -138,7 +138,7 @@ def test_a_regressor_is_imitated_at_least_as_well_as_by_cart():
     path = tree.explain(NEW.iloc[0])
     assert (path.prediction, path.agrees) == (tree.predict(NEW)[0], None)
     assert path.to_dict()["error"] == path.error > 0
-    assert "Off by" in [text.get_text() for text in tree.plot().texts]
+    assert "Range" in [text.get_text() for text in tree.plot().texts]
 
 
 def test_a_risk_score_gets_m_of_n_tests_within_concepts():
@@ -170,3 +170,13 @@ def test_a_tree_of_version_1_still_prints_and_draws():
     )
     assert "for always answering" in str(tree)
     assert "Fidelity" in [text.get_text() for text in tree.plot().texts]
+
+
+def test_refining_moves_a_split_to_where_the_splits_below_need_it():
+    # Growth halves a ramp and then one half, for an R² of 27/32. Thirds would give 8/9.
+    def fidelity(**options):
+        tree = ConceptTree(lambda X: X["a"], max_splits=2, max_literals=1, **options).fit(X)
+        return tree.fidelity(NEW)
+
+    assert fidelity() == pytest.approx(8 / 9, abs=0.015)
+    assert fidelity(refine=False) == pytest.approx(27 / 32, abs=0.015)

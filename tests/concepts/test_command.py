@@ -123,3 +123,13 @@ def test_a_mistake_ends_in_one_message(arguments, message):
     result = run(*arguments)
     assert (result.exit_code, result.stdout) == (1, "")
     assert message in result.stderr
+
+
+def test_it_proves_leaves_in_the_dictionarys_words(folder):
+    X.assign(cost=100 * X["a"]).head(40).to_csv("data.csv", index=False)
+    (folder / "columns.toml").write_text('a = { label = "size" }\ncost = { unit = "$" }\n')
+    flags = "--columns", "columns.toml", "--prove", "--no-refine", "--max-splits", "1"
+    result = run("--target", "cost", *flags)
+    assert result.exit_code == 0, result.output
+    assert "size <= " in result.stdout
+    assert result.stdout.count("Proved: always within $") == 2

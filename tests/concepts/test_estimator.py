@@ -206,7 +206,7 @@ def test_concepts_that_restrict_nothing_give_trepans_tree(concepts, n):
 
 
 def test_a_feature_enters_one_m_of_n_test_a_path_and_no_split_is_idle():
-    tree = ConceptTree(slope, max_splits=12).fit(UNIFORM)
+    tree = ConceptTree(slope, max_splits=12, refine=False).fit(UNIFORM)
     for path in paths(tree):
         tests = [node.test for node in path if len(node.test.literals) > 1]
         names = [name for test in tests for name in {item.feature.name for item in test.literals}]
@@ -291,7 +291,7 @@ def test_a_loaded_tree_still_gives_lightgbm_its_names_and_categories(messy):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda d: d.update(version=3), "Upgrade whytree"),
+        (lambda d: d.update(version=4), "Upgrade whytree"),
         (lambda d: d.pop("classes"), "'classes' is missing"),
         (lambda d: d.update(columns=["a"]), "do not match its columns"),
         (lambda d: d["nodes"][0].update(children=[0, 1]), "do not form one tree"),

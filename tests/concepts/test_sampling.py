@@ -5,13 +5,14 @@ from scipy import stats
 
 from whytree._methods.concept_tree.sampling import (
     Density,
-    Training,
     categories_p_value,
     domains,
+    draw_correlated,
     draw_rows,
     numbers_p_value,
 )
 from whytree._methods.concept_tree.splits import Literal, MofN
+from whytree._methods.concept_tree.training import Training
 
 
 @pytest.fixture(scope="module")
@@ -117,3 +118,14 @@ def test_a_child_gets_a_local_model_only_if_an_untested_feature_differs(training
     assert density.for_child(positive, [0, 1]).rows is positive
     assert density.for_child(positive, []) is density
     assert density.for_child(positive[:4], [0]) is density
+
+
+def test_correlated_draws_are_new_rows_with_the_real_values_and_correlations():
+    rng = np.random.default_rng(0)
+    a, b, c = rng.standard_normal((3, 500))
+    rows = np.column_stack([a, np.exp(a + b / 2), np.where(c > 1, np.nan, c - a), c > 0])
+    drawn = draw_correlated(rows, 4000, rng)
+    real, made = pd.DataFrame(rows), pd.DataFrame(drawn)
+    assert np.allclose(made.corr("spearman"), real.corr("spearman"), atol=0.1)
+    assert all(made[column].isin(real[column]).all() for column in real)
+    assert len(made.merge(real)) < 40

@@ -56,6 +56,9 @@ class ResponseFlags:
     decision_threshold: Annotated[
         float | None, flag(_ANSWERS, "Answer the second class from this probability on.", "P")
     ] = None
+    survival_time: Annotated[
+        float | None, flag(_ANSWERS, "Imitate the probability of surviving to this time.", "T")
+    ] = None
     class_weight: Annotated[
         list[str] | None, flag(_ANSWERS, "'balanced', or CLASS=WEIGHT. Repeat it.", "WEIGHT")
     ] = None
@@ -68,6 +71,12 @@ def concepts(
     grouping: Grouping,
     growth: Annotated[dict[str, Any], _GROWTH],
     *,
+    refine: Annotated[
+        bool, flag("The tree", "Whether each test is fitted again, given those below it.")
+    ] = True,
+    columns: Annotated[
+        Path | None, flag(OUTPUT, "A TOML file that says what the columns mean.", "FILE")
+    ] = None,
     rows: Annotated[
         str | None, flag(OUTPUT, "Also show the paths of these rows, as in 0,5,10-19.", "ROWS")
     ] = None,
@@ -76,20 +85,24 @@ def concepts(
     """Imitate the whole model with a small tree, and report its fidelity on held-out rows."""
     _check_flags(grouping, rows, printing.as_json)
     from whytree._cli.inputs import load
+    from whytree._columns.meanings import using
     from whytree._methods.concept_tree.estimator import ConceptTree
     from whytree._methods.concept_tree.fidelity import wording
 
     if source.sample_weight is not None:
         raise InputError("A concept tree counts all rows alike. Leave out --sample-weight.")
-    options = growth | _grouping_options(grouping)
+    options = growth | _grouping_options(grouping) | {"refine": refine}
     inputs = load(source)
     numbers = [] if rows is None else inputs.row_numbers(rows)
     fitted, held = _split(inputs)
     model = inputs.model
     _check_accepted(model, fitted, held)
     options |= _answer_options(answers, model)
+    if columns is not None:
+        options["columns"] = _dictionary(columns, inputs)
     tree = ConceptTree(model, random_state=source.random_state, **options).fit(fitted)
-    score = wording(tree.fidelity_report(held), "held-out row").text()
+    with using(tree.tree_._dictionary):
+        score = wording(tree.fidelity_report(held), "held-out row", tree.tree_.response).text()
     text = f"{tree}\n\n{score}"
     if numbers:
         frame = inputs.read(numbers)[0]
@@ -136,6 +149,21 @@ def _answer_options(answers: ResponseFlags, model: Any) -> dict[str, Any]:
                 f"--class-weight takes 'balanced' or CLASS=WEIGHT, not {text!r}."
             ) from None
     return options | {"class_weight": weights}
+
+
+def _dictionary(path: Path, inputs: "Inputs") -> dict[str, Any]:
+    """Read `--columns`, in which a trained forest's output goes by its target's name."""
+    from whytree._columns.dictionary import ONLY_OUTPUT, read_entries
+
+    targets = [one.name for one in inputs.targets.fields] if inputs.targets else []
+    return {
+        ONLY_OUTPUT if [name] == targets else name: {
+            key: given
+            for key, given in asdict(entry).items()
+            if key != "name" and given is not None
+        }
+        for name, entry in read_entries(path).items()
+    }
 
 
 def _split(inputs: "Inputs") -> tuple["pd.DataFrame", "pd.DataFrame"]:

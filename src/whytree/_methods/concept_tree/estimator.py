@@ -1,5 +1,6 @@
 """The estimator that fits a concept tree to a model."""
 
+import os
 from collections.abc import Iterable, Mapping
 from copy import deepcopy
 from typing import TYPE_CHECKING, Any, Literal, Self
@@ -13,17 +14,19 @@ from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import RegressorTags
 
 from whytree._columns.concepts import Concepts, Measure, divides, resolve_concepts, with_groups
-from whytree._columns.dummies import recognise
+from whytree._columns.dummies import one_hot_groups, recognise
+from whytree._columns.meanings import UNDECLARED, in_use, using
 from whytree._columns.tables import has_names, or_none, row_values, select
 from whytree._errors import InputError, WhytreeError
 from whytree._methods.concept_tree.fidelity import Fidelity
 from whytree._methods.concept_tree.growth import fit_tree
+from whytree._methods.concept_tree.nodes import Response
 from whytree._methods.concept_tree.options import GrowthOptions
 from whytree._methods.concept_tree.oracle import Oracle, gives_numbers, response_of
 from whytree._methods.concept_tree.path import ConceptPath, trace
-from whytree._methods.concept_tree.sampling import Training
 from whytree._methods.concept_tree.splits import encode
-from whytree._methods.concept_tree.tree import Response, SurrogateTree
+from whytree._methods.concept_tree.training import Training, read_dictionary
+from whytree._methods.concept_tree.tree import SurrogateTree
 from whytree._release import SameRelease
 from whytree._types import Label, Row, Table
 
@@ -54,6 +57,8 @@ class ConceptTree(SameRelease, ClassifierMixin, BaseEstimator):
         The class for ``response="probability"``. By default the second of two.
     decision_threshold : float, optional
         For two classes, imitate the second wherever its probability is at least this.
+    survival_time : float, optional
+        For a survival model, imitate the probability of surviving to this time.
     class_weight : "balanced" or dict, optional
         What an error on each of the model's classes costs. "balanced" makes all classes count
         alike, so that the tree describes a rare answer too.
@@ -61,6 +66,12 @@ class ConceptTree(SameRelease, ClassifierMixin, BaseEstimator):
         A dict from each concept to its columns; a table whose first two columns are a column's
         name and its concept; or "correlation" to group correlated columns. A column that is
         not listed is a concept of its own.
+    columns : dict or path of a TOML file, optional
+        What the columns mean, as for `Explainer`. Text and pictures use their labels, units and
+        codes, and a column that holds only codes is tested as categories.
+    prove : bool, default False
+        For a tree ensemble, prove each leaf's class or show an exception; for a number, prove
+        limits. A proof covers all inputs in the leaf, within each column's range in `X`.
     max_literals : int, default 3
         The most literals in a test: the bound on n in "m of n".
     max_required : int, optional
@@ -69,6 +80,9 @@ class ConceptTree(SameRelease, ClassifierMixin, BaseEstimator):
         The most tests in the tree. It has one more leaf than tests.
     min_sample : int, default 1000
         A node with fewer real rows is topped up to this many with synthetic rows.
+    refine : bool, default True
+        Fit each test again, given the tests below it, on the real rows and on three times
+        `min_sample` draws that keep the columns' correlations. The papers do not.
     beam_width : int, default 2
         How many tests the search keeps. 1 is greedy.
     significance : float or None, default 0.05
@@ -122,12 +136,16 @@ class ConceptTree(SameRelease, ClassifierMixin, BaseEstimator):
         response: Literal["auto", "class", "number", "probability"] = "auto",
         label: Label = None,
         decision_threshold: float | None = None,
+        survival_time: float | None = None,
         class_weight: Literal["balanced"] | Mapping[Any, float] | None = None,
         concepts: Any = None,
+        columns: Mapping[str, Mapping[str, Any]] | str | os.PathLike[str] | None = None,
+        prove: bool = False,
         max_literals: int = 3,
         max_required: int | None = None,
         max_splits: int = 5,
         min_sample: int = 1000,
+        refine: bool = True,
         beam_width: int = 2,
         significance: float | None = 0.05,
         once_per_path: bool = True,
@@ -143,12 +161,16 @@ class ConceptTree(SameRelease, ClassifierMixin, BaseEstimator):
         self.response = response
         self.label = label
         self.decision_threshold = decision_threshold
+        self.survival_time = survival_time
         self.class_weight = class_weight
         self.concepts = concepts
+        self.columns = columns
+        self.prove = prove
         self.max_literals = max_literals
         self.max_required = max_required
         self.max_splits = max_splits
         self.min_sample = min_sample
+        self.refine = refine
         self.beam_width = beam_width
         self.significance = significance
         self.once_per_path = once_per_path
@@ -177,7 +199,9 @@ class ConceptTree(SameRelease, ClassifierMixin, BaseEstimator):
         """
         settings = GrowthOptions.among(vars(self))
         rng = _generator(self.random_state)
-        response = response_of(self.model, self.response, self.label, self.decision_threshold)
+        response = response_of(
+            self.model, self.response, self.label, self.decision_threshold, self.survival_time
+        )
         oracle = Oracle(self.model, X, response)
         frame = select(X, oracle.columns, "X")
         groups = recognise(frame) if self.one_hot is None else ()
@@ -194,12 +218,23 @@ class ConceptTree(SameRelease, ClassifierMixin, BaseEstimator):
             )
             groups = tuple(group for group in groups if not divides(concepts, group))
             concepts = with_groups(concepts, groups)
-        if groups:
-            training = Training(frame, {group.name: group.dummy_names for group in groups})
-        answers = oracle.ask(training.frame)
-        if self.response == "auto" and gives_numbers(self.model, answers):
+        one_hot = self.one_hot or {group.name: group.dummy_names for group in groups}
+        dictionary = in_use()  # a report's
+        if self.columns is not None:
+            groups = groups or tuple(one_hot_groups(one_hot, oracle.columns))
+            dictionary = read_dictionary(self.columns, frame, groups, concepts)
+        answers = oracle.ask(frame)
+        if self.response == "auto" and response.time is None and gives_numbers(self.model, answers):
             oracle.response = Response("number")
-        return self._adopt(fit_tree(oracle, training, answers, concepts, settings, rng), oracle)
+        with using(dictionary):
+            if groups or dictionary is not UNDECLARED:
+                training = Training(frame, one_hot)
+            tree = fit_tree(oracle, training, answers, concepts, settings, rng)
+            if settings.prove:
+                from whytree._methods.concept_tree.proofs import with_proofs  # it loads Numba
+
+                tree = with_proofs(tree, self.model, X, training, answers)
+        return self._adopt(tree, oracle)
 
     def predict(self, X: Table) -> np.ndarray:
         """Return the tree's answers. The model is not asked.
@@ -299,7 +334,8 @@ class ConceptTree(SameRelease, ClassifierMixin, BaseEstimator):
         if self.model is not None:
             oracle = self._oracle or Oracle(self.model, _example(tree, row, frame), tree.response)
             answer = oracle.ask(oracle.one_row(row_values(row, oracle.columns)))[0]
-        return trace(tree, encoded, shown, answer)
+        with using(tree._dictionary):
+            return trace(tree, encoded, shown, answer)
 
     def plot(self, ax: "Axes | None" = None, *, concepts: Any = None) -> "Axes":
         """Draw the tree, with its features coloured by concept.
@@ -316,7 +352,8 @@ class ConceptTree(SameRelease, ClassifierMixin, BaseEstimator):
         -------
         matplotlib.axes.Axes
         """
-        return self._fitted()._draw(ax, self._colouring(concepts))
+        with using(self._fitted()._dictionary):
+            return self.tree_._draw(ax, self._colouring(concepts))
 
     def to_dict(self) -> dict[str, Any]:
         """Return the fitted tree as a versioned dictionary that JSON can hold.
@@ -348,9 +385,10 @@ class ConceptTree(SameRelease, ClassifierMixin, BaseEstimator):
         tree = SurrogateTree.from_dict(data)
         concepts = {n: list(c) for n, c in tree.concepts.groups} if tree.concepts else None
         one_hot = {f.name: list(f.columns) for f in tree.features if f.one_hot} or None
-        kind, label, threshold = tree.response
-        loaded = cls(model, concepts=concepts, one_hot=one_hot)
-        loaded.set_params(response=kind, label=label, decision_threshold=threshold)
+        kind, label, threshold, time = tree.response
+        loaded = cls(model, concepts=concepts, one_hot=one_hot, survival_time=time)
+        response = kind if time is None else "auto"
+        loaded.set_params(response=response, label=label, decision_threshold=threshold)
         return loaded._adopt(tree, None)
 
     def __str__(self) -> str:
@@ -368,7 +406,8 @@ class ConceptTree(SameRelease, ClassifierMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         regressor = isinstance(self.model, BaseEstimator) and is_regressor(self.model)
-        if self.response in ("number", "probability") or (self.response == "auto" and regressor):
+        numbers = self.response in ("number", "probability") or self.survival_time is not None
+        if numbers or (self.response == "auto" and regressor):
             tags.estimator_type = "regressor"
             tags.classifier_tags = None
             tags.regressor_tags = RegressorTags()

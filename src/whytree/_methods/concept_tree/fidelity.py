@@ -8,6 +8,7 @@ from typing import Annotated, Any, NamedTuple, Self
 import numpy as np
 
 from whytree import _words as words
+from whytree._methods.concept_tree.nodes import Response, error_text
 from whytree._render.panel import Panel
 from whytree._results.base import Result
 from whytree._stored.codec import Stored
@@ -91,13 +92,12 @@ class Fidelity(Result, format="fidelity"):
         return wording(self)
 
 
-def wording(fidelity: Fidelity, noun: str = "row") -> Panel:
+def wording(fidelity: Fidelity, noun: str = "row", response: Response | None = None) -> Panel:
     """Word the figures, for rows that are called `noun`."""
     rows = words.count(fidelity.rows, noun)
     if fidelity.error is not None:
-        return Panel(
-            title=f"R² on {rows}: {fidelity.overall:.3f}.", notes=fidelity_details(fidelity)
-        )
+        notes = fidelity_details(fidelity, response)
+        return Panel(title=f"R² on {rows}: {fidelity.overall:.3f}.", notes=notes)
     title = f"Fidelity on {rows}: {fidelity.overall:.1%},"
     lead = f"against {fidelity.baseline:.1%} for {commonest(fidelity)}."
     return Panel(title=title, lead=lead, notes=fidelity_details(fidelity))
@@ -108,12 +108,16 @@ def commonest(fidelity: Fidelity) -> str:
     return f"always answering {words.value(max(fidelity.classes, key=lambda c: c.model).label)}"
 
 
-def fidelity_details(fidelity: Fidelity) -> list[str]:
+def fidelity_details(fidelity: Fidelity, response: Response | None = None) -> list[str]:
     """Write a line for each class or, for a number, the size of the errors."""
     if fidelity.error is not None and fidelity.baseline_error is not None:
+        ours, constant = (
+            words.rounded(size, 3) if response is None else error_text(size, response)
+            for size in (fidelity.error, fidelity.baseline_error)
+        )
         return [
-            f"The tree is off by {words.rounded(fidelity.error, 3)} (root mean square), against "
-            f"{words.rounded(fidelity.baseline_error, 3)} for always answering the mean."
+            f"The tree is off by {ours} (root mean square), against {constant} for always "
+            "answering the mean."
         ]
     classes = sorted((c for c in fidelity.classes if c.model or c.tree), key=lambda c: -c.model)
     lines = [*map(_line, classes[:_MOST_CLASSES])]

@@ -1,4 +1,4 @@
-"""From a model and a table to a finished tree: grow, choose a size, prune and count."""
+"""From a model and a table to a finished tree: grow, choose a size, refine and count."""
 
 import heapq
 import math
@@ -11,14 +11,24 @@ from typing import Any
 import numpy as np
 
 from whytree._columns.concepts import Concepts
+from whytree._columns.tables import sample_rows
 from whytree._errors import InputError, WhytreeError
+from whytree._methods.concept_tree.nodes import SPREAD, Node
 from whytree._methods.concept_tree.options import GrowthOptions
 from whytree._methods.concept_tree.oracle import Labeller, Oracle, in_order
-from whytree._methods.concept_tree.sampling import Density, Training, domains, draw_rows, meets
-from whytree._methods.concept_tree.search import Candidates, best_test, polish
+from whytree._methods.concept_tree.refining import Draft, Refiner
+from whytree._methods.concept_tree.sampling import (
+    Density,
+    domains,
+    draw_correlated,
+    draw_rows,
+    meets,
+)
+from whytree._methods.concept_tree.search import Finder, Groups
 from whytree._methods.concept_tree.splits import MofN
 from whytree._methods.concept_tree.targets import ClassTarget, NumberTarget, Target, class_weights
-from whytree._methods.concept_tree.tree import Node, SurrogateTree
+from whytree._methods.concept_tree.training import Training
+from whytree._methods.concept_tree.tree import SurrogateTree
 
 # More rows than this do not change a node's test, and the search's memory grows with them.
 MOST_SEARCH_ROWS = 100_000
@@ -28,8 +38,9 @@ OVERGROWTH = 2
 # Synthetic rows ignore correlations, so in a leaf's answer and loss they count only as this many
 # rows of the whole table, however many are drawn.
 SYNTHETIC_WEIGHT = 300
-
-Groups = Sequence[tuple[str | None, Sequence[int]]]
+# A tree is refined on at most so many real rows, and so many times `min_sample` correlated draws.
+MOST_REFINED_ROWS = 20_000
+POOL_FACTOR = 3
 
 
 @dataclass(eq=False)
@@ -51,25 +62,23 @@ class GrowingNode:
 
 
 class Grower:
-    """Grows one tree. Plain TREPAN has one group of all the features, named None."""
+    """Grows one tree, best first."""
 
     def __init__(
         self,
         density: Density,
-        groups: Groups,
+        finder: Finder,
         ask: Callable[[np.ndarray], np.ndarray],
         target: Target,
         settings: GrowthOptions,
         rng: np.random.Generator,
     ) -> None:
         self.density = density
-        self.groups = groups
+        self.finder = finder
         self.ask = ask
         self.target = target
         self.settings = settings
         self.rng = rng
-        self.features = [domain.feature for domain in density.domains]
-        self.medians = np.ma.median(np.ma.masked_invalid(density.rows), axis=0).filled(0)
 
     def grow(self, answers: np.ndarray) -> tuple[GrowingNode, list[GrowingNode]]:
         """Return the root, and the nodes that were split, in the order of their splitting."""
@@ -136,7 +145,7 @@ class Grower:
         real = np.flatnonzero(inside[: parent.real])
         constraints = (*parent.constraints, test)
         tested = {literal.feature.position for c in constraints for literal in c.literals}
-        free = [position for position in range(len(self.features)) if position not in tested]
+        free = [position for position in range(len(self.density.domains)) if position not in tested]
         rows = parent.rows[real]
         return self._region(
             rows,
@@ -149,32 +158,13 @@ class Grower:
         )
 
     def _find_test(self, region: GrowingNode) -> tuple[MofN, str | None] | None:
-        """Search each available concept, and keep the best test. The earlier wins a tie."""
         rows, answers = region.rows, region.answers
         if len(rows) > MOST_SEARCH_ROWS:
             sample = self.rng.choice(len(rows), MOST_SEARCH_ROWS, replace=False)
             rows, answers = rows[sample], answers[sample]
         labels, score = self.target.scoring(answers)
-        candidates = Candidates(self.features, self.medians, rows, labels, score)
-        spent = np.zeros(len(self.features), dtype=bool)
-        for test in region.constraints:
-            if len(test.literals) > 1:
-                spent[[literal.feature.position for literal in test.literals]] = True
-        best = None
-        concept = None
-        gain = 0.0
-        for name, positions in self.groups:
-            if name is not None and self.settings.once_per_path and name in region.concepts_above:
-                continue
-            own = candidates.among(positions)
-            trial = best_test(own, spent, self.settings)
-            if trial is not None and trial.gain > gain:
-                best = MofN(trial.m, tuple(map(own.literal, trial.literals)))
-                concept = name
-                gain = trial.gain
-        if best is None:
-            return None
-        return polish(best, rows, labels, score, self.density.domains, self.medians), concept
+        used = region.concepts_above
+        return self.finder.find(rows, labels, score, used, self.settings, region.constraints)
 
 
 Subtree = tuple[float, tuple[GrowingNode, ...]]  # its loss, and its splits with parents first
@@ -209,15 +199,11 @@ def held_out_loss(
     return sum(sum(map(loss, region.children)) - loss(region) for region in splits)
 
 
-def prune(splits: Sequence[GrowingNode]) -> set[GrowingNode]:
-    """Return the splits that change an answer. Each other one takes its children's answer."""
-    kept = set(splits)
-    for region in reversed(splits):
-        yes, no = region.children
-        if yes not in kept and no not in kept and yes.prediction == no.prediction:
-            region.prediction = yes.prediction
-            kept.remove(region)
-    return kept
+def _draft(region: GrowingNode, splits: Sequence[GrowingNode]) -> Draft:
+    if region not in splits:
+        return Draft(region.prediction)
+    children = [_draft(child, splits) for child in region.children]
+    return Draft(region.prediction, region.test, region.concept, children)
 
 
 def fit_tree(
@@ -248,26 +234,34 @@ def fit_tree(
             ) from error
 
     density = Density(domains(training), rows[~held])
-    grower = Grower(density, _groups(training, concepts), ask, target, settings, rng)
-    root, grown = grower.grow(answers[~held])
+    finder = Finder(density, _groups(training, concepts))
+    root, grown = Grower(density, finder, ask, target, settings, rng).grow(answers[~held])
     subtrees = best_subtrees(root, grown, settings.max_splits)
     if held.any():
         subtrees = [(held_out_loss(s, target, rows[held], answers[held]), s) for _, s in subtrees]
-    splits = prune(min(subtrees, key=lambda subtree: subtree[0])[1])  # the smallest on a tie
+    splits = min(subtrees, key=lambda subtree: subtree[0])[1]  # the smallest on a tie
+    tree = _draft(root, splits).pruned()
+    if settings.refine and tree.test:
+        real = np.flatnonzero(~held)[sample_rows(len(density.rows), MOST_REFINED_ROWS)]
+        drawn = draw_correlated(rows[real], POOL_FACTOR * settings.min_sample, rng)
+        known = np.append(answers[real], ask(drawn)) if len(drawn) else answers[real]
+        tree = Refiner(finder, target, settings).refined(
+            tree, np.vstack([rows[real], drawn]), known
+        )
     classes = () if labeller is None else tuple(in_order(labeller.classes))
 
-    def node_of(region: GrowingNode) -> Node:
-        here = answers[meets(region.constraints, rows)]
+    def node_of(draft: Draft, inside: np.ndarray) -> Node:
+        here = answers[inside]
         if labeller is None:
             # The root holds the plain mean, which is the baseline for the tree's error.
-            mean = target.predict(here) if region is root else region.prediction
+            mean = target.predict(here) if draft is tree else draft.prediction
             return _number_node(mean, here)
         counts = dict(zip(labeller.classes, np.bincount(here, minlength=len(classes)), strict=True))
-        label = labeller.classes[int(region.prediction)]
+        label = labeller.classes[int(draft.prediction)]
         ordered = tuple(int(counts[x]) for x in classes)
         return Node(label, len(here), int(counts[label]), counts=ordered)
 
-    nodes = _laid_out(root, splits, node_of)
+    nodes = _laid_out(tree, rows, node_of)
     return SurrogateTree(
         nodes, classes, oracle.columns, training.features, concepts, oracle.response
     )
@@ -302,21 +296,26 @@ def _held_out(count: int, fraction: float | None, rng: np.random.Generator) -> n
 
 
 def _number_node(mean: float, answers: np.ndarray) -> Node:
-    error = math.sqrt(np.mean((answers - mean) ** 2)) if len(answers) else None
-    return Node(mean, len(answers), 0, error=error)
+    if not len(answers):
+        return Node(mean, 0, 0)
+    error = math.sqrt(np.mean((answers - mean) ** 2))
+    tail = int(len(answers) * (1 - SPREAD) / 2)
+    low, high = np.sort(answers)[[tail, -1 - tail]].tolist()
+    return Node(mean, len(answers), 0, error=error, spread=(low, high))
 
 
 def _laid_out(
-    root: GrowingNode, splits: set[GrowingNode], node_of: Callable[[GrowingNode], Node]
+    root: Draft, rows: np.ndarray, node_of: Callable[[Draft, np.ndarray], Node]
 ) -> tuple[Node, ...]:
-    """Lay the tree out level by level."""
-    regions = [root]
+    """Lay the tree out level by level. `node_of` also gets the rows that reach a node."""
+    reached = [(root, np.ones(len(rows), dtype=bool))]
     nodes = []
-    for region in regions:
-        node = node_of(region)
-        if region in splits:
-            children = len(regions), len(regions) + 1
-            node = replace(node, test=region.test, concept=region.concept, children=children)
-            regions += region.children
+    for draft, inside in reached:
+        node = node_of(draft, inside)
+        if draft.test:
+            children = len(reached), len(reached) + 1
+            node = replace(node, test=draft.test, concept=draft.concept, children=children)
+            holds = draft.test.holds(rows)
+            reached += zip(draft.children, (inside & holds, inside & ~holds), strict=True)
         nodes.append(node)
     return tuple(nodes)

@@ -67,6 +67,13 @@ class GrowthOptions(Options):
     once_per_path: Annotated[
         bool, Option("Whether a concept is barred below a split that uses it.", Typed.OBJECT, _flag)
     ] = True
+    refine: Annotated[bool, Option("Whether the grown tree is refined.", Typed.OBJECT, _flag)] = (
+        True
+    )
+    prove: Annotated[
+        bool,
+        Option("Prove each leaf of a tree ensemble, or show an exception.", Typed.SWITCH, _flag),
+    ] = False
     class_weight: Annotated[object, Option("The weights of the classes.", Typed.OBJECT)] = None
 
     def __post_init__(self) -> None:

@@ -13,8 +13,8 @@ from sklearn.exceptions import NotFittedError
 
 from whytree._columns.tables import Form, as_frame, has_names, is_missing, library_of, plain, select
 from whytree._errors import InputError, UnsupportedModelError, listing
-from whytree._methods.concept_tree.tree import Response
-from whytree._options import check_choice, share
+from whytree._methods.concept_tree.nodes import Response
+from whytree._options import check_choice, finite_number, share
 from whytree._types import Label
 
 MOST_CLASSES = 1000
@@ -64,7 +64,9 @@ class Oracle:
         return pd.DataFrame({name: _typed(value, dtype) for (name, dtype), value in pairs})
 
     def _answers(self, table: Any) -> np.ndarray:
-        kind, label, threshold = self.response
+        kind, label, threshold, time = self.response
+        if time is not None:
+            return _survival(self.model, table, time)
         if kind != "probability" and threshold is None:
             return np.asarray(getattr(self.model, "predict", self.model)(table))
         classes = classes_of(self.model)
@@ -98,9 +100,32 @@ class Labeller:
         return np.array([place[label] for label in labels], dtype=np.intp)
 
 
-def response_of(model: Any, kind: str, label: Label, threshold: float | None) -> Response:
+def _survival(model: Any, table: Any, time: float) -> np.ndarray:
+    """Return each row's probability of surviving a time."""
+    try:
+        curves = model.predict_survival_function(table)
+    except NotImplementedError as error:  # a forest that was fitted with low_memory
+        raise InputError(f"survival_time needs a model that keeps its curves: {error}") from error
+    last = curves[0].x[-1]
+    if not 0 <= time <= last:
+        raise InputError(
+            f"survival_time must lie between 0 and {last:g}, the last time that the model knows, "
+            f"not {time:g}."
+        )
+    return np.array([curve(time) for curve in curves])
+
+
+def response_of(
+    model: Any, kind: str, label: Label, threshold: float | None, time: float | None
+) -> Response:
     """Check the options that say which of a model's answers to imitate."""
     check_choice("response", kind, ("auto", "class", "number", "probability"))
+    if time is not None:
+        if kind == "class" or label is not None or threshold is not None:
+            raise InputError("survival_time asks for a number, and goes with no option on classes.")
+        if not hasattr(model, "predict_survival_function"):
+            raise InputError("survival_time needs a fitted model with predict_survival_function.")
+        return Response("survival", time=finite_number("survival_time", time))
     if label is not None and kind != "probability":
         raise InputError("label picks the class for response='probability'.")
     if threshold is not None and kind in ("number", "probability"):

@@ -8,6 +8,14 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple
 import numpy as np
 
 from whytree import _words as words
+from whytree._columns.meanings import in_use
+from whytree._methods.concept_tree.nodes import (
+    SPREAD,
+    Response,
+    answer_text,
+    error_text,
+    spread_text,
+)
 from whytree._methods.concept_tree.splits import (
     Feature,
     MofN,
@@ -15,9 +23,10 @@ from whytree._methods.concept_tree.splits import (
     quantifier_text,
     value_text,
 )
-from whytree._methods.concept_tree.tree import Response, SurrogateTree, answer_text, error_text
+from whytree._methods.concept_tree.tree import SurrogateTree
 from whytree._render.panel import Wording
 from whytree._results.base import Result
+from whytree._statements.claims import surviving
 from whytree._stored.codec import Stored
 from whytree._stored.values import Category, Cell
 
@@ -52,7 +61,7 @@ class ConceptStep:
 
 
 @dataclass(frozen=True, repr=False)
-class ConceptPath(Result, format="concept_path", version=3):
+class ConceptPath(Result, format="concept_path", version=4):
     """Why a concept tree gives a row its answer.
 
     Attributes
@@ -72,6 +81,8 @@ class ConceptPath(Result, format="concept_path", version=3):
         For a number, the root mean square of their distances from `prediction`.
     response : Response
         Which of the model's answers the tree imitates.
+    spread : tuple of float or None
+        For a number, the range of the model's answers on the middle 90% of those rows.
     """
 
     steps: Annotated[tuple[ConceptStep, ...], Stored(last=True)]
@@ -81,6 +92,7 @@ class ConceptPath(Result, format="concept_path", version=3):
     fidelity: float | None
     error: Annotated[float | None, Stored(since=2)]
     response: Annotated[Response, Stored(since=3)]
+    spread: Annotated[tuple[float, float] | None, Stored(since=4)] = None
     # Personal data, kept for display only.
     _values: Annotated[tuple[tuple[str, Cell], ...], Stored(since=3, personal=True)] = field(
         default=(), compare=False
@@ -103,6 +115,18 @@ class ConceptPath(Result, format="concept_path", version=3):
             return None
         return bool(self.prediction == self.model_prediction)
 
+    @property
+    def _unusual(self) -> bool:
+        """Whether the model's number lies outside the leaf's spread, by enough to show."""
+        if self.spread is None or self.model_prediction is None:
+            return False
+        nearest = min(max(self.model_prediction, self.spread[0]), self.spread[1])
+        return len({answer_text(x, self.response) for x in (nearest, self.model_prediction)}) > 1
+
+    @property
+    def _differs(self) -> bool:
+        return self.agrees is False or self._unusual
+
     def _wording(self) -> Wording:
         return wording(self)
 
@@ -113,7 +137,7 @@ class ConceptPath(Result, format="concept_path", version=3):
             ChartStep(step.test, step.concept, step.held, _values(step, self))
             for step in self.steps
         ]
-        return draw_path(steps, _verdict(self), _leaf_note(self), self.agrees is False, ax)
+        return draw_path(steps, _verdict(self), _leaf_note(self), self._differs, ax)
 
     @property
     def _features(self) -> Annotated[dict[int, Feature], Stored(since=3, personal=True)]:
@@ -158,7 +182,7 @@ def trace(
     share = node.rows / tree.nodes[0].rows
     figures = share, node.fidelity, node.error
     return ConceptPath(
-        tuple(steps), node.prediction, model_prediction, *figures, tree.response, shown
+        tuple(steps), node.prediction, model_prediction, *figures, tree.response, node.spread, shown
     )
 
 
@@ -167,9 +191,16 @@ def _verdict(path: ConceptPath) -> str:
     said = f"The tree predicts {answer_text(path.prediction, path.response)}"
     if path.response.kind == "probability":
         said += f" for {words.value(path.response.label)}"
+    if path.response.time is not None:
+        said += f" for {surviving(path.response.time)}"
     if path.model_prediction is None:
         return f"{said}. The model was not asked."
     theirs = answer_text(path.model_prediction, path.response)
+    if path._unusual:
+        return (
+            f"{said}, but the model {theirs}, outside the leaf's range. This path does not "
+            "explain the model's answer."
+        )
     if path.agrees is None:
         return f"{said}, and the model {theirs}."
     if path.agrees:
@@ -182,6 +213,9 @@ def _verdict(path: ConceptPath) -> str:
 def _leaf_note(path: ConceptPath) -> str:
     """Say how many training rows share a path's leaf, and how well it fits them."""
     holds = f"This leaf holds {words.percent(path.share)} of the training rows"
+    if path.spread:
+        spread = spread_text(path.spread, path.response)
+        return f"{holds}, and the model predicts {spread} for {SPREAD:.0%} of them."
     if path.error is not None:
         return f"{holds}, and is typically off by {error_text(path.error, path.response)} on them."
     if path.fidelity is None:
@@ -216,6 +250,7 @@ class PathWording(Wording):
     template: ClassVar[str] = "_methods/concept_tree/path.html"
 
     path: ConceptPath
+    differs: bool
     title: str
     tests: list[StepLines]
     note: str
@@ -224,7 +259,8 @@ class PathWording(Wording):
         """Write the path."""
         lines = [self.title]
         if self.path.concepts:
-            lines.append(f"It looks at {', then '.join(map(words.value, self.path.concepts))}.")
+            names = (in_use().concept(name).label or name for name in self.path.concepts)
+            lines.append(f"It looks at {', then '.join(map(words.value, names))}.")
         for number, test in enumerate(self.tests, start=1):
             concept = "" if test.concept is None else f"{test.concept}: "
             lines.append(f"{number:>3}. {concept}{test.outcome}")
@@ -237,13 +273,13 @@ class PathWording(Wording):
 def wording(path: ConceptPath) -> PathWording:
     """Word a path."""
     tests = [_test(step, path) for step in path.steps]
-    return PathWording(path, _verdict(path), tests, _leaf_note(path))
+    return PathWording(path, path._differs, _verdict(path), tests, _leaf_note(path))
 
 
 def _test(step: ConceptStep, path: ConceptPath) -> StepLines:
     texts = map(literal_text, step.test.literals)
     checks = [*map(LiteralLine, texts, step.held, _values(step, path))]
-    concept = None if step.concept is None else words.name(step.concept)
+    concept = None if step.concept is None else in_use().concept(step.concept).title
     return StepLines(concept, quantifier_text(step.test), _demand(step), checks)
 
 

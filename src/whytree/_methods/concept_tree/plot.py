@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 
 from whytree import _words as words
 from whytree._columns.concepts import Concepts
+from whytree._columns.meanings import in_use, meaning
 from whytree._methods.concept_tree.splits import (
     Literal,
     MofN,
@@ -29,7 +30,7 @@ GAP_DOWN = 24.0
 GAP = 18.0  # and of a path
 RAIL = (LEADING + PAD) / 2  # arrows that lead right run this far below the top of a row
 BAR = 56.0
-FIGURES = BAR + 124.0  # the room for a leaf's bar and its numbers
+SHARE = BAR + 56.0  # the room for a leaf's bar and its share of the rows
 NARROWEST = 460.0
 
 CHARACTERS = 34  # to a line, on a card
@@ -48,6 +49,7 @@ class ChartNode(NamedTuple):
     answer: object
     share: float  # of the training rows
     figure: str  # how well the answer fits them
+    note: str = ""  # what is proved of it
 
 
 class TreeChart(NamedTuple):
@@ -92,7 +94,7 @@ class Card:
     @classmethod
     def of(cls, test: MofN, concept: str | None, lines: Sequence[Bullet], colour: str) -> "Card":
         """Return the card of a test."""
-        heading = "" if concept is None else style.wrap(concept, CHARACTERS - 2, lines=3)
+        heading = "" if concept is None else style.wrap(_title(concept), CHARACTERS - 2, lines=3)
         return cls(heading, quantifier_text(test), lines, colour)
 
     @property
@@ -130,9 +132,13 @@ class Card:
             top = sheet.text(x + PAD + BULLET, top, line.text, color=line.ink)
 
 
+def _title(concept: str) -> str:
+    return in_use().concept(concept).title
+
+
 def wrapped(literal: Literal, characters: int = CHARACTERS) -> str:
     """Write a literal on a few lines. A very long name is cut, and a threshold never is."""
-    name = style.wrap(literal.feature.name, characters, lines=3)
+    name = style.wrap(meaning(literal.feature.name).title, characters, lines=3)
     comparison = comparison_text(literal)
     if literal.has_threshold:
         comparison = comparison.replace("<=", "≤")
@@ -151,6 +157,11 @@ class _TreeRow:
     cards: list[Card] = field(default_factory=list)
     top: float = 0.0
     label: str = ""
+    note: str = ""
+
+    @property
+    def leaf_height(self) -> float:
+        return height(self.label) + height(self.note) + PAD
 
 
 def draw_tree(tree: TreeChart, ax: Axes | None, concepts: Concepts | None) -> Axes:
@@ -164,7 +175,10 @@ def draw_tree(tree: TreeChart, ax: Axes | None, concepts: Concepts | None) -> Ax
         row.label = style.wrap(row.leaf.answer, 22, lines=3)
     lefts = _column_edges(rows)
     labels = max(width("Prediction"), *(width(row.label, bold=True) for row in rows)) + 2 * PAD
-    wide = max(lefts[-1] + labels + FIGURES, NARROWEST)
+    figures = SHARE + max(68.0, *(width(_brief(row.leaf.figure)) + PAD for row in rows))
+    for row in rows:
+        row.note = row.leaf.note and fit(row.leaf.note, labels + figures - 2 * PAD)
+    wide = max(lefts[-1] + labels + figures, NARROWEST)
     lead = fit(tree.lead, wide)
     notes = fit_notes(tree.notes, wide)
     legend, legend_end = _legend({} if own else looks, wide, 1.9 * LEADING + height(lead))
@@ -177,10 +191,10 @@ def draw_tree(tree: TreeChart, ax: Axes | None, concepts: Concepts | None) -> Ax
     for x, y, name, label in legend:
         sheet.mark(x + 4, y + LEADING / 2, *looks[name])
         sheet.text(x + 13, y, label)
-    _draw_headings(sheet, lefts[-1], labels, rows[0].top - 1.2 * LEADING, tree.measure)
+    _draw_headings(sheet, lefts[-1], labels, figures, rows[0].top - 1.2 * LEADING, tree.measure)
     for row in rows:
         _draw_tests(sheet, row, lefts)
-        _draw_leaf(sheet, row, lefts[-1], labels)
+        _draw_leaf(sheet, row, lefts[-1], labels, figures)
     return sheet.ax
 
 
@@ -243,7 +257,7 @@ def _legend(
     x = 0.0
     y = top
     for name in looks:
-        label = style.wrap(name, 48, lines=1)
+        label = style.wrap(_title(name), 48, lines=1)
         if x and x + 13 + width(label) > wide:
             x = 0.0
             y += LEADING + 2
@@ -260,7 +274,7 @@ def _stack(rows: list[_TreeRow], top: float) -> float:
             parent = row.above.cards[row.column - row.above.column]
             top = max(bottom + PAD, row.above.top + parent.height + GAP_DOWN)
         row.top = top
-        bottom = top + max([height(row.label) + PAD, *(card.height for card in row.cards)])
+        bottom = top + max([row.leaf_height, *(card.height for card in row.cards)])
     return bottom
 
 
@@ -283,24 +297,28 @@ def _draw_tests(sheet: Sheet, row: _TreeRow, lefts: list[float]) -> None:
         sheet.note(right + 6, rail - LEADING - 1, "yes")
 
 
-def _draw_headings(sheet: Sheet, left: float, labels: float, top: float, measure: str) -> None:
+def _draw_headings(
+    sheet: Sheet, left: float, labels: float, figures: float, top: float, measure: str
+) -> None:
     sheet.note(left + PAD, top, "Prediction")
     sheet.note(left + labels + PAD, top, "Share of rows")
-    sheet.note(left + labels + FIGURES - PAD, top, measure, ha="right")
+    sheet.note(left + labels + figures - PAD, top, measure, ha="right")
 
 
-def _draw_leaf(sheet: Sheet, row: _TreeRow, left: float, labels: float) -> None:
+def _draw_leaf(sheet: Sheet, row: _TreeRow, left: float, labels: float, figures: float) -> None:
     leaf = row.leaf
     top = row.top + PAD / 2
-    sheet.box(left, row.top, labels + FIGURES, height(row.label) + PAD, style.FAINT)
-    sheet.text(left + PAD, top, row.label, fontweight="bold")
+    sheet.box(left, row.top, labels + figures, row.leaf_height, style.FAINT)
+    below = sheet.text(left + PAD, top, row.label, fontweight="bold")
+    if row.note:
+        sheet.note(left + PAD, below, row.note)
     left += labels
     if not leaf.share:
         sheet.text(left + PAD, top, "no training rows", color=style.MUTED)
         return
     draw_shares(sheet, left + PAD, top, BAR, [(0, leaf.share, style.MUTED)], 3.5, style.PAPER)
     sheet.text(left + PAD + BAR + 5, top, _brief(words.percent(leaf.share)))
-    sheet.text(left + FIGURES - PAD, top, _brief(leaf.figure), ha="right")
+    sheet.text(left + figures - PAD, top, _brief(leaf.figure), ha="right")
 
 
 def _brief(figure: str) -> str:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from whytree._methods.concept_tree.options import GrowthOptions
-from whytree._methods.concept_tree.sampling import Domain
+from whytree._methods.concept_tree.sampling import Density, Domain
 from whytree._methods.concept_tree.splits import Feature, Literal, MofN, tally
 from whytree._methods.concept_tree.targets import FEWEST_ROWS_A_SIDE, Gain
 
@@ -18,6 +18,8 @@ MOST_THRESHOLDS = 64  # candidates for each feature at a node
 MOST_CATEGORIES = 256
 # The share of its gain that a test may give up for each threshold's readability.
 ROUNDING_LOSS = 0.002
+
+Groups = Sequence[tuple[str | None, Sequence[int]]]
 
 
 class Candidates:
@@ -282,6 +284,49 @@ def prune_literals(candidates: Candidates, trial: Trial) -> Trial:
         ]
         trial = max([*shorter, trial], key=lambda variant: variant.gain)
     return trial
+
+
+class Finder:
+    """Finds a node's test. Plain TREPAN has one group of all the features, named None."""
+
+    def __init__(self, density: Density, groups: Groups) -> None:
+        self.groups = groups
+        self.domains = density.domains
+        self.features = [domain.feature for domain in density.domains]
+        self.medians = np.ma.median(np.ma.masked_invalid(density.rows), axis=0).filled(0)
+
+    def find(
+        self,
+        rows: np.ndarray,
+        labels: np.ndarray,
+        score: Gain,
+        used: Sequence[str | None],
+        settings: GrowthOptions,
+        above: Sequence[MofN] = (),
+    ) -> tuple[MofN, str | None] | None:
+        """Search each concept but those `used` on the path. The earlier wins a tie."""
+        candidates = Candidates(self.features, self.medians, rows, labels, score)
+        spent = np.zeros(len(self.features), dtype=bool)
+        for test in above:
+            if len(test.literals) > 1:
+                spent[[literal.feature.position for literal in test.literals]] = True
+        best = None
+        concept = None
+        gain = 0.0
+        for name, positions in self.groups:
+            if name is not None and settings.once_per_path and name in used:
+                continue
+            own = candidates.among(positions)
+            trial = best_test(own, spent, settings)
+            if trial is not None and trial.gain > gain:
+                best = MofN(trial.m, tuple(map(own.literal, trial.literals)))
+                concept = name
+                gain = trial.gain
+        return None if best is None else (self.polished(best, rows, labels, score), concept)
+
+    def polished(self, test: MofN, rows: np.ndarray, labels: np.ndarray, score: Gain) -> MofN:
+        """Return a test with its thresholds refitted."""
+        return polish(test, rows, labels, score, self.domains, self.medians)
 
 
 def polish(

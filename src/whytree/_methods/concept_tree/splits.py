@@ -7,8 +7,8 @@ from typing import Annotated, Any
 import numpy as np
 import pandas as pd
 
-from whytree import _words as words
 from whytree._columns.dummies import BROKEN, dummy_cells
+from whytree._columns.meanings import meaning
 from whytree._columns.tables import as_numbers, or_none
 from whytree._errors import InputError, listing
 from whytree._stored.codec import NOT_STORED
@@ -208,38 +208,37 @@ def tally(literals: Sequence[Literal], rows: np.ndarray) -> np.ndarray:
 def comparison_text(literal: Literal) -> str:
     """Write what a literal says of its feature, without the feature's name."""
     feature = literal.feature
+    own = meaning(feature.name)
     if literal.has_threshold:
-        gap = " or missing" if literal.missing and feature.gaps else ""
-        return f"{literal.operator} {words.number(literal.value)}{gap}"
+        # A code is a name and no quantity, so the words must say on which side it falls.
+        others = [own.exact(code) for code in own.codes if literal.holds(np.array(float(code)))]
+        others += ["missing"] if literal.missing and feature.gaps else []
+        return " or ".join([f"{literal.operator} {own.quantity(literal.value)}", *others])
     equal = literal.operator == "=="
     if feature.one_hot and literal.value is None:
         return f"has {'no' if equal else 'a'} column set"
     if isinstance(literal.value, bool) and set(feature.categories or ()) == {False, True}:
-        return f"is {literal.value == equal}"
+        return f"is {own.exact(literal.value == equal)}"
     return f"is {'' if equal else 'not '}{category_text(feature, literal.value)}"
 
 
 def literal_text(item: Literal) -> str:
     """Write a literal."""
-    return f"{words.name(item.feature.name)} {comparison_text(item)}"
+    return f"{meaning(item.feature.name).title} {comparison_text(item)}"
 
 
 def category_text(feature: Feature, value: Any) -> str:
     """Write one value of a feature."""
     if value is None:
         return "none of its columns" if feature.one_hot else "missing"
-    return words.value(value)
+    return meaning(feature.name).exact(value)
 
 
 def value_text(item: Literal, value: Any) -> str:
     """Write a row's value beside a literal: briefly, unless that would cross the threshold."""
     if value is None or item.feature.categories is not None:
         return category_text(item.feature, value)
-    short = words.rounded(float(value))
-    crosses = item.has_threshold and (
-        (float(short.replace(",", "")) <= item.value) != (float(value) <= item.value)
-    )
-    return words.number(float(value)) if crosses else short
+    return meaning(item.feature.name).beside(float(value), lambda x: item.holds(np.array(x)))
 
 
 def quantifier_text(test: MofN) -> str:

@@ -74,6 +74,36 @@ class VarianceGain(Gain):
         return (self._scores @ counts) ** 2 * self.size / sizes
 
 
+class SavedLoss(Gain):
+    """The share of the avoidable loss that a test, or else its negation, avoids."""
+
+    def __init__(self, totals: np.ndarray, savings: np.ndarray) -> None:
+        super().__init__(totals)
+        self._shares = savings / (totals @ np.abs(savings) or 1.0)
+        self._all = totals @ self._shares
+
+    def differs(self, before: np.ndarray, after: np.ndarray, level: float) -> np.ndarray:
+        """Admit every literal. The caller charges for each."""
+        return np.ones(after.shape[1], dtype=bool)
+
+    def _gain(self, counts: np.ndarray, inside: np.ndarray) -> np.ndarray:
+        return 0.5 + np.abs(self._shares @ counts - self._all / 2)
+
+
+def saving(savings: np.ndarray) -> tuple[np.ndarray, Gain]:
+    """Return labels and a score, for rows that each save so much loss where a test holds."""
+    labels, totals = _grouped(savings)
+    return labels, SavedLoss(totals, np.bincount(labels, savings) / totals)
+
+
+def _grouped(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Group numbers, so that the search can count them on bitsets as it does classes."""
+    quantiles = np.quantile(numbers, np.arange(1, _QUANTILES) / _QUANTILES)
+    steps = np.linspace(numbers.min(), numbers.max(), _STEPS + 1)  # these divide a long tail
+    groups = np.union1d(quantiles, steps).searchsorted(numbers)
+    return np.unique(groups, return_inverse=True, return_counts=True)[1:]
+
+
 def change(before: np.ndarray, after: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the chi-square statistic and degrees of freedom of each change in class counts."""
     both = before[:, np.newaxis] + after
@@ -104,7 +134,7 @@ class ClassTarget:
         """Return the class with the most weight."""
         return int(self._totals(answers, weights).argmax())
 
-    def losses(self, answers: np.ndarray, prediction: float) -> np.ndarray:
+    def losses(self, answers: np.ndarray, prediction: float | np.ndarray) -> np.ndarray:
         """Return what each row costs under a prediction."""
         return np.where(answers == prediction, 0.0, self._weights(answers)[answers])
 
@@ -144,7 +174,7 @@ class NumberTarget:
         """Return the mean."""
         return float(answers[0] + np.average(answers - answers[0], weights=weights))
 
-    def losses(self, answers: np.ndarray, prediction: float) -> np.ndarray:
+    def losses(self, answers: np.ndarray, prediction: float | np.ndarray) -> np.ndarray:
         """Return the squared errors."""
         return (answers - prediction) ** 2
 
@@ -153,11 +183,8 @@ class NumberTarget:
         return bool(answers.min() == answers.max())
 
     def scoring(self, answers: np.ndarray) -> tuple[np.ndarray, Gain]:
-        """Group the numbers, so that the search can count them on bitsets as it does classes."""
-        quantiles = np.quantile(answers, np.arange(1, _QUANTILES) / _QUANTILES)
-        steps = np.linspace(answers.min(), answers.max(), _STEPS + 1)  # these divide a long tail
-        groups = np.union1d(quantiles, steps).searchsorted(answers)
-        _, labels, totals = np.unique(groups, return_inverse=True, return_counts=True)
+        """Return the numbers' groups, and the share of the variance that a split explains."""
+        labels, totals = _grouped(answers)
         return labels, VarianceGain(totals, np.bincount(labels, answers - answers.mean()) / totals)
 
 

@@ -4,17 +4,28 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from whytree import _words as words
 from whytree._columns.concepts import Concepts
+from whytree._columns.meanings import in_use
 from whytree._methods.concept_tree.fidelity import (
     ClassFidelity,
     Fidelity,
     commonest,
     fidelity_details,
+)
+from whytree._methods.concept_tree.nodes import (
+    SPREAD,
+    Node,
+    Response,
+    answer_text,
+    error_text,
+    proof_text,
+    spread_text,
+    subject,
 )
 from whytree._methods.concept_tree.splits import Feature, MofN, literal_text, quantifier_text
 from whytree._render.panel import Wording
@@ -27,63 +38,11 @@ if TYPE_CHECKING:
 
 
 INDENT = "    "
-
-
-class Response(NamedTuple):
-    """Which of the model's answers a tree imitates.
-
-    Attributes
-    ----------
-    kind : {"class", "number", "probability"}
-    label : object
-        The class whose probability it is.
-    threshold : float or None
-        The `decision_threshold` by which the class is decided.
-    """
-
-    kind: Literal["class", "number", "probability"] = "class"
-    label: Any = None
-    threshold: float | None = None
-
-
-@dataclass(frozen=True)
-class Node:
-    """A split or a leaf.
-
-    Attributes
-    ----------
-    prediction : object
-        The model's commonest class here, after class weights, or its mean number.
-    rows : int
-        How many training rows reach it.
-    agreeing : int
-        How many of those the model gives `prediction`. 0 for a number.
-    test : MofN or None
-        None in a leaf.
-    concept : str or None
-        The concept that holds the test's features. None in a leaf and in a tree without concepts.
-    children : tuple of int
-        The nodes for when the test holds and for when it fails. Empty in a leaf.
-    counts : tuple of int
-        How many of its rows the model gives each class. Empty for a number, and in a tree that
-        was stored in version 1.
-    error : float or None
-        For a number, the root mean square of its rows' distances from `prediction`.
-    """
-
-    prediction: Category
-    rows: int
-    agreeing: int
-    test: MofN | None = None
-    concept: str | None = None
-    children: tuple[int, ...] = ()
-    counts: Annotated[tuple[int, ...], Stored(since=2)] = ()
-    error: Annotated[float | None, Stored(since=2)] = None
-
-    @property
-    def fidelity(self) -> float | None:
-        """The share of its training rows that agree, or None if there are none or for a number."""
-        return self.agreeing / self.rows if self.rows and self.error is None else None
+_PROVED = (
+    "A proof covers every input that reaches the leaf and keeps to each column's range in the "
+    "training rows: only their categories, only whole numbers if they have no others, and missing "
+    "values only if they have gaps."
+)
 
 
 class _StoredConcept(NamedTuple):
@@ -96,7 +55,7 @@ def _write_concepts(concepts: Concepts) -> tuple[_StoredConcept, ...]:
 
 
 @dataclass(frozen=True, repr=False)
-class SurrogateTree(Result, format="concept_tree", version=2):
+class SurrogateTree(Result, format="concept_tree", version=3):
     """What `ConceptTree.fit` learns.
 
     Attributes
@@ -110,6 +69,8 @@ class SurrogateTree(Result, format="concept_tree", version=2):
     features : tuple of Feature
     concepts : Concepts or None
     response : Response
+    caveats : tuple of str
+        What the leaves' proofs leave out.
     """
 
     nodes: Annotated[tuple[Node, ...], Stored(last=True)]
@@ -118,6 +79,7 @@ class SurrogateTree(Result, format="concept_tree", version=2):
     features: tuple[Feature, ...]
     concepts: Annotated[Concepts, Via(_write_concepts, Concepts)] | None
     response: Annotated[Response, Stored(since=2, absent=Response(), after="")]
+    caveats: Annotated[tuple[str, ...], Stored(since=3)] = ()
 
     @property
     def n_splits(self) -> int:
@@ -182,16 +144,22 @@ class SurrogateTree(Result, format="concept_tree", version=2):
             else:
                 answer = answer_text(node.prediction, self.response)
                 figure = error_text(node.error or 0, self.response)
+                figure = spread_text(node.spread, self.response) if node.spread else figure
             share = node.rows / self.nodes[0].rows
-            nodes.append(ChartNode(node.test, node.concept, node.children, answer, share, figure))
-        measure = "Fidelity" if self.classes else "Off by"
+            note = proof_text(node.proof, self.response) if node.proof else ""
+            nodes.append(
+                ChartNode(node.test, node.concept, node.children, answer, share, figure, note)
+            )
+        measure = "Range" if self.nodes[0].spread else "Fidelity" if self.classes else "Off by"
         chart = TreeChart(
             nodes, self.concepts, _headline(self), _agreement(self), measure, _details(self)
         )
         return draw_tree(chart, ax, concepts)
 
     def _oldest_version(self, include_row: bool) -> int:
-        """A tree that came from version 1 lacks the counts of version 2, and stays as it was."""
+        """A tree that came from an older version lacks what later ones add, and stays as it was."""
+        if any(node.spread or node.proof for node in self.nodes):
+            return 3
         return 1 if self.training_report is None else 2
 
     @staticmethod
@@ -224,6 +192,8 @@ def _fault_in_nodes(tree: SurrogateTree) -> str | None:
 def _fault_in_answers(tree: SurrogateTree) -> str | None:
     detailed = any(node.counts for node in tree.nodes)
     for index, node in enumerate(tree.nodes):
+        if node.proof and node.proof.status == "proved" and bool(node.proof.limits) == detailed:
+            return f"the proof of node {index} does not fit its answer"
         if tree.response.kind != "class":
             measured = node.error is not None or not node.rows
             if tree.classes or not isinstance(node.prediction, int | float) or not measured:
@@ -263,7 +233,7 @@ def _agreement(tree: SurrogateTree) -> str:
     rows = words.count(root.rows, "training row")
     report = tree.training_report
     if tree.response.kind != "class":
-        return f"It explains {share} of the variance of {_number(tree.response)} on the {rows}."
+        return f"It explains {share} of the variance of {subject(tree.response)} on the {rows}."
     baseline = f"{words.percent(root.agreeing / root.rows)} for always answering "
     baseline += words.value(root.prediction)
     if report is not None:
@@ -274,26 +244,14 @@ def _agreement(tree: SurrogateTree) -> str:
 
 
 def _details(tree: SurrogateTree) -> list[str]:
-    """Say how well the tree follows the model on each class, or how far off it is."""
-    return [] if tree.training_report is None else fidelity_details(tree.training_report)
-
-
-def answer_text(prediction: Any, response: Response) -> str:
-    """Write a class, a number or a probability."""
-    if response.kind == "class":
-        return words.value(prediction)
-    return words.rounded(prediction) if response.kind == "number" else words.percent(prediction)
-
-
-def error_text(size: float, response: Response) -> str:
-    """Write the size of an error in a number or a probability."""
-    return words.rounded(size, 2) if response.kind == "number" else f"{100 * size:.1f} points"
-
-
-def _number(response: Response) -> str:
-    if response.kind == "number":
-        return "the model's answer"
-    return f"the model's probability of {words.value(response.label)}"
+    """Say how well the tree follows the model in detail, and how to read its leaves."""
+    report = tree.training_report
+    notes = [] if report is None else fidelity_details(report, tree.response)
+    if tree.nodes[0].spread:
+        notes.append(f"A leaf's range holds the model's answers for {SPREAD:.0%} of its rows.")
+    if any(node.proof and node.proof.status == "proved" for node in tree.nodes):
+        notes.append(_PROVED)
+    return [*notes, *tree.caveats]
 
 
 class LeafLine(NamedTuple):
@@ -301,6 +259,7 @@ class LeafLine(NamedTuple):
 
     prediction: str
     support: str
+    proof: str
 
 
 class Branch(NamedTuple):
@@ -335,6 +294,8 @@ class TreeWording(Wording):
                 indent += INDENT
             if branch.leaf:
                 lines.append(f"{indent}predict {branch.leaf.prediction}  ({branch.leaf.support})")
+                if branch.leaf.proof:
+                    lines.append(f"{indent}  {branch.leaf.proof}")
         return "\n".join([*lines, "", *self.notes] if self.notes else lines)
 
 
@@ -354,7 +315,9 @@ def wording(tree: SurrogateTree, agreement: str = "fidelity") -> TreeWording:
             branches.append(Branch(depth - 1, word, concept, quantifier, literals, leaf))
         if node.test:
             obvious = all(node.concept == item.feature.name for item in node.test.literals)
-            concept = None if obvious or node.concept is None else words.name(node.concept)
+            concept = (
+                None if obvious or node.concept is None else in_use().concept(node.concept).title
+            )
             ways_in[node.children[0]] = "if", concept, node.test
             ways_in[node.children[1]] = "else", concept, node.test.negated()
     return TreeWording(_headline(tree), _agreement(tree), branches, _details(tree))
@@ -372,6 +335,9 @@ def _leaf(tree: SurrogateTree, agreement: str, node: Node) -> LeafLine:
     share = words.percent(node.rows / tree.nodes[0].rows)
     if node.fidelity is not None:
         support = f"{share} of rows, {agreement} {words.percent(node.fidelity)}"
+    elif node.spread:
+        support = f"{share} of rows, range {spread_text(node.spread, tree.response)}"
     elif node.error is not None:
         support = f"{share} of rows, off by {error_text(node.error, tree.response)}"
-    return LeafLine(answer_text(node.prediction, tree.response), support)
+    proof = proof_text(node.proof, tree.response) if node.proof else ""
+    return LeafLine(answer_text(node.prediction, tree.response), support, proof)
