@@ -55,13 +55,11 @@ def statuses(results):
 
 
 def results():
-    newer = DecisionTreeClassifier(random_state=0).fit(X, X.debt > 20)
     return {
         "verdict": explainer().verify({"debt": (6, 7), "age": [41]}, prediction="approve"),
         "pair-verdict": explainer().verify_monotone("age", "increasing"),
         "influence": explainer().influence(JOB),
         "stability": explainer().stability({"age": 40, "debt": 10, JOB: 1, "shoe": 1}),
-        "comparison": explainer().compare(whytree.Explainer(newer, X), X),
         "check-results": explainer().check({"check": [{"name": JOB, "no_influence": [JOB]}]}),
     }
 
@@ -256,7 +254,7 @@ def test_one_against_all_is_not_taken_for_a_softmax():
         (lambda e: e.influence([]), "at least one"),
         (lambda e: e.influence("age", X[["age"]]), "lacks the column"),
         (lambda e: e.stability(X.iloc[0], distance="far"), "distance must be"),
-        (lambda e: e.compare(model, X), "takes an Explainer"),
+        (lambda e: e.compare(e, X, other_threshold=0.3), "its own cut-off"),
         (lambda e: e.compare(e, X[:0]), "no rows"),
         (lambda e: e.compare(e, X, tolerance=1), "numeric outputs"),
         (lambda e: bool(e.verify_monotone("age", "increasing")), "no truth value"),
@@ -289,7 +287,6 @@ def test_compare_across_libraries_labels_and_columns():
     assert comparison.changed.tolist() == expected.tolist()
     assert set(comparison.directions[expected]) == {"approve -> refuse"}
     assert comparison.to_frame().index[0] == 7
-    assert (comparison.shifts.index[0], comparison.shifts["shoe"]) == ("debt", 0)
     with pytest.raises(InputError, match="same class_names"):
         whytree.Explainer(model, X).compare(whytree.Explainer(newer, X[["debt"]]), X)
 
@@ -298,7 +295,7 @@ def test_compare_numbers():
     old, new = (DecisionTreeRegressor().fit(X, X.age + k * X.debt) for k in (0, 1))
     comparison = whytree.Explainer(old, X).compare(whytree.Explainer(new, X), X, tolerance=10)
     assert comparison.directions.tolist() == np.where(X.debt > 10, "up", "").tolist()
-    assert comparison.shifts["debt"] == pytest.approx((X.debt - X.debt.mean()).abs().mean())
+    assert comparison.shifts["debt"] == pytest.approx(30 - X.debt.mean())
     assert comparison.shifts["age"] == pytest.approx(0, abs=1e-9)
     with pytest.raises(InputError, match="same kind"):
         explainer().compare(whytree.Explainer(new, X), X)

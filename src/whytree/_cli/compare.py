@@ -59,7 +59,7 @@ def compare(
     from whytree._cli.inputs import load
     from whytree._cli.values import python_options
     from whytree._explainer import compared, context_of
-    from whytree._tables.formats import _inert
+    from whytree._tables.formats import inert
 
     if source.model is None:
         raise InputError("Give the tree ensemble as --model FILE.")
@@ -93,7 +93,7 @@ def compare(
     if given.out is not None:
         changes = found.changes.reset_index(names=given.id or "row", allow_duplicates=True)
         write_whole(
-            given.out, changes.map(_inert).rename(columns=_inert).to_csv(index=False).encode()
+            given.out, changes.map(inert).rename(columns=inert).to_csv(index=False).encode()
         )
         say(f"Wrote the changed rows to {given.out}.")
     if given.report is not None:

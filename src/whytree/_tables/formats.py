@@ -66,8 +66,8 @@ def join(parts: list[Path], path: Path, ending: str, json_columns: Container[str
             file.writelines(_json_line(record, json_columns) for record in _records(parts))
         else:
             rows = csv.writer(file)
-            rows.writerow(map(_inert, schema.names))
-            rows.writerows(map(_inert, record.values()) for record in _records(parts))
+            rows.writerow(map(inert, schema.names))
+            rows.writerows(map(inert, record.values()) for record in _records(parts))
 
 
 def _records(parts: Iterable[Path]) -> Iterator[dict[str, Any]]:
@@ -86,7 +86,7 @@ def _json_line(record: dict[str, Any], json_columns: Container[str]) -> str:
     return json.dumps(record, default=str) + "\n"
 
 
-def _inert(cell: Any) -> Any:
+def inert(cell: Any) -> Any:
     """Put an apostrophe before text that a spreadsheet would take for a formula."""
     if not isinstance(cell, str) or (NUMBER.fullmatch(cell) and cell[-1] in "0123456789"):
         return cell
