@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from whytree._compiling import compile_kernels
     from whytree._explainer import Explainer
     from whytree._methods.concept_tree.estimator import ConceptTree
-    from whytree._tables.dask import explain_dask
+    from whytree._runs.dask import explain_dask
     from whytree._tables.formats import read_rules
     from whytree.results import (
         Batch,
@@ -51,7 +51,7 @@ _MODULES = {
     "ConceptTree": "_methods.concept_tree.estimator",
     "Explainer": "_explainer",
     "compile_kernels": "_compiling",
-    "explain_dask": "_tables.dask",
+    "explain_dask": "_runs.dask",
     "read_rules": "_tables.formats",
 }
 _SUBMODULES = ("exceptions", "results")

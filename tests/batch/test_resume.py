@@ -16,9 +16,9 @@ import whytree
 from tests.cli import loans
 from tests.cli.loans import MODEL, TABLE, refusal, succeed
 from whytree._cli import inputs
+from whytree._runs.run import Run
+from whytree._runs.staging import Staging
 from whytree._tables import formats
-from whytree._tables.run import Run
-from whytree._tables.staging import Staging
 
 EXPLAIN = ("explain", "data.csv", *MODEL, "--part-rows", "20", "--id", "customer")
 
@@ -41,7 +41,7 @@ main.main()
 # The real command, with Ctrl-C a second into its search.
 INTERRUPTED = """
 import os, signal, threading
-from whytree._tables.job import Job
+from whytree._runs.job import Job
 from whytree._cli import main
 
 def batch(*arguments, batch=Job.batch):

@@ -22,8 +22,8 @@ from tests.cli import loans
 from tests.cli.loans import MODEL, X, refusal, stored, succeed
 from whytree._cli import whole_table
 from whytree._models.context import Context
-from whytree._tables import workers
-from whytree._tables.staging import Staging
+from whytree._runs import workers
+from whytree._runs.staging import Staging
 
 EXPLAIN = ("explain", "data.csv", *MODEL, "--out", "out", "--part-rows", "10")
 
@@ -55,9 +55,9 @@ def test_threads(n_jobs):
 
 
 def test_a_new_process_loads_nothing_heavy_before_it_takes_its_job():
-    code = "import sys, whytree._tables.workers; print(*sys.modules)"
+    code = "import sys, whytree._runs.workers; print(*sys.modules)"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
-    assert "whytree._tables.workers" in done.stdout.split()
+    assert "whytree._runs.workers" in done.stdout.split()
     assert not {"numpy", "pandas", "numba", "pyarrow"}.intersection(done.stdout.split())
 
 

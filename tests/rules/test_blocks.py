@@ -18,7 +18,7 @@ import whytree
 from whytree._methods.rules import proved
 from whytree._methods.rules.options import RuleOptions
 from whytree._proofs.conditions import condition_of
-from whytree._tables.job import Job
+from whytree._runs.job import Job
 
 
 def table(seed, n=400):

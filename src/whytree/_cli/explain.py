@@ -25,7 +25,7 @@ from whytree._options import Typed
 
 if TYPE_CHECKING:
     from whytree._cli.inputs import Inputs
-    from whytree._tables.job import Job
+    from whytree._runs.job import Job
 
 MethodName = StrEnum("MethodName", list(ROW_METHODS))  # type: ignore[misc]
 
@@ -79,8 +79,8 @@ def explain(
     from whytree._cli.values import python_options
     from whytree._cli.whole_table import write_table
     from whytree._explainer import context_of
-    from whytree._tables.job import Job
-    from whytree._tables.staging import reserved
+    from whytree._runs.job import Job
+    from whytree._runs.staging import reserved
 
     kind = ROW_METHODS[method]
     files = {n: Path(x) for n, x in given.items() if kind.declared()[n].typed is Typed.TABLE}

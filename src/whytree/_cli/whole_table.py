@@ -19,12 +19,12 @@ from whytree._cli.frame import say
 from whytree._cli.inputs import Inputs, warn_of_unseen
 from whytree._errors import InputError
 from whytree._running import progress_bar, thread_count
+from whytree._runs.job import Job
+from whytree._runs.run import Run
+from whytree._runs.staging import Staging
+from whytree._runs.workers import Workers, cluster, processes, threads
 from whytree._stored.codec import stored_dictionary
 from whytree._tables.formats import digest
-from whytree._tables.job import Job
-from whytree._tables.run import Run
-from whytree._tables.staging import Staging
-from whytree._tables.workers import Workers, cluster, processes, threads
 
 _FEWEST_ROWS_FOR_PROCESSES = 5000  # they take seconds to start
 # A resumed run may change these, since what they do shows in the rows and the background as read.

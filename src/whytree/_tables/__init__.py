@@ -1,1 +1,1 @@
-"""Whole tables: files, processes and Dask."""
+"""Users' files of rows, and the files in which a run's results are kept."""

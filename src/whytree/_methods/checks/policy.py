@@ -231,7 +231,7 @@ def _rules(stored: Any) -> list[tuple[str, Rule]]:
 
 def read_policy(path: Path) -> Any:
     """Parse a policy or, by the name's ending, stored rules or a whole table's output."""
-    from whytree._tables.formats import FORMATS, read_rules
+    from whytree._tables.formats import FORMATS, read_rules  # which loads Arrow
 
     if os.path.isdir(path) or path.name.lower().endswith(FORMATS):
         return read_rules(path)

@@ -96,11 +96,26 @@ class Checked(Result):
         digits, or a larger one where that proof is too hard, and a swing likewise gets a higher
         upper limit. A nearer claim may exist.
 
-        It is worked out when it is first asked for or shown, within a budget of work and the
-        check's `time_limit`. A stored or pickled verdict keeps it only if that has happened.
+        It is worked out when it is first asked for, shown or stored, within a budget of work and
+        the check's `time_limit`. A pickled verdict keeps it only if that has happened.
         """
         found: Self | None = self._suggestion.get()
         return found
+
+    def to_dict(self, *, include_row: bool = False) -> dict[str, Any]:
+        """Return the verdict and its suggestion as a versioned dictionary.
+
+        Parameters
+        ----------
+        include_row : bool, default False
+            Also store the counterexample's rows, which are personal data.
+
+        Returns
+        -------
+        dict
+        """
+        self._suggestion.get()
+        return super().to_dict(include_row=include_row)
 
     def _premises(self, views: Sequence[ColumnView] = ()) -> list[Entry]:
         """Word the conditions. A narrowed domain is one of them."""

@@ -23,7 +23,7 @@ from whytree._running import thread_pool
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from whytree._tables.job import Job
+    from whytree._runs.job import Job
 
 Values = list[Any] | InputError  # one row's, or why they cannot be read
 

@@ -11,12 +11,12 @@ from typing import Any
 import pyarrow as pa
 
 from whytree._errors import InputError
+from whytree._runs.job import Job
+from whytree._runs.staging import Staging
+from whytree._runs.workers import Values, Workers
 from whytree._tables.fields import Reader, row_error
 from whytree._tables.formats import VERSION
-from whytree._tables.job import Job
-from whytree._tables.staging import Staging
 from whytree._tables.tables import Line, folded
-from whytree._tables.workers import Values, Workers
 
 _FEWEST_CHUNK_ROWS = 128  # each chunk costs a call of the live model
 _MOST_CHUNK_ROWS = 1024

@@ -14,7 +14,7 @@ from whytree._explainer import Explainer, context_of
 from whytree._methods.registry import ROW_METHODS
 from whytree._options import check_choice
 from whytree._proofs.plan import explain_each
-from whytree._tables.job import Job
+from whytree._runs.job import Job
 from whytree._types import Table
 
 # Nullable, since a counterfactual that was not found has no prediction.

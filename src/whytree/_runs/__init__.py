@@ -1,0 +1,1 @@
+"""Runs over whole tables: their jobs, workers and unfinished output, and Dask."""
