@@ -251,7 +251,8 @@ def _differs(ensemble: Ensemble, data: Any, points: np.ndarray, probabilities: b
 def _is_extreme(ensemble: Ensemble, values: list[Any]) -> bool:
     """Say whether a number lies beyond the background's, so that a step may overflow on it."""
     pairs = zip(ensemble.observed, values, strict=True)
-    return any(seen.edges and (x < seen.edges[0] or x > seen.edges[-1]) for seen, x in pairs)
+    ranges = ((seen.distinct, x) for seen, x in pairs if len(seen.distinct))
+    return any(x < numbers[0] or x > numbers[-1] for numbers, x in ranges)
 
 
 def _has_objects(schema: Schema) -> bool:
