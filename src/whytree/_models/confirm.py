@@ -18,7 +18,7 @@ from whytree._columns.schema import Schema
 from whytree._columns.tables import column_names, form_of, has_names, row_items, sample_rows, select
 from whytree._engine.arrays import FAILS, HOLDS
 from whytree._engine.build import Goal
-from whytree._engine.route import judge, sums_of
+from whytree._engine.route import ROWS_AT_ONCE, judge, sums_by_column, sums_of
 from whytree._errors import InputError, first_line
 from whytree._models.ensemble import Ensemble
 from whytree._models.links import Identity
@@ -245,7 +245,9 @@ def _differs(ensemble: Ensemble, data: Any, points: np.ndarray, probabilities: b
         cause = first_line(error)
         raise InputError(f"The model does not accept this row: {cause}") from error
     compare = other_probabilities if probabilities else other_answers
-    return compare(ensemble, sums_of(ensemble.trees, points), found)
+    many = len(points) >= ROWS_AT_ONCE
+    sums = sums_by_column(ensemble.trees, points.T) if many else sums_of(ensemble.trees, points)
+    return compare(ensemble, sums, found)
 
 
 def _is_extreme(ensemble: Ensemble, values: list[Any]) -> bool:
