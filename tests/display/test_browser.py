@@ -13,7 +13,9 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from sklearn.ensemble import RandomForestRegressor
 
+import whytree
 from tests.display import awkward
 from tests.display.test_report import JARGON, read
 
@@ -166,6 +168,94 @@ def test_a_rows_link_opens_its_own_rule(open_page, url, rows, explainer, i):
     page.locator("#table").wait_for()
 
 
+TYPE_EACH = """values => values.map(value => {
+  const box = document.querySelector("[data-part=value]");
+  box.value = value;
+  box.dispatchEvent(new Event("input", {bubbles: true}));
+  return document.querySelector(".what-if output").value;
+})"""
+
+
+def around_thresholds(forest, index, seen):
+    """Return values on and beside each of an input's thresholds, and beside float32's rounding."""
+    cuts = np.concatenate([t.tree_.threshold[t.tree_.feature == index] for t in forest])
+    if seen.dtype.kind == "i":
+        return np.arange(seen.min(), seen.max() + 1)
+    single = cuts[(seen.min() < cuts) & (cuts < seen.max())].astype("f4")
+    halves = [(single.astype(float) + np.nextafter(single, np.float32(x))) / 2 for x in (-9e9, 9e9)]
+    near = np.concatenate([cuts, *halves])
+    near = near[(seen.min() < near) & (near < seen.max())]
+    return np.unique([near, np.nextafter(near, np.inf), np.nextafter(near, -np.inf)])
+
+
+def test_what_if_gives_the_models_own_answers(open_page, url, rows, fitted):
+    (model, background, _), row = fitted, rows[0].iloc[[2]].drop(columns="<id>")
+    own = model.predict(row)[0]
+    page = open_page(f"{url}#row=case-2", has_touch=True)
+    output = page.locator(".what-if output")
+
+    def check(name, values, texts):
+        changed = row.loc[row.index.repeat(len(values))].assign(**{name: values})
+        answers = model.predict(changed)
+        assert [awkward.YES in text.split(", and ")[0] for text in texts] == list(
+            answers == awkward.YES
+        )
+        chances = 100 * model.predict_proba(changed)[:, list(model.classes_).index(own)]
+        assert [float(re.search(r"([\d.]+)%\.$", x)[1]) for x in texts] == pytest.approx(
+            chances, abs=0.51
+        )
+        return answers
+
+    for index, name in (4, awkward.NUMBER), (5, "age (years)"), (6, "age-years"):
+        page.select_option("[data-part=column]", label=name)
+        values = around_thresholds(model[-1], index, background[name])
+        answers = check(name, values, page.evaluate(TYPE_EACH, [*map(repr, values.tolist())]))
+        words = page.locator(".what-if li", has=page.get_by_text(name, exact=True)).inner_text()
+        assert ("turns to" in words) == any(answers != own)
+        if name == awkward.NUMBER:
+            low, high = map(
+                float, re.search(r"turns to .* from (\S+) to ([\d.]*\d)", words).groups()
+            )
+            assert set(answers[(low <= values) & (values <= high)]) == set(model.classes_) - {own}
+    assert page.evaluate(TYPE_EACH, ["7"])[0].startswith("Enter a number from")
+
+    page.select_option("[data-part=column]", label="age (years)")
+    slider = page.locator("[data-part=slider]")
+    ages = []
+    for move in (
+        partial(slider.press, "End"),
+        slider.click,
+        partial(slider.tap, position={"x": 2, "y": 40}),
+    ):
+        move()
+        ages.append(int(page.input_value("[data-part=value]")))
+        check("age (years)", ages[-1:], [output.inner_text()])
+    assert background["age (years)"].max() == ages[0] > ages[1] > ages[2]
+    page.select_option("[data-part=column]", label=awkward.KIND)
+    for i in range(len(awkward.CATEGORIES)):
+        page.locator("[data-part=choices] button").nth(i).tap()
+        kind = next(
+            x for x in awkward.CATEGORIES if x[:2] in output.inner_text().split(" at ")[1][:5]
+        )
+        check(awkward.KIND, [kind], [output.inner_text()])
+
+
+def test_what_if_follows_a_number_with_a_unit_and_a_code(open_page, tmp_path):
+    X, score = awkward.table()
+    X = X[["age (years)"]].where(X.index.to_series() % 9 > 0, 50, axis=0)
+    model = RandomForestRegressor(5, max_depth=5, random_state=0).fit(X, 3000 * score)
+    columns = {"age (years)": {"codes": {50: "unknown"}}}
+    outputs = {"price": {"unit": "$", "decimals": 0}}
+    explainer = whytree.Explainer(model, X, columns=columns | outputs, output_names=["price"])
+    page = open_page(explainer.report(X[1:2], tmp_path / "a.html").as_uri() + "#row=1")
+    page.locator(".what-if output:not(:empty)").wait_for()
+    ages = X.drop_duplicates()
+    texts = page.evaluate(TYPE_EACH, ages["age (years)"].tolist())
+    for age, text, price in zip(ages["age (years)"], texts, model.predict(ages), strict=True):
+        shown = f"{'-' * int(price < 0)}${abs(price):.0f}."
+        assert text.replace(",", "").endswith("no answer is known." if age == 50 else shown)
+
+
 def test_a_link_to_no_row_says_so(open_page, url):
     assert open_page(f"{url}#row=nobody").locator("#lost").is_visible()
     assert not open_page(url).locator("#lost").is_visible()
@@ -237,6 +327,11 @@ def test_a_printed_row_is_a_whole_record(open_page, url, rows, explainer):
     assert len(sheets) > 1
     for sheet in sheets:
         assert all(text in sheet for text in ("case-2", explainer.fingerprint, "notadvice"))
+    assert all(
+        "".join(x.split()) in "".join(sheets)
+        for x in page.locator(".what-if li button").all_inner_texts()
+    )
+    assert "theanswerturnsto" in "".join(sheets)
     values = "".join(sheets).partition("VALUES")[2]
     assert all(
         str(value) in values for value in rows[0].select_dtypes("number").astype(object).loc[2]

@@ -12,6 +12,8 @@ import pytest
 import skops.io
 import typer
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import make_column_transformer
+from sklearn.decomposition import PCA
 from sklearn.ensemble import (
     HistGradientBoostingClassifier,
     RandomForestClassifier,
@@ -67,15 +69,70 @@ def test_regression_shows_a_way_to_each_end_of_the_range(path):
         change = explainer.counterfactual(X.iloc[0], between=limits, fixed=[awkward.KIND])
         assert f"would give {model.predict(change.row)[0]:.2f}" in pages[0]
     assert "under the constraints" in pages[0]
+    assert f"Held fixed: {awkward.KIND}." in pages[0]
     assert "not a margin of error" in pages[0]
     assert pages[0].count(cells[0][1]) >= 4  # the heading, the reason, the rule and the paths
     assert not re.search(JARGON, " ".join([front, *pages]))
     miss = np.abs(model.predict(X.head(4)) - SCORE.head(4))
+    assert (
+        f"4 rows with a true value, the model is typically off by {np.median(miss):.3g} "
+        in pages[0]
+    )
     most = re.search(
         rf"off by {np.median(miss):.3g} \(the median\), and by at most (\S+)\. ", front
     )
     assert miss.max() <= float(most[1]) < 1.01 * miss.max()
     assert f"the truth is {SCORE.head(4).mean():.3g}." in front
+
+
+def test_quick_changes_in_a_deep_forest_reach_each_end(path, monkeypatch):
+    monkeypatch.setattr("whytree._report.findings._MANY_NODES", 0)
+    model = awkward.fit(RandomForestRegressor(**SMALL), X, SCORE)
+    whytree.Explainer(model, X).report(X.head(3), path, tolerance=3)
+    for i, page in enumerate(read(path)[2]):
+        assert "no smaller change" not in page
+        assert "no true values, so it cannot tell" in page
+        ways = re.findall(r"After changing (.*?), the model would give (\S+)\. ", page)
+        assert ways
+        for moves, answer in ways:
+            new = {
+                c: m[1]
+                for c in X
+                if (m := re.search(rf'{re.escape(c)} from \S+ to ("[^"]*"|[\d.]+)', moves))
+            }
+            row = X.iloc[[i]].assign(
+                **{c: x[1:-1] if c == awkward.KIND else float(x) for c, x in new.items()}
+            )
+            assert model.predict(row)[0] == pytest.approx(float(answer), abs=0.05)
+            assert abs(model.predict(row) - model.predict(X.iloc[[i]]))[0] > 2.9
+
+
+def test_what_if_keeps_to_the_dictionary_and_claims_only_what_was_tried(path):
+    data = X.drop(columns=awkward.KIND).fillna(-9).set_axis(["a", "age", "b"], axis=1)
+    data["c"] = data["age"] % 7
+    mixing = make_column_transformer((PCA(1), ["a", "b"]), remainder="passthrough")
+    model = make_pipeline(mixing, RandomForestClassifier(**SMALL)).fit(data, SCORE > 0)
+    columns = {"age": {"protected": True}, "c": {"label": "Visits", "change": "up"}}
+    whytree.Explainer(model, data, columns=columns).report(data.head(1), path, fixed=["b"])
+    what_if = read(path)[2][0].partition("What if")[2].partition("Copy as text")[0]
+    assert "Held fixed: age and b. Can only rise: Visits." in what_if
+    assert set(re.findall(r"(\w+) \(now ", what_if)) == {"a", "Visits"}
+    assert "Only some values were tried for a." in what_if
+    assert "can turn the answer alone" not in what_if
+
+
+def test_enough_factors_say_how_other_columns_still_matter(explainer, fitted, path):
+    explainer.report(X.head(12), path)
+    changes, noted = explainer.counterfactuals(X.head(12)), 0
+    for i, (reason, page) in enumerate(
+        zip(explainer.reasons(X.head(12)), read(path)[2], strict=True)
+    ):
+        others = {c.feature for c in changes[i].changes} - {f.column for f in reason.factors}
+        if reason.sufficient is not None and "age (years)" in others:
+            peers = X["age (years)"][fitted[0].predict(X) != reason.prediction]
+            assert f"age (years) (typically {peers.quantile(0.5, 'lower')})" in page
+            noted += 1
+    assert noted
 
 
 @pytest.mark.parametrize("options", [{}, {"survival_time": 20}, {"tolerance": 5}])

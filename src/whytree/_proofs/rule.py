@@ -357,6 +357,8 @@ def notes(rule: Rule, write: Writer = given) -> list[str]:
 def coverage(rule: Rule, more: str = "") -> str:
     """Write a rule's coverage, and go on with `more`."""
     rows = f"background rows{rule._dictionary.by_weight}"
+    if rule.coverage == 0:
+        return f"It is so narrow that it covers none of the {rows}."
     return f"It covers {words.percent(rule.coverage)} of the {rows}{more}."
 
 

@@ -55,15 +55,15 @@ class ValueAxis:
         high = self.edges[-1]
         if not self.uneven:
             return round_numbers([low, high], self.whole)
-        ticks: list[float] = []
+        ticks: dict[float, float] = {}  # with their places
         for values in _roundest_first(self.edges):
-            for value in values:
+            for value, at in zip(values, self.place(values).tolist(), strict=True):
                 wanted = low <= value <= high and (value.is_integer() or not self.whole)
-                if wanted and (np.abs(self.place(ticks) - self.place(value)) >= _TICK_GAP).all():
-                    ticks.append(value)
-            if np.diff([0, *np.sort(self.place(ticks)), 1]).max() < 3 * _TICK_GAP:
+                if wanted and all(abs(other - at) >= _TICK_GAP for other in ticks.values()):
+                    ticks[value] = at
+            if np.diff([0, *sorted(ticks.values()), 1]).max() < 3 * _TICK_GAP:
                 break
-        return ticks
+        return [*ticks]
 
     def _scaled(self, values: ArrayLike) -> np.ndarray:
         return np.asarray(np.array(values, float).clip(-self._unit, self._unit) / self._unit)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache, partial
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -113,13 +114,9 @@ def _scale(
     named = [condition.lower, condition.upper, *(condition.categories or ())] if condition else []
     limits: list[Any] = [x for x in dict.fromkeys(named) if _is_quantity(own, x)]
     ends = [background.edges[0], background.edges[-1]] if background.edges else []
-    axis = ValueAxis(background.edges, [*limits, *values.values()])
-
-    def place(x: Any) -> float:
-        if math.isinf(x):
-            return float(x > 0)
-        return _MARGIN + (1 - 2 * _MARGIN) * float(axis.place(x))
-
+    held = [*ends, *limits, *values.values()]
+    axis, ticks = _axis(tuple(background.edges), min(held, default=0.0), max(held, default=0.0))
+    place = partial(_place, axis)
     whole = axis.whole
     slim = whole and ends[1] - ends[0] == len(background.counts)
     lower, upper = condition._span if condition else (0.0, 0.0)
@@ -129,7 +126,6 @@ def _scale(
     bounds = _apart(
         [_label(place(x), words.number(x, own.decimals or 0), "bound") for x in sorted(limits)]
     )
-    ticks = [_label(place(x), words.number(x), "axis") for x in axis.ticks()]
     tallest = max(background.counts, default=0) or 1
     excluded = condition.excluded if condition else ()
     marks = _apart(
@@ -149,6 +145,21 @@ def _scale(
         ticks=_with_axis(bounds, ticks),
         note=free[0] if free else None,
     )
+
+
+@lru_cache(maxsize=512)
+def _axis(
+    edges: tuple[float, ...], least: float, greatest: float
+) -> tuple[ValueAxis, list[ScaleLabel]]:
+    """Return an axis and its ticks. A report draws the same ones for most of its rows."""
+    axis = ValueAxis(edges, [least, greatest])
+    return axis, [_label(_place(axis, x), words.number(x), "axis") for x in axis.ticks()]
+
+
+def _place(axis: ValueAxis, x: Any) -> float:
+    if math.isinf(x):
+        return float(x > 0)
+    return _MARGIN + (1 - 2 * _MARGIN) * float(axis.place(x))
 
 
 def _label(at: float, text: str, role: Role | Literal["bound", "axis", "uneven"]) -> ScaleLabel:
@@ -219,7 +230,7 @@ def _chip(
     rows = background.missing if value is None else counts.get(value, 0)
     total = sum(background.counts) + background.missing
     uncounted = background.edges and own.codes  # a histogram leaves out the rows with a code
-    share = words.whole_percent(rows / total) if total and not uncounted else ""
+    share = words.percent(rows / total) if total and not uncounted else ""
     role = next((role for role, held in marked.items() if held == value), None)
     return Chip(own.bare(value), share, _admitted(condition, value), role)
 

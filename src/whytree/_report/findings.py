@@ -29,6 +29,7 @@ from whytree._methods.paths.options import PathsOptions
 from whytree._methods.paths.result import PathSummary
 from whytree._methods.paths.summary import paths_of
 from whytree._methods.reasons.options import ReasonOptions
+from whytree._methods.reasons.request import ReasonRequest
 from whytree._methods.reasons.result import Reason
 from whytree._methods.rules.explain import shorter_rules
 from whytree._methods.rules.options import RuleOptions
@@ -43,17 +44,21 @@ from whytree._proofs.groups import grouped, grouped_for_table, runs
 from whytree._proofs.plan import Plan, explain_blocks
 from whytree._proofs.questions import Question, truths
 from whytree._proofs.rule import Rule
+from whytree._report.dials import Dials, dials_plan
 from whytree._report.options import ReportOptions
 from whytree._results.base import Block, Listed
 from whytree._types import Label, Table
 
 MOST_ROWS = 2000
-_BLOCK_ROWS = 16  # so that Ctrl-C is heard, and the progress bar moves
+_BLOCK_ROWS = 128  # in a deep forest, the reasons of a few rows take as long as these
 
 # So many background rows are sampled for the survival curves, the segments and the concept tree.
 _CURVE_ROWS = 200
 _SEGMENT_ROWS = 5000
 _TREE_ROWS = 5000
+
+# In a larger model of a number, long searches hardly shorten a rule, and seldom prove a change.
+_MANY_NODES = 100_000
 
 _MOMENTS = 100  # steps of a drawn curve
 _FEWEST_ROWS = 20  # with fewer, the held-out half is too small to confirm a segment
@@ -71,6 +76,8 @@ class Findings(NamedTuple):
     changes: tuple[Counterfactual, ...]
     paths: PathSummary | None
     curve: np.ndarray | None  # the chance of surviving each of `Survival.moments`, and its time
+    dials: Dials | None
+    typical: dict[str, Any]  # by column, in the rows that the reason compares with
     personal: frozenset[str] = frozenset()  # the columns of free text or identifiers
 
     @property
@@ -190,12 +197,18 @@ def _plan(
 ) -> Plan[Any]:
     """Join the plans of the methods for single rows into one, which gives `Findings`."""
     ensemble = context.ensemble
-    rule = RuleOptions.among(options)
+    quick = len(ensemble.trees.nodes) > _MANY_NODES and not isinstance(
+        ensemble.outputs[0], ClassOutput
+    )
+    rule = RuleOptions.among({"effort": "fast", **options} if quick else options)
     shorten = shorter_rules(replace(rule, precision=precision, effort="balanced", by="column"))
     paths = PathsOptions.among(options)
     proofs = plan_of(context, rule)
-    change = ways_out(context, with_conditions_read(context, CounterfactualOptions.among(options)))
+    change = ways_out(
+        context, with_conditions_read(context, CounterfactualOptions.among(options)), quick
+    )
     give_reasons = _reasons(context, options)
+    dials = dials_plan(context, options)
     personal = frozenset(ensemble.columns[i].name for i in ensemble.personal_columns)
 
     @cache
@@ -204,6 +217,16 @@ def _plan(
             return plan_of(context, replace(paths, label=label))
         except UnsupportedModelError:
             return None
+
+    @cache
+    def typical(own: Context, answer: Label) -> dict[str, Any]:
+        request = ReasonRequest.of(own, ReasonOptions.among(options))
+        values = request.contrast(request.side_of(answer)).reference.typical.row(0).values
+        return {
+            column.name: or_none(values[i])
+            for i, column in enumerate(own.ensemble.columns)
+            if not (own.ensemble.observed[i].personal or own.meaning(i).protected)
+        }
 
     def findings(
         row: ParsedRow,
@@ -218,7 +241,10 @@ def _plan(
         cells = {column.name: or_none(value) for column, value in pairs}
         short = shorten(own, own_row, proved)
         curve = survival and _curve_of(ensemble, row.point, survival.moments, survival.time)
-        found = Findings(cells, reason, proved, short, changes, None, curve, personal)
+        found = Findings(cells, reason, proved, short, changes, None, curve, None, {}, personal)
+        found = found._replace(dials=dials(own, own_row, proved, found.event))
+        if reason is not None:
+            found = found._replace(typical=typical(own, reason.label))
         one_class = [promise.kind for promise in proved.claim.promises] == ["class"]
         if (plan := plan_of_paths(found.event if one_class else None)) is None:
             return found

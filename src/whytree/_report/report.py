@@ -29,16 +29,8 @@ from whytree._render.html import Page, asset, fill, fragment, page_styles
 from whytree._render.panel import Wording
 from whytree._report.findings import Case, Findings, Imitation, Review, review_of
 from whytree._report.options import ReportOptions
-from whytree._report.row_page import (
-    AnswerWriter,
-    PagePaths,
-    change_panel,
-    curve,
-    opening,
-    reason_panel,
-    rule_panel,
-    sql,
-)
+from whytree._report.row_layout import RowPages
+from whytree._report.row_page import AnswerWriter
 from whytree._results.usage import Usage, classes, in_order, named, usage
 from whytree._statements.claims import measure, output_title, surviving
 from whytree._types import Table
@@ -90,19 +82,20 @@ def write_report(
 def _document(review: Review) -> str:
     """Write the whole file."""
     page = Page()
-    script = asset("_report/report.js")
+    script = asset("_report/report.js") + asset("_report/what_if.js")
     outcomes = named([case.findings.proved._outcome() for case in review.cases])
     entries = _entries_of(review, outcomes)
     groups = [entries[start : start + _PACK] for start in range(0, len(entries), _PACK)]
     judged = [entry.wrong for entry in entries if entry.wrong is not None]
     reasons = [case.findings.reason for case in review.cases if case.findings.reason is not None]
+    pages = RowPages(review, _answer_name(review), page)
     return fill(
         "_report/report.html",
         review=review,
         answer_name=_answer_name(review),
         entries=entries,
         columns=titles(review.cases[0].findings.cells),
-        packs=[_packed([_detail(review, entry, page) for entry in group]) for group in groups],
+        packs=[_packed([*map(pages.write, group)]) for group in groups],
         pack_size=_PACK,
         answers=sorted({outcome for held in outcomes for outcome in held}, key=in_order),
         judged=judged,
@@ -116,7 +109,7 @@ def _document(review: Review) -> str:
         checks=None if review.checks is None else fragment(review.checks._wording(), page),
         tree=review.imitation and fragment(_outline(review.imitation), page),
         shapes=page.shapes,
-        styles=page_styles(),
+        styles=page_styles() + asset("_report/row_page.css"),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
@@ -190,7 +183,10 @@ def _factors(found: Findings) -> list[tuple[str, str]]:
     factors = []
     for name, column in pairs:
         own = meaning(column)
-        concept = "" if name == column else f"{in_use().concept(name).title}: "
+        concept = ""
+        if found.reason is not None and name != column:
+            rises = found.reason.contributions[name] > 0
+            concept = f"{found.reason._writer().concept(name, rises)}: "
         factors.append((concept + own.title, own.value(found.cells[column])))
     return factors
 
@@ -252,30 +248,6 @@ def _usages(review: Review, outcomes: list[list[str]]) -> dict[str, Usage]:
     if any(c.concept is not None for rule in rules for c in rule):
         used["Concepts"] = "concept", [[c.concept for c in rule] for rule in rules]
     return {title: usage(outcomes, names, by) for title, (by, names) in used.items()}
-
-
-def _detail(review: Review, entry: TableLine, page: Page) -> str:
-    found = entry.case.findings
-    survival = review.survival
-    rules = []
-    for name, rule in ("The short rule", found.short), ("The proved rule", found.proved):
-        if rule is not None:
-            panel = rule_panel(found, rule)
-            rules.append((name, fragment(panel, page), panel.text(), sql(found, rule)))
-    reason = reason_panel(found)
-    return fill(
-        "_report/row_page.html",
-        review=review,
-        answer_name=_answer_name(review),
-        entry=entry,
-        opening=opening(found),
-        curve=None if survival is None or found.curve is None else curve(survival, found.curve),
-        reason=reason and fragment(reason, page),
-        changes=[fragment(change_panel(found, change), page) for change in found.changes],
-        rules=rules,
-        paths=found.paths and fragment(PagePaths(found.paths, AnswerWriter(found).number), page),
-        values=[(meaning(name).title, meaning(name).value(x)) for name, x in found.cells.items()],
-    )
 
 
 def _packed(pages: list[str]) -> str:

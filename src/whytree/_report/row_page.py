@@ -139,24 +139,32 @@ def reason_panel(found: Findings) -> Panel | None:
 
 def change_panel(found: Findings, change: Counterfactual) -> Panel:
     """Word a change, and how far it is proved to be the smallest."""
-    caveats = [*map(words.name, change.caveats)]
     if not change.changes:
-        domain = [DOMAINS[change.domain]] if change.status == "impossible" else []
-        return Panel(title=_change_in_short(found, change), notes=[*domain, *caveats])
+        return Panel(title=_change_in_short(found, change))
     answer = AnswerWriter(found).after(change)
     these = "this change" if len(change.changes) == 1 else "these changes"
-    proof = "A smaller change may do it too."
+    title = f"The model would give {answer} after {these}:"
+    notes = []
+    if not change.away:  # further into a range, the number is another
+        title = f"After {these}, {goal(change)}:"
+        new = words.series([meaning(item.feature).exact(item.new) for item in change.changes])
+        notes.append(f"With {new}, the model would give {answer}.")
     if change.status == "optimal":
-        proof = (
-            f"Proved: there is no smaller {_allowed(change)} after which "
-            f"{goal(change)}. {DOMAINS[change.domain]}"
-        )
-    return Panel(
-        title=f"The model would give {answer} after {these}:",
-        status="proved" if change.status == "optimal" else "",
-        entries=entries(change),
-        notes=[f"{proof} {_SIZE}", *caveats],
-    )
+        notes.append(f"Proved: no smaller {_allowed(change)} does that.")
+    elif change.least_cost is None:
+        notes.append("A smaller change may do it too.")
+    else:
+        notes.append("A smaller change does it too, but was not shown to hold if taken further.")
+    status = "proved" if change.status == "optimal" else ""
+    return Panel(title=title, status=status, entries=entries(change), notes=notes)
+
+
+def change_notes(found: Findings) -> list[str]:
+    """Say once what holds for all of a row's changes."""
+    notes = [_SIZE] if any(change.changes for change in found.changes) else []
+    notes += [DOMAINS[x.domain] for x in found.changes if x.status in ("optimal", "impossible")]
+    notes += [words.name(caveat) for change in found.changes for caveat in change.caveats]
+    return [*dict.fromkeys(notes)]
 
 
 def rule_panel(found: Findings, rule: Rule) -> Panel:

@@ -47,17 +47,21 @@ def plan(context: Context, options: CounterfactualOptions) -> Plan[Counterfactua
 
 
 def ways_out(
-    context: Context, options: CounterfactualOptions
+    context: Context, options: CounterfactualOptions, quick: bool
 ) -> Callable[[ParsedRows, Sequence[Claim]], list[tuple[Counterfactual, ...]]]:
     """Plan the changes that take each row out of its own claim. A block is confirmed at once."""
-    _constraints(grouped(context), options)  # so that a misspelt column is not blamed on a row
+    constraints_of(grouped(context), options)  # so that a misspelt column is not blamed on a row
 
     def explain(rows: ParsedRows, claims: Sequence[Claim]) -> list[tuple[Counterfactual, ...]]:
         results: list[tuple[Counterfactual, ...]] = []
         for own, some in runs(context, rows):
             goals = [_outside(claim, options) for claim in claims[len(results) :][: len(some)]]
             pairs = zip(some, goals, strict=True)
-            asked = [(ChangeRequest.of(own, goal), row) for row, ways in pairs for goal in ways]
+            asked = [
+                (replace(ChangeRequest.of(own, goal), quick=quick), row)
+                for row, ways in pairs
+                for goal in ways
+            ]
             found = iter(counterfactuals(own, asked))
             results += [tuple(islice(found, len(ways))) for ways in goals]
         return results
@@ -82,6 +86,7 @@ class ChangeRequest:
     goal: Claim | None  # None asks for any other class
     constraints: Constraints
     options: CounterfactualOptions
+    quick: bool = False  # settle for a change to one column, or else for a good guess
 
     @classmethod
     def of(cls, context: Context, options: CounterfactualOptions) -> "ChangeRequest":
@@ -93,12 +98,13 @@ class ChangeRequest:
         return cls(
             replace(question, between=None, label=None),
             written_claim(question, options.prediction) if stated else None,
-            _constraints(context, options),
+            constraints_of(context, options),
             options,
         )
 
 
-def _constraints(context: Context, options: CounterfactualOptions) -> Constraints:
+def constraints_of(context: Context, options: CounterfactualOptions) -> Constraints:
+    """Check a call's constraints against the model."""
     return Constraints.of(
         context,
         options.domain,
@@ -152,6 +158,8 @@ def _drafts(request: ChangeRequest, row: ParsedRow) -> tuple[Counterfactual, lis
     drafter = Drafter(
         request.plain, options, claim, row, offers, blank, Deadline(deadline.at + _GRACE)
     )
+    if request.quick and (single := [*islice(drafter.rivals(None), 1)]):
+        return replace(blank, status="unknown"), single
     tied = [offers[i] for i in ensemble.tied_columns if offers[i].may_change]
     least = min((offer.weight for offer in tied), default=math.inf)  # that changing one costs
     movable = set(ensemble.movable_columns)
@@ -198,6 +206,9 @@ def _searches(
         search = ChangeSearch(
             prices, clauses, lambda p: claim.ask(prices.values(p))[0] != away, prover, taken
         )
+        if request.quick and search.guess(examples):
+            yield search.point, False
+            return
         complete = search.run(examples, budget, deadline, 0.5 if to_come else 1.0)
         if not claim.goals_are_exact:
             search.descend(partial(_reaching, claim, away), deadline)

@@ -43,10 +43,7 @@ class ChangeSearch:
         """
         end = self.prover.work + budget
         self.prover.deadline = deadline.at
-        for clause, point in self._guesses(examples):
-            self._polish(clause, point)
-            if self.prover.late:
-                break
+        self.guess(examples)
         clauses = [
             c for c in self.clauses if self.point is not None or self._may_fail(c, budget / 2)
         ]
@@ -63,6 +60,14 @@ class ChangeSearch:
             for clause, until in zip(clauses, ends.tolist(), strict=True)
         ]
         return all(finished)
+
+    def guess(self, examples: Sequence[np.ndarray]) -> bool:
+        """Borrow changes from rows that fail each clause. Say whether that gave a point."""
+        for clause, point in self._guesses(examples):
+            self._polish(clause, point)
+            if self.prover.late:
+                break
+        return self.point is not None
 
     def descend(
         self, reaching: Callable[[np.ndarray], Iterator[np.ndarray]], deadline: Deadline

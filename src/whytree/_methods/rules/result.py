@@ -108,6 +108,8 @@ def notes(rule: EstimatedRule, write: Writer) -> list[str]:
     share = rule.background_precision
     more = "" if share is None else f", and holds for {_at_least(share)} of those"
     real = coverage(rule, more)
+    if share is not None and share < rule.precision_bound:
+        real += " That can be under the bound, since drawn inputs mix the values of real rows."
     lines = [_status(rule), f"{real} The bound is not a promise about future data."]
     return [*lines, *_exception(rule, write), *remarks(rule, write)]
 
