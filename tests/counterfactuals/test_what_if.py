@@ -207,7 +207,9 @@ def test_changes_keep_to_the_dictionary(domain):
             assert not one._admits(-999.0) or one.feature == "debt"
             assert one.feature != "debt" or max(one.categories or [one.upper]) < row["debt"]
         assert all(one.cost == 2 for one in change.changes if one.old == -999)
-        assert all("Protected, so never changed: age." in str(x) for x in (change, found))
+        for text in (str(change), str(found)):
+            assert "No protected column is changed." in text
+            assert "age" not in text.replace(".", " ").split()
     assert moved == {"income", "debt"}
 
 

@@ -110,7 +110,10 @@ def dictionary_of(
             f"{listing([*outputs, TIME] if survival else outputs)}."
         )
     own = [_of_column(entries.get(c.name, Meaning(c.name)), c) for c in columns]
-    own = _told_apart(own)
+    # A group's dummies count one by one in a row that breaks it.
+    pairs = zip(columns, own, strict=True)
+    hidden = {name for column, one in pairs if one.protected for name in column.dummy_names}
+    own = _told_apart([replace(x, protected=True) if x.name in hidden else x for x in own])
     others = {name: entry for name, entry in entries.items() if name not in names}
     by_name = {one.name: one for one in own}
     groups = [_of_concept(name, members[name], others, by_name) for name in members]

@@ -119,6 +119,14 @@ def shortest_decimal(low: float, high: float, near: float) -> float:
     return near
 
 
+def up_to_decimals(numbers: np.ndarray | float, decimals: int) -> np.ndarray:
+    """Round numbers up to so many decimals. One that is too large to have more stays as it is."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        near = np.round(numbers, decimals)
+        up = np.where(near < numbers, np.round(near + 10.0**-decimals, decimals), near)
+    return np.where(np.isfinite(up) & (up >= numbers), up, numbers)
+
+
 def _round(value: float, digits: int) -> float:
     try:
         return round(value, digits)

@@ -1,9 +1,11 @@
 """What every method starts from: the imported model, the user's names, and one row."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, wraps
+from itertools import compress
 from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 
 import numpy as np
@@ -65,6 +67,28 @@ class Context(SameRelease):
         """Return what the user declared of a column."""
         return self.dictionary.column(self.ensemble.columns[column].name)
 
+    @cached_property
+    def protected(self) -> np.ndarray:
+        """For each column, whether it is protected, has a protected dummy, or comes from such."""
+        names = {one.name for one in self.dictionary.columns if one.protected}
+        flags = np.array(
+            [not names.isdisjoint([one.name, *one.dummy_names]) for one in self.ensemble.columns]
+        )
+        if flags.any():
+            flags[self.ensemble.derived_from(np.flatnonzero(flags))] = True
+        return flags
+
+    def discreet(self, caveats: Iterable[str]) -> tuple[str, ...]:
+        """Take the names of protected columns out of some caveats."""
+        hidden = compress(self.ensemble.columns, self.protected)
+        names = {name for one in hidden for name in (one.name, *one.dummy_names)}
+        if not names:
+            return tuple(caveats)
+        titles = sorted((self.dictionary.column(x).title for x in names), key=len, reverse=True)
+        one = rf"(?<!\w)(?:{'|'.join(map(re.escape, titles))})(?!\w)"
+        fewer = (re.sub(rf"{one}(?:(?:,| and) {one})+", "protected columns", x) for x in caveats)
+        return tuple(re.sub(one, "a protected column", x) for x in fewer)
+
     def concept_of(self, column: int) -> str | None:
         """Return a column's concept, if there are concepts."""
         name = self.ensemble.columns[column].name
@@ -88,8 +112,12 @@ class Context(SameRelease):
     @cached_property
     def caveats(self) -> tuple[str, ...]:
         """What every proof about this model leaves out."""
+        return self.caveats_for(range(len(self.ensemble.columns)))
+
+    def caveats_for(self, free: Iterable[int]) -> tuple[str, ...]:
+        """Return what a proof leaves out, if only these columns may differ from one row's."""
         caveats = []
-        titled = [(c, self.dictionary.column(c.name).title) for c in self.ensemble.columns]
+        titled = [(self.ensemble.columns[i], self.meaning(i).title) for i in free]
         closed = [title for column, title in titled if column.closed]
         groups = [title for column, title in titled if column.dummies]
         if closed:
@@ -113,7 +141,8 @@ class Context(SameRelease):
             )
         if self.ensemble.folds > 1:
             caveats.append(f"It is about the average of {self.ensemble.folds} models.")
-        return (*self.dictionary.offset_notes, *caveats, *self.ensemble.caveats)
+        with using(self.dictionary):
+            return (*self.dictionary.offset_notes, *caveats, *self.ensemble.caveats)
 
     @cached_property
     def distributions(self) -> dict[str, Distribution]:

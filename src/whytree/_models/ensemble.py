@@ -104,6 +104,11 @@ class Ensemble:
         """Those sentences, and what is assumed of the steps."""
         return (*(self._front.caveats if self._front else ()), *described(self.computed))
 
+    @property
+    def unread_first_steps(self) -> list[str]:
+        """The steps of users' own code that are given the whole table."""
+        return [one.label for one in self._front.stand_ins if one.sees_all] if self._front else []
+
     def doubted(self, narrowed: Collection[int]) -> dict[int, str]:
         """See `Front.doubted`."""
         return {} if self._front is None else self._front.doubted(narrowed)
@@ -135,6 +140,18 @@ class Ensemble:
                 moved.add(one.name)
         others = range(len(self.columns)) if len(moved) > 1 else ()
         return [j for j in others if j != i and self.columns[j].name in moved]
+
+    def derived_from(self, sources: Iterable[int]) -> list[int]:
+        """Return the columns that steps derive from any of these inputs."""
+        if self._front is None:
+            return []
+        own = [self.columns[i] for i in sources]
+        inputs = {one.position for column in own for one in column.dummies or [column]}
+        return [
+            i
+            for i, column in enumerate(self.columns)
+            if not self.is_input(column) and inputs & self._front.behind([column.position])
+        ]
 
     def tied_by_formulas(self, i: int) -> bool:
         """Say whether a column is tied, but only through formulas and through no step."""

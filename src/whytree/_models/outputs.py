@@ -124,6 +124,12 @@ class ClassOutput:
     kind: ClassVar[Literal["class"]] = "class"
     time: ClassVar[None] = None
 
+    def class_scores(self, sums: np.ndarray) -> np.ndarray:
+        """Return (rows, classes) the numbers of which the greatest wins, where no cut decides."""
+        decision = self.decision
+        assert not isinstance(decision, Cut)
+        return sums[:, decision.slots] if isinstance(decision, Argmax) else decision.values(sums)
+
     def with_threshold(self, threshold: float) -> "ClassOutput":
         """Decide by the second class's probability instead."""
         return replace(self, decision=Cut(self.probabilities[1], threshold), threshold=threshold)

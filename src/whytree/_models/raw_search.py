@@ -62,7 +62,8 @@ def choices(
     near = float(near) if math.isfinite(near) else observed.median
     whole = observed.whole or allowed.integers
     digits = -math.floor(math.log10(observed.spread / 5))
-    digits = min(digits, 0) if whole else digits
+    if (most := 0 if whole else allowed.decimals) is not None:
+        digits = min(digits, most)
     grid = np.round(near + np.arange(-_GRID, _GRID + 1) * 10.0**-digits, digits)
     ends = [allowed.value(cell, near, 0.01) for cell in spread_over(allowed.intervals, _MOVES)]
     usual = spread_over(np.sort(seen[np.isfinite(seen)]), _QUANTILES)

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from whytree._columns.columns import Column
-from whytree._columns.floats import after, before, shortest_decimal
+from whytree._columns.floats import after, before, shortest_decimal, up_to_decimals
 from whytree._columns.observed import Observed
 from whytree._engine.arrays import Layout, Trees
 from whytree._engine.boxes import add_cells, box_of, clear_column
@@ -34,6 +34,7 @@ class ColumnRegion:
     realistic: bool  # keep to the background's range, whole numbers, categories and gaps
     integers: bool = False  # keep to whole numbers in any case
     narrow: bool = False  # keep each interval's ends to numbers that `dtype` holds
+    decimals: int | None = None  # keep each interval to numbers with no more than so many
 
     @cached_property
     def cells(self) -> np.ndarray:
@@ -147,6 +148,9 @@ class ColumnRegion:
             highs = np.minimum(highs, greatest)
         if self._whole:
             lows, highs = np.ceil(lows), np.floor(highs)
+        elif self.decimals is not None:
+            lows = up_to_decimals(lows, self.decimals)
+            highs = -up_to_decimals(-highs, self.decimals)
         if self.narrow:
             lows, highs = _rounded_up(lows, self.dtype), -_rounded_up(-highs, self.dtype)
         return lows, highs
@@ -194,12 +198,15 @@ class ColumnRegion:
             below, above = before(number), after(number)
             if self._whole:
                 below, above = math.floor(below), math.ceil(above)
+            elif self.decimals is not None:
+                below = -float(up_to_decimals(-below, self.decimals))
+                above = float(up_to_decimals(above, self.decimals))
             pieces += [(a, b) for a, b in ((low, below), (above, high)) if a <= b]
         return []
 
     def _short_number(self, low: float, high: float, near: float, slack: float) -> float:
         """Return a number between two that has few digits, and is about the nearest to `near`."""
-        nearest = min(max(near, low), high)
+        nearest = min(max(near if self.decimals is None else round(near, self.decimals), low), high)
         room = slack * self.observed.spread
         whole = _whole_within(nearest, low, high)
         near_enough = self.observed.whole and abs(whole - nearest) <= room

@@ -111,8 +111,11 @@ def shown_probability(output: ClassOutput, index: int) -> tuple[int, float | Non
     Where a cut-off other than a half decides, it is always the class that the cut-off is for.
     """
     cut = output.decision
-    on_probability = isinstance(cut, Cut) and cut.score == output.probabilities[cut.index]
-    if isinstance(cut, Cut) and on_probability and not math.isclose(cut.level, 0.5, abs_tol=1e-6):
+    if not (isinstance(cut, Cut) and output.probabilities):
+        return index, None
+    if cut.score == output.probabilities[cut.index] and not math.isclose(
+        cut.level, 0.5, abs_tol=1e-6
+    ):
         return cut.index, cut.level
     return index, None
 

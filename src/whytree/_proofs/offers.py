@@ -15,6 +15,7 @@ import pandas as pd
 
 from whytree import _words as words
 from whytree._columns.columns import Column
+from whytree._columns.floats import shortest_decimal
 from whytree._columns.meanings import Meaning
 from whytree._errors import InputError
 from whytree._models.context import Context, ParsedRow, once_per_explainer
@@ -33,8 +34,9 @@ def _new_values(
 ) -> ColumnRegion:
     """Return the permitted values of a column that lie in the domain.
 
-    Realistic values keep to the background's own, where it has few. Any others must at least fit
-    the column's type. None is a declared code. Values that the user lists are spared these tests.
+    Realistic values keep to the background's own, where it has few, and else to the declared
+    decimals. Any others must at least fit the column's type. None is a declared code. Values that
+    the user lists are spared these tests.
     """
     ensemble = context.ensemble
     column = ensemble.columns[i]
@@ -55,7 +57,8 @@ def _new_values(
         return _storable(allowed, column, given)
     few = allowed.observed.few
     if few is None or not any(map(allowed.admits, few)):
-        return allowed
+        fractions = column.numeric and not allowed.observed.whole
+        return replace(allowed, decimals=context.meaning(i).decimals) if fractions else allowed
     levels = enumerate(column.levels, len(column.uppers))
     apart = [level for cell, level in levels if allowed.observed.counts[cell]]
     return allowed.meeting(Condition(column.name, categories=(*few, *apart), missing=True))
@@ -94,6 +97,7 @@ class Constraints:
     fixed: frozenset[int]
     permitted: Mapping[int, list[Condition]]
     direction: Mapping[int, int]  # 1 for increase-only, -1 for decrease-only
+    strict: frozenset[int]  # the call's own directions, which also hold a gap or a code
     weights: np.ndarray
     realistic: bool
     # Where the user named single dummies: their groups' categories that a row must keep or avoid.
@@ -125,7 +129,8 @@ class Constraints:
         costs = _weights(context, weights)
         still = _indices(context, fixed) | (up & down)
         ensemble.check_settable([*still, *ranges, *up, *down, *np.flatnonzero(costs != 1)])
-        declared = _Declared.of(context, up | down, {*ranges, *freed})
+        strict = frozenset(up | down)
+        declared = _Declared.of(context, strict, {*ranges, *freed})
         up |= _indices(context, declared.up)
         down |= _indices(context, declared.down)
         for i in sorted(up | down):
@@ -144,17 +149,21 @@ class Constraints:
         allowed = list(_usual_values(context, realistic))
         for i, own in ranges.items():
             allowed[i] = _new_values(context, i, own, realistic)
+        still |= personal | _indices(context, held)
+        free = {i: allowed[i] for i in ensemble.settable_columns if i not in still}
+        caveats = (*_caveats(context, free), *declared.caveats(context))
         return cls(
             context,
             allowed,
-            frozenset(still | personal | _indices(context, held)),
+            frozenset(still),
             ranges,
             dict.fromkeys(up, 1) | dict.fromkeys(down, -1),
+            strict,
             costs,
             realistic,
             _dummies(context, [*held, *listed(increase_only), *declared.up]),
             _dummies(context, [*held, *listed(decrease_only), *declared.down]),
-            (*_caveats(context), *declared.caveats(context), *context.held_caveat(personal)),
+            (*caveats, *context.held_caveat(personal)),
         )
 
     @property
@@ -170,8 +179,8 @@ class Constraints:
         codes = _codes(self.context, i)
         start = old if column.numeric and old not in codes else math.nan
         permitted = self.permitted.get(i, [])
-        direction = self.direction.get(i)
-        may_change = i not in self.fixed and not (direction and not math.isfinite(start))
+        direction = self.direction.get(i) if math.isfinite(start) else None
+        may_change = i not in self.fixed and (math.isfinite(start) or i not in self.strict)
         if column.dummies:
             may_change &= (i, old) not in self.kept
             if barred := tuple(level for level in column.levels if (i, level) in self.barred):
@@ -216,12 +225,13 @@ class _Declared(NamedTuple):
 
     def caveats(self, context: Context) -> list[str]:
         """Say so, since a reader cannot see the dictionary."""
-        leads = ("Protected, so never changed", "Cannot change", "Can only rise", "Can only fall")
-        return [
+        limits = {"Cannot change": self.never, "Can only rise": self.up, "Can only fall": self.down}
+        caveats = [
             f"{lead}: {words.series([context.dictionary.column(name).title for name in names])}."
-            for lead, names in zip(leads, self, strict=True)
+            for lead, names in limits.items()
             if names
         ]
+        return caveats + ["No protected column is changed."] * bool(self.protected)
 
 
 @once_per_explainer
@@ -241,19 +251,18 @@ def _meanings(context: Context) -> list[tuple[int, str, Meaning]]:
     return [one for one in found if one[0] in ensemble.settable_columns]
 
 
-@once_per_explainer
-def _caveats(context: Context) -> tuple[str, ...]:
-    ensemble = context.ensemble
-    caveats = list(context.caveats)
-    if full := [i for i in ensemble.settable_columns if always_set(ensemble, i)]:
+def _caveats(context: Context, free: Mapping[int, ColumnRegion]) -> list[str]:
+    """Say what is left out of the columns that may change."""
+    caveats = list(context.caveats_for(free))
+    if full := [i for i in free if always_set(context.ensemble, i)]:
         names = ", ".join(context.meaning(i).title for i in full)
         caveats.append(f"No change leaves all dummy columns unset in: {names}.")
-    named = [
-        context.meaning(i).codes[x] for i in ensemble.settable_columns for x in _codes(context, i)
-    ]
-    if named:
+    caveats = [*context.discreet(caveats)]
+    if named := [context.meaning(i).codes[x] for i in free for x in _codes(context, i)]:
         caveats.append(f"No value changes to a code such as {words.value(named[0])}.")
-    return tuple(caveats)
+    if short := [context.meaning(i).title for i in free if free[i].decimals is not None]:
+        caveats.append(f"New values keep to the declared decimals in: {', '.join(short)}.")
+    return caveats
 
 
 def _permitted(context: Context, given: Any) -> dict[int, list[Condition]]:
@@ -328,12 +337,38 @@ class Offer:
         if self.may_stay and cell == self.cell:
             return self.old
         if cell >= len(self.allowed.column.uppers) or math.isnan(self.start):
-            return self.allowed.value(cell)
+            return self._as_typed(self.allowed.value(cell))
         nearest = self.allowed.value(cell, self.old, 0.0)
         spread = self.allowed.observed.spread
         slack = self._distance(nearest) - abs(nearest - self.old) / spread
         short = self.allowed.value(cell, self.old, max(float(slack), 0.0))
-        return short if self.price(np.array([short]))[0] <= self.costs[cell] else nearest
+        cheap = self.price(np.array([short]))[0] <= self.costs[cell]
+        return self._as_typed(short if cheap else nearest)
+
+    def stored(self, value: Any) -> Any:
+        """Return a new value as a column of float32 holds it, if that does as well."""
+        if not self._is_single(value):
+            return value
+        single = float(np.float32(value))
+        return single if self._is_like(single, value) else value
+
+    def _as_typed(self, value: Any) -> Any:
+        """Turn a float32 into the short decimal that one would type, if that does as well."""
+        if not self._is_single(value):
+            return value
+        step = abs(value) * 2.0**-22
+        short = shortest_decimal(value - step, value + step, value)
+        fits = self._is_like(short, value) and self._is_like(float(np.float32(short)), value)
+        return short if fits else value
+
+    def _is_single(self, value: Any) -> bool:
+        return (
+            self.allowed.dtype == np.float32 and self.allowed.column.numeric and abs(value) < _FAR
+        )
+
+    def _is_like(self, number: float, value: float) -> bool:
+        column = self.allowed.column
+        return self.allowed.admits(number) and column.cell_of(number) == column.cell_of(value)
 
     def price(self, values: np.ndarray) -> np.ndarray:
         """Return what it costs to change to each of some values."""

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from whytree._columns.columns import Column, spelling_of
+from whytree._columns.floats import up_to_decimals
 from whytree._columns.tables import is_missing, plain
 from whytree._engine.arrays import HOLDS
 from whytree._engine.boxes import add_cells, clear_column
@@ -50,8 +51,11 @@ class SweptColumn:
     def nearest(self) -> list[int]:
         """List the cheapest cell that works, if any, and then the nearest the other way."""
         cells = np.flatnonzero(self.works & self.open)
+        home = self.offer.cell
+        if self._column.numeric and math.isnan(self.offer.start):  # every number costs the same
+            home = self._column.interval_of(self.offer.allowed.observed.median)
         # Costs are rounded, so neighbours may tie.
-        cells = cells[np.lexsort((np.abs(cells - self.offer.cell), self.offer.costs[cells]))]
+        cells = cells[np.lexsort((np.abs(cells - home), self.offer.costs[cells]))]
         ways = np.zeros(len(cells))
         if not math.isnan(self.offer.start):
             own = self._column.interval_of(self.offer.start)
@@ -122,7 +126,11 @@ class SweptColumn:
             if coded or (allowed.realistic and math.isfinite(ends[side])):
                 limits.append(last)
             end = side * min([side * ends[side], *limits])
-            bounds[side] = short_end(allowed.observed, float(end), side, new)
+            end = short_end(allowed.observed, float(end), side, new)
+            if allowed.decimals is not None:  # inwards, but not past the new value
+                inner = -float(up_to_decimals(-side * end, allowed.decimals))
+                end = side * max(inner, side * new) + 0.0
+            bounds[side] = end
         levels = enumerate(column.levels, len(column.uppers))
         holes = [x for cell, x in levels if cell not in cells]
         holes += [x for condition in allowed.conditions for x in condition.excluded]

@@ -83,3 +83,8 @@ def chance(probability: float, cut_off: float) -> str:
     if 1e-4 < gap <= 0.5:
         return f"{100 * probability:.{math.ceil(-math.log10(gap))}f}%"
     return words.percent(probability)
+
+
+def beside_cut_off(cut_off: float | None) -> str:
+    """Write what follows a probability that does not decide at a half."""
+    return "" if cut_off is None else f" (the cut-off is {words.rounded(100 * cut_off)}%)"

@@ -9,12 +9,11 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 import pandas as pd
-from sklearn.preprocessing import FunctionTransformer
 
 from whytree import _words as words
 from whytree._columns.meanings import meaning
 from whytree._columns.unused import follows, ranks
-from whytree._errors import InputError, class_name, listing
+from whytree._errors import InputError, listing
 from whytree._models.context import Context
 from whytree._proofs.groups import groups_of
 from whytree._proofs.written import listed
@@ -68,14 +67,11 @@ def is_unused(context: Context, name: Any) -> bool:
 def made_from(context: Context, name: str) -> list[str]:
     """List the model's columns whose values follow from an unused column's in the background."""
     ensemble = context.ensemble
-    for one in ensemble._front.stand_ins if ensemble._front else ():
-        step = one.step
-        own = isinstance(step, FunctionTransformer) or not class_name(step).startswith("sklearn.")
-        if own and len(one.route) == 1:  # nothing but the entrance comes before it
-            raise InputError(
-                f"The model was not fitted on {name!r}, but {one.label} would see it, and its "
-                "code cannot be read. Select the model's columns first, with a ColumnTransformer."
-            )
+    if steps := ensemble.unread_first_steps:
+        raise InputError(
+            f"The model was not fitted on {name!r}, but {steps[0]} would see it, and its "
+            "code cannot be read. Select the model's columns first, with a ColumnTransformer."
+        )
     found = []
     for i in ensemble.settable_columns:
         own = ensemble.columns[i].name

@@ -15,8 +15,10 @@ from whytree._methods.counterfactuals.result import Change, Counterfactual
 from whytree._models.context import Context, ParsedRow, row_sums
 from whytree._models.ensemble import as_columns
 from whytree._models.goals import ModelClaim
+from whytree._models.outputs import ClassOutput
 from whytree._models.quantity import Quantity
 from whytree._models.raw_search import costs_of
+from whytree._models.scale import shown_probability
 from whytree._proofs.offers import Offer
 from whytree._proofs.questions import Question, bare_answer
 from whytree._proofs.ranges import SweptColumn, joint_ranges
@@ -73,11 +75,12 @@ class Drafter:
             ranges=tuple(ranges.values()),
             cost=cost,
             _followers=self._followers(changed, values),
-            probability=_probability(context, kept, row),
+            **_probability(context, kept, row),
             _views=tuple(context.view(i, old[i]) for i in changed),
         )
         rank = cost if lasting else cost * (1 + self.options.leeway)
-        return Draft(result, self.claim, values, rank)
+        stored = [offers[i].stored(x) if i in offers else x for i, x in enumerate(values)]
+        return Draft(result, self.claim, stored, rank)
 
     def rivals(self, best: Draft | None) -> Iterator[Draft]:
         """Yield changes that may outrank the best: to one column alone, or one of its own further.
@@ -122,7 +125,7 @@ class Drafter:
         moved = [
             Change(ensemble.columns[j].name, or_none(self.row.values[j]), or_none(values[j]), 0.0)
             for j in places
-            if not self.plain.context.meaning(j).protected
+            if not self.plain.context.protected[j]
         ]
         return tuple(change for change in moved if change.old != change.new)
 
@@ -135,16 +138,24 @@ class Drafter:
         return ParsedRow(values, np.fromiter(cells, np.int32))
 
 
-def _probability(context: Context, claim: ModelClaim, row: ParsedRow) -> float | None:
-    """Return the probability of the class that a claim promises, if there is one."""
+def _probability(context: Context, claim: ModelClaim, row: ParsedRow) -> dict[str, Any]:
+    """Return the fields for the probability of the class that a claim promises, if there is one."""
     promise, *others = claim.stated.promises
-    if others or promise.kind != "class":
-        return None
     ensemble = claim.ensemble
-    index = ensemble.outputs[promise.output].classes.index(promise.label)
+    output = ensemble.outputs[promise.output]
+    if others or promise.kind != "class":
+        return {}
+    assert isinstance(output, ClassOutput)
+    index = output.classes.index(promise.label)
     quantity = Quantity.of(context, ensemble, promise.output, index)
-    sums = row_sums(ensemble, row.point)[None]
-    return float(quantity.values(sums)[0]) if quantity.is_share else None
+    if not quantity.is_share:
+        return {}
+    shown, cut_off = shown_probability(output, index)
+    return {
+        "probability": float(quantity.values(row_sums(ensemble, row.point)[None])[0]),
+        "_event": None if cut_off is None else output.classes[shown],
+        "_cut_off": cut_off,
+    }
 
 
 def rounded_cost(cost: float) -> float:

@@ -11,7 +11,7 @@ from whytree import _words as words
 from whytree._columns.meanings import meaning
 from whytree._columns.observed import ColumnView
 from whytree._errors import MisuseError
-from whytree._render.changes import DOMAINS, chance, change_entry, is_wide
+from whytree._render.changes import DOMAINS, beside_cut_off, chance, change_entry, is_wide
 from whytree._render.panel import Entry, Panel
 from whytree._render.strips import background_of
 from whytree._results.base import ColumnKind, Result
@@ -111,6 +111,9 @@ class Counterfactual(Result, format="counterfactual", version=3):
     alternatives: tuple["Counterfactual", ...] = ()
     _row: Annotated[OneRow | None, PERSONAL] = field(default=None, compare=False)
     _followers: Annotated[tuple[Change, ...], Stored(since=3)] = ()  # columns with a formula
+    # If a cut-off other than a half decides: the class that it is for, and the cut-off.
+    _event: Annotated[Prediction, Stored(since=3, optional=True)] = None
+    _cut_off: Annotated[float | None, Stored(since=3, optional=True)] = None
     # Per change, its old value.
     _views: Annotated[tuple[ColumnView, ...], NOT_STORED] = field(default=(), compare=False)
 
@@ -215,13 +218,15 @@ def _consequences(result: Counterfactual) -> list[str]:
         for name, old, new, _ in result._followers
     ]
     if (probability := result.probability) is not None:
-        first = result.goal.promises[0]
-        threshold = first.threshold or 0.5
-        cut_off = min(threshold, 1 - threshold, key=lambda cut: abs(cut - probability))
-        about = replace(
-            first, kind="probability", label=result.prediction, label_name=result.prediction_name
-        )
-        facts.append(f"{subject(about)} is {chance(probability, cut_off)}")
+        label = result.prediction
+        name = result.prediction_name
+        if result._event not in (None, label):  # as in a reason, which may stand beside it
+            label = result._event
+            name = result._class_names.get(label)
+            probability = 1 - probability
+        about = replace(result.goal.promises[0], kind="probability", label=label, label_name=name)
+        told = chance(probability, result._cut_off or 0.5) + beside_cut_off(result._cut_off)
+        facts.append(f"{subject(about)} is {told}")
     new = words.series([meaning(item.feature).exact(item.new) for item in result.changes])
     return [f"With {new}, {words.series(facts)}."] if new and facts else []
 

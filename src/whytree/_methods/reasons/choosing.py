@@ -1,15 +1,13 @@
 """Which columns or concepts a block's reasons name, and which class comes second."""
 
 import math
-import re
-from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from whytree._methods.reasons.request import ReasonRequest
 from whytree._models.context import Context, once_per_explainer, sampled_sums
-from whytree._models.outputs import Argmax, ClassOutput, MixedArgmax
+from whytree._models.outputs import ClassOutput
 
 _NOISE = 1e-12  # a contribution this small beside all the others is rounding
 _NEGLIGIBLE = 0.1  # of the strongest contribution
@@ -43,7 +41,7 @@ def ranking(request: ReasonRequest, values: np.ndarray, by_column: np.ndarray) -
     noise = _NOISE * np.abs(values).sum(axis=1, keepdims=True)
     strengths = np.where(strengths > noise, strengths, 0.0)
     matters = strengths > _NEGLIGIBLE * strengths.max(axis=1, keepdims=True)
-    hidden = protected_columns(context)[leading]
+    hidden = context.protected[leading]
     withheld: dict[int, tuple[str, ...]] = {}
     if hidden.any():
         order = _strongest(strengths, limit)
@@ -68,32 +66,6 @@ def ranking(request: ReasonRequest, values: np.ndarray, by_column: np.ndarray) -
 
 def _strongest(strengths: np.ndarray, limit: int) -> np.ndarray:
     return np.argsort(-strengths, kind="stable")[:, :limit]
-
-
-@once_per_explainer
-def protected_columns(context: Context) -> np.ndarray:
-    """Say which columns are protected, or are computed from one that is."""
-    ensemble = context.ensemble
-    flags = np.array([context.meaning(i).protected for i in range(len(ensemble.columns))])
-    if flags.any() and ensemble._front is not None:
-        own = [ensemble.columns[i] for i in np.flatnonzero(flags)]
-        inputs = {one.position for column in own for one in column.dummies or [column]}
-        for i, column in enumerate(ensemble.columns):
-            if column.derived_by and inputs & ensemble._front.behind([column.position]):
-                flags[i] = True
-    return flags
-
-
-def discreet(context: Context, caveats: Iterable[str]) -> tuple[str, ...]:
-    """Take the names of protected columns out of some caveats."""
-    names = set()
-    for i in np.flatnonzero(protected_columns(context)).tolist():
-        column = context.ensemble.columns[i]
-        names |= {column.name, context.meaning(i).title, *column.dummy_names}
-    if not names:
-        return tuple(caveats)
-    either = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
-    return tuple(re.sub(rf"(?<!\w)(?:{either})(?!\w)", "a protected column", x) for x in caveats)
 
 
 def runners_up(request: ReasonRequest, sums: np.ndarray, predictions: list[Any]) -> list[Any]:
@@ -124,7 +96,5 @@ def _close_lead(context: Context, index: int) -> float:
 
 def _class_scores(output: ClassOutput, sums: np.ndarray) -> np.ndarray:
     """Return (rows, classes), whose differences are log-odds if the model has such."""
-    decision = output.decision
-    assert isinstance(decision, Argmax | MixedArgmax)
-    scores = sums[:, decision.slots] if isinstance(decision, Argmax) else decision.values(sums)
+    scores = output.class_scores(sums)
     return np.log(scores.clip(min=_NOISE)) if output.probabilities else np.array(scores)

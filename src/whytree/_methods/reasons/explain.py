@@ -1,6 +1,6 @@
 """The reasons for a block of rows. They are held as arrays, and built when they are asked for."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from numbers import Real
@@ -13,7 +13,7 @@ from whytree._columns.observed import WITHHELD, ColumnView
 from whytree._columns.tables import or_none
 from whytree._engine.arrays import FAILS
 from whytree._methods.reasons.between import boxes_between
-from whytree._methods.reasons.choosing import discreet, protected_columns, ranking, runners_up
+from whytree._methods.reasons.choosing import ranking, runners_up
 from whytree._methods.reasons.factors import Factor
 from whytree._methods.reasons.options import MAX_FACTORS, ReasonOptions
 from whytree._methods.reasons.request import ReasonRequest
@@ -40,7 +40,7 @@ def plan(context: Context, options: ReasonOptions) -> Plan[Reason]:
     n_factors = min(options.max_factors, max(len(request.players.names), MAX_FACTORS))
     return Plan(
         partial(Reasons, request),
-        table_columns(n_factors, bool(protected_columns(context).any())),
+        table_columns(n_factors, bool(context.protected.any())),
         request.question.possible_answers,
         block_rows(request.question.ensemble),
         probabilities=bool(request.output.probabilities),
@@ -54,7 +54,7 @@ class Reasons(Block[Reason]):
         self.request = request
         self.context = request.question.context
         self.ensemble = request.question.ensemble
-        self.protected = protected_columns(self.context)
+        self.protected = self.context.protected
         self.rows = rows
         self.answers, self.claims, self.sums = _answers(request.question, rows)
         self.predictions = [answer.prediction for answer in self.answers]
@@ -119,7 +119,7 @@ class Reasons(Block[Reason]):
         pair = _joined([own, far])
         with using(self._dictionary):
             rule = rule_between(self.context, self.answers[row], self.proved[row], pair, box, order)
-            return replace(rule, caveats=discreet(self.context, rule.caveats))
+            return replace(rule, caveats=self.context.discreet(rule.caveats))
 
     def _contribute(self) -> None:
         """Find each row's score and its players' contributions, and rank those."""
@@ -235,7 +235,7 @@ class Reasons(Block[Reason]):
             reference_prediction=contrast.prediction,
             fingerprint=ensemble.fingerprint,
             _names=request.players.names,
-            _caveats=discreet(context, context.caveats) if assumes else (),
+            _caveats=context.discreet(context.caveats) if assumes else (),
             _has_derived=bool(ensemble.derivations),
             _held=context.held_caveat(
                 i for i in ensemble.personal_columns if not self.protected[i]
@@ -325,9 +325,10 @@ class Reasons(Block[Reason]):
         for i in np.flatnonzero(moved.any(axis=0)).tolist():
             places = np.flatnonzero(moved[:, i])
             typical = self.typical.values[i]
-            if any(map(_is_number, set(typical[places]))):
+            reads_as_number = partial(_is_number, codes=self.context.meaning(i).codes)
+            if any(map(reads_as_number, set(typical[places]))):
                 for row in places.tolist():
-                    if _is_number(self.rows.values[i][row]) and _is_number(typical[row]):
+                    if reads_as_number(self.rows.values[i][row]) and reads_as_number(typical[row]):
                         found[row] += (columns[i].name,)
         return found
 
@@ -343,9 +344,9 @@ def _answers(question: Question, rows: ParsedRows) -> tuple[list[Answer], Claims
     return answers, Claims([answer.claim for answer in answers]) if unclear else claims, sums
 
 
-def _is_number(value: Any) -> bool:
+def _is_number(value: Any, codes: Container[Any]) -> bool:
     value = or_none(value)
-    return isinstance(value, Real) and not isinstance(value, bool)
+    return isinstance(value, Real) and not isinstance(value, bool) and value not in codes
 
 
 def _joined(parts: Sequence[ParsedRows]) -> ParsedRows:

@@ -10,6 +10,7 @@ from whytree._stored.codec import Stored
 from whytree._stored.values import Cell
 
 _RARE = 0.25  # a smaller share is "only"
+_NEARLY_ALL = 0.9
 
 
 class Unlike(NamedTuple):
@@ -112,7 +113,11 @@ def sentence(standing: Standing, peers: str, direction: str) -> str:
         assert standing.higher is not None
         value, typical = _told_apart(column, standing.value, standing.typical)
         side = "higher" if standing.lower > standing.higher else "lower"
-        share = _share(max(standing.lower, standing.higher), peers)
+        beyond = max(standing.lower, standing.higher)
+        numbered = standing.lower + standing.same + standing.higher
+        share = _share(beyond, peers)
+        if numbered < _NEARLY_ALL:  # or the others would seem to lie on the far side
+            share = _share(beyond / numbered, f"{peers} that have a number")
         return f"is {value}, {side} than {share} (typically {typical})"
     if unlike is None or standing.typical == WITHHELD:
         return f"is {column.value(standing.value)}, {_like(standing, peers)}"

@@ -7,7 +7,7 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
-from whytree import _words as words
+from whytree._render.changes import chance
 from whytree._statements.claims import Promise, Unit, measure
 from whytree._stored.codec import NOT_STORED, Stored
 
@@ -44,11 +44,7 @@ class Setting:
 
 def chance_text(setting: Setting, probability: float) -> str:
     """Write a probability with enough digits to show on which side of the cut-off it lies."""
-    cut_off = 0.5 if setting.cut_off is None else setting.cut_off
-    gap = 100 * abs(probability - cut_off)
-    if 1e-4 < gap <= 0.5:
-        return f"{100 * probability:.{math.ceil(-math.log10(gap))}f}%"
-    return words.percent(probability)
+    return chance(probability, setting.cut_off or 0.5)
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from whytree import _words as words
 from whytree._columns.meanings import in_use, meaning, titles
 from whytree._methods.reasons.factors import Standing, sentence
 from whytree._methods.reasons.setting import NumberWriter, Setting, chance_text
+from whytree._render.changes import beside_cut_off
 from whytree._results.base import ColumnKind
 from whytree._statements.claims import Claim, Promise, output_title, surviving
 from whytree._types import Label
@@ -207,9 +208,7 @@ class Writer:
         setting = self.setting
         assert setting.reference_prediction is not None
         against = f", against {words.percent(setting.reference_prediction)} on average for"
-        if setting.cut_off is None:
-            return against
-        return f" (the cut-off is {words.rounded(100 * setting.cut_off)}%){against}"
+        return beside_cut_off(setting.cut_off) + against
 
     def _lead(self, facts: Facts, peers: str, own: bool) -> str:
         setting = self.setting
@@ -254,8 +253,11 @@ class Writer:
             start = f"With {_typical_values(moved)} for {names},"
         else:
             pairs = zip(facts.features[:count], facts.contributions, strict=False)
-            names = words.series([f'"{self.concept(name, size > 0)}"' for name, size in pairs])
-            start = f"With typical values for {names},"
+            told = {self.concept(name, size > 0): name for name, size in pairs}
+            # A concept's own words are a finding, such as "Too many loans", which has no values.
+            plain = all(text == in_use().concept(name).title for text, name in told.items())
+            names = words.series([f'"{text}"' for text in told])
+            start = f"With typical values {'for' if plain else 'in place of'} {names},"
         if numbers is not None:
             return f"{start} the model would predict {numbers.output(facts.decisive_prediction)}."
         answer = f"the model would predict {self.class_name(facts.decisive_prediction)}"
@@ -290,7 +292,7 @@ class Writer:
     def _write_where(self, ends_only: tuple[str, ...] | None) -> str:
         """Say which values the proof covers in a column that is no factor."""
         has_derived = self.setting._has_derived
-        column = "column, raw or derived," if has_derived else "column"
+        column = "column, given or computed," if has_derived else "column"
         if has_derived is None:
             return f"{column} within the limits that the proof set for it"
         if ends_only is None:

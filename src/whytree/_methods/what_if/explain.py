@@ -17,6 +17,7 @@ from whytree._models.context import Context, ParsedRow, row_sums
 from whytree._models.goals import ModelClaim, replayed_answer
 from whytree._models.outputs import ClassOutput
 from whytree._models.quantity import Quantity
+from whytree._models.scale import shown_probability
 from whytree._proofs.groups import dummies_of
 from whytree._proofs.offers import Constraints, Offer
 from whytree._proofs.plan import Plan
@@ -108,7 +109,7 @@ class _Request:
             caveats=self.constraints.caveats,
             fingerprint=context.ensemble.fingerprint,
             _class_names=context.class_names,
-            _cut_off=getattr(quantity.output, "threshold", None),
+            _cut_off=_cut_off(quantity),
         )
 
     def _given(self, sweep: Sweep, quantity: Quantity) -> tuple[np.ndarray, np.ndarray]:
@@ -130,6 +131,14 @@ class _Request:
                 answers[holds] = label
                 left &= ~holds
         return numbers, answers
+
+
+def _cut_off(quantity: Quantity) -> float | None:
+    """Return where a class's probability decides, unless that is at a half."""
+    if not (isinstance(quantity.output, ClassOutput) and quantity.is_share):
+        return None
+    shown, cut_off = shown_probability(quantity.output, quantity.index)
+    return cut_off if cut_off is None or shown == quantity.index else 1 - cut_off
 
 
 def _meets(claim: ModelClaim, row: ParsedRow, sums: np.ndarray) -> bool:

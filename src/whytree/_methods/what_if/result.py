@@ -11,7 +11,7 @@ from whytree._columns.meanings import meaning
 from whytree._columns.tables import own_name
 from whytree._errors import InputError, listing
 from whytree._methods.what_if.curve import Curve
-from whytree._render.changes import DOMAINS, chance, change_entry
+from whytree._render.changes import DOMAINS, beside_cut_off, chance, change_entry
 from whytree._render.panel import Entry, Panel
 from whytree._results.base import ColumnKind, Result
 from whytree._results.usage import RowOutcome
@@ -203,6 +203,8 @@ def _changes(result: WhatIf) -> Panel:
         remarks = [f"gives {_class(result, move.answer)}"] * (by_class and len(answers) > 1)
         if move.number is not None:
             shift = f"{_number(result, result.number or 0)} -> {_number(result, move.number)}"
+            if by_class and move.answer != result.subject.label:  # the shift is another class's
+                shift = f"{_class(result, result.subject.label)} {shift}"
             remarks.append(f"at {meaning(name).exact(move.new)}: {shift}")
         remark = f" ({'; '.join(remarks)})" if remarks else ""
         entries.append(
@@ -282,6 +284,7 @@ def _now(result: WhatIf) -> str:
         return f"The model gives {_class(result, result.prediction)}."
     number = f"{claims.subject(result.subject)} is {_number(result, result.number)}"
     if result.subject.kind == "probability":
+        number += beside_cut_off(result._cut_off)
         return f"The model gives {_class(result, result.prediction)}, and {number}."
     return f"{number[0].upper()}{number[1:]}."
 
@@ -293,7 +296,7 @@ def _number(result: WhatIf, number: float) -> str:
         return claims.given(Claim((promise,)), number)
     cuts = [x for x in (promise.lower, promise.upper) if x is not None]
     if result._cut_off is not None:
-        cuts += [result._cut_off, 1 - result._cut_off]
+        cuts.append(result._cut_off)
     return chance(number, min(cuts, key=lambda cut: abs(cut - number), default=0.5))
 
 

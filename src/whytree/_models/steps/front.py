@@ -14,11 +14,13 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.metaestimators import available_if
 
 from whytree import _words as words
+from whytree._columns.meanings import titles
 from whytree._columns.tables import Form, as_frame, column_names, has_names, select
-from whytree._errors import InputError, UnsupportedModelError, first_line
+from whytree._errors import InputError, UnsupportedModelError, class_name, first_line
 from whytree._models.live import on_one_thread
 from whytree._models.steps.dependence import AssumedSources
 from whytree._models.steps.opaque import cast, read, unchanged
@@ -82,6 +84,12 @@ class StandIn(_Fitted):
     def followed(self) -> dict[int, int]:
         """For each output that is followed through the real step, its input."""
         return self.partly.inputs if self.partly else {}
+
+    @property
+    def sees_all(self) -> bool:
+        """Whether it runs users' own code, with nothing but the entrance before it."""
+        foreign = not class_name(self.step).startswith("sklearn.")
+        return (foreign or isinstance(self.step, FunctionTransformer)) and len(self.route) == 1
 
     @property
     def drawn_on(self) -> list[int]:
@@ -174,18 +182,18 @@ class Front:
             found |= {one.inputs[i]: one.label for i in (*one.dependence.changeable, *unseen)}
         return found
 
-    @cached_property
+    @property
     def derivations(self) -> tuple[str, ...]:
         """Sentences that name the derived columns."""
         names: dict[str, list[str]] = {}
         for name, step in self.steps.items():
             names.setdefault(step, []).append(name)
-        return tuple(f"Derived by {step}: {_some(own)}." for step, own in names.items())
+        return tuple(f"Derived by {step}: {_some(titles(own))}." for step, own in names.items())
 
-    @cached_property
+    @property
     def caveats(self) -> tuple[str, ...]:
         """The derivations, and what is assumed of the columns that steps hand on or pass over."""
-        names = (*self.names, *self.derived)
+        names = titles((*self.names, *self.derived))
         caveats = [*self.derivations]
         for one in self.stand_ins:
             if one.handed_on:
