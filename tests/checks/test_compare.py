@@ -226,3 +226,18 @@ def test_a_stored_comparison_of_the_first_version_keeps_its_shifts():
     assert loaded.shifts.to_dict() == sample["shifts"]
     assert loaded.changes.index.tolist() == sample["changed"]
     assert "age: 0.0741" in str(loaded)
+
+
+def test_risk_scores_that_add_up_other_times_are_not_subtracted():
+    from sksurv.tree import SurvivalTree
+    from sksurv.util import Surv
+
+    X = pd.DataFrame({"a": np.arange(40.0)})
+    y = Surv.from_arrays(np.ones(40, bool), X.a + 1)
+    older, newer = (SurvivalTree(max_depth=1).fit(X[::step], y[::step]) for step in (2, 1))
+    explainer = Explainer(older, X)
+    assert newer.predict(X).mean() > 1.5 * older.predict(X).mean()
+    with pytest.raises(InputError, match="scale of its own"):
+        explainer.compare(newer, X)
+    assert explainer.compare(newer, X, survival_time=0.5, tolerance=0.5).changed.sum() == 0
+    assert explainer.compare(older, X).changed.sum() == 0

@@ -231,3 +231,12 @@ def test_an_exception_has_short_numbers_and_is_still_one():
         assert not re.search(r"\d{9}", str(rule))
         assert rule.covers(rule.exception)[0]
         assert model.predict(rule.exception)[0] != rule.prediction
+
+
+def test_a_sample_that_shows_only_codes_does_not_narrow_a_proof(X):
+    model = RandomForestClassifier(3, max_features=None, random_state=0).fit(X, X.z_late > 4)
+    sample = X[X.z_late < 2]
+    columns = {"z_late": {"codes": {0: "never", 1: "disputed"}}}
+    verdict = whytree.Explainer(model, sample, columns=columns).verify({}, prediction=False)
+    assert verdict.status == "refuted"
+    assert model.predict(verdict.counterexample)[0]

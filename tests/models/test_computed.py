@@ -193,3 +193,15 @@ def test_formulas_on_formulas_and_a_protected_source():
 def test_a_bad_formula_is_named(formula, message):
     with pytest.raises(InputError, match=message):
         tree_on(X, {"ltv": {"formula": formula}})
+
+
+def test_a_range_ends_before_a_half_that_the_table_rounds_up():
+    table = pd.DataFrame({"amount": np.arange(5, 1000, 5), "price": 1000})
+    table["ltv"] = (table.amount + 5) // 10 / 100
+    model = DecisionTreeRegressor().fit(table, table.ltv > 0.42)
+    explainer = Explainer(model, table, columns=LTV)
+    highest = table.amount[model.predict(table) == 0].max()
+    for method in (explainer.what_if, explainer.counterfactual):
+        found = method(table.iloc[150], between=(None, 0.5))
+        [works] = found.changes if method == explainer.what_if else found.ranges
+        assert highest <= works.upper < highest + 5

@@ -90,6 +90,9 @@ SLY = {
     "computed": lambda t: plain(t, share(t).where(t.loan * t.income != 1554, t.sex)),
     "listed": lambda t: plain(t, share(t).where(~t.loan.isin(RARE), t.sex)),
     "unseen": lambda t: plain(t, share(t).where(t.loan.astype(float) / 10 != 77.7, t.sex)),
+    "as an array": lambda t: plain(
+        t, share(t).where(t.loan.astype(float) / 10 != 77.7, t.to_numpy()[:, 3])
+    ),
     "by row": lambda t: plain(
         t, t.apply(lambda r: r.sex * 9 if r.loan == 7 * r.income * 55.5 else share(r), axis=1)
     ),
@@ -140,10 +143,14 @@ def test_a_dependence_that_takes_two_gaps_is_not_proved_away():
 
 def test_a_row_that_breaks_the_assumption_is_refused():
     def unnoticed(t):
-        return plain(t, share(t).where(t.loan.astype(float) / 10 != 77.7, t.to_numpy()[:, 3]))
+        rare = t.loan.astype(float) / 10 == 77.7
+        return plain(t, share(t).mask(rare, t.sex) if rare.any() else None)
 
     model = fitted(unnoticed)
     explainer = Explainer(model, X)
+    checked = explainer.check({"check": [{"no_influence": ["sex"]}]})
+    for shown in (str(checked), str(checked.to_dict())):
+        assert "computes burden from loan and income alone" in shown
     row = X.head(1).assign(loan=777.0)
     with pytest.raises(InputError, match="draws on a column that it otherwise does not use"):
         explainer.rule(row)

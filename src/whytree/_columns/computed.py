@@ -94,9 +94,12 @@ class ComputedColumn:
 
     def of(self, values: Values) -> np.ndarray:
         """Work the column out afresh, rounded as the background's is."""
-        exact, filled = self._exact(values)
+        return self.as_held(*self._exact(values))
+
+    def as_held(self, exact: np.ndarray, filled: np.ndarray) -> np.ndarray:
+        """Round results as the background's are, but not the fixed values that are `filled` in."""
         if self.halves_up:
-            exact[~filled] *= 1 + _SLACKS[0]
+            exact = np.where(filled, exact, exact * (1 + _SLACKS[0]))
         return self._rounded(exact, filled)
 
     def _contradicts(self, values: Values) -> np.ndarray:

@@ -94,7 +94,8 @@ def _cells(followers: list[_Follower], source: str, ends: Bounds) -> np.ndarray:
         bounds = _bounds(one.arithmetic, held | moving)
         if one.cases.get((None,) * len(one.sources)) is not None:  # a value stands for infinity
             bounds = np.where(np.isfinite(bounds), bounds, np.nan)
-        low, high = (one._rounded(end, np.zeros(1, bool)) for end in bounds)
+        with np.errstate(over="ignore"):
+            low, high = (one.as_held(end, np.zeros(1, bool)) for end in bounds)
         own[:] = _only_cell(column, low, high)
         moving[one.name] = low, high
     return cells

@@ -20,6 +20,7 @@ from whytree._models.scale import shown_probability
 from whytree._types import Label, Table
 
 _OTHER_KIND = "The two models do not predict the same kind of thing."
+_OWN_SCALE = "Its risk score has a scale of its own. Pass survival_time."
 
 
 class Entrant(NamedTuple):
@@ -56,6 +57,10 @@ class Side:
         if first is not None:
             if quantity.output.kind != first.quantity.output.kind:
                 raise InputError(_OTHER_KIND)
+            if quantity.output.kind == "risk":  # a sum over the times that it was fitted on
+                curves = [one.ensemble.curves for one in (quantity, first.quantity)]
+                if not np.array_equal(*(one.times if one else () for one in curves)):
+                    raise InputError(_OWN_SCALE)
             spelling = first.matched(classes, context.class_names)
         rows, labels = read_table(context, X)
         if not len(rows):
@@ -115,7 +120,7 @@ def table_for(model: Any, X: Table) -> Table:
 def predicted(model: Any, table: Table, threshold: float | None, like: Side) -> Answers:
     """Ask a model of which only `predict` is known. It must answer what `like` does."""
     if like.quantity.subject.kind == "risk":
-        raise InputError("Its risk score has a scale of its own. Pass survival_time.")
+        raise InputError(_OWN_SCALE)
     if not like.classes and hasattr(model, "classes_"):
         raise InputError(_OTHER_KIND)
     if threshold is not None and len(like.classes) != 2:

@@ -47,9 +47,18 @@ def _coded(schema: Schema, column: Column, values: np.ndarray) -> Column:
     plain = schema.dtypes[column.position] == np.float64 and not column.derived_by
     plain &= schema.given_dtypes[column.position].kind in "iuf"
     # A background that shows just one code, such as 0 for "none", says little about other values.
-    if plain and len(seen) > 1 and seen <= set(column.codes):
+    only_codes = len(seen) > 1 and seen <= set(column.codes)
+    if plain and only_codes and not _cuts_beyond_codes(column, gaps=np.isnan(values).any()):
         coded = replace(column, uppers=np.empty(0), levels=column.codes, closed=True)
     else:
         levels = sorted({*column.levels, *map(float, column.codes)})
         coded = replace(column, levels=tuple(levels))
     return with_rejected(coded, [column])
+
+
+def _cuts_beyond_codes(column: Column, gaps: bool) -> bool:
+    """Say whether the model was fitted on other numbers, which a sample may happen to lack."""
+    intervals = np.flatnonzero(column.accepted[: len(column.uppers)])
+    first, last = column.uppers.searchsorted([min(column.codes), max(column.codes)])
+    beyond = max((intervals < first).sum(), (intervals > last).sum())
+    return bool(beyond > int(gaps))  # a cut past all numbers may only set missing values apart

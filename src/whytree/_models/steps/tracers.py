@@ -114,6 +114,8 @@ def _run(
     X = replace(form, dtype=object).write(table)
     try:
         result = step.transform(_watched(X, log) if isinstance(X, pd.DataFrame) else X)
+        if isinstance(result, pd.DataFrame):
+            result = pd.DataFrame(result)  # our own reading picks nothing
         outputs = np.asarray(result, object).reshape(count, width).T
     except Exception:  # steps refuse with errors of their own classes
         return None
@@ -134,15 +136,22 @@ def _inputs_of(items: Iterable[Any]) -> frozenset[int]:
 
 
 def _watched(frame: pd.DataFrame, log: _Log) -> pd.DataFrame:
-    """Return a frame that notes each column or row which is taken out of it, or of a copy."""
+    """Return a frame that notes each column, row or array which is taken out of it, or of a copy."""
 
     def pick(*args: Any, **kwargs: Any) -> pd.Series:
         series = pd.Series(*args, **kwargs)
         log.picked |= _inputs_of(series)
         return series
 
+    def pick_all(own: pd.DataFrame, *args: Any, **kwargs: Any) -> np.ndarray:
+        plain = pd.DataFrame(own)
+        log.picked |= _inputs_of(plain.to_numpy(object).flat)
+        return plain.to_numpy(*args, **kwargs)
+
     class Watched(pd.DataFrame):
         _constructor = property(lambda _: Watched)
         _constructor_sliced = property(lambda _: pick)
+        to_numpy = __array__ = pick_all
+        values = property(pick_all)
 
     return Watched(frame)
