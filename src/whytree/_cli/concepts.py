@@ -91,7 +91,7 @@ def concepts(
 
     if source.sample_weight is not None:
         raise InputError("A concept tree counts all rows alike. Leave out --sample-weight.")
-    options = growth | _grouping_options(grouping) | {"refine": refine}
+    options = growth | _grouping_options(grouping)
     inputs = load(source)
     numbers = [] if rows is None else inputs.row_numbers(rows)
     fitted, held = _split(inputs)
@@ -100,7 +100,8 @@ def concepts(
     options |= _answer_options(answers, model)
     if columns is not None:
         options["columns"] = _dictionary(columns, inputs)
-    tree = ConceptTree(model, random_state=source.random_state, **options).fit(fitted)
+    tree = ConceptTree(model, refine=refine, random_state=source.random_state, **options)
+    tree.fit(fitted)
     with using(tree.tree_._dictionary):
         score = wording(tree.fidelity_report(held), "held-out row", tree.tree_.response).text()
     text = f"{tree}\n\n{score}"
