@@ -15,7 +15,11 @@ import whytree
     ("step", "options", "phrases"),
     [
         (lambda X: 2 * X, {"columnwise": ["own"]}, ["It takes your word"]),
-        (lambda X: X.assign(both=X.a * X.b), {}, ["other column, given or computed,", "Derived by"]),
+        (
+            lambda X: X.assign(both=X.a * X.b),
+            {},
+            ["other column, given or computed,", "Derived by"],
+        ),
     ],
 )
 def test_in_the_text_and_in_a_table(step, options, phrases):

@@ -2,13 +2,11 @@
 
 import math
 from dataclasses import dataclass, replace
-from decimal import ROUND_FLOOR
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from whytree import _words as words
 from whytree._columns.tables import plain
 from whytree._engine.boxes import point_box
 from whytree._engine.branch import Prover
@@ -141,13 +139,9 @@ class Ball:
         return proved, broken, witness
 
     def radius(self, size: int) -> float:
-        """Return a distance just short of the next level, even once it is added to a value.
-
-        It has few digits, which leaves the rule's bounds room to be short too.
-        """
+        """Return a distance just short of the next level, even once it is added to a value."""
         rounding = [4 * math.ulp(self.row.values[i]) / unit for i, unit in self.units.items()]
-        radius = float(self.levels[size + 1]) * (1 - 1e-12) - max(rounding, default=0.0)
-        return words.shortened(max(radius, 0.0), ROUND_FLOOR, digits=5)
+        return max(float(self.levels[size + 1]) * (1 - 1e-12) - max(rounding, default=0.0), 0.0)
 
     def rule(self, size: int) -> Rule:
         """Return the proved box as a rule, whose bounds hold the whole ball."""
