@@ -15,7 +15,7 @@ from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier
 
-from whytree import Explainer
+from whytree import ConceptTree, Explainer
 
 RNG = np.random.default_rng(0)
 MONTH = RNG.integers(0, 4, 120)
@@ -82,6 +82,8 @@ def test_a_column_with_two_levels_is_named_by_its_label(model):
     row = explainer.counterfactual(X.iloc[AT], fixed=month).row
     assert row.iloc[0, 1] == 1
     assert model.predict(row.set_axis(X.columns, axis="columns")) == [0]
+    surrogate = ConceptTree(model, min_sample=200).fit(X)
+    assert (surrogate.predict(X) == model.predict(X)).all()
 
 
 def test_beside_a_date_skrub_leaves_the_other_columns_as_they_are():

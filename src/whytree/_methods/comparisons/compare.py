@@ -12,7 +12,7 @@ from scipy.special import bdtr, ndtr
 
 from whytree._columns.tables import plain
 from whytree._errors import InputError
-from whytree._methods.comparisons.findings import Findings, Outcome, Swap
+from whytree._methods.comparisons.findings import ChangeFindings, Outcome, Swap
 from whytree._methods.comparisons.moves import Attribution
 from whytree._methods.comparisons.options import CompareOptions
 from whytree._methods.comparisons.result import Comparison
@@ -75,7 +75,7 @@ def compare(own: Context, options: CompareOptions, X: Table, other: Entrant) -> 
         outcome = None if losses is None else _outcome(losses[rows])
         moves = attribution.moves(rows, was, now) if place < _EXPLAINED else ()
         swaps.append(Swap(was, now, len(rows), counts, outcome, moves))
-    findings = Findings(
+    findings = ChangeFindings(
         tuple(swaps),
         margin,
         first.classes,

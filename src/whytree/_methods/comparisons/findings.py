@@ -50,7 +50,7 @@ class Swap(NamedTuple):
         return None if len(self.near) in (0, 3) else "'near' must hold three counts"
 
 
-class Findings(NamedTuple):
+class ChangeFindings(NamedTuple):
     """For whom the answer changed, why, and whether that helped."""
 
     swaps: tuple[Swap, ...]  # the commonest first
@@ -62,7 +62,7 @@ class Findings(NamedTuple):
     notes: tuple[str, ...]
     withheld: bool = False
 
-    def discreet(self) -> "Findings":
+    def discreet(self) -> "ChangeFindings":
         """Leave out what would tell of single rows."""
         few = [swap for swap in self.swaps if swap.rows < FEW_ROWS]
         if not few:

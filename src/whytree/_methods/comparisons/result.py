@@ -12,7 +12,7 @@ import pandas as pd
 from whytree import _words as words
 from whytree._columns.meanings import meaning
 from whytree._methods.comparisons import wording
-from whytree._methods.comparisons.findings import Findings, Swap
+from whytree._methods.comparisons.findings import ChangeFindings, Swap
 from whytree._methods.comparisons.wording import Bar, Section
 from whytree._methods.segments.result import Segments, where
 from whytree._render.panel import Listing, Note, Panel
@@ -83,7 +83,7 @@ class Comparison(Result, format="comparison", version=2):
     _offsets: Annotated[tuple[str | None, ...] | None, Stored(since=2, optional=True)] = None
     # None if it was stored before these were found. Its shifts are then over all rows.
     _findings: Annotated[
-        Findings | None, Stored("all_findings", since=2, personal=True, optional=True)
+        ChangeFindings | None, Stored("all_findings", since=2, personal=True, optional=True)
     ] = None
     # Each row's probabilities and true answer, as far as they are known.
     _details: Annotated[pd.DataFrame | None, Stored(since=2, personal=True, optional=True)] = None
@@ -187,7 +187,7 @@ class Comparison(Result, format="comparison", version=2):
         )
 
     def _sections(self) -> list[Section]:
-        found = self._findings or Findings((), None, (), None, None, 0, ())
+        found = self._findings or ChangeFindings((), None, (), None, None, 0, ())
         swaps = self._swaps[:_MOST_SECTIONS]
         sections = [wording.section(one, found, self.subject, self._class_names) for one in swaps]
         return sections if self._findings else [*sections, _overall_shifts(self)]
@@ -216,7 +216,9 @@ class Comparison(Result, format="comparison", version=2):
         return tuple(Swap(*way, rows) for way, rows in Counter(self._pairs).most_common())
 
     @property
-    def _discreet(self) -> Annotated[Findings | None, Stored("findings", since=2, optional=True)]:
+    def _discreet(
+        self,
+    ) -> Annotated[ChangeFindings | None, Stored("findings", since=2, optional=True)]:
         return self._findings and self._findings.discreet()
 
     @property

@@ -7,7 +7,7 @@ from whytree import _words as words
 from whytree._columns.meanings import meaning
 from whytree._methods.comparisons.findings import (
     FEW_ROWS,
-    Findings,
+    ChangeFindings,
     Moves,
     Outcome,
     RisesAndFalls,
@@ -51,7 +51,7 @@ def unit_name(unit: str, about: Promise) -> str:
     return words.name(own) if own else _UNITS.get(unit, unit)
 
 
-def section(swap: Swap, found: Findings, about: Promise, names: Mapping[Any, str]) -> Section:
+def section(swap: Swap, found: ChangeFindings, about: Promise, names: Mapping[Any, str]) -> Section:
     """Word one direction: how near the cut-off its rows lay, how they turned out, what moved."""
     was, now = (answer(names.get(label, label)) for label in (swap.before, swap.after))
     classes = about.kind == "class"
@@ -127,7 +127,7 @@ def _errors(outcome: Outcome, about: Promise) -> str:
     return f"goes from {older} to {newer}"
 
 
-def verdict(found: Findings, about: Promise, rows: int) -> list[str]:
+def verdict(found: ChangeFindings, about: Promise, rows: int) -> list[str]:
     """Say whether the change helped, and claim no more than the rows can show."""
     if found.outcome is None or found.chance is None:
         return []
@@ -151,7 +151,7 @@ def verdict(found: Findings, about: Promise, rows: int) -> list[str]:
     ]
 
 
-def small_print(found: Findings, about: Promise) -> list[str]:
+def small_print(found: ChangeFindings, about: Promise) -> list[str]:
     """Say what the figures are, and what could not be found."""
     notes = []
     if found.swaps and about.kind == "class" and found.margin is None:

@@ -16,7 +16,7 @@ from whytree._errors import InputError, WhytreeError
 from whytree._methods.concept_tree.nodes import SPREAD, Node
 from whytree._methods.concept_tree.options import GrowthOptions
 from whytree._methods.concept_tree.oracle import Labeller, Oracle, in_order
-from whytree._methods.concept_tree.refining import Draft, Refiner
+from whytree._methods.concept_tree.refining import DraftTree, Refiner
 from whytree._methods.concept_tree.sampling import (
     Density,
     domains,
@@ -199,11 +199,11 @@ def held_out_loss(
     return sum(sum(map(loss, region.children)) - loss(region) for region in splits)
 
 
-def _draft(region: GrowingNode, splits: Sequence[GrowingNode]) -> Draft:
+def _draft(region: GrowingNode, splits: Sequence[GrowingNode]) -> DraftTree:
     if region not in splits:
-        return Draft(region.prediction)
+        return DraftTree(region.prediction)
     children = [_draft(child, splits) for child in region.children]
-    return Draft(region.prediction, region.test, region.concept, children)
+    return DraftTree(region.prediction, region.test, region.concept, children)
 
 
 def fit_tree(
@@ -250,7 +250,7 @@ def fit_tree(
         )
     classes = () if labeller is None else tuple(in_order(labeller.classes))
 
-    def node_of(draft: Draft, inside: np.ndarray) -> Node:
+    def node_of(draft: DraftTree, inside: np.ndarray) -> Node:
         here = answers[inside]
         if labeller is None:
             # The root holds the plain mean, which is the baseline for the tree's error.
@@ -305,7 +305,7 @@ def _number_node(mean: float, answers: np.ndarray) -> Node:
 
 
 def _laid_out(
-    root: Draft, rows: np.ndarray, node_of: Callable[[Draft, np.ndarray], Node]
+    root: DraftTree, rows: np.ndarray, node_of: Callable[[DraftTree, np.ndarray], Node]
 ) -> tuple[Node, ...]:
     """Lay the tree out level by level. `node_of` also gets the rows that reach a node."""
     reached = [(root, np.ones(len(rows), dtype=bool))]

@@ -20,13 +20,13 @@ LITERAL_COST = 0.02  # a further literal must save this share of the loss under 
 
 
 @dataclass(eq=False)
-class Draft:
+class DraftTree:
     """A tree that may still change, as its root."""
 
     prediction: float  # a number, or the code of a class
     test: MofN | None = None
     concept: str | None = None
-    children: Sequence["Draft"] = ()  # for when the test holds, and when it fails
+    children: Sequence["DraftTree"] = ()  # for when the test holds, and when it fails
 
     def predict(self, rows: np.ndarray) -> np.ndarray:
         """Return the answer for each encoded row."""
@@ -35,14 +35,14 @@ class Draft:
         yes, no = (child.predict(rows) for child in self.children)
         return np.where(self.test.holds(rows), yes, no)
 
-    def splits(self) -> Iterator["Draft"]:
+    def splits(self) -> Iterator["DraftTree"]:
         """Yield the nodes that have a test."""
         if self.test:
             yield self
         for child in self.children:
             yield from child.splits()
 
-    def pruned(self) -> "Draft":
+    def pruned(self) -> "DraftTree":
         """Return the tree without the splits that change no answer."""
         if self.test is None:
             return self
@@ -59,7 +59,7 @@ class Refiner:
     target: Target
     settings: GrowthOptions
 
-    def refined(self, tree: Draft, rows: np.ndarray, answers: np.ndarray) -> Draft:
+    def refined(self, tree: DraftTree, rows: np.ndarray, answers: np.ndarray) -> DraftTree:
         """Refit from the root down, until no test changes or the rounds are over."""
         for _ in range(ROUNDS):
             before = [node.test for node in tree.splits()]
@@ -69,8 +69,8 @@ class Refiner:
         return tree
 
     def _refitted(
-        self, node: Draft, rows: np.ndarray, answers: np.ndarray, above: tuple[str | None, ...]
-    ) -> Draft:
+        self, node: DraftTree, rows: np.ndarray, answers: np.ndarray, above: tuple[str | None, ...]
+    ) -> DraftTree:
         node = replace(node, prediction=self.target.predict(answers))
         if node.test is None:
             return node
@@ -82,11 +82,11 @@ class Refiner:
             self._refitted(child, rows[side], answers[side], (*above, concept))
             for child, side in zip(node.children, (holds, ~holds), strict=True)
         ]
-        return Draft(node.prediction, test, concept, children)
+        return DraftTree(node.prediction, test, concept, children)
 
     def _best_test(
         self,
-        node: Draft,
+        node: DraftTree,
         own: MofN,
         rows: np.ndarray,
         answers: np.ndarray,
