@@ -240,3 +240,12 @@ def test_a_sample_that_shows_only_codes_does_not_narrow_a_proof(X):
     verdict = whytree.Explainer(model, sample, columns=columns).verify({}, prediction=False)
     assert verdict.status == "refuted"
     assert model.predict(verdict.counterexample)[0]
+
+
+def test_one_dictionary_serves_a_model_that_lacks_a_column(model, X):
+    table = X.assign(sex=np.arange(len(X)) % 2, trade=X.z_job.map({0: "a", 1: "b", 2: "c"}))
+    columns = {"sex": {"protected": True}, "trade": {"label": "Trade"}}
+    rule = whytree.Explainer(model, table, columns=columns).rule(X.iloc[0])
+    assert str(rule) == str(whytree.Explainer(model, X).rule(X.iloc[0]))
+    with pytest.raises(InputError, match="limits 'trade', but the model takes 'z_job'"):
+        whytree.Explainer(model, table, columns={"trade": {"protected": True}})

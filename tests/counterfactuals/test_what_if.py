@@ -222,3 +222,19 @@ def test_a_call_overrules_a_declared_change_but_not_protection():
     assert not explainer.what_if(row, ["age"]).changes
     with pytest.raises(InputError, match="'age' is protected"):
         explainer.counterfactual(row, permitted={"age": (20, 30)})
+
+
+def test_it_does_not_rule_out_what_it_did_not_seek():
+    X = pd.DataFrame({"sex": [0, 1] * 10, "pay": [np.nan] * 4 + [*range(16)]})
+    model = DecisionTreeClassifier(random_state=0).fit(X, (X.sex == 1) | X.pay.isna())
+    explainer = whytree.Explainer(model, X, columns={"sex": {"protected": True}})
+    row = X.iloc[[10]]
+    assert model.predict(row.assign(sex=1)) != model.predict(row)
+    assert model.predict(row.assign(pay=np.nan)) != model.predict(row)
+    named = explainer.what_if(row, ["sex"])
+    for found in (named, type(named).from_dict(named.to_dict())):
+        assert "No change was sought in sex" in str(found)
+        assert "alone changes" not in str(found)
+    line = explainer.what_if(row)._record()["text"]
+    assert "A missing value in pay would do it" in line
+    assert explainer.what_if(row).caveats[-1] in line

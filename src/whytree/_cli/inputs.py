@@ -15,6 +15,7 @@ from whytree import _words as words
 from whytree._cli import training
 from whytree._cli.flags import Explaining, SourceFlags
 from whytree._cli.frame import say
+from whytree._columns.dictionary import read_entries
 from whytree._columns.tables import plain
 from whytree._errors import InputError, listing
 from whytree._explainer import Explainer, context_of
@@ -120,13 +121,27 @@ class Inputs:
         """Import the model."""
         options = self._explainer_options(flags)
         try:
-            return Explainer(self.model, self.background, sample_weight=self.weights, **options)
+            return self._explainer(self.background, sample_weight=self.weights, **options)
         except InputError:
             kept = self._accepted_rows(options)
             if len(kept) in (0, len(self.background)):
                 raise
         weights = None if self.weights is None else self.weights[kept.index]
-        return Explainer(self.model, kept, sample_weight=weights, **options)
+        return self._explainer(kept, sample_weight=weights, **options)
+
+    def _explainer(self, frame: pd.DataFrame, **options: Any) -> Explainer:
+        """Add the file's other columns that the dictionary names, so that they are no slips."""
+        declared = read_entries(options["columns"])
+        header = enumerate(map(str.strip, self.background_table.header))
+        others = {name: i for i, name in header if name in declared and name not in frame}
+        if others and ModelInputs(self.model).names_among(frame.columns):
+            lines = self.background_table.lines()
+            found = {line.row: line for line in lines if line.row in frame.index}
+            cells = {
+                name: [found[row].cell(i) for row in frame.index] for name, i in others.items()
+            }
+            frame = frame.join(pd.DataFrame(cells, frame.index, dtype=object))
+        return Explainer(self.model, frame, **options)
 
     def _explainer_options(self, flags: Explaining) -> dict[str, Any]:
         outputs = None if flags.output_names is None else flags.output_names.split(",")
@@ -154,7 +169,7 @@ class Inputs:
                 ordinary &= column.abs() < 1e38 if one.levels is None else column.isin(one.levels)
         if ordinary.all() or not ordinary.any():
             return frame
-        context = context_of(Explainer(self.model, self._narrowed(frame[ordinary]), **options))
+        context = context_of(self._explainer(self._narrowed(frame[ordinary]), **options))
         _, rows, refused = read_accepted(context, frame[~ordinary])
         if refused:
             at = min(refused)

@@ -4,7 +4,7 @@ import math
 import os
 import tomllib
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
@@ -90,10 +90,12 @@ def dictionary_of(
     concepts: Concepts | None,
     answers: Sequence[str],
     survival: bool,
+    unused: Collection[str] = (),
 ) -> Dictionary:
     """Give each entry to the column, concept or output that it names.
 
-    `answers` are those for which a concept may have words.
+    `answers` are those for which a concept may have words. An entry for an `unused` column, which
+    only the table has, is passed over.
     """
     if not entries:
         return UNDECLARED
@@ -102,7 +104,7 @@ def dictionary_of(
     entries = {name: replace(entry, name=name) for name, entry in spelled.items()}
     members = dict(concepts.groups) if concepts else {}
     outputs = {name or ONLY_OUTPUT: name or "" for name in output_names}
-    known = [*names, *members, *outputs, *([TIME] if survival else [])]
+    known = [*names, *unused, *members, *outputs, *([TIME] if survival else [])]
     if unknown := [name for name in entries if name not in known]:
         raise InputError(
             f"columns names the unknown column {listing(unknown)}. Correct or drop it; the "

@@ -17,6 +17,7 @@ from whytree._columns.dictionary import dictionary_of
 from whytree._columns.meanings import UNDECLARED, Dictionary, Meaning, using
 from whytree._columns.observed import ColumnView, Distribution, Observed
 from whytree._columns.tables import or_none, plain, sample_rows
+from whytree._columns.unused import follows, ranks
 from whytree._columns.weights import read_weights
 from whytree._engine.route import point_sums, sums_by_column, sums_of
 from whytree._errors import InputError, listing
@@ -212,6 +213,23 @@ def _distribution(ensemble: Ensemble, i: int) -> Distribution:
     return Distribution((), tuple(ranked), tuple(ranked.values()), missing)
 
 
+def made_from(context: Context, name: str) -> list[str]:
+    """List the model's columns whose values follow from an unused column's in the background."""
+    ensemble = context.ensemble
+    if steps := ensemble.unread_first_steps:
+        raise InputError(
+            f"The model was not fitted on {name!r}, but {steps[0]} would see it, and its "
+            "code cannot be read. Select the model's columns first, with a ColumnTransformer."
+        )
+    found = []
+    for column, held in zip(ensemble.columns, ensemble.values, strict=True):
+        values = ranks(pd.Series(held, dtype=held.dtype))
+        named_after = column.name.startswith(name)
+        if ensemble.is_input(column) and follows(context.unused[name], values, named_after):
+            found.append(column.name)
+    return found
+
+
 def with_dictionary(context: Context, entries: Mapping[str, Meaning]) -> Context:
     """Return a context with what the user declared, once that is checked against its names."""
     ensemble = context.ensemble
@@ -225,7 +243,17 @@ def with_dictionary(context: Context, entries: Mapping[str, Meaning]) -> Context
         context.concepts,
         answers,
         survival=ensemble.curves is not None,
+        unused=context.unused,
     )
+    limited = {one.name for one in dictionary.columns if one.protected or one.change}
+    for name, entry in entries.items():
+        is_lost = name in context.unused and (entry.protected or entry.change)
+        made = made_from(context, name) if is_lost and name not in limited else []
+        if free := [one for one in made if one not in limited]:
+            raise InputError(
+                f"columns limits {name!r}, but the model takes {listing(free)} instead, "
+                "whose values follow from it. Declare the same for what the model takes."
+            )
     return replace(context, dictionary=dictionary)
 
 

@@ -8,13 +8,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
-import pandas as pd
-
 from whytree import _words as words
 from whytree._columns.meanings import meaning
-from whytree._columns.unused import follows, ranks
 from whytree._errors import InputError, listing
-from whytree._models.context import Context
+from whytree._models.context import Context, made_from
 from whytree._proofs.groups import groups_of
 from whytree._proofs.written import listed
 from whytree._statements.conditions import Condition
@@ -62,23 +59,6 @@ def is_unused(context: Context, name: Any) -> bool:
     """Say whether only the background has a column. It may be the name of a group of dummies."""
     own = (*context.ensemble.columns, *groups_of(context))
     return str(name) in context.unused and all(column.name != str(name) for column in own)
-
-
-def made_from(context: Context, name: str) -> list[str]:
-    """List the model's columns whose values follow from an unused column's in the background."""
-    ensemble = context.ensemble
-    if steps := ensemble.unread_first_steps:
-        raise InputError(
-            f"The model was not fitted on {name!r}, but {steps[0]} would see it, and its "
-            "code cannot be read. Select the model's columns first, with a ColumnTransformer."
-        )
-    found = []
-    for i in ensemble.settable_columns:
-        own = ensemble.columns[i].name
-        values = ranks(pd.Series(ensemble.values[i], dtype=ensemble.values[i].dtype))
-        if follows(context.unused[name], values, own.startswith(name)):
-            found.append(own)
-    return found
 
 
 def without_unused(context: Context, where: Any) -> tuple[Any, tuple[str, ...]]:

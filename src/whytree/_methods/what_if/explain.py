@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from whytree import _words as words
 from whytree._columns.tables import or_none, plain
 from whytree._engine.arrays import DOUBTFUL, FAILS, HOLDS
 from whytree._errors import InputError
@@ -86,11 +87,14 @@ class _Request:
         met = bool(claim and not away and _meets(claim, row, sums))
         moves: list[WorkingRange] = []
         tried: list[str] = []
+        caveats = self.constraints.caveats
         if claim and not met:
             verdicts = sweep.verdicts(claim)
             works = verdicts == (FAILS if away else HOLDS)
             moves = _moves(sweep, offers, works, numbers, answers)
             tried = _only_tried(sweep, offers, verdicts == DOUBTFUL)
+            caveats = (*_gaps_that_work(sweep, offers, works), *caveats)
+        held = [ensemble.columns[i].name for i in offers if not offers[i].may_change]
         return WhatIf(
             prediction=prediction,
             subject=quantity.subject,
@@ -106,10 +110,11 @@ class _Request:
             chosen=self.options.vary is not None,
             constrained=self.constraints.any,
             domain=self.options.domain,
-            caveats=self.constraints.caveats,
+            caveats=caveats,
             fingerprint=context.ensemble.fingerprint,
             _class_names=context.class_names,
             _cut_off=_cut_off(quantity),
+            _held=tuple(held) or None,
         )
 
     def _given(self, sweep: Sweep, quantity: Quantity) -> tuple[np.ndarray, np.ndarray]:
@@ -171,6 +176,19 @@ def _moves(
             move = WorkingRange(works_for, or_none(line.offer.old), or_none(new), number, answer)
             found.append((line.offer.costs[cells[0]], move))
     return [move for _, move in sorted(found, key=lambda pair: pair[0])]
+
+
+def _gaps_that_work(sweep: Sweep, offers: Mapping[int, Offer], works: np.ndarray) -> list[str]:
+    """Say where the goal is reached by a gap such as the background has, which is not offered."""
+    names = []
+    for i, span in sweep.spans.items():
+        first = sweep.ensemble.columns[i].missing_cell
+        shown = sweep.ensemble.observed[i].counts[first:] > 0
+        reached = works[span][sweep.column(i).missing_cell :] & shown
+        if reached.any() and offers[i].may_change and not offers[i].may_go_missing:
+            names.append(sweep.context.meaning(i).title)
+    where = words.series(names, "or")
+    return [f"A missing value in {where} would do it, but counts as no change."] * bool(names)
 
 
 def _only_tried(sweep: Sweep, offers: Mapping[int, Offer], doubted: np.ndarray) -> list[str]:

@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple
 
 import pandas as pd
 
@@ -18,7 +18,7 @@ from whytree._results.usage import RowOutcome
 from whytree._statements import claims
 from whytree._statements.claims import Claim, Promise
 from whytree._statements.conditions import Condition
-from whytree._stored.codec import written
+from whytree._stored.codec import Stored, written
 from whytree._stored.values import Cell, Prediction
 
 if TYPE_CHECKING:
@@ -95,6 +95,7 @@ class WhatIf(Result, format="what_if"):
     fingerprint: str
     _class_names: dict[Any, str] = field(compare=False)
     _cut_off: float | None
+    _held: Annotated[tuple[str, ...] | None, Stored(optional=True)] = None  # they may not change
 
     def _fault(self) -> str | None:
         known = {curve.feature for curve in self.curves}
@@ -184,11 +185,12 @@ class WhatIf(Result, format="what_if"):
 
 @dataclass(frozen=True, kw_only=True)
 class _Changes(Panel):
-    """Even a single line says whether the other columns were ruled out."""
+    """Even a single line says whether the other columns were ruled out, and on what terms."""
 
     def one_line(self) -> str:
-        """Write the changes and the first note."""
-        return f"{super().one_line()} {self.notes[0]}"
+        """Write the changes and the notes, but for what the domain means."""
+        notes = [note for note in self.small_print if note not in DOMAINS.values()]
+        return " ".join([super().one_line(), *notes])
 
 
 def _changes(result: WhatIf) -> Panel:
@@ -215,7 +217,7 @@ def _changes(result: WhatIf) -> Panel:
         aim = f"the model gives {answers.pop()}"
     each = "this change" if len(entries) == 1 else "any one of these changes"
     return _Changes(
-        status="" if result.only_tried else "proved",
+        status="" if result.only_tried or (result.chosen and result._held) else "proved",
         title=_now(result),
         lead=f"After {each} alone, {aim}:" if entries else "",
         entries=entries,
@@ -226,7 +228,9 @@ def _changes(result: WhatIf) -> Panel:
 def _others(result: WhatIf) -> list[str]:
     """Say for which columns it is proved that they cannot reach the goal."""
     used = result._columns_used()
-    rest = [c.feature for c in result.curves if c.feature not in (*used, *result.only_tried)]
+    held = (result._held or ()) if result.chosen else ()
+    named = (*used, *result.only_tried, *held)
+    rest = [curve.feature for curve in result.curves if curve.feature not in named]
     aim = "changes the answer" if result.away else f"brings it about that {result.goal}"
     limits = ["the background's ranges"] if result.domain == "observed" else []
     limits += ["the limits on what may change"] if result.constrained else []
@@ -236,6 +240,8 @@ def _others(result: WhatIf) -> list[str]:
         notes.append(
             f"Only some values were tried for {_names(result.only_tried)}, so others may work too."
         )
+    if held:
+        notes.append(f"No change was sought in {_names(held, 'or')}, where none is allowed.")
     if not (result.chosen or result.only_tried):
         notes.append(f"No {'other ' * bool(used)}column alone {aim}.")
     elif not result.chosen:
@@ -266,7 +272,7 @@ def _ranges(result: WhatIf) -> Panel:
         notes.append(
             f"It moves less with {words.count(len(ranked) - _MOST_LISTED, 'more column')}."
         )
-    notes += result._dictionary.offset_notes
+    notes += map(words.name, result.caveats)
     lead = "With the other columns held:" if entries else ""
     return Panel(title=_now(result), lead=lead, entries=entries, notes=notes)
 

@@ -136,7 +136,7 @@ def _inputs_of(items: Iterable[Any]) -> frozenset[int]:
 
 
 def _watched(frame: pd.DataFrame, log: _Log) -> pd.DataFrame:
-    """Return a frame that notes each column, row or array which is taken out of it, or of a copy."""
+    """Return a frame that notes each column, row or array that is taken from it or a copy."""
 
     def pick(*args: Any, **kwargs: Any) -> pd.Series:
         series = pd.Series(*args, **kwargs)
