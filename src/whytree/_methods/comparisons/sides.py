@@ -59,7 +59,8 @@ class Side:
                 raise InputError(_OTHER_KIND)
             if quantity.output.kind == "risk":  # a sum over the times that it was fitted on
                 curves = [one.ensemble.curves for one in (quantity, first.quantity)]
-                if not np.array_equal(*(one.times if one else () for one in curves)):
+                own, other = (one.times if one else () for one in curves)
+                if not np.array_equal(own, other):
                     raise InputError(_OWN_SCALE)
             spelling = first.matched(classes, context.class_names)
         rows, labels = read_table(context, X)
