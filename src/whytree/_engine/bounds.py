@@ -31,7 +31,7 @@ def bounds_of(trees: Trees, goals: Goals, boxes: np.ndarray) -> np.ndarray:
     for first in range(0, len(boxes), _BOXES_IN_CACHE):
         rows = slice(first, first + _BOXES_IN_CACHE)
         totals = np.zeros(bounds[rows].T.shape, np.int64)
-        reach = np.empty((len(nodes), totals.shape[1]), np.int64)
+        reach = np.empty((len(nodes), len(totals[0])), np.int64)
         block = Boxes(boxes[rows].T.copy(), nodes, reach, np.empty_like(reach[0]), totals)
         _add_worst_leaves(trees, goals, block)
         bounds[rows] = totals.T
