@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from whytree import _words as words
-from whytree._columns.tables import as_frame, column_names, has_names, sample_rows
+from whytree._columns.tables import as_frame, column_names, has_names, own_name, sample_rows
 from whytree._types import Table
 
 _ROWS = 2000
@@ -18,7 +18,8 @@ _EVIDENCE = 10  # pairs of rows that chance alone would have made differ
 
 def unused_in(table: Table, taken: Collection[str]) -> dict[str, np.ndarray]:
     """Return the `ranks` of each of a table's other columns."""
-    names = [name for name in column_names(table) if name not in taken] if has_names(table) else []
+    given = column_names(table) if has_names(table) else []
+    names = [name for name in given if own_name(name, taken) not in taken]
     if not names:
         return {}
     frame = as_frame(table)

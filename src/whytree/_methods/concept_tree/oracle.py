@@ -11,16 +11,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator, is_regressor
 from sklearn.exceptions import NotFittedError
 
-from whytree._columns.tables import (
-    Form,
-    as_frame,
-    has_names,
-    is_missing,
-    library_of,
-    own_name,
-    plain,
-    select,
-)
+from whytree._columns.tables import Form, as_frame, has_names, is_missing, library_of, plain, select
 from whytree._errors import InputError, UnsupportedModelError, listing
 from whytree._methods.concept_tree.nodes import Response
 from whytree._options import check_choice, finite_number, share
@@ -45,8 +36,9 @@ class Oracle:
         if fitted is None and (not has_names(table) or _fitted_on_array(model, table)):
             self._form = Form("array")
         elif isinstance(table, pd.DataFrame):
-            original = {own_name(label, self.columns): label for label in table.columns}
-            self._form = Form("pandas", tuple(original[name] for name in self.columns))
+            original = {str(label): label for label in table.columns}
+            # XGBoost's name for a label of several levels is not in the table, and serves as it is.
+            self._form = Form("pandas", tuple(original.get(name, name) for name in self.columns))
         elif has_names(table):
             self._form = Form("foreign", self.columns, library=library_of(table))
             self._schema = dict(nw.from_native(table, eager_only=True).schema)
