@@ -1222,9 +1222,10 @@ class Explainer(SameRelease):
         precision : float, default 0.95
             How often each row's short rule must hold, as for `rule`.
         effort, by, tolerance, output, survival_time : optional
-            As for `rule`.
+            As for `rule`. For a number from trees of over 100,000 nodes, the effort is "fast" by
+            default, and changes are sought quickly, so they are not proved to be the smallest.
         fixed, permitted, increase_only, decrease_only : optional
-            As for `counterfactual`.
+            As for `counterfactual`. A row's what-if keeps to them too.
         n_jobs : int, optional
             Threads; -1 for all cores. The report does not depend on it.
         progress : bool, default False

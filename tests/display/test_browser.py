@@ -213,9 +213,7 @@ def test_what_if_gives_the_models_own_answers(open_page, url, rows, fitted):
         words = page.locator(".what-if li", has=page.get_by_text(name, exact=True)).inner_text()
         assert ("turns to" in words) == any(answers != own)
         if name == awkward.NUMBER:
-            low, high = map(
-                float, re.search(r"turns to .* from (\S+) to ([\d.]*\d)", words).groups()
-            )
+            low, high = map(float, re.search(r": from (\S+) to ([\d.]*\d)", words).groups())
             assert set(answers[(low <= values) & (values <= high)]) == set(model.classes_) - {own}
     assert page.evaluate(TYPE_EACH, ["7"])[0].startswith("Enter a number from")
 

@@ -19,7 +19,7 @@ Values = Mapping[Role, Any]
 
 NO_BACKGROUND = Distribution((), (), (), 0)
 _MOST_CHIPS = 8
-_CHARACTER = 0.019  # the share of a scale's width that one character of a label may take
+_CHARACTER = 0.023  # the share of a scale's width that one character of a label may take
 _MARGIN = 0.04  # of a scale, left free at each end, so that an open range visibly runs on
 
 

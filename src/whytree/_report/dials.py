@@ -53,7 +53,7 @@ class Dials(NamedTuple):
 
 def dials_plan(
     context: Context, options: Mapping[str, Any]
-) -> Callable[[Context, ParsedRow, Rule, Label], Dials | None]:
+) -> Callable[[Context, ParsedRow, Rule, Label], Dials]:
     """Plan the curves of the answer that the changes are for. Several labels at once have none."""
     limits = with_conditions_read(context, CounterfactualOptions.among(options))
 
@@ -70,10 +70,10 @@ def dials_plan(
         )
         return constraints, explain.plan(own, asked)
 
-    def dials(own: Context, row: ParsedRow, proved: Rule, event: Label) -> Dials | None:
+    def dials(own: Context, row: ParsedRow, proved: Rule, event: Label) -> Dials:
         first, *others = proved.claim.promises
         if first.kind == "class" and others:
-            return None
+            return Dials(first, None, [], False, constraints_of(own, limits), limits)
         constraints, plan = planned(own, first.output, event if first.kind == "class" else None)
         found = plan.explain(ParsedRows.of(row, own.ensemble))[0]
         places = {column.name: i for i, column in enumerate(own.ensemble.columns)}
@@ -106,9 +106,9 @@ def _dial(curve: Curve, offer: Offer, tried: bool) -> Dial | None:
     low = allowed.ends[0][allowed.intervals[0]]
     high = allowed.ends[1][allowed.intervals[-1]]
     if tried:  # each tried number has a step to itself
-        values = [x for x in curve.cuts if low <= x <= high]
-        return _choices(curve, offer, values, only_tried=True)
-    return _ranges(curve, offer, low, high)
+        numbers = [x for x in curve.cuts if low <= x <= high]
+        return _choices(curve, offer, numbers, only_tried=True)
+    return None if low == high == curve.value else _ranges(curve, offer, low, high)
 
 
 def _choices(curve: Curve, offer: Offer, values: list[Any], only_tried: bool) -> Dial | None:

@@ -53,7 +53,7 @@
       place(value);
       return show(value);
     }
-    say(`Enter a ${curve.whole ? "whole " : ""}number from ${label(curve.ends[0])} to ${label(curve.ends.at(-1))}.`, "");
+    say(`Enter a ${curve.whole ? "whole " : ""}number from ${curve.limits.map(label).join(" to ")}.`, "");
   }
 
   function move(value) {
@@ -65,7 +65,7 @@
   function reset() {
     part("value").value = curve.start ?? "";
     place(curve.start ?? NaN);
-    say(sentence(`As it is, with ${curve.title} at ${curve.was}`, 0, scale.now), "");
+    say(sentence(`As it is now (${curve.title}: ${curve.was})`, 0, scale.now), "");
   }
 
   function drawBars() {
@@ -105,9 +105,9 @@
       curve.stops = [...curve.choices.keys()];
     } else {
       if (curve.whole) curve.ends = summed(curve.ends);
-      const [low, high] = [curve.ends[0], curve.ends.at(-1)];
+      const [low, high] = curve.limits;
       const stops = new Set([low, high, curve.start ?? low, ...curve.marks, ...curve.stops]);
-      curve.stops = [...stops].filter(isOffered).sort((one, other) => one - other);
+      curve.stops = [...stops].filter((x) => low <= x && x <= high && isOffered(x)).sort((one, other) => one - other);
     }
     const slides = !curve.choices || curve.ordered;
     part("choices").replaceChildren(...(slides ? [] : curve.choices.map(choiceButton)));

@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from whytree import _words as words
-from whytree._columns.floats import after, round_quantiles
+from whytree._columns.floats import after, round_quantiles, shortest_decimal
 from whytree._columns.meanings import Meaning, meaning
 from whytree._columns.observed import Observed
 from whytree._proofs.conditions import short_end
@@ -167,6 +167,7 @@ class WhatIfWriter:
             common = {"stops": _stops(dial.observed), "unit": _unit(column), "whole": dial.whole}
             own["ends"] = _gaps(ends) if dial.whole else ends.tolist()
             own["start"] = None if dial.value in column.codes else _finite(dial.value)
+            own["limits"] = self._bounds(dial, 0, len(levels) - 1)
             own["marks"] = self._marks(dial) if listed else []
         own["levels"] = _gaps(levels[kept])
         if kinds.any():
@@ -184,8 +185,10 @@ class WhatIfWriter:
     def _text(self, dial: Dial) -> str:
         if dial.feature in self.turning:
             others = [x for x in self._classes[1:] if x in set(dial.answers)]
-            places = "; ".join(f"{self._class(x)} {self._where(dial, x)}" for x in others)
-            return f"the answer turns to {places}."
+            turns = [
+                f"{self._where(dial, x)}, the answer turns to {self._class(x)}" for x in others
+            ]
+            return f"{'; '.join(turns)}."
         steps = _extremes(dial)
         stays = f"it stays {self._class(self.prediction)}" if self.by_class else ""
         if dial.only_tried or _has_gaps(dial):
@@ -247,10 +250,15 @@ class WhatIfWriter:
             return low, high
         named = [dial.value, *self.proposed.get(dial.feature, ())]
         inside = [x for x in named if x is not None and low <= x <= high] or [low / 2 + high / 2]
+        room = dial.observed.spread / 1000
         if first:
             low = short_end(dial.observed, low, -1, min(inside))
+        elif words.tidy(low) != low:
+            low = shortest_decimal(low, min(low + room, *inside), low)
         if last + 2 < len(dial.ends):
             high = short_end(dial.observed, high, 1, max(inside))
+        elif words.tidy(high) != high:
+            high = shortest_decimal(max(high - room, *inside), high, high)
         return low, high
 
     def _class(self, answer: Any) -> str:
@@ -297,7 +305,7 @@ def _stops(observed: Observed) -> list[float]:
     if observed not in _KNOWN_STOPS:
         values = observed.distinct
         if len(values) > _STOPS or not observed.whole:
-            values = round_quantiles(values, np.linspace(0, 1, _STOPS))
+            values = round_quantiles(values, np.linspace(0, 1, _STOPS).tolist())
         _KNOWN_STOPS[observed] = np.unique(np.round(values) if observed.whole else values).tolist()
     return _KNOWN_STOPS[observed]
 
