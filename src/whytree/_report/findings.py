@@ -50,7 +50,7 @@ from whytree._results.base import Block, Listed
 from whytree._types import Label, Table
 
 MOST_ROWS = 2000
-_BLOCK_ROWS = 128  # in a deep forest, the reasons of a few rows take as long as these
+_BLOCK_ROWS = 256  # in a deep forest, the reasons of a few rows take as long as these
 
 # So many background rows are sampled for the survival curves, the segments and the concept tree.
 _CURVE_ROWS = 200

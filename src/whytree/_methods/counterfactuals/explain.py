@@ -183,7 +183,7 @@ def _drafts(request: ChangeRequest, row: ParsedRow) -> tuple[Counterfactual, lis
         tried = cheap_changes(claim, blank.away, row.values, settable, most, deadline)
         drafts += starmap(drafter.draft, islice(tried, options.n_alternatives + 1))
     best = min(drafts, key=lambda draft: draft.rank, default=None)
-    if tied or (best and best.rank > (best.result.cost or 0)):
+    if tied or (best and best.rank > (best.result.cost or 0) and not request.quick):
         drafts += drafter.rivals(best)
     impossible = proved and not (tied or drafts)
     return blank if impossible else replace(blank, status="unknown"), drafts
