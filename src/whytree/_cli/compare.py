@@ -65,8 +65,9 @@ def compare(
         raise InputError("Give the tree ensemble as --model FILE.")
     if given.out is not None and given.out.exists() and given.out.samefile(source.data):
         raise InputError("--out would replace DATA. Give it another name.")
-    aside = {"ids": [*filter(None, [given.id])], "labels": given.labels or ()}
-    inputs = load(source, **aside)
+    ids = [given.id] if given.id else []
+    labels = given.labels or ()
+    inputs = load(source, ids=ids, labels=labels)
     # Each model reads the file for itself, since they may take other columns, or other types.
     other_source = replace(
         source,
@@ -75,7 +76,7 @@ def compare(
         background=None,
         sample_weight=None,
     )
-    other = load(other_source, **aside)
+    other = load(other_source, ids=ids, labels=labels)
     explainer = inputs.explainer(explaining)
     context = context_of(explainer)
     rows = [*range(inputs.n_rows)]

@@ -213,7 +213,9 @@ def _rejected_when_cast(ensemble: Ensemble, values: list[np.ndarray]) -> list[in
         return False
 
     rows = np.flatnonzero(np.any(flags, axis=0))
-    return [int(at) for at in rows if rejected(at[None])] if len(rows) and rejected(rows) else []
+    if not len(rows) or not rejected(rows):
+        return []
+    return [at for at in rows.tolist() if rejected(np.array([at]))]
 
 
 def _takes_types(ensemble: Ensemble, data: Any) -> bool:

@@ -143,7 +143,8 @@ def _ask(model: Any, table: Table, like: Side) -> tuple[np.ndarray, np.ndarray |
     place = like.quantity.subject.output
     if not like.classes:
         return Live(model, outputs).answers(table)[place], None
-    live = Live(model, tuple(replace(output, threshold=None) for output in outputs))  # type: ignore[call-arg]
+    uncut = (replace(one, threshold=None) for one in outputs if isinstance(one, ClassOutput))
+    live = Live(model, tuple(uncut))
     has_chances = hasattr(model, "predict_proba") and hasattr(model, "classes_")
     return live.answers(table)[place], live.probabilities(table)[place] if has_chances else None
 

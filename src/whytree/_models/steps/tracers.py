@@ -22,7 +22,7 @@ _ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow")
 
 
 @dataclass
-class _Log:
+class _Uses:
     """What the step did with the inputs that hold tracers."""
 
     tested: set[int] = field(default_factory=set)  # it looked at their values
@@ -31,7 +31,7 @@ class _Log:
 
 
 class _Tracer:
-    def __init__(self, inputs: frozenset[int], log: _Log) -> None:
+    def __init__(self, inputs: frozenset[int], log: _Uses) -> None:
         self._inputs = inputs
         self._log = log
 
@@ -104,7 +104,7 @@ def _run(
 ) -> TracerFindings | None:
     if not inputs:
         return None
-    log = _Log()
+    log = _Uses()
     table = given.iloc[np.linspace(0, len(given) - 1, count).astype(int)].reset_index(drop=True)
     for i in inputs:
         tracers = (_Tracer(frozenset([i]), log) for _ in range(count))
@@ -135,7 +135,7 @@ def _inputs_of(items: Iterable[Any]) -> frozenset[int]:
     return frozenset().union(*(item._inputs for item in items if isinstance(item, _Tracer)))
 
 
-def _watched(frame: pd.DataFrame, log: _Log) -> pd.DataFrame:
+def _watched(frame: pd.DataFrame, log: _Uses) -> pd.DataFrame:
     """Return a frame that notes each column, row or array that is taken from it or a copy."""
 
     def pick(*args: Any, **kwargs: Any) -> pd.Series:
