@@ -84,6 +84,7 @@ def test_without_the_row_it_says_the_same_but_for_the_row(kind):
         new = [line for line in lines if line not in str(result).splitlines()]
         # What differs is an example without its old values, or a test without the row's value.
         about_a_row = ("set to", "one such input", "for an input that", "[x]", "[ ]", "fewer than")
+        about_a_row += ("row at position",)  # in place of its label
         assert all(any(words in line for words in about_a_row) for line in new), name
 
 

@@ -71,7 +71,7 @@ def test_only_a_proof_looks_like_one(results, kind):
     proved, other = results["rule"].plot(), result.plot()
     for sign in "PROVED", "Proved", "proved range", "whenever":
         assert sign in said(proved)
-        assert sign not in said(other)
+        assert sign not in said(other).replace("Proved instead:", "")  # which is another claim
     assert result.status.upper() in said(other)
     for ax, blue in (proved, True), (other, False):
         assert (style.BLUE in {to_hex(patch.get_edgecolor()) for patch in ax.patches}) is blue

@@ -26,7 +26,7 @@ _STOPS = 60  # of a slider, among the background's values
 _KNOWN_STOPS = WeakKeyDictionary[Observed, list[float]]()
 
 
-class Option(NamedTuple):
+class MovableColumn(NamedTuple):
     """One column. What rows have in common stands apart, so that the file holds it once."""
 
     title: str
@@ -68,7 +68,7 @@ class WhatIfWriter:
         ]
 
     @cached_property
-    def options(self) -> list[Option]:
+    def options(self) -> list[MovableColumn]:
         """Every column. Those of the page's changes come first, then those that do the most."""
         ranked = sorted(
             self.dials.columns,
@@ -145,7 +145,7 @@ class WhatIfWriter:
     def _places(self) -> np.ndarray:
         return np.array([*map(self._texts.__getitem__, self._written_shares), 0])
 
-    def _option(self, dial: Dial, listed: bool) -> Option:
+    def _option(self, dial: Dial, listed: bool) -> MovableColumn:
         column = meaning(dial.feature)
         known = np.not_equal(dial.answers, None)  # type: ignore[call-overload]
         kinds = np.where(known, 0, -1)
@@ -172,7 +172,7 @@ class WhatIfWriter:
         own["levels"] = _gaps(levels[kept])
         if kinds.any():
             own["kinds"] = kinds[kept].tolist()
-        return Option(column.title, self._text(dial) if listed else "", common, own)
+        return MovableColumn(column.title, self._text(dial) if listed else "", common, own)
 
     def _marks(self, dial: Dial) -> list[float]:
         """List the values that the words name, so that the slider stops at them."""

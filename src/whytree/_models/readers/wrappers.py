@@ -107,6 +107,8 @@ class WayBack:
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         """Apply the inverse. Past the ends of its range it is infinite. A square is 0 below 0."""
+        if not len(values):  # which scikit-learn refuses
+            return values
         least = 0.0 if self.function is np.square else -1e300
         table = np.tile(np.clip(values, least, 1e300).reshape(-1, 1), self.width)
         with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
