@@ -68,6 +68,20 @@ def test_neither_the_room_nor_the_block_changes_a_bit(deep, monkeypatch):
             assert np.array_equal(prepared.values(points[-size:]), expected[-size:])
 
 
+@pytest.mark.parametrize("most_tests", [0, 9, 40])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_trees_counted_in_parts_give_the_same_tally(deep, monkeypatch, most_tests, weighted):
+    trees = deep[2].trees
+    points = np.tile(deep[2].points, (4, 1))  # more than a block
+    sizes = np.random.default_rng(0).integers(1, 9, len(points)) if weighted else None
+    whole = shapley.Shapley.of(trees, np.ones(1), points, sizes=sizes)
+    assert tally._most_tests(whole.score) > 100
+    monkeypatch.setattr(tally, "_most_tests", lambda _: most_tests)
+    in_parts = shapley.Shapley.of(trees, np.ones(1), points, sizes=sizes)
+    for found, expected in zip(in_parts.tally, whole.tally, strict=True):
+        assert np.array_equal(found, expected)
+
+
 @pytest.mark.parametrize("room", [shapley.ROOM, 0])
 def test_columns_of_few_and_of_many_categories(room):
     rng = np.random.default_rng(0)

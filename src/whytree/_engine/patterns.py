@@ -15,6 +15,7 @@ from whytree._engine.records import by_address
 MOST_PLAYERS = 62  # on one path
 BLOCK = 1000  # rows whose patterns stay in the processor's cache
 _TESTS = 32  # that fit in one word beside the number of a group
+_LEAST_TESTS = 4  # in a part of a tree, besides those on the path to it
 _SCATTER = 0x2545F4914F6CDD1D  # an odd multiplier, to hash with
 
 # What is kept for each level of the path: its node, the number of players tested down to that
@@ -213,38 +214,63 @@ def recount(reference: Descent, level: int, groups: int) -> None:
 
 
 @step
-def merge_alike(trees: Trees, root: int, end: int, rows: Descent, merged: Descent) -> int:
-    """Put in `merged` one row for all those that no test of a tree divides. Returns how many."""
+def list_part(trees: Trees, root: int, first: int, end: int, most: int, part: np.ndarray) -> int:
+    """List the path to `first` and the nodes from there on, with about `most` tests in all.
+
+    Returns how many nodes there are. The last is a leaf.
+    """
+    n = 0
+    node = root
+    while node < first:
+        part[n] = node
+        n += 1
+        right = int64(trees.nodes[node, RIGHT])
+        node = right if right <= first else node + 1
+    spare = max(most - n, _LEAST_TESTS)
+    length = 0
+    while node < end and (spare >= 0 or length == 0):
+        part[n] = node
+        n += 1
+        if trees.nodes[node, COLUMN] == LEAF:
+            length = n
+        else:
+            spare -= 1
+        node += 1
+    return length
+
+
+@step
+def merge_alike(trees: Trees, part: np.ndarray, rows: Descent, merged: Descent) -> int:
+    """Put in `merged` one row for all those that no test in a part divides. Returns how many."""
     keys = rows.patterns[0]  # free, since only `merged` goes down the tree
-    for row in range(len(keys)):
-        rows.group_of[row] = 0
     groups = 0
-    first = root
-    while first < end:
+    first = 0
+    while first < len(part):
         stop = first
         tests = 0
-        while stop < end and (tests < _TESTS or trees.nodes[stop, COLUMN] == LEAF):
-            tests += int64(trees.nodes[stop, COLUMN] != LEAF)
+        while stop < len(part) and (tests < _TESTS or trees.nodes[part[stop], COLUMN] == LEAF):
+            tests += int64(trees.nodes[part[stop], COLUMN] != LEAF)
             stop += 1
         for start in range(0, len(keys), BLOCK):
             block = keys[start : start + BLOCK]
             for row in range(len(block)):
-                block[row] = rows.group_of[index(start + row)] << tests
+                block[row] = rows.group_of[index(start) + row] << tests if first > 0 else 0
             bit = 0
-            for node in range(first, stop):
+            for at in range(first, stop):
+                node = part[at]
                 if trees.nodes[node, COLUMN] != LEAF:
                     cells = rows.cells[trees.nodes[node, COLUMN]][start : start + BLOCK]
                     _mark(trees, node, True, bit, cells, block, block)
                     bit += 1
-        groups = group_by(rows, keys, tests if first == root else 64)
+        groups = group_by(rows, keys, tests if first == 0 else 64)
         first = stop
     members = rows.keys
     for row in range(len(keys)):
         members[index(rows.group_of[row])] = row
     for group in range(groups):
         merged.sizes[group] = rows.counts[group]
-    for node in range(root, end):
-        column = trees.nodes[node, COLUMN]
+    for at in range(len(part)):
+        column = trees.nodes[part[at], COLUMN]
         if column != LEAF:
             source, target = rows.cells[column], merged.cells[column]
             for group in range(groups):

@@ -25,6 +25,7 @@ from whytree._engine.patterns import (
     Descent,
     follow,
     group_by,
+    list_part,
     merge_alike,
     recount,
     visit,
@@ -34,6 +35,8 @@ from whytree._engine.records import by_address
 _MOST_TABLED = 10  # players. With more, filling a table costs as much as thousands of rows
 _WORK = 20_000_000  # nodes times reference rows in one call. Ctrl-C is heard between calls
 _ROW_WORK = 8  # in a deep tree, a row to explain costs as much as so many reference rows
+_LONG = 100  # reference rows for each node of a tree, from which it is counted in parts
+_ALIKE = 8  # reference rows for each outcome of a part's tests, at the least
 _LANES = 16
 _AHEAD = 6
 _WORD = 64
@@ -77,9 +80,13 @@ class Tally(NamedTuple):
         merged = Descent.of(trees, np.empty_like(cells), score.player_of)
         tally = cls.empty(len(trees.nodes), room)
         runs = _runs(score, cells.shape[1])
+        most_tests = _most_tests(score)
+        part = np.empty(len(trees.nodes), np.int64)
         used = 0
         for first, end in runs:
-            used = _count_patterns(trees, score, first, end, reference, merged, tally, used)
+            used = _count_patterns(
+                trees, score, first, end, reference, merged, most_tests, part, tally, used
+            )
             if used < 0 or used * len(score.extents) > 2 * room * (end + 1):
                 return None
         tables = np.empty(_place_tables(tally.leaves, (room - used) * 12 // 8))
@@ -147,6 +154,18 @@ def _runs(score: LeafScore, rows: int) -> list[tuple[int, int]]:
     return [(first, min(first + length, trees)) for first in range(0, trees, length)]
 
 
+def _most_tests(score: LeafScore) -> int:
+    """Return how many tests of a tree to take at a time.
+
+    A whole tree tells most rows apart. A part with few tests merges a long reference into few
+    rows, and only those are counted at its leaves.
+    """
+    nodes = int(np.diff(score.extents).max(initial=0))
+    if score.reference_rows < _LONG * nodes:
+        return nodes
+    return (score.reference_rows // _ALIKE).bit_length() - 1
+
+
 def _place_tables(leaves: np.ndarray, room: int) -> int:
     """Give tables to the narrowest leaves, which gain most for their room. Returns their size."""
     widths = leaves[:, _WIDTH].astype(np.int64)
@@ -167,29 +186,35 @@ def _count_patterns(
     end: int,
     reference: Descent,
     rows: Descent,
+    most_tests: int,
+    part: np.ndarray,
     tally: Tally,
     used: int,
 ) -> int:
     """Count at some trees. Returns how many patterns the tally then holds, or -1 if it is full."""
     for tree in range(first, end):
         root, stop = score.extents[tree, 0], score.extents[tree, 1]
-        n = merge_alike(trees, root, stop, reference, rows)
-        level = int64(-1)
-        for node in range(root, stop):
-            level = visit(trees, rows, n, node, level)
-            if score.worth[node] == 0:
-                continue
-            players = rows.levels[level, PLAYERS]
-            groups = group_by(rows, rows.patterns[level][:n], players)
-            if used + groups > len(tally.patterns):
-                return -1
-            tally.leaves[node, _START] = used
-            for group in range(groups):
-                tally.patterns[used] = rows.keys[group]
-                tally.counts[used] = rows.counts[group]
-                used += 1
-            tally.leaves[node, _END] = used
-            tally.leaves[node, _WIDTH] = players
+        node = root - 1
+        while node + 1 < stop:
+            length = list_part(trees, root, node + 1, stop, most_tests, part)
+            n = merge_alike(trees, part[:length], reference, rows)
+            level = int64(-1)
+            for at in range(length):
+                node = part[at]
+                level = visit(trees, rows, n, node, level)
+                if score.worth[node] == 0:
+                    continue
+                players = rows.levels[level, PLAYERS]
+                groups = group_by(rows, rows.patterns[level][:n], players)
+                if used + groups > len(tally.patterns):
+                    return -1
+                tally.leaves[node, _START] = used
+                for group in range(groups):
+                    tally.patterns[used] = rows.keys[group]
+                    tally.counts[used] = rows.counts[group]
+                    used += 1
+                tally.leaves[node, _END] = used
+                tally.leaves[node, _WIDTH] = players
     return used
 
 
