@@ -6,6 +6,7 @@ A user declares them with `one_hot`, or they are recognised by their names and v
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from numbers import Real
 
 import numpy as np
 import pandas as pd
@@ -85,7 +86,10 @@ def group_values(group: Column, flags: np.ndarray) -> np.ndarray:
 def recognise(frame: pd.DataFrame) -> tuple[Column, ...]:
     """Return the groups of 0/1 columns that share a prefix, and of which no row has two set."""
     positions = {name: i for i, name in enumerate(frame.columns)}
-    free = {name: column.to_numpy(bool) for name, column in frame.items() if _is_flag(column)}
+    # pandas is slow column by column, and one row rules most columns out.
+    first = zip(positions, frame.head(1).to_numpy(object).flat, strict=False)
+    likely = [name for name, x in first if isinstance(x, Real | np.bool_) and x in (0, 1)]
+    free = {name: frame[name].to_numpy(bool) for name in likely if _is_flag(frame[name])}
     families = defaultdict(list)
     for name in free:
         for prefix in _prefixes(name):

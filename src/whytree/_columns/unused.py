@@ -19,7 +19,8 @@ _EVIDENCE = 10  # pairs of rows that chance alone would have made differ
 def unused_in(table: Table, taken: Collection[str]) -> dict[str, np.ndarray]:
     """Return the `ranks` of each of a table's other columns."""
     given = column_names(table) if has_names(table) else []
-    names = [name for name in given if own_name(name, taken) not in taken]
+    known = set(taken)
+    names = [name for name in given if own_name(name, known) not in known]
     if not names:
         return {}
     frame = as_frame(table)

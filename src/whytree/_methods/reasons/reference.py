@@ -55,7 +55,7 @@ class Spread:
         ordered = values.dtype != object and not np.isin(values[~gap], (0, 1)).all()
         is_number = ~gap & ~np.isin(values, [*codes]) if ordered else np.zeros(len(values), bool)
         order = np.flatnonzero(is_number)
-        order = order[np.argsort(values[order], kind="stable")]
+        order = order[np.argsort(values[order])]
         rest = np.flatnonzero(~is_number)
         kinds = pd.factorize(values[rest])[0]
         _, firsts, places = np.unique(kinds, return_index=True, return_inverse=True)

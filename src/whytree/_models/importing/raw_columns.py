@@ -41,29 +41,31 @@ def draft_schema(
     grouped = {dummy.position for group in groups for dummy in group.dummies}
     dtypes = list(frame.dtypes)
     drafts = [(group, len(group.levels)) for group in groups]
-    for position, (name, series) in enumerate(frame.items()):
+    for position, (name, dtype) in enumerate(frame.dtypes.items()):
         if position in grouped:
             continue
-        if _is_numeric(series, position, found):
+        if _is_numeric(dtype, position, found):
             drafts.append((Column(str(name), position, np.array([np.inf]), spellings=("NaN",)), 0))
-            is_float = isinstance(series.dtype, np.dtype) and series.dtype.kind == "f"
-            is_single = is_float or series.dtype == pd.Float32Dtype()
-            dtypes[position] = np.dtype(series.dtype.type if is_single else np.float64)
+            is_float = isinstance(dtype, np.dtype) and dtype.kind == "f"
+            is_single = is_float or dtype == pd.Float32Dtype()
+            dtypes[position] = np.dtype(dtype.type if is_single else np.float64)
             if position in rounded:
                 dtypes[position] = np.dtype(np.float32)
         elif position in used:
-            drafts.append(_categorical(series, position, found, position in closed))
+            drafts.append(_categorical(frame[name], position, found, position in closed))
             # An encoder makes one array of a Polars or Arrow frame, in which numbers beside text
             # are objects. It takes pandas columns one by one, so the probes must be objects too.
-            if position in found.objects and series.dtype.kind in "biuf" and has_names(given):
+            if position in found.objects and dtype.kind in "biuf" and has_names(given):
                 dtypes[position] = np.dtype(object)
         else:
-            example = (*series.dropna().iloc[:1], "")[:1]
+            example = (*frame[name].dropna().iloc[:1], "")[:1]
             drafts.append((Column(str(name), position, unseen=example, spellings=("NaN",)), 0))
     drafts.sort(key=lambda draft: draft[0].position)
     # Flags are left out, so that their gaps come as floats, which boosters take and objects not.
     tells_gaps = found.tells_gaps | {at for at in found.opaque if dtypes[at] != np.dtype(bool)}
-    columns = tuple(replace(c, tells_gaps=c.position in tells_gaps) for c, _ in drafts)
+    columns = tuple(
+        replace(c, tells_gaps=True) if c.position in tells_gaps else c for c, _ in drafts
+    )
     container = has_names(given), scipy.sparse.issparse(given)
     schema = Schema(
         tuple(frame.columns), tuple(dtypes), columns, *container, tuple(frame.dtypes), form
@@ -100,12 +102,12 @@ def _add_final_uses(
     return closed
 
 
-def _is_numeric(series: pd.Series, position: int, found: Trace) -> bool:
-    if series.dtype.kind == "b" or position in found.listed or position in found.closed:
+def _is_numeric(dtype: Any, position: int, found: Trace) -> bool:
+    if dtype.kind == "b" or position in found.listed or position in found.closed:
         return False
     if position in found.numeric:
         return True
-    return position not in found.categories and series.dtype.kind in "iuf"
+    return position not in found.categories and dtype.kind in "iuf"
 
 
 def _categorical(
