@@ -490,7 +490,12 @@ class Explainer(SameRelease):
         >>> explainer.verify({"bmi": (35, None)}, prediction="severe")
           If bmi is at least 35
         then the model predicts "severe".
-        Refuted: the model gives "mild" for the background's row 407.
+        Refuted by 2 of the 19 real rows that it covers. For those, the probability of "severe" is
+        usually 35.4%, and at worst 34.3%.
+        The model gives "mild" for row 407.
+        For that row, the probability of "severe" is 34.3%.
+        What counts most against the claim is that s5 is 4.1109 and bp is 79.33.
+        Proved instead: the same, if also s5 is at least 4.54. That keeps 16 of the 19 real rows.
         """
         return run(self._context, VerifyOptions.among(locals()), rule)
 

@@ -151,7 +151,7 @@ def test_any_name_can_be_pasted():
 
 def test_what_is_stored():
     verdict = whytree.Explainer(model, X).verify({"debt": (None, 70)}, prediction=False)
-    assert verdict.to_dict()["suggestion"] is None
+    assert verdict.to_dict()["suggestion"]["status"] == "proved"
     assert verdict.suggestion is not None
     assert verdict.weight.values
     discreet = json.dumps(verdict.to_dict())

@@ -295,7 +295,6 @@ def test_gzip_and_parquet_give_the_same_rules(folder):
         ("a.csv", CLEAN.replace("customer", "age"), "several columns named 'age'"),
         ("a.csv", with_cell(5, "age", "old"), "Row 5 (line 7) of a.csv: Column 'age' must hold"),
         ("a.csv", with_cell(5, "age", "12 kg"), "without units"),
-        ("a.csv", with_cell(5, "income", "1e300"), "Row 5"),
         ("a.csv", CLEAN + "44,10\n", "Row 120 (line 122) of a.csv: It has 2 cells"),
         ("a.csv", CLEAN + '44,10,"New', "Line 122 of a.csv is not CSV"),
         ("a.csv.gz", CLEAN, "not a whole gzip file"),
@@ -308,6 +307,14 @@ def test_gzip_and_parquet_give_the_same_rules(folder):
 def test_a_bad_table_gets_one_message(name, content, message):
     Path(name).write_text(content, encoding="utf-8")
     assert message in refusal("explain", name, *MODEL)
+
+
+def test_a_number_that_the_model_rejects_stops_its_own_row():
+    Path("a.csv").write_text(with_cell(5, "income", "1e300"), encoding="utf-8")
+    result = loans.run("explain", "a.csv", *MODEL, "--rows", "4")
+    assert result.exit_code == 0
+    assert "Row 5" in result.stderr
+    assert "Row 5: The model does not accept" in refusal("explain", "a.csv", *MODEL, "--rows", "5")
 
 
 def test_numbers_are_parsed_to_the_exact_float():
