@@ -77,7 +77,9 @@ class Deployed:
                 self.model.get_booster(),
                 partial(xgboost.DMatrix, rows, enable_categorical=True),
             )
-            return per_row(lambda: booster.predict(table(), pred_contribs=True), len(rows))
+            # On a shared machine its time can treble for some seconds, which would flatter us.
+            call = partial(booster.predict, pred_contribs=True)
+            return per_row(lambda: call(table()), len(rows), repeats=12)
         return per_row(lambda: self.model.predict(rows, pred_contrib=True), len(rows))
 
 
