@@ -160,7 +160,11 @@ class _TextTable(TableFile):
             note(f"The header of {self.path} is line {header.line}. What is above it is left out.")
         if header.has_second_row(self.dialect.missing):
             self._header_rows = 2
-            note(f"Line {header.below[0][0]} of {self.path} is left out, as units or labels.")
+            line = header.below[0][0]
+            note(
+                f"Line {line} of {self.path} is left out, as units or labels. "
+                f"If it is the header, pass --skip-rows {line - 1}."
+            )
 
     def _rows(self, records: Iterator[Record]) -> Iterator[Line]:
         for row, (line, cells) in enumerate(islice(records, self._header_rows, None)):
