@@ -9,7 +9,7 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from whytree import _words as words
-from whytree._columns.meanings import meaning
+from whytree._columns.meanings import titles
 from whytree._errors import InputError, listing
 from whytree._models.context import Context, made_from
 from whytree._proofs.groups import groups_of
@@ -43,9 +43,9 @@ def _not_taken(made: Mapping[str, Sequence[str]]) -> Iterator[str]:
     """Say which unused columns the model takes in another form, and which in none."""
     for name, others in made.items():
         if others:
-            titles = words.series([meaning(one).title for one in others])
+            named = words.series(titles(others))
             yield (
-                f"The model does not take {name}, but it takes {titles}, whose values follow "
+                f"The model does not take {name}, but it takes {named}, whose values follow "
                 f"from {name} in the background."
             )
     if absent := [name for name, others in made.items() if not others]:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, NoReturn,
 import pandas as pd
 
 from whytree import _words as words
-from whytree._columns.meanings import meaning, worded
+from whytree._columns.meanings import meaning, titles, worded
 from whytree._columns.observed import ColumnView, Distribution
 from whytree._errors import MisuseError
 from whytree._methods.checks import weight as weighing
@@ -449,7 +449,7 @@ def _ends(move: Edit) -> tuple[str, str]:
 
 def names(columns: Sequence[str]) -> str:
     """List columns."""
-    return words.series([meaning(column).title for column in columns])
+    return words.series(titles(columns))
 
 
 def _beyond(size: float, tolerance: float) -> float:

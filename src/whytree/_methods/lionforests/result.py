@@ -31,7 +31,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 Guarantee = Literal["sound", "quorum"]
-GUARANTEES = ("sound", "quorum")
 
 _MOST_CATEGORIES = 5
 _NOT_PROVED = {"refuted": "(Refuted.)", "unknown": "(Not proved.)"}

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple
 import pandas as pd
 
 from whytree import _words as words
-from whytree._columns.meanings import meaning
+from whytree._columns.meanings import meaning, titles
 from whytree._columns.tables import own_name
 from whytree._errors import InputError, listing
 from whytree._methods.what_if.curve import Curve
@@ -311,4 +311,4 @@ def _class(result: WhatIf, answer: Any) -> str:
 
 
 def _names(columns: Any, word: str = "and") -> str:
-    return words.series([meaning(name).title for name in columns], word)
+    return words.series(titles(columns), word)
