@@ -94,6 +94,11 @@ def value(item: Any) -> str:
     return number(item) if isinstance(item, float) else _MIDNIGHT.sub("", name(item))
 
 
+def label(item: object) -> str:
+    """Write a class, or its name. A bare number would read as an amount."""
+    return value(item) if isinstance(item, str | bool) else f"class {value(item)}"
+
+
 def series(items: Sequence[str], word: str = "and") -> str:
     """Join items as in "a, b and c"."""
     return f"{', '.join(items[:-1])} {word} {items[-1]}" if len(items) > 1 else "".join(items)

@@ -160,6 +160,10 @@ class Schema:
         plain = all(c.numeric and self.dtypes[c.position] == self.dtypes[0] for c in self.columns)
         return pd.Index(self.names) if plain else None
 
+    def as_input(self, values: Sequence[np.ndarray]) -> Any:
+        """Write each raw column's values in the form that the model was fitted on."""
+        return self.model_input(self.frame(values))
+
     def model_input(self, frame: pd.DataFrame) -> Any:
         """Return a frame in the form that the model was fitted on."""
         if self.sparse:

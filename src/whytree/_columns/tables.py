@@ -334,3 +334,8 @@ def sample_rows(count: int, most: int = SAMPLE_ROWS, sizes: np.ndarray | None = 
     """Return the positions of at most so many rows, spread evenly. With sizes, they may repeat."""
     count = repeated_count(count, sizes)
     return rows_at(np.unique(np.linspace(0, count - 1, min(count, most)).astype(np.intp)), sizes)
+
+
+def spread_over(items: np.ndarray, most: int = SAMPLE_ROWS) -> np.ndarray:
+    """Pick at most so many items evenly, with the first and the last."""
+    return items[sample_rows(len(items), most)]

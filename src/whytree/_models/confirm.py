@@ -15,7 +15,14 @@ import scipy.sparse
 from sklearn.utils import _safe_indexing
 
 from whytree._columns.schema import Schema
-from whytree._columns.tables import column_names, form_of, has_names, row_items, sample_rows, select
+from whytree._columns.tables import (
+    column_names,
+    form_of,
+    has_names,
+    row_items,
+    select,
+    spread_over,
+)
 from whytree._engine.arrays import FAILS, HOLDS
 from whytree._engine.build import Goal
 from whytree._engine.route import ROWS_AT_ONCE, judge, sums_by_column, sums_of
@@ -207,7 +214,7 @@ def _rejected_when_cast(ensemble: Ensemble, values: list[np.ndarray]) -> list[in
 
     def rejected(rows: np.ndarray) -> bool:
         try:
-            ensemble.live.answers(schema.model_input(schema.frame([x[rows] for x in values])))
+            ensemble.live.answers(schema.as_input([x[rows] for x in values]))
         except Exception:  # libraries refuse with errors of their own classes
             return True
         return False
@@ -290,7 +297,7 @@ def warn_of_cut_off(ensemble: Ensemble) -> None:
     output = ensemble.outputs[0]
     if not isinstance(output, ClassOutput) or output.threshold is None or output.threshold >= 0.5:
         return
-    sums = sums_of(ensemble.trees, ensemble.points[sample_rows(len(ensemble.points))])
+    sums = sums_of(ensemble.trees, spread_over(ensemble.points))
     if output.probabilities[1].of(sums).mean() > _COMMON:
         rare, common = output.classes
         warnings.warn(

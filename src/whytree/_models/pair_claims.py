@@ -12,7 +12,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from whytree._columns.tables import plain
+from whytree._columns.tables import plain, spread_over
 from whytree._engine.arrays import HOLDS
 from whytree._engine.build import Goal
 from whytree._engine.route import sums_of
@@ -20,7 +20,7 @@ from whytree._models.examples import edit_of
 from whytree._models.goals import least_lead
 from whytree._models.outputs import ClassOutput, Limit, judge_all, one_goal, opposite
 from whytree._models.quantity import Quantity
-from whytree._models.raw_search import choices, outside, spread_over
+from whytree._models.raw_search import choices, outside
 from whytree._models.regions import Region
 from whytree._models.rows import completed
 from whytree._models.twin import PairTrees, Twin

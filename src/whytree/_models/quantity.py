@@ -327,8 +327,8 @@ def _is_softmax(context: Context, place: int) -> bool:
     if not (isinstance(output, ClassOutput) and isinstance(output.decision, Argmax)):
         return False
     rows = sample_rows(len(ensemble.points))
-    frame = ensemble.schema.frame([held[rows] for held in ensemble.values])
-    theirs = ensemble.live.probabilities(ensemble.schema.model_input(frame))[place]
+    data = ensemble.schema.as_input([held[rows] for held in ensemble.values])
+    theirs = ensemble.live.probabilities(data)[place]
     sums = sums_of(ensemble.trees, ensemble.points[rows])[:, output.decision.slots]
     ours = softmax(sums / output.decision.temperature, axis=1)
     return ours.shape == theirs.shape and np.allclose(ours, theirs, rtol=0, atol=_LINK_ERROR / 4)

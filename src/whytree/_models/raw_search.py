@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 import pandas as pd
 
-from whytree._columns.tables import is_missing, or_none, plain, sample_rows
+from whytree._columns.tables import is_missing, or_none, plain, sample_rows, spread_over
 from whytree._engine.route import sums_of
 from whytree._models.ensemble import Ensemble, as_columns
 from whytree._models.examples import Counterexample, edit_of
@@ -33,11 +33,6 @@ _ROWS = 5000  # background rows among which to look for starts
 _EXAMPLES = 32  # background rows that already have the wanted answer, to borrow values from ...
 _EXAMPLE_ROWS = 2000  # ... picked among so many
 _OUTSIDE = 1e6  # times the largest lead: meeting the conditions comes first
-
-
-def spread_over(items: np.ndarray, count: int) -> np.ndarray:
-    """Pick some items evenly, with the first and the last."""
-    return items[sample_rows(len(items), count)]
 
 
 def choices(

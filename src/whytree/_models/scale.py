@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from whytree._columns.tables import sample_rows
+from whytree._columns.tables import spread_over
 from whytree._engine.route import sums_of
 from whytree._models.ensemble import Ensemble
 from whytree._models.formulas import weighted
@@ -76,7 +76,7 @@ def scale_of(output: Output, ensemble: Ensemble, index: int = 1) -> Scale:
 
 
 def _sample_sums(ensemble: Ensemble) -> np.ndarray:
-    return sums_of(ensemble.trees, ensemble.points[sample_rows(len(ensemble.points))])
+    return sums_of(ensemble.trees, spread_over(ensemble.points))
 
 
 def _multiplies(scale: Scale, ensemble: Ensemble) -> bool:

@@ -86,6 +86,7 @@ class Panel(Wording):
     numbered: bool = False
     parts: Sequence["Panel"] = ()
     notes: Sequence[Note] = ()
+    essentials: Sequence[str] = ()  # the notes that even a single line must give
     marked: str = "this row"  # what the key calls the value "row"
     moved: str = "changed to"  # and the value "new"
 
@@ -101,10 +102,9 @@ class Panel(Wording):
         return "\n\n".join(filter(None, blocks))
 
     def one_line(self) -> str:
-        """Write the statement and the entries."""
-        if not self.entries:
-            return self._statement()
-        return f"{self._statement()} {'; '.join(map(str, self.entries))}."
+        """Write the statement, the entries and the essential notes."""
+        entries = [f"{'; '.join(map(str, self.entries))}."] if self.entries else []
+        return " ".join([self._statement(), *entries, *self.essentials])
 
     @property
     def tone(self) -> str:

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from whytree._columns.schema import Schema
-from whytree._columns.tables import has_names, or_none, sample_rows, select
+from whytree._columns.tables import has_names, or_none, sample_rows, select, spread_over
 from whytree._engine.route import sums_of
 from whytree._errors import InputError, UnsupportedModelError
 from whytree._methods.calls import plan_of, run, with_conditions_read
@@ -323,7 +323,7 @@ def _imitation(question: Question, frame: pd.DataFrame) -> Imitation | None:
 
 
 def _model_input(schema: Schema, frame: pd.DataFrame) -> Any:
-    return schema.model_input(schema.frame(schema.read_table(frame)))
+    return schema.as_input(schema.read_table(frame))
 
 
 def _usual_time(curves: NodeCurves) -> float:
@@ -351,7 +351,7 @@ def _background_survival(question: Question) -> Survival | None:
     time = question.ensemble.outputs[0].time
     time = _usual_time(ensemble.curves) if time is None else time
     moments = np.linspace(0, float(ensemble.curves.times[-1]) or 1.0, _MOMENTS + 1)
-    points = ensemble.points[sample_rows(len(ensemble.points), _CURVE_ROWS)]
+    points = spread_over(ensemble.points, _CURVE_ROWS)
     curves = [_curve_of(ensemble, point, moments, time) for point in points]
     return Survival(time, moments, *np.quantile(curves, [0.1, 0.5, 0.9], axis=0))
 

@@ -12,7 +12,8 @@ import numpy as np
 
 from whytree import _words as words
 from whytree._columns.meanings import meaning
-from whytree._models.raw_search import choices, spread_over
+from whytree._columns.tables import spread_over
+from whytree._models.raw_search import choices
 from whytree._models.regions import Region
 
 _VALUES = 32  # through which the source moves in each row

@@ -314,7 +314,7 @@ def _flips(scope: Scope, claim: PairClaim, columns: Sequence[int], rows: ParsedR
         return point
 
     def ask(values: Sequence[np.ndarray], points: np.ndarray) -> np.ndarray:
-        return claim.answers(ensemble.schema.model_input(ensemble.schema.frame(values)), points)
+        return claim.answers(ensemble.schema.as_input(values), points)
 
     def changes(places: np.ndarray, points: np.ndarray, own: np.ndarray) -> np.ndarray:
         values = [held[places] for held in rows.values]

@@ -17,13 +17,12 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from whytree._columns.tables import is_missing
+from whytree._columns.tables import is_missing, spread_over
 from whytree._errors import InputError, listing
 from whytree._methods.checks.unused import without_unused
 from whytree._methods.checks.verdict import Checked
 from whytree._models.context import Context
 from whytree._models.quantity import Quantity
-from whytree._models.raw_search import spread_over
 from whytree._models.regions import ColumnRegion, Region, region_of
 from whytree._options import Domain, Options
 from whytree._proofs.assumptions import doubts, gaps_left_out, holes_in_ranges

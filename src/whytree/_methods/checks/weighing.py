@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from whytree._columns.tables import or_none, plain
+from whytree._columns.tables import or_none, plain, spread_over
 from whytree._engine.neighbours import sums_after_moves
 from whytree._engine.route import sums_of
 from whytree._methods.checks.procedure import Scope
@@ -15,7 +15,6 @@ from whytree._models.examples import Counterexample
 from whytree._models.goals import ModelClaim, confirm_each
 from whytree._models.outputs import ClassOutput
 from whytree._models.quantity import Quantity
-from whytree._models.raw_search import spread_over
 from whytree._statements.claims import Claim, Promise
 
 _ROWS = 20_000  # the most that are tried against a rule

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from whytree._columns.tables import sample_rows
+from whytree._columns.tables import sample_rows, spread_over
 from whytree._methods.comparisons.findings import Moves, RisesAndFalls
 from whytree._methods.comparisons.sides import Side
 from whytree._proofs.contributions import Baseline, Game
@@ -59,7 +59,7 @@ class Attribution:
 
     def moves(self, rows: np.ndarray, before: Any, after: Any) -> tuple[Moves, ...]:
         """Return what moved for the rows of one direction. A rise is towards the new class."""
-        rows = rows[sample_rows(len(rows), _ROWS)]
+        rows = spread_over(rows, _ROWS)
         found = {
             which: self._towards(side, rows, before, after) for which, side in self.sides.items()
         }

@@ -91,7 +91,7 @@ class Side:
         ensemble = self.quantity.ensemble
         output = self.quantity.output
         place = self.quantity.subject.output
-        data = ensemble.schema.model_input(ensemble.schema.frame(self.rows.values))
+        data = ensemble.schema.as_input(self.rows.values)
         given = ensemble.live.answers(data)[place]
         if not isinstance(output, ClassOutput):
             return Answers(given)

@@ -1,7 +1,6 @@
 """The nearest input for which the model gives another answer."""
 
 import json
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple, NoReturn
 
@@ -161,17 +160,6 @@ class Counterfactual(Result, format="counterfactual", version=3):
         }
 
 
-@dataclass(frozen=True, kw_only=True)
-class Changes(Panel):
-    """The changes that were found. Even a single line gives some of the notes."""
-
-    essentials: Sequence[str]
-
-    def one_line(self) -> str:
-        """Write the changes, the new probability and the alternatives."""
-        return " ".join([super().one_line(), *self.essentials])
-
-
 class NoChanges(Panel):
     """A search that found nothing. The first note says so in full, so text needs no title."""
 
@@ -193,7 +181,7 @@ def wording(result: Counterfactual) -> Panel:
         return NoChanges(status=result.status, title=title, notes=[_status(result), *caveats])
     alternatives = [*map(_alternative, result.alternatives)]
     proof = [_status(result)] if result.changes else []
-    return Changes(
+    return Panel(
         status=result.status,
         title=_headline(result),
         entries=entries(result),

@@ -9,7 +9,7 @@ import scipy.sparse
 from scipy import stats
 
 from whytree import _words as words
-from whytree._columns.tables import has_names, sample_rows
+from whytree._columns.tables import has_names, spread_over
 from whytree._errors import InputError
 from whytree._methods.difference.moves import Sample, describe_move
 from whytree._methods.difference.options import DifferenceOptions
@@ -53,7 +53,7 @@ def difference(
     contributions = _without_noise(values.mean(axis=0), noise)
     gap = _without_noise(contributions.sum(), noise)
 
-    seen = reference[sample_rows(len(reference), min(len(chosen), _CURVE_ROWS))]
+    seen = spread_over(reference, min(len(chosen), _CURVE_ROWS))
     samples = (
         Sample(words.name(names[0]), rows[0], chosen, values),
         Sample(words.name(names[1]), rows[1], seen, baseline.values(rows[1].points[seen])),
@@ -152,8 +152,7 @@ def _margin(scores: list[np.ndarray]) -> float | None:
 
 def _group(game: Game, name: str, rows: ParsedRows, used_rows: int) -> Group:
     """Ask the live model about all the rows."""
-    schema = game.ensemble.schema
-    data = schema.model_input(schema.frame(rows.values))
+    data = game.ensemble.schema.as_input(rows.values)
     mean = None
     if game.answer_name is not None:
         mean = float(game.quantity.live(data, rows.points).mean())

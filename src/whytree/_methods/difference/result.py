@@ -156,7 +156,7 @@ class Difference(Result, format="difference", version=1):
         first = words.name(self.first.name)
         second = words.name(self.second.name)
         cut = "" if self._cut_off is None else f" at the cut-off {words.number(self._cut_off)}"
-        labels = [_class(one) for one in self._classes]
+        labels = [words.label(one) for one in self._classes]
         if self.first.n_rows == self.second.n_rows == 1:
             here, there = (labels[one.counts.index(1)] for one in (self.first, self.second))
             return [f"The model predicts {here} for {first}, and {there} for {second}{cut}."]
@@ -309,8 +309,3 @@ def _change(size: float) -> str:
 def _with_size(group: Group) -> str:
     name = words.name(group.name)
     return name if group.n_rows == 1 else f"{name} ({group.n_rows:,} rows)"
-
-
-def _class(label: object) -> str:
-    """Write a class. A bare number would read as a count."""
-    return words.value(label) if isinstance(label, str | bool) else f"class {words.value(label)}"

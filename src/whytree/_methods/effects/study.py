@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from whytree._columns.columns import Column
-from whytree._columns.tables import sample_rows
+from whytree._columns.tables import sample_rows, spread_over
 from whytree._columns.weights import rows_at, variance
 from whytree._engine.dependence import Dependence, Strengths
 from whytree._engine.neighbours import sums_after_moves
@@ -247,7 +247,7 @@ class Study:
 
     def _cut(self, name: str, sweep: SampleCurves) -> Banding:
         told = sweep.scores if self.game.scale.multiplies else sweep.answers
-        curves = told[sample_rows(len(told), _FEW_CURVES)]
+        curves = spread_over(told, _FEW_CURVES)
         i = self.column_of(name)
         if i is None:
             return concept_bands(self.separate(name), sweep.places, curves, self.sizes)

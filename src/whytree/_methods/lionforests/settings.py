@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from whytree._columns.tables import sample_rows
+from whytree._columns.tables import spread_over
 from whytree._errors import InputError, UnsupportedModelError, listing
 from whytree._methods.lionforests.options import LionForestsOptions
 from whytree._methods.lionforests.paths import least_paths
@@ -118,7 +118,7 @@ def _mean_contributions(
     An even sample of the background serves as both the rows and their reference.
     """
     ensemble = context.ensemble_at(time)
-    points = ensemble.points[sample_rows(len(ensemble.points), _CONTRIBUTION_ROWS)]
+    points = spread_over(ensemble.points, _CONTRIBUTION_ROWS)
     sizes = np.zeros(len(ensemble.columns))
     for place in outputs:
         classes = len(ensemble.outputs[place].classes)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from whytree._columns.observed import Distribution
-from whytree._columns.tables import sample_rows
+from whytree._columns.tables import spread_over
 from whytree._engine.arrays import COLUMN, CUT, LEAF, MASK, Trees
 from whytree._engine.boxes import box_of, copy_span, narrow
 from whytree._engine.jit import kernel
@@ -342,7 +342,7 @@ def plan(context: Context, options: PathsOptions) -> Plan[PathSummary]:
 def _histogram(context: Context, readout: Readout) -> Distribution:
     """Return a histogram of the forest's predictions."""
     ensemble = readout.ensemble
-    points = ensemble.points[sample_rows(len(ensemble.points), _BACKGROUND_ROWS)]
+    points = spread_over(ensemble.points, _BACKGROUND_ROWS)
     values = readout.pick(sums_of(ensemble.trees, points))
     room = 1e-9 * np.abs(values).max()  # for the bars, even if all predictions agree
     counts, edges = np.histogram(values, _BARS, (values.min() - room, values.max() + room))

@@ -156,9 +156,8 @@ def _background_classes(context: Context, index: int) -> np.ndarray:
         if len(goals) == len(limits):
             sure[places == place] = clear(ensemble.forest.goals(goals), sums[places == place])
     doubtful = np.flatnonzero(~sure)
-    schema = ensemble.schema
     for start in range(0, len(doubtful), ensemble.block_rows):  # so that Ctrl-C is heard
         rows = doubtful[start : start + ensemble.block_rows]
-        data = schema.model_input(schema.frame(background.take(rows).values))
+        data = ensemble.schema.as_input(background.take(rows).values)
         places[rows] = [*map(output.classes.index, ensemble.live.answers(data)[index])]
     return places

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from whytree._columns.columns import SPELLINGS, Column
-from whytree._columns.tables import SAMPLE_ROWS, sample_rows
+from whytree._columns.tables import SAMPLE_ROWS, sample_rows, spread_over
 from whytree._engine.arrays import COLUMN, CUT, LEAF
 from whytree._engine.boxes import box_of
 from whytree._engine.reach import KEPT, UPPER_END, aim_points, mark_leaves
@@ -54,7 +54,7 @@ def at_leaves(ensemble: Ensemble, rng: np.random.Generator) -> Iterator[Values]:
     columns = ensemble.columns
     budget = int(np.clip(_WALKS // (len(trees.roots) + len(columns)), _FEWEST, _MOST))
     usual, reached = np.zeros((2, len(trees.nodes)), bool)
-    mark_leaves(trees, ensemble.points[sample_rows(len(ensemble.points), budget)], usual)
+    mark_leaves(trees, spread_over(ensemble.points, budget), usual)
     priority = np.where(trees.nodes[:, COLUMN] == LEAF, np.where(usual, 1, 2), 0).astype(np.int8)
     for spelling in range(max(1, *(len(column.spellings) for column in columns))):
         rows = rng.choice(sample_rows(len(ensemble.points)), budget)
@@ -153,7 +153,7 @@ def check_member(
 
     `given` is the sample of the background in the user's own types.
     """
-    points = ensemble.points[sample_rows(len(ensemble.points))]
+    points = spread_over(ensemble.points)
     _compare(ensemble, library_sums, given, points, _EXACT)
     for data, points in trials(ensemble):
         _compare(ensemble, library_sums, data, points, 0)
@@ -222,9 +222,8 @@ def check_front(ensemble: Ensemble, sample: pd.DataFrame) -> None:
 
 def check_at_time(ensemble: Ensemble) -> None:
     """Refuse a survival forest whose curves were misread. Its trees were checked already."""
-    schema = ensemble.schema
     rows = sample_rows(len(ensemble.points))[: ensemble.block_rows]
-    data = schema.model_input(schema.frame([held[rows] for held in ensemble.values]))
+    data = ensemble.schema.as_input([held[rows] for held in ensemble.values])
     sums = sums_of(ensemble.trees, ensemble.points[rows])
     if other_answers(ensemble, sums, ensemble.live.answers(data)).any():
         raise _mismatch(ensemble, "survival curves")

@@ -209,7 +209,7 @@ def with_real_precision(
     rows = sample_rows(len(frame))
     sample = [held[rows] for held in values]
     for candidate in _candidates(schema, frame):
-        data = candidate.model_input(candidate.frame(sample))
+        data = candidate.as_input(sample)
         same = [_precisions(route, data) for route in routes] == real
         if same and all(map(_rounded_alike, curves, _curves(found, data))):
             return candidate
