@@ -16,7 +16,7 @@ from whytree._engine.tally import LeafScore, Tally, tallied_totals
 from whytree._engine.walk import walked_totals
 
 ROOM = 12_000_000  # for a tally and its tables, in patterns of 12 bytes each
-_TALLY_WORK = 10**10  # leaves times reference rows: about twenty seconds, once
+_TALLY_WORK = 10**10  # leaves times reference rows: about ten seconds, once
 _WALK_WORK = 2_000_000  # trees times reference rows: about a second for a row, without a tally
 _LEAST_SAMPLE = 200
 
