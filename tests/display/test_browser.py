@@ -77,23 +77,6 @@ def test_the_parts_of_each_page_agree(url, rows, explainer, fitted):
     assert re.search(r"What drives the model.*segments? where the model predicts", front)
 
 
-def test_search_finds_columns_and_values(open_page, url, rows):
-    page, (X, _) = open_page(url), rows
-    ids, ages = X["<id>"], X["age (years)"]
-    for query, found in [
-        ("(years)", ids),
-        (f"age (years) {ages[7]}", ids[ages == ages[7]]),
-        ("<b>bold</b>", ids[X[awkward.KIND] == "<b>bold</b>"]),
-        (str(X[awkward.NUMBER][9]), ids[X[awkward.NUMBER] == X[awkward.NUMBER][9]]),
-    ]:
-        page.fill("#search", query)
-        assert names(page) == list(found)
-    for _ in range(2):
-        page.get_by_role("button", name="<id>").click()
-    page.fill("#search", "case-4")
-    assert names(page)[:3] == ["case-4", "case-49", "case-48"]
-
-
 def test_every_way_back_keeps_the_place_and_the_filters(open_page, url, tmp_path):
     page = open_page(url)
     where = "[scrollY, document.querySelector('#rows .scroll').scrollTop]"
@@ -117,12 +100,36 @@ def test_every_way_back_keeps_the_place_and_the_filters(open_page, url, tmp_path
     page.goto(other.as_uri())
     page.go_back()
     page.locator("#wrong:checked").wait_for()
-    page.get_by_text(f"{len(wrong)} of {N} shown", exact=True).wait_for()
     assert names(page) == wrong
     sheets, smallest = printed(page)
-    assert f"{len(wrong)}of{N}shown:onlywherethemodeliswrong" in "".join(sheets)
+    assert f"{len(wrong)}of{N}shown:themodeliswrong" in "".join(sheets)
     assert "".join(sheets).count("case-") == sum("case-" in name for name in wrong)
     assert smallest >= 9
+
+
+def test_the_view_survives_a_reload_on_any_page(open_page, url):
+    page = open_page(url)
+    page.fill("#search", "<b>bold</b>")
+    page.select_option("#answer", label=awkward.YES)
+    for heading in "<id>", "Probability", "Probability":
+        page.get_by_role("button", name=heading).click()
+    view = names(page), page.text_content("#found")
+    assert 1 < len(view[0]) < N
+    page.reload()
+    assert (names(page), page.text_content("#found")) == view
+    for leave in page.go_back, page.get_by_text("All rows").click:
+        page.locator(f"{SHOWN} a").first.click()
+        wait_for_row(page, view[0][0])
+        assert "bold" not in page.url
+        page.reload()
+        page.get_by_role("link", name="Next").click()
+        wait_for_row(page, view[0][1])
+        page.go_back()
+        wait_for_row(page, view[0][0])
+        leave()
+        page.locator("#table").wait_for()
+        page.reload()
+        assert (names(page), page.text_content("#found")) == view
 
 
 def test_search_and_filters(open_page, url, rows, fitted):
@@ -130,8 +137,10 @@ def test_search_and_filters(open_page, url, rows, fitted):
     ids, answers = X["<id>"], fitted[0].predict(X)
     assert names(page) == list(ids)
     page.fill("#search", "CASE-5")
-    assert names(page) == [name for name in ids if "case-5" in name]
-    assert page.text_content("#count") == f"11 of {N} shown"
+    assert names(page) == ["case-5"]
+    assert page.text_content("#found") == f"1 of {N} shown: <id> is case-5."
+    page.fill("#search", f"{awkward.KIND} <b>bold</b>")
+    assert names(page) == list(ids[X[awkward.KIND] == "<b>bold</b>"])
     page.fill("#search", "")
     page.select_option("#answer", label=awkward.YES)
     assert names(page) == list(ids[answers == awkward.YES])
@@ -259,19 +268,20 @@ def test_a_link_to_no_row_says_so(open_page, url):
     assert not open_page(url).locator("#lost").is_visible()
 
 
-def test_the_keyboard_is_enough(open_page, url):
-    page = open_page(url)
+def test_the_keyboard_is_enough(open_page, url, rows):
+    page, (X, _) = open_page(url), rows
+    first, second, *_ = X["<id>"][X[awkward.KIND] == "=1+1"]
     page.focus("#search")
-    page.keyboard.type("case-4")
+    page.keyboard.type("=1+1")
     for _ in range(2 + 6 + 1):  # the filters, the headings, and the first row
         page.keyboard.press("Tab")
     page.keyboard.press("Enter")
-    wait_for_row(page, "case-4")
+    wait_for_row(page, first)
     for key in "Shift+Tab", "Shift+Tab", "Enter":  # past Print, to Next
         page.keyboard.press(key)
-    wait_for_row(page, "case-40")
+    wait_for_row(page, second)
     page.keyboard.press("Escape")
-    page.locator("#table a:focus", has_text="case-40").wait_for()
+    page.locator("#table a:focus", has_text=second).wait_for()
 
 
 def test_copied_text_and_sql_are_the_rules(open_page, url, rows, explainer):

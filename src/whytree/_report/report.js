@@ -1,55 +1,42 @@
-"use strict";
-
 const byId = (id) => document.getElementById(id);
 const table = byId("table");
 const rows = [...table.tBodies[0].rows];
 const linkOf = (row) => row.querySelector("a");
 const scroller = table.parentElement;
-const columns = table.dataset.columns.toLowerCase().split("\t");
+const search = searchOf(table, JSON.parse(byId("values").content.textContent));
 const collator = new Intl.Collator("en", { numeric: true });
 const title = document.title;
 let opened = null;
+let sorted = null; // the column, and 1 or -1
 let place = null; // how far the front page and its table were scrolled
 
-// A number must be the whole value, so that "age 35" finds neither 135 nor 35.5.
-function hasCell(row, terms) {
-  return row.dataset.values.toLowerCase().split("\t").some((value, i) => terms.every((term) => {
-    const number = Number(term.replaceAll(",", ""));
-    if (Number.isNaN(number) || Number.isNaN(Number(value))) return `${columns[i]} ${value}`.includes(term);
-    return number === Number(value) || columns[i].split(/\s+/).includes(term);
-  }));
+function where(said, keeps) {
+  return { said, rows: new Set([...rows.keys()].filter((i) => keeps(rows[i].dataset))) };
 }
 
-// All the words must be in one place: the name, an answer, a factor, or a column with its value.
-function matches(row, terms) {
-  const named = [...row.querySelectorAll("th, .answer, .truth")].map((cell) => cell.textContent);
-  const factors = [...row.querySelectorAll(".factor")].map((factor) => factor.firstChild.textContent);
-  const holdsAll = (text) => terms.every((term) => text.toLowerCase().includes(term));
-  return [...named, ...factors].some(holdsAll) || hasCell(row, terms);
+// Say how the query was read. If no row is left, show which term is to blame.
+function understood(terms, count) {
+  if (!terms.length) return "";
+  const each = count || terms.length < 2 ? terms.map(({ said }) => said) : terms.map(({ said, rows }) => `${said} (${rows.size})`);
+  const lead = count ? `${count} of ${rows.length} shown` : `No row meets ${terms.length > 1 ? "all of these" : "this"}`;
+  return `${lead}: ${each.join("; and ")}.`;
+}
+
+function offerButton(before, text) {
+  return Object.assign(document.createElement("button"), { type: "button", value: before + text, textContent: text });
 }
 
 function filter() {
-  const search = byId("search").value.trim();
-  const terms = search.toLowerCase().split(/\s+/);
-  const answer = byId("answer");
-  const onlyWrong = byId("wrong")?.checked;
-  for (const row of rows) {
-    row.hidden = !(
-      matches(row, terms) &&
-      (!answer.value || row.dataset.answers.split(" ").includes(answer.value)) &&
-      (!onlyWrong || "wrong" in row.dataset)
-    );
-  }
-  const isExact = (row) => linkOf(row).textContent.toLowerCase() === search.toLowerCase();
-  const order = [...rows.filter(isExact), ...rows.filter((row) => !isExact(row))];
-  if (order.some((row, i) => row !== table.tBodies[0].rows[i])) table.tBodies[0].append(...order);
-  byId("count").value = `${rows.filter((row) => !row.hidden).length} of ${rows.length} shown`;
-  const filters = [
-    search && `search for "${search}"`,
-    answer.value && `answer ${answer.selectedOptions[0].text}`,
-    onlyWrong && "only where the model is wrong",
-  ].filter(Boolean);
-  byId("filtered").textContent = filters.length ? `${byId("count").value}: ${filters.join("; ")}.` : "";
+  const { terms, fault, offers, before } = search(byId("search").value.trim());
+  const { value, selectedOptions } = byId("answer");
+  if (value) terms.push(where(`the answer is ${selectedOptions[0].text}`, (row) => row.answers.split(" ").includes(value)));
+  if (byId("wrong")?.checked) terms.push(where("the model is wrong", (row) => "wrong" in row));
+  rows.forEach((row, i) => (row.hidden = Boolean(fault) || !terms.every((term) => term.rows.has(i))));
+  const help = offers.length ? "Try:" : "Type a row's name, or a column and its value.";
+  const count = rows.filter((row) => !row.hidden).length;
+  byId("found").value = fault ? `${fault} Search finds whole values only. ${help}` : understood(terms, count);
+  byId("offers").replaceChildren(...offers.map((text) => offerButton(before, text)));
+  save();
 }
 
 function compare(one, other) {
@@ -58,13 +45,25 @@ function compare(one, other) {
     : collator.compare(one.textContent, other.textContent);
 }
 
-function sort(heading) {
-  const direction = heading.ariaSort === "ascending" ? -1 : 1;
-  const column = heading.cellIndex;
-  for (const other of heading.parentElement.cells) other.ariaSort = null;
-  heading.ariaSort = direction > 0 ? "ascending" : "descending";
-  rows.sort((one, other) => direction * compare(one.cells[column], other.cells[column]));
-  filter();
+function sort(column, direction) {
+  sorted = [column, direction];
+  for (const heading of table.tHead.rows[0].cells) {
+    heading.ariaSort = heading.cellIndex !== column ? null : direction > 0 ? "ascending" : "descending";
+  }
+  table.tBodies[0].append(...rows.toSorted((one, other) => direction * compare(one.cells[column], other.cells[column])));
+}
+
+// The view is kept in the tab's history. In the address, a row's link would pass the query on.
+function save() {
+  const view = { query: byId("search").value, answer: byId("answer").value, wrong: byId("wrong")?.checked, sorted };
+  history.replaceState(view, "");
+}
+
+function restore(view) {
+  byId("search").value = view.query;
+  byId("answer").value = view.answer;
+  if (byId("wrong")) byId("wrong").checked = view.wrong;
+  if (view.sorted && view.sorted[0] < rows[0].cells.length) sort(...view.sorted);
 }
 
 // Each row's page was escaped and compressed when the report was written.
@@ -141,7 +140,17 @@ byId("filters").hidden = false;
 byId("filters").addEventListener("input", filter);
 byId("filters").addEventListener("submit", (event) => event.preventDefault());
 byId("print").addEventListener("click", () => print());
-table.tHead.addEventListener("click", ({ target }) => target.closest("th") && sort(target.closest("th")));
+byId("offers").addEventListener("click", ({ target }) => {
+  if (!target.value) return;
+  byId("search").value = target.value;
+  byId("search").focus();
+  filter();
+});
+table.tHead.addEventListener("click", ({ target }) => {
+  const heading = target.closest("th");
+  if (heading) sort(heading.cellIndex, heading.ariaSort === "ascending" ? -1 : 1);
+  save();
+});
 table.tBodies[0].addEventListener("click", ({ target }) => {
   const row = target.closest("tr");
   if (row && !target.closest("a") && getSelection().isCollapsed) linkOf(row).click();
@@ -149,8 +158,9 @@ table.tBodies[0].addEventListener("click", ({ target }) => {
 byId("detail").addEventListener("click", ({ target }) => target.dataset.copy && copy(target));
 addEventListener("keydown", ({ key }) => key === "Escape" && opened && (location.hash = "rows"));
 addEventListener("hashchange", route);
+addEventListener("hashchange", save);
 addEventListener("scroll", remember, true);
 addEventListener("click", remember, true);
-addEventListener("pageshow", filter); // after Back, the browser fills the controls in again
+if (history.state) restore(history.state);
 filter();
 route();

@@ -9,7 +9,6 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from decimal import ROUND_CEILING
-from itertools import starmap
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote
@@ -17,7 +16,7 @@ from urllib.parse import quote
 import numpy as np
 
 from whytree import _words as words
-from whytree._columns.meanings import in_use, meaning, titles
+from whytree._columns.meanings import in_use, meaning
 from whytree._files import destination, write_whole
 from whytree._methods.concept_tree.fidelity import commonest, fidelity_details
 from whytree._methods.concept_tree.tree import wording
@@ -31,6 +30,7 @@ from whytree._report.findings import Case, Findings, Imitation, Review, review_o
 from whytree._report.options import ReportOptions
 from whytree._report.row_layout import RowPages
 from whytree._report.row_page import AnswerWriter
+from whytree._report.search import answer_unit, searched
 from whytree._results.usage import Usage, classes, in_order, named, usage
 from whytree._statements.claims import measure, output_title, surviving
 from whytree._types import Table
@@ -52,8 +52,7 @@ class TableLine(NamedTuple):
     wrong: bool | None  # None unless the row has a true class
     chance: str  # of `event`, or ""
     event: str
-    factors: list[tuple[str, str]]  # each a name and what is said of it
-    values: list[str]  # as they are searched
+    factors: list[tuple[str, str, str]]  # each a concept or "", a column, and its value
     sort_keys: tuple[Any, ...]  # of the name, the answer and the truth; "" sorts by the text
 
 
@@ -82,7 +81,7 @@ def write_report(
 def _document(review: Review) -> str:
     """Write the whole file."""
     page = Page()
-    script = asset("_report/report.js") + asset("_report/what_if.js")
+    script = asset("_report/search.js") + asset("_report/report.js") + asset("_report/what_if.js")
     outcomes = named([case.findings.proved._outcome() for case in review.cases])
     entries = _entries_of(review, outcomes)
     groups = [entries[start : start + _PACK] for start in range(0, len(entries), _PACK)]
@@ -94,7 +93,8 @@ def _document(review: Review) -> str:
         review=review,
         answer_name=_answer_name(review),
         entries=entries,
-        columns=titles(review.cases[0].findings.cells),
+        searched=searched(review.cases),
+        answer_unit=answer_unit(review.cases[0]),
         packs=[_packed([*map(pages.write, group)]) for group in groups],
         pack_size=_PACK,
         answers=sorted({outcome for held in outcomes for outcome in held}, key=in_order),
@@ -147,7 +147,6 @@ def _entry(review: Review, case: Case, name: str, link: str, outcomes: list[str]
         "" if case.probability is None else AnswerWriter(found).number(case.probability),
         _answer(review, found, found.event),
         _factors(found),
-        [*starmap(_searched, found.cells.items())],
         tuple(x if isinstance(x, float) else "" for x in (case.label, proved.prediction, truth)),
     )
 
@@ -174,7 +173,7 @@ def _answer(review: Review, found: Findings, answer: Any) -> str:
     return "; ".join(f"{output_title(p)} {measure(p).rounded(x)}" for p, x in pairs)
 
 
-def _factors(found: Findings) -> list[tuple[str, str]]:
+def _factors(found: Findings) -> list[tuple[str, str, str]]:
     """List the reason's factors or, without one, the values in the rule's leading columns."""
     if found.reason is None:
         pairs = [(c.feature, c.feature) for c in found.proved.conditions[:_CONDITIONS]]
@@ -186,14 +185,9 @@ def _factors(found: Findings) -> list[tuple[str, str]]:
         concept = ""
         if found.reason is not None and name != column:
             rises = found.reason.contributions[name] > 0
-            concept = f"{found.reason._writer().concept(name, rises)}: "
-        factors.append((concept + own.title, own.value(found.cells[column])))
+            concept = found.reason._writer().concept(name, rises)
+        factors.append((concept, own.title, own.value(found.cells[column])))
     return factors
-
-
-def _searched(column: str, value: object) -> str:
-    text = meaning(column).bare(value)
-    return text.replace(",", "") if isinstance(value, float) else text
 
 
 def _mistakes(entries: Sequence[TableLine]) -> Mistakes | None:
