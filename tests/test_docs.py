@@ -47,9 +47,14 @@ def test_the_readme_shows_the_demos_reason_and_rule():
     from whytree._cli.demo import lender
 
     explainer, _, _, refused, _ = lender()
-    readme = " ".join(PAGES[0].read_text("utf-8").split())
-    for result in (explainer.reason(refused, noun="applicants"), explainer.rule(refused)):
-        assert " ".join(str(result).split()) in readme
+    readme = PAGES[0].read_text("utf-8")
+    rule = explainer.rule(refused)
+    assert str(rule) in readme
+    assert rule.coverage > 0
+    # The reason is a picture, whose description quotes it.
+    reason = str(explainer.reason(refused, noun="applicants"))
+    first, second, *_ = re.findall(r"^  \d\. (.*)", reason, re.M)
+    assert f"{first}; {second};" in readme
 
 
 if __name__ == "__main__":

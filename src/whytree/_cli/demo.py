@@ -46,7 +46,7 @@ def demo(
         f"The lender refuses from a risk of {_CUT_OFF:.0%} up."
     )
     typer.echo(about)
-    _section("Why was this applicant refused?", explainer.reason(refused, noun="applicants"))
+    _section("Why was the riskiest applicant refused?", explainer.reason(refused, noun="applicants"))
     _section("What is enough for a refusal, whatever else holds?", explainer.rule(refused))
     _section("The same in fewer conditions?", explainer.rule(refused, max_conditions=2))
     changeable = ["amount", "months", "card use %"]
@@ -77,7 +77,7 @@ def lender() -> Lender:
     names = ["approved", "refused"]
     explainer = Explainer(model, train, decision_threshold=_CUT_OFF, class_names=names)
     risk = model.predict_proba(applicants)[:, 1]
-    refused = applicants[risk > 0.7].iloc[0]
+    refused = applicants.iloc[risk.argmax()]
     approved = applicants[risk < 0.05].iloc[0]
     return Lender(explainer, applicants, y[:_HELD_OUT], refused, approved)
 
