@@ -46,7 +46,7 @@ def demo(
         f"The lender refuses from a risk of {_CUT_OFF:.0%} up."
     )
     typer.echo(about)
-    _section("Why was the riskiest applicant refused?", explainer.reason(refused, noun="applicants"))
+    _section("Why was the riskiest loan refused?", explainer.reason(refused, noun="applicants"))
     _section("What is enough for a refusal, whatever else holds?", explainer.rule(refused))
     _section("The same in fewer conditions?", explainer.rule(refused, max_conditions=2))
     changeable = ["amount", "months", "card use %"]
