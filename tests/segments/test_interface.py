@@ -248,3 +248,12 @@ def test_changed_numbers_in_an_array():
     (segment,) = older.compare(newer, rows, tolerance=5).segments
     assert (str(segment.conditions[0]), segment.direction) == ("x0 is at least 25", "lower")
     np.testing.assert_array_equal(segment.covers(rows), X.years > 24)
+
+
+def test_the_text_says_how_far_segments_overlap():
+    rows = pd.DataFrame(np.random.default_rng(0).integers(0, 10, (600, 2)), columns=["a", "b"])
+    either = (rows.a > 6) | (rows.b > 6)
+    found = Explainer(LGBMClassifier(**SMALL).fit(rows, either), rows).segments(rows)
+    held = rows.iloc[halves(either.to_numpy(), np.random.default_rng(0))[1]]
+    inside = np.array([held.a > 6, held.b > 6])
+    assert f"their {inside.sum()} rows are only {inside.any(axis=0).sum()} different" in str(found)

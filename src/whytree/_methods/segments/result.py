@@ -38,7 +38,7 @@ _FIGURES = ("rows", "matching", "precision", "base_rate", "added_recall")
 
 _NOUNS = {"answer": "such rows", "mistake": "mistakes", "change": "changes"}
 _VERBS = {"answer": "get this answer", "mistake": "are mistakes", "change": "change"}
-_COUNTED = "The figures are of rows that the search did not see."
+_COUNTED = "The figures are of rows that the search did not see. Nothing here is proved."
 
 
 class Balance(NamedTuple):
@@ -334,30 +334,27 @@ def wording(found: Segments) -> Panel:
     subject = found._subject
     if subject.kind != "change":  # a comparison names the offsets of both its models
         caveats += found._dictionary.offset_notes
-    held = words.count(found.held_out, "held-out row")
-    verb = _VERBS[subject.kind]
     base = words.percent(found.base_rate)
     if found.precision is None:
-        return Panel(
-            title=f"Found no segment where {_clause(subject)}.", notes=[_why_none(found), *caveats]
-        )
+        title = f"Found no short rule that picks out the rows where {_clause(subject)}."
+        return Panel(title=title, notes=[_why_none(found), *caveats])
     they_hold, their = ("Together they hold", "their") if len(found) > 1 else ("It holds", "its")
-    rows = words.count(found.rows, "row")
     notes = [
-        f"{they_hold} {words.percent(found.recall)} of all {_NOUNS[subject.kind]} "
-        f"({found.matching:,} of {found.labelled:,}). "
-        f"Of {their} {rows}, {words.percent(found.precision)} {verb}, against {base} of all."
+        f"{they_hold} {words.percent(found.recall)} of all {_NOUNS[subject.kind]} in that half "
+        f"({found.matching:,} of {found.labelled:,}). {_overlap(found)}"
+        f"Of {their} {words.count(found.rows, 'row')}, {words.percent(found.precision)} "
+        f"{_VERBS[subject.kind]}, against {base} of all."
     ]
     if found.actual_rate is not None and found.actual_base_rate is not None:
         notes.append(
             f"It is the true answer for {words.percent(found.actual_rate)} of them, against "
             f"{words.percent(found.actual_base_rate)} of all."
         )
-    notes.append(f"Estimated on {held}, which the search did not see. Nothing here is proved.")
+    notes.append(_COUNTED)
     return Panel(
         status="estimated",
         title=f"{words.count(len(found), 'segment')} where {_clause(subject)}",
-        lead=f"(base rate {base}):",
+        lead=f"(on {words.count(found.held_out, 'held-out row')}, half of all; base rate {base}):",
         parts=[_part(segment, number, len(found)) for number, segment in enumerate(found, start=1)],
         notes=[*notes, *caveats],
     )
@@ -371,7 +368,7 @@ def _segment_wording(segment: Segment) -> Panel:
         title=f"A segment where {_clause(segment._subject)}",
         lead=f"in {_share(segment)}, against {base} of all:",
         entries=entries(segment.conditions, segment._views, marked=False),
-        notes=[*_remarks(segment), f"{_COUNTED} Nothing here is proved."],
+        notes=[*_remarks(segment), _COUNTED],
     )
 
 
@@ -386,7 +383,17 @@ def where(found: Segments) -> Note:
         finding = f"{conditions}: {_share(segment)} {_VERBS[kind]}."
         lines.append(" ".join([finding, *_remarks(segment)]))
     recall = words.percent(found.recall)
-    return Listing(f"On held-out rows, {recall} of the {_NOUNS[kind]} lie where:", lines)
+    half = f"In the held-out half, {recall} of the {_NOUNS[kind]}"
+    counts = f"{found.matching:,} of {found.labelled:,}"
+    places = "in these segments, which overlap" if _overlap(found) else "where"
+    return Listing(f"{half} ({counts}) lie {places}:", lines)
+
+
+def _overlap(found: Segments) -> str:
+    listed = sum(segment.rows for segment in found)
+    if listed == found.rows:
+        return ""
+    return f"They overlap, so their {listed:,} rows are only {found.rows:,} different ones. "
 
 
 def _part(segment: Segment, number: int, count: int) -> Panel:
@@ -457,13 +464,13 @@ def _directions(segment: Segment) -> list[str]:
 
 def _why_none(found: Segments) -> str:
     kind = found._subject.kind
-    rows = words.count(found.held_out, "held-out row")
+    half = f"Half of the rows were held out of the search. Of those {found.held_out:,}"
     if found.labelled == 0:
         trained = " Use rows that the model was not trained on." if kind == "mistake" else ""
         return f"There are no {_NOUNS[kind]} in this table.{trained}"
     if found.labelled == found.held_out:
-        return f"Of {rows}, all {_VERBS[kind]}, so there is nothing to tell apart."
+        return f"{half}, all {_VERBS[kind]}, so there is nothing to tell apart."
     return (
-        f"Of {rows}, {found.labelled:,} {_VERBS[kind]} ({words.percent(found.base_rate)}), and no "
-        "short rule was found that picks them out better than chance. More rows may show one."
+        f"{half}, {found.labelled:,} {_VERBS[kind]} ({words.percent(found.base_rate)}), and no "
+        "rule that was tried does better than chance. More rows may show one."
     )
