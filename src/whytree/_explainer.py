@@ -1189,9 +1189,10 @@ class Explainer(SameRelease):
         *,
         y: Any = None,
         id_column: str | None = None,
+        groups: Any = None,
         title: str = TITLE,
         description: str = "",
-        policy: Policy | None = None,
+        policy: Policy | CheckResults | None = None,
         precision: float = 0.95,
         effort: Effort | None = None,
         by: By | None = None,
@@ -1220,10 +1221,14 @@ class Explainer(SameRelease):
             The rows' true answers, as the model's `fit` takes them.
         id_column : str, optional
             The column of `X` that names the rows. By default, its index does.
+        groups : str or array-like, optional
+            A column of `X`, of the model or not, or a label for each row. The front page gives
+            each group's rate, and its `difference` from the largest. The file gains the names and
+            figures of up to 12 groups of at least 5 rows, and not each row's label.
         title, description : str, optional
             Plain text for the top of the report.
         policy : optional
-            As for `check`. The front page shows the results.
+            As for `check`, or what `check` returned. The front page shows the results.
         precision : float, default 0.95
             How often each row's short rule must hold, as for `rule`.
         effort, by, tolerance, output, survival_time : optional

@@ -210,7 +210,7 @@ def test_polars_rows_and_declared_dummies(path):
 def test_a_constant_model(path):
     model = awkward.fit(RandomForestClassifier(**SMALL), X, ["same"] * len(X))
     whytree.Explainer(model, X).report(X.head(1), path)
-    assert "No rule has a condition." in read(path)[0]
+    assert "No column moves the model's" in read(path)[0]
 
 
 def test_the_same_bytes_on_any_number_of_threads(explainer, path):
@@ -284,10 +284,13 @@ def test_the_command_with_a_model(fitted, data, path):
     model, _, y = fitted
     skops.io.dump(model, file := data.with_name("model.skops"))
     flags = data, "--model", file, "--out", path, "--rows", "7,2", "--id", "id", "--labels", "truth"
-    (policy := data.with_name("policy.toml")).write_text('[[check]]\nno_influence = "age (years)"')
+    policy = data.with_name("policy.toml")
+    policy.write_text('[[check]]\nno_influence = "age (years)"\n[[check]]\nno_influence = "truth"')
     assert run(*flags, "--title", "Loans", "--policy", policy).exit_code == 0
     front, cells, _ = read(path)
-    assert "Not passed: 1 refuted." in front
+    assert "Not passed: 1 proved and 1 refuted." in front
+    assert "The model does not take truth." in front
+    assert "Policy policy.toml Model model.skops" in front
     assert front.startswith("Loans")
     assert [row[:2] for row in cells] == [[f"00{i}", model.predict(X)[i]] for i in (7, 2)]
     assert [row[3].removesuffix(" ✗") for row in cells] == [y[7], y[2]]
@@ -302,6 +305,17 @@ def test_the_command_tells_the_reviewer_of_a_default_forest(data, path):
     assert "goes only with --model" in run(*flags, "--labels", "truth").stderr
     assert run(*flags).exit_code == 0
     assert "default forest" in read(path)[0]
+
+
+def test_the_command_compares_groups_however_they_are_spelled(tmp_path, path):
+    table = pd.DataFrame({"a": range(12), "y": [0, 1] * 6, "sex": ["F", "f ", "F", "M"] * 3})
+    table.loc[:1, "sex"] = "M"
+    table.to_csv(data := tmp_path / "data.csv", index=False)
+    skops.io.dump(
+        DecisionTreeClassifier().fit(table[["a"]], table.y), model := tmp_path / "m.skops"
+    )
+    assert run(data, "--model", model, "--groups", "sex", "--out", path).exit_code == 0
+    assert '"F" 7 71% (5) 29% (2) "M" 5 20% (1) 80% (4)' in read(path)[0]
 
 
 def test_a_rule_that_sql_cannot_express_does_not_stop_the_report(path):

@@ -1,6 +1,7 @@
 """`whytree difference`: two files, or two groups of one file's rows."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -13,6 +14,8 @@ from whytree._errors import InputError, listing
 from whytree._methods.difference.options import DifferenceOptions
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from whytree._cli.inputs import Inputs
 
 _SIDES = "What is compared"
@@ -71,21 +74,9 @@ def difference(
 
 def _groups(inputs: "Inputs", name: str, values: list[str]) -> tuple[list[str], list[list[int]]]:
     """Return two groups' names, and the numbers of their rows."""
-    from whytree._tables.notation import number_of
-    from whytree._tables.tables import folded
-
-    table = inputs.features.table
-    position = table.position(name, "--group")
-
-    def key(text: str) -> str | float:
-        """Let "north " be "North", and 1.0 be 1."""
-        number = number_of(text.strip(), table.decimals.get(position, table.dialect.decimal or "."))
-        return folded(text) if number is None else number
-
+    header, texts, key = _column(inputs, name, "--group")
     if key(values[0]) == key(values[1]):
         raise InputError("--first and --second name the same group.")
-    cells = [line.cell(position) for line in table.lines()]
-    texts = ["" if cell is None else str(cell).strip() for cell in cells]
     counts = Counter(texts)
     numbers = []
     for value in values:
@@ -96,5 +87,35 @@ def _groups(inputs: "Inputs", name: str, values: list[str]) -> tuple[list[str], 
         if len(spellings) > 1:
             say(f"Counting {listing(sorted(spellings))} as one group.")
         numbers.append([row for row, text in enumerate(texts) if text in spellings])
-    header = table.header[position].strip()
     return [f"{header}={value or 'missing'}" for value in values], numbers
+
+
+def group_labels(inputs: "Inputs", name: str, rows: list[int]) -> "pd.Series":
+    """Read some rows' groups, each as a number or in its commonest spelling."""
+    import pandas as pd
+
+    header, texts, key = _column(inputs, name, "--groups")
+    spelling = {key(text): text or None for text, _ in reversed(Counter(texts).most_common())}
+    keys = [key(texts[row]) for row in rows]
+    labels = [spelling[x] if isinstance(x, str) else x for x in keys]
+    return pd.Series(labels, dtype=object, name=header)
+
+
+def _column(
+    inputs: "Inputs", name: str, flag: str
+) -> tuple[str, list[str], Callable[[str], str | float]]:
+    """Return a column's heading, its cells, and what tells the group of a cell."""
+    from whytree._tables.notation import number_of
+    from whytree._tables.tables import folded
+
+    table = inputs.features.table
+    position = table.position(name, flag)
+
+    def key(text: str) -> str | float:
+        """Let "north " be "North", and 1.0 be 1."""
+        number = number_of(text.strip(), table.decimals.get(position, table.dialect.decimal or "."))
+        return folded(text) if number is None else number
+
+    cells = [line.cell(position) for line in table.lines()]
+    texts = ["" if cell is None else str(cell).strip() for cell in cells]
+    return table.header[position].strip(), texts, key

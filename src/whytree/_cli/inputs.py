@@ -49,6 +49,7 @@ class Inputs:
     features: Reader  # of DATA
     targets: Reader | None  # of DATA, if the model was trained on it
     n_rows: int
+    background_rows: int  # in its file, of which `background` may be a sample
     background: pd.DataFrame
     background_table: TableFile
     trained_on: Sequence[int]  # the rows of DATA that a default forest was fitted on
@@ -215,8 +216,9 @@ def load(
     chosen = _chosen_columns(source, table, aside)
     sample, n_rows = _sample(table, BACKGROUND_ROWS, source.random_state)
     samples = {table: sample}
+    background_rows = n_rows
     for other in beside:
-        samples[other], _ = _sample(other, training.ROWS, source.random_state)
+        samples[other], background_rows = _sample(other, training.ROWS, source.random_state)
     fitted: list[int] = []
     if source.model is not None:
         targets = None
@@ -246,6 +248,7 @@ def load(
         features,
         targets,
         n_rows,
+        background_rows,
         background,
         reader.table,
         fitted,

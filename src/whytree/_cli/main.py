@@ -18,7 +18,7 @@ from whytree import _words as words
 from whytree._cli.compare import compare
 from whytree._cli.concepts import concepts
 from whytree._cli.demo import demo
-from whytree._cli.difference import difference
+from whytree._cli.difference import difference, group_labels
 from whytree._cli.explain import explain
 from whytree._cli.flags import Explaining, Names, SourceFlags, flag, flags_of
 from whytree._cli.frame import OUTPUT, Printing, command, print_exactly, say
@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from whytree._cli.inputs import Inputs
-    from whytree._methods.checks.checklist import Check
+    from whytree._methods.checks.checklist import Check, CheckResults
     from whytree._models.context import Context
 
 _INTERRUPTED = 130
@@ -83,6 +83,9 @@ class ReportFlags:
     labels: Annotated[
         Names, flag(_REPORT, "With --model, the true answers; or event and time.", "COLUMNS")
     ] = None
+    groups: Annotated[
+        str | None, flag(_REPORT, "Compare the groups in a column, of the model or not.", "COLUMN")
+    ] = None
 
 
 @command
@@ -98,6 +101,7 @@ def report(
     from whytree._cli.inputs import load
     from whytree._cli.values import python_options
     from whytree._explainer import context_of
+    from whytree._methods.checks.policy import read_policy
 
     if destination(contents.out).exists() and not contents.overwrite:
         raise InputError(f"{contents.out} exists. Pass --overwrite to replace it.")
@@ -113,11 +117,18 @@ def report(
         X.index = inputs.ids(contents.id, numbers)
     if contents.labels:
         y = inputs.labels(contents.labels, numbers, context)
+    groups = None
+    if contents.groups is not None:
+        groups = group_labels(inputs, contents.groups, numbers).set_axis(X.index)
+    checks = None
+    if policy is not None:
+        checks = _checked(inputs, context, CheckOptions(), policy, read_policy(policy))
     explainer.report(
         X,
         contents.out,
         y=None if y is None else y.to_numpy(dtype=object),
-        policy=policy,
+        groups=groups,
+        policy=checks,
         n_jobs=n_jobs,
         progress=sys.stderr.isatty(),
         description=" ".join(notes).strip(),
@@ -166,7 +177,6 @@ def check(
     from whytree._cli.inputs import load
     from whytree._cli.values import python_options
     from whytree._explainer import context_of
-    from whytree._methods.calls import run
     from whytree._methods.checks.policy import read_policy
 
     if include_row and not as_json:
@@ -177,18 +187,9 @@ def check(
         destination(junit, (".xml",))
     contents = read_policy(policy)  # so that a slip in it is reported before the model is loaded
     inputs = load(SourceFlags(data=background, model=model, background=background, **reading))
-    sampled = []
-    if len(inputs.background) < inputs.n_rows:
-        sizes = f"{len(inputs.background):,} of {inputs.n_rows:,}"
-        sampled = [f"The background is a sample of {sizes} rows, and others may lie outside it."]
-        say(sampled[0])
-    context = _with_unused(context_of(inputs.explainer(explaining)), inputs)
+    context = context_of(inputs.explainer(explaining))
     options = CheckOptions.of(python_options(CheckOptions, flags, context))
-    results = run(context, options, policy if isinstance(contents, dict) else contents)
-    numbered = tuple(_for_the_file(one, inputs.background.index, sampled) for one in results.checks)
-    files = {"policy": policy.name, "model": model.name, "background": background.name}
-    record = replace(results.record, files=files, sampled_from=inputs.n_rows if sampled else None)
-    results = replace(results, checks=numbered, record=record)
+    results = _checked(inputs, context, options, policy, contents)
     if report is not None:
         results.to_html(report)
     if junit is not None:
@@ -201,18 +202,47 @@ def check(
     raise typer.Exit(_EXIT_CODES[results.status])
 
 
+def _checked(
+    inputs: "Inputs", context: "Context", options: CheckOptions, policy: Path, contents: Any
+) -> "CheckResults":
+    """Run a policy, and put its results in terms of the user's files."""
+    from whytree._methods.calls import run
+
+    sampled = []
+    if len(inputs.background) < inputs.background_rows:
+        sizes = f"{len(inputs.background):,} of {inputs.background_rows:,}"
+        sampled = [f"The background is a sample of {sizes} rows, and others may lie outside it."]
+        say(sampled[0])
+    given = policy if isinstance(contents, dict) else contents  # a policy names files beside it
+    results: CheckResults = run(_with_unused(context, inputs), options, given)
+    assert results.record is not None
+    numbered = tuple(_for_the_file(one, inputs.background.index, sampled) for one in results.checks)
+    paths = {
+        "policy": policy,
+        "model": inputs.source.model,
+        "background": inputs.source.background or inputs.source.data,
+    }
+    files = {role: path.name for role, path in paths.items() if path is not None}
+    sampled_from = inputs.background_rows if sampled else None
+    record = replace(results.record, files=files, sampled_from=sampled_from)
+    return replace(results, checks=numbered, record=record)
+
+
 def _with_unused(context: "Context", inputs: "Inputs") -> "Context":
     """Tell a context of the file's other columns, which the background was read without."""
     import pandas as pd
 
     from whytree._columns.unused import ranks
+    from whytree._tables.fields import Reader
 
     assert context.index is not None
-    lines = inputs.lines(context.index.tolist())
+    table = inputs.background_table
+    taken = Reader.of(table, inputs.features.fields).positions
+    found = {line.row: line for line in table.lines() if line.row in context.index}
     unused = {
-        name.strip(): ranks(pd.Series([line.cells[i] for line in lines], dtype=object))
-        for i, name in enumerate(inputs.features.table.header)
-        if i not in inputs.features.positions
+        name.strip(): ranks(pd.Series([found[row].cells[i] for row in context.index], dtype=object))
+        for i, name in enumerate(table.header)
+        if i not in taken
     }
     return replace(context, unused=unused)
 

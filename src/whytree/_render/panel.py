@@ -41,6 +41,7 @@ class Entry:
     values: Values = field(default_factory=dict)
     concept: str | None = None
     feature: str = ""  # the column's real name, where no condition gives it
+    picture: str = ""  # a data URI, which a page shows in place of the strip
 
     def __str__(self) -> str:
         return f"{self.name} {self.text}"

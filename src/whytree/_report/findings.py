@@ -19,6 +19,7 @@ from whytree._errors import InputError, UnsupportedModelError
 from whytree._methods.calls import plan_of, run, with_conditions_read
 from whytree._methods.checks.checklist import CheckResults
 from whytree._methods.checks.options import CheckOptions
+from whytree._methods.checks.record import record_of
 from whytree._methods.concept_tree.estimator import ConceptTree
 from whytree._methods.concept_tree.fidelity import Fidelity
 from whytree._methods.concept_tree.tree import SurrogateTree
@@ -44,8 +45,12 @@ from whytree._proofs.groups import grouped, grouped_for_table, runs
 from whytree._proofs.plan import Plan, explain_blocks
 from whytree._proofs.questions import Question, truths
 from whytree._proofs.rule import Rule
+from whytree._render.panel import Panel
 from whytree._report.dials import Dials, dials_plan
+from whytree._report.drivers import drivers
+from whytree._report.groups import GroupGaps, groups_of
 from whytree._report.options import ReportOptions
+from whytree._report.overview import Figures, facts_of, observed_rates, observed_survival
 from whytree._results.base import Block, Listed
 from whytree._types import Label, Table
 
@@ -121,7 +126,7 @@ class Review:
     title: str
     description: str
     estimator: str
-    n_trees: int
+    facts: dict[str, str]  # of the model
     n_background: int
     fingerprint: str
     caveats: tuple[str, ...]  # of every proof about this model
@@ -129,6 +134,9 @@ class Review:
     options: dict[str, Any]  # those that the user set
     id_name: str
     cases: tuple[Case, ...]
+    rates: Figures | None  # predicted against observed
+    drivers: list[Panel]
+    groups: GroupGaps | None
     imitation: Imitation | None
     survival: Survival | None
     segments: tuple[Segments, ...]  # of the model's answers, in the background
@@ -147,17 +155,23 @@ def review_of(
         options.setdefault("survival_time", _usual_time(ensemble.curves))
     question = Question.of(context, RuleOptions.among(options))
     true_answers = truths(question, contents.y, X, len(frame))
-    checks = None if contents.policy is None else run(context, CheckOptions(), contents.policy)
+    groups = None if contents.groups is None else groups_of(question, options, X, contents.groups)
+    checks = None if contents.policy is None else _checks(context, contents.policy)
     survival = _background_survival(question)
     plan = _plan(context, options, contents.precision, survival)
     blocks, *_ = explain_blocks(context, plan, X, n_jobs, progress)
     found: list[Findings] = [row for block in blocks for row in block]
     chances = _probabilities(question, frame, [row.event for row in found])
+    if survival is None:
+        rates = observed_rates(question, chances, [row.event for row in found], true_answers)
+    else:
+        surviving = [None if row.curve is None else row.curve[-1] for row in found]
+        rates = observed_survival(survival.time, surviving, true_answers)
     return Review(
         title=str(contents.title),
         description=str(contents.description),
         estimator=type(ensemble.estimator).__name__,
-        n_trees=len(ensemble.trees.roots),
+        facts=facts_of(question),
         n_background=len(ensemble.points),
         fingerprint=ensemble.fingerprint,
         caveats=grouped(context).caveats,
@@ -165,6 +179,9 @@ def review_of(
         options=contents.for_methods,
         id_name=id_name,
         cases=tuple(map(Case, labels, found, chances, true_answers)),
+        rates=rates,
+        drivers=drivers(question, options),
+        groups=groups,
         imitation=_imitation(question, frame),
         survival=survival,
         segments=_answer_segments(question),
@@ -190,6 +207,17 @@ def _rows(
     if not has_names(X):
         raise InputError("id_column needs a frame with named columns, not an array.")
     return frame, str(id_column), select(X, [str(id_column)], "X").iloc[:, 0].tolist()
+
+
+def _checks(context: Context, policy: Any) -> CheckResults:
+    """Check a policy, or take the results of one if they are of this model and background."""
+    results = policy if isinstance(policy, CheckResults) else run(context, CheckOptions(), policy)
+    record = results.record and replace(results.record, files={}, sampled_from=None)
+    if (results.fingerprint, record) != (context.ensemble.fingerprint, record_of(context)):
+        raise InputError(
+            "These checks were run on another model, background or release. Pass the policy itself."
+        )
+    return results
 
 
 def _plan(
@@ -380,7 +408,8 @@ def _mistake_segments(question: Question, X: Table, y: Any, true: Sequence[Any])
     timed = question.ensemble.outputs[question.outputs[0]].kind in ("risk", "survival")
     if len(question.outputs) > 1 or timed or known < _FEWEST_ROWS:
         return None
-    return _segments(question, X, y=y, errors=True)
+    found = _segments(question, X, y=y, errors=True)
+    return found if found.labelled else None
 
 
 def _segments(question: Question, X: Table, **options: Any) -> Segments:

@@ -31,6 +31,7 @@ class ReportOptions(Options):
 
     y: Annotated[object, Option("The true answers.", Typed.OBJECT)] = None
     id_column: Annotated[str | None, Option("The column that names the rows.", Typed.OBJECT)] = None
+    groups: Annotated[object, Option("Each row's group.", Typed.OBJECT)] = None
     title: Annotated[str, Option("The heading.", metavar="TEXT")] = TITLE
     description: Annotated[str, Option("A paragraph below it.", metavar="TEXT")] = ""
     policy: Annotated[Any, Option("Checks to prove and show.", Typed.OBJECT)] = None
@@ -48,5 +49,5 @@ class ReportOptions(Options):
     @property
     def for_methods(self) -> dict[str, Any]:
         """The methods' options that the user set. The precision is the short rules' alone."""
-        own = ("y", "id_column", "title", "description", "policy", "precision")
+        own = ("y", "id_column", "groups", "title", "description", "policy", "precision")
         return {name: x for name, x in vars(self).items() if name not in own and x is not None}

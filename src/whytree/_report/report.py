@@ -19,8 +19,8 @@ from whytree import _words as words
 from whytree._columns.meanings import in_use, meaning
 from whytree._files import destination, write_whole
 from whytree._methods.concept_tree.fidelity import commonest, fidelity_details
+from whytree._methods.concept_tree.nodes import SPREAD
 from whytree._methods.concept_tree.tree import wording
-from whytree._methods.reasons.result import drivers_of
 from whytree._methods.segments.result import Balance, averages
 from whytree._models.context import Context
 from whytree._proofs.questions import SurvivalOutcome
@@ -31,7 +31,7 @@ from whytree._report.options import ReportOptions
 from whytree._report.row_layout import RowPages
 from whytree._report.row_page import AnswerWriter
 from whytree._report.search import answer_unit, searched
-from whytree._results.usage import Usage, classes, in_order, named, usage
+from whytree._results.usage import classes, in_order, named
 from whytree._statements.claims import measure, output_title, surviving
 from whytree._types import Table
 
@@ -86,7 +86,6 @@ def _document(review: Review) -> str:
     entries = _entries_of(review, outcomes)
     groups = [entries[start : start + _PACK] for start in range(0, len(entries), _PACK)]
     judged = [entry.wrong for entry in entries if entry.wrong is not None]
-    reasons = [case.findings.reason for case in review.cases if case.findings.reason is not None]
     pages = RowPages(review, _answer_name(review), page)
     return fill(
         "_report/report.html",
@@ -99,8 +98,8 @@ def _document(review: Review) -> str:
         pack_size=_PACK,
         answers=sorted({outcome for held in outcomes for outcome in held}, key=in_order),
         judged=judged,
-        usages=_usages(review, outcomes),
-        drivers=drivers_of(reasons) if reasons else None,
+        drivers=[fragment(panel, page) for panel in review.drivers],
+        gaps=review.groups and [fragment(gap._wording(), page) for gap in review.groups.gaps],
         segments=[
             fragment(replace(found, caveats=())._wording(), page) for found in review.segments
         ],
@@ -109,7 +108,7 @@ def _document(review: Review) -> str:
         checks=None if review.checks is None else fragment(review.checks._wording(), page),
         tree=review.imitation and fragment(_outline(review.imitation), page),
         shapes=page.shapes,
-        styles=page_styles() + asset("_report/row_page.css"),
+        styles=page_styles() + asset("_report/front.css") + asset("_report/row_page.css"),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
@@ -196,13 +195,16 @@ def _mistakes(entries: Sequence[TableLine]) -> Mistakes | None:
     if judged:
         kinds = Counter((entry.answer, entry.truth) for entry in judged if entry.wrong)
         rows = words.count(len(judged), "row")
-        return Mistakes(
-            f"The model is wrong about {kinds.total():,} of the {rows} with a true answer.",
-            [
-                f"{words.count(count, 'row')}: it predicts {answer}, and the truth is {truth}"
-                for (answer, truth), count in kinds.most_common(_MOST_MISTAKES)
-            ],
-        )
+        listed = kinds.most_common(_MOST_MISTAKES)
+        lines = [
+            f"{words.count(count, 'row')}: it predicts {answer}, and the truth is {truth}"
+            for (answer, truth), count in listed
+        ]
+        if rest := kinds.total() - sum(count for _, count in listed):
+            others = words.count(len(kinds) - len(listed), "other kind")
+            lines.append(f"{words.count(rest, 'row')}: {others} of mistake")
+        summary = f"The model is wrong about {kinds.total():,} of the {rows} with a true answer."
+        return Mistakes(summary, lines)
     known = [entry.case for entry in entries if isinstance(entry.case.truth, float | int)]
     if not known:
         return None
@@ -225,23 +227,19 @@ def _outline(imitation: Imitation) -> Wording:
     score = imitation.fidelity
     rows = words.count(score.rows, "row")
     if score.error is not None:
-        notes = [f"On the {rows} of this report: {line}" for line in fidelity_details(score)]
+        lead = f"On the {rows} of this report: {' '.join(fidelity_details(score))}"
     else:
-        notes = [
+        lead = (
             f"On the {rows} of this report it agrees with the model for "
             f"{words.percent(score.overall)}, against {words.percent(score.baseline)} for "
             f"{commonest(score)}."
-        ]
+        )
+    root = imitation.tree.nodes[0]
+    notes = [f"The figures under each answer are of the {root.rows:,} background rows."]
+    if root.spread:
+        notes.append(f"A range holds the model's answers for {SPREAD:.0%} of its rows.")
     questions = words.count(imitation.tree.n_splits, "question")
-    return replace(tree, title=f"A tree of {questions}", notes=notes)
-
-
-def _usages(review: Review, outcomes: list[list[str]]) -> dict[str, Usage]:
-    rules = [case.findings.proved.conditions for case in review.cases]
-    used: dict[str, Any] = {"Columns": ("column", [[c.feature for c in rule] for rule in rules])}
-    if any(c.concept is not None for rule in rules for c in rule):
-        used["Concepts"] = "concept", [[c.concept for c in rule] for rule in rules]
-    return {title: usage(outcomes, names, by) for title, (by, names) in used.items()}
+    return replace(tree, title=f"A tree of {questions}", lead=lead, notes=notes)
 
 
 def _packed(pages: list[str]) -> str:

@@ -26,7 +26,7 @@ _WALK_WORK = 10**7  # trees times pairs of rows, where the trees are too deep fo
 _LEAST_SAMPLE = 200
 _CURVE_ROWS = 2000  # of the second table, to see which of its values raise the score
 _SPREAD_ROWS = 1000
-_FEW_ROWS = 5  # what is said of fewer rows gives their values away
+FEW_ROWS = 5  # what is said of fewer rows gives their values away
 _NOISE = 1e-12  # a difference this small beside the scores is rounding
 _PLACES = ("first", "second")
 
@@ -61,7 +61,7 @@ def difference(
     order = np.argsort(-np.abs(contributions), kind="stable").tolist()
     carriers = [player for player in order[:MOST_CARRIERS] if contributions[player]]
     moves = tuple(describe_move(game, i, contributions[i], samples) for i in carriers)
-    personal = min(map(len, rows)) < _FEW_ROWS
+    personal = min(map(len, rows)) < FEW_ROWS
     background = sampled_sums(context, game.time, _SPREAD_ROWS, weighted=True)[1]
     return Difference(
         gap=float(gap),

@@ -1,11 +1,14 @@
 """Effects: one column's curve, the strongest columns side by side, and a pair's heat map."""
 
+import base64
+import io
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from whytree import _words as words
 from whytree._columns.observed import Distribution
@@ -20,18 +23,20 @@ from whytree._render.frame import (
     ScoreAxis,
     draw_frame,
 )
-from whytree._render.sheet import LEADING, PAD, Sheet, fit, height, width
+from whytree._render.sheet import LEADING, MARGIN, PAD, Sheet, fit, height, width
 
 _MOST_MARKS = 36
 _MOST_APART = 4  # marks beside a curve
 _MOST_ACROSS = 10  # bands of a heat map
 _ACROSS = 3  # small charts
 _SMALL_TALL = 84.0  # lengths are in points
+_SMALL_WIDE = 240.0  # of one that stands alone
 _SMALL_BARS = 60.0
 _SMALL_MARKS = 8
 _LANE = 17.0
 _CELL = 28.0
 _MEANING = "An effect is the mean change when every row is given that value."
+_DOTS = 216  # to the inch, so that a page prints well
 _SPREAD = style.tint(style.BLUE, 0.2)
 
 
@@ -92,33 +97,58 @@ def draw_curve(caption: Caption, curve: EffectCurve, spread: str, ax: Axes | Non
 
 def draw_curves(caption: Caption, curves: Sequence[EffectCurve], ax: Axes | None) -> Axes:
     """Draw some columns side by side."""
-    levels = [_weightiest(curve, 1 if curve.rows.edges else _SMALL_MARKS) for curve in curves]
-    scores = _scales(caption, curves, levels)
     head = 2 * LEADING + PAD
     tall = head + _SMALL_TALL + Frame.FOOT + 2 * PAD
     wide = (WIDE + 2 * PAD) / _ACROSS
+    room = wide - 2 * PAD
     direction = f"Up, or to the right, raises the {caption.score}."
     key = [_MEANING, direction, "Each chart has its own scale.", ROWS_KEY]
     sheet = caption.sheet(ax, tall * math.ceil(len(curves) / _ACROSS) - 2 * PAD, key)
-    for number, (curve, some, score) in enumerate(zip(curves, levels, scores, strict=True)):
+    for number, (curve, score) in enumerate(zip(curves, _scales(caption, curves), strict=True)):
         left = wide * (number % _ACROSS)
         top = tall * (number // _ACROSS)
-        room = wide - 2 * PAD
         name = fit(f"{number + 1}. {curve.name}", room, bold=True, lines=1)
         sheet.text(left, top, name, fontweight="bold")
-        remarks = [curve.size]
-        if curve.rows.edges:
-            apart = [(level.name, level.rows) for level in some]
-            box = (left, top + head, room, _SMALL_TALL)
-            frame = Frame(sheet, score, curve.rows, apart, box)
-            _draw_steps(sheet, frame, _steps(curve), some)
-            remarks += [UNEVEN] * frame.axis.uneven
-        else:
-            _draw_small_levels(sheet, score, some, left, top + head, room)
-        if hidden := sum(level.rows > 0 for level in curve.levels) - len(some):
-            remarks.append(words.count(hidden, "more value"))
-        sheet.note(left, top + LEADING, fit(", ".join(remarks), room, style.SMALL, lines=1))
+        _draw_small(sheet, curve, score, left, top + LEADING, room)
     return sheet.ax
+
+
+def small_pictures(caption: Caption, curves: Sequence[EffectCurve]) -> Iterator[str]:
+    """Draw the same charts one by one and without their names, as data URIs for a page."""
+    for curve, score in zip(curves, _scales(caption, curves), strict=True):
+        tall = _SMALL_TALL + Frame.FOOT if curve.rows.edges else LEADING * len(_few(curve))
+        tall += LEADING + PAD
+        inches = ((_SMALL_WIDE + 2 * MARGIN) / 72, (tall + 2 * MARGIN) / 72)
+        figure = Figure(inches, layout="none")
+        sheet = Sheet(figure.add_axes((0, 0, 1, 1)), _SMALL_WIDE, tall)
+        _draw_small(sheet, curve, score, 0, 0, _SMALL_WIDE)
+        file = io.BytesIO()
+        inside = figure.bbox_inches.padded(-(MARGIN - 2) / 72)
+        figure.savefig(file, format="png", dpi=_DOTS, bbox_inches=inside, facecolor=style.PAPER)
+        yield f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"
+
+
+def _draw_small(
+    sheet: Sheet, curve: EffectCurve, score: ScoreAxis, left: float, top: float, room: float
+) -> None:
+    """Draw a small chart under a line of remarks."""
+    levels = _few(curve)
+    below = top + LEADING + PAD
+    remarks = [curve.size]
+    if curve.rows.edges:
+        apart = [(level.name, level.rows) for level in levels]
+        frame = Frame(sheet, score, curve.rows, apart, (left, below, room, _SMALL_TALL))
+        _draw_steps(sheet, frame, _steps(curve), levels)
+        remarks += [UNEVEN] * frame.axis.uneven
+    else:
+        _draw_small_levels(sheet, score, levels, left, below, room)
+    if hidden := sum(level.rows > 0 for level in curve.levels) - len(levels):
+        remarks.append(words.count(hidden, "more value"))
+    sheet.note(left, top, fit(", ".join(remarks), room, style.SMALL, lines=1))
+
+
+def _few(curve: EffectCurve) -> list[Level]:
+    return _weightiest(curve, 1 if curve.rows.edges else _SMALL_MARKS)
 
 
 def draw_heat_map(caption: Caption, grid: HeatMap, ax: Axes | None) -> Axes:
@@ -155,13 +185,10 @@ def draw_heat_map(caption: Caption, grid: HeatMap, ax: Axes | None) -> Axes:
     return sheet.ax
 
 
-def _scales(
-    caption: Caption, curves: Sequence[EffectCurve], levels: Sequence[Sequence[Level]]
-) -> list[ScoreAxis]:
+def _scales(caption: Caption, curves: Sequence[EffectCurve]) -> list[ScoreAxis]:
     """Scale each chart, so that a strong column flattens no other, and a weak one looks weak."""
     sizes = [
-        np.r_[0, _steps(curve)[1], [level.effect for level in some]]
-        for curve, some in zip(curves, levels, strict=True)
+        np.r_[0, _steps(curve)[1], [level.effect for level in _few(curve)]] for curve in curves
     ]
     usual = np.median([np.ptp(own) for own in sizes])
     return [ScoreAxis(caption, own * max(usual / (np.ptp(own) or 1), 1)) for own in sizes]

@@ -15,7 +15,7 @@ from whytree._columns.tables import as_number, own_name
 from whytree._errors import InputError, MisuseError, listing
 from whytree._methods.effects import wording
 from whytree._methods.effects.wording import Band, Direction, Disagreement, PairExample, Terms
-from whytree._render.panel import Listing, Note, Panel
+from whytree._render.panel import Entry, Listing, Note, Panel
 from whytree._render.strips import NO_BACKGROUND
 from whytree._results.base import Result
 from whytree._stored.values import Cell, Via
@@ -133,6 +133,9 @@ class Effect(Result, format="effect"):
 
     def _sentence(self) -> str:
         """Write the column's line in a summary."""
+        return str(self._entry())
+
+    def _entry(self) -> Entry:
         if self._curve is None:
             sentences = [wording.concept_span(self._terms, self._bands)]
         else:
@@ -148,7 +151,7 @@ class Effect(Result, format="effect"):
         name = self._terms.title(self.name)
         if self._curve is not None and self.columns != (self.name,):
             name += f" ({meaning(self.columns[0]).title})"
-        return f"{name}: {' '.join(filter(None, sentences))}"
+        return Entry(f"{name}:", " ".join(filter(None, sentences)))
 
     def _wording(self) -> Panel:
         terms = self._terms
@@ -187,7 +190,7 @@ class Effect(Result, format="effect"):
         from whytree._methods.effects.plot import draw_curve
 
         title = f"The effect of {self._terms.title(self.name)}"
-        caption = _caption(title, self._sentence(), self._terms, _proof_notes([self]))
+        caption = caption_of(title, self._sentence(), self._terms, _proof_notes([self]))
         return draw_curve(caption, self._drawn(), "80% of single rows' effects", ax)
 
     def _fault(self) -> str | None:
@@ -278,7 +281,7 @@ class Interaction(Result, format="interaction"):
         grid = HeatMap(self._headings(), self._bands(), self._table.to_numpy(), self._counts)
         first, second = map(self._terms.title, (self.first, self.second))
         title = f"What {first} and {second} do together"
-        return draw_heat_map(_caption(title, self._sentence(), self._terms), grid, ax)
+        return draw_heat_map(caption_of(title, self._sentence(), self._terms), grid, ax)
 
     def _fault(self) -> str | None:
         return None if self._counts.shape == self._table.shape else "its rows do not fit its table"
@@ -382,13 +385,13 @@ class Effects(Result, format="effects"):
                 "Call effects again."
             ) from None
 
-    def _wording(self) -> Panel:
+    def _wording(self, most: int = _MOST_TOLD) -> Panel:
         terms = self._terms
         acting = [name for name, size in self._importance if size]
         if not acting:
             title = f"No {terms.by} moves the model's {terms.score} among these rows' values."
             return Panel(title=title, notes=terms.notes)
-        told = [self._effects[name] for name in acting[:_MOST_TOLD]]
+        told = [self._effects[name] for name in acting[:most]]
         lines = [f"{rank}. {effect._sentence()}" for rank, effect in enumerate(told, 1)]
         notes: list[Note] = [Listing(f"The strongest of {len(self._importance)}:", lines)]
         strong = [(a, b) for a, b, size in self._strengths if size >= _TELLING * self._spread]
@@ -399,6 +402,12 @@ class Effects(Result, format="effects"):
             notes.append("No single pair adds much to that.")
         notes += [terms.key, *_proof_notes(told), *terms.notes]
         return Panel(title=self._title, notes=notes)
+
+    def _curves(self, most: int) -> "list[EffectCurve]":
+        return [
+            self._effects[name]._drawn(f"importance {words.rounded(size, 2)}")
+            for name, size in self._importance[:most]
+        ]
 
     @property
     def _title(self) -> str:
@@ -411,21 +420,18 @@ class Effects(Result, format="effects"):
     def _draw(self, ax: "Axes | None") -> "Axes":
         from whytree._methods.effects.plot import draw_curves
 
-        curves = [
-            self._effects[name]._drawn(f"importance {words.rounded(size, 2)}")
-            for name, size in self._importance[:_MOST_DRAWN]
-        ]
+        curves = self._curves(_MOST_DRAWN)
         weaker = len(self._importance) - len(curves)
         notes = [f"Not shown: {words.count(weaker, f'weaker {self._terms.by}')}."] * (weaker > 0)
         title = f"What the strongest {self._terms.by}s do"
-        return draw_curves(_caption(title, self._title, self._terms, notes), curves, ax)
+        return draw_curves(caption_of(title, self._title, self._terms, notes), curves, ax)
 
     def _fault(self) -> str | None:
         same = [name for name, _ in self._importance] == list(self._effects)
         return None if same else "its effects do not match its importance"
 
 
-def _caption(title: str, lead: str, terms: Terms, notes: Iterable[str] = ()) -> "Caption":
+def caption_of(title: str, lead: str, terms: Terms, notes: Iterable[str] = ()) -> "Caption":
     from whytree._render.frame import Caption
 
     ratio = terms.kind == "ratio"

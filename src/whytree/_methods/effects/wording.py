@@ -208,7 +208,7 @@ def _named(told: Sequence[str], bands: Sequence[Band], figures: np.ndarray) -> s
     chosen = sorted(list(dict.fromkeys(ranked))[:_MOST_NAMED], key=lambda band: -figures[band])
     listed = words.series([told[band] for band in chosen])
     left = len(bands) - len(chosen)
-    return f"{listed}, with {left} more in its table" if left else listed
+    return f"{listed}, with {left} more not listed" if left else listed
 
 
 def _course(told: Sequence[str], figures: np.ndarray) -> str:

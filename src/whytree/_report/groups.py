@@ -1,0 +1,106 @@
+"""How the model answers each group of a report's rows, and what carries the gaps."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from whytree import _words as words
+from whytree._columns.meanings import meaning
+from whytree._columns.tables import as_frame, has_names, is_missing, plain, select
+from whytree._errors import InputError
+from whytree._methods.calls import run
+from whytree._methods.difference.explain import FEW_ROWS
+from whytree._methods.difference.options import DifferenceOptions
+from whytree._methods.difference.result import Difference, Group
+from whytree._proofs.questions import Question
+from whytree._report.overview import Figures
+from whytree._statements.claims import is_share, measure
+from whytree._types import Table
+
+_MOST_GROUPS = 12
+
+
+class GroupGaps(NamedTuple):
+    """The groups' rates, and how each differs from the largest."""
+
+    rates: Figures
+    gaps: list[Difference]
+
+
+def groups_of(question: Question, options: Mapping[str, Any], X: Table, groups: Any) -> GroupGaps:
+    """Compare the groups, but for those so small that their figures would tell who is in them."""
+    frame = select(X, question.ensemble.given_names, "X")
+    title, names = _names(X, groups)
+    sizes = names.value_counts(sort=False).sort_values(ascending=False, kind="stable")
+    shown = sizes[sizes >= FEW_ROWS].head(_MOST_GROUPS)
+    if len(shown) < 2:
+        raise InputError(
+            f"groups needs two groups of at least {FEW_ROWS} rows each, and the "
+            f"{words.count(len(names), 'row')} have {len(shown)}. Take more rows, or wider groups."
+        )
+    tables = {name: frame[(names == name).to_numpy()] for name in shown.index}
+    largest, *others = tables
+    shared = DifferenceOptions.among(options)
+    gaps = [
+        _gap(question, replace(shared, names=(name, largest)), tables[name], tables[largest])
+        for name in others
+    ]
+    notes = []
+    if rest := len(names) - int(shown.sum()):
+        smaller = words.count(len(sizes) - len(shown), "smaller group")
+        notes.append(f"Left out: {words.count(rest, 'row')} in {smaller}.")
+    return GroupGaps(_rates(title, gaps, notes), gaps)
+
+
+def _names(X: Table, groups: Any) -> tuple[str, pd.Series]:
+    """Return what divides the rows, and the name of each row's group."""
+    rows = len(as_frame(X, "X"))
+    if isinstance(groups, str):
+        if not has_names(X):
+            raise InputError("groups names a column, so X must be a frame with named columns.")
+        groups = select(X, [groups], "X").iloc[:, 0]
+    indexed = isinstance(groups, pd.Series) and isinstance(X, pd.DataFrame)
+    if indexed and not X.index.equals(groups.index):
+        raise InputError("X and groups have different indexes. Align them first.")
+    labels = np.asarray(groups, object)
+    if labels.shape != (rows,):
+        raise InputError(
+            f"groups must name a column of X, or hold a label for each of {rows} rows, not shape "
+            f"{labels.shape}."
+        )
+    column = getattr(groups, "name", None)
+    own = meaning(str(column or "Group"))
+    names = [own.value(None if is_missing(x) else plain(x)) for x in labels]
+    # In a sentence, a bare number would read as a count.
+    names = [name if name.startswith('"') else f"group {name}" for name in names]
+    return own.title, pd.Series(names, dtype=object)
+
+
+def _gap(question: Question, options: DifferenceOptions, *tables: pd.DataFrame) -> Difference:
+    """Explain a gap. Of several classes, take the one whose rates differ most."""
+    classes = question.ensemble.outputs[question.outputs[0]].classes
+    if len(classes) > 2:
+        rates = run(question.context, replace(options, label=classes[0]), *tables).rates
+        widest = (rates["first"] - rates["second"]).abs().argmax()
+        options = replace(options, label=classes[widest])
+    found: Difference = run(question.context, options, *tables)
+    return found
+
+
+def _rates(title: str, gaps: list[Difference], notes: list[str]) -> Figures:
+    """List each group's share of each class, or else its mean answer."""
+    one = gaps[0]
+
+    def figures(group: Group) -> list[str]:
+        if group.mean is None or group.counts:
+            return [f"{words.percent(n / group.n_rows)} ({n:,})" for n in group.counts]
+        write = words.percent if is_share(one.subject) else measure(one.subject).rounded
+        return [write(group.mean)]
+
+    head = [f"Predicted {words.value(x)}" for x in one._classes] or [f"Mean {one._answer_name}"]
+    groups = [one.second, *(gap.first for gap in gaps)]
+    lines = [[group.name, f"{group.n_rows:,}", *figures(group)] for group in groups]
+    return Figures([title, "Rows", *head], lines, notes)

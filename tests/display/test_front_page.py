@@ -1,0 +1,178 @@
+"""The front page's figures, against counts made from the model's own answers."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import binomtest
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.ensemble import RandomForestClassifier, VotingClassifier
+from sklearn.model_selection import FixedThresholdClassifier
+from sklearn.tree import DecisionTreeClassifier
+from sksurv.nonparametric import kaplan_meier_estimator
+
+import whytree
+from tests.display.test_report import read, text_of
+from whytree._explainer import context_of
+from whytree._proofs.questions import Question, SurvivalOutcome
+from whytree._report.overview import facts_of, observed_survival
+from whytree._words import percent
+
+RNG = np.random.default_rng(0)
+X = pd.DataFrame({"debt": RNG.integers(0, 9, 400), "pay": RNG.integers(0, 9, 400), "idle": 1})
+Y = np.where(2 * X.debt - X.pay + RNG.normal(0, 3, 400) > 5, "refuse", "approve")
+ROWS = X.tail(60).assign(region=["secret"] * 2 + [None] * 8 + ["north"] * 30 + ["south"] * 20)
+TRUE = Y[-60:]
+
+
+def forest():
+    return RandomForestClassifier(5, max_depth=3, random_state=0)
+
+
+def section(document, name):
+    return text_of(re.search(f'<section id="{name}".*?</section>', document, re.DOTALL)[0])
+
+
+@pytest.fixture(scope="module")
+def model():
+    return forest().fit(X[:300], Y[:300])
+
+
+@pytest.fixture(scope="module")
+def explainer(model):
+    return whytree.Explainer(
+        model, X[:300], decision_threshold=0.4, columns={"pay": {"label": "Pay"}}
+    )
+
+
+@pytest.fixture(scope="module")
+def document(explainer, tmp_path_factory):
+    path = tmp_path_factory.mktemp("front") / "report.html"
+    return explainer.report(ROWS, path, y=TRUE, groups="region").read_text("utf-8")
+
+
+def test_the_drivers_are_the_effects_with_a_chart_each(explainer, document):
+    drivers = section(document, "drivers")
+    title, _, first, second, *_ = str(explainer.effects()).splitlines()
+    assert title in drivers
+    assert f"{first.strip()} {second.strip()}" in drivers
+    assert "2. Pay: the probability falls" in drivers
+    assert "Without effect among these rows' values: idle." in drivers
+    assert document.count('src="data:image/png') == 2
+
+
+def test_groups_have_their_rates_and_a_small_one_stays_unnamed(model, explainer, document):
+    groups = section(document, "groups")
+    refused = model.predict_proba(ROWS[list(X)])[:, 1] >= 0.4
+    region = ROWS.region.fillna("")
+    for label, name in ("north", '"north"'), ("south", '"south"'), ("", "group missing"):
+        own = refused[region == label]
+        rates = [f"{percent(x.mean())} ({x.sum()})" for x in (~own, own)]
+        assert f"{name} {len(own)} {' '.join(rates)}" in groups
+    assert "Left out: 2 rows in 1 smaller group." in groups
+    assert "secret" not in document
+    south, north = (ROWS[region == label] for label in ("south", "north"))
+    gap = explainer.difference(south, north, names=('"south"', '"north"'))
+    assert " ".join(str(gap).split()) in groups
+
+
+@pytest.mark.parametrize(
+    ("groups", "message"),
+    [
+        ("nobody", "lacks the column 'nobody'"),
+        ([1, 2], "a label for each of 60 rows"),
+        (range(60), "two groups of at least 5 rows"),
+        (ROWS.region.reset_index(drop=True), "different indexes"),
+    ],
+)
+def test_bad_groups_are_named(explainer, tmp_path, groups, message):
+    with pytest.raises(whytree.WhytreeError, match=message):
+        explainer.report(ROWS, tmp_path / "report.html", groups=groups)
+
+
+def test_predicted_rates_stand_beside_observed_ones(model, document):
+    assert '"refuse" from a probability of 40%' in text_of(document)
+    chances = model.predict_proba(ROWS[list(X)])[:, 1]
+    for band in chances <= np.median(chances), chances > np.median(chances):
+        hits = TRUE[band] == "refuse"
+        low, high = binomtest(int(hits.sum()), len(hits)).proportion_ci()
+        predicted = chances[band].mean()
+        mark = "" if low <= predicted <= high else " ✗"
+        observed = f"{percent(hits.mean())} ({percent(low)} to {percent(high)})"
+        assert f" {len(hits)} {percent(predicted)}{mark} {observed}" in text_of(document)
+
+
+def test_observed_survival_allows_for_censoring():
+    times = np.arange(1.0, 21.0)
+    events = times % 3 > 0
+    outcomes = [*map(SurvivalOutcome, events, times)]
+    [line] = observed_survival(12, [0.5] * 21, [*outcomes, None]).lines
+    assert line[1] == "20"
+    assert line[3].startswith(percent(kaplan_meier_estimator(events, times)[1][11]))
+    lost = [SurvivalOutcome(False, 1.0)] * 3
+    assert observed_survival(12, [0.5] * 3, lost).lines[0][3] == "not known"
+
+
+@pytest.mark.parametrize(
+    ("wrapped", "cut_off", "calibration"),
+    [
+        (forest(), "50%", "none"),
+        (CalibratedClassifierCV(forest(), cv=2), "50%", "sigmoid, by a"),
+        (
+            FixedThresholdClassifier(
+                CalibratedClassifierCV(forest(), method="isotonic", cv=2, ensemble=False),
+                threshold=0.8,
+                pos_label="approve",
+            ),
+            '"approve" from a probability of 80%',
+            "isotonic",
+        ),
+        (
+            VotingClassifier([("a", forest()), ("b", CalibratedClassifierCV(forest(), cv=2))]),
+            "none is set",
+            "only inside its members",
+        ),
+    ],
+)
+def test_the_cut_off_and_the_calibration_of_wrappers(wrapped, cut_off, calibration):
+    facts = facts_of(Question.about(context_of(whytree.Explainer(wrapped.fit(X, Y), X))))
+    assert facts["Cut-off"].startswith(cut_off)
+    assert facts["Calibration"].startswith(calibration)
+
+
+def test_the_outline_leads_with_the_rows_of_the_report(model, document):
+    commonest = pd.Series(model.predict_proba(ROWS[list(X)])[:, 1] >= 0.4).value_counts().max()
+    outline = section(document, "tree")
+    assert re.search(rf"On the 60 rows of .*?, against {percent(commonest / 60)} for", outline)
+    assert "of the 300 background rows" in outline
+    assert "training" not in outline
+
+
+def test_many_kinds_of_mistake_add_up_and_each_class_has_its_drivers(tmp_path):
+    rows = X[["debt"]].head(18)
+    model = DecisionTreeClassifier().fit(X[["debt"]], X.debt.clip(upper=6))
+    true = X.pay.head(18) % 7
+    groups = np.where(rows.debt == rows.debt.mode()[0], "one", "rest")
+    groups[:3] = "one"
+    whytree.Explainer(model, X).report(rows, path := tmp_path / "r.html", y=true, groups=groups)
+    document = path.read_text("utf-8")
+    mistakes = section(document, "mistakes")
+    assert "other kind" in mistakes
+    listed = sum(map(int, re.findall(r"(\d+) rows?: ", mistakes)))
+    assert listed == (model.predict(rows) != true).sum()
+    assert section(document, "drivers").count("separate effects explain") == 6
+    assert "the first 6 of 7 classes" in read(path)[0]
+    rates = pd.crosstab(model.predict(rows), groups, normalize="columns")
+    widest = (rates["one"] - rates["rest"]).abs().idxmax()
+    assert f"The mean probability of class {widest} is" in section(document, "groups")
+
+
+def test_results_of_a_policy_must_be_of_this_model_and_background(model, explainer, tmp_path):
+    policy = {"check": [{"no_influence": "idle"}]}
+    for other in (
+        whytree.Explainer(model, X[:300], decision_threshold=0.6),
+        whytree.Explainer(model, X[:200], decision_threshold=0.4),
+    ):
+        with pytest.raises(whytree.WhytreeError, match="another model, background"):
+            explainer.report(ROWS, tmp_path / "report.html", policy=other.check(policy))
