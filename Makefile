@@ -26,7 +26,7 @@ QUICK_TESTS := tests/reasons tests/counterfactuals tests/segments tests/lionfore
 	tests/display/test_wording.py tests/test_design.py tests/test_public.py
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q -n 2 --dist loadfile
 
-.PHONY: demo quick test test-newest fuzz bounds-check lint wheel-check
+.PHONY: demo docs quick test test-newest fuzz bounds-check lint wheel-check
 
 demo: .venv/demo.stamp
 	$(BIN)/whytree demo --report whytree-report.html
@@ -60,6 +60,13 @@ lint: .venv/dev.stamp
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# A broken link, picture or anchor fails the build.
+docs: .venv/docs.stamp
+	rm -rf build/pages
+	mkdir -p build/pages
+	cp -R README.md CHANGELOG.md CONTRIBUTING.md docs build/pages
+	$(BIN)/zensical build --clean --strict
+
 wheel-check: | $(BIN)/python
 	PYTHON=$(PYTHON) PINS="$(PINS)" .ci/check-wheel
 
@@ -73,6 +80,10 @@ $(BIN)/python:
 .venv/dev.stamp: pyproject.toml constraints.txt | $(BIN)/python
 	$(PIP) $(PINS) -e '.[all,dev]'
 	touch $@ .venv/demo.stamp
+
+.venv/docs.stamp: pyproject.toml constraints.txt | $(BIN)/python
+	$(PIP) $(PINS) -e '.[docs]'
+	touch $@
 
 .venv-newest/stamp: pyproject.toml constraints-newest.txt
 	$(or $(NEWEST_PYTHON),$(error Python 3.13 was not found. Name it with NEWEST_PYTHON=)) -m venv .venv-newest

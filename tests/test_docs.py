@@ -6,6 +6,7 @@ import re
 import tempfile
 from pathlib import Path
 
+import matplotlib.pyplot as plt
 import pytest
 
 ROOT = Path(__file__).parents[1]
@@ -33,14 +34,16 @@ def test_examples(page, tmp_path):
     assert FINGERPRINT.sub("", fresh) == FINGERPRINT.sub("", page.read_text("utf-8"))
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links(page):
-    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
-        target = page.parent / (path or page.name)
-        assert target.exists()
-        if anchor:
-            titles = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
-            assert anchor in [re.sub(r"[^\w -]", "", t.lower()).replace(" ", "-") for t in titles]
+def test_our_calls_in_the_table_for_shap_users_run():
+    page = (ROOT / "docs" / "from-shap.md").read_text("utf-8")
+    names = {}
+    exec(EXAMPLE.search(page)[1], names)
+    ours = " ".join(re.findall(r"^\|.*\|(.*)\|$", page, re.M))
+    calls = re.findall(r"`(.*?)`", ours)
+    assert calls
+    for call in calls:
+        eval(call, names)
+    plt.close("all")
 
 
 def test_the_readme_shows_the_demos_reason_and_rule():
