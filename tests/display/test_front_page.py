@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from scipy.stats import binomtest
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.ensemble import RandomForestClassifier, VotingClassifier
+from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier, VotingClassifier
 from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.tree import DecisionTreeClassifier
 from sksurv.nonparametric import kaplan_meier_estimator
@@ -118,6 +118,7 @@ def test_observed_survival_allows_for_censoring():
     ("wrapped", "cut_off", "calibration"),
     [
         (forest(), "50%", "none"),
+        (GradientBoostingClassifier(n_estimators=2), "50%", "none"),
         (CalibratedClassifierCV(forest(), cv=2), "50%", "sigmoid, by a"),
         (
             FixedThresholdClassifier(
@@ -129,7 +130,9 @@ def test_observed_survival_allows_for_censoring():
             "isotonic",
         ),
         (
-            VotingClassifier([("a", forest()), ("b", CalibratedClassifierCV(forest(), cv=2))]),
+            VotingClassifier(
+                [("a", forest()), ("b", CalibratedClassifierCV(forest(), cv=2))], voting="soft"
+            ),
             "none is set",
             "only inside its members",
         ),

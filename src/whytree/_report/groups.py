@@ -52,6 +52,8 @@ def groups_of(question: Question, options: Mapping[str, Any], X: Table, groups: 
     if rest := len(names) - int(shown.sum()):
         smaller = words.count(len(sizes) - len(shown), "smaller group")
         notes.append(f"Left out: {words.count(rest, 'row')} in {smaller}.")
+    if len(gaps[0].first.counts) > 2:
+        notes.append("Each gap is explained for the class whose rates differ most.")
     return GroupGaps(_rates(title, gaps, notes), gaps)
 
 
@@ -100,7 +102,7 @@ def _rates(title: str, gaps: list[Difference], notes: list[str]) -> Figures:
         write = words.percent if is_share(one.subject) else measure(one.subject).rounded
         return [write(group.mean)]
 
-    head = [f"Predicted {words.value(x)}" for x in one._classes] or [f"Mean {one._answer_name}"]
+    head = [f"Predicted {words.label(x)}" for x in one._classes] or [f"Mean {one._answer_name}"]
     groups = [one.second, *(gap.first for gap in gaps)]
     lines = [[group.name, f"{group.n_rows:,}", *figures(group)] for group in groups]
     return Figures([title, "Rows", *head], lines, notes)

@@ -10,7 +10,7 @@ from sklearn.calibration import CalibratedClassifierCV
 from whytree import _words as words
 from whytree._methods.checks.record import record_of
 from whytree._models.importing.members import Part
-from whytree._models.outputs import Argmax, ClassOutput, Cut
+from whytree._models.outputs import Argmax, ClassOutput, Cut, Score
 from whytree._models.readers import wrappers
 from whytree._proofs.questions import Question, SurvivalOutcome
 from whytree._statements.claims import surviving
@@ -38,7 +38,8 @@ def facts_of(question: Question) -> dict[str, str]:
         model = question.ensemble.live.model
         whole = Part.of(getattr(model, "inner", model))  # past a wrapper of the user's own
         facts["Cut-off"] = _cut_off(question, output, whole.estimator)
-        facts["Calibration"] = _calibration(whole)
+        if hasattr(model, "predict_proba"):
+            facts["Calibration"] = _calibration(whole)
     return facts
 
 
@@ -53,14 +54,26 @@ def _cut_off(question: Question, output: ClassOutput, estimator: Any) -> str:
         if method == "predict_proba":
             said = _from(question, label, level)
         return f"{said}, set by its {type(estimator).__name__}"
-    if isinstance(cut, Cut) and output.probabilities and cut.score in output.probabilities:
-        if abs(cut.level - 0.5) > 1e-6:
-            return f"{_from(question, output.classes[cut.index], cut.level)}, the model's own"
-    elif not (isinstance(cut, Argmax) or isinstance(estimator, CalibratedClassifierCV)):
+    if (own := _own_cut_off(output)) is not None and abs(own[1] - 0.5) > 1e-6:
+        return f"{_from(question, *own)}, the model's own"
+    if not (own or isinstance(cut, Argmax) or isinstance(estimator, CalibratedClassifierCV)):
         return "none is set, so the model's own predict answers"
     if len(output.classes) == 2:
         return "50%, so the model answers with the more probable class"
     return "none, so the model answers with the most probable class"
+
+
+def _own_cut_off(output: ClassOutput) -> tuple[Label, float] | None:
+    """Return a class, and the probability from which a model gives it, if one decides."""
+    cut = output.decision
+    if not (isinstance(cut, Cut) and output.probabilities):
+        return None
+    chance = output.probabilities[cut.index]
+    if cut.score == chance:
+        return output.classes[cut.index], cut.level
+    if isinstance(chance, Score) and cut.score == Score(chance.plus, chance.minus):  # a raw score
+        return output.classes[cut.index], float(chance.link(np.array([cut.level]))[0])
+    return None
 
 
 def _from(question: Question, label: Label, level: float) -> str:
@@ -68,7 +81,7 @@ def _from(question: Question, label: Label, level: float) -> str:
 
 
 def _class(question: Question, label: Label) -> str:
-    return words.value(question.context.class_names.get(label, label))
+    return words.label(question.context.class_names.get(label, label))
 
 
 def _calibration(whole: Part) -> str:
@@ -156,12 +169,12 @@ def _by_band(
     if outside:
         verdict = (
             f"In {outside} of {words.count(len(lines), 'band')} (✗), the predicted rate lies "
-            "outside that range. Chance alone does that to at most one band in 20."
+            "outside that range. Chance alone does that to about one band in 20."
         )
     else:
         verdict = (
-            "No predicted rate lies outside that range, but with this number of rows one could "
-            f"still be off by {words.rounded_up(100 * doubt, 2)} percentage points."
+            "No predicted rate lies outside that range. With this number of rows, it could still "
+            f"be off by up to {words.rounded_up(100 * doubt, 2)} percentage points."
         )
     meaning = "In brackets is the range that these rows allow for the true rate (95% confidence)."
     return Figures(

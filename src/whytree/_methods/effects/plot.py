@@ -123,7 +123,7 @@ def small_pictures(caption: Caption, curves: Sequence[EffectCurve]) -> Iterator[
         sheet = Sheet(figure.add_axes((0, 0, 1, 1)), _SMALL_WIDE, tall)
         _draw_small(sheet, curve, score, 0, 0, _SMALL_WIDE)
         file = io.BytesIO()
-        inside = figure.bbox_inches.padded(-(MARGIN - 2) / 72)
+        inside = figure.bbox_inches.padded((PAD - MARGIN) / 72)
         figure.savefig(file, format="png", dpi=_DOTS, bbox_inches=inside, facecolor=style.PAPER)
         yield f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"
 

@@ -207,8 +207,7 @@ def _named(told: Sequence[str], bands: Sequence[Band], figures: np.ndarray) -> s
     ranked = [weights.argmax(), weights.argmin(), *np.argsort(-np.abs(weights))]
     chosen = sorted(list(dict.fromkeys(ranked))[:_MOST_NAMED], key=lambda band: -figures[band])
     listed = words.series([told[band] for band in chosen])
-    left = len(bands) - len(chosen)
-    return f"{listed}, with {left} more not listed" if left else listed
+    return f"{listed}, among others" if len(chosen) < len(bands) else listed
 
 
 def _course(told: Sequence[str], figures: np.ndarray) -> str:

@@ -355,7 +355,7 @@ def wording(found: Segments) -> Panel:
         status="estimated",
         title=f"{words.count(len(found), 'segment')} where {_clause(subject)}",
         lead=f"(on {words.count(found.held_out, 'held-out row')}, half of all; base rate {base}):",
-        parts=[_part(segment, number, len(found)) for number, segment in enumerate(found, start=1)],
+        parts=[_part(segment, number, found) for number, segment in enumerate(found, start=1)],
         notes=[*notes, *caveats],
     )
 
@@ -396,11 +396,12 @@ def _overlap(found: Segments) -> str:
     return f"They overlap, so their {listed:,} rows are only {found.rows:,} different ones. "
 
 
-def _part(segment: Segment, number: int, count: int) -> Panel:
+def _part(segment: Segment, number: int, found: Segments) -> Panel:
     subject = segment._subject
-    added = f"{words.percent(segment.added_recall)} of all {_NOUNS[subject.kind]}"
+    counts = f"{round(segment.added_recall * found.labelled):,} of {found.labelled:,}"
+    added = f"{words.percent(segment.added_recall)} of all {_NOUNS[subject.kind]} ({counts})"
     holds = f"It holds {added}." if number == 1 else f"It adds {added}."
-    notes = [holds, *_remarks(segment)] if count > 1 else _directions(segment)
+    notes = [holds, *_remarks(segment)] if len(found) > 1 else _directions(segment)
     return Panel(
         title=f"{number}. {_share(segment)} {_VERBS[subject.kind]} where:",
         entries=entries(segment.conditions, segment._views, marked=False),
