@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
-from typing import Any
 
 _MIDNIGHT = re.compile(r" 00:00:00(?=$|[,)\]])")  # of a date without a zone, also at a band's end
 
@@ -79,7 +78,7 @@ def percent(share: float) -> str:
     return f"{100 * share:.0f}%" if share >= 0.1 else f"{100 * share:.2g}%"
 
 
-def name(text: Any) -> str:
+def name(text: object) -> str:
     """Write a user's text so that it cannot break a line or steer a terminal."""
     text = str(text)
     if text.isprintable():
@@ -87,7 +86,7 @@ def name(text: Any) -> str:
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
-def value(item: Any) -> str:
+def value(item: object) -> str:
     """Write a category or a label. Text is quoted, so that it cannot pass for the sentence."""
     if isinstance(item, str):
         return '"' + name(item.replace("\\", "\\\\").replace('"', '\\"')) + '"'

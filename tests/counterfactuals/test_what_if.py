@@ -6,18 +6,20 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
-from lightgbm import LGBMClassifier
+from lightgbm import LGBMClassifier, LGBMRegressor
+from matplotlib.figure import Figure
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.ensemble import GradientBoostingRegressor, RandomForestClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from xgboost import XGBClassifier
 
 import whytree
 from tests import brute
+from whytree._render import style
 from whytree.exceptions import InputError
 
 KINDS = {
@@ -238,3 +240,36 @@ def test_it_does_not_rule_out_what_it_did_not_seek():
     line = explainer.what_if(row)._record()["text"]
     assert "A missing value in pay would do it" in line
     assert explainer.what_if(row).caveats[-1] in line
+
+
+def test_a_single_line_gives_the_offset():
+    X = pd.DataFrame({"age": np.arange(40.0)})
+    model = LGBMRegressor(n_estimators=3, min_child_samples=2, verbose=-1).fit(X, X.age)
+    explainer = whytree.Explainer(model, X, offset=0.5)
+    changed = explainer.counterfactual(X.iloc[0], between=(20, None))
+    assert changed.changes
+    for found in (changed, explainer.what_if(X.iloc[0])):
+        assert "The model is given" in found._record()["text"]
+
+
+def test_a_span_starts_at_the_rows_own_number_and_needs_a_named_value():
+    X = pd.DataFrame({"id": [f"p{i}" for i in range(40)], "pay": [np.nan] * 8 + [*range(32)]})
+    steps = make_column_transformer((OrdinalEncoder(), ["id"]), remainder="passthrough")
+    model = make_pipeline(steps, DecisionTreeRegressor()).fit(X, 5 + 10 * X.pay.isna())
+    explainer = whytree.Explainer(model, X)
+    for columns in (None, ["id", "pay"]):
+        entries = explainer.what_if(X.iloc[0], columns)._wording().entries
+        assert [*map(str, entries)] == ["pay can move it between 5 and 15"]
+
+
+@pytest.mark.parametrize("dtype", [int, "category"])
+def test_the_picture_marks_no_value_beyond_those_that_the_text_covers(dtype):
+    X = pd.DataFrame({"grade": np.arange(100) // 25}).astype(dtype)
+    steps = [OneHotEncoder()] if dtype == "category" else []
+    model = make_pipeline(*steps, DecisionTreeRegressor()).fit(X, X.grade.astype(int))
+    explainer = whytree.Explainer(model, X[:75])
+    for domain in ("observed", "any"):
+        found = explainer.what_if(X.iloc[[0]], between=(2.5, None), domain=domain)
+        lines = found.plot(Figure().add_subplot()).lines
+        orange = [line.get_ydata() for line in lines if line.get_color() == style.ORANGE]
+        assert np.isfinite(orange).any() == bool(found.changes) == (domain == "any")

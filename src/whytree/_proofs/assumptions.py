@@ -33,14 +33,11 @@ def assumptions_of(context: Context) -> tuple[Assumption, ...]:
         categories = None if column.numeric or column.unseen else column.levels
         gaps = ensemble.schema.proved_gaps(column)
         given = ensemble.schema.given_dtypes[column.position]
-        if (
-            column.numeric
-            and given == np.dtype(object)
-            and not column.accepted[column.missing_cell]
-        ):
-            gaps = ()  # among objects, None slips past scikit-learn's test for NaN
-        if ensemble.schema.is_flag(column) and not column.accepted[column.missing_cell]:
-            gaps = ()  # the model may take it in another type than was tried
+        # Among objects, None slips past scikit-learn's test for NaN. And the model may take a
+        # flag's gap in another type than was tried.
+        doubtful = (column.numeric and given == np.dtype(object)) or ensemble.schema.is_flag(column)
+        if doubtful and not column.accepted[column.missing_cell]:
+            gaps = ()
         if categories is not None or len(gaps) < len(SPELLINGS):
             alike.setdefault((categories, gaps), {})[column.name] = column.position
     for (categories, gaps), places in alike.items():

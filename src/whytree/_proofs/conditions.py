@@ -22,7 +22,8 @@ from whytree._statements.conditions import Condition
 _ROUNDING = 0.01  # a bound may give up this share of the column's spread to be a short decimal
 # Libraries split at the ends of float32 to set missing values apart, and next to zero to set zero
 # apart. Such bounds are replaced by readable ones.
-_HUGE, _TINY = 1e30, 1e-30
+_HUGE = 1e30
+_TINY = 1e-30
 
 _MOST_KEPT = 50_000  # conditions, at about a kilobyte each
 
@@ -290,7 +291,8 @@ def _range(
     if run[0] > run[1]:
         categories = tuple(levels[cell] for cell in present)
         return {"categories": categories}, present, (-math.inf, math.inf)
-    low, high = float(column.lowers[run[0]]), float(column.uppers[run[1]])
+    low = float(column.lowers[run[0]])
+    high = float(column.uppers[run[1]])
     # A bound is needless where the model takes nothing beyond it.
     if column.rejected and not column.accepted[: run[0]].any():
         low = -math.inf
@@ -300,7 +302,8 @@ def _range(
         low = after(low)
     if after(high) in column.levels and column.cell_of(after(high)) in present:
         high = after(high)
-    lower, upper = _short_end(context, i, low, -1, value), _short_end(context, i, high, 1, value)
+    lower = _short_end(context, i, low, -1, value)
+    upper = _short_end(context, i, high, 1, value)
     # A bound that parts only codes from the rows, as -499.5 does, would mean nothing to a reader.
     least = observed.distinct[0] if len(observed.distinct) else -math.inf
     below = [float(code) for code in column.codes if code < low < 0 <= least <= upper]
@@ -316,10 +319,8 @@ def _range(
     fields: dict[str, Any] = {
         "lower": None if lower == -math.inf else lower,
         "upper": None if upper == math.inf else upper,
-        "excluded": tuple(level for cell, level in within.items() if cell not in present),
+        "excluded": (*(level for cell, level in within.items() if cell not in present), *below),
     }
-    if below:
-        fields["excluded"] += tuple(below)
     if low == after(0.0) and lower < upper and not (observed.whole or observed.few or levels):
         fields |= {"lower": 0.0, "lower_inclusive": False}
     return fields, [cell for cell in present if cell in within], ends

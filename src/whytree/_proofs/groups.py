@@ -27,7 +27,7 @@ from whytree._models.ensemble import Ensemble, points_of
 from whytree._models.rows import ParsedRows, model_frame, read_row
 from whytree._proofs.conditions import condition_on
 from whytree._proofs.plan import Plan
-from whytree._proofs.written import written_conditions
+from whytree._proofs.written import column_index, written_conditions
 from whytree._results.base import Block, Joined, Result
 from whytree._statements.conditions import Condition
 from whytree._types import Row, Table
@@ -43,7 +43,7 @@ def groups_of(context: Context) -> tuple[Column, ...]:
     return tuple(
         group
         for group in ensemble.recognised
-        if can_join(ensemble, group) and not (concepts and divides(concepts, group))
+        if _can_join(ensemble, group) and not (concepts and divides(concepts, group))
     )
 
 
@@ -113,7 +113,7 @@ def runs(context: Context, rows: ParsedRows) -> Iterator[tuple[Context, ParsedRo
     for start, end in pairwise([0, *starts, len(rows)]):
         some = rows.take(slice(start, end))
         own = grouped(context, _broken_in(context, some.values))
-        values = joined_values(ensemble, own.ensemble.columns, some.values)
+        values = _joined_values(ensemble, own.ensemble.columns, some.values)
         yield own, ParsedRows(values, points_of(own.ensemble.columns, values))
 
 
@@ -179,6 +179,12 @@ def dummies_of(context: Context) -> dict[str, tuple[int, str]]:
     }
 
 
+def owner_index(context: Context, name: object) -> int:
+    """Return the place of a column that the user named or, for a dummy, that of its group."""
+    owner = dummies_of(context).get(str(name))
+    return column_index(context, name) if owner is None else owner[0]
+
+
 def always_set(ensemble: Ensemble, i: int) -> bool:
     """Say whether a column is a group in which every background row has a dummy set."""
     column = ensemble.columns[i]
@@ -192,7 +198,7 @@ def _on_group(context: Context, i: int, category: str, condition: Condition) -> 
     return replace(blank, categories=(category,) if condition._admits(1) else ())
 
 
-def can_join(ensemble: Ensemble, group: Column) -> bool:
+def _can_join(ensemble: Ensemble, group: Column) -> bool:
     """Say whether a group's dummies are raw columns in which the model takes both 0 and 1."""
     for i in _places(ensemble, group):
         column = ensemble.columns[i]
@@ -214,7 +220,7 @@ def _joined_model(ensemble: Ensemble, groups: Sequence[Column]) -> Ensemble:
     places = {column: i for i, column in enumerate(dict.fromkeys(owners))}
     columns = tuple(places)
     moved = np.array([places[owner] for owner in owners])
-    values = joined_values(ensemble, columns, ensemble.values)
+    values = _joined_values(ensemble, columns, ensemble.values)
     # A group starts from its first dummy's place. The other columns stay as they are.
     sources = np.unique(moved, return_index=True)[1]
     points = ensemble.points.take(sources, axis=1)
@@ -235,7 +241,7 @@ def _joined_model(ensemble: Ensemble, groups: Sequence[Column]) -> Ensemble:
     )
 
 
-def joined_values(
+def _joined_values(
     ensemble: Ensemble, columns: Sequence[Column], values: Sequence[np.ndarray]
 ) -> list[np.ndarray]:
     """Restate rows of the model's own columns in the joined ones. No row may break a group."""

@@ -21,7 +21,7 @@ from whytree._errors import InputError
 from whytree._models.context import Context, ParsedRow, once_per_explainer
 from whytree._models.regions import ColumnRegion
 from whytree._options import Domain, finite_number
-from whytree._proofs.groups import always_set, dummies_of, on_groups
+from whytree._proofs.groups import always_set, dummies_of, on_groups, owner_index
 from whytree._proofs.written import check_condition, column_index, listed, written_conditions
 from whytree._statements.conditions import Condition
 
@@ -111,11 +111,11 @@ class Constraints:
         context: Context,
         domain: Domain,
         *,
-        fixed: Any = None,
-        permitted: Any = None,
-        increase_only: Any = None,
-        decrease_only: Any = None,
-        weights: Any = None,
+        fixed: Sequence[str] | None = None,
+        permitted: Mapping[str, object] | Sequence[Condition] | None = None,
+        increase_only: Sequence[str] | None = None,
+        decrease_only: Sequence[str] | None = None,
+        weights: Mapping[str, float] | None = None,
         freed: Iterable[int] = (),
     ) -> "Constraints":
         """Check a call's constraints against the model's columns, and add the dictionary's.
@@ -231,7 +231,7 @@ class _Declared(NamedTuple):
             for lead, names in limits.items()
             if names
         ]
-        return caveats + ["No protected column is changed."] * bool(self.protected)
+        return [*caveats, "No protected column is changed."] if self.protected else caveats
 
 
 @once_per_explainer
@@ -265,11 +265,10 @@ def _caveats(context: Context, free: Mapping[int, ColumnRegion]) -> list[str]:
     return caveats
 
 
-def _permitted(context: Context, given: Any) -> dict[int, list[Condition]]:
+def _permitted(context: Context, given: object) -> dict[int, list[Condition]]:
     ranges = dict[int, list[Condition]]()
-    for condition in on_groups(
-        context, written_conditions(context, {} if given is None else given)
-    ):
+    written = [] if given is None else written_conditions(context, given)
+    for condition in on_groups(context, written):
         i = column_index(context, condition.feature)
         if caveats := check_condition(context.ensemble.columns[i], condition):
             raise InputError(f"In permitted: {caveats[0]} Check the spelling.")
@@ -277,24 +276,23 @@ def _permitted(context: Context, given: Any) -> dict[int, list[Condition]]:
     return ranges
 
 
-def _indices(context: Context, names: Any) -> set[int]:
+def _indices(context: Context, names: object) -> set[int]:
     dummies = dummies_of(context)
     return {column_index(context, name) for name in listed(names) if str(name) not in dummies}
 
 
-def _dummies(context: Context, names: Any) -> frozenset[tuple[int, str]]:
+def _dummies(context: Context, names: Iterable[object]) -> frozenset[tuple[int, str]]:
     dummies = dummies_of(context)
-    return frozenset(dummies[name] for name in map(str, listed(names)) if name in dummies)
+    return frozenset(dummies[name] for name in map(str, names) if name in dummies)
 
 
-def _weights(context: Context, given: Any) -> np.ndarray:
+def _weights(context: Context, given: Mapping[str, float] | None) -> np.ndarray:
     """A group takes the greatest of the weights that are given for its dummies."""
     weights = np.full(len(context.ensemble.columns), np.nan)
-    dummies = dummies_of(context)
     if not isinstance(given, Mapping | pd.Series | None):
         raise InputError("weights must map column names to positive numbers.")
     for name, weight in ({} if given is None else given).items():
-        i = dummies[name][0] if name in dummies else column_index(context, name)
+        i = owner_index(context, name)
         weights[i] = np.fmax(weights[i], finite_number(f"The weight of {name!r}", weight, 1e-6))
     return np.nan_to_num(weights, nan=1.0)
 
@@ -316,8 +314,8 @@ class Offer:
     @cached_property
     def costs(self) -> np.ndarray:
         """For each cell, the cost of its cheapest allowed value, or infinity."""
-        column = self.allowed.column
         allowed = self.allowed
+        column = allowed.column
         costs = np.full(column.size, np.inf)
         if self.may_change:
             costs[:] = 2 * self.weight
@@ -329,7 +327,8 @@ class Offer:
             costs[~allowed.cells] = np.inf
             if not self.may_go_missing:
                 costs[column.missing_cell :] = np.inf
-        costs[self.cell] = 0.0 if self.may_stay else costs[self.cell]
+        if self.may_stay:
+            costs[self.cell] = 0.0
         return costs
 
     def value(self, cell: int) -> Any:

@@ -8,11 +8,17 @@ import numpy as np
 import pandas as pd
 
 from whytree._columns.floats import shortest_decimal
-from whytree._columns.tables import as_frame, has_names, is_missing, plain, sample_rows
+from whytree._columns.tables import as_frame, has_names, is_missing, plain
 from whytree._engine.arrays import DOUBTFUL, HOLDS
-from whytree._engine.route import sums_of
 from whytree._errors import InputError, listing
-from whytree._models.context import Context, ParsedRow, once_per_explainer, row_sums, table_sums
+from whytree._models.context import (
+    Context,
+    ParsedRow,
+    once_per_explainer,
+    row_sums,
+    sampled_sums,
+    table_sums,
+)
 from whytree._models.ensemble import Ensemble
 from whytree._models.goals import ModelClaim, one_or_all, replayed_answer, replayed_answers
 from whytree._models.outputs import ClassOutput, Output
@@ -149,11 +155,10 @@ def _least_output(context: Context, index: int) -> float:
 
 def _usual_outputs(context: Context, index: int, time: float | None) -> np.ndarray:
     """Return a numeric output for a sample of the background."""
-    ensemble = context.ensemble_at(time)
-    output = ensemble.outputs[index]
+    output = context.ensemble_at(time).outputs[index]
     assert not isinstance(output, ClassOutput)
-    points = ensemble.points[sample_rows(len(ensemble.points), _TOLERANCE_ROWS, ensemble.sizes)]
-    return output.score.of(sums_of(ensemble.trees, points))
+    _, sums = sampled_sums(context, time, _TOLERANCE_ROWS, weighted=True)
+    return output.score.of(sums)
 
 
 def find_label(context: Context, output: ClassOutput, label: object) -> Label:

@@ -64,8 +64,7 @@ class Stored:
 NOT_STORED = Stored(skip=True)
 PERSONAL = Stored(personal=True)
 
-
-_NO_KEYS: frozenset[str] = frozenset()
+_FLAT = frozenset([*SCALAR, NoneType])
 
 
 class _Mode(NamedTuple):
@@ -73,7 +72,7 @@ class _Mode(NamedTuple):
 
     version: int = 1
     include_row: bool = False
-    absent: frozenset[str] = _NO_KEYS  # the personal keys that a loaded result came without
+    absent: frozenset[str] = frozenset()  # the personal keys that a loaded result came without
 
 
 class Storable:
@@ -110,19 +109,14 @@ class Storable:
 def dump(value: Storable, include_row: bool = False) -> dict[str, Any]:
     """Return a value's versioned dictionary."""
     version = value._version
-    absent = _NO_KEYS
+    absent = frozenset[str]()
     if hasattr(value, "_oldest_version"):
         version = value._oldest_version(include_row)
     elif value._origin and (include_row or value._origin.version >= value._discreet_since):
         version, _, absent = value._origin
-    cls: Any = type(value)
-    stored: dict[str, Any] = _dumper(cls, version, include_row, absent)(value)
+    write = _class_writer(type(value), _Mode(version, include_row, absent))
+    stored: dict[str, Any] = write(value)
     return stored
-
-
-@cache
-def _dumper(cls: Any, version: int, include_row: bool, absent: frozenset[str]) -> Write:
-    return _class_writer(cls, _Mode(version, include_row, absent), stamp(cls._format, version))
 
 
 def load(data: Any, *kinds: type[Storable]) -> Any:
@@ -165,13 +159,13 @@ def stored_dictionary(dictionary: Dictionary) -> dict[str, Any]:
 
 def _write_meaning(meaning: Meaning) -> dict[str, Any]:
     """Leave out what was not declared, since every row of a whole table's output repeats this."""
-    fields = _class_writer(Meaning, _Mode(), {})(meaning)
+    fields = written(meaning)
     return {key: item for key, item in fields.items() if item or type(item) is int or key == "name"}
 
 
 def _read_meaning(data: Any) -> Meaning:
-    blank = _class_writer(Meaning, _Mode(), {})(PLAIN)
-    meaning: Meaning = _class_reader(Meaning, 1)(blank | dict(expect(data, Mapping)), set())
+    fields = written(PLAIN) | dict(expect(data, Mapping))
+    meaning: Meaning = _class_reader(Meaning, 1)(fields, set())
     return meaning
 
 
@@ -189,14 +183,8 @@ def _dictionary_in(data: Mapping[str, Any]) -> Dictionary:
 
 
 def written(part: Any) -> Any:
-    """Return the stored form of a part of a result, such as a condition."""
-    cls: Any = type(part)
-    return _part_writer(cls)(part)
-
-
-@cache
-def _part_writer(cls: Any) -> Write:
-    return _writer(cls, _Mode())
+    """Return the stored fields of a part of a result, such as a condition."""
+    return _class_writer(type(part), _Mode())(part)
 
 
 def compact_json(value: object) -> str:
@@ -240,9 +228,6 @@ def _check_size(data: Any, what: str) -> None:
             return
         level = [x for g in groups for x in (g if isinstance(g, list) else g.values())]
     raise InputError(f"Malformed {what}: it nests deeper than {_limits.STORED_DEPTH} levels.")
-
-
-_FLAT = frozenset([*SCALAR, NoneType])
 
 
 class _Entry(NamedTuple):
@@ -344,7 +329,7 @@ def _writer(hint: Any, mode: _Mode) -> Write:
     if origin in (tuple, list):
         item = _writer(args[0], mode)
         return list if item is _same else lambda value: [*map(item, value)] if value else []
-    return _class_writer(hint, mode, {})
+    return _class_writer(hint, mode)
 
 
 def _converting_writer(via: Via, hint: Any, mode: _Mode) -> Write:
@@ -364,7 +349,9 @@ def _union_writer(options: Sequence[Any], mode: _Mode) -> Write:
     return _same if write is _same else lambda value: None if value is None else write(value)
 
 
-def _class_writer(cls: Any, mode: _Mode, first: dict[str, Any]) -> Write:
+@cache
+def _class_writer(cls: Any, mode: _Mode) -> Write:
+    first = stamp(cls._format, mode.version) if _is_storable(cls) else {}
     if found := _via(cls):
         whole = _converting_writer(*found, mode)
         return lambda value: first | whole(value)

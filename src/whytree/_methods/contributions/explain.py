@@ -35,20 +35,20 @@ def contributions(
     context: Context, options: ContributionOptions, X: Table, n_jobs: int | None, progress: bool
 ) -> Contributions:
     """Return one result for all rows of a table."""
-    split = PreparedGame.of(context, options)
-    done, rows, index = explain_blocks(context, split.plan(), X, n_jobs, progress)
+    prepared = PreparedGame.of(context, options)
+    done, rows, index = explain_blocks(context, prepared.plan(), X, n_jobs, progress)
     if len(rows) == 0:
         raise InputError("X has no rows to explain.")
     blocks = [block for block in done if isinstance(block, ContributionBlock)]
     values = np.concatenate([block.values for block in blocks])
     scores = np.concatenate([block.scores for block in blocks])
-    columns = split.columns_of(rows)
-    result = split.result(values, scores, columns, index)
+    columns = prepared.columns_of(rows)
+    result = prepared.result(values, scores, columns, index)
 
     trends = {}
     for player in result._strongest()[:LISTED]:
-        name = split.names[player]
-        own = {column: columns[column] for column in split.members[name]}
+        name = prepared.names[player]
+        own = {column: columns[column] for column in prepared.members[name]}
         if trend := trend_of(values[:, player], own, result._codes):
             trends[name] = trend
     notes = result._notes
@@ -157,16 +157,16 @@ class PreparedGame:
 class ContributionBlock(Block[Contributions]):
     """The numbers for a block of rows. A single row's result is built when it is asked for."""
 
-    def __init__(self, split: PreparedGame, rows: ParsedRows) -> None:
-        self.split = split
+    def __init__(self, prepared: PreparedGame, rows: ParsedRows) -> None:
+        self.prepared = prepared
         self.rows = rows
-        game = split.game
+        game = prepared.game
         sums = game.sums(rows.points)
-        if isinstance(split.baseline, Rescaled):
-            self.values = split.baseline.values(rows.points, sums)
+        if isinstance(prepared.baseline, Rescaled):
+            self.values = prepared.baseline.values(rows.points, sums)
             self.scores = game.quantity.values(sums)
         else:
-            self.values = split.baseline.values(rows.points)
+            self.values = prepared.baseline.values(rows.points)
             self.scores = game.scale.of(sums)
 
     def __len__(self) -> int:
@@ -181,8 +181,8 @@ class ContributionBlock(Block[Contributions]):
 
     @cached_property
     def _whole(self) -> Contributions:
-        columns = self.split.columns_of(self.rows)
-        return self.split.result(self.values, self.scores, columns, pd.RangeIndex(len(self)))
+        columns = self.prepared.columns_of(self.rows)
+        return self.prepared.result(self.values, self.scores, columns, pd.RangeIndex(len(self)))
 
 
 def _baseline(game: Game, scale: ScaleName, reference: ParsedRows) -> Baseline | Rescaled:

@@ -190,7 +190,8 @@ class Contributions(Result, format="contributions"):
         if rest := moving[LISTED:]:
             together = self._size(self._values[:, rest].sum(axis=1))
             notes.insert(0, f"The other {words.count(len(rest), self.by)} together: {together}.")
-        low, high = map(self._level, np.quantile(self._scores, (0, 1)).tolist())
+        low = self._level(self._scores.min())
+        high = self._level(self._scores.max())
         if rows > 1:
             level = f"runs from {low} to {high} in {rows:,} rows"
             lead = f"The {self.by}s that move it most, up or down:"
@@ -216,13 +217,14 @@ class Contributions(Result, format="contributions"):
 
     def _entry(self, player: int) -> Entry:
         name = self._names[player]
-        text = self._size(self._values[:, player])
+        values = self._values[:, player]
+        text = self._size(values)
         if trend := self._trends.get(name):
             column = "it" if trend.column == name else meaning(trend.column).title
             high, low = (f"{where} ({self._change(mean)})" for where, mean in trend[1:])
             text += f"; high where {column} is {high}, low where it is {low}"
         elif len(self.index) > 1:
-            low, high = map(self._change, np.quantile(self._values[:, player], (0, 1)))
+            low, high = map(self._change, (values.min(), values.max()))
             text += f"; from {low} to {high} in single rows"
         return Entry(f"{self._meaning(name).title}:", text)
 
@@ -235,7 +237,9 @@ class Contributions(Result, format="contributions"):
         percent = self._multiplies is not None
         number = 100 * math.expm1(size) if percent else float(size)
         digits = 2 if abs(number) < 100 else 3
-        return f"{'+' * (number > 0)}{words.number(float(f'{number:.{digits}g}'))}{'%' * percent}"
+        text = words.number(float(f"{number:.{digits}g}"))
+        sign = "+" if number > 0 else ""
+        return f"{sign}{text}%" if percent else sign + text
 
     def _level(self, score: float) -> str:
         if self._multiplies is not None:

@@ -56,10 +56,9 @@ def ways_out(
         results: list[tuple[Counterfactual, ...]] = []
         for own, some in runs(context, rows):
             goals = [_outside(claim, options) for claim in claims[len(results) :][: len(some)]]
-            pairs = zip(some, goals, strict=True)
             asked = [
-                (replace(ChangeRequest.of(own, goal), quick=quick), row)
-                for row, ways in pairs
+                (ChangeRequest.of(own, goal, quick), row)
+                for row, ways in zip(some, goals, strict=True)
                 for goal in ways
             ]
             found = iter(counterfactuals(own, asked))
@@ -86,10 +85,12 @@ class ChangeRequest:
     goal: Claim | None  # None asks for any other class
     constraints: Constraints
     options: CounterfactualOptions
-    quick: bool = False  # settle for a change to one column, or else for a good guess
+    quick: bool  # settle for a change to one column, or else for a good guess
 
     @classmethod
-    def of(cls, context: Context, options: CounterfactualOptions) -> "ChangeRequest":
+    def of(
+        cls, context: Context, options: CounterfactualOptions, quick: bool = False
+    ) -> "ChangeRequest":
         """Check the options against the model."""
         question = Question.of(context, options)
         if options.between is None and not question.is_about_classes:
@@ -100,6 +101,7 @@ class ChangeRequest:
             written_claim(question, options.prediction) if stated else None,
             constraints_of(context, options),
             options,
+            quick,
         )
 
 
@@ -155,13 +157,12 @@ def _drafts(request: ChangeRequest, row: ParsedRow) -> tuple[Counterfactual, lis
     )
     ensemble = claim.ensemble
     offers = [constraints.offer(row, i) for i in range(len(ensemble.columns))]
-    drafter = Drafter(
-        request.plain, options, claim, row, offers, blank, Deadline(deadline.at + _GRACE)
-    )
+    with_grace = Deadline(deadline.at + _GRACE)
+    drafter = Drafter(request.plain, options, claim, row, offers, blank, with_grace)
     if request.quick and (single := [*islice(drafter.rivals(None), 1)]):
         return replace(blank, status="unknown"), single
     tied = [offers[i] for i in ensemble.tied_columns if offers[i].may_change]
-    least = min((offer.weight for offer in tied), default=math.inf)  # that changing one costs
+    least_tied = min((offer.weight for offer in tied), default=math.inf)  # that one can cost
     movable = set(ensemble.movable_columns)
     alone = [x if i in movable else replace(x, may_change=False) for i, x in enumerate(offers)]
     prices = Prices(ensemble, alone, options.max_changes)
@@ -172,10 +173,9 @@ def _drafts(request: ChangeRequest, row: ParsedRow) -> tuple[Counterfactual, lis
         proved = proved and complete
         if point is not None:
             costs = prices.of(point)
-            if proved and not drafts and rounded_cost(costs.sum()) <= least:
-                drafter = replace(
-                    drafter, blank=replace(blank, least_cost=rounded_cost(costs.sum()))
-                )
+            cost = rounded_cost(costs.sum())
+            if proved and not drafts and cost <= least_tied:
+                drafter = replace(drafter, blank=replace(blank, least_cost=cost))
             drafts.append(drafter.draft(prices.values(point), costs))
     if tied:
         settable = {i: offers[i] for i in ensemble.settable_columns}
@@ -183,7 +183,8 @@ def _drafts(request: ChangeRequest, row: ParsedRow) -> tuple[Counterfactual, lis
         tried = cheap_changes(claim, blank.away, row.values, settable, most, deadline)
         drafts += starmap(drafter.draft, islice(tried, options.n_alternatives + 1))
     best = min(drafts, key=lambda draft: draft.rank, default=None)
-    if tied or (best and best.rank > (best.result.cost or 0) and not request.quick):
+    range_ends = best is not None and best.rank != best.result.cost
+    if tied or (range_ends and not request.quick):
         drafts += drafter.rivals(best)
     impossible = proved and not (tied or drafts)
     return blank if impossible else replace(blank, status="unknown"), drafts
@@ -264,7 +265,7 @@ def _confirmed(context: Context, drafts: Sequence[Draft]) -> list[Draft | None]:
 
 
 def _best(found: Iterable[Draft | None], n_alternatives: int) -> Counterfactual | None:
-    """Return the change that ranks first, with the next ones that do not just add to a better."""
+    """Return the change that ranks first, with others that leave out one of its columns."""
     kept: list[Counterfactual] = []
     for result, *_ in sorted(filter(None, found), key=lambda draft: draft.rank):
         if not any(_features(other) <= _features(result) for other in kept):

@@ -20,6 +20,9 @@ from whytree._statements.conditions import Condition
 from whytree._stored.codec import NOT_STORED, PERSONAL, Stored, written
 from whytree._stored.values import Cell, OneRow, Prediction
 
+# Sentences call a cost its size, since "a cost of 1.18" would read as money.
+_SIZE = "Size counts the changed columns, and how far each moves."
+
 
 class Change(NamedTuple):
     """One column's change in a counterfactual.
@@ -57,7 +60,7 @@ class Counterfactual(Result, format="counterfactual", version=3):
         One for each change, which admits its new value. It is proved that any values in them,
         with all else held, give the new class, or a number that meets the goal.
     cost : float or None
-        The sum of the changes' costs.
+        The sum of the changes' costs. The sentences call it the size.
     least_cost : float or None
         The cost of the cheapest change, where that is proved.
     alternatives : tuple of Counterfactual
@@ -179,14 +182,15 @@ def wording(result: Counterfactual) -> Panel:
         proved = result.status == "impossible"
         title = "No permitted change does it" if proved else "No change was found"
         return NoChanges(status=result.status, title=title, notes=[_status(result), *caveats])
+    consequences = _consequences(result)
     alternatives = [*map(_alternative, result.alternatives)]
     proof = [_status(result)] if result.changes else []
     return Panel(
         status=result.status,
         title=_headline(result),
         entries=entries(result),
-        notes=[*_consequences(result), *_together(result), *proof, *alternatives, *caveats],
-        essentials=[*_consequences(result), *alternatives],
+        notes=[*consequences, *_together(result), *proof, *alternatives, *caveats],
+        essentials=[*consequences, *alternatives, *caveats],
     )
 
 
@@ -215,8 +219,14 @@ def _consequences(result: Counterfactual) -> list[str]:
         about = replace(result.goal.promises[0], kind="probability", label=label, label_name=name)
         told = chance(probability, result._cut_off or 0.5) + beside_cut_off(result._cut_off)
         facts.append(f"{subject(about)} is {told}")
-    new = words.series([meaning(item.feature).exact(item.new) for item in result.changes])
-    return [f"With {new}, {words.series(facts)}."] if new and facts else []
+    return (
+        [f"With {new_values(result)}, {words.series(facts)}."] if result.changes and facts else []
+    )
+
+
+def new_values(result: Counterfactual) -> str:
+    """List the values that the columns change to."""
+    return words.series([meaning(item.feature).exact(item.new) for item in result.changes])
 
 
 def _together(result: Counterfactual) -> list[str]:
@@ -231,7 +241,7 @@ def _together(result: Counterfactual) -> list[str]:
 
 def _alternative(other: Counterfactual) -> str:
     changes = "; ".join(map(str, entries(other)))
-    return f"Or, for {_outcome(other)}: {changes} (cost {words.rounded(other.cost or 0, 3)})."
+    return f"Or, for {_outcome(other)}: {changes} (size {words.rounded(other.cost or 0, 3)})."
 
 
 def _headline(result: Counterfactual) -> str:
@@ -249,27 +259,32 @@ def _outcome(result: Counterfactual) -> str:
 
 def _status(result: Counterfactual) -> str:
     """Write the status, with the inputs for which it is proved."""
-    cost = words.rounded(result.cost or 0, 3)
     if result.status == "feasible":
-        if result.least_cost is None:
-            return f"Feasible, at a cost of {cost}. A cheaper change may exist."
-        return (
-            f"Feasible, at a cost of {cost}. The cheapest change costs "
-            f"{words.rounded(result.least_cost, 3)}, but was not shown to hold if taken further."
-        )
+        smaller = "A smaller change may exist."
+        if result.least_cost is not None:
+            least = words.rounded(result.least_cost, 3)
+            smaller = (
+                f"The smallest change has {least}, but was not shown to hold if taken further."
+            )
+        return f"Feasible, with a size of {words.rounded(result.cost or 0, 3)}. {smaller} {_SIZE}"
     if result.status == "unknown":
         return "Unknown: the search ended with no change found, and no proof that there is none."
-    change = "change under the constraints" if result.constrained else "change"
+    change = allowed_change(result)
     aim = f"The goal is that {goal(result)}."
     if result.status == "optimal":
         least = words.rounded_down(result.cost or 0)
         proof = f"Optimal: it is proved that no {change} that reaches the goal"
-        proof += f" costs less than {least}. {aim}"
+        proof += f" has a size under {least}. {_SIZE} {aim}"
     elif result.away:
         proof = f"Impossible: it is proved that after every {change}, {result.goal}."
     else:
         proof = f"Impossible: it is proved that no {change} reaches the goal. {aim}"
     return f"{proof} {DOMAINS[result.domain]}"
+
+
+def allowed_change(result: Counterfactual) -> str:
+    """Name the changes that a proof is about, after "no" or "every"."""
+    return "change under the constraints" if result.constrained else "change"
 
 
 def goal(result: Counterfactual) -> str:

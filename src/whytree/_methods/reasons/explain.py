@@ -134,7 +134,7 @@ class Reasons(Block[Reason]):
             self.by_column[chosen] = (
                 values if by_column is contrast.baseline else by_column.values(points)
             )
-            self.scores[chosen] = contrast.scale.of(self.sums[chosen])
+            self.scores[chosen] = contrast.baseline.scale.of(self.sums[chosen])
         self.ranking = ranking(self.request, self.values, self.by_column)
 
     @cached_property
@@ -213,7 +213,7 @@ class Reasons(Block[Reason]):
         ensemble = self.ensemble
         contrast = self.contrasts[side]
         output = request.output
-        by_task: dict[str, Any] = {"unit": contrast.scale.unit}
+        by_task: dict[str, Any] = {"unit": contrast.baseline.scale.unit}
         if isinstance(output, ClassOutput):
             by_task = {"unit": "score", "label": output.classes[side]}
             if len(output.classes) == 2:
@@ -221,8 +221,8 @@ class Reasons(Block[Reason]):
             if output.probabilities:
                 shown, by_task["cut_off"] = shown_probability(output, side)
                 by_task["probability_of"] = output.classes[shown]
-        assumes = ensemble.derivations or ensemble.columnwise or ensemble.has_groups
-        assumes = assumes or bool(ensemble.wrappers or ensemble.folds)
+        steps = ensemble.derivations or ensemble.columnwise or ensemble.wrappers
+        assumes = steps or ensemble.has_groups or ensemble.folds
         return Setting(
             **by_task,
             base=contrast.baseline.base,
@@ -231,7 +231,7 @@ class Reasons(Block[Reason]):
             noun=request.options.noun,
             reference_rows=contrast.baseline.reference_rows,
             used_rows=contrast.baseline.used_rows,
-            additive=contrast.scale.additive,
+            additive=contrast.baseline.scale.additive,
             reference_prediction=contrast.prediction,
             fingerprint=ensemble.fingerprint,
             _names=request.players.names,
@@ -251,7 +251,7 @@ class Reasons(Block[Reason]):
         scores = self.scores.tolist()
         contrasts = map(self.contrasts.__getitem__, self.sides.tolist())
         effects = [
-            contrast.scale.effects(own, contrast.baseline.base, score)
+            contrast.baseline.scale.effects(own, contrast.baseline.base, score)
             for contrast, own, score in zip(contrasts, named, scores, strict=True)
         ]
         decisive = [*map(self.decisive.get, rows)]

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from matplotlib.axes import Axes
 
 from whytree import _words as words
+from whytree._methods.reasons.drivers import Drivers
 from whytree._render import style
 from whytree._render.charts import BarTable, draw_shares, draw_signed_bar
 from whytree._render.panel import Panel
 from whytree._render.picture import GUTTER, STRIP_WIDTH, TONES, FittedEntry, draw_key, title_height
 from whytree._render.sheet import LEADING, PAD, TITLE_LEADING, Sheet, fit, fit_notes, height, width
-from whytree._results.usage import Drivers
 
 # The room for a factor's words, for its bar, and for a bar in the table.
 _WORDS = 215.0

@@ -14,7 +14,7 @@ from whytree._models.context import Context, once_per_explainer, table_sums
 from whytree._models.goals import clear
 from whytree._models.outputs import ClassOutput, Output
 from whytree._models.rows import ParsedRows
-from whytree._models.scale import Scale, shown_probability
+from whytree._models.scale import shown_probability
 from whytree._options import By
 from whytree._proofs.contributions import Baseline, Game, Players, players_of, read_reference
 from whytree._proofs.questions import Question, default_tolerance, find_label
@@ -27,7 +27,6 @@ _LOOSER = (2, 4)  # times the default tolerance
 class Contrast:
     """One score against one reference."""
 
-    scale: Scale
     reference: Reference
     baseline: Baseline  # of columns, or of concepts
     by_column: Baseline  # to find a concept's leading column
@@ -50,7 +49,7 @@ class Contrast:
             prediction = float(scale.link(np.array([baseline.base]))[0])
         else:
             prediction = baseline.mean(output.score.of(baseline.sums))
-        return cls(scale, Reference(game, rows), baseline, by_column, prediction)
+        return cls(Reference(game, rows), baseline, by_column, prediction)
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,6 +10,7 @@ import pandas as pd
 from whytree import _words as words
 from whytree._columns.meanings import meaning
 from whytree._columns.observed import WITHHELD, ColumnView
+from whytree._methods.reasons.drivers import Drivers
 from whytree._methods.reasons.factors import Factor
 from whytree._methods.reasons.setting import Setting, chance_text
 from whytree._methods.reasons.wording import Facts, Status, Writer, table, table_columns
@@ -17,7 +18,7 @@ from whytree._proofs.rule import Rule
 from whytree._render.panel import Entry, Panel
 from whytree._render.strips import Values, background_of
 from whytree._results.base import ColumnKind, Result
-from whytree._results.usage import Drivers, RowOutcome, summary
+from whytree._results.usage import RowOutcome, summary
 from whytree._statements.claims import Claim
 from whytree._stored.codec import NOT_STORED, PERSONAL, Stored
 from whytree._stored.values import OneRow
@@ -230,6 +231,7 @@ class Reason(Setting, Result, format="reason", version=2, discreet_since=2):
             entries=entries,
             numbered=True,
             notes=said.notes,
+            essentials=said.notes,
             moved="typical or commonest" if commonest else "typical",
             peers=said.peers,
         )
@@ -252,13 +254,12 @@ class Reason(Setting, Result, format="reason", version=2, discreet_since=2):
         facts = self._facts()
         rest = writer.rest(facts)
         sizes = writer.numbers(facts).sizes(self.prediction, facts.effects, rest)
-        measure = (
-            "Effect" if self.label is None else f"Push towards {writer.class_name(self.label)}"
-        )
+        measure = "Effect"
+        if self.label is not None:
+            measure = f"Push towards {writer.class_name(self.label)}"
         lengths = [*facts.contributions, rest]
-        return draw_reason(
-            self._wording(sized=False), lengths, sizes, measure, writer.rest_name, ax
-        )
+        panel = self._wording(sized=False)
+        return draw_reason(panel, lengths, sizes, measure, writer.rest_name, ax)
 
     @classmethod
     def _draw_many(cls, results: Sequence["Reason"], ax: "Axes | None") -> "Axes":
@@ -311,10 +312,6 @@ class ReasonPanel(Panel):
     """The factors, whose pictures show the rows that the sentences speak of."""
 
     peers: str
-
-    def one_line(self) -> str:
-        """Write all that `text` does."""
-        return " ".join([super().one_line(), *self.small_print])
 
     @property
     def key(self) -> dict[str, str]:

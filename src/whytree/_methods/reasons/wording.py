@@ -128,9 +128,7 @@ class Writer:
         return f"All other {self.setting.by}s together"
 
     def _class_name(self, label: Label) -> str:
-        """Write a class. A bare number would read as a count."""
-        name = self._class_names.get(label, label)
-        return words.value(name) if isinstance(name, str | bool) else f"class {words.value(name)}"
+        return words.label(self._class_names.get(label, label))
 
     def _write_peers(self, own: bool) -> str:
         setting = self.setting
@@ -236,9 +234,10 @@ class Writer:
             statements += map(words.name, (*setting._held, *setting._caveats))
         # A protected column of a concept is not moved, so that factor was not tried.
         untried = setting._held or (setting.by == "concept" and self._protects)
-        if not statements and facts.features and own and setting._has_derived is False:
+        untried = untried or setting._has_derived is not False
+        if facts.features and own and not (statements or untried):
             change = "change the answer" if numbers is None else "move the prediction much"
-            statements += [] if untried else [f"Typical values for these alone would not {change}."]
+            return [f"Typical values for these alone would not {change}."]
         return statements
 
     @cached_property

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
@@ -59,6 +59,8 @@ class Curve:
     _rows: Annotated[Distribution, NOT_STORED] = field(default=NO_BACKGROUND, compare=False)
     # Behind a step that mixes columns, it sends values that were not tried through that step.
     _ask: Annotated[Callable[[Any], Any] | None, NOT_STORED] = field(default=None, compare=False)
+    # The background's least and greatest number.
+    _ends: Annotated[tuple[float, float] | None, NOT_STORED] = field(default=None, compare=False)
 
     def __repr__(self) -> str:
         return self.to_frame().to_string(index=False, max_rows=30)
@@ -67,6 +69,17 @@ class Curve:
         steps = len(self.cuts) + bool(self.cuts or self.answers)
         fits = len(self.numbers) == len(self.answers) == steps
         return None if fits else f"the steps of {self.feature!r:.60} do not match their cuts"
+
+    def _observed(self) -> "Curve":
+        """Return the curve without the steps and categories beyond the background's."""
+        if self._ends is None:
+            counts = zip(self._rows.categories, self._rows.counts, strict=False)
+            absent = {value for value, count in counts if not count} - {self.value}
+            return replace(self, levels=tuple(x for x in self.levels if x.value not in absent))
+        first, last = (bisect_left(self.cuts, end) for end in self._ends)
+        steps = slice(first, last + 1)
+        cuts = self.cuts[first:last]
+        return replace(self, cuts=cuts, numbers=self.numbers[steps], answers=self.answers[steps])
 
     def at(self, values: Iterable[Any]) -> np.ndarray:
         """Return the model's probability or number for some values of the column.

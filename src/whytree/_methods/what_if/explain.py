@@ -19,13 +19,13 @@ from whytree._models.goals import ModelClaim, replayed_answer
 from whytree._models.outputs import ClassOutput
 from whytree._models.quantity import Quantity
 from whytree._models.scale import shown_probability
-from whytree._proofs.groups import dummies_of
+from whytree._proofs.groups import owner_index
 from whytree._proofs.offers import Constraints, Offer
 from whytree._proofs.plan import Plan
 from whytree._proofs.questions import Question, bare_answer
 from whytree._proofs.ranges import SweptColumn
 from whytree._proofs.sweeps import Sweep, with_values
-from whytree._proofs.written import column_index, listed, named_quantities, written_claim
+from whytree._proofs.written import listed, named_quantities, written_claim
 from whytree._statements.claims import Claim
 
 
@@ -39,11 +39,7 @@ def plan(context: Context, options: WhatIfOptions) -> Plan[WhatIf]:
     if goal and options.between is None and not question.is_about_classes:
         raise InputError("Say which range the output should reach: between=(lower, upper).")
     label = goal.promises[0].label if goal and len(question.possible_answers) > 2 else None
-    dummies = dummies_of(context)
-    named = [
-        dummies[name][0] if name in dummies else column_index(context, name)
-        for name in map(str, listed(options.vary))
-    ]
+    named = [owner_index(context, name) for name in listed(options.vary)]
     ensemble.check_settable(named)
     constraints = Constraints.of(context, options.domain, freed=named)
     usual = [i for i in ensemble.settable_columns if i not in constraints.fixed]
@@ -98,9 +94,7 @@ class _Request:
         return WhatIf(
             prediction=prediction,
             subject=quantity.subject,
-            number=None
-            if quantity.subject.kind == "class"
-            else float(quantity.values(sums[None])[0]),
+            number=_number(quantity, sums),
             goal=claim.stated if claim else None,
             away=away,
             met=met,
@@ -136,6 +130,11 @@ class _Request:
                 answers[holds] = label
                 left &= ~holds
         return numbers, answers
+
+
+def _number(quantity: Quantity, sums: np.ndarray) -> float | None:
+    """Return a row's probability or number, or None for a class that has no probability."""
+    return None if quantity.subject.kind == "class" else float(quantity.values(sums[None])[0])
 
 
 def _cut_off(quantity: Quantity) -> float | None:
@@ -188,7 +187,7 @@ def _gaps_that_work(sweep: Sweep, offers: Mapping[int, Offer], works: np.ndarray
         if reached.any() and offers[i].may_change and not offers[i].may_go_missing:
             names.append(sweep.context.meaning(i).title)
     where = words.series(names, "or")
-    return [f"A missing value in {where} would do it, but counts as no change."] * bool(names)
+    return [f"A missing value in {where} would do it, but counts as no change."] if names else []
 
 
 def _only_tried(sweep: Sweep, offers: Mapping[int, Offer], doubted: np.ndarray) -> list[str]:
@@ -218,7 +217,8 @@ def _curve(
     named += [(None, spelling) for spelling in column.spellings]
     pairs = zip(named, numbers[count:], answers[count:], strict=True)
     levels = [LevelAnswer(*name, number, answer) for name, number, answer in pairs]
-    if personal := sweep.ensemble.observed[i].personal:  # without them, "unseen" would be wrong
+    observed = sweep.ensemble.observed[i]
+    if personal := observed.personal:  # without them, "unseen" would be wrong
         levels = [x for x in levels if x.value not in personal and x.stands_for != UNSEEN]
     return Curve(
         column.name,
@@ -229,6 +229,7 @@ def _curve(
         or_none(sweep.row.values[i]),
         sweep.context.distributions[column.name],
         partial(_tried, quantity, sweep.row, i) if i in sweep.trials else None,
+        tuple(observed.distinct[[0, -1]].tolist()) if len(observed.distinct) else None,
     )
 
 

@@ -76,14 +76,8 @@ def draw_what_if(
             frame = Frame(sheet, scale, _rows(curve), [], box)
             _draw_steps(sheet, frame, curve, own, reaches)
             if frame.axis.uneven:
-                sheet.text(
-                    left + box[2],
-                    top + LEADING * 0.8,
-                    UNEVEN,
-                    style.TINY,
-                    color=style.MUTED,
-                    ha="right",
-                )
+                corner = (left + box[2], top + LEADING * 0.8)
+                sheet.text(*corner, UNEVEN, style.TINY, color=style.MUTED, ha="right")
         else:
             _draw_levels(sheet, scale, curve, box, reaches)
         sheet.text(left, top, fit(name, box[2], bold=True, lines=1), fontweight="bold")
@@ -135,9 +129,8 @@ def _draw_levels(
         sheet.line(start, y + LEADING / 2, start + _BAR, y + LEADING / 2)
         mark = ("s", style.ORANGE) if reaches(*level[2:]) else ("|", style.BLUE)
         mark = ("o", style.INK) if level.value == curve.value else mark
-        sheet.mark(
-            start + _BAR * float(scale.place(level.number or 0)), y + LEADING / 2, *mark, 4.5
-        )
+        x = start + _BAR * float(scale.place(level.number or 0))
+        sheet.mark(x, y + LEADING / 2, *mark, 4.5)
         sheet.text(left + room, y, scale.write(level.number or 0), style.TINY, ha="right")
     if len(named) > _MOST_LEVELS:
         more = words.count(len(named) - _MOST_LEVELS, "more value")

@@ -1,6 +1,7 @@
 """What the model would give for a row if one column alone were different."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple
 
@@ -143,15 +144,17 @@ class WhatIf(Result, format="what_if"):
         return promise._kept_by(answer if promise.kind == "class" else number) != self.away
 
     def _ranked(self) -> list[Curve]:
-        """Put the changes' curves first, and then the others by how far they move. None is flat."""
-        first = [self[name] for name in self._columns_used()]
-        spans = {curve.feature: _span(curve) for curve in self.curves}
-        rest = [
-            c
-            for c in self.curves
-            if c not in first and (self.chosen or len({*spans[c.feature]}) > 1)
-        ]
-        return first + sorted(rest, key=lambda c: spans[c.feature][0] - spans[c.feature][1])
+        """Put the changes' curves first, and then the others by how far they move the number.
+
+        A flat one is left out, unless the call named its column.
+        """
+        used = self._columns_used()
+        spans = {curve.feature: _span(curve, self.number or 0) for curve in self.curves}
+        moves = {name: span[1] - span[0] for name, span in spans.items() if span}
+        rest = [name for name in moves if name not in used and (self.chosen or moves[name])]
+        rest.sort(key=lambda name: -moves[name])
+        curves = {curve.feature: curve for curve in self.curves}
+        return [curves[name] for name in used + rest]
 
     def _wording(self) -> Panel:
         return _ranges(self) if self.goal is None or self.met else _changes(self)
@@ -159,15 +162,18 @@ class WhatIf(Result, format="what_if"):
     def _draw(self, ax: "Axes | None") -> "Axes":
         from whytree._methods.what_if.plot import Caption, draw_what_if
 
-        if self.number is None or not self._ranked():
+        curves = self._ranked()
+        if self.number is None or not curves:
             return super()._draw(ax)
+        if self.goal and not self.met and self.domain == "observed":  # as the sentences are
+            curves = [curve._observed() for curve in curves]
         aim = "the model gives another answer" if self.away else self.goal
         lead = f"Where the mark is thick and orange, {aim}." if aim else ""
         notes = _others(self)[:1] if self.only_tried else []
         notes += self._dictionary.offset_notes
         caption = Caption(_now(self), claims.subject(self.subject), notes, lead=lead)
         share = claims.is_share(self.subject)
-        return draw_what_if(caption, self._ranked(), self.number, share, self._reaches, ax)
+        return draw_what_if(caption, curves, self.number, share, self._reaches, ax)
 
     def _columns_used(self) -> list[str]:
         return [condition.feature for condition in self.changes]
@@ -183,16 +189,6 @@ class WhatIf(Result, format="what_if"):
         }
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Changes(Panel):
-    """Even a single line says whether the other columns were ruled out, and on what terms."""
-
-    def one_line(self) -> str:
-        """Write the changes and the notes, but for what the domain means."""
-        notes = [note for note in self.small_print if note not in DOMAINS.values()]
-        return " ".join([super().one_line(), *notes])
-
-
 def _changes(result: WhatIf) -> Panel:
     """Word the changes, and what is proved of the other columns."""
     assert result.goal is not None
@@ -202,7 +198,7 @@ def _changes(result: WhatIf) -> Panel:
     for move in result._moves:
         condition = move.condition
         name = condition.feature
-        remarks = [f"gives {_class(result, move.answer)}"] * (by_class and len(answers) > 1)
+        remarks = [f"gives {_class(result, move.answer)}"] if by_class and len(answers) > 1 else []
         if move.number is not None:
             shift = f"{_number(result, result.number or 0)} -> {_number(result, move.number)}"
             if by_class and move.answer != result.subject.label:  # the shift is another class's
@@ -216,12 +212,14 @@ def _changes(result: WhatIf) -> Panel:
     if by_class and len(answers) == 1:
         aim = f"the model gives {answers.pop()}"
     each = "this change" if len(entries) == 1 else "any one of these changes"
-    return _Changes(
+    notes = [*_others(result), *map(words.name, result.caveats)]
+    return Panel(
         status="" if result.only_tried or (result.chosen and result._held) else "proved",
         title=_now(result),
         lead=f"After {each} alone, {aim}:" if entries else "",
         entries=entries,
-        notes=[*_others(result), *map(words.name, result.caveats)],
+        notes=notes,
+        essentials=[note for note in notes if note not in DOMAINS.values()],
     )
 
 
@@ -243,14 +241,14 @@ def _others(result: WhatIf) -> list[str]:
     if held:
         notes.append(f"No change was sought in {_names(held, 'or')}, where none is allowed.")
     if not (result.chosen or result.only_tried):
-        notes.append(f"No {'other ' * bool(used)}column alone {aim}.")
-    elif not result.chosen:
-        notes += [f"Apart from those named, no column alone {aim}."] * bool(rest)
-    elif rest:
+        notes.append(f"No {'other column' if used else 'column'} alone {aim}.")
+    elif not rest:
+        return notes or ["No other column was varied."]
+    elif result.chosen:
         notes.append(f"No change to {_names(rest, 'or')} alone {aim}.")
     else:
-        return notes or ["No other column was varied."]
-    return [*notes, DOMAINS[result.domain]] if rest or not result.only_tried else notes
+        notes.append(f"Apart from those named, no column alone {aim}.")
+    return [*notes, DOMAINS[result.domain]]
 
 
 def _ranges(result: WhatIf) -> Panel:
@@ -258,30 +256,41 @@ def _ranges(result: WhatIf) -> Panel:
     ranked = result._ranked() if result.number is not None else []
     entries = []
     for curve in ranked[:_MOST_LISTED]:
-        low, high = (_number(result, end) for end in _span(curve))
+        low, high = (_number(result, end) for end in _span(curve, result.number or 0))
         text = f"keeps it at {low}" if low == high else f"can move it between {low} and {high}"
         entries.append(Entry(meaning(curve.feature).title, text))
-    notes = [
-        f"Already, {result.goal}."
-        if result.met
-        else "To find changes that reach a range, give between."
-    ]
+    notes = []
     if tried := [curve.feature for curve in ranked if None in curve.answers]:
         notes.append(f"Not every value has an answer, or was tried, for {_names(tried)}.")
-    if len(ranked) > _MOST_LISTED:
-        notes.append(
-            f"It moves less with {words.count(len(ranked) - _MOST_LISTED, 'more column')}."
-        )
+    if more := ranked[_MOST_LISTED:]:
+        notes.append(f"It moves less with {words.count(len(more), 'more column')}.")
+    if entries and result.constrained:
+        notes.append("These figures are for all of a column's values, whatever limits its changes.")
     notes += map(words.name, result.caveats)
-    lead = "With the other columns held:" if entries else ""
-    return Panel(title=_now(result), lead=lead, entries=entries, notes=notes)
+    hint = "To find changes that reach a range, give between."
+    return Panel(
+        title=_now(result),
+        lead="With the other columns held:" if entries else "",
+        entries=entries,
+        notes=[f"Already, {result.goal}." if result.met else hint, *notes],
+        essentials=notes,
+    )
 
 
-def _span(curve: Curve) -> tuple[float, float]:
-    """Return the least and the greatest number for values that are not missing or unseen."""
-    named = [level.number for level in curve.levels if level.stands_for is None]
-    numbers = [x for x in curve.numbers or named if x is not None]
-    return min(numbers, default=0.0), max(numbers, default=0.0)
+def _span(curve: Curve, own: float) -> tuple[float, ...]:
+    """Return the least and the greatest number, or nothing if the curve names no value.
+
+    A gap, an unseen category or a declared code counts only if it gives the row's `own` number.
+    """
+    codes = meaning(curve.feature).codes if curve.numbers else {}
+    levels = [level for level in curve.levels if level.number is not None]
+    named = [x.number for x in levels if x.stands_for is None and x.value not in codes]
+    numbers = [x for x in (*curve.numbers, *named) if x is not None]
+    if not numbers:
+        return ()
+    # The curve's sums were added in another order, so `own` itself may differ in its last digits.
+    numbers.append(min([*numbers, *(x.number or 0 for x in levels)], key=lambda x: abs(x - own)))
+    return min(numbers), max(numbers)
 
 
 def _now(result: WhatIf) -> str:
@@ -310,5 +319,5 @@ def _class(result: WhatIf, answer: Any) -> str:
     return claims.answer(result._class_names.get(answer, answer))
 
 
-def _names(columns: Any, word: str = "and") -> str:
+def _names(columns: Iterable[str], word: str = "and") -> str:
     return words.series(titles(columns), word)
