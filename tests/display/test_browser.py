@@ -12,14 +12,18 @@ from urllib.request import url2pathname
 from xml.etree import ElementTree
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.ensemble import RandomForestRegressor
+from sksurv.ensemble import RandomSurvivalForest
+from sksurv.util import Surv
 
 import whytree
 from tests.display import awkward
 from tests.display.test_report import JARGON, read
 
 N = 60  # more rows than are packed together
+PRINTED_WIDTH = 703  # pixels of an A4 between its margins
 SHOWN = "#table tbody tr:not([hidden])"
 
 
@@ -45,12 +49,13 @@ def wait_for_row(page, name):
     page.get_by_role("heading", name=f"<id> {name}", exact=True).wait_for()
 
 
-def printed(page):
+def printed(page, **paper):
     """Return the text of each sheet of a PDF, and its smallest type in points."""
     if shutil.which("pdftohtml") is None:
         pytest.skip("There is no pdftohtml on PATH.")
     command = ["pdftohtml", "-xml", "-i", "-stdout", "-zoom", "3", "-", "unused"]
-    done = subprocess.run(command, input=page.pdf(format="A4"), capture_output=True, check=True)
+    document = page.pdf(**paper or {"format": "A4"})
+    done = subprocess.run(command, input=document, capture_output=True, check=True)
     sheets = ElementTree.fromstring(done.stdout).findall("page")
     sizes = [int(font.get("size")) / 3 for sheet in sheets for font in sheet.iter("fontspec")]
     texts = ["".join("".join(sheet.itertext()).split()) for sheet in sheets]
@@ -327,6 +332,32 @@ def test_nothing_sticks_out_at_phone_width(open_page, url):
     assert page.evaluate("document.documentElement.scrollWidth") == 360
 
 
+SMALL_TARGETS = """() => [...document.querySelectorAll("a, button, select, input")]
+  .map(target => target.type === "checkbox" ? target.closest("label") : target)
+  .filter(target => target.offsetWidth && Math.min(target.offsetWidth, target.offsetHeight) < 44)
+  .map(target => target.outerHTML)"""
+
+
+def test_a_phone_has_labels_and_large_targets(open_page, url):
+    page = open_page(url, viewport={"width": 375, "height": 700}, has_touch=True)
+    labels = page.locator("#table tbody tr:first-child td:not(.wide)").evaluate_all(
+        "cells => cells.map(cell => getComputedStyle(cell, '::before').content)"
+    )
+    assert [re.match(r'"(\w+)', label)[1] for label in labels] == [
+        "Prediction",
+        "Probability",
+        "True",
+        "Proved",
+    ]
+    assert page.evaluate(SMALL_TARGETS) == []
+    page.fill("#search", "case")
+    assert page.locator("#offers button").count()
+    assert page.evaluate(SMALL_TARGETS) == []
+    page.goto(f"{url}#row=case-2")
+    wait_for_row(page, "case-2")
+    assert page.evaluate(SMALL_TARGETS) == []
+
+
 def test_a_printed_row_is_a_whole_record(open_page, url, rows, explainer):
     page = open_page(f"{url}#row=case-2")
     wait_for_row(page, "case-2")
@@ -344,6 +375,55 @@ def test_a_printed_row_is_a_whole_record(open_page, url, rows, explainer):
     assert all(
         str(value) in values for value in rows[0].select_dtypes("number").astype(object).loc[2]
     )
+
+
+def test_a_printed_table_repeats_its_headings(open_page, url):
+    with_rows = [sheet for sheet in printed(open_page(url))[0] if "case-" in sheet]
+    assert len(with_rows) > 1
+    assert all("<id>PredictionProbability" in sheet for sheet in with_rows)
+
+
+@pytest.mark.parametrize("link", ["", "#row=case-2"])
+def test_no_sheet_holds_only_the_footer(open_page, url, link):
+    page = open_page(url + link, viewport={"width": PRINTED_WIDTH, "height": 700})
+    page.locator("#detail h1" if link else "#table").wait_for()
+    page.emulate_media(media="print")
+    footer = page.locator("footer").bounding_box()
+    height = footer["y"] + footer["height"] / 2 + 91  # with the margins, all but the footer fits
+    sheets, _ = printed(page, width="210mm", height=f"{height:.0f}px")
+    assert len(sheets) == 2
+    assert sheets[1].index("Madeby") > 20
+
+
+# A label's text is an `::after`, whose box can only be worked out from its style.
+CLASHING_LABELS = """() => [...document.querySelectorAll(".wt-scale, .wt-chart")].flatMap(scale => {
+  const boxes = [...scale.querySelectorAll(".wt-label:not([data-text=''])")].map(label => {
+    const style = getComputedStyle(label, "::after");
+    const width = parseFloat(style.width);
+    const left = label.offsetLeft + width * (parseFloat(style.translate) || 0) / 100;
+    return {left, right: left + width, above: parseFloat(style.top) < 0, text: label.dataset.text};
+  });
+  const gap = (a, b) => b.left - a.right + 3 * / $/.test(a.text);
+  return boxes.flatMap(a => boxes
+    .filter(b => a.above === b.above && a.left < b.left && gap(a, b) < 2.5)
+    .map(b => [a.text, b.text]));
+})"""
+
+
+def test_axis_labels_stay_apart(open_page, tmp_path):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.lognormal(10, [0.2, 0.5, 1], (120, 3)).round()).add_prefix("x")
+    y = Surv.from_arrays(np.ones(120, bool), 60_000 * X.sum(axis=1).rank(pct=True))
+    model = RandomSurvivalForest(3, max_depth=4, random_state=0).fit(X, y)
+    url = whytree.Explainer(model, X).report(X[:8], tmp_path / "a.html").as_uri()
+    page = open_page(url)
+    for row in range(8):
+        page.goto(f"{url}#row={row}")
+        page.get_by_role("heading", name=f"Row {row}", exact=True).wait_for()
+        for media, width in ("print", PRINTED_WIDTH), ("screen", 320), ("screen", 730):
+            page.emulate_media(media=media)
+            page.set_viewport_size({"width": width, "height": 700})
+            assert page.evaluate(CLASHING_LABELS) == []
 
 
 def test_a_row_opens_in_firefox(url, tmp_path):

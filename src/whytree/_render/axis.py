@@ -7,8 +7,11 @@ from decimal import Decimal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from whytree import _words as words
+
 UNEVEN = "uneven scale"
 _BEYOND = 0.08  # of an uneven axis, for values on one side of all rows
+_CHART_CHARACTERS = 25  # that fit under the narrowest chart of a page
 _TICK_GAP = 0.09  # the least distance between the ticks of an uneven axis
 
 
@@ -75,6 +78,15 @@ def _roundest_first(near: Sequence[float]) -> Iterator[list[float]]:
     plain = [float(f"{first}e{power}") for first in (1, -1, 5, -5, 2, -2) for power in powers]
     for digits in range(1, 16):
         yield [0.0, *plain, *(float(f"{x:.{digits}g}") for x in near)]
+
+
+def time_ticks(last: float) -> list[tuple[float, str]]:
+    """Return the places and the words of round times from 0, as many as have room on a page."""
+    ticks = [(x / last, words.number(x)) for x in round_numbers([0.0, last], False)]
+    if len(ticks) < 2:
+        return ticks
+    room = (max(len(text) for _, text in ticks) + 1) / _CHART_CHARACTERS
+    return ticks[:: math.ceil(room / ticks[1][0])]
 
 
 def round_numbers(ends: Sequence[float], whole: bool) -> list[float]:

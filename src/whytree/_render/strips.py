@@ -19,7 +19,7 @@ Values = Mapping[Role, Any]
 
 NO_BACKGROUND = Distribution((), (), (), 0)
 _MOST_CHIPS = 8
-_CHARACTER = 0.023  # the share of a scale's width that one character of a label may take
+_CHARACTER = 0.025  # of a scale's width: a bold digit of 9 points, with two scales across an A4
 _MARGIN = 0.04  # of a scale, left free at each end, so that an open range visibly runs on
 
 
@@ -126,7 +126,6 @@ def _scale(
     bounds = _apart(
         [_label(place(x), words.number(x, own.decimals or 0), "bound") for x in sorted(limits)]
     )
-    tallest = max(background.counts, default=0) or 1
     excluded = condition.excluded if condition else ()
     marks = _apart(
         [_label(place(x), _mark(own, condition, role, x), role) for role, x in values.items()]
@@ -134,8 +133,7 @@ def _scale(
     notes = [_label(at, UNEVEN, "uneven") for at in (1.0, 0.0, 0.5) if axis.uneven]
     free = [note for note in notes if not any(_collide(note, mark) for mark in marks)]
     return StripScale(
-        # Even one row leaves a visible bar.
-        bars=tuple(max(count / tallest, 0.05) if count else 0.0 for count in background.counts),
+        bars=_bars(tuple(background.counts)),
         slim=slim,
         extent=(place(ends[0]), place(ends[1])) if ends else (0.0, 1.0),
         band=(place(lower), place(upper)) if ranged else None,
@@ -148,6 +146,13 @@ def _scale(
 
 
 @lru_cache(maxsize=512)
+def _bars(counts: tuple[float, ...]) -> tuple[float, ...]:
+    """Return the heights of a histogram. Even one row leaves a visible bar."""
+    tallest = max(counts, default=0) or 1
+    return tuple(max(count / tallest, 0.05) if count else 0.0 for count in counts)
+
+
+@lru_cache(maxsize=512)
 def _axis(
     edges: tuple[float, ...], least: float, greatest: float
 ) -> tuple[ValueAxis, list[ScaleLabel]]:
@@ -156,6 +161,7 @@ def _axis(
     return axis, [_label(_place(axis, x), words.number(x), "axis") for x in axis.ticks()]
 
 
+@lru_cache(maxsize=4096)
 def _place(axis: ValueAxis, x: Any) -> float:
     if math.isinf(x):
         return float(x > 0)
@@ -176,7 +182,8 @@ def _room(label: ScaleLabel) -> tuple[float, float]:
 
 
 def _collide(one: ScaleLabel, other: ScaleLabel) -> bool:
-    return _room(one)[0] < _room(other)[1] and _room(other)[0] < _room(one)[1]
+    starts, ends = zip(_room(one), _room(other), strict=True)
+    return max(starts) < min(ends)
 
 
 def _apart(labels: list[ScaleLabel]) -> tuple[ScaleLabel, ...]:
