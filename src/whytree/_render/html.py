@@ -34,10 +34,14 @@ class Page:
 
     def __init__(self) -> None:
         self.shapes: dict[str, int] = {}
+        self._numbers: dict[object, int] = {}
 
-    def shape(self, outline: str) -> int:
-        """Return the number under which the page defines an SVG path."""
-        return self.shapes.setdefault(outline, len(self.shapes))
+    def shape(self, scale: StripScale) -> int:
+        """Return the number under which the page defines a histogram's SVG path."""
+        key = scale.bars, scale.slim
+        if key not in self._numbers:
+            self._numbers[key] = self.shapes.setdefault(_outline(scale), len(self.shapes))
+        return self._numbers[key]
 
 
 def fill(template: str, **values: Any) -> Markup:

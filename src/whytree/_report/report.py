@@ -244,7 +244,7 @@ def _outline(imitation: Imitation) -> Wording:
 
 def _packed(pages: list[str]) -> str:
     """Compress some rows' pages. Sorting brings like lines within reach of gzip's short memory."""
-    split = [page.split("\n") for page in pages]
+    split = [str(page).split("\n") for page in pages]  # Markup would wrap every line
     distinct = sorted({line for lines in split for line in lines})
     numbers = {line: i for i, line in enumerate(distinct)}
     pack = {"lines": distinct, "pages": [[numbers[line] for line in lines] for lines in split]}

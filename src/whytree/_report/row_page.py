@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from whytree._methods.paths.wording import NOTICE, SummaryWording, shown_quantit
 from whytree._methods.reasons.wording import NO_ADVICE
 from whytree._methods.rules.result import EstimatedRule, estimated_wording, often
 from whytree._proofs.rule import Rule, wording
-from whytree._render.axis import round_numbers
+from whytree._render.axis import time_ticks
 from whytree._render.changes import DOMAINS
 from whytree._render.panel import Panel
 from whytree._report.findings import Findings, Survival
@@ -41,15 +42,16 @@ class AnswerWriter:
 
     found: Findings
 
-    def number(self, value: float) -> str:
-        """Write a numeric output or, for a classifier, a probability."""
+    @cached_property
+    def number(self) -> Callable[[float], str]:
+        """Writes a numeric output or, for a classifier, a probability."""
         reason = self.found.reason
         about = self.found.proved.claim.promises[0]
-        kind = about.kind
         if reason is None:
-            write = words.percent if kind in ("class", "survival") else measure(about).rounded
-            return write(value)
-        return reason._number(value)
+            return words.percent if about.kind in ("class", "survival") else measure(about).rounded
+        if reason.label is None:
+            return reason._writer().numbers(reason._facts()).output
+        return reason._number
 
     def answer(self, claim: Claim, prediction: Any) -> str:
         """Write an answer. A number keeps its digits where it would read as a rule's limit."""
@@ -94,7 +96,7 @@ def curve(survival: Survival, own: np.ndarray) -> DrawnCurve:
         f"M{' '.join(_corners(survival.median))}",
         f"M{' '.join([*_corners(survival.high), *reversed(_corners(survival.low))])}z",
         (survival.time / last, 1 - float(own[-1])),
-        [(x / last, words.number(x)) for x in round_numbers([0.0, last], False)],
+        time_ticks(last),
     )
 
 
@@ -254,21 +256,29 @@ def _change_in_short(found: Findings, change: Counterfactual) -> str:
 
 def _clashes(found: Findings, rule: Rule) -> list[str]:
     """Name the changed rows on the page that meet an estimated rule and yet break its claim."""
-    after = AnswerWriter(found).after
-    changed = [
-        (f"The change above, to {after(change)},", change.row, change.prediction)
-        for change in found.changes
-        if change.changes
-    ]
-    if (reason := found.reason) is not None:
-        name = "The row with typical values, above,"
-        changed.append((name, reason.decisive_row, reason.decisive_prediction))
     conditions = replace(rule, _assumptions=())
-    return [
-        f"{name} is one of this rule's exceptions: it still meets the conditions."
-        for name, row, prediction in changed
-        if row is not None and _breaks(rule.claim, prediction) and conditions.covers(row)[0]
+    names = [
+        f"The change above, to {AnswerWriter(found).after(change)},"
+        for change in found.changes
+        if change.changes and _breaks(rule.claim, change.prediction) and _keeps(conditions, change)
     ]
+    reason = found.reason
+    if (
+        reason is not None
+        and (row := reason.decisive_row) is not None
+        and _breaks(rule.claim, reason.decisive_prediction)
+        and conditions.covers(row)[0]
+    ):
+        names.append("The row with typical values, above,")
+    return [f"{x} is one of this rule's exceptions: it still meets the conditions." for x in names]
+
+
+def _keeps(rule: Rule, change: Counterfactual) -> bool:
+    """Say whether a row still meets its rule. Only derived columns need the whole changed row."""
+    if any(one.derived_by or meaning(one.feature).formula for one in rule.conditions):
+        return bool(rule.covers(change.row)[0])
+    new = {item.feature: item.new for item in change.changes}
+    return all(one._admits(new[one.feature]) for one in rule.conditions if one.feature in new)
 
 
 def _breaks(claim: Claim, prediction: Any) -> bool:

@@ -154,7 +154,8 @@ class WhatIfWriter:
         if claims.is_share(self.dials.subject):
             levels = self._places[self._shares.searchsorted(dial.numbers)]
         else:
-            levels = np.rint(np.nan_to_num(dial.numbers) * 10.0**self.decimals)
+            numbers = np.where(np.isnan(dial.numbers), 0, dial.numbers)
+            levels = np.rint(numbers * 10.0**self.decimals)
         own: dict[str, Any] = {"was": column.value(dial.value)}
         if dial.choices:
             kept = np.ones(len(levels), bool)
@@ -281,13 +282,14 @@ def _runs(dial: Dial) -> list[tuple[int, int]]:
 
 
 def _extremes(dial: Dial) -> list[int]:
-    if np.isnan(dial.numbers).all():
-        return []
-    return [int(np.nanargmin(dial.numbers)), int(np.nanargmax(dial.numbers))]
+    known = np.flatnonzero(~np.isnan(dial.numbers))
+    numbers = dial.numbers[known]
+    return known[[numbers.argmin(), numbers.argmax()]].tolist() if len(known) else []
 
 
 def _span(dial: Dial) -> float:
-    return float(np.nan_to_num(np.fmax.reduce(dial.numbers) - np.fmin.reduce(dial.numbers)))
+    span = float(np.fmax.reduce(dial.numbers) - np.fmin.reduce(dial.numbers))
+    return 0.0 if math.isnan(span) else span
 
 
 def _has_gaps(dial: Dial) -> bool:

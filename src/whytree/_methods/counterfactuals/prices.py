@@ -3,14 +3,18 @@
 import math
 from collections.abc import Sequence
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from whytree._engine.arrays import Trees
 from whytree._engine.boxes import box_of
 from whytree._engine.build import skipping
 from whytree._engine.cheapest import Costs
 from whytree._models.ensemble import Ensemble
 from whytree._proofs.offers import Offer
+
+_LATEST = WeakKeyDictionary[Ensemble, tuple[bytes, Trees]]()
 
 
 class Prices:
@@ -21,7 +25,7 @@ class Prices:
         flags = [np.isfinite(offer.costs) for offer in self.offers]
         self.empty = not all(map(np.any, flags))
         self.box = box_of(ensemble.layout, flags)
-        self.trees = skipping(ensemble.trees, flags)
+        self.trees = _trees_for(ensemble, flags)
         # The trees treat a cell that is not allowed like the next one that is.
         self._settled = np.concatenate([*map(_next_allowed, flags, ensemble.layout.ranged)])
         self._first = ensemble.layout.first_cell[:-1]
@@ -58,6 +62,15 @@ class Prices:
     def values(self, point: np.ndarray) -> list[Any]:
         """Return the row for a point."""
         return [o.value(cell) for o, cell in zip(self.offers, self.settle(point), strict=True)]
+
+
+def _trees_for(ensemble: Ensemble, flags: Sequence[np.ndarray]) -> Trees:
+    """Return trees that skip the unflagged cells. Most rows flag the same as the row before."""
+    key = np.concatenate(flags).tobytes()
+    latest = _LATEST.get(ensemble)
+    if latest is None or latest[0] != key:
+        latest = _LATEST[ensemble] = key, skipping(ensemble.trees, flags)
+    return latest[1]
 
 
 def _next_allowed(flags: np.ndarray, ranged: int) -> np.ndarray:
