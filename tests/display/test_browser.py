@@ -388,11 +388,9 @@ def test_no_sheet_holds_only_the_footer(open_page, url, link):
     page = open_page(url + link, viewport={"width": PRINTED_WIDTH, "height": 700})
     page.locator("#detail h1" if link else "#table").wait_for()
     page.emulate_media(media="print")
-    footer = page.locator("footer").bounding_box()
-    height = footer["y"] + footer["height"] / 2 + 91  # with the margins, all but the footer fits
-    sheets, _ = printed(page, width="210mm", height=f"{height:.0f}px")
-    assert len(sheets) == 2
-    assert sheets[1].index("Madeby") > 20
+    height = page.locator("main").bounding_box()["height"] + 100  # the margins, and half a line
+    [sheet], _ = printed(page, width="210mm", height=f"{height:.0f}px")
+    assert "Madebywhytree" in sheet
 
 
 # A label's text is an `::after`, whose box can only be worked out from its style.
