@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -55,7 +56,8 @@ from whytree._results.base import Block, Listed
 from whytree._types import Label, Table
 
 MOST_ROWS = 2000
-_BLOCK_ROWS = 256  # in a deep forest, the reasons of a few rows take as long as these
+_BLOCK_ROWS = 64
+_REASON_ROWS = 1000  # in a deep forest, much of the work for a block of reasons is the same for any
 
 # So many background rows are sampled for the survival curves, the segments and the concept tree.
 _CURVE_ROWS = 200
@@ -158,7 +160,8 @@ def review_of(
     groups = None if contents.groups is None else groups_of(question, options, X, contents.groups)
     checks = None if contents.policy is None else _checks(context, contents.policy)
     survival = _background_survival(question)
-    plan = _plan(context, options, contents.precision, survival)
+    reason_of = _reasons(context, options, X, n_jobs)
+    plan = _plan(context, options, contents.precision, survival, reason_of)
     blocks, *_ = explain_blocks(context, plan, X, n_jobs, progress)
     found: list[Findings] = [row for block in blocks for row in block]
     chances = _probabilities(question, frame, [row.event for row in found])
@@ -221,7 +224,11 @@ def _checks(context: Context, policy: Any) -> CheckResults:
 
 
 def _plan(
-    context: Context, options: Mapping[str, Any], precision: float | None, survival: Survival | None
+    context: Context,
+    options: Mapping[str, Any],
+    precision: float | None,
+    survival: Survival | None,
+    reason_of: Callable[[ParsedRow], Reason | None],
 ) -> Plan[Any]:
     """Join the plans of the methods for single rows into one, which gives `Findings`."""
     ensemble = context.ensemble
@@ -235,7 +242,6 @@ def _plan(
     change = ways_out(
         context, with_conditions_read(context, CounterfactualOptions.among(options)), quick
     )
-    give_reasons = _reasons(context, options)
     dials = dials_plan(context, options)
     personal = frozenset(ensemble.columns[i].name for i in ensemble.personal_columns)
 
@@ -259,7 +265,6 @@ def _plan(
     def findings(
         row: ParsedRow,
         joined: tuple[Context, ParsedRow],
-        reason: Reason | None,
         proved: Rule,
         changes: tuple[Counterfactual, ...],
     ) -> Findings:
@@ -267,6 +272,7 @@ def _plan(
         columns = (*ensemble.columns, *own.ensemble.columns)
         pairs = zip(columns, (*row.values, *own_row.values), strict=True)
         cells = {column.name: or_none(value) for column, value in pairs}
+        reason = reason_of(row)
         short = shorten(own, own_row, proved)
         curve = survival and _curve_of(ensemble, row.point, survival.moments, survival.time)
         found = Findings(cells, reason, proved, short, changes, None, curve, None, {}, personal)
@@ -282,28 +288,30 @@ def _plan(
         rules = [*proofs.explain(rows)]
         changes = change(rows, [proved.claim for proved in rules])
         joined = [(own, row) for own, some in runs(context, rows) for row in some]
-        return Listed[Any]([*map(findings, rows, joined, give_reasons(rows), rules, changes)])
+        return Listed[Any]([*map(findings, rows, joined, rules, changes)])
 
     chances = any(isinstance(x, ClassOutput) and x.probabilities for x in ensemble.outputs)
     return Plan(explain, {}, (), _BLOCK_ROWS, proofs.probabilities or chances)
 
 
 def _reasons(
-    context: Context, options: Mapping[str, Any]
-) -> Callable[[ParsedRows], list[Reason | None]]:
-    """Plan the reasons. There is none for several targets, or if no row has another answer."""
+    context: Context, options: Mapping[str, Any], X: Table, n_jobs: int | None
+) -> Callable[[ParsedRow], Reason | None]:
+    """Find all reasons at once. There is none for several targets, or without another answer."""
     try:
         plan = plan_of(context, ReasonOptions.among({**options, "noun": "cases"}))
     except (InputError, UnsupportedModelError):
-        return lambda rows: [None] * len(rows)
+        return lambda row: None
 
-    def reasons(rows: ParsedRows) -> list[Reason | None]:
+    def reasons(rows: ParsedRows) -> Block[Any]:
         found: list[Reason | None] = []
         for attempt in plan.attempt(rows):
             found += [None] if isinstance(attempt, InputError) else attempt
-        return found
+        return Listed[Any](found)
 
-    return reasons
+    blocks, rows, _ = explain_blocks(context, Plan(reasons, {}, (), _REASON_ROWS), X, n_jobs, False)
+    known = {repr(row.values): found for row, found in zip(rows, chain(*blocks), strict=True)}
+    return lambda row: known[repr(row.values)]
 
 
 def _probabilities(
