@@ -64,6 +64,12 @@ def results():
     }
 
 
+def sample_text(name, version):
+    """A sample, with today's radius of five digits and the bound that follows from that."""
+    text = (SAMPLES / f"{name}-v{version}.json").read_text()
+    return text.replace("0.2499999761578912", "0.24999").replace("30.00000095368", "30.0001")
+
+
 def holds(stored, sample):
     """Whether a stored result has all that the sample has. It may have gained fields."""
     if isinstance(sample, dict):
@@ -76,7 +82,7 @@ def holds(stored, sample):
 def test_results_print_draw_and_store():
     for name, result in results().items():
         stored = json.loads(json.dumps(result.to_dict(), allow_nan=False))
-        sample = json.loads((SAMPLES / f"{name}-v{stored['version']}.json").read_text())
+        sample = json.loads(sample_text(name, stored["version"]))
         assert holds(stored, sample), name
         assert str(result) == str(pickle.loads(pickle.dumps(result)))
         assert "<b>$x$" not in result._repr_html_()
@@ -94,7 +100,7 @@ def test_results_print_draw_and_store():
 def test_a_row_is_stored_only_on_request(name):
     result = results()[name]
     assert "shoe" not in json.dumps(result.to_dict() | {"columns": None, "record": None})
-    first = (SAMPLES / f"{name}-v1.json").read_text()
+    first = sample_text(name, 1)
     newest = f'"version": {result.to_dict()["version"]}'
     first = first.replace('"version": 1', newest, 2 if name == "check-results" else 1)
     sample = json.loads(first)
@@ -264,6 +270,13 @@ def test_one_against_all_is_not_taken_for_a_softmax():
 def test_bad_calls(call, message):
     with pytest.raises(whytree.WhytreeError, match=message):
         call(explainer())
+
+
+def test_a_radius_and_its_box_do_not_show_the_rounding_of_float32():
+    row = {"age": 40, "debt": 10, JOB: 1, "shoe": 1}
+    stability = explainer().stability(row, columns="age", distance="absolute")
+    assert stability.radius == 9.9999  # the tree splits at 30, and takes 30.0000009 for 30
+    assert "age is from 30.0001 to 5" in str(stability.rule)
 
 
 def test_no_time_is_no_proof():

@@ -80,7 +80,7 @@ METHODS = {
     "influence": Method(
         InfluenceOptions, About.MODEL, "checks.influence:influence", [{"columns": ["a", "b"]}]
     ),
-    "no_swing": Method(NoSwingOptions, About.MODEL, "checks.swing:no_swing", []),
+    "no_swing": Method(NoSwingOptions, About.MODEL, "checks.influence:no_swing", []),
     "stability": Method(StabilityOptions, About.ROW, "checks.stability:stability"),
     "check": Method(CheckOptions, About.MODEL, "checks.policy:check", []),
     "compare": Method(CompareOptions, About.MODEL, "comparisons.compare:compare", []),

@@ -1,9 +1,12 @@
 """What some columns can do to the model's answer, with all others held.
 
 There are two measures: the rows whose answer they can flip, and the most that they can move a
-score, which is bracketed between a pair of rows that shows it and a proved bound.
+score, which is bracketed between a pair of rows that shows it and a proved bound. And there are two
+claims: that they change no answer, and that they cannot swing a probability past two limits.
 """
 
+import math
+from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -37,7 +40,7 @@ from whytree._methods.checks.pairs import (
     pair_of,
 )
 from whytree._methods.checks.procedure import Scope, columns_named, run_check
-from whytree._methods.checks.suggestion import with_least_tolerance
+from whytree._methods.checks.suggestion import suggesting, with_least_tolerance
 from whytree._methods.checks.unused import Moving
 from whytree._methods.checks.verdict import PairVerdict
 from whytree._methods.checks.weighing import of_steps
@@ -48,14 +51,16 @@ from whytree._models.ensemble import Ensemble
 from whytree._models.examples import Example, likely_value
 from whytree._models.goals import ModelClaim
 from whytree._models.outputs import ClassOutput
-from whytree._models.pair_claims import NoFall, PairClaim, SameClass
+from whytree._models.pair_claims import NoFall, NoSwing, PairClaim, SameClass
 from whytree._models.quantity import Quantity, checked_tolerance
 from whytree._models.rows import ParsedRows, model_frame, read_in_time
 from whytree._models.twin import Twin
+from whytree._options import share
 from whytree._proofs.assumptions import doubts, without_unset
 from whytree._proofs.groups import always_set, grouped_for_table
 from whytree._proofs.questions import Question, default_tolerance
 from whytree._proofs.written import named_quantities
+from whytree._running import Deadline
 from whytree._types import Table
 
 _WALKS = 1_000_000  # rows times trees, in one question to the live model
@@ -155,9 +160,9 @@ def no_influence(
     def with_tolerance(tolerance: float, time_limit: float | None) -> PairVerdict:
         hurried = replace(options, time_limit=time_limit)
         claim_of = partial(_unchanged, tolerance=tolerance)
-        return unmoved(context, hurried, names, claim_of, brief=True)
+        return _unmoved(context, hurried, names, claim_of, brief=True)
 
-    verdict = unmoved(context, options, names, partial(_unchanged, tolerance=options.tolerance))
+    verdict = _unmoved(context, options, names, partial(_unchanged, tolerance=options.tolerance))
     if options.label is not None and verdict.tolerance is None:
         raise InputError(
             "label picks the probability that a tolerance limits. Give both, or neither."
@@ -165,7 +170,44 @@ def no_influence(
     return with_least_tolerance(verdict, context, options.time_limit, with_tolerance)
 
 
-def unmoved(
+def no_swing(context: Context, options: NoSwingOptions, names: str | Sequence[str]) -> PairVerdict:
+    """See `Explainer.verify_no_swing`."""
+    if options.below is None or options.above is None:
+        raise InputError("A swing needs both limits, as in below = 0.2 and above = 0.4.")
+    below = share("below", options.below, zero=False, one=False)
+    above = share("above", options.above, zero=False, one=False)
+    if below > above:
+        raise InputError(f"below is the lower limit, so it cannot exceed above, {above:g}.")
+    verdict = _unmoved(context, options, names, partial(_swing, below, above))
+
+    def with_least_upper_limit(deadline: Deadline) -> PairVerdict | None:
+        @cache
+        def up_to(percent: int) -> PairVerdict:
+            hurried = replace(options, time_limit=deadline.left)
+            claim_of = partial(_swing, below, percent / 100)
+            return _unmoved(context, hurried, names, claim_of, brief=True)
+
+        assert verdict.pair is not None
+        percents = range(math.ceil(100 * max(verdict.pair.predictions)), 100)
+        least = bisect_left(percents, True, key=lambda one: up_to(one).status == "proved")
+        return up_to(percents[least]) if least < len(percents) else None
+
+    return suggesting(verdict, context, options.time_limit, with_least_upper_limit)
+
+
+def _swing(below: float, above: float, quantities: Sequence[Quantity]) -> NoSwing:
+    quantity = quantities[0]
+    if quantity.output.classes:
+        quantity = _one_probability(quantities, "A swing")
+    if not quantity.is_share:
+        raise InputError(
+            "A swing is about a probability, and this model gives a number. Use no_influence "
+            "with a tolerance or, for a survival forest, give survival_time."
+        )
+    return NoSwing(quantity, above - below, below, above)
+
+
+def _unmoved(
     context: Context,
     options: NoInfluenceOptions | NoSwingOptions,
     names: str | Sequence[str],
@@ -175,16 +217,16 @@ def unmoved(
     """Check a claim for all pairs of inputs that differ only in these columns, either way round."""
     moving = Moving.of(context, names)
 
-    def search_in(scope: Scope) -> PairSearch:
+    def decide_in(scope: Scope) -> PairVerdict:
         quantities = named_quantities(Question.about(scope.context, options), options.label)
         if not moving.taken:
-            return NothingMoves(scope, claim_of(quantities), [], None)
+            return NothingMoves(scope, claim_of(quantities), [], None).run()
         columns = columns_named(scope.context, moving.taken)
         scope.context.ensemble.check_settable(columns)
-        return NoInfluenceSearch(scope, claim_of(quantities), columns, None)
+        return NoInfluenceSearch(scope, claim_of(quantities), columns, None).run()
 
     where = {} if options.where is None else options.where
-    found = run_check(context, options, where, search_in, moving.taken, brief)
+    found = run_check(context, options, where, decide_in, moving.taken, brief)
     columns = (*moving.unused, *found.columns)
     return replace(found, columns=columns, caveats=(*moving.caveats, *found.caveats))
 
@@ -223,14 +265,12 @@ class NoInfluenceSearch(PairSearch):
             return replace(verdict, status="refuted", pair=pair)
         first, second = pair.predictions
         inputs = twin.split(found.point)
-        falling = twin.join(
-            inputs[np.argsort(-claim.quantity.values(sums_of(ensemble.trees, inputs)))]
-        )
+        values = claim.quantity.values(sums_of(ensemble.trees, inputs))
+        falling = twin.join(inputs[np.argsort(-values)])
         worst = prover.worst_fall(Witness(falling, PairCells(twin.free, twin.free)))
         real = (verdict.weight and verdict.weight.worst) or 0.0
-        return replace(
-            verdict, status="refuted", pair=pair, worst=max(worst, abs(first - second), real)
-        )
+        worst = max(worst, abs(first - second), real)
+        return replace(verdict, status="refuted", pair=pair, worst=worst)
 
     def _weighed(self, twin: Twin, rows: ParsedRows, flips: "Flips") -> tuple["Flips", Weight]:
         """Weigh the rows that break the claim. Keep the changes of a decision, if there are any."""
@@ -268,11 +308,11 @@ def _unchanged(quantities: Sequence[Quantity], tolerance: float | None) -> PairC
     if isinstance(quantity.output, ClassOutput):
         if tolerance is None:
             return SameClass(quantity)
-        quantity = one_probability(quantities, "tolerance")
+        quantity = _one_probability(quantities, "tolerance")
     return NoFall(quantity, checked_tolerance(0 if tolerance is None else tolerance, [quantity]))
 
 
-def one_probability(quantities: Sequence[Quantity], what: str) -> Quantity:
+def _one_probability(quantities: Sequence[Quantity], what: str) -> Quantity:
     """Return the one class's probability that a user means, if a claim can limit it."""
     if not quantities[0].output.probabilities:
         raise InputError(

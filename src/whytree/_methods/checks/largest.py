@@ -12,12 +12,7 @@ from whytree._engine.arrays import COLUMN, CUT, MASK
 from whytree._engine.branch import Prover
 from whytree._engine.neighbours import sums_after_moves
 from whytree._engine.route import sums_of
-from whytree._methods.checks.pairs import (
-    PairCells,
-    PairProver,
-    pair_of,
-    real_starts,
-)
+from whytree._methods.checks.pairs import PairCells, PairProver, pair_of, real_starts
 from whytree._methods.checks.procedure import Scope
 from whytree._models.examples import Climb, Example, near_real_row, row_blocks
 from whytree._models.pair_claims import NoFall, PairClaim, SameClass, as_raw_rows
@@ -32,7 +27,7 @@ _QUICK = 5_000_000  # work that is always spent to make the bracket exact
 _CLOSE = 0.01  # after that, a bracket this narrow will do
 _CACHED_NODES = 200_000  # on trees this large, work takes about twice as long
 _STRIDE = 0.6  # the share of the bracket that one proof tries to cut off
-_AIM = 0.098  # a proof that would come near a bracket this narrow is made for just that
+_AIM = 0.098  # the bracket to aim for. A proof that would end a little short of it goes for it
 _OVERTIME = 2.5  # until the bracket is that narrow, the budget is so many times larger
 _SPLIT_NODES = 150_000  # a part with larger trees is halved, since most halves need little proof
 _STARTS = 5  # rows from which a local search starts
@@ -93,10 +88,10 @@ def parts_of(twin: Twin) -> list[PairCells]:
     choices = [_distinct_cells(twin, i) for i in twin.columns]
     if math.prod(map(len, choices)) > _FEW:
         return [PairCells(twin.free, twin.free)]
-    pairs = [*combinations(map(twin.only, product(*choices)), 2)]
-    return [
-        PairCells(a, b) for first, second in pairs for a, b in ((first, second), (second, first))
-    ]
+    parts = []
+    for first, second in combinations(map(twin.only, product(*choices)), 2):
+        parts += [PairCells(first, second), PairCells(second, first)]
+    return parts
 
 
 def _narrow(twin: Twin, brackets: list[Bracket], budget: float, deadline: Deadline) -> None:
@@ -139,9 +134,8 @@ def _distinct_cells(twin: Twin, column: int) -> list[int]:
     """List allowed cells of which no two go the same way at every node, the commonest first."""
     trees = twin.region.ensemble.trees
     allowed = twin.region.columns[column]
-    cells = allowed.listed_cells[
-        np.argsort(-allowed.observed.counts[allowed.listed_cells], kind="stable")
-    ]
+    counts = allowed.observed.counts[allowed.listed_cells]
+    cells = allowed.listed_cells[np.argsort(-counts, kind="stable")]
     tests = np.unique(trees.nodes[trees.nodes[:, COLUMN] == column][:, [CUT, MASK]], axis=0)
     distinct: dict[bytes, int] = {}
     for cell in cells.tolist():

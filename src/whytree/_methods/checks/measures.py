@@ -11,7 +11,8 @@ from whytree import _words as words
 from whytree._columns.meanings import meaning
 from whytree._methods.checks.verdict import OBSERVED, caveats, direct_use, example, names
 from whytree._proofs.rule import Rule
-from whytree._render.panel import Entry, Note, Panel
+from whytree._render.changes import ChangeEntry
+from whytree._render.panel import Note, Panel
 from whytree._render.strips import background_of
 from whytree._results.base import Result
 from whytree._statements.claims import (
@@ -162,11 +163,8 @@ class Influence(Result, format="influence", version=3, discreet_since=2):
 
     def _move(self, size: float, rounding: str) -> str:
         size = words.shortened(size, rounding)
-        return (
-            amount(self.subject, size)
-            if self.unit in ("probability", "output")
-            else words.number(size)
-        )
+        has_unit = self.unit in ("probability", "output")
+        return amount(self.subject, size) if has_unit else words.number(size)
 
 
 def _write_distance(distance: float) -> float | None:
@@ -248,7 +246,8 @@ class Stability(Result, format="stability", version=2, discreet_since=2):
             notes.append("The search did not find the exact distance, which may be larger.")
         if self.held:
             cause = "zero, missing" if self.distance == "share" else "missing"
-            cause += ", a code" * any(meaning(column).codes for column in self.held)
+            if any(meaning(column).codes for column in self.held):
+                cause += ", a code"
             notes.append(f"Held, as {cause} or infinite: {names(self.held)}.")
         lead = ""
         if self.changes:
@@ -258,7 +257,7 @@ class Stability(Result, format="stability", version=2, discreet_since=2):
             lead = f"{beyond}, it gives {given(claim, self.prediction)}:"
         conditions = {condition.feature: condition for condition in rule.conditions} if rule else {}
         moves = [
-            Move(
+            ChangeEntry(
                 meaning(edit.feature).title,
                 " -> ".join(old_and_new(edit)),
                 conditions.get(edit.feature),
@@ -289,10 +288,3 @@ class Stability(Result, format="stability", version=2, discreet_since=2):
     def _size(self, distance: float, rounding: str) -> str:
         distance = words.shortened(distance, rounding)
         return percentage(distance) if self.distance == "share" else words.number(distance)
-
-
-class Move(Entry):
-    """A column's old and new value, over its proved range."""
-
-    def __str__(self) -> str:
-        return f"{self.name}: {self.text}"

@@ -54,10 +54,7 @@ class Stretch(NamedTuple):
 
 
 def monotone(
-    context: Context,
-    options: MonotoneOptions,
-    column: str,
-    direction: Direction,
+    context: Context, options: MonotoneOptions, column: str, direction: Direction
 ) -> PairVerdict:
     """See `Explainer.verify_monotone`."""
 
@@ -77,20 +74,20 @@ def _monotone(
     search: "type[MonotoneSearch]",
     brief: bool = False,
 ) -> PairVerdict:
-    def search_in(scope: Scope) -> PairSearch:
+    def decide_in(scope: Scope) -> PairVerdict:
         check_choice("direction", direction, ("increasing", "decreasing"))
         quantity = _one_number(scope.context, options)
         claim = NoFall(quantity, checked_tolerance(options.tolerance, [quantity]))
         if is_unused(context, column):
-            return NothingMoves(scope, claim, [], direction)
+            return NothingMoves(scope, claim, [], direction).run()
         i = column_index(scope.context, column)
         scope.context.ensemble.check_settable([i])
         rising = _steps(scope.region.columns[i])
         steps = rising if direction == "increasing" else rising[::-1]
-        return search(scope, claim, [i], direction, steps)
+        return search(scope, claim, [i], direction, steps).run()
 
     where = {} if options.where is None else options.where
-    found = run_check(context, options, where, search_in, [column], brief)
+    found = run_check(context, options, where, decide_in, [column], brief)
     if found.columns:
         return found
     moving = Moving.of(context, [column])
@@ -214,14 +211,13 @@ class MonotoneSearch(PairSearch):
         spans = [(0, len(self.steps))]
         for start, end in spans:
             middle = (start + end) // 2
-            if start < middle:
-                spans += [(start, middle), (middle, end)]
-                wide = self.claim.tolerance > 0
-                yield (
-                    self._part(start, middle, end)
-                    if wide
-                    else self._part(middle - 1, middle, middle + 1)
-                )
+            if start == middle:
+                continue
+            spans += [(start, middle), (middle, end)]
+            if self.claim.tolerance > 0:
+                yield self._part(start, middle, end)
+            else:
+                yield self._part(middle - 1, middle, middle + 1)
 
     def _part(self, start: int, middle: int, end: int) -> PairCells:
         flags = np.zeros((2, self.steps[0].allowed.column.size), bool)
@@ -343,7 +339,7 @@ class MonotoneSearch(PairSearch):
         apart = [x for cell, x in levels if allowed.cells[cell] and cell not in placed]
         own = meaning(column.name)
         if codes := [own.exact(x) for x in apart if x in column.codes]:
-            kinds.append(f"the code{'s' * (len(codes) > 1)} {words.series(codes)}")
+            kinds.append(f"the {'codes' if len(codes) > 1 else 'code'} {words.series(codes)}")
         if unlisted := [x for x in apart if x not in column.codes]:
             kinds.append(f"categories that its type does not list ({listing(unlisted)})")
         if not kinds:
@@ -379,9 +375,9 @@ def _steps(allowed: ColumnRegion) -> list[Stretch]:
             steps.append((low, Stretch(cell, allowed)))
             continue
         inside = sorted(level for level in levels if low <= level <= high)
-        for start, end in zip(
-            [low, *map(after, inside)], [*map(before, inside), high], strict=True
-        ):
+        starts = [low, *map(after, inside)]
+        ends = [*map(before, inside), high]
+        for start, end in zip(starts, ends, strict=True):
             if start <= end:
                 lower, upper = (None if math.isinf(x) else x for x in (start, end))
                 piece = allowed.meeting(Condition(column.name, lower, upper))

@@ -1,9 +1,9 @@
 """Weaken a refuted rule until it is proved: by wider limits, or by few further conditions.
 
-For those, a local search finds the worst input in the region, and how much each column could give
-back there. The cut that gives back most for the rows that it loses is made, until no input seems to
-fail. Then each cut is tried afresh, or replaced. All that is a guess: only the prover's word
-counts, and its counterexamples go into the next round.
+To choose conditions, a local search finds the worst input in the region. The column is narrowed
+(*cut*) that raises that input's margin most for the real rows lost, until no input seems to fail.
+Then each cut is tried afresh, or replaced. All that is a guess: only the prover's word counts,
+and its counterexamples go into the next round.
 """
 
 import math
@@ -14,17 +14,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from whytree._columns.tables import plain
 from whytree._engine.neighbours import sums_after_moves
 from whytree._engine.route import sums_of
 from whytree._methods.checks.procedure import Scope
 from whytree._methods.checks.suggestion import least_proved
 from whytree._methods.checks.weighing import measure_of
-from whytree._models.context import ParsedRow, sampled_sums
+from whytree._models.context import sampled_sums
 from whytree._models.deciding import decide_region
 from whytree._models.examples import Climb
 from whytree._models.goals import ModelClaim
 from whytree._models.regions import Region, put_cells
+from whytree._models.rows import ParsedRows
 from whytree._proofs.conditions import condition_of
 from whytree._statements.claims import Claim, Promise
 from whytree._statements.conditions import Condition
@@ -115,12 +115,12 @@ def narrowed(scope: Scope, stated: Claim) -> Weaker | None:
             search.slack = 2 * search.slack + _SLACK * float(margins.std())
         else:
             search.pool.append(witness)
-            search.slack = max(search.slack, _past(claim, witness))
+            search.slack = max(search.slack, _above(claim, witness))
         cells = search.tightened(cells, search.columns)
     return None
 
 
-def _past(claim: ModelClaim, witness: np.ndarray) -> float:
+def _above(claim: ModelClaim, witness: np.ndarray) -> float:
     """Return a margin above a witness's own, which is not negative if it fails on a tie."""
     margin = claim.margin(sums_of(claim.ensemble.trees, witness[None]))[0]
     return float(margin) + 1e-9
@@ -200,8 +200,8 @@ class _Search:
         put_cells(ensemble.layout, box, i, flags)
         kept = self.rows[self._kept(cells)]
         row = kept[ensemble.points[kept, i].argmin()]  # intervals come before missing values
-        values = [plain(held.item(row)) for held in ensemble.values]
-        return condition_of(self.scope.context, ParsedRow(values, ensemble.points[row]), box, i)
+        background = ParsedRows(ensemble.values, ensemble.points)
+        return condition_of(self.scope.context, background.row(row), box, i)
 
     def _worst(self, cells: np.ndarray) -> tuple[np.ndarray, float]:
         """Climb down from the worst known input, after moving each to the nearest allowed cells."""
@@ -221,7 +221,7 @@ class _Search:
     def _cuts(
         self, cells: np.ndarray, columns: Sequence[int], point: np.ndarray, margin: float
     ) -> Iterator[tuple[float, int, np.ndarray]]:
-        """Yield cuts that shut a point out: the cost of what they make up, a column, its cells."""
+        """Yield cuts that exclude a point: the cost per margin gained, a column, and its cells."""
         moved = self.claim.margin(sums_after_moves(self.ensemble.trees, point[None])[0])
         gains = np.where(cells, (moved - margin) / (self.slack - margin), -np.inf)
         kept = self._kept(cells)
@@ -252,9 +252,8 @@ class _Search:
         return flags
 
     def _cost(self, cells: np.ndarray) -> float:
-        return sum(self.prices[i] for i in self._cut_columns(cells)) - math.log(
-            self._kept(cells).sum()
-        )
+        price = sum(self.prices[i] for i in self._cut_columns(cells))
+        return price - math.log(self._kept(cells).sum())
 
     def _kept(self, cells: np.ndarray) -> np.ndarray:
         return cells[self.row_cells[:, self._cut_columns(cells)]].all(axis=1)

@@ -1,19 +1,20 @@
 """Prove a claim for all pairs of inputs that differ in some columns alone, or break it."""
 
 import math
-from abc import abstractmethod
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from whytree._columns.tables import plain, sample_rows
 from whytree._engine.arrays import Trees
 from whytree._engine.branch import Outcome, Prover
 from whytree._engine.build import Goal
 from whytree._engine.route import sums_of
-from whytree._methods.checks.procedure import CheckSearch, Scope, refuse_pinned
+from whytree._methods.checks.procedure import Scope, refuse_pinned
 from whytree._methods.checks.verdict import PairVerdict
 from whytree._methods.checks.weighing import with_example
 from whytree._methods.checks.weight import Weight
@@ -40,7 +41,7 @@ Direction = Literal["increasing", "decreasing"]
 
 
 @dataclass(frozen=True, eq=False)
-class PairSearch(CheckSearch[PairVerdict]):
+class PairSearch(ABC):
     """What the checks about pairs share. Each adds its own way through the cells."""
 
     scope: Scope
@@ -49,11 +50,12 @@ class PairSearch(CheckSearch[PairVerdict]):
     direction: Direction | None
 
     def refuse_vacuous(self) -> None:
-        """See `CheckSearch`."""
+        """Raise an error if the claim cannot fail in the scope."""
         refuse_pinned([self.scope.region.columns[i] for i in self.columns])
 
     def run(self) -> PairVerdict:
-        """See `CheckSearch`."""
+        """Prove or refute the claim, as far as the budget allows."""
+        self.refuse_vacuous()
         found = self._search()
         if found.pair is None:
             return replace(found, weight=None)
@@ -78,9 +80,10 @@ class PairSearch(CheckSearch[PairVerdict]):
     def _search(self) -> PairVerdict:
         """Search the cells or, if the columns move others with them, try background rows."""
         scope = self.scope
+        blank = self.blank()
         if not scope.region.ensemble.tied_columns.isdisjoint(self.columns):
-            return self._by_trial()
-        found = self.among_cells(self.blank())
+            return self._by_trial(blank)
+        found = self.among_cells(blank)
         if found.pair is None:
             return found
         pair = real_refutation(self.claim, self.direction, scope.region, found.pair)
@@ -116,9 +119,8 @@ class PairSearch(CheckSearch[PairVerdict]):
             _class_names=scope.context.class_names,
         )
 
-    def _by_trial(self) -> PairVerdict:
+    def _by_trial(self, blank: PairVerdict) -> PairVerdict:
         scope = self.scope
-        blank = self.blank()
         trials = try_rows(
             self.claim, self.direction, scope.region, scope.real_rows, self.columns, scope.deadline
         )
@@ -165,7 +167,7 @@ def as_input(ensemble: Ensemble, rows: Sequence[Sequence[Any]]) -> Any:
     return ensemble.schema.model_input(frame_of(ensemble, rows))
 
 
-def frame_of(ensemble: Ensemble, rows: Sequence[Sequence[Any]]) -> Any:
+def frame_of(ensemble: Ensemble, rows: Sequence[Sequence[Any]]) -> pd.DataFrame:
     """Write rows of raw values as a frame, in the types that proofs assume."""
     columns = [np.fromiter(held, object, len(rows)) for held in zip(*rows, strict=True)]
     return ensemble.schema.frame(columns)

@@ -1,5 +1,6 @@
 """A policy: checks that a model must pass, read from a TOML file."""
 
+import hashlib
 import json
 import math
 import os
@@ -12,12 +13,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from whytree import _limits
-from whytree._columns.tables import is_missing
+from whytree import _words as words
+from whytree._columns.tables import is_missing, plain
 from whytree._errors import InputError, WhytreeError, listing
-from whytree._methods.checks.checklist import Check, CheckResults
-from whytree._methods.checks.influence import no_influence
+from whytree._methods.checks.checklist import Check, CheckResults, Record
+from whytree._methods.checks.influence import no_influence, no_swing
 from whytree._methods.checks.monotone import monotone
 from whytree._methods.checks.options import (
     CheckOptions,
@@ -26,22 +29,23 @@ from whytree._methods.checks.options import (
     NoSwingOptions,
     VerifyOptions,
 )
-from whytree._methods.checks.record import record_of
-from whytree._methods.checks.swing import no_swing
 from whytree._methods.checks.unused import without_unused
 from whytree._methods.checks.verdict import PairVerdict, Verdict
 from whytree._methods.checks.verify import verify
 from whytree._models.context import Context
+from whytree._models.ensemble import Ensemble
 from whytree._options import Options, check_keys, finite_number
 from whytree._proofs.groups import grouped
 from whytree._proofs.rule import Rule
 from whytree._proofs.written import column_index, written_conditions
+from whytree._release import __version__
 from whytree._results.batch import Batch, explained
 from whytree._running import one_clock
 
 Policy = str | os.PathLike[str] | Mapping[str, Any] | Rule | Sequence[Rule]
 
 _FILE_BYTES = 64 * 2**20
+_DIGITS = 16  # of a digest, in hexadecimal
 _OPEN = (None, -math.inf, math.inf)
 _ALWAYS = ("name", "domain", "time_limit")
 # The key that makes each kind of check, and whose options are its further keys.
@@ -82,8 +86,34 @@ def check(context: Context, options: CheckOptions, policy: Policy) -> CheckResul
     for one in planned:
         own = one.options.time_limit
         checks.append(Check(one.name, one.run(context, options.time_limit if own is None else own)))
+    record = _record(context.ensemble)
     fingerprint = context.ensemble.fingerprint
-    return CheckResults(checks=tuple(checks), fingerprint=fingerprint, record=record_of(context))
+    return CheckResults(checks=tuple(checks), fingerprint=fingerprint, record=record)
+
+
+def _record(ensemble: Ensemble) -> Record:
+    """Describe the model and the background that a policy is checked on."""
+    kind = type(ensemble.estimator).__name__
+    wrappers = "".join(f" in {wrapper}" for wrapper, _ in reversed(ensemble.wrappers))
+    return Record(
+        model=f"{kind}{wrappers} with {words.count(len(ensemble.trees.roots), 'tree')}",
+        cut_off=getattr(ensemble.outputs[0], "threshold", None),
+        rows=len(ensemble.points),
+        columns=tuple(ensemble.given_names),
+        digest=_digest(ensemble),
+        release=__version__,
+    )
+
+
+def _digest(ensemble: Ensemble) -> str:
+    """Hash the values as the model reads them, so that a table's types and file do not count."""
+    found = hashlib.sha256()
+    for column, values in zip(ensemble.columns, ensemble.values, strict=True):
+        if ensemble.is_input(column):
+            codes, distinct = pd.factorize(values)
+            found.update(ascii([column.name, *map(plain, distinct)]).encode())
+            found.update(np.asarray(codes, "<i8").tobytes())
+    return found.hexdigest()[:_DIGITS]
 
 
 @contextmanager
@@ -245,11 +275,9 @@ def read_policy(path: Path) -> Any:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     try:
         text = data.decode(json.detect_encoding(data))  # Windows' editors mark their encoding
-        return (
-            json.loads(text, object_pairs_hook=_once_each)
-            if kind == "JSON"
-            else tomllib.loads(text)
-        )
+        if kind == "JSON":
+            return json.loads(text, object_pairs_hook=_once_each)
+        return tomllib.loads(text)
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not text in UTF-8. Save it in that encoding.") from error
     except (ValueError, RecursionError) as error:

@@ -1,27 +1,30 @@
 """The one way through a check, so that each kind supplies only its own search.
 
 1. Read the conditions into a `Scope`.
-2. Refuse a claim that cannot fail. That is a slip, such as a wrong unit or too tight a condition.
-3. Search.
-4. Withhold a proof that rests on a guess from the background.
+2. Search, unless the claim cannot fail: that is a slip, such as a wrong unit.
+3. Withhold a proof that rests on a guess from the background.
 
 `influence` and `stability` measure and give no verdict, so they take these steps one by one.
 """
 
 import math
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
+from whytree._columns.columns import Column
 from whytree._columns.tables import is_missing, spread_over
 from whytree._errors import InputError, listing
 from whytree._methods.checks.unused import without_unused
 from whytree._methods.checks.verdict import Checked
+from whytree._methods.checks.weight import Weight
 from whytree._models.context import Context
+from whytree._models.deciding import near_background
+from whytree._models.examples import Counterexample
+from whytree._models.goals import ModelClaim
 from whytree._models.quantity import Quantity
 from whytree._models.regions import ColumnRegion, Region, region_of
 from whytree._options import Domain, Options
@@ -76,10 +79,9 @@ class Scope:
             caveats += gaps_left_out(context, present)
         region = region_of(context, time, conditions, domain == "observed")
         if region.empty:
-            where = (
-                "that the background shows" if domain == "observed" else "that the model accepts"
-            )
-            raise InputError(f"No value {where} meets the condition on {listing(region.empty)}.")
+            which = "the background shows" if domain == "observed" else "the model accepts"
+            names = listing(region.empty)
+            raise InputError(f"No value that {which} meets the condition on {names}.")
         caveats += holes_in_ranges(region)
         return cls(context, time, tuple(conditions), domain, region, tuple(caveats), deadline)
 
@@ -116,26 +118,18 @@ class Scope:
         """Those of them that a search starts from, evenly picked if there are many."""
         return spread_over(self.covered, _BRIEF_ROWS if self.brief else _REAL_ROWS)
 
-
-class CheckSearch(ABC, Generic[V]):
-    """What one kind of check supplies."""
-
-    scope: Scope
-
-    @abstractmethod
-    def refuse_vacuous(self) -> None:
-        """Raise an error if the claim cannot fail in the scope."""
-
-    @abstractmethod
-    def run(self) -> V:
-        """Prove or refute the claim, as far as the budget allows."""
+    def example(self, claim: ModelClaim, witness: np.ndarray) -> Counterexample | None:
+        """Turn cells that break a claim into a changed background row that does."""
+        return near_background(
+            self.context, claim, self.region, self.realistic, witness, self.deadline
+        )
 
 
 def run_check(
     context: Context,
     options: Options,
     where: Any,
-    search_in: Callable[[Scope], CheckSearch[V]],
+    search: Callable[[Scope], V],
     moving: Sequence[Any] = (),
     brief: bool = False,
 ) -> V:
@@ -149,13 +143,15 @@ def run_check(
 
     def attempt(own: Context, conditions: Sequence[Condition]) -> V:
         scope = Scope.of(own, options, conditions, left_out)
-        return verdict_of(search_in(replace(scope, brief=brief)))
+        verdict = unless_doubted(search(replace(scope, brief=brief)), scope)
+        if brief:  # a suggestion says how many real rows it keeps
+            return replace(verdict, weight=Weight(rows_covered=len(scope.covered)))
+        return verdict
 
     joined, conditions = under_conditions(context, where, moving)
     found = attempt(joined, conditions)
     named = {*moving, *(condition.feature for condition in read_conditions(context, where))}
-    kept = [group for group in groups_of(context) if group in joined.ensemble.columns]
-    guessed = [group for group in kept if group.name not in named]
+    guessed = guessed_groups(context, joined, named)
     if found.status != "proved" or found.domain == "observed" or not guessed:
         return found
     apart = [name for group in guessed for name in group.dummy_names]
@@ -170,11 +166,15 @@ def run_check(
     return _withheld(found, [doubt])
 
 
-def verdict_of(search: CheckSearch[V], assumed: Sequence[Assumption] = ()) -> V:
-    """Take the last three steps in one scope. `assumed` is what a rule itself is limited to."""
-    search.refuse_vacuous()
-    verdict = search.run()
-    if verdict.status == "proved" and (found := doubts(search.scope.region, assumed)):
+def guessed_groups(context: Context, joined: Context, named: Collection[object]) -> list[Column]:
+    """List the groups of dummies that were joined though a check does not name them."""
+    kept = [group for group in groups_of(context) if group in joined.ensemble.columns]
+    return [group for group in kept if group.name not in named]
+
+
+def unless_doubted(verdict: V, scope: Scope, assumed: Sequence[Assumption] = ()) -> V:
+    """Withhold a proof that rests on a guess. `assumed` is what a rule itself is limited to."""
+    if verdict.status == "proved" and (found := doubts(scope.region, assumed)):
         return _withheld(verdict, found)
     return verdict
 

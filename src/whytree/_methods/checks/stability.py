@@ -2,11 +2,13 @@
 
 import math
 from dataclasses import dataclass, replace
+from decimal import ROUND_FLOOR
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from whytree import _words as words
 from whytree._columns.tables import plain
 from whytree._engine.boxes import point_box
 from whytree._engine.branch import Prover
@@ -28,6 +30,7 @@ from whytree._types import Row
 
 _FIRST_BUDGET = 5_000_000
 _LARGEST_BUDGET = 10**12
+_DIGITS = 5  # of a radius. More would show only how the library rounds its splits
 _OVERSHOOT = 0.002  # a counterexample's number may go this much further, to be a short decimal
 
 
@@ -48,9 +51,12 @@ def stability(context: Context, options: StabilityOptions, given: Row) -> Stabil
     answer = answer_for(question, row)
     refuse_wide_limits(context, answer.claim.stated, conditional=True)
     scope = Scope.of(context, options)
-    units = {i: abs(row.values[i]) if options.distance == "share" else 1.0 for i in chosen}
-    units = {i: unit for i, unit in units.items() if unit > 0 and math.isfinite(row.values[i])}
-    units = {i: unit for i, unit in units.items() if row.values[i] not in columns[i].codes}
+    units = {}
+    for i in chosen:
+        value = row.values[i]
+        unit = abs(value) if options.distance == "share" else 1.0
+        if unit > 0 and math.isfinite(value) and value not in columns[i].codes:
+            units[i] = unit
     ball = Ball(scope, answer, row, units)
     proved, broken, witness = ball.search()
     rule = ball.rule(proved)
@@ -70,34 +76,34 @@ def stability(context: Context, options: StabilityOptions, given: Row) -> Stabil
 
 @dataclass(frozen=True, eq=False)
 class Ball:
-    """The inputs around a row. Its size is how many of `levels`, the cells' distances, it takes."""
+    """The inputs within a distance of a row. A `size` is that distance's place in `levels`."""
 
     scope: Scope
     answer: Answer
     row: ParsedRow
     units: dict[int, float]  # per column that moves, the change that counts as a distance of 1
 
+    @property
+    def first_cell(self) -> np.ndarray:
+        """Where each column starts among all columns' cells."""
+        return self.answer.claim.ensemble.layout.first_cell
+
     @cached_property
     def distances(self) -> np.ndarray:
         """Over all columns' cells, the distance of each one's nearest value."""
-        ensemble = self.answer.claim.ensemble
-        first_cell = ensemble.layout.first_cell
-        distances = np.full(first_cell[-1], np.inf)
+        distances = np.full(self.first_cell[-1], np.inf)
         for i, unit in self.units.items():
-            column = ensemble.columns[i]
+            column = self.scope.region.ensemble.columns[i]
             value = self.row.values[i]
             with np.errstate(over="ignore"):
-                gaps = np.maximum(column.lowers - value, value - column.uppers)
-                apart = np.abs(np.array(column.levels, float) - value)
-                gaps = np.append(
-                    gaps, np.where(np.isin(column.levels, column.codes), np.inf, apart)
-                )
+                to_intervals = np.maximum(column.lowers - value, value - column.uppers)
+                to_levels = np.abs(np.array(column.levels, float) - value)
+                to_levels[np.isin(column.levels, column.codes)] = np.inf
                 least = math.ulp(value) / 2  # from a level into the interval around it
-                distances[first_cell[i] :][: len(gaps)] = np.maximum(
-                    np.maximum(gaps, least) / unit, math.ulp(0)
-                )
+                gaps = np.maximum(np.append(to_intervals, to_levels), least) / unit
+            distances[self.first_cell[i] :][: len(gaps)] = np.maximum(gaps, math.ulp(0))
         distances[~self.scope.region.cells] = np.inf
-        distances[first_cell[:-1] + self.row.point] = 0.0
+        distances[self.first_cell[:-1] + self.row.point] = 0.0
         return distances
 
     @cached_property
@@ -125,14 +131,13 @@ class Ball:
                 share = min(8 * share, _LARGEST_BUDGET)
             size = (proved + hard) // 2
             prover.point[:] = self.row.point if witness is None else witness
-            outcome = decide(
-                claim, prover, self._box(size), min(share, budget - prover.work), holds
-            )
+            allowed = min(share, budget - prover.work)
+            outcome = decide(claim, prover, self._box(size), allowed, holds)
             if outcome == "proved":
                 proved = size
             elif outcome == "refuted":
                 witness = prover.point.copy()
-                broken = hard = int(self.levels.searchsorted(self._distance(witness)))
+                broken = hard = int(self.levels.searchsorted(self._distances(witness).max()))
             else:
                 hard = size
                 prover.spend(share // 64)  # in case the proof gave up at no cost
@@ -141,20 +146,16 @@ class Ball:
     def radius(self, size: int) -> float:
         """Return a distance just short of the next level, even once it is added to a value."""
         rounding = [4 * math.ulp(self.row.values[i]) / unit for i, unit in self.units.items()]
-        return max(float(self.levels[size + 1]) * (1 - 1e-12) - max(rounding, default=0.0), 0.0)
+        radius = float(self.levels[size + 1]) * (1 - 1e-12) - max(rounding, default=0.0)
+        return words.shortened(max(radius, 0.0), ROUND_FLOOR, _DIGITS)
 
     def rule(self, size: int) -> Rule:
         """Return the proved box as a rule, whose bounds hold the whole ball."""
         context = self.scope.context
-        cells = self._cells(size)
+        columns = context.ensemble.columns
         radius = self.radius(size)
-        first_cell = context.ensemble.layout.first_cell
-        flags = np.split(cells, first_cell[1:-1])
-        kept = [
-            i
-            for i, column in enumerate(context.ensemble.columns)
-            if (flags[i] != column.accepted).any()
-        ]
+        flags = np.split(self._cells(size), self.first_cell[1:-1])
+        kept = [i for i, column in enumerate(columns) if (flags[i] != column.accepted).any()]
         fields = rule_fields(context, self.answer, self.row, self._box(size), kept)
         fields["conditions"] = tuple(
             self._range(i, flags[i], radius, condition) if i in self.units else condition
@@ -199,17 +200,14 @@ class Ball:
             put_cells(layout, box, i, cells[layout.first_cell[i] : layout.first_cell[i + 1]])
         return box
 
-    def _distance(self, point: np.ndarray) -> float:
-        return float(
-            self.distances[self.answer.claim.ensemble.layout.first_cell[:-1] + point].max()
-        )
+    def _distances(self, point: np.ndarray) -> np.ndarray:
+        return self.distances[self.first_cell[:-1] + point]
 
     def _values(self, point: np.ndarray) -> list[Any]:
         values = list(self.row.values)
-        first_cell = self.answer.claim.ensemble.layout.first_cell
         for i in np.flatnonzero(point != self.row.point).tolist():
             allowed = self.scope.region.columns[i]
-            room = _OVERSHOOT * self.distances[first_cell[i] + point[i]] * self.units[i]
+            room = _OVERSHOOT * self._distances(point)[i] * self.units[i]
             values[i] = plain(allowed.value(point[i], values[i], room / allowed.observed.spread))
         return values
 

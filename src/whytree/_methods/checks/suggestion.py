@@ -9,7 +9,6 @@ from whytree import _words as words
 from whytree._columns.floats import after
 from whytree._errors import InputError
 from whytree._methods.checks.verdict import Checked, Later, PairVerdict
-from whytree._methods.checks.weight import Weight
 from whytree._models.context import Context
 from whytree._running import Deadline
 
@@ -31,9 +30,9 @@ def suggesting(
         except InputError:  # the model has changed, or what is left of the claim cannot fail
             return None
 
-    return (
-        replace(verdict, _suggestion=Later(work=work)) if verdict.status == "refuted" else verdict
-    )
+    if verdict.status != "refuted":
+        return verdict
+    return replace(verdict, _suggestion=Later(work=work))
 
 
 def least_proved(size: float, attempt: Callable[[float], tuple[str, float]]) -> float | None:
@@ -72,8 +71,6 @@ def with_least_tolerance(
             return found.status, found.worst or 0.0
 
         least = least_proved(verdict.worst or 0.0, attempt)
-        if least is None or verdict.weight is None:
-            return None
-        return replace(tried[least], weight=Weight(rows_covered=verdict.weight.rows_covered))
+        return None if least is None else tried[least]
 
     return suggesting(verdict, context, time_limit, search)

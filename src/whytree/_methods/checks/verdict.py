@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from decimal import ROUND_FLOOR, ROUND_HALF_EVEN, Decimal
+from decimal import ROUND_FLOOR, Decimal
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, NoReturn, Self
 
 import pandas as pd
@@ -11,8 +11,8 @@ from whytree import _words as words
 from whytree._columns.meanings import meaning, titles, worded
 from whytree._columns.observed import ColumnView, Distribution
 from whytree._errors import MisuseError
-from whytree._methods.checks import weight as weighing
-from whytree._methods.checks.weight import Weight
+from whytree._methods.checks import weight as sentences
+from whytree._methods.checks.weight import Weight, roundings
 from whytree._proofs.rule import IfThen, entries, if_then
 from whytree._render.panel import Entry, Note, for_row
 from whytree._results.base import Result
@@ -42,7 +42,6 @@ _RANGES = (
 )
 _UNKNOWN = "Unknown: the search ended with neither a proof nor a counterexample."
 _CHOSEN_DIGITS = 10  # a number that a search chose has no more, unless its cell is tiny
-_ALL_DIGITS = 17  # of a float
 
 
 @dataclass
@@ -220,12 +219,12 @@ class Verdict(Checked, format="verdict", version=3, discreet_since=2):
         shown = for_row(found, self.source_row, self.source_label, self.changes, discreet)
         notes: list[Note] = ["Refuted.", shown]
         if weight is not None:
-            notes = [weighing.of_one_input(weight, claimed), shown]
-            notes += weighing.before_and_after(weight, claimed, bool(self.changes))
+            notes = [sentences.of_one_input(weight, claimed), shown]
+            notes += sentences.before_and_after(weight, claimed, bool(self.changes))
             if claimed.kind != "class":
-                notes += weighing.changed_decision(weight, self._class_names)
+                notes += sentences.changed_decision(weight, self._class_names)
             if not discreet:
-                notes += weighing.against(weight)
+                notes += sentences.against(weight)
         if not self.realistic:
             notes.append(f"A search {OBSERVED} found no counterexample.")
         return notes
@@ -359,17 +358,19 @@ class PairVerdict(Checked, format="pair_verdict", version=3, discreet_since=2):
         weight = self.weight or Weight(
             rows_covered=None, rows_tried=self.rows_tried, rows_broken=self.rows_broken
         )
-        notes: list[Note] = [*weighing.of_pairs(weight, names(self.columns), step)]
-        if self.limits is not None:
-            notes = [*weighing.of_swings(weight, names(self.columns))]
+        notes: list[Note] = []
+        if self.limits is None:
+            notes += sentences.of_pairs(weight, names(self.columns), step)
+        else:
+            notes += sentences.of_swings(weight, names(self.columns))
             about = replace(about, lower=self.limits[0], upper=self.limits[1])
         notes.append(
             example("For example, ", self.pair, about, self._class_names, tolerance, discreet)
         )
         if about.kind == "class":
-            notes += weighing.before_and_after(weight, about, changed=True)
+            notes += sentences.before_and_after(weight, about, changed=True)
         else:
-            notes += weighing.changed_decision(weight, self._class_names)
+            notes += sentences.changed_decision(weight, self._class_names)
         if self.worst is not None:
             worst = amount(about, _beyond(self.worst, tolerance))
             notes.append(f"Among all inputs, the search found a {step} of {worst}.")
@@ -425,7 +426,7 @@ def example(
     if about.kind == "class":
         first, second = (answer(class_names.get(found, found)) for found in pair.predictions)
     elif about.lower is not None:  # a swing's limits, which rounding must not cross
-        first, second = (weighing.level(about, found, about) for found in pair.predictions)
+        first, second = (sentences.level(about, found, about) for found in pair.predictions)
     else:
         write = percentage if is_share(about) else measure(about).quantity
         first, second = map(write, _told_apart(pair.predictions, tolerance))
@@ -454,14 +455,12 @@ def names(columns: Sequence[str]) -> str:
 
 def _beyond(size: float, tolerance: float) -> float:
     """Round a move down, to as few digits as show that it exceeds a tolerance."""
-    shorts = (words.shortened(size, ROUND_FLOOR, digits) for digits in range(3, _ALL_DIGITS))
-    return next((short for short in shorts if short > tolerance), size)
+    return next((short for short in roundings(size, ROUND_FLOOR) if short > tolerance), size)
 
 
 def _told_apart(pair: tuple[float, float], tolerance: float) -> Sequence[float]:
     """Round two answers to as few digits as show that they differ by more than a tolerance."""
-    for digits in range(3, _ALL_DIGITS):
-        first, second = (words.shortened(found, ROUND_HALF_EVEN, digits) for found in pair)
+    for first, second in zip(*map(roundings, pair), strict=True):
         if abs(Decimal(str(first)) - Decimal(str(second))) > Decimal(str(tolerance)):
             return first, second
     return pair

@@ -2,31 +2,28 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import product
 from typing import Any, Protocol, runtime_checkable
-
-import numpy as np
 
 from whytree._engine.branch import Outcome
 from whytree._errors import InputError
 from whytree._methods.checks.narrowing import Weaker, narrowed, wider
 from whytree._methods.checks.options import VerifyOptions
 from whytree._methods.checks.procedure import (
-    CheckSearch,
     Scope,
+    guessed_groups,
     refuse_wide_limits,
     run_check,
-    verdict_of,
+    unless_doubted,
 )
 from whytree._methods.checks.suggestion import suggesting
 from whytree._methods.checks.unused import without_unused
 from whytree._methods.checks.verdict import Verdict
 from whytree._methods.checks.weighing import weighed_example
-from whytree._methods.checks.weight import Weight
 from whytree._models.context import Context
-from whytree._models.deciding import decide_region, near_background
+from whytree._models.deciding import decide_region
 from whytree._models.goals import ModelClaim
 from whytree._models.regions import Region
 from whytree._proofs.groups import grouped, groups_of, under_conditions
@@ -61,9 +58,8 @@ def _weaker(context: Context, verdict: Verdict, deadline: Deadline) -> Verdict |
     """
     options = _at_time_of(verdict.claim, VerifyOptions(domain=verdict.domain))
     joined, conditions = under_conditions(context, verdict.conditions)
-    guessed = [group for group in groups_of(context) if group in joined.ensemble.columns]
-    named = {condition.feature for condition in conditions}
-    apart = [name for group in guessed if group.name not in named for name in group.dummy_names]
+    guessed = guessed_groups(context, joined, {condition.feature for condition in conditions})
+    apart = [name for group in guessed for name in group.dummy_names]
     scopes = [
         replace(Scope.of(own, options, conditions), deadline=deadline)
         for own in ([joined, grouped(context, apart)] if apart else [joined])
@@ -75,11 +71,10 @@ def _weaker(context: Context, verdict: Verdict, deadline: Deadline) -> Verdict |
     ]
     for search, scope in product(searches, scopes):
         if (found := search(scope, verdict.claim)) is not None:
-            search_in = partial(VerifySearch, claim=found.claim, by_hand=True, known=found.region)
-            weaker = run_check(context, options, found.conditions, search_in, brief=True)
+            decide_in = partial(_by_hand, stated=found.claim, known=found.region)
+            weaker = run_check(context, options, found.conditions, decide_in, brief=True)
             if weaker.status == "proved":
-                covered = replace(scope, region=found.region).covered
-                return replace(weaker, weight=Weight(rows_covered=len(covered)))
+                return weaker
     return None
 
 
@@ -90,12 +85,12 @@ def _verify(context: Context, options: VerifyOptions, rule: Any) -> Verdict:
         return _verify_rule(context, options, rule)
     where, own = rule._to_verify() if isinstance(rule, Verifiable) else (rule, None)
     if own is not None and not options.states_a_claim:
-        search_in = partial(VerifySearch, claim=Claim(own.promises, context.class_names))
-        return run_check(context, _at_time_of(own, options), where, search_in)
+        decide_in = partial(_search, stated=Claim(own.promises, context.class_names))
+        return run_check(context, _at_time_of(own, options), where, decide_in)
 
-    def as_written(scope: Scope) -> VerifySearch:
-        claim = written_claim(Question.of(scope.context, options), options.prediction)
-        return VerifySearch(scope, claim, by_hand=True)
+    def as_written(scope: Scope) -> Verdict:
+        question = Question.of(scope.context, options)
+        return _by_hand(scope, written_claim(question, options.prediction))
 
     return run_check(context, options, where, as_written)
 
@@ -105,7 +100,7 @@ def verify_claim(
 ) -> Verdict:
     """Search alone, for a rule that prints its own assumptions."""
     options = _at_time_of(claim, VerifyOptions(time_limit=time_limit))
-    return VerifySearch(Scope.of(context, options, conditions), claim, weighed=False).run()
+    return _search(Scope.of(context, options, conditions), claim, weighed=False)
 
 
 def _at_time_of(claim: Claim, options: VerifyOptions) -> VerifyOptions:
@@ -122,8 +117,8 @@ def _verify_rule(context: Context, options: VerifyOptions, rule: Rule) -> Verdic
     def attempt(own: Context, conditions: Sequence[Condition]) -> Verdict:
         scope = Scope.of(own, _at_time_of(claim, options), conditions, left_out)
         same_model = rule.fingerprint == own.ensemble.fingerprint
-        search = VerifySearch(scope, claim, proved_before=same_model and rule.status == "proved")
-        verdict = verdict_of(search, rule._assumptions)
+        verdict = _search(scope, claim, proved_before=same_model and rule.status == "proved")
+        verdict = unless_doubted(verdict, scope, rule._assumptions)
         return verdict if same_model else _for_another_model(verdict)
 
     joined, conditions = under_conditions(context, kept)
@@ -154,65 +149,54 @@ def _for_another_model(verdict: Verdict) -> Verdict:
     return replace(verdict, caveats=(*verdict.caveats, caveat))
 
 
-@dataclass(frozen=True, eq=False)
-class VerifySearch(CheckSearch[Verdict]):
-    """A search for one input that breaks a claim."""
+def _by_hand(scope: Scope, stated: Claim, known: Region | None = None) -> Verdict:
+    """Check a claim that may be a slip. It has just been proved in the region `known`."""
+    refuse_wide_limits(scope.context, stated, bool(scope.conditions))
+    region = scope.region
+    if known and known.ensemble is region.ensemble and (known.cells == region.cells).all():
+        return _verdict(scope, stated, "proved")
+    return _search(scope, stated)
 
-    scope: Scope
-    claim: Claim
-    by_hand: bool = False  # the user wrote the claim, so it may be a slip
-    proved_before: bool = False  # for this very model, so it must not run out of budget
-    weighed: bool = True
-    known: Region | None = None  # in which the claim has just been proved
 
-    def refuse_vacuous(self) -> None:
-        """See `CheckSearch`."""
-        if self.by_hand:
-            refuse_wide_limits(self.scope.context, self.claim, bool(self.scope.conditions))
+def _search(
+    scope: Scope, stated: Claim, *, proved_before: bool = False, weighed: bool = True
+) -> Verdict:
+    """Look for one input that breaks a claim. What this very model proved before has no budget."""
+    claim = ModelClaim.of(scope.context, stated)
+    budget = math.inf if proved_before or scope.deadline.left is not None else _BUDGET
+    budget = scope.budget if scope.brief else budget
+    status, witness = decide_region(claim, scope.region, budget, scope.deadline)
+    if witness is None:
+        return _verdict(scope, claim.stated, status)
+    if weighed:
+        found, weight = weighed_example(scope, claim, witness)
+    else:
+        found = scope.example(claim, witness)
+        weight = None
+    if found is None:
+        return _verdict(scope, claim.stated, "unknown")
+    return replace(
+        _verdict(scope, claim.stated, "refuted", found.values),
+        prediction=found.prediction,
+        realistic=found.realistic,
+        source_row=found.source_row,
+        source_label=scope.context.label_of(found.source_row),
+        changes=found.changes,
+        weight=weight,
+        _row=found.frame(),
+    )
 
-    def run(self) -> Verdict:
-        """See `CheckSearch`."""
-        scope = self.scope
-        context = scope.context
-        claim = ModelClaim.of(context, self.claim)
-        unlimited = self.proved_before or scope.deadline.left is not None
-        budget = math.inf if unlimited else _BUDGET
-        status, witness = self._decide(claim, scope.budget if scope.brief else budget)
-        found = weight = None
-        if witness is not None and self.weighed:
-            found, weight = weighed_example(scope, claim, witness)
-        elif witness is not None:
-            found = near_background(
-                context, claim, scope.region, scope.realistic, witness, scope.deadline
-            )
-        values = [None] * len(context.ensemble.columns) if found is None else found.values
-        places = [column_index(context, condition.feature) for condition in scope.conditions]
-        verdict = Verdict(
-            status="proved" if status == "proved" else "unknown",
-            conditions=scope.conditions,
-            claim=claim.stated,
-            domain=scope.domain,
-            caveats=scope.caveats,
-            fingerprint=context.ensemble.fingerprint,
-            _views=tuple(context.view(i, values[i]) for i in places),
-        )
-        if found is None:
-            return verdict
-        return replace(
-            verdict,
-            status="refuted",
-            prediction=found.prediction,
-            realistic=found.realistic,
-            source_row=found.source_row,
-            source_label=context.label_of(found.source_row),
-            changes=found.changes,
-            weight=weight,
-            _row=found.frame(),
-        )
 
-    def _decide(self, claim: ModelClaim, budget: float) -> tuple[Outcome, np.ndarray | None]:
-        region = self.scope.region
-        known = self.known
-        if known and known.ensemble is region.ensemble and (known.cells == region.cells).all():
-            return "proved", None
-        return decide_region(claim, region, budget, self.scope.deadline)
+def _verdict(scope: Scope, stated: Claim, status: Outcome, values: Sequence[Any] = ()) -> Verdict:
+    """Return a verdict whose picture marks a counterexample's `values`, if there are any."""
+    context = scope.context
+    places = [column_index(context, condition.feature) for condition in scope.conditions]
+    return Verdict(
+        status=status,
+        conditions=scope.conditions,
+        claim=stated,
+        domain=scope.domain,
+        caveats=scope.caveats,
+        fingerprint=context.ensemble.fingerprint,
+        _views=tuple(context.view(i, values[i] if values else None) for i in places),
+    )

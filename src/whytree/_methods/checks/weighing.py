@@ -10,7 +10,7 @@ from whytree._engine.route import sums_of
 from whytree._methods.checks.procedure import Scope
 from whytree._methods.checks.weight import Weight
 from whytree._models.context import Context, table_sums
-from whytree._models.deciding import decide_region, near_background
+from whytree._models.deciding import decide_region
 from whytree._models.examples import Counterexample
 from whytree._models.goals import ModelClaim, confirm_each
 from whytree._models.outputs import ClassOutput
@@ -73,10 +73,9 @@ def weighed_example(
     broken = _broken(claim, rows, sums)
     decisions = decisions_of(quantity, sums)
     # A range speaks of the decision where all rows that keep it get the same one.
-    implied = (
-        sorted({*decisions[~broken].tolist()}) if quantity.output.classes and not others else []
-    )
-    decisive = broken & (decisions != implied[0]) if len(implied) == 1 else None
+    kept = np.unique(decisions[~broken])
+    implied = len(kept) == 1 and bool(quantity.output.classes) and not others
+    decisive = broken & (decisions != kept[0]) if implied else None
     if promise.kind == "class":
         decisive = broken
     weight = Weight(
@@ -94,9 +93,9 @@ def weighed_example(
     found = None
     if broken.any():
         found = _as_it_stands(claim, int(rows[np.where(broken, margins, np.inf).argmin()]))
-    elif promise.kind != "class" and len(implied) == 1 and not scope.realistic.empty:
-        found = _with_another_decision(scope, claim, quantity.output.classes[implied[0]])
-    found = found or _near_background(scope, claim, witness)
+    elif promise.kind != "class" and implied and not scope.realistic.empty:
+        found = _with_another_decision(scope, claim, quantity.output.classes[kept[0]])
+    found = found or scope.example(claim, witness)
     if found is None or found.source_row is None:
         return found, weight
     before = ensemble.points[found.source_row]
@@ -137,17 +136,11 @@ def _with_another_decision(scope: Scope, claim: ModelClaim, label: object) -> Co
     stays = Promise("class", promise.output, label=label, threshold=output.threshold)
     same = ModelClaim.of(scope.context, Claim((stays,)))
     witness = decide_region(same, scope.realistic, _DECISIVE_BUDGET, scope.deadline)[1]
-    found = None if witness is None else _near_background(scope, same, witness)
+    found = None if witness is None else scope.example(same, witness)
     if found is None:
         return None
     holds, prediction, _ = claim.confirm(found.values)
     return found._replace(prediction=prediction) if holds is False else None
-
-
-def _near_background(scope: Scope, claim: ModelClaim, witness: np.ndarray) -> Counterexample | None:
-    return near_background(
-        scope.context, claim, scope.region, scope.realistic, witness, scope.deadline
-    )
 
 
 def _against(claim: ModelClaim, found: Counterexample, others: np.ndarray) -> dict[str, object]:

@@ -1,5 +1,6 @@
 """How much a refutation matters on real rows, and the sentences that say so."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from decimal import ROUND_HALF_EVEN
 from typing import Annotated, Any
@@ -95,9 +96,8 @@ def of_pairs(weight: Weight, columns: str, step: str) -> list[str]:
         return [f"Refuted, but by none of {_tried(weight)}."]
     broken = _some(weight.rows_broken, weight)
     sizes = ""
-    if weight.subject is not None and weight.usual is not None and weight.worst is not None:
-        usual, worst = (_step(weight.subject, x) for x in (weight.usual, weight.worst))
-        sizes = f"a row's largest {step} in {subject(weight.subject)} is {_spread(usual, worst)}."
+    if weight.subject is not None and (steps := _steps(weight)):
+        sizes = f"a row's largest {step} in {subject(weight.subject)} is {steps}."
     if weight.decisions is None:
         return [f"Refuted by {broken}. Among those, {sizes}" if sizes else f"Refuted by {broken}."]
     move = f"changing {columns}" if step == "change" else f"a wrong step in {columns}"
@@ -121,10 +121,8 @@ def of_swings(weight: Weight, columns: str) -> list[str]:
     found = f"Refuted: changing {columns} can take {_some(weight.rows_broken, weight)} {swing}."
     if weight.decisions is not None:
         found += f" It can change the decision for {weight.decisions:,} of those."
-    if weight.subject is None or weight.usual is None or weight.worst is None:
-        return [found]
-    usual, worst = (_step(weight.subject, x) for x in (weight.usual, weight.worst))
-    return [found, f"Such a row's largest change is {_spread(usual, worst)}."]
+    steps = _steps(weight)
+    return [found, f"Such a row's largest change is {steps}."] if steps else [found]
 
 
 def before_and_after(weight: Weight, claimed: Promise, changed: bool) -> list[str]:
@@ -163,19 +161,25 @@ def _tried(weight: Weight) -> str:
 
 
 def _spread(usual: str, worst: str) -> str:
-    return (
-        f"usually {usual}, and never worse"
-        if usual == worst
-        else f"usually {usual}, and at worst {worst}"
-    )
+    extreme = "never worse" if usual == worst else f"at worst {worst}"
+    return f"usually {usual}, and {extreme}"
 
 
 def _some(count: int, weight: Weight) -> str:
     return f"{count:,} of {_tried(weight)}"
 
 
-def _step(about: Promise, size: float) -> str:
-    return amount(about, words.shortened(size, ROUND_HALF_EVEN, 2))
+def _steps(weight: Weight) -> str:
+    """Write the sizes of the rows' wrong steps, if they were measured."""
+    if weight.subject is None or weight.usual is None or weight.worst is None:
+        return ""
+    sizes = (words.shortened(x, ROUND_HALF_EVEN, 2) for x in (weight.usual, weight.worst))
+    return _spread(*(amount(weight.subject, size) for size in sizes))
+
+
+def roundings(value: float, rounding: str = ROUND_HALF_EVEN) -> Iterator[float]:
+    """Yield a number to three digits, and then to ever more."""
+    return (words.shortened(value, rounding, digits) for digits in range(3, _ALL_DIGITS))
 
 
 def level(about: Promise, value: float, claimed: Promise) -> str:
@@ -189,6 +193,5 @@ def level(about: Promise, value: float, claimed: Promise) -> str:
     def sides(number: float) -> list[tuple[bool, bool]]:
         return [(number < limit, number > limit) for limit in limits if limit is not None]
 
-    shorts = (words.shortened(value, ROUND_HALF_EVEN, digits) for digits in range(3, _ALL_DIGITS))
-    short = next((short for short in shorts if sides(short) == sides(value)), value)
+    short = next((x for x in roundings(value) if sides(x) == sides(value)), value)
     return percentage(short) if is_share(about) else measure(about).quantity(short)

@@ -12,7 +12,7 @@ from scipy.special import bdtr, ndtr
 
 from whytree._columns.tables import plain
 from whytree._errors import InputError
-from whytree._methods.comparisons.findings import ChangeFindings, Outcome, Swap
+from whytree._methods.comparisons.findings import ChangeFindings, Outcome, Swap, ways
 from whytree._methods.comparisons.moves import Attribution
 from whytree._methods.comparisons.options import CompareOptions
 from whytree._methods.comparisons.result import Comparison
@@ -69,8 +69,9 @@ def compare(own: Context, options: CompareOptions, X: Table, other: Entrant) -> 
         details["true"] = _truths(mine, options, X)
         losses = _losses(details["true"], before, after, bool(first.classes))
     attribution = Attribution(sides)
+    by_direction = _by_direction(ways(before[changed], after[changed], tolerance), changed)
     swaps = []
-    for place, ((was, now), rows) in enumerate(_by_direction(answers, changed, tolerance).items()):
+    for place, ((was, now), rows) in enumerate(by_direction.items()):
         counts = () if near is None else tuple(np.bincount(near[rows], minlength=3).tolist())
         outcome = None if losses is None else _outcome(losses[rows])
         moves = attribution.moves(rows, was, now) if place < _EXPLAINED else ()
@@ -86,14 +87,14 @@ def compare(own: Context, options: CompareOptions, X: Table, other: Entrant) -> 
     )
     names = _class_names(sides)
     models = [(side.context, side.rows) for side in sides.values()]
-    ways = directions([*map(plain, before)], [*map(plain, after)], bool(first.classes))
+    moved = directions([*map(plain, before)], [*map(plain, after)], bool(first.classes))
     drawn = replayed if len(sides) == 2 else None
     subject = Subject("change", None, tolerance, about.output_name, tuple(names.items()))
     offsets = tuple(
         sides[one].context.dictionary.offset if one in sides else None for one in entrants
     )
     return Comparison(
-        segments=changed_segments(models, X, subject, changed, ways, drawn),
+        segments=changed_segments(models, X, subject, changed, moved, drawn),
         changed=changed,
         before=before,
         after=after,
@@ -172,15 +173,12 @@ def _tolerance(given: float | None, sides: list[Side]) -> float | None:
 
 
 def _by_direction(
-    answers: list[Answers], changed: np.ndarray, tolerance: float | None
+    each: list[tuple[Any, Any]], changed: np.ndarray
 ) -> dict[tuple[Any, Any], np.ndarray]:
     """Return the positions of each direction's rows, the commonest direction first."""
     found = defaultdict(list)
-    for row in np.flatnonzero(changed):
-        was, now = (one.given[row] for one in answers)
-        found[(was, now) if tolerance is None else (None, "up" if now > was else "down")].append(
-            row
-        )
+    for way, row in zip(each, np.flatnonzero(changed), strict=True):
+        found[way].append(row)
     return {way: np.array(found[way]) for way in sorted(found, key=lambda way: -len(found[way]))}
 
 
@@ -247,13 +245,13 @@ def _chance(losses: np.ndarray, classes: bool) -> float:
     return 2 * float(ndtr(-abs(gains.sum()) / np.linalg.norm(gains)))
 
 
-def _shifts(swaps: list[Swap]) -> tuple[tuple[str, float], ...]:
+def _shifts(swaps: list[Swap]) -> dict[str, float]:
     """Return each column's mean absolute change over the explained rows of all directions."""
     changes = [(swap, moves) for swap in swaps for moves in swap.moves if moves.of == "change"]
     rows = sum(swap.rows for swap, _ in changes)
-    shifts: Any = Counter()
+    shifts: dict[str, float] = defaultdict(float)
     for swap, moves in changes:
         for one in moves.columns:
             size = (one.rises * one.rise - one.falls * one.fall) / moves.rows
             shifts[one.name] += size * swap.rows / rows
-    return tuple(shifts.most_common())
+    return dict(Counter(shifts).most_common())

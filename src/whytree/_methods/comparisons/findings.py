@@ -1,5 +1,6 @@
 """What a comparison finds of the changed rows, as plain records."""
 
+from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple
 
 FEW_ROWS = 5  # figures about fewer rows than this tell of single people
@@ -48,6 +49,14 @@ class Swap(NamedTuple):
 
     def _fault(self) -> str | None:
         return None if len(self.near) in (0, 3) else "'near' must hold three counts"
+
+
+def ways(old: Iterable[Any], new: Iterable[Any], tolerance: float | None) -> list[tuple[Any, Any]]:
+    """Return the direction of each change, as a `Swap` has it. Only numbers have a tolerance."""
+    pairs = zip(old, new, strict=True)
+    if tolerance is None:
+        return [*pairs]
+    return [(None, "up" if after > before else "down") for before, after in pairs]
 
 
 class ChangeFindings(NamedTuple):

@@ -12,14 +12,14 @@ import pandas as pd
 from whytree import _words as words
 from whytree._columns.meanings import meaning
 from whytree._methods.comparisons import wording
-from whytree._methods.comparisons.findings import ChangeFindings, Swap
+from whytree._methods.comparisons.findings import ChangeFindings, Swap, ways
 from whytree._methods.comparisons.wording import Bar, Section
 from whytree._methods.segments.result import Segments, where
 from whytree._render.panel import Listing, Note, Panel
 from whytree._results.base import Result
 from whytree._statements.claims import Promise, answer, by_more_than, is_share, measure, subject
 from whytree._stored.codec import Stored
-from whytree._stored.values import Category, Flags, MalformedError, Via, restore_rows
+from whytree._stored.values import Category, Flags, MalformedError, restore_rows
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -29,15 +29,6 @@ _ROWS_IN_TEXT = 3
 _ROWS_ON_PAGE = 1000
 _MOST_SECTIONS = 6
 _MOST_SHIFTS = 12
-
-
-def _write_shifts(shifts: tuple[tuple[str, float], ...]) -> dict[str, float]:
-    return dict(shifts)
-
-
-def _read_shifts(shifts: dict[str, float]) -> tuple[tuple[str, float], ...]:
-    """Put the largest first, also if the dictionary's keys have been sorted."""
-    return tuple(sorted(shifts.items(), key=lambda pair: -pair[1]))
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -74,7 +65,7 @@ class Comparison(Result, format="comparison", version=2):
     tolerance: float | None
     unit: str
     fingerprints: tuple[str, str]
-    _shifts: Annotated[tuple[tuple[str, float], ...], Via(_write_shifts, _read_shifts)]
+    _shifts: dict[str, float]
     # How many rows the shifts are averaged over. None if it was stored in version 1.
     _shifted_rows: Annotated[int | None, Stored(since=2)]
     # Each explainer's `decision_threshold`.
@@ -98,7 +89,8 @@ class Comparison(Result, format="comparison", version=2):
 
         The largest comes first. It is empty where the two models' scores cannot be subtracted.
         """
-        return pd.Series(dict(self._shifts), name="shift", dtype=float)
+        shifts = pd.Series(self._shifts, name="shift", dtype=float)
+        return shifts.sort_values(ascending=False, kind="stable")  # JSON's keys may be reordered
 
     @property
     def directions(self) -> np.ndarray:
@@ -203,11 +195,7 @@ class Comparison(Result, format="comparison", version=2):
 
     @property
     def _pairs(self) -> list[tuple[Any, Any]]:
-        """Each changed row's direction, as a `Swap` has it."""
-        pairs = zip(self.before[self.changed], self.after[self.changed], strict=True)
-        if self.tolerance is None:
-            return [*pairs]
-        return [(None, "up" if after > before else "down") for before, after in pairs]
+        return ways(self.before[self.changed], self.after[self.changed], self.tolerance)
 
     @property
     def _swaps(self) -> tuple[Swap, ...]:
@@ -309,7 +297,7 @@ def _overall_shifts(result: Comparison) -> Section:
     rows = "some or all" if result._shifted_rows is None else f"{result._shifted_rows:,}"
     bars = [
         Bar(meaning(name).title, words.rounded(size, 3), 0.0, size)
-        for name, size in result._shifts[:_MOST_SHIFTS]
+        for name, size in result.shifts.head(_MOST_SHIFTS).to_dict().items()
         if size
     ]
     unit = wording.unit_name(result.unit, result.subject)

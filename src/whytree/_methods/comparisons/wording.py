@@ -16,7 +16,7 @@ from whytree._methods.comparisons.findings import (
 from whytree._render.panel import Listing, Note, Panel
 from whytree._statements.claims import Promise, amount, answer, measure
 
-MOST_COLUMNS = 4
+_MOST_COLUMNS = 4
 _LEVEL = 0.05  # the chance below which a difference is taken for real
 _UNITS = {"output": "the output's units", "log of the output": "the log of the output"}
 
@@ -68,7 +68,7 @@ def section(swap: Swap, found: ChangeFindings, about: Promise, names: Mapping[An
         sentences.append(_outcome(swap, swap.outcome, about, was, now))
     sign = f"+ is towards {now}" if classes else "+ is up"
     # Two models' own contributions are listed for the same columns.
-    most = MOST_COLUMNS if len(swap.moves) == 1 else MOST_COLUMNS - 1
+    most = _MOST_COLUMNS if len(swap.moves) == 1 else _MOST_COLUMNS - 1
     tops = [one for moves in swap.moves[::-1] for one in moves.columns[:most]]
     shown = [*dict.fromkeys(one.name for one in tops if one.rises or one.falls)]
     tables = {}
