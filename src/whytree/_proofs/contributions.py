@@ -18,7 +18,10 @@ from whytree._models.scale import Scale, scale_of
 from whytree._options import By, Options
 from whytree._proofs.questions import Question
 from whytree._proofs.written import named_quantities
-from whytree._statements.claims import Promise, measure, output_title, surviving
+from whytree._statements.claims import (
+    class_name,
+    quantity_name,
+)
 from whytree._types import Table
 
 _BLOCK_ROWS = 1024
@@ -132,17 +135,7 @@ class Game:
     def answer_name(self) -> str | None:
         """What sentences call `quantity`. None for a class that has no probability to follow."""
         subject = self.quantity.subject
-        if subject.kind == "class":
-            return None
-        if subject.kind == "probability":
-            return f"probability of {_class_name(subject)}"
-        if subject.time is not None:
-            return f"chance of {surviving(subject.time)}"
-        if subject.kind == "risk":
-            return "risk score"
-        own = measure(subject)
-        name = f"predicted {own.title}" if own.title else "prediction"
-        return f"{name} in {words.name(own.unit)}" if own.unit else name
+        return None if subject.kind == "class" else quantity_name(subject)
 
     @property
     def score_is_answer(self) -> bool:
@@ -160,7 +153,7 @@ class Game:
             return (
                 f"log of the {self.answer_name}" if logged else f"score for the {self.answer_name}"
             )
-        towards = _class_name(self.quantity.subject)
+        towards = class_name(self.quantity.subject)
         if unit == "mean pairwise log-odds":
             return f"mean log-odds of {towards} against each other class"
         return f"log-odds of {towards}" if unit == "log-odds" else f"score for {towards}"
@@ -227,10 +220,3 @@ def read_reference(context: Context, table: Table) -> ParsedRows:
     if len(rows) == 0:
         raise InputError("reference has no rows. Pass some to compare with, or leave it out.")
     return rows
-
-
-def _class_name(subject: Promise) -> str:
-    """Write a class, and its target if there are several. A bare number would read as a count."""
-    name = subject.label if subject.label_name is None else subject.label_name
-    text = words.value(name) if isinstance(name, str | bool) else f"class {words.value(name)}"
-    return f"{text} for {output_title(subject)}" if output_title(subject) else text

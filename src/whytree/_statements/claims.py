@@ -179,6 +179,25 @@ def event(about: Promise) -> str:
     return label(about) if is_word else f"class {label(about)}"
 
 
+def quantity_name(about: Promise) -> str:
+    """Name a number that the model gives, with its unit, as an axis or a table would."""
+    if about.kind == "probability":
+        return f"probability of {class_name(about)}"
+    if about.time is not None:
+        return f"chance of {surviving(about.time)}"
+    if about.kind == "risk":
+        return "risk score"
+    own = measure(about)
+    name = f"predicted {own.title}" if own.title else "prediction"
+    return f"{name} in {words.name(own.unit)}" if own.unit else name
+
+
+def class_name(about: Promise) -> str:
+    """Write a class, and its target if that has a name."""
+    text = words.label(about.label if about.label_name is None else about.label_name)
+    return f"{text} for {output_title(about)}" if output_title(about) else text
+
+
 def is_share(about: Promise) -> bool:
     """Say whether the subject is a probability."""
     return about.kind in ("probability", "survival")

@@ -1,20 +1,17 @@
 """What a path summary holds, and how that is stored."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 
 from whytree._columns.observed import ColumnView, Distribution
 from whytree._render.strips import NO_BACKGROUND
 from whytree._results.base import Result
+from whytree._statements.claims import Promise
 from whytree._statements.conditions import Condition
 from whytree._stored.codec import NOT_STORED, Stored
 from whytree._stored.values import Cell, MalformedError, Via
-
-if TYPE_CHECKING:
-    pass
-
 
 Estimate = float | tuple[float, ...]  # a tuple if there are several quantities
 Side = Literal["lower", "upper", "any"]
@@ -28,6 +25,10 @@ class Estimated(NamedTuple):
     label: Any = None  # the class of a probability
     label_name: str | None = None
     time: float | None = None  # of a survival probability
+
+    @property
+    def _subject(self) -> Promise:
+        return Promise(**self._asdict())
 
 
 class PathStep(NamedTuple):

@@ -12,6 +12,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
 
 from whytree import _words as words
 from whytree._columns.observed import Distribution
+from whytree._methods.paths.fields import SurvivalCurves
 from whytree._render import style
 from whytree._render.sheet import LEADING, Sheet, fit, fit_notes, height, width
 
@@ -260,7 +261,7 @@ def _draw_values(ax: Axes, bar: Axes, cloud: TreeCloud) -> None:
     values = cloud.values
     norm = Normalize(values.min(), values.max())
     dots = ax.scatter(x, y, c=values[:-2], cmap="viridis", norm=norm, **_DOT)
-    ticks = FuncFormatter(_tick)
+    ticks = FuncFormatter(lambda value, _: words.rounded(value, 6))
     # The colour bar widens the scale if all values are equal, so the stars come after it.
     scale = ax.figure.colorbar(dots, cax=bar, format=ticks)
     stars = cloud.stars
@@ -273,23 +274,12 @@ def _draw_values(ax: Axes, bar: Axes, cloud: TreeCloud) -> None:
     bar.plot(0, values[-2], transform=bar.get_yaxis_transform(), clip_on=False, **mark)
 
 
-def _tick(value: float, _: int) -> str:
-    return words.rounded(value, 6)
-
-
 def draw_survival(
-    ax: Axes | None,
-    *,
-    title: str,
-    names: Sequence[str],
-    time: float | None,
-    times: np.ndarray,
-    paths: np.ndarray,
-    weighted: np.ndarray,
-    forest: np.ndarray,
+    ax: Axes | None, title: str, names: Sequence[str], time: float | None, curves: SurvivalCurves
 ) -> Axes:
-    """Draw each curve as a step function over `times`, and mark one `time`."""
+    """Draw each curve as a step function over time, and mark one `time`."""
     ax = style.axes(ax, 8.2, 4.2)
+    times, paths, weighted, forest = curves
     times = np.append(min(0.0, times[0]), times)
 
     def draw(curve: np.ndarray, label: str, **look: Any) -> None:

@@ -10,19 +10,11 @@ from whytree import _words as words
 from whytree._columns.tables import plain
 from whytree._errors import InputError, MisuseError
 from whytree._methods.paths.fields import Estimate, SummaryFields, numbers
-from whytree._methods.paths.wording import (
-    SummaryWording,
-    figure_of,
-    headline,
-    named_paths,
-    pruning,
-    quantity_name,
-    shared_by_path,
-    shown_quantities,
-    trail_of,
-)
+from whytree._methods.paths.wording import SummaryWording, shown_quantities
+from whytree._options import at_least_one
 from whytree._results.base import ColumnKind
 from whytree._results.usage import RowOutcome
+from whytree._statements.claims import is_share, quantity_name
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -101,8 +93,7 @@ class PathSummary(SummaryFields, format="path_summary", version=2):
         -------
         matplotlib.axes.Axes
         """
-        if type(plain(max_steps)) is not int or max_steps < 1:
-            raise InputError(f"max_steps must be a whole number, 1 or more, not {max_steps!r}.")
+        max_steps = at_least_one("max_steps", max_steps)
         if quantity is None:
             quantity = shown_quantities(self, 1)[0]
         if type(plain(quantity)) is not int or not 0 <= quantity < len(self.quantities):
@@ -145,12 +136,9 @@ class PathSummary(SummaryFields, format="path_summary", version=2):
             raise MisuseError(
                 "plot_survival needs a survival forest that keeps its curves (low_memory=False)."
             )
-        quantity = self.quantities[0]
-        title = f"Survival curves of paths chosen for the {quantity_name(quantity)}"
-        names = [*named_paths(self)]
-        return draw_survival(
-            ax, title=title, names=names, time=quantity.time, **self.curves._asdict()
-        )
+        about = self.quantities[0]._subject
+        title = f"Survival curves of paths chosen for the {quantity_name(about)}"
+        return draw_survival(ax, title, [*self._wording().paths], about.time, self.curves)
 
     def _wording(self) -> SummaryWording:
         return SummaryWording(self)
@@ -184,19 +172,22 @@ class PathSummary(SummaryFields, format="path_summary", version=2):
 def _draw_paths(summary: PathSummary, index: int, max_steps: int, ax: "Axes | None") -> "Axes":
     from whytree._methods.paths.plot import PathChart, draw_paths
 
-    def written(estimate: Estimate) -> str:
-        return figure_of(summary, index, numbers(estimate)[index])
+    wording = summary._wording()
 
+    def written(estimate: Estimate) -> str:
+        return wording.figure(index, numbers(estimate)[index])
+
+    about = summary.quantities[index]._subject
     around = summary._surroundings
-    pruned = any(path.cut for path in summary.paths)
+    pruned = bool(wording.pruning)
     times = "\N{MULTIPLICATION SIGN}"
     terms = " + ".join(f"{p.weight:.2f} {times} {written(p.prediction)}" for p in summary.paths)
     chart = PathChart(
-        title=headline(summary, [index]),
-        quantity=quantity_name(summary.quantities[index]),
-        is_share=summary.quantities[index].kind in ("probability", "survival"),
-        paths={name: trail_of(path, index) for name, path in named_paths(summary).items()},
-        write=partial(figure_of, summary, index),
+        title=wording.headline([index]),
+        quantity=quantity_name(about),
+        is_share=is_share(about),
+        paths=wording.trails(index),
+        write=partial(wording.figure, index),
         total=f"{terms} = {written(summary.prediction)}",
         forest=numbers(summary.model_prediction)[index],
         trees=around and around.predictions[:, index],
@@ -204,7 +195,7 @@ def _draw_paths(summary: PathSummary, index: int, max_steps: int, ax: "Axes | No
         trails=around.trails if around and not pruned else None,
         background=around and around.background,
         pruned=pruned,
-        notes=[*pruning(summary), *shared_by_path(summary)],
+        notes=[*wording.pruning, *wording.shared],
     )
     return draw_paths(chart, max_steps, ax)
 
@@ -221,7 +212,7 @@ def _draw_overview(summary: PathSummary, ax: "Axes | None") -> "Axes":
     selected = around.predictions[around.selected]
     values = np.vstack([selected, summary.prediction, summary.model_prediction])
     if len(summary.quantities) == 1:
-        colouring = "By prediction", quantity_name(summary.quantities[0]), values[:, 0]
+        colouring = "By prediction", quantity_name(summary.quantities[0]._subject), values[:, 0]
     else:
         distances = np.linalg.norm(values - summary.model_prediction, axis=1)
         colouring = "By distance", "distance to the forest's prediction", distances
