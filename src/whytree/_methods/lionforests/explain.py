@@ -25,7 +25,7 @@ from whytree._proofs.bound import Bound
 from whytree._proofs.conditions import rule_fields
 from whytree._proofs.groups import groups_of, under_conditions
 from whytree._proofs.plan import Plan
-from whytree._proofs.questions import Answer, answer_for
+from whytree._proofs.questions import Answer, Question, answer_for
 from whytree._running import Deadline
 from whytree._types import Row
 
@@ -37,20 +37,21 @@ _ONLY_BROKEN_GROUPS = "It fails only where a group's dummies are not zeros and a
 def plan(context: Context, options: LionForestsOptions) -> Plan[LionForestsRule]:
     """See `Explainer.lionforests_rule`."""
     settings = Settings.of(context, options)
-    explain = partial(lionforests_rule, settings)
+    explain = partial(_rule, settings)
     return Plan.row_by_row(explain, LionForestsRule._columns, settings.question.possible_answers)
 
 
-def lionforests_rule(
+def _rule(
     settings: Settings, row: ParsedRow, labels: tuple[int, ...] | None = None
 ) -> LionForestsRule:
     """Explain a row. For a multi-label model, `labels` picks among the predicted ones."""
     context = settings.question.context
-    answer = _answer(settings, row, labels)
+    options = settings.options
+    answer = _answer(settings.question, row, labels)
     paths = Paths.of(context, row)
-    sound = settings.guarantee == "sound"
+    sound = options.guarantee == "sound"
     start = start_of(answer.claim, paths.leaves, sound, settings.least)
-    reduction = Reduction(context, row, answer.claim, paths, start, settings.n_medoids)
+    reduction = Reduction(context, row, answer.claim, paths, start, options.n_medoids)
     kept = reduction.run([step for step in settings.steps if step != "bound"])
     tested = paths.tested[kept]
     box = intersection(context, row, kept, tested.any(axis=0))
@@ -61,7 +62,7 @@ def lionforests_rule(
     n_freed = n_tested - len(columns)
     fields = rule_fields(context, answer, row, box, columns)
     fields |= _status(settings, answer, box, fields, len(kept) == len(paths.leaves))
-    if settings.near_misses and fields["status"] == "proved":
+    if options.near_misses and fields["status"] == "proved":
         fields["near_misses"] = near_misses(context, fields["claim"], fields["conditions"], row)
     error = None
     if start.n_voters is None and n_freed:  # the kept trees can now move too
@@ -70,7 +71,7 @@ def lionforests_rule(
         error = local_error(answer.claim, paths.leaves, kept, sound)
     return LionForestsRule(
         **fields,
-        guarantee=settings.guarantee,
+        guarantee=options.guarantee,
         steps=settings.steps,
         n_trees=len(paths.leaves),
         n_voters=start.n_voters,
@@ -80,7 +81,7 @@ def lionforests_rule(
         n_freed=n_freed or None,
         local_error=error,
         alternatives=_category_choices(context, box),
-        _ranges=_path_ranges(reduction, kept, columns),
+        _ranges=tuple(_path_ranges(reduction, kept, i) for i in columns),
     )
 
 
@@ -95,9 +96,8 @@ def _free_columns(
     return box, [i for i in columns if costs[i] >= 0]
 
 
-def _answer(settings: Settings, row: ParsedRow, labels: tuple[int, ...] | None) -> Answer:
+def _answer(question: Question, row: ParsedRow, labels: tuple[int, ...] | None) -> Answer:
     """Narrow a multi-label claim to predicted labels. With none, the claim is that all are 0."""
-    question = settings.question
     answer = answer_for(question, row)
     if len(question.outputs) == 1 or not _is_multi_label(question.context):
         return answer
@@ -122,7 +122,7 @@ def _status(
     context = settings.question.context
     conditions = fields["conditions"]
     caveats = fields["caveats"]
-    deadline = Deadline.after(settings.time_limit)
+    deadline = Deadline.after(settings.options.time_limit)
     verdict = verify_claim(context, conditions, claim.stated, deadline.left)
     if verdict.status == "refuted" and groups_of(context):  # prefer a row that can exist
         joined, restated = under_conditions(context, conditions)
@@ -154,16 +154,8 @@ def _category_choices(context: Context, box: np.ndarray) -> tuple[CategoryChoice
     return tuple(found)
 
 
-def _path_ranges(
-    reduction: Reduction, kept: np.ndarray, columns: list[int]
-) -> tuple[PathRanges, ...]:
-    """Return, for each of these columns, what the paths that test it admit."""
-    is_kept = np.zeros(len(reduction.paths.leaves), bool)
-    is_kept[kept] = True
-    return tuple(_column_ranges(reduction, is_kept, i) for i in columns)
-
-
-def _column_ranges(reduction: Reduction, is_kept: np.ndarray, i: int) -> PathRanges:
+def _path_ranges(reduction: Reduction, kept: np.ndarray, i: int) -> PathRanges:
+    """Return what the paths that test a column admit there."""
     context = reduction.context
     paths = reduction.paths
     members = reduction.start.members
@@ -179,7 +171,7 @@ def _column_ranges(reduction: Reduction, is_kept: np.ndarray, i: int) -> PathRan
             names = (*names, context.view(i, reduction.row.values[i]).value)
             cells.append(own)
         admitted = _held(context, paths.boxes[testing], i)[:, cells]
-    return PathRanges(is_kept[testing], paths.ends[testing, i], names, admitted)
+    return PathRanges(np.isin(testing, kept, kind="table"), paths.ends[testing, i], names, admitted)
 
 
 def _held(context: Context, boxes: np.ndarray, i: int) -> np.ndarray:
@@ -208,7 +200,7 @@ def label_rules(
     else:
         sets = [predicted] if labels.strategy == "all" and predicted else [(i,) for i in predicted]
     names = [*map(str, context.output_names)]
-    return {tuple(names[i] for i in s): lionforests_rule(settings, checked, s) for s in sets}
+    return {tuple(names[i] for i in s): _rule(settings, checked, s) for s in sets}
 
 
 def _is_multi_label(context: Context) -> bool:

@@ -235,8 +235,12 @@ class LionForestsRule(Rule):
         paths = ColumnPaths(**vars(self._ranges[place]))
         return draw_ranges(self.conditions[place], paths, self._views[place], kind == "area", ax)
 
-    def _wording(self) -> "IfThen":
-        return wording(self)
+    def _wording(self) -> IfThen:
+        """Word the rule, how far it can be trusted, and how it was reduced."""
+        conditions = entries(self.conditions, self._views)
+        lines = [*_outcome(self), *_reduction(self), *(_near_misses(self) or _alternatives(self))]
+        warning = _NOT_PROVED.get(self.status) or caveats_line(self.caveats)
+        return if_then(self.status, self.claim, conditions, lines, warning=warning)
 
     def _oldest_version(self, include_row: bool) -> int:
         """Version 3 adds two fields, and lets a refuted rule go without its counterexample."""
@@ -259,18 +263,7 @@ class LionForestsRule(Rule):
         return super()._fault()
 
 
-def wording(rule: LionForestsRule) -> IfThen:
-    """Word the rule, how far it can be trusted, and how it was reduced."""
-    return if_then(
-        rule.status,
-        rule.claim,
-        entries(rule.conditions, rule._views),
-        [*outcome(rule), *reduction(rule), *(near_misses(rule) or alternatives(rule))],
-        warning=_NOT_PROVED.get(rule.status) or caveats_line(rule.caveats),
-    )
-
-
-def outcome(rule: LionForestsRule) -> Sequence[Note]:
+def _outcome(rule: LionForestsRule) -> Sequence[Note]:
     """Write the status, with the counterexample of a refuted rule."""
     if rule.status == "proved":
         return notes(rule)
@@ -283,7 +276,7 @@ def outcome(rule: LionForestsRule) -> Sequence[Note]:
     return [status, coverage(rule), *remarks(rule)]
 
 
-def reduction(rule: LionForestsRule) -> list[str]:
+def _reduction(rule: LionForestsRule) -> list[str]:
     """Write the counts before and after, and a numeric output's local error."""
     paths = f"{rule.n_paths:,} of {words.count(rule.n_paths_before, 'path')}"
     freed = rule.n_freed or 0
@@ -292,9 +285,8 @@ def reduction(rule: LionForestsRule) -> list[str]:
     if freed:
         return [f"{line}. The prover then showed that the rule can do without {freed:,} of those."]
     if rule.n_voters is not None:
-        return [
-            f"{line}; this answer has {rule.n_voters:,} of {words.count(rule.n_trees, 'vote')}."
-        ]
+        votes = f"{rule.n_voters:,} of {words.count(rule.n_trees, 'vote')}"
+        return [f"{line}; this answer has {votes}."]
     error = words.rounded_up(rule.local_error or 0.0)
     if rule.guarantee == "quorum":
         return [f"{line}. Its published local error, which is no bound, is {error}."]
@@ -303,7 +295,7 @@ def reduction(rule: LionForestsRule) -> list[str]:
     ]
 
 
-def alternatives(rule: LionForestsRule) -> list[str]:
+def _alternatives(rule: LionForestsRule) -> list[str]:
     """Write the categories that may change the answer. The conditions give the others."""
     return [
         f"In {meaning(choices.feature).title}, {_some(choices)} may change the answer."
@@ -312,7 +304,7 @@ def alternatives(rule: LionForestsRule) -> list[str]:
     ]
 
 
-def near_misses(rule: LionForestsRule) -> list[Note]:
+def _near_misses(rule: LionForestsRule) -> list[Note]:
     """Write what lies outside each condition."""
     if not rule.near_misses:
         return []
@@ -330,10 +322,7 @@ def _outside(rule: LionForestsRule, miss: NearMiss) -> str:
 
 
 def _some(choices: CategoryChoices) -> str:
-    categories = choices.may_change
-    write = meaning(choices.feature).exact
-    if len(categories) <= _MOST_CATEGORIES:
-        return words.series([*map(write, categories)], "or")
-    shown = categories[: _MOST_CATEGORIES - 1]
-    rest = f"{len(categories) - len(shown):,} others"
-    return words.series([*map(write, shown), rest], "or")
+    names = [*map(meaning(choices.feature).exact, choices.may_change)]
+    if len(names) > _MOST_CATEGORIES:
+        names[_MOST_CATEGORIES - 1 :] = [f"{len(names) - _MOST_CATEGORIES + 1:,} others"]
+    return words.series(names, "or")

@@ -11,7 +11,6 @@ from whytree._errors import InputError, UnsupportedModelError, listing
 from whytree._methods.lionforests.options import LionForestsOptions
 from whytree._methods.lionforests.paths import least_paths
 from whytree._methods.lionforests.reduction import CLASS_STEPS, NUMERIC_STEPS, SPREAD_STEPS
-from whytree._methods.lionforests.result import Guarantee
 from whytree._models.context import Context, once_per_explainer
 from whytree._options import finite_number
 from whytree._proofs.contributions import Game
@@ -25,13 +24,10 @@ class Settings:
     """What to explain, and how to reduce its paths."""
 
     question: Question
+    options: LionForestsOptions
     steps: tuple[str, ...]
-    guarantee: Guarantee
     least: int  # paths to keep
-    n_medoids: int | None
     importances: np.ndarray  # per raw column
-    near_misses: bool
-    time_limit: float | None
 
     @classmethod
     def of(cls, context: Context, options: LionForestsOptions) -> "Settings":
@@ -49,16 +45,8 @@ class Settings:
         steps = _steps(question, options)
         if options.n_medoids is not None and "clustering" not in steps:
             raise InputError('n_medoids goes only with the step "clustering", for a classifier.')
-        return cls(
-            question,
-            steps,
-            options.guarantee,
-            least_paths(options.min_share, len(ensemble.trees.roots)),
-            options.n_medoids,
-            _importances_of(question, options.importances),
-            options.near_misses,
-            options.time_limit,
-        )
+        least = least_paths(options.min_share, len(ensemble.trees.roots))
+        return cls(question, options, steps, least, _importances_of(question, options.importances))
 
 
 def _steps(question: Question, options: LionForestsOptions) -> tuple[str, ...]:

@@ -1,1 +1,1 @@
-"""Proved rules, and the verification of any rule."""
+"""Proved rules, and shorter ones that are estimated."""

@@ -31,7 +31,7 @@ _CONFIDENCE = 0.95
 _MOST_FAILURES = 32  # failing draws among which the search for an exception picks its start
 
 
-def exception_fields(
+def _exception_fields(
     context: Context,
     claim: ModelClaim,
     row: ParsedRow,
@@ -120,7 +120,7 @@ def _certified(
                 base_rate=float(good.mean()),
                 background_precision=_real_precision(context, answer, box, columns, deadline),
                 **fields,
-                **exception_fields(context, answer.claim, row, fields["conditions"], failures),
+                **_exception_fields(context, answer.claim, row, fields["conditions"], failures),
             )
     return _unreached(options, hurried=min(len(searched), len(good)) < DRAWS)
 

@@ -18,6 +18,7 @@ from whytree._models.context import Context, ParsedRow, once_per_explainer
 from whytree._models.ensemble import Ensemble
 from whytree._models.goals import clear, goals_together
 from whytree._models.rows import ParsedRows
+from whytree._options import By
 from whytree._proofs import bound
 from whytree._proofs.conditions import conditions_of, model_fields
 from whytree._proofs.questions import Question, answer_for, claims_for
@@ -224,7 +225,7 @@ def _search_alone(
 
 
 @once_per_explainer
-def _stages(context: Context, by: str) -> list[Groups]:
+def _stages(context: Context, by: By) -> list[Groups]:
     """Return the groups of columns to drop: whole concepts first, if those are what is counted."""
     singles = Groups.of([[i] for i in range(len(context.ensemble.columns))])
     if by == "column":

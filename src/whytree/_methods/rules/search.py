@@ -66,6 +66,7 @@ class RuleSearch:
         ensemble = claim.ensemble
         self.claim = claim
         self.point = point
+        self.trees = ensemble.trees
         self.prover = Prover(ensemble.trees, time_limit)
         self.bound = Bound(ensemble, claim.goals)
         self.own = self.bound.own_box(point)
@@ -106,11 +107,10 @@ class RuleSearch:
     def sharpen(self, home: np.ndarray) -> None:
         """Move the last counterexample towards `home`, greedily, so that it still fails."""
         prover = self.prover
-        trees = self.prover.trees
         ones = np.ones(len(home))
-        tried = revert(trees, prover.refuted, prover.point, home, ones, self._sums)
-        approach(trees, prover.refuted, prover.point, home, self._sums)
-        prover.spend(4 * tried * len(trees.roots))
+        tried = revert(self.trees, prover.refuted, prover.point, home, ones, self._sums)
+        approach(self.trees, prover.refuted, prover.point, home, self._sums)
+        prover.spend(4 * tried * len(self.trees.roots))
 
     def trim(self, wider: np.ndarray, share: float) -> None:
         """Remove from a wider box the cells that are likely to keep it from being proved.
@@ -119,11 +119,10 @@ class RuleSearch:
         margin. A cell goes if moving the point to it would use up more than this share of that
         margin.
         """
-        prover = self.prover
-        trees = self.prover.trees
         goals = self.prover.refuted
-        work = rule_out(trees, goals, prover.point, self.point, self.box, wider, share, self._near)
-        prover.spend(work)
+        last = self.prover.point
+        work = rule_out(self.trees, goals, last, self.point, self.box, wider, share, self._near)
+        self.prover.spend(work)
 
     def narrow_limit(self) -> None:
         """Rule out the cells at which a neighbour of the last counterexample fails."""
@@ -136,13 +135,12 @@ class RuleSearch:
     def note_neighbours(self) -> None:
         """Keep the counterexamples that `narrow_limit` has just come upon."""
         prover = self.prover
-        trees = self.prover.trees
         moved = self._moved()
         for column in np.flatnonzero(self._near.failing >= 0).tolist():
             neighbour = prover.point.copy()
             neighbour[column] = self._near.failing[column]
-            prover.spend(4 * len(trees.roots))
-            if excess(trees, prover.refuted, neighbour, self._sums) >= 0:
+            prover.spend(4 * len(self.trees.roots))
+            if excess(self.trees, prover.refuted, neighbour, self._sums) >= 0:
                 self.counterexamples.append(moved | {column})
 
     def is_needed(self, group: Iterable[int], kept: set[int]) -> bool:
@@ -151,7 +149,7 @@ class RuleSearch:
 
     def _moved(self) -> frozenset[int]:
         """Return the columns in which the prover's point lies outside the row's own box."""
-        layout = self.prover.trees.layout
+        layout = self.trees.layout
         found = self.prover.point
         moved = np.flatnonzero(found != self.point).tolist()
         return frozenset(i for i in moved if not holds_cell(layout, self.own, i, int(found[i])))
@@ -226,9 +224,9 @@ class _HittingSets:
         return outcome == "proved"
 
 
-def shorten(search: RuleSearch, groups: Groups, limited: bool) -> int:
+def _shorten(search: RuleSearch, groups: Groups, limited: bool) -> int:
     """Make the search's box as short as the budget allows. Return a lower bound on its length."""
-    trees = search.prover.trees
+    trees = search.trees
     growth = math.sqrt(max(1, len(trees.nodes) / len(trees.roots) / _USUAL_NODES))
     budget = BUDGET * max(len(trees.roots), _FEWEST_TREES) * growth if limited else math.inf
     sets = _HittingSets(search, groups.lists(), search.prover.work + budget)
@@ -251,8 +249,8 @@ def _disjoint(sets: list[int]) -> int:
     used = count = 0
     for members in sets:
         if not members & used:
-            used = used | members
-            count = count + 1
+            used |= members
+            count += 1
     return count
 
 
@@ -269,8 +267,8 @@ def search_row(
     claim: ModelClaim,
     point: np.ndarray,
     stages: list[Groups],
-    fewest: bool = False,
-    time_limit: float | None = None,
+    fewest: bool,
+    time_limit: float | None,
 ) -> ProvedBox:
     """Find a short, wide box around a point at which the claim holds.
 
@@ -281,7 +279,7 @@ def search_row(
     for groups in stages:
         _drop(search, groups)
         if fewest and groups is stages[0]:
-            lower_bound = shorten(search, groups, limited=time_limit is None)
+            lower_bound = _shorten(search, groups, limited=time_limit is None)
     _widen(search)
     columns = search.bound.ranked(search.box)
     kept = set(columns)
@@ -300,7 +298,7 @@ def _query_budget(trees: Trees) -> float:
 def _drop(search: RuleSearch, groups: Groups) -> None:
     """Free what the bound allows, and then prove more groups away, the cheapest first."""
     prover = search.prover
-    budget = _query_budget(search.prover.trees)
+    budget = _query_budget(search.trees)
     search.box, loss = search.bound.drop(search.box, groups)
     kept = search.kept()
     members = groups.lists()
@@ -325,7 +323,7 @@ def _widen(search: RuleSearch) -> None:
     """Widen all conditions at once while that can be proved, and then one at a time."""
     prover = search.prover
     bound = search.bound
-    budget = max(_WIDENING, _WIDENING_QUERIES * _query_budget(prover.trees))
+    budget = max(_WIDENING, _WIDENING_QUERIES * _query_budget(search.trees))
     search.box = bound.widen(search.box, search.limit)
     end = prover.work + budget
     relaxation = _FIRST_RELAXATION
@@ -336,8 +334,8 @@ def _widen(search: RuleSearch) -> None:
         if _same(wider, search.box) or _adopt(search, wider, end):
             relaxation *= 2
         else:
-            relaxation = relaxation / 4
-            setbacks = setbacks + 1
+            relaxation /= 4
+            setbacks += 1
     _widen_singly(search, end, budget * _ONE_MOVE)
 
 
@@ -367,7 +365,8 @@ def _adopt(search: RuleSearch, wider: np.ndarray, end: float) -> bool:
 
 def _without_counterexample(search: RuleSearch, wider: np.ndarray) -> np.ndarray:
     """Exclude the last counterexample, by narrowing the condition that loses the fewest rows."""
-    layout, background = search.claim.ensemble.layout, search.claim.ensemble.background
+    layout = search.trees.layout
+    background = search.claim.ensemble.background
     point = search.prover.point
     home = point.copy()
     clamp(layout, search.box, search.point, home)
@@ -386,9 +385,9 @@ def _without_counterexample(search: RuleSearch, wider: np.ndarray) -> np.ndarray
 
 def _widen_singly(search: RuleSearch, end: float, budget: float) -> None:
     """Widen one condition at a time. Only the part that a move adds to the box needs a proof."""
-    ensemble = search.claim.ensemble
+    layout = search.trees.layout
+    background = search.claim.ensemble.background
     setbacks = 0
-    layout, background = ensemble.layout, ensemble.background
     room = Scratch.empty(layout).moves
     moves = deque(room[: list_moves(layout, background, search.box, search.limit, room)])
     while moves and setbacks < _SETBACKS and not search.prover.spent(end):
