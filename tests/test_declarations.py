@@ -12,7 +12,7 @@ from whytree._cli.flags import flag_name
 from whytree._cli.main import app
 from whytree._methods.checks.options import CheckOptions
 from whytree._methods.comparisons.options import CompareOptions
-from whytree._methods.concept_tree.options import GrowthOptions
+from whytree._methods.concept_tree.options import ConceptTreeOptions
 from whytree._methods.difference.options import DifferenceOptions
 from whytree._methods.effects.options import EffectsOptions
 from whytree._methods.registry import METHODS, ROW_METHODS
@@ -48,7 +48,7 @@ def test_every_call_with_keywords_declares_them():
 
 
 def test_a_concept_tree_has_the_declared_defaults():
-    assert defaults(GrowthOptions).items() <= keywords(ConceptTree).items()
+    assert defaults(ConceptTreeOptions).items() <= keywords(ConceptTree).items()
 
 
 @pytest.mark.parametrize("name", METHODS)
@@ -68,7 +68,7 @@ def test_an_entry_takes_its_own_options(name):
         ("compare", CompareOptions),
         ("report", ReportOptions),
         ("check", CheckOptions),
-        ("concepts", GrowthOptions),
+        ("concepts", ConceptTreeOptions),
     ],
 )
 def test_a_command_has_a_flag_for_each_option(command, kind):

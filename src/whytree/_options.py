@@ -176,9 +176,13 @@ def check_choice(name: str, value: T, choices: tuple[object, ...]) -> T:
     return value
 
 
-def switch(name: str, value: object) -> object:
-    """Refuse anything but True and False."""
-    return check_choice(name, value, (False, True))
+def switch(name: str, value: object) -> bool:
+    """Refuse anything but True and False. A grid search may hand over NumPy's."""
+    import numpy as np  # here, since the command's help loads this module
+
+    if not isinstance(value, bool | np.bool_):
+        raise InputError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
 
 
 def check_keys(owner: str, keys: Iterable[object], known: Sequence[str]) -> None:

@@ -13,6 +13,7 @@ from sklearn.metrics import mutual_info_score, precision_score, r2_score, recall
 from sklearn.tree import DecisionTreeRegressor
 
 from whytree import ConceptTree
+from whytree._methods.concept_tree.fidelity import Fidelity
 from whytree._methods.concept_tree.growth import best_subtrees
 from whytree._methods.concept_tree.targets import ClassTarget, NumberTarget
 
@@ -87,6 +88,12 @@ def test_a_split_goes_where_it_mends_the_most():
 
     tree = ConceptTree(model, max_splits=2, max_literals=1).fit(X)
     assert [n.test.literals[0].feature.name for n in tree.tree_.nodes if n.test] == ["a", "c"]
+
+
+def test_a_single_miss_is_not_rounded_to_full_fidelity():
+    model = ["no"] * 9_999 + ["yes"]
+    assert "100.0%" not in str(Fidelity._of(["no"] * 10_000, model, ["no", "yes"]))
+    assert ": 100.0%, against 99.9%" in str(Fidelity._of(model, model, ["no", "yes"]))
 
 
 def test_fidelity_stands_beside_the_commonest_answer_and_each_class():

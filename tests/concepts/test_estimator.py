@@ -335,7 +335,7 @@ def test_a_damaged_file_is_refused(spoil, message):
         ({"random_state": "x"}, UNIFORM, "random_state must be"),
         ({"concepts": "correlation", "correlation": "tau"}, UNIFORM, "correlation must be"),
         ({"concepts": "correlation", "correlation_threshold": 2}, UNIFORM, "threshold must be"),
-        ({"one_hot": {"g": ["z"]}}, UNIFORM, "unknown column 'z'"),
+        ({"one_hot": {"g": ["z"]}}, UNIFORM, "must list the model's columns, not .'z'"),
         ({}, UNIFORM.head(0), "at least one row"),
         ({}, UNIFORM.assign(a=np.inf), "'a' holds infinity"),
     ],

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 from sklearn.metrics import mutual_info_score
 
-from whytree._methods.concept_tree.options import GrowthOptions
+from whytree._methods.concept_tree.options import ConceptTreeOptions
 from whytree._methods.concept_tree.search import (
     Candidates,
     Trial,
@@ -34,7 +34,7 @@ def settings(**changes):
         "purity_delta": 0.05,
         "validation_fraction": None,
     }
-    return GrowthOptions(**defaults | changes)
+    return ConceptTreeOptions(**defaults | changes)
 
 
 def as_test(candidates, trial):

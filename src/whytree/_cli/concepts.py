@@ -1,106 +1,63 @@
 """`whytree concepts`: a small tree that imitates the whole model."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from whytree._cli.flags import SourceFlags, flag, flags_of
 from whytree._cli.frame import OUTPUT, Printing, command, say
 from whytree._errors import InputError, first_line
-from whytree._methods.concept_tree.options import GrowthOptions
+from whytree._methods.concept_tree.options import ConceptTreeOptions
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from whytree._cli.inputs import Inputs
 
-_ANSWERS = "What to imitate"
-_GROUPS = "Concepts"
-_GROWTH = flags_of(GrowthOptions, {"max_splits": "The tree"}, show_defaults=True)
+_HEADINGS = {
+    "response": "What to imitate",
+    "concepts": "Concepts",
+    "max_splits": "The tree",
+    "columns": OUTPUT,
+}
+_OPTIONS = flags_of(ConceptTreeOptions, _HEADINGS, show_defaults=True)
 _NOUN = "the tree"
 _PRINTING = Printing.flags(_NOUN, "Print the tree as ConceptTree.from_dict reads it.")
 _HELD_OUT = 0.2
 _MOST_SCORED_ROWS = 10_000
 
 
-@dataclass(frozen=True, kw_only=True)
-class Grouping:
-    """How the columns are grouped."""
-
-    concepts: Annotated[
-        str | None,
-        flag(_GROUPS, "'correlation', a JSON object, or a CSV of column and concept.", "FILE"),
-    ] = None
-    correlation: Annotated[
-        str | None, flag(_GROUPS, "'pearson' (the default) or 'spearman'.", "NAME")
-    ] = None
-    correlation_threshold: Annotated[
-        float | None, flag(_GROUPS, "The least correlation in a concept. Default: 0.9.", "R")
-    ] = None
-    once_per_path: Annotated[
-        bool, flag(_GROUPS, "Whether a concept is barred below a split that uses it.")
-    ] = True
-    one_hot: Annotated[
-        Path | None, flag(_GROUPS, "A JSON object from group to dummy columns.", "FILE")
-    ] = None
-
-
-@dataclass(frozen=True, kw_only=True)
-class ResponseFlags:
-    """Which of the model's answers to imitate."""
-
-    response: Annotated[str, flag(_ANSWERS, "auto, class, number or probability.", "KIND")] = "auto"
-    label: Annotated[
-        str | None, flag(_ANSWERS, "The class whose probability is imitated.", "CLASS")
-    ] = None
-    decision_threshold: Annotated[
-        float | None, flag(_ANSWERS, "Answer the second class from this probability on.", "P")
-    ] = None
-    survival_time: Annotated[
-        float | None, flag(_ANSWERS, "Imitate the probability of surviving to this time.", "T")
-    ] = None
-    class_weight: Annotated[
-        list[str] | None, flag(_ANSWERS, "'balanced', or CLASS=WEIGHT. Repeat it.", "WEIGHT")
-    ] = None
-
-
 @command
 def concepts(
     source: SourceFlags,
-    answers: ResponseFlags,
-    grouping: Grouping,
-    growth: Annotated[dict[str, Any], _GROWTH],
+    flags: Annotated[dict[str, Any], _OPTIONS],
     *,
-    refine: Annotated[
-        bool, flag("The tree", "Whether each test is fitted again, given those below it.")
-    ] = True,
-    columns: Annotated[
-        Path | None, flag(OUTPUT, "A TOML file that says what the columns mean.", "FILE")
-    ] = None,
     rows: Annotated[
         str | None, flag(OUTPUT, "Also show the paths of these rows, as in 0,5,10-19.", "ROWS")
     ] = None,
     printing: Annotated[Printing, _PRINTING],
 ) -> None:
     """Imitate the whole model with a small tree, and report its fidelity on held-out rows."""
-    _check_flags(grouping, rows, printing.as_json)
-    from whytree._cli.inputs import load
+    _check_flags(flags, rows, printing.as_json)
+    from whytree._cli.inputs import load, read_concepts, read_json_object
     from whytree._columns.meanings import using
     from whytree._methods.concept_tree.estimator import ConceptTree
     from whytree._methods.concept_tree.fidelity import wording
 
     if source.sample_weight is not None:
         raise InputError("A concept tree counts all rows alike. Leave out --sample-weight.")
-    options = growth | _grouping_options(grouping)
+    options = flags | {"concepts": read_concepts(flags["concepts"])}
+    if flags["one_hot"] is not None:
+        options["one_hot"] = read_json_object(Path(flags["one_hot"]))
     inputs = load(source)
     numbers = [] if rows is None else inputs.row_numbers(rows)
     fitted, held = _split(inputs)
     model = inputs.model
     _check_accepted(model, fitted, held)
-    options |= _answer_options(answers, model)
-    if columns is not None:
-        options["columns"] = _dictionary(columns, inputs)
-    tree = ConceptTree(model, refine=refine, random_state=source.random_state, **options)
+    options |= _class_options(flags["label"], flags["class_weight"], model)
+    if flags["columns"] is not None:
+        options["columns"] = _dictionary(Path(flags["columns"]), inputs)
+    tree = ConceptTree(model, random_state=source.random_state, **options)
     tree.fit(fitted)
     with using(tree.tree_._dictionary):
         score = wording(tree.fidelity_report(held), "held-out row", tree.tree_.response).text()
@@ -114,34 +71,27 @@ def concepts(
             say(line)
 
 
-def _check_flags(grouping: Grouping, rows: str | None, as_json: bool) -> None:
-    measured = grouping.correlation is not None or grouping.correlation_threshold is not None
-    if measured and grouping.concepts != "correlation":
+def _check_flags(flags: dict[str, Any], rows: str | None, as_json: bool) -> None:
+    given = {one.name for one in _OPTIONS if flags[one.name] != one.default}
+    if given & {"correlation", "correlation_threshold"} and flags["concepts"] != "correlation":
         raise InputError("--correlation and --correlation-threshold need --concepts correlation.")
-    if not grouping.once_per_path and grouping.concepts is None:
+    if "once_per_path" in given and "concepts" not in given:
         raise InputError("--no-once-per-path goes only with --concepts.")
     if rows is not None and as_json:
         raise InputError("Give --rows or --json, not both.")
 
 
-def _grouping_options(grouping: Grouping) -> dict[str, Any]:
-    from whytree._cli.inputs import read_concepts, read_json_object
-
-    options = {name: value for name, value in asdict(grouping).items() if value is not None}
-    one_hot = None if grouping.one_hot is None else read_json_object(grouping.one_hot)
-    return options | {"concepts": read_concepts(grouping.concepts), "one_hot": one_hot}
-
-
-def _answer_options(answers: ResponseFlags, model: Any) -> dict[str, Any]:
+def _class_options(label: str | None, weighed: list[str] | None, model: Any) -> dict[str, Any]:
+    """Read `--label` and `--class-weight`, which spell the model's classes as text."""
     from whytree._cli.values import label_among
     from whytree._methods.concept_tree.oracle import classes_of
 
     classes = classes_of(model)
-    options = asdict(answers) | {"label": answers.label and label_among(classes, answers.label)}
-    if answers.class_weight is None or answers.class_weight == ["balanced"]:
-        return options | {"class_weight": "balanced" if answers.class_weight else None}
+    options = {"label": label and label_among(classes, label)}
+    if weighed is None or weighed == ["balanced"]:
+        return options | {"class_weight": "balanced" if weighed else None}
     weights = {}
-    for text in answers.class_weight:
+    for text in weighed:
         name, _, number = text.rpartition("=")
         try:
             weights[label_among(classes, name)] = float(number)

@@ -100,7 +100,10 @@ def _flag_of(name: str, option: Option, heading: str | None, show_default: bool)
     if option.typed in (Typed.COLUMN_NUMBERS, Typed.CONDITIONS):
         text += " Repeat it."
     metavar = option.metavar or usual_metavar
-    described = flag(heading, text, metavar, flag_name(name), min=option.least)
+    names = flag_name(name)
+    if option.default is True:
+        names += "/" + flag_name(f"no_{name}")
+    described = flag(heading, text, metavar, names, min=option.least)
     return parameter(name, kind | None, described, option.default if show_default else None)
 
 

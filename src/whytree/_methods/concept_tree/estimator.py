@@ -21,7 +21,7 @@ from whytree._errors import InputError, WhytreeError
 from whytree._methods.concept_tree.fidelity import Fidelity
 from whytree._methods.concept_tree.growth import fit_tree
 from whytree._methods.concept_tree.nodes import Response
-from whytree._methods.concept_tree.options import GrowthOptions
+from whytree._methods.concept_tree.options import ConceptTreeOptions
 from whytree._methods.concept_tree.oracle import Oracle, gives_numbers, response_of
 from whytree._methods.concept_tree.path import ConceptPath, trace
 from whytree._methods.concept_tree.splits import encode
@@ -197,38 +197,36 @@ class ConceptTree(SameRelease, ClassifierMixin, BaseEstimator):
         ConceptTree
             This estimator.
         """
-        settings = GrowthOptions.among(vars(self))
+        settings = ConceptTreeOptions.among(vars(self))
         rng = _generator(self.random_state)
-        response = response_of(
-            self.model, self.response, self.label, self.decision_threshold, self.survival_time
-        )
+        response = response_of(self.model, settings)
         oracle = Oracle(self.model, X, response)
         frame = select(X, oracle.columns, "X")
-        groups = recognise(frame) if self.one_hot is None else ()
-        training = Training(frame, self.one_hot)
+        declared = [] if self.one_hot is None else one_hot_groups(self.one_hot, oracle.columns)
+        recognised = recognise(frame) if self.one_hot is None else ()
+        training = Training(frame, declared)
         concepts = None
         if self.concepts is not None:
             concepts = resolve_concepts(
                 self.concepts,
-                training.frame,
+                frame,
                 columns=[feature.name for feature in training.features],
                 threshold=self.correlation_threshold,
                 measure=self.correlation,
-                recognised=groups,
+                recognised=recognised,
             )
-            groups = tuple(group for group in groups if not divides(concepts, group))
-            concepts = with_groups(concepts, groups)
-        one_hot = self.one_hot or {group.name: group.dummy_names for group in groups}
+            recognised = tuple(group for group in recognised if not divides(concepts, group))
+            concepts = with_groups(concepts, recognised)
+        groups = [*declared, *recognised]
         dictionary = in_use()  # a report's
         if self.columns is not None:
-            groups = groups or tuple(one_hot_groups(one_hot, oracle.columns))
             dictionary = read_dictionary(self.columns, frame, groups, concepts)
         answers = oracle.ask(frame)
         if self.response == "auto" and response.time is None and gives_numbers(self.model, answers):
             oracle.response = Response("number")
         with using(dictionary):
-            if groups or dictionary is not UNDECLARED:
-                training = Training(frame, one_hot)
+            if recognised or dictionary is not UNDECLARED:  # both change the features
+                training = Training(frame, groups)
             tree = fit_tree(oracle, training, answers, concepts, settings, rng)
             if settings.prove:
                 from whytree._methods.concept_tree.proofs import with_proofs  # it loads Numba

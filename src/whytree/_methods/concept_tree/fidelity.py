@@ -95,12 +95,18 @@ class Fidelity(Result, format="fidelity"):
 def wording(fidelity: Fidelity, noun: str = "row", response: Response | None = None) -> Panel:
     """Word the figures, for rows that are called `noun`."""
     rows = words.count(fidelity.rows, noun)
+    overall = _short_of_all(fidelity.overall)
     if fidelity.error is not None:
         notes = fidelity_details(fidelity, response)
-        return Panel(title=f"R² on {rows}: {fidelity.overall:.3f}.", notes=notes)
-    title = f"Fidelity on {rows}: {fidelity.overall:.1%},"
-    lead = f"against {fidelity.baseline:.1%} for {commonest(fidelity)}."
+        return Panel(title=f"R² on {rows}: {overall:.3f}.", notes=notes)
+    title = f"Fidelity on {rows}: {overall:.1%},"
+    lead = f"against {_short_of_all(fidelity.baseline):.1%} for {commonest(fidelity)}."
     return Panel(title=title, lead=lead, notes=fidelity_details(fidelity))
+
+
+def _short_of_all(share: float) -> float:
+    """Keep a share from being rounded up to 100%."""
+    return share if share == 1 else min(share, 0.999)
 
 
 def commonest(fidelity: Fidelity) -> str:

@@ -14,7 +14,7 @@ from whytree._columns.concepts import Concepts
 from whytree._columns.tables import sample_rows
 from whytree._errors import InputError, WhytreeError
 from whytree._methods.concept_tree.nodes import SPREAD, Node
-from whytree._methods.concept_tree.options import GrowthOptions
+from whytree._methods.concept_tree.options import ConceptTreeOptions
 from whytree._methods.concept_tree.oracle import Labeller, Oracle, in_order
 from whytree._methods.concept_tree.refining import DraftTree, Refiner
 from whytree._methods.concept_tree.sampling import (
@@ -32,8 +32,8 @@ from whytree._methods.concept_tree.tree import SurrogateTree
 
 # More rows than this do not change a node's test, and the search's memory grows with them.
 MOST_SEARCH_ROWS = 100_000
-# A leaf's loss does not say how much of it one split can mend. So the tree grows this many times
-# too large, and its best part is kept.
+# A leaf's loss does not say how much a split will gain. So the tree grows to this many times its
+# size, and its best part is kept.
 OVERGROWTH = 2
 # Synthetic rows ignore correlations, so in a leaf's answer and loss they count only as this many
 # rows of the whole table, however many are drawn.
@@ -61,24 +61,16 @@ class GrowingNode:
     children: list["GrowingNode"] = field(default_factory=list)
 
 
+@dataclass(frozen=True)
 class Grower:
     """Grows one tree, best first."""
 
-    def __init__(
-        self,
-        density: Density,
-        finder: Finder,
-        ask: Callable[[np.ndarray], np.ndarray],
-        target: Target,
-        settings: GrowthOptions,
-        rng: np.random.Generator,
-    ) -> None:
-        self.density = density
-        self.finder = finder
-        self.ask = ask
-        self.target = target
-        self.settings = settings
-        self.rng = rng
+    density: Density
+    finder: Finder
+    ask: Callable[[np.ndarray], np.ndarray]  # the model, about encoded rows
+    target: Target
+    settings: ConceptTreeOptions
+    rng: np.random.Generator
 
     def grow(self, answers: np.ndarray) -> tuple[GrowingNode, list[GrowingNode]]:
         """Return the root, and the nodes that were split, in the order of their splitting."""
@@ -158,13 +150,13 @@ class Grower:
         )
 
     def _find_test(self, region: GrowingNode) -> tuple[MofN, str | None] | None:
-        rows, answers = region.rows, region.answers
-        if len(rows) > MOST_SEARCH_ROWS:
-            sample = self.rng.choice(len(rows), MOST_SEARCH_ROWS, replace=False)
-            rows, answers = rows[sample], answers[sample]
-        labels, score = self.target.scoring(answers)
-        used = region.concepts_above
-        return self.finder.find(rows, labels, score, used, self.settings, region.constraints)
+        count = len(region.rows)
+        sample: slice | np.ndarray = slice(None)
+        if count > MOST_SEARCH_ROWS:
+            sample = self.rng.choice(count, MOST_SEARCH_ROWS, replace=False)
+        labels, score = self.target.scoring(region.answers[sample])
+        rows = region.rows[sample]
+        return self.finder.find(rows, labels, score, region.concepts_above, region.constraints)
 
 
 Subtree = tuple[float, tuple[GrowingNode, ...]]  # its loss, and its splits with parents first
@@ -211,7 +203,7 @@ def fit_tree(
     training: Training,
     given: list[Any],
     concepts: Concepts | None,
-    settings: GrowthOptions,
+    settings: ConceptTreeOptions,
     rng: np.random.Generator,
 ) -> SurrogateTree:
     """Learn a tree that imitates the oracle, which has `given` these answers for the table."""
@@ -234,7 +226,7 @@ def fit_tree(
             ) from error
 
     density = Density(domains(training), rows[~held])
-    finder = Finder(density, _groups(training, concepts))
+    finder = Finder(density, _groups(training, concepts), settings)
     root, grown = Grower(density, finder, ask, target, settings, rng).grow(answers[~held])
     subtrees = best_subtrees(root, grown, settings.max_splits)
     if held.any():
@@ -245,9 +237,7 @@ def fit_tree(
         real = np.flatnonzero(~held)[sample_rows(len(density.rows), MOST_REFINED_ROWS)]
         drawn = draw_correlated(rows[real], POOL_FACTOR * settings.min_sample, rng)
         known = np.append(answers[real], ask(drawn)) if len(drawn) else answers[real]
-        tree = Refiner(finder, target, settings).refined(
-            tree, np.vstack([rows[real], drawn]), known
-        )
+        tree = Refiner(finder, target).refined(tree, np.vstack([rows[real], drawn]), known)
     classes = () if labeller is None else tuple(in_order(labeller.classes))
 
     def node_of(draft: DraftTree, inside: np.ndarray) -> Node:
@@ -267,7 +257,7 @@ def fit_tree(
     )
 
 
-def _target(labeller: Labeller | None, answers: np.ndarray, settings: GrowthOptions) -> Target:
+def _target(labeller: Labeller | None, answers: np.ndarray, settings: ConceptTreeOptions) -> Target:
     if labeller is not None:
         weights = class_weights(settings.class_weight, labeller.classes, answers)
         return ClassTarget(settings.purity_epsilon, settings.purity_delta, weights)

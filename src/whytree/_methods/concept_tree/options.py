@@ -1,13 +1,21 @@
-"""The options of `ConceptTree` that size the tree and its search."""
+"""The options of `ConceptTree`."""
 
 import math
 from dataclasses import dataclass
 from statistics import NormalDist
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
-from whytree._errors import InputError
 from whytree._limits import check_limit
-from whytree._options import Option, Options, Typed, at_least_one, share, whole_number
+from whytree._options import (
+    Option,
+    Options,
+    Typed,
+    at_least_one,
+    finite_number,
+    share,
+    switch,
+    whole_number,
+)
 
 MOST_SYNTHETIC_ROWS = 1_000_000
 
@@ -20,18 +28,38 @@ def _share_or_none(name: str, value: object) -> float | None:
     return None if value is None else _proper_share(name, value)
 
 
-def _flag(name: str, value: object) -> bool:
-    import numpy as np  # a grid search may hand over NumPy's booleans
-
-    if not isinstance(value, bool | np.bool_):
-        raise InputError(f"{name} must be True or False, not {value!r}.")
-    return bool(value)
-
-
 @dataclass(frozen=True, kw_only=True)
-class GrowthOptions(Options):
+class ConceptTreeOptions(Options):
     """See `ConceptTree`."""
 
+    response: Annotated[
+        Literal["auto", "class", "number", "probability"], Option("Which answer.", metavar="KIND")
+    ] = "auto"
+    label: Annotated[object, Option("The class whose probability is imitated.", Typed.CLASS)] = None
+    decision_threshold: Annotated[
+        float | None,
+        Option("Answer the second class from this probability on.", Typed.NUMBER, share, "P"),
+    ] = None
+    survival_time: Annotated[
+        float | None,
+        Option("Imitate the chance of surviving to this time.", Typed.NUMBER, finite_number, "T"),
+    ] = None
+    class_weight: Annotated[
+        object, Option("'balanced', or CLASS=WEIGHT.", Typed.COLUMN_NUMBERS, metavar="WEIGHT")
+    ] = None
+    concepts: Annotated[
+        Any, Option("'correlation', a JSON object, or a CSV of column and concept.", metavar="FILE")
+    ] = None
+    correlation: Annotated[Any, Option("'pearson' or 'spearman'.", metavar="NAME")] = "pearson"
+    correlation_threshold: Annotated[
+        float, Option("The least correlation in a concept.", Typed.NUMBER, metavar="R")
+    ] = 0.9
+    once_per_path: Annotated[
+        bool, Option("Whether a concept is barred below its own split.", Typed.SWITCH, switch)
+    ] = True
+    one_hot: Annotated[
+        object, Option("A JSON object from group to dummy columns.", metavar="FILE")
+    ] = None
     max_splits: Annotated[int, Option("The most tests in the tree.", Typed.COUNT, whole_number)] = 5
     max_literals: Annotated[
         int, Option("The most literals in a test.", Typed.COUNT, at_least_one)
@@ -57,24 +85,18 @@ class GrowthOptions(Options):
     ] = 0.05
     validation_fraction: Annotated[
         float | None,
-        Option(
-            "Choose the tree's size on this share of its rows.",
-            Typed.NUMBER,
-            _proper_share,
-            "SHARE",
-        ),
+        Option("Choose the size on this share of the rows.", Typed.NUMBER, _proper_share, "SHARE"),
     ] = None
-    once_per_path: Annotated[
-        bool, Option("Whether a concept is barred below a split that uses it.", Typed.OBJECT, _flag)
+    refine: Annotated[
+        bool, Option("Whether each test is refitted, given those below it.", Typed.SWITCH, switch)
     ] = True
-    refine: Annotated[bool, Option("Whether the grown tree is refined.", Typed.OBJECT, _flag)] = (
-        True
-    )
     prove: Annotated[
         bool,
-        Option("Prove each leaf of a tree ensemble, or show an exception.", Typed.SWITCH, _flag),
+        Option("Prove each leaf of a tree ensemble, or show an exception.", Typed.SWITCH, switch),
     ] = False
-    class_weight: Annotated[object, Option("The weights of the classes.", Typed.OBJECT)] = None
+    columns: Annotated[
+        object, Option("A TOML file that says what the columns mean.", metavar="FILE")
+    ] = None
 
     def __post_init__(self) -> None:
         super().__post_init__()

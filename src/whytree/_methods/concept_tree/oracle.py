@@ -14,8 +14,7 @@ from sklearn.exceptions import NotFittedError
 from whytree._columns.tables import Form, as_frame, has_names, is_missing, library_of, plain, select
 from whytree._errors import InputError, UnsupportedModelError, listing
 from whytree._methods.concept_tree.nodes import Response
-from whytree._options import check_choice, finite_number, share
-from whytree._types import Label
+from whytree._methods.concept_tree.options import ConceptTreeOptions
 
 MOST_CLASSES = 1000
 
@@ -24,7 +23,11 @@ class Oracle:
     """A model or a function, and the form of its input. It keeps none of the rows."""
 
     def __init__(self, model: Any, table: Any, response: Response | None = None) -> None:
-        _check_model(model)
+        if isinstance(model, type) or not (hasattr(model, "predict") or callable(model)):
+            raise UnsupportedModelError(
+                "The model must be a fitted estimator or a function from a table to answers, "
+                f"not {model!r:.60}."
+            )
         self.model = model
         self.response = response or Response("class")
         fitted = _fitted_names(model, table)
@@ -116,17 +119,18 @@ def _survival(model: Any, table: Any, time: float) -> np.ndarray:
     return np.array([curve(time) for curve in curves])
 
 
-def response_of(
-    model: Any, kind: str, label: Label, threshold: float | None, time: float | None
-) -> Response:
+def response_of(model: Any, options: ConceptTreeOptions) -> Response:
     """Check the options that say which of a model's answers to imitate."""
-    check_choice("response", kind, ("auto", "class", "number", "probability"))
+    kind = options.response
+    label = options.label
+    threshold = options.decision_threshold
+    time = options.survival_time
     if time is not None:
         if kind == "class" or label is not None or threshold is not None:
             raise InputError("survival_time asks for a number, and goes with no option on classes.")
         if not hasattr(model, "predict_survival_function"):
             raise InputError("survival_time needs a fitted model with predict_survival_function.")
-        return Response("survival", time=finite_number("survival_time", time))
+        return Response("survival", time=time)
     if label is not None and kind != "probability":
         raise InputError("label picks the class for response='probability'.")
     if threshold is not None and kind in ("number", "probability"):
@@ -141,7 +145,7 @@ def response_of(
     if threshold is not None:
         if len(classes) != 2:
             raise InputError(f"decision_threshold needs two classes, not {listing(classes)}.")
-        return Response("class", threshold=share("decision_threshold", threshold))
+        return Response("class", threshold=threshold)
     if label is None and len(classes) != 2:
         raise InputError(f"Pick one of the classes {listing(classes)} with label.")
     return Response("probability", classes[1] if label is None else plain(label))
@@ -172,14 +176,6 @@ def _learned(model: Any, name: str) -> Any:
 
 def _is_number(answer: Any) -> bool:
     return isinstance(answer, int | float) and math.isfinite(answer)
-
-
-def _check_model(model: Any) -> None:
-    if isinstance(model, type) or not (hasattr(model, "predict") or callable(model)):
-        raise UnsupportedModelError(
-            "The model must be a fitted estimator or a function from a table to answers, "
-            f"not {model!r:.60}."
-        )
 
 
 def _check_labels(labels: set[Any]) -> None:

@@ -1,6 +1,6 @@
 """The way that one row takes through a concept tree."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple
@@ -128,7 +128,8 @@ class ConceptPath(Result, format="concept_path", version=4):
         return self.agrees is False or self._unusual
 
     def _wording(self) -> Wording:
-        return wording(self)
+        tests = [_test(step, self) for step in self.steps]
+        return PathWording(self.concepts, self._differs, _verdict(self), tests, _leaf_note(self))
 
     def _draw(self, ax: "Axes | None") -> "Axes":
         from whytree._methods.concept_tree.plot import ChartStep, draw_path
@@ -142,13 +143,11 @@ class ConceptPath(Result, format="concept_path", version=4):
     @property
     def _features(self) -> Annotated[dict[int, Feature], Stored(since=3, personal=True)]:
         """The tested features by position. They list every category that was seen in training."""
-        tested = [literal.feature for step in self.steps for literal in step.test.literals]
-        return {feature.position: feature for feature in tested}
+        return {feature.position: feature for feature in _tested(self.steps)}
 
     @property
     def _one_hot(self) -> Annotated[list[str], Stored(since=3)]:
-        tested = [literal.feature for step in self.steps for literal in step.test.literals]
-        return sorted({feature.name for feature in tested if feature.one_hot})
+        return sorted({feature.name for feature in _tested(self.steps) if feature.one_hot})
 
     @staticmethod
     def _restore(fields: dict[str, Any], version: int) -> None:
@@ -156,9 +155,8 @@ class ConceptPath(Result, format="concept_path", version=4):
             fields["response"] = Response("class" if version == 1 else "number")
         steps = fields["steps"]
         if fields["_features"] is None:
-            tested = [literal.feature for step in steps for literal in step.test.literals]
             groups = fields["_one_hot"] or ()
-            features = [replace(one, one_hot=one.name in groups) for one in tested]
+            features = [replace(one, one_hot=one.name in groups) for one in _tested(steps)]
         else:
             features = [replace(one, position=i) for i, one in fields["_features"].items()]
         named = {feature.name: feature for feature in features}
@@ -177,13 +175,21 @@ def trace(
         held = tuple(bool(item.holds(row[:, item.feature.position])[0]) for item in test.literals)
         steps.append(ConceptStep(node.concept, test, held, passed))
         node = tree.nodes[node.children[0 if passed else 1]]
-    names = [literal.feature.name for step in steps for literal in step.test.literals]
-    shown = tuple((name, values[name]) for name in dict.fromkeys(names))
-    share = node.rows / tree.nodes[0].rows
-    figures = share, node.fidelity, node.error
     return ConceptPath(
-        tuple(steps), node.prediction, model_prediction, *figures, tree.response, node.spread, shown
+        steps=tuple(steps),
+        prediction=node.prediction,
+        model_prediction=model_prediction,
+        share=node.rows / tree.nodes[0].rows,
+        fidelity=node.fidelity,
+        error=node.error,
+        response=tree.response,
+        spread=node.spread,
+        _values=tuple({one.name: values[one.name] for one in _tested(steps)}.items()),
     )
+
+
+def _tested(steps: Sequence[ConceptStep]) -> list[Feature]:
+    return [literal.feature for step in steps for literal in step.test.literals]
 
 
 def _verdict(path: ConceptPath) -> str:
@@ -249,7 +255,7 @@ class PathWording(Wording):
 
     template: ClassVar[str] = "_methods/concept_tree/path.html"
 
-    path: ConceptPath
+    concepts: tuple[str, ...]
     differs: bool
     title: str
     tests: list[StepLines]
@@ -258,8 +264,8 @@ class PathWording(Wording):
     def text(self) -> str:
         """Write the path."""
         lines = [self.title]
-        if self.path.concepts:
-            names = (in_use().concept(name).label or name for name in self.path.concepts)
+        if self.concepts:
+            names = (in_use().concept(name).label or name for name in self.concepts)
             lines.append(f"It looks at {', then '.join(map(words.value, names))}.")
         for number, test in enumerate(self.tests, start=1):
             concept = "" if test.concept is None else f"{test.concept}: "
@@ -268,12 +274,6 @@ class PathWording(Wording):
                 value = f"  (it is {check.value})" if check.value else ""
                 lines.append(f"     [{'x' if check.held else ' '}] {check.text}{value}")
         return "\n".join([*lines, self.note])
-
-
-def wording(path: ConceptPath) -> PathWording:
-    """Word a path."""
-    tests = [_test(step, path) for step in path.steps]
-    return PathWording(path, path._differs, _verdict(path), tests, _leaf_note(path))
 
 
 def _test(step: ConceptStep, path: ConceptPath) -> StepLines:

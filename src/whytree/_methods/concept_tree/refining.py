@@ -10,7 +10,6 @@ from itertools import combinations
 
 import numpy as np
 
-from whytree._methods.concept_tree.options import GrowthOptions
 from whytree._methods.concept_tree.search import Finder
 from whytree._methods.concept_tree.splits import MofN
 from whytree._methods.concept_tree.targets import Target, saving
@@ -57,7 +56,6 @@ class Refiner:
 
     finder: Finder
     target: Target
-    settings: GrowthOptions
 
     def refined(self, tree: DraftTree, rows: np.ndarray, answers: np.ndarray) -> DraftTree:
         """Refit from the root down, until no test changes or the rounds are over."""
@@ -99,7 +97,7 @@ class Refiner:
             labels, gain = saving((no - yes)[matters])
             tests.append((self.finder.polished(own, rows[matters], labels, gain), node.concept))
             below = [split.concept for child in node.children for split in child.splits()]
-            found = self.finder.find(rows[matters], labels, gain, (*above, *below), self.settings)
+            found = self.finder.find(rows[matters], labels, gain, (*above, *below))
             if found is not None:
                 tests += [found, (found[0].negated(), found[1])]
 

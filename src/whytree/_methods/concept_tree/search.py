@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from whytree._methods.concept_tree.options import GrowthOptions
-from whytree._methods.concept_tree.sampling import Density, Domain
+from whytree._methods.concept_tree.options import ConceptTreeOptions
+from whytree._methods.concept_tree.sampling import Density
 from whytree._methods.concept_tree.splits import Feature, Literal, MofN, tally
 from whytree._methods.concept_tree.targets import FEWEST_ROWS_A_SIDE, Gain
 
@@ -110,7 +110,8 @@ class Candidates:
 def thresholds(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Return the midpoints between adjacent values, except those inside a run of one class."""
     order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
-    values, labels = values[order], labels[order]
+    values = values[order]
+    labels = labels[order]
     starts = np.flatnonzero(np.diff(values, prepend=-np.inf))
     if len(starts) < 2:
         return np.empty(0)
@@ -178,7 +179,9 @@ class Trial(NamedTuple):
         return self.m, frozenset(self.literals)
 
 
-def best_test(candidates: Candidates, spent: np.ndarray, settings: GrowthOptions) -> Trial | None:
+def best_test(
+    candidates: Candidates, spent: np.ndarray, settings: ConceptTreeOptions
+) -> Trial | None:
     """Return the test of the highest gain found, if that is positive.
 
     `spent` marks the features that an m-of-n test above has used, which may only stand alone.
@@ -202,7 +205,7 @@ def _best_literal(gains: np.ndarray) -> Trial | None:
 
 
 def _beam_search(
-    candidates: Candidates, seed: Trial, joinable: np.ndarray, settings: GrowthOptions
+    candidates: Candidates, seed: Trial, joinable: np.ndarray, settings: ConceptTreeOptions
 ) -> Trial:
     # A literal and its negation have the same gain, but grow differently.
     beam = [seed, seed._replace(literals=(seed.literals[0] ^ 1,))][: settings.beam_width]
@@ -219,10 +222,10 @@ def _beam_search(
 
 
 def _extensions(
-    candidates: Candidates, trial: Trial, joinable: np.ndarray, settings: GrowthOptions
+    candidates: Candidates, trial: Trial, joinable: np.ndarray, settings: ConceptTreeOptions
 ) -> Iterator[Trial]:
     """Yield the best admissible results of the m-of-(n+1) and (m+1)-of-(n+1) operators."""
-    m, literals = trial.m, trial.literals
+    m, literals, _ = trial
     at_least = candidates.at_least(literals)
     counts = candidates.count(at_least.T)
 
@@ -289,8 +292,9 @@ def prune_literals(candidates: Candidates, trial: Trial) -> Trial:
 class Finder:
     """Finds a node's test. Plain TREPAN has one group of all the features, named None."""
 
-    def __init__(self, density: Density, groups: Groups) -> None:
+    def __init__(self, density: Density, groups: Groups, settings: ConceptTreeOptions) -> None:
         self.groups = groups
+        self.settings = settings
         self.domains = density.domains
         self.features = [domain.feature for domain in density.domains]
         self.medians = np.ma.median(np.ma.masked_invalid(density.rows), axis=0).filled(0)
@@ -301,7 +305,6 @@ class Finder:
         labels: np.ndarray,
         score: Gain,
         used: Sequence[str | None],
-        settings: GrowthOptions,
         above: Sequence[MofN] = (),
     ) -> tuple[MofN, str | None] | None:
         """Search each concept but those `used` on the path. The earlier wins a tie."""
@@ -314,10 +317,10 @@ class Finder:
         concept = None
         gain = 0.0
         for name, positions in self.groups:
-            if name is not None and settings.once_per_path and name in used:
+            if name is not None and self.settings.once_per_path and name in used:
                 continue
             own = candidates.among(positions)
-            trial = best_test(own, spent, settings)
+            trial = best_test(own, spent, self.settings)
             if trial is not None and trial.gain > gain:
                 best = MofN(trial.m, tuple(map(own.literal, trial.literals)))
                 concept = name
@@ -325,32 +328,20 @@ class Finder:
         return None if best is None else (self.polished(best, rows, labels, score), concept)
 
     def polished(self, test: MofN, rows: np.ndarray, labels: np.ndarray, score: Gain) -> MofN:
-        """Return a test with its thresholds refitted."""
-        return polish(test, rows, labels, score, self.domains, self.medians)
-
-
-def polish(
-    test: MofN,
-    rows: np.ndarray,
-    labels: np.ndarray,
-    gain: Gain,
-    domains: Sequence[Domain],
-    medians: np.ndarray,
-) -> MofN:
-    """Refit each threshold in turn on all midpoints, of which the search saw only a sample."""
-    literals = list(test.literals)
-    for index, literal in enumerate(literals):
-        if not literal.has_threshold:
-            continue
-        position = literal.feature.position
-        others = tally(literals[:index] + literals[index + 1 :], rows)
-        sweep = _Sweep(literal, rows[:, position], labels, gain, others - test.m)
-        cut = _shortest(sweep, sweep.best(), domains[position].whole)
-        literals[index] = replace(literal, value=cut)
-        if not literal.feature.gaps:
-            with_median = bool(literals[index].holds(medians[[position]])[0])
-            literals[index] = replace(literals[index], missing=with_median)
-    return MofN(test.m, tuple(literals))
+        """Refit each threshold in turn on all midpoints, of which the search saw only a sample."""
+        literals = list(test.literals)
+        for index, literal in enumerate(literals):
+            if not literal.has_threshold:
+                continue
+            position = literal.feature.position
+            others = tally(literals[:index] + literals[index + 1 :], rows)
+            sweep = _Sweep(literal, rows[:, position], labels, score, others - test.m)
+            cut = _shortest(sweep, sweep.best(), self.domains[position].whole)
+            literals[index] = replace(literal, value=cut)
+            if not literal.feature.gaps:
+                with_median = bool(literals[index].holds(self.medians[[position]])[0])
+                literals[index] = replace(literals[index], missing=with_median)
+        return MofN(test.m, tuple(literals))
 
 
 class _Sweep:

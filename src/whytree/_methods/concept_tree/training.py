@@ -1,6 +1,6 @@
 """The training table: its features, what they mean, and its rows encoded over them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,8 +12,8 @@ from whytree._columns.columns import Column
 from whytree._columns.concepts import Concepts
 from whytree._columns.dictionary import code_of, dictionary_of, read_entries
 from whytree._columns.meanings import Dictionary, meaning
-from whytree._columns.tables import as_numbers, repeated
-from whytree._errors import InputError, listing
+from whytree._columns.tables import as_numbers
+from whytree._errors import InputError
 from whytree._methods.concept_tree.splits import Feature, encode, factorize
 
 NUMERIC_OBJECTS = ("integer", "floating", "mixed-integer-float", "decimal")
@@ -22,12 +22,12 @@ NUMERIC_OBJECTS = ("integer", "floating", "mixed-integer-float", "decimal")
 class Training:
     """A training table, its features, and its rows encoded over them."""
 
-    def __init__(self, frame: pd.DataFrame, one_hot: object = None) -> None:
+    def __init__(self, frame: pd.DataFrame, groups: Sequence[Column] = ()) -> None:
         if frame.empty:
             raise InputError(f"X has shape {frame.shape}. Give it at least one row and column.")
         _limits.check_limit("columns", frame.shape[1], _limits.COLUMNS)
         self.frame = frame
-        self.features = _features(frame, _groups(one_hot, list(frame.columns)))
+        self.features = _features(frame, {group.name: group.dummy_names for group in groups})
         self.rows = encode(self.features, frame)
         # Copying a real cell keeps its type, and the way the table spells "missing".
         self._examples = {
@@ -86,30 +86,6 @@ def _feature(column: pd.Series, position: int) -> Feature:
     typed = isinstance(column.dtype, pd.CategoricalDtype)
     levels = tuple(column.dtype.categories.tolist()) if typed else None
     return Feature(name, position, categories, levels=levels)
-
-
-def _groups(one_hot: object, columns: list[str]) -> dict[str, tuple[str, ...]]:
-    """Check the `one_hot` option, and return each group's columns."""
-    if one_hot is None:
-        return {}
-    if not isinstance(one_hot, Mapping) or not all(
-        isinstance(dummies, Iterable) and not isinstance(dummies, str)
-        for dummies in one_hot.values()
-    ):
-        raise InputError(f"one_hot must map each name to a list of columns, not {one_hot!r:.60}.")
-    groups = {str(name): tuple(map(str, dummies)) for name, dummies in one_hot.items()}
-    listed = [column for dummies in groups.values() for column in dummies]
-    if empty := [name for name, dummies in groups.items() if not dummies]:
-        raise InputError(f"The one-hot group {listing(empty)} has no columns. Add some or drop it.")
-    if unknown := [column for column in dict.fromkeys(listed) if column not in columns]:
-        raise InputError(
-            f"one_hot lists the unknown column {listing(unknown)}. X has {listing(columns)}."
-        )
-    if twice := repeated(listed):
-        raise InputError(f"one_hot lists the column {listing(twice)} twice. Keep it in one group.")
-    if taken := [name for name in groups if name in columns]:
-        raise InputError(f"The one-hot group {listing(taken)} has a column's name. Rename it.")
-    return groups
 
 
 def read_dictionary(
