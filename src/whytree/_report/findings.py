@@ -20,7 +20,7 @@ from whytree._errors import InputError, UnsupportedModelError
 from whytree._methods.calls import plan_of, run, with_conditions_read
 from whytree._methods.checks.checklist import CheckResults
 from whytree._methods.checks.options import CheckOptions
-from whytree._methods.checks.record import record_of
+from whytree._methods.checks.policy import record_of
 from whytree._methods.concept_tree.estimator import ConceptTree
 from whytree._methods.concept_tree.fidelity import Fidelity
 from whytree._methods.concept_tree.tree import SurrogateTree
@@ -216,7 +216,7 @@ def _checks(context: Context, policy: Any) -> CheckResults:
     """Check a policy, or take the results of one if they are of this model and background."""
     results = policy if isinstance(policy, CheckResults) else run(context, CheckOptions(), policy)
     record = results.record and replace(results.record, files={}, sampled_from=None)
-    if (results.fingerprint, record) != (context.ensemble.fingerprint, record_of(context)):
+    if (results.fingerprint, record) != (context.ensemble.fingerprint, record_of(context.ensemble)):
         raise InputError(
             "These checks were run on another model, background or release. Pass the policy itself."
         )

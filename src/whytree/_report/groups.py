@@ -59,13 +59,14 @@ def groups_of(question: Question, options: Mapping[str, Any], X: Table, groups: 
 
 def _names(X: Table, groups: Any) -> tuple[str, pd.Series]:
     """Return what divides the rows, and the name of each row's group."""
-    rows = len(as_frame(X, "X"))
+    frame = as_frame(X, "X")
+    rows = len(frame)
     if isinstance(groups, str):
         if not has_names(X):
             raise InputError("groups names a column, so X must be a frame with named columns.")
         groups = select(X, [groups], "X").iloc[:, 0]
     indexed = isinstance(groups, pd.Series) and isinstance(X, pd.DataFrame)
-    if indexed and not X.index.equals(groups.index):
+    if indexed and not frame.index.equals(groups.index):
         raise InputError("X and groups have different indexes. Align them first.")
     labels = np.asarray(groups, object)
     if labels.shape != (rows,):

@@ -8,7 +8,7 @@ from scipy import stats
 from sklearn.calibration import CalibratedClassifierCV
 
 from whytree import _words as words
-from whytree._methods.checks.record import record_of
+from whytree._methods.checks.policy import record_of
 from whytree._models.importing.members import Part
 from whytree._models.outputs import Argmax, ClassOutput, Cut, Score
 from whytree._models.readers import wrappers
@@ -31,7 +31,7 @@ class Figures(NamedTuple):
 
 def facts_of(question: Question) -> dict[str, str]:
     """Describe the model and, if it gives classes, its cut-off and calibration."""
-    record = record_of(question.context)
+    record = record_of(question.context.ensemble)
     facts = {"Model": f"{record.model}, on {words.count(len(record.columns), 'column')}"}
     output = question.ensemble.outputs[question.outputs[0]]
     if isinstance(output, ClassOutput):

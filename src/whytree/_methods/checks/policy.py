@@ -86,12 +86,12 @@ def check(context: Context, options: CheckOptions, policy: Policy) -> CheckResul
     for one in planned:
         own = one.options.time_limit
         checks.append(Check(one.name, one.run(context, options.time_limit if own is None else own)))
-    record = _record(context.ensemble)
+    record = record_of(context.ensemble)
     fingerprint = context.ensemble.fingerprint
     return CheckResults(checks=tuple(checks), fingerprint=fingerprint, record=record)
 
 
-def _record(ensemble: Ensemble) -> Record:
+def record_of(ensemble: Ensemble) -> Record:
     """Describe the model and the background that a policy is checked on."""
     kind = type(ensemble.estimator).__name__
     wrappers = "".join(f" in {wrapper}" for wrapper, _ in reversed(ensemble.wrappers))
