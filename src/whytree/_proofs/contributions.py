@@ -149,10 +149,8 @@ class Game:
         if self.score_is_answer:
             return str(self.answer_name)
         if not isinstance(self.output, ClassOutput):
-            logged = self.scale.multiplies
-            return (
-                f"log of the {self.answer_name}" if logged else f"score for the {self.answer_name}"
-            )
+            kind = "log of" if self.scale.multiplies else "score for"
+            return f"{kind} the {self.answer_name}"
         towards = class_name(self.quantity.subject)
         if unit == "mean pairwise log-odds":
             return f"mean log-odds of {towards} against each other class"

@@ -10,7 +10,13 @@ import numpy as np
 from whytree import _words as words
 from whytree._columns.meanings import meaning
 from whytree._errors import InputError
-from whytree._methods.counterfactuals.result import Counterfactual, entries, goal
+from whytree._methods.counterfactuals.result import (
+    Counterfactual,
+    allowed_change,
+    entries,
+    goal,
+    new_values,
+)
 from whytree._methods.paths.fields import numbers
 from whytree._methods.paths.wording import NOTICE, SummaryWording, shown_quantities
 from whytree._methods.reasons.wording import NO_ADVICE
@@ -149,10 +155,9 @@ def change_panel(found: Findings, change: Counterfactual) -> Panel:
     notes = []
     if not change.away:  # further into a range, the number is another
         title = f"After {these}, {goal(change)}:"
-        new = words.series([meaning(item.feature).exact(item.new) for item in change.changes])
-        notes.append(f"With {new}, the model would give {answer}.")
+        notes.append(f"With {new_values(change)}, the model would give {answer}.")
     if change.status == "optimal":
-        notes.append(f"Proved: no smaller {_allowed(change)} does that.")
+        notes.append(f"Proved: no smaller {allowed_change(change)} does that.")
     elif change.least_cost is None:
         notes.append("A smaller change may do it too.")
     else:
@@ -231,14 +236,10 @@ class PagePaths(SummaryWording):
         """The page opens with the row's own curve."""
 
 
-def _allowed(change: Counterfactual) -> str:
-    return "change under the constraints" if change.constrained else "change"
-
-
 def _change_in_short(found: Findings, change: Counterfactual) -> str:
     aim = goal(change)
     if change.status == "impossible":
-        which = _allowed(change)
+        which = allowed_change(change)
         if change.domain == "observed":
             which += ", within each column's range in the background,"
         return f"There is no {which} after which {aim}. That is proved."

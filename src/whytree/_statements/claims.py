@@ -125,9 +125,9 @@ def answer(prediction: Any) -> str:
     """Write a model's answer: a label, a number, or one per output."""
     if isinstance(prediction, tuple):
         return ", ".join(map(answer, prediction))
-    return (
-        words.rounded(prediction, 6) if isinstance(prediction, float) else words.value(prediction)
-    )
+    if isinstance(prediction, float):
+        return words.rounded(prediction, 6)
+    return words.value(prediction)
 
 
 def given(claim: Claim, prediction: Any) -> str:
@@ -136,7 +136,7 @@ def given(claim: Claim, prediction: Any) -> str:
     names = claim._class_names if kind == "class" else {}
     if kind != "class" and isinstance(prediction, float):
         shown = _on_its_side(claim.promises[0], prediction)
-        if kind in ("probability", "survival"):
+        if is_share(claim.promises[0]):
             return f"a probability of {percentage(shown)}"
         return measure(claim.promises[0]).quantity(shown)
     if not isinstance(prediction, tuple) or len(prediction) != len(claim.promises):
@@ -175,8 +175,7 @@ def event(about: Promise) -> str:
     """Name a class, with its output if that has a name. A bare number would read as an amount."""
     if name := output_title(about):
         return f"{name} = {label(about)}"
-    is_word = about.label_name is not None or isinstance(about.label, str | bool)
-    return label(about) if is_word else f"class {label(about)}"
+    return words.label(about.label if about.label_name is None else about.label_name)
 
 
 def quantity_name(about: Promise) -> str:
@@ -250,25 +249,17 @@ def surviving(time: float) -> str:
 
 
 def _numeric(promise: Promise) -> str:
-    name = output_title(promise)
-    if promise.kind == "probability":
-        event = f"{name} = {label(promise)}" if name else label(promise)
-        return f"the probability of {event} is {_limits(promise, _exact_percent)}"
-    if promise.time is not None:
-        subject = f"the probability of {surviving(promise.time)}"
-        return f"{subject} is {_limits(promise, _exact_percent)}"
-    subject = "the risk score" if promise.kind == "risk" else f"the predicted {name or 'value'}"
-    return f"{subject} is {_limits(promise, measure(promise).quantity)}"
-
-
-def _limits(promise: Promise, write: Callable[[float], str]) -> str:
+    write = _exact_percent if is_share(promise) else measure(promise).quantity
     lower, upper = (None if x is None else write(x) for x in (promise.lower, promise.upper))
-    if lower is None or upper is None:
-        return f"at most {upper}" if lower is None else f"at least {lower}"
-    limits = lower if lower == upper else f"from {lower} to {upper}"
-    return (
-        limits if promise.tolerance is None else f"{limits} (tolerance {write(promise.tolerance)})"
-    )
+    if lower is None:
+        limits = f"at most {upper}"
+    elif upper is None:
+        limits = f"at least {lower}"
+    else:
+        limits = lower if lower == upper else f"from {lower} to {upper}"
+        if promise.tolerance is not None:
+            limits += f" (tolerance {write(promise.tolerance)})"
+    return f"{subject(promise)} is {limits}"
 
 
 def _exact_percent(share: float) -> str:
