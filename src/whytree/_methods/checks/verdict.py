@@ -131,7 +131,8 @@ class Checked(Result):
         own = self.caveats
         if suggest and (weaker := self.suggestion) is not None:
             notes.append(self._instead(weaker))
-            own = tuple(dict.fromkeys([*own, *weaker.caveats]))
+            further = [caveat for caveat in weaker.caveats if caveat not in own]
+            own += tuple(f"For what is proved instead: {caveat}" for caveat in further)
         return [*notes, *caveats(self.domain, own)]
 
     def _refutation(self, discreet: bool) -> list[Note]:

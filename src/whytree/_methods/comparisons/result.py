@@ -164,12 +164,12 @@ class Comparison(Result, format="comparison", version=2):
             notes.append(f"{rest} changed in {words.count(len(others), 'other direction')}.")
         if count:
             notes.append(where(self.segments))
-        unlabelled = self._origin and (self._origin.version == 1 or self._origin.absent)
-        if count and most_rows and not unlabelled:
-            notes.append(_rows(self, most_rows))
         if self._findings is not None:
             lead += wording.verdict(self._findings, self.subject, total)
             notes += wording.small_print(self._findings, self.subject)
+        unlabelled = self._origin and (self._origin.version == 1 or self._origin.absent)
+        if count and most_rows and not unlabelled:  # last, since a page lists so many
+            notes.append(_rows(self, most_rows))
         return Panel(
             title=f"The newer model changes {subject(self.subject)}{by} for {count:,} of "
             f"{words.count(total, 'row')} ({words.percent(count / total)}).",
