@@ -22,7 +22,18 @@ WhereOption = Annotated[Any, Option("What both rows of a pair meet.", Typed.COND
 
 
 @dataclass(frozen=True, kw_only=True)
-class VerifyOptions(Options):
+class _ScopeOptions(Options):
+    """What a check is about, and how long it may take."""
+
+    output: OutputOption = None
+    label: LabelOption = None
+    survival_time: SurvivalTimeOption = None
+    domain: DomainOption = "any"
+    time_limit: TimeLimitOption = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class VerifyOptions(_ScopeOptions):
     """See `Explainer.verify`."""
 
     call = "verify"
@@ -30,11 +41,6 @@ class VerifyOptions(Options):
     prediction: Annotated[object, Option("The answer to prove.", Typed.ANSWER)] = None
     between: BetweenOption = None
     tolerance: ToleranceOption = None
-    output: OutputOption = None
-    label: LabelOption = None
-    survival_time: SurvivalTimeOption = None
-    domain: DomainOption = "any"
-    time_limit: TimeLimitOption = None
 
     @property
     def states_a_claim(self) -> bool:
@@ -44,32 +50,22 @@ class VerifyOptions(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class MonotoneOptions(Options):
+class MonotoneOptions(_ScopeOptions):
     """See `Explainer.verify_monotone`."""
 
     call = "verify_monotone"
 
     where: WhereOption = None
     tolerance: Annotated[float, Option("How far it may move the wrong way.", Typed.NUMBER)] = 0
-    output: OutputOption = None
-    label: LabelOption = None
-    survival_time: SurvivalTimeOption = None
-    domain: DomainOption = "any"
-    time_limit: TimeLimitOption = None
 
 
 @dataclass(frozen=True, kw_only=True)
-class InfluenceOptions(Options):
+class InfluenceOptions(_ScopeOptions):
     """See `Explainer.influence`."""
 
     call = "influence"
 
     tolerance: Annotated[float | None, Option("How far the output may move.", Typed.NUMBER)] = None
-    output: OutputOption = None
-    label: LabelOption = None
-    survival_time: SurvivalTimeOption = None
-    domain: DomainOption = "any"
-    time_limit: TimeLimitOption = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,7 +76,7 @@ class NoInfluenceOptions(InfluenceOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class NoSwingOptions(Options):
+class NoSwingOptions(_ScopeOptions):
     """See `Explainer.verify_no_swing`."""
 
     call = "verify_no_swing"
@@ -88,11 +84,6 @@ class NoSwingOptions(Options):
     below: Annotated[float | None, Option("The lower limit.", Typed.NUMBER)] = None
     above: Annotated[float | None, Option("The upper limit.", Typed.NUMBER)] = None
     where: WhereOption = None
-    output: OutputOption = None
-    label: LabelOption = None
-    survival_time: SurvivalTimeOption = None
-    domain: DomainOption = "any"
-    time_limit: TimeLimitOption = None
 
 
 @dataclass(frozen=True, kw_only=True)

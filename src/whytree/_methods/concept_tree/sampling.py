@@ -108,7 +108,8 @@ def numbers_p_value(first: np.ndarray, second: np.ndarray) -> float:
 
     SciPy's own test costs more, on a wide table, than the rest of a fit.
     """
-    first, second = np.sort(first), np.sort(second)
+    first = np.sort(first)
+    second = np.sort(second)
     points = np.concatenate([first, second])
     below = [np.searchsorted(s, points, side="right") / len(s) for s in (first, second)]
     size = len(first) * len(second) / len(points)
