@@ -32,6 +32,13 @@ def test_two_groups_by_a_column_that_the_model_lacks(cells, first, second):
     assert json.loads(printed) == expected.to_dict()
 
 
+def test_two_ranges():
+    groups = ("--group", "age", "--first", "50..", "--second", "20..49")
+    printed = succeed(*COMMAND, *groups, "--names", "A,B", "--json").stdout
+    tables = (X[X.age >= 50], X[X.age.between(20, 49)])
+    assert json.loads(printed) == loans.explainer().difference(*tables, names=("A", "B")).to_dict()
+
+
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
@@ -40,7 +47,9 @@ def test_two_groups_by_a_column_that_the_model_lacks(cells, first, second):
         ("--group city --first NA", "Give either two files"),
         ("--group town --first a --second b", "lacks the column 'town'"),
         ("--group city --first NA --second Rome", "No row has 'Rome' in the column 'city'"),
-        ("--group age --first 30 --second 30.0", "the same group"),
+        (f"--group age --first {X.age[0]} --second {X.age[0]}.0", "the same group"),
+        ("--group age --first ..50 --second 40..", "overlap"),
+        ("--group city --first A..Z --second NA", "No row has 'A..Z'"),
         ("absent.csv", "absent.csv does not exist"),
     ],
 )

@@ -204,6 +204,31 @@ def test_the_move_that_is_told_is_the_one_that_counts(june, told):
     assert told in str(explainer.difference(*tables, names=("June", "May")))
 
 
+def test_gaps_that_the_model_reads_as_numbers_do_not_pass_for_a_tail():
+    may = pd.DataFrame({"a": A})
+    model = LGBMRegressor(n_estimators=20, verbose=-1, n_jobs=1).fit(may, A < 500)
+    explainer = Explainer(model, may)
+    gaps = "It is missing in 25% of June, against 0% of May."
+    june = may.where(may % 4 > 0)
+    assert f"{gaps}\n" in str(explainer.difference(june, may, names=("June", "May")))
+    told = str(explainer.difference(june / 2, may, names=("June", "May")))
+    assert f"{gaps} Among the other rows, it is at least 490 in 2% of June, against 51%" in told
+
+
+def test_a_new_category_is_told_though_it_carries_nothing():
+    may = pd.DataFrame({"a": A, "b": A % 7, "c": A % 9, "shop": np.where(A % 2, "town", "web")})
+    may = may.astype({"shop": pd.CategoricalDtype(["town", "web", "phone"])})
+    y = (A > 500) + (A % 2) / 1000 + (A % 7) / 1000
+    explainer = Explainer(LGBMRegressor(verbose=-1, n_jobs=1).fit(may, y), may)
+    june = may.assign(a=A + 200, shop=may.shop.mask(A % 10 < 2, "phone"))
+    difference = explainer.difference(june, may, names=("June", "May"))
+    assert abs(difference.contributions["shop"]) < difference.gap / 100
+    assert 'It is "phone" in 20% of June, against 0% of May.' in str(difference)
+    assert str(Difference.from_dict(difference.to_dict())) == str(difference)
+    few = explainer.difference(june[400:410], may[400:410])  # two rows of ten may be chance
+    assert "phone" not in str(few)
+
+
 def test_columns_that_only_pair_up_otherwise_are_not_said_to_move():
     table = pd.DataFrame(itertools.product([0.0, 1.0], repeat=2), columns=["a", "b"])
     table = pd.concat([table] * 50, ignore_index=True)

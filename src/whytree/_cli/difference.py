@@ -1,5 +1,6 @@
 """`whytree difference`: two files, or two groups of one file's rows."""
 
+import math
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -33,8 +34,8 @@ class Sides:
     group: Annotated[
         str | None, flag(_SIDES, "Or the column that divides DATA, of the model or not.", "COLUMN")
     ] = None
-    first: Annotated[str | None, flag(_SIDES, "The first group's value in it.", "VALUE")] = None
-    second: Annotated[str | None, flag(_SIDES, "The second group's value.", "VALUE")] = None
+    first: Annotated[str | None, flag(_SIDES, "Its value, or a range as 1..5.", "VALUE")] = None
+    second: Annotated[str | None, flag(_SIDES, "The second group's, likewise.", "VALUE")] = None
 
     def __post_init__(self) -> None:
         given = [one is not None for one in (self.group, self.first, self.second)]
@@ -75,19 +76,27 @@ def difference(
 def _groups(inputs: "Inputs", name: str, values: list[str]) -> tuple[list[str], list[list[int]]]:
     """Return two groups' names, and the numbers of their rows."""
     header, texts, key = _column(inputs, name, "--group")
-    if key(values[0]) == key(values[1]):
-        raise InputError("--first and --second name the same group.")
     counts = Counter(texts)
     numbers = []
     for value in values:
         spellings = {text for text in counts if key(text) == key(value)}
+        if len(spellings) > 1:
+            say(f"Counting {listing(sorted(spellings))} as one group.")
+        spellings = spellings or {text for text in counts if _within(value, text, key)}
         if not spellings:
             held = listing(text for text, _ in counts.most_common())
             raise InputError(f"No row has {value!r} in the column {name!r}. It holds {held}.")
-        if len(spellings) > 1:
-            say(f"Counting {listing(sorted(spellings))} as one group.")
         numbers.append([row for row, text in enumerate(texts) if text in spellings])
+    if not set(numbers[0]).isdisjoint(numbers[1]):
+        raise InputError("--first and --second name the same group, or ranges that overlap.")
     return [f"{header}={value or 'missing'}" for value in values], numbers
+
+
+def _within(span: str, text: str, key: Callable[[str], str | float]) -> bool:
+    """Say whether a cell is a number in a range such as "1990..1993" or "1990..", ends included."""
+    low, dots, high = span.partition("..")
+    numbers = [key(low) if low else -math.inf, key(text), key(high) if high else math.inf]
+    return bool(dots) and str not in map(type, numbers) and numbers == sorted(numbers)
 
 
 def group_labels(inputs: "Inputs", name: str, rows: list[int]) -> "pd.Series":

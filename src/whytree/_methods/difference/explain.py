@@ -11,7 +11,7 @@ from scipy import stats
 from whytree import _words as words
 from whytree._columns.tables import has_names, spread_over
 from whytree._errors import InputError
-from whytree._methods.difference.moves import Sample, describe_move
+from whytree._methods.difference.moves import Sample, Shifts
 from whytree._methods.difference.options import DifferenceOptions
 from whytree._methods.difference.result import MOST_CARRIERS, Difference, GapPart, Group
 from whytree._models.context import Context, sampled_sums
@@ -26,6 +26,7 @@ _WALK_WORK = 10**7  # trees times pairs of rows, where the trees are too deep fo
 _LEAST_SAMPLE = 200
 _CURVE_ROWS = 2000  # of the second table, to see which of its values raise the score
 _SPREAD_ROWS = 1000
+_MOST_BROKEN = 3  # parts that are told for a break alone
 FEW_ROWS = 5  # what is said of fewer rows gives their values away
 _NOISE = 1e-12  # a difference this small beside the scores is rounding
 _PLACES = ("first", "second")
@@ -59,8 +60,11 @@ def difference(
         Sample(words.name(names[1]), rows[1], seen, baseline.values(rows[1].points[seen])),
     )
     order = np.argsort(-np.abs(contributions), kind="stable").tolist()
-    carriers = [player for player in order[:MOST_CARRIERS] if contributions[player]]
-    moves = tuple(describe_move(game, i, contributions[i], samples) for i in carriers)
+    shifts = Shifts(game, samples)
+    with_break = set(game.players.of_column[list(shifts.breaks)].tolist())
+    broken = [i for i in order if i in with_break][:_MOST_BROKEN]
+    told = {*broken, *(i for i in order[:MOST_CARRIERS] if contributions[i])}
+    moves = tuple(shifts.describe(i, contributions[i]) if i in told else "" for i in order)
     personal = min(map(len, rows)) < FEW_ROWS
     background = sampled_sums(context, game.time, _SPREAD_ROWS, weighted=True)[1]
     return Difference(
@@ -80,6 +84,7 @@ def difference(
         _cut_off=getattr(game.output, "threshold", None),
         _spread=float(game.scale.of(background).std()),
         _notes=(*game.notes, *context.dictionary.notes(of_background=False)),
+        _broken=tuple(game.players.names[i] for i in broken) or None,
     )
 
 

@@ -92,7 +92,7 @@ class Difference(Result, format="difference", version=1):
     by: By
     fingerprint: str
     _parts: tuple[GapPart, ...]  # the largest first
-    _moves: tuple[str, ...]  # how the first few parts' values differ
+    _moves: tuple[str, ...]  # how the parts' values differ, as far as any is told
     # The same, in its place, where a table is so small that this gives its rows' values away.
     _row_moves: Annotated[tuple[str, ...], Stored(personal=True, absent=())]
     _answer_name: str | None
@@ -100,6 +100,8 @@ class Difference(Result, format="difference", version=1):
     _cut_off: float | None
     _spread: float  # the standard deviation of the background's scores
     _notes: tuple[str, ...]
+    # The parts that are told however small they are, for a break in their values.
+    _broken: Annotated[tuple[str, ...] | None, Stored(optional=True)] = None
 
     @property
     def contributions(self) -> pd.Series:
@@ -146,7 +148,7 @@ class Difference(Result, format="difference", version=1):
             return f"The model's answers for {first}, against {second}."
         write = percents_apart if is_share(self.subject) else _numbers_apart
         here, there = write(self.first.mean, self.second.mean)
-        mean = "" if self.first.n_rows == self.second.n_rows == 1 else "mean "
+        mean = "" if self._two_rows else "mean "
         return f"The {mean}{self._answer_name} is {here} for {first}, and {there} for {second}."
 
     def _answers(self) -> list[Note]:
@@ -157,7 +159,7 @@ class Difference(Result, format="difference", version=1):
         second = words.name(self.second.name)
         cut = "" if self._cut_off is None else f" at the cut-off {words.number(self._cut_off)}"
         labels = [words.label(one) for one in self._classes]
-        if self.first.n_rows == self.second.n_rows == 1:
+        if self._two_rows:
             here, there = (labels[one.counts.index(1)] for one in (self.first, self.second))
             return [f"The model predicts {here} for {first}, and {there} for {second}{cut}."]
         counts = zip(labels, self.first.counts, self.second.counts, strict=True)
@@ -179,41 +181,42 @@ class Difference(Result, format="difference", version=1):
 
     def _gap(self) -> str:
         first = words.name(self.first.name)
-        score = f"The model's {self.score_name} is"
-        if self.first.n_rows > 1 or self.second.n_rows > 1:
-            score = f"On average, the model's {self.score_name} is"
+        score = f"{'The' if self._two_rows else 'On average, the'} model's {self.score_name} is"
         if not self.gap:
             return f"{score} the same for both."
         way = "higher" if self.gap > 0 else "lower"
         gap = f"{score} {self._amount(abs(self.gap))} {way} for {first}"
         if not self._multiplies:
             return f"{gap}."
-        typical = "typical " if self.first.n_rows > 1 or self.second.n_rows > 1 else ""
+        typical = "" if self._two_rows else "typical "
         return f"{gap}: a change of {_change(self.gap)} in the {typical}{self._answer_name}."
+
+    @property
+    def _two_rows(self) -> bool:
+        return self.first.n_rows == self.second.n_rows == 1
 
     @property
     def _multiplies(self) -> bool:
         return self.score_name == f"log of the {self._answer_name}"
 
     def _carriers(self) -> list[Carrier]:
-        """List the largest parts, and then the rest as one."""
+        """List the largest parts and those with a break, and then the rest as one."""
         sizes = [abs(part.contribution) for part in self._parts]
         count = sum(size > _LEAST_CARRIER * sum(sizes) for size in sizes[:MOST_CARRIERS])
         count = count or (MOST_CARRIERS if any(sizes) else 0)
-        if count == len(sizes) - 1 and sizes[-1]:  # a rest of one has a name
-            count += 1
-        moves = [*self._moves, *self._row_moves, *[""] * count]
-        carriers = [
-            Carrier(
-                in_use().player(name, self.by).title, contribution, self._size(contribution), move
-            )
-            for (name, contribution), move in zip(self._parts[:count], moves, strict=False)
+        rest = [part for part in self._parts[count:] if part.name not in (self._broken or ())]
+        if len(rest) == 1 and rest[0].contribution:  # a rest of one has a name
+            rest = []
+        moves = dict(zip(self._parts, self._moves or self._row_moves, strict=False))
+        untold = set(rest)
+        lines = [
+            (in_use().player(part.name, self.by).title, part.contribution, moves.get(part, ""))
+            for part in self._parts
+            if part not in untold
         ]
-        if any(sizes[count:]):
-            rest = sum(part.contribution for part in self._parts[count:])
-            name = words.count(len(sizes) - count, f"other {self.by}")
-            carriers.append(Carrier(name, rest, self._size(rest)))
-        return carriers
+        if any(small := [part.contribution for part in rest]):
+            lines.append((words.count(len(rest), f"other {self.by}"), sum(small), ""))
+        return [Carrier(name, size, self._size(size), move) for name, size, move in lines]
 
     def _size(self, contribution: float) -> str:
         if not self.gap or self._doubts():
@@ -267,11 +270,7 @@ class Difference(Result, format="difference", version=1):
                 f"Chance alone would seldom give a gap of more than {self._amount(self.margin)}"
                 " between samples of these sizes (at 95% confidence)."
             )
-        if (
-            first.mean is not None
-            and second.mean is not None
-            and (first.mean - second.mean) * self.gap < 0
-        ):
+        if ((first.mean or 0) - (second.mean or 0)) * self.gap < 0:
             notes.append(
                 f"The mean {self._answer_name} differs the other way, so these parts do not "
                 "explain that difference."
