@@ -11,13 +11,12 @@ from whytree._methods.contributions.trends import Trend
 from whytree._methods.effects.plot import (
     EffectCurve,
     HeatMap,
-    Level,
     draw_curve,
     draw_curves,
     draw_heat_map,
 )
+from whytree._methods.effects.wording import Band
 from whytree._render.frame import Caption
-from whytree._render.strips import NO_BACKGROUND
 
 LONG = "$x^$ " + "a_very_long_name_" * 12
 CAPTION = Caption(f"Of {LONG}", f"log-odds of {LONG}", ["A note on $\\y$."], lead=LONG)
@@ -33,17 +32,20 @@ DOTS = {
     "all missing": Dots("x", np.ones(3), np.full(3, np.nan)),
 }
 STEPS = np.array([-1.0, 0.5, 2.0, 99.0])  # no row reaches the last
-LEVELS = [Level(f"{i} {LONG}", i, i / 40, i / 40 - 1, i / 40 + 1) for i in range(40)]
+LEVELS = [
+    Band("", f"{i} {LONG}", i, i / 40, 0, i / 40 - 1, i / 40 + 1, i / 2000) for i in range(1, 40)
+]
 CUTS = np.array([100.0, 5000.0, 1e12])
-NUMBERS = EffectCurve(LONG, "0.3", background(SAVINGS), CUTS, STEPS, STEPS - 1, STEPS + 1, LEVELS)
-CATEGORIES = EffectCurve(LONG, "0.2", NO_BACKGROUND, *[np.empty(0)] * 4, LEVELS)
+HEIGHTS = np.array([STEPS, STEPS - 1, STEPS + 1])
+NUMBERS = EffectCurve(LONG, "0.3", LEVELS, background(SAVINGS), CUTS, HEIGHTS)
+CATEGORIES = EffectCurve(LONG, "0.2", LEVELS)
 BANDS = ([LONG, "b"], [LONG] * 8)
 GRID = HeatMap((LONG, LONG), BANDS, np.arange(16.0).reshape(2, 8) - 3, np.eye(2, 8, dtype=int) * 70)
 PICTURES = {
     **{f"one, {k}": lambda ax, d=d: draw_player(CAPTION, d, ax) for k, d in DOTS.items()},
     **{f"all, {k}": lambda ax, d=d: draw_players(CAPTION, [d, d], ax) for k, d in DOTS.items()},
-    "curve": lambda ax: draw_curve(CAPTION, NUMBERS, "most rows", ax),
-    "levels": lambda ax: draw_curve(CAPTION, CATEGORIES, "most rows", ax),
+    "curve": lambda ax: draw_curve(CAPTION, NUMBERS, ax),
+    "levels": lambda ax: draw_curve(CAPTION, CATEGORIES, ax),
     "curves": lambda ax: draw_curves(CAPTION, [NUMBERS, CATEGORIES] * 5, ax),
     "heat map": lambda ax: draw_heat_map(CAPTION, GRID, ax),
 }
@@ -114,7 +116,7 @@ def test_many_rows_make_few_dots_and_the_same_each_time_with_no_outlier_lost():
 
 
 def test_a_step_lies_at_its_value_and_only_where_rows_are():
-    ax = draw_curve(Caption("", "price"), NUMBERS._replace(levels=()), "most rows", None)
+    ax = draw_curve(Caption("", "price"), NUMBERS._replace(levels=()), None)
     steps, first, last = ax.lines[-3:]
     xs, ys = steps.get_data()
     assert len(set(ys)) == 3

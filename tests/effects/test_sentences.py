@@ -143,6 +143,43 @@ def test_a_log_link_gives_a_rating_table():
     assert f"a change of {young / typical - 1:+.1%} in the typical prediction" in told
 
 
+def looked_up(table, rows, figure):
+    """Find each row's figure in each column's ranges, as a spreadsheet would."""
+    for name, bands in table.drop("(base)").groupby(level="column"):
+        yield bands[figure].to_numpy()[bands.start.searchsorted(rows[name], "right") - 1]
+
+
+def test_a_rating_table_has_the_models_total_and_says_how_far_off_it_is():
+    rows = X[["age", "flag"]].assign(flag=((X.age > 50) ^ (X.index % 6 == 0)).astype(int))
+    years = 1 + 2 * rows.flag.to_numpy()
+    claims = np.exp(rows.age / 40 + rows.flag * (rows.age > 50))
+    model = XGBRegressor(n_estimators=20, objective="count:poisson", n_jobs=1).fit(rows, claims)
+    effects = Explainer(model, rows, sample_weight=years).effects()
+    table = effects.to_frame()
+    rates = table.relativity.iloc[0] * np.prod([*looked_up(table, rows, "relativity")], axis=0)
+    assert rates @ years == pytest.approx(model.predict(rows) @ years, 1e-5)
+    errors = np.abs(rates / model.predict(rows) - 1)
+    assert effects.table_error == pytest.approx(np.quantile(errors.repeat(years), 0.9), 1e-4)
+    assert table.share["flag", "1"] == pytest.approx(np.average(rows.flag, weights=years))
+    assert Effects.from_dict(effects.to_dict()).to_frame().equals(table)
+
+
+def test_the_table_of_a_model_of_steps_adds_up_to_it():
+    y = 3.0 + 2 * (X.age > 50) - X.flag
+    effects = exactly(y).effects()
+    table = effects.to_frame()
+    assert table.effect.iloc[0] + sum(looked_up(table, X, "effect")) == pytest.approx(y)
+    assert effects.table_error == pytest.approx(0)
+
+
+def test_a_picture_gives_the_gaps_their_share_of_the_weight():
+    rows = X[["age"]].where(X.flag == 1)
+    years = np.where(X.flag, 0.5, 0.1)
+    effect = exactly(rows.age.fillna(0), rows, sample_weight=years).effects()["age"]
+    share = np.average(X.flag == 0, weights=years)
+    assert f"{share:.0%}" in [text.get_text() for text in effect.plot().texts]
+
+
 def with_product(table):
     return table.assign(product=table.age * table.flag)
 
@@ -293,7 +330,8 @@ def test_nothing_is_proved_once_the_model_has_changed():
 def test_the_command(tmp_path):
     model = LGBMRegressor(**SMALL).fit(X, (X.age > 50) * (1.0 + X.flag))
     model.booster_.save_model(tmp_path / "model.txt")
-    X.to_csv(tmp_path / "rows.csv", index=False)
+    years = 1 + 4 * X.flag
+    X.assign(years=years).to_csv(tmp_path / "rows.csv", index=False)
     command = ["effects", str(tmp_path / "rows.csv"), "--model", str(tmp_path / "model.txt")]
 
     def run(*flags):

@@ -1,5 +1,6 @@
 """Cut a column's values into a few readable bands."""
 
+from collections.abc import Iterable
 from itertools import pairwise
 from numbers import Real
 from typing import NamedTuple
@@ -30,11 +31,6 @@ class Banding(NamedTuple):
     names: list[str]  # for tables, with the real values
     of_row: np.ndarray
     edges: tuple[float, ...] = ()  # each range's start, and then the highest number
-
-    @property
-    def counts(self) -> np.ndarray:
-        """The rows in each band."""
-        return np.bincount(self.of_row)
 
 
 def number_bands(
@@ -98,6 +94,13 @@ def concept_bands(
     ends = np.cumsum([0, *np.bincount(of_row)])
     labels = [f"ranks {start + 1:,} to {end:,}" for start, end in pairwise(ends)]
     return Banding(labels, labels, of_row)
+
+
+def band_names(column: str, names: Iterable[str]) -> list[str]:
+    """Write the bands of a table, which has the real values, with the names of the codes."""
+    codes = meaning(column).codes
+    named = {x if isinstance(x, str) else words.value(x): text for x, text in codes.items()}
+    return [words.name(named.get(name, name)) for name in names]
 
 
 def _cut(

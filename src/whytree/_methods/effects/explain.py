@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import replace
-from functools import partial
-from typing import TypeVar
+from functools import cache, partial
+from typing import TypeVar, cast
 
 import numpy as np
 import pandas as pd
+from scipy.special import logsumexp
 
 from whytree import _words as words
 from whytree._columns.meanings import Worded, in_use
@@ -17,7 +17,7 @@ from whytree._errors import InputError
 from whytree._methods.checks.monotone import brief_monotone
 from whytree._methods.effects.options import EffectsOptions
 from whytree._methods.effects.result import CellEffects, Effect, Effects, Interaction
-from whytree._methods.effects.study import SampleCurves, Study
+from whytree._methods.effects.study import Study
 from whytree._methods.effects.wording import Band, Direction, Disagreement, PairExample, Terms
 from whytree._models.context import Context
 from whytree._models.rows import ParsedRows, read_table
@@ -40,13 +40,10 @@ class OnDemand(Worded, Mapping[K, V]):
 
     def __init__(self, listed: Iterable[K], build: Callable[[K], V]) -> None:
         self._listed = list(listed)
-        self._build = build
-        self._built: dict[K, V] = {}
+        self._build = cache(build)
 
     def __getitem__(self, key: K) -> V:
-        if key not in self._built:
-            self._built[key] = self._build(key)
-        return self._built[key]
+        return self._build(key)
 
     def __iter__(self) -> Iterator[K]:
         return iter(self._listed)
@@ -85,15 +82,13 @@ def effects(context: Context, options: EffectsOptions, X: "Table | None") -> Eff
     importance = importance.where(importance > noise, 0.0)
     importance = importance.sort_values(ascending=False, kind="stable")
     terms = _terms(study, len(rows))
+    fit = cache(partial(_table_fit, study, terms, importance.index[importance > 0]))
 
     def effect_of(name: str) -> Effect:
         partner = None
         if 2 * alone[name] < importance[name] ** 2:
             partner = next(a if b == name else b for a, b in pairs if name in (a, b))
-        sweep = study.sweep(name)
-        found = _effect(study, terms, name, sweep)
-        direction, caveats = _direction(context, study, name, sweep)
-        return replace(found, direction=direction, _caveats=caveats, _partner=partner)
+        return _effect(context, study, terms, name, partner)
 
     return Effects(
         additive_share=max(1 - float(rest.var() / scores.var()), 0.0) if np.ptp(scores) else 1.0,
@@ -101,10 +96,38 @@ def effects(context: Context, options: EffectsOptions, X: "Table | None") -> Eff
         _importance=tuple(importance.items()),
         _strengths=tuple((*pair, size) for pair, size in pairs.items()),
         _spread=float(scores.std()),
-        _terms=terms,
+        _terms=terms._replace(notes=(*_sample_note(study), *terms.notes)),
+        _table=cast("dict[str, float]", OnDemand(["base", "error"], lambda key: fit()[key])),
         _effects=OnDemand(importance.index, effect_of),
         _pairs=OnDemand(list(pairs)[:_STORED_PAIRS], partial(_interaction, study, terms)),
     )
+
+
+def _table_fit(study: Study, terms: Terms, names: Iterable[str]) -> dict[str, float]:
+    """Return the base that gives the bands' table the model's total, and how far off it then is.
+
+    The mean score would not do: where columns are correlated, their effects do not average to 0.
+    """
+    scores = study.game.scale.of(study.game.sums(study.rows.points))
+    table = np.zeros(len(scores))
+    for name in names:
+        table += study.band_effects(name)[study.bands(name).of_row]
+    if terms.kind == "ratio":
+        base = logsumexp(scores, b=study.sizes) - logsumexp(table, b=study.sizes)
+        errors = np.expm1(base + table - scores)
+    else:
+        base = np.average(scores - table, weights=study.sizes)
+        errors = base + table - scores
+    return {"base": float(base), "error": float(np.quantile(abs(errors[study.scored]), 0.9))}
+
+
+def _sample_note(study: Study) -> list[str]:
+    paired = len(study.counted_strengths.rows)
+    if paired >= study.sizes.sum():
+        return []
+    share = f", and the explained share is measured on {len(study.scored):,}"
+    share = share if len(study.scored) < study.sizes.sum() else ""
+    return [f"Pairs are ranked on a sample of {study.count(paired)}{share}."]
 
 
 def _terms(study: Study, given_rows: int) -> Terms:
@@ -117,14 +140,6 @@ def _terms(study: Study, given_rows: int) -> Terms:
         )
     if (used := len(study.dependence.rows)) < given_rows:
         notes.append(f"A sample of {used:,} of the {given_rows:,} rows stands in for them.")
-    scored = len(study.scored)
-    paired = len(study.counted_strengths.rows)
-    weighted = study.rows.sizes is not None
-    drawn = "draw" if weighted else "row"  # a heavy row is drawn several times
-    if paired < study.sizes.sum():
-        share = f", and the explained share is measured on {scored:,}"
-        share = share if scored < study.sizes.sum() else ""
-        notes.append(f"Pairs are ranked on a sample of {words.count(paired, drawn)}{share}.")
     if study.ranked:
         notes.append("Ranks order the rows by the effect of their values, the lowest first.")
     if study.tied:
@@ -132,11 +147,12 @@ def _terms(study: Study, given_rows: int) -> Terms:
         listed = words.series(names) if len(names) <= 5 else f"{len(names)} of them"
         notes.append(
             f"Some columns are derived, so the effects of {listed} are estimates, from "
-            f"{words.count(len(study.sample), drawn)} with a few values tried in each. Their "
+            f"{study.count(len(study.sample))} with a few values tried in each. Their "
             "pairs were sought only among the strongest."
         )
     if study.rejected:
         notes.append("Where a step refuses a changed row, that row counts as unchanged.")
+    weighted = study.rows.sizes is not None
     ratio = game.scale.multiplies and not game.quantity.is_share
     return Terms(
         score=game.score_name,
@@ -151,14 +167,15 @@ def _terms(study: Study, given_rows: int) -> Terms:
     )
 
 
-def _effect(study: Study, terms: Terms, name: str, sweep: SampleCurves) -> Effect:
-    banding = study.bands(name, sweep)
-    counts = banding.counts
+def _effect(context: Context, study: Study, terms: Terms, name: str, partner: str | None) -> Effect:
+    sweep = study.sweep(name)
+    banding = study.bands(name)
+    counts = np.bincount(banding.of_row)
     sizes = np.bincount(banding.of_row, study.sizes)
     weights = np.zeros((sweep.scores.shape[1], len(counts)))
     np.add.at(weights, (sweep.places, banding.of_row), study.sizes / sizes[banding.of_row])
     answers = sweep.answers @ weights  # (sample, bands)
-    effects = np.bincount(banding.of_row, study.sizes * study.separate(name)) / sizes
+    effects = study.band_effects(name)
     exact = study.game.score_is_answer and not study.tied
     means = terms.base + effects if exact else answers.mean(axis=0)
     offsets = sweep.scores - sweep.scores.mean(axis=0)  # how each row differs from the mean curve
@@ -168,15 +185,18 @@ def _effect(study: Study, terms: Terms, name: str, sweep: SampleCurves) -> Effec
     figures = [column.tolist() for column in (counts, effects, means, lows, highs)]
     if terms.weighted:
         figures.append((sizes / sizes.sum()).tolist())
-    alone = study.column_of(name) is not None
+    direction, caveats = _direction(context, study, name)
     return Effect(
         name=name,
         columns=tuple(study.ensemble.columns[i].name for i in study.members[name]),
+        direction=direction,
         estimated=name in study.tied,
         _bands=tuple(map(Band, banding.labels, banding.names, *figures)),
         _edges=banding.edges,
-        _curve=_curve(study, name, offsets) if alone else None,
+        _curve=None if name in study.ranked else _curve(study, name, offsets),
         _disagreement=_disagreement(answers, sizes),
+        _partner=partner,
+        _caveats=caveats,
         _terms=terms,
     )
 
@@ -224,7 +244,7 @@ def _disagreement(answers: np.ndarray, counts: np.ndarray) -> Disagreement | Non
 
 
 def _direction(
-    context: Context, study: Study, name: str, sweep: SampleCurves
+    context: Context, study: Study, name: str
 ) -> tuple[Direction | None, tuple[str, ...]]:
     """Return the direction that a brief search proves, and what the proof leaves out.
 
@@ -235,8 +255,9 @@ def _direction(
         return None, ()
     column = study.ensemble.columns[i]
     intervals = np.unique(study.rows.points[:, i]) < len(column.uppers)
-    steps = np.diff(sweep.answers[:, intervals])
-    noise = _ROUNDING * np.abs(sweep.answers).max()
+    answers = study.sweep(name).answers
+    steps = np.diff(answers[:, intervals])
+    noise = _ROUNDING * np.abs(answers).max()
     broken: dict[Direction, bool] = {
         "increasing": (steps < -noise).any(),
         "decreasing": (steps > noise).any(),

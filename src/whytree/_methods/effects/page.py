@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from whytree import _words as words
-from whytree._methods.effects.plot import small_pictures
-from whytree._methods.effects.result import Effects, caption_of
+from whytree._methods.effects.plot import caption_of, small_pictures
+from whytree._methods.effects.result import Effects
 from whytree._render.frame import ROWS_KEY
 from whytree._render.panel import Panel
 
@@ -15,7 +15,7 @@ def illustrated(effects: Effects, most: int) -> Panel:
     """Word the effects as `print` does, with charts of up to `most` of them."""
     terms = effects._terms
     panel = effects._wording(most)
-    acting = [name for name, size in effects._importance if size]
+    acting = effects._acting
     if not acting:
         return panel
     caption = caption_of("", "", terms)

@@ -3,7 +3,7 @@
 import base64
 import io
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,18 +12,12 @@ from matplotlib.figure import Figure
 
 from whytree import _words as words
 from whytree._columns.observed import Distribution
+from whytree._methods.effects.wording import Band, Terms
 from whytree._render import style
 from whytree._render.axis import UNEVEN
-from whytree._render.frame import (
-    ROWS_KEY,
-    WIDE,
-    Caption,
-    Frame,
-    Lanes,
-    ScoreAxis,
-    draw_frame,
-)
+from whytree._render.frame import ROWS_KEY, WIDE, Caption, Frame, Lanes, ScoreAxis, draw_frame
 from whytree._render.sheet import LEADING, MARGIN, PAD, Sheet, fit, height, width
+from whytree._render.strips import NO_BACKGROUND
 
 _MOST_MARKS = 36
 _MOST_APART = 4  # marks beside a curve
@@ -40,30 +34,15 @@ _DOTS = 216  # to the inch, so that a page prints well
 _SPREAD = style.tint(style.BLUE, 0.2)
 
 
-class Level(NamedTuple):
-    """A category, a code or "missing". Single rows' effects mostly lie from `low` to `high`."""
-
-    name: str
-    rows: int
-    effect: float
-    low: float
-    high: float
-
-
 class EffectCurve(NamedTuple):
-    """One column's effect. A column of categories has only `levels`, and a concept has nothing.
-
-    The steps meet at the `cuts`, so `effects`, `lows` and `highs` each have one entry more.
-    """
+    """One column's effect: in `levels` such as categories and "missing", and along its numbers."""
 
     name: str
     size: str  # its importance, in a word or two
-    rows: Distribution  # where the numbers lie; only the edges and their counts are read
-    cuts: np.ndarray
-    effects: np.ndarray
-    lows: np.ndarray
-    highs: np.ndarray
-    levels: Sequence[Level]
+    levels: Sequence[Band]
+    rows: Distribution = NO_BACKGROUND  # where the numbers lie
+    cuts: Sequence[float] = ()
+    heights: np.ndarray = np.empty((3, 1))  # between the cuts: the effects, lows and highs
 
 
 class HeatMap(NamedTuple):
@@ -75,17 +54,26 @@ class HeatMap(NamedTuple):
     rows: np.ndarray
 
 
-def draw_curve(caption: Caption, curve: EffectCurve, spread: str, ax: Axes | None) -> Axes:
-    """Draw one column's effect. `spread` says what lies between low and high: "80% of rows"."""
+def caption_of(title: str, lead: str, terms: Terms, notes: Iterable[str] = ()) -> Caption:
+    """Return the words around a picture of effects."""
+    ratio = terms.kind == "ratio"
+    score = terms.answer if ratio else terms.score
+    return Caption(title, score, [*notes, *terms.notes], ratio, lead)
+
+
+def draw_curve(caption: Caption, curve: EffectCurve, ax: Axes | None) -> Axes:
+    """Draw one column's effect."""
     levels = _weightiest(curve, _MOST_APART if curve.rows.edges else _MOST_MARKS)
     steps = _steps(curve)
     ends = [size for level in levels for size in (level.effect, level.low, level.high)]
     score = ScoreAxis(caption, [*ends, *steps[1:].ravel()])
-    key = f"{_MEANING} The pale band holds {spread}. {_left_out(curve, levels)}".strip()
+    key = f"{_MEANING} The pale band holds 80% of single rows' effects."
+    if rows := [level.rows for level in curve.levels if level not in levels]:
+        hidden = words.count(len(rows), "more value")
+        key += f" Not shown: {hidden} in {words.count(sum(rows), 'row')}."
     if not curve.rows.edges:
         return _draw_levels(score, levels, key, ax)
-    apart = [(level.name, level.rows) for level in levels]
-    sheet, frame = draw_frame(ax, score, curve.name, curve.rows, apart, key)
+    sheet, frame = draw_frame(ax, score, curve.name, curve.rows, _apart(curve, levels), key)
     xs = frame.x(steps[0])
     sheet.ax.fill_between(xs, frame.y(steps[2]), frame.y(steps[3]), color=_SPREAD, lw=0, zorder=0.4)
     for x, level in zip(frame.slots, levels, strict=True):
@@ -136,18 +124,18 @@ def _draw_small(
     below = top + LEADING + PAD
     remarks = [curve.size]
     if curve.rows.edges:
-        apart = [(level.name, level.rows) for level in levels]
+        apart = _apart(curve, levels)
         frame = Frame(sheet, score, curve.rows, apart, (left, below, room, _SMALL_TALL))
         _draw_steps(sheet, frame, _steps(curve), levels)
         remarks += [UNEVEN] * frame.axis.uneven
     else:
         _draw_small_levels(sheet, score, levels, left, below, room)
-    if hidden := sum(level.rows > 0 for level in curve.levels) - len(levels):
+    if hidden := len(curve.levels) - len(levels):
         remarks.append(words.count(hidden, "more value"))
     sheet.note(left, top, fit(", ".join(remarks), room, style.SMALL, lines=1))
 
 
-def _few(curve: EffectCurve) -> list[Level]:
+def _few(curve: EffectCurve) -> list[Band]:
     return _weightiest(curve, 1 if curve.rows.edges else _SMALL_MARKS)
 
 
@@ -206,18 +194,16 @@ def _narrowed(grid: HeatMap) -> tuple[HeatMap, str]:
     return HeatMap(grid.names, bands, grid.effects[:, kept], grid.rows[:, kept]), note
 
 
-def _weightiest(curve: EffectCurve, most: int) -> list[Level]:
+def _weightiest(curve: EffectCurve, most: int) -> list[Band]:
     """Choose the levels that move the most rows the furthest, and put the highest effect first."""
-    held = [level for level in curve.levels if level.rows]
-    held.sort(key=lambda level: (-level.rows * level.effect**2, -level.rows))
+    held = sorted(curve.levels, key=lambda level: (-level.rows * level.effect**2, -level.rows))
     return sorted(held[:most], key=lambda level: -level.effect)
 
 
-def _left_out(curve: EffectCurve, shown: Sequence[Level]) -> str:
-    rows = [level.rows for level in curve.levels if level.rows and level not in shown]
-    if not rows:
-        return ""
-    return f"Not shown: {words.count(len(rows), 'more value')} in {words.count(sum(rows), 'row')}."
+def _apart(curve: EffectCurve, levels: Sequence[Band]) -> list[tuple[str, int]]:
+    """Count levels in the unit of the histogram, which is not the row where rows have weights."""
+    total = sum(curve.rows.counts) / (1 - sum(level.share or 0 for level in curve.levels))
+    return [(level.name, round(total * (level.share or 0))) for level in levels]
 
 
 def _steps(curve: EffectCurve) -> np.ndarray:
@@ -229,27 +215,23 @@ def _steps(curve: EffectCurve) -> np.ndarray:
     among = (ends[:-1] < greatest) & (ends[1:] >= least)
     ends = ends.clip(least, greatest)
     values = np.c_[ends[:-1], ends[1:]][among].ravel()
-    heights = np.array([curve.effects, curve.lows, curve.highs])[:, among]
-    return np.vstack([values, heights.repeat(2, axis=1)])
+    return np.vstack([values, curve.heights[:, among].repeat(2, axis=1)])
 
 
-def _draw_steps(sheet: Sheet, frame: Frame, steps: np.ndarray, levels: Sequence[Level]) -> None:
+def _draw_steps(sheet: Sheet, frame: Frame, steps: np.ndarray, levels: Sequence[Band]) -> None:
     sheet.ax.plot(frame.x(steps[0]), frame.y(steps[1]), color=style.BLUE, lw=1.6 * sheet.scale)
     # Many rows may have the least or the greatest value, such as 0, on a step too narrow to see.
-    for value, effect in steps[:2, [0, -1]].T if not frame.few else ():
-        sheet.mark(float(frame.x(value)), float(frame.y(effect)), "o", style.BLUE, 3.5)
-    for value in frame.few:
-        effect = steps[1, np.searchsorted(steps[0], value)]
+    dots = np.searchsorted(steps[0], frame.few) if frame.few else [0, -1]
+    for value, effect in zip(frame.few or steps[0, dots], steps[1, dots], strict=True):
         sheet.mark(float(frame.x(value)), float(frame.y(effect)), "o", style.BLUE, 3.5)
     for x, level in zip(frame.slots, levels, strict=True):
         sheet.mark(x, float(frame.y(level.effect)), "o", style.BLUE, 4.5)
 
 
-def _draw_levels(score: ScoreAxis, levels: Sequence[Level], key: str, ax: Axes | None) -> Axes:
+def _draw_levels(score: ScoreAxis, levels: Sequence[Band], key: str, ax: Axes | None) -> Axes:
     sheet = score.caption.sheet(ax, Lanes.HEAD + _LANE * len(levels) + Lanes.FOOT, [key])
-    lanes = Lanes(
-        sheet, score, [(level.name, f"{level.rows:,}") for level in levels], "rows", _LANE
-    )
+    names = [(level.name, f"{level.rows:,}") for level in levels]
+    lanes = Lanes(sheet, score, names, "rows", _LANE)
     for top, level in zip(lanes.tops, levels, strict=True):
         low, high = lanes.x([level.low, level.high])
         sheet.box(low, top + 4, high - low, _LANE - 8, _SPREAD)
@@ -258,7 +240,7 @@ def _draw_levels(score: ScoreAxis, levels: Sequence[Level], key: str, ax: Axes |
 
 
 def _draw_small_levels(
-    sheet: Sheet, score: ScoreAxis, levels: Sequence[Level], left: float, top: float, room: float
+    sheet: Sheet, score: ScoreAxis, levels: Sequence[Band], left: float, top: float, room: float
 ) -> None:
     largest = max(abs(level.effect) for level in levels)
     figures = [score.caption.change(level.effect, largest) for level in levels]

@@ -9,15 +9,16 @@ import pandas as pd
 
 from whytree import _words as words
 from whytree._columns.columns import Column
-from whytree._columns.meanings import in_use, meaning, titles
+from whytree._columns.meanings import in_use, meaning, titles, worded
 from whytree._columns.observed import Distribution
 from whytree._columns.tables import as_number, own_name
 from whytree._errors import InputError, MisuseError, listing
 from whytree._methods.effects import wording
+from whytree._methods.effects.bands import band_names
 from whytree._methods.effects.wording import Band, Direction, Disagreement, PairExample, Terms
 from whytree._render.panel import Entry, Listing, Note, Panel
-from whytree._render.strips import NO_BACKGROUND
 from whytree._results.base import Result
+from whytree._stored.codec import Stored
 from whytree._stored.values import Cell, Via
 from whytree._types import Label
 
@@ -25,7 +26,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from whytree._methods.effects.plot import EffectCurve
-    from whytree._render.frame import Caption
 
 _MOST_TOLD = 6  # columns in words
 _MOST_PAIRS = 3
@@ -112,7 +112,7 @@ class Effect(Result, format="effect"):
         return found
 
     def to_frame(self) -> pd.DataFrame:
-        """Return a few bands of the values. Under a log link, this is a rating table.
+        """Return a few bands of the values. `Effects.to_frame` has those of all columns.
 
         Returns
         -------
@@ -166,32 +166,29 @@ class Effect(Result, format="effect"):
         return Panel(title=self._sentence(), notes=[*notes, *terms.notes])
 
     def _drawn(self, size: str = "") -> "EffectCurve":
-        from whytree._methods.effects.plot import EffectCurve, Level
+        from whytree._methods.effects.plot import EffectCurve
 
         cells = self._curve
         ranges = max(len(self._edges) - 1, 0)
         own = meaning(self.columns[0])
         name = own.heading if self.columns == (self.name,) else self._terms.title(self.name)
-        names = _band_names(self.columns[0], [band.name for band in self._bands])
+        names = band_names(self.columns[0], [band.name for band in self._bands])
         levels = [
-            Level(text, band.rows, band.effect, band.low, band.high)
+            band._replace(name=text, share=self._terms.share(band))
             for text, band in zip(names, self._bands, strict=True)
         ]
         if cells is None or cells.spread is None or not ranges:
-            none = np.empty(0)
-            return EffectCurve(name, size, NO_BACKGROUND, none, none, none, none, levels)
+            return EffectCurve(name, size, levels)
         effects = cells.effects[: cells.spread.shape[1]]
-        lows, highs = effects + cells.spread
-        return EffectCurve(
-            name, size, cells.rows, np.array(cells.cuts), effects, lows, highs, levels[ranges:]
-        )
+        heights = np.vstack([effects, effects + cells.spread])
+        return EffectCurve(name, size, levels[ranges:], cells.rows, cells.cuts or (), heights)
 
     def _draw(self, ax: "Axes | None") -> "Axes":
-        from whytree._methods.effects.plot import draw_curve
+        from whytree._methods.effects.plot import caption_of, draw_curve
 
         title = f"The effect of {self._terms.title(self.name)}"
         caption = caption_of(title, self._sentence(), self._terms, _proof_notes([self]))
-        return draw_curve(caption, self._drawn(), "80% of single rows' effects", ax)
+        return draw_curve(caption, self._drawn(), ax)
 
     def _fault(self) -> str | None:
         curve = self._curve
@@ -238,14 +235,6 @@ class Interaction(Result, format="interaction"):
         """
         return self._table.copy()
 
-    def _headings(self) -> tuple[str, str]:
-        first, second = (in_use().player(x, self._terms.by) for x in (self.first, self.second))
-        return first.heading, second.heading
-
-    def _bands(self) -> tuple[list[str], list[str]]:
-        table = self._table
-        return _band_names(self.first, table.index), _band_names(self.second, table.columns)
-
     def _turned(self) -> "Interaction":
         return replace(
             self, first=self.second, second=self.first, _table=self._table.T, _counts=self._counts.T
@@ -258,40 +247,23 @@ class Interaction(Result, format="interaction"):
         return f"{pair}: {wording.contrast(self._terms, self._contrast)}"
 
     def _wording(self) -> Panel:
-        terms = self._terms
-        ratio = terms.kind == "ratio"
-        cells = 100 * np.expm1(self._table) if ratio else self._table
-        down, across = self._bands()
-        cells = cells.set_axis(down).set_axis(across, axis="columns")
-        write = terms._replace(kind="number").writer([0, cells.abs().max(axis=None)])
-        lines = [
-            f"{band}: " + ", ".join(f"{write(x)} ({other})" for other, x in row.dropna().items())
-            for band, row in cells.iterrows()
-        ]
-        unit = f"percent of the {terms.answer}" if ratio else f"the {terms.score}"
-        first, second = self._headings()
-        lead = f"Beyond their separate effects, in {unit}, by {first} (and {second}):"
         example = ["The example is an estimate."] if self._contrast else []
-        notes: list[Note] = [*example, Listing(lead, lines), *terms.notes]
-        return Panel(title=self._sentence(), notes=notes)
+        table = "Its picture and its table have the joint effect in every pair of bands."
+        return Panel(title=self._sentence(), notes=[*example, table, *self._terms.notes])
 
     def _draw(self, ax: "Axes | None") -> "Axes":
-        from whytree._methods.effects.plot import HeatMap, draw_heat_map
+        from whytree._methods.effects.plot import HeatMap, caption_of, draw_heat_map
 
-        grid = HeatMap(self._headings(), self._bands(), self._table.to_numpy(), self._counts)
-        first, second = map(self._terms.title, (self.first, self.second))
-        title = f"What {first} and {second} do together"
+        first, second = (in_use().player(x, self._terms.by) for x in (self.first, self.second))
+        down = band_names(self.first, self._table.index)
+        across = band_names(self.second, self._table.columns)
+        headings = (first.heading, second.heading)
+        grid = HeatMap(headings, (down, across), self._table.to_numpy(), self._counts)
+        title = f"What {first.title} and {second.title} do together"
         return draw_heat_map(caption_of(title, self._sentence(), self._terms), grid, ax)
 
     def _fault(self) -> str | None:
         return None if self._counts.shape == self._table.shape else "its rows do not fit its table"
-
-
-def _band_names(column: str, names: Iterable[str]) -> list[str]:
-    """Write the bands of a table, which has the real values, with the names of the codes."""
-    codes = meaning(column).codes
-    named = {x if isinstance(x, str) else words.value(x): text for x, text in codes.items()}
-    return [words.name(named.get(name, name)) for name in names]
 
 
 def _write_effects(effects: Mapping[str, Effect]) -> list[Effect]:
@@ -335,6 +307,7 @@ class Effects(Result, format="effects"):
     _terms: Terms
     _effects: Annotated[Mapping[str, Effect], Via(_write_effects, _read_effects)]
     _pairs: Annotated[Mapping[tuple[str, str], Interaction], Via(_write_pairs, _read_pairs)]
+    _table: Annotated[dict[str, float] | None, Stored(optional=True)] = None  # base and error
 
     @property
     def importance(self) -> pd.Series:
@@ -352,6 +325,48 @@ class Effects(Result, format="effects"):
         """
         frame = pd.DataFrame(self._strengths, columns=["first", "second", "strength"])
         return frame.astype({"strength": float})
+
+    @property
+    def table_error(self) -> float:
+        """How near to the model `to_frame` comes for nine in ten rows: as a share under a log link.
+
+        Otherwise it is on the score. The table leaves out pairs, and all change within a band.
+        """
+        return (self._table or {}).get("error", np.nan)
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return a base, and the bands of the columns that act. Under a log link, a rating table.
+
+        The base's and a row's bands' `effect` add up to about its score, and their `relativity`
+        multiplies to about its prediction. The base makes the rows' total equal the model's.
+
+        Returns
+        -------
+        pandas.DataFrame
+            By column and band, as `Effect.to_frame`. A range of numbers also has its `start`.
+        """
+        base = {"rows": self._terms.rows, "effect": (self._table or {}).get("base", np.nan)}
+        if self._terms.kind == "ratio":
+            base["relativity"] = np.exp(base["effect"])
+        frames = [pd.DataFrame(base, ["all rows"])]
+        for name in self._acting:
+            frame = self[name].to_frame()
+            starts = pd.Series(self[name]._edges[:-1], dtype=float).reindex(range(len(frame)))
+            frames.append(frame.assign(start=starts.to_numpy()))
+        table = pd.concat(frames, keys=["(base)", *self._acting], names=[self._terms.by, "band"])
+        return table.filter(["start", "rows", "share", "effect", "relativity", "mean"])
+
+    @worded
+    def _table_note(self) -> str:
+        terms = self._terms
+        near = f"{words.rounded_up(self.table_error, 2)} of the model's {terms.score}"
+        if terms.kind == "ratio":
+            near = f"{words.rounded_up(100 * self.table_error, 2)}% of the model"
+        return f"For nine in ten rows{terms.by_weight}, the table is within {near}."
+
+    @property
+    def _acting(self) -> list[str]:
+        return [name for name, size in self._importance if size]
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._effects)
@@ -387,11 +402,10 @@ class Effects(Result, format="effects"):
 
     def _wording(self, most: int = _MOST_TOLD) -> Panel:
         terms = self._terms
-        acting = [name for name, size in self._importance if size]
-        if not acting:
+        if not self._acting:
             title = f"No {terms.by} moves the model's {terms.score} among these rows' values."
             return Panel(title=title, notes=terms.notes)
-        told = [self._effects[name] for name in acting[:most]]
+        told = [self._effects[name] for name in self._acting[:most]]
         lines = [f"{rank}. {effect._sentence()}" for rank, effect in enumerate(told, 1)]
         notes: list[Note] = [Listing(f"The strongest of {len(self._importance)}:", lines)]
         strong = [(a, b) for a, b, size in self._strengths if size >= _TELLING * self._spread]
@@ -418,7 +432,7 @@ class Effects(Result, format="effects"):
         )
 
     def _draw(self, ax: "Axes | None") -> "Axes":
-        from whytree._methods.effects.plot import draw_curves
+        from whytree._methods.effects.plot import caption_of, draw_curves
 
         curves = self._curves(_MOST_DRAWN)
         weaker = len(self._importance) - len(curves)
@@ -429,14 +443,6 @@ class Effects(Result, format="effects"):
     def _fault(self) -> str | None:
         same = [name for name, _ in self._importance] == list(self._effects)
         return None if same else "its effects do not match its importance"
-
-
-def caption_of(title: str, lead: str, terms: Terms, notes: Iterable[str] = ()) -> "Caption":
-    from whytree._render.frame import Caption
-
-    ratio = terms.kind == "ratio"
-    score = terms.answer if ratio else terms.score
-    return Caption(title, score, [*notes, *terms.notes], ratio, lead)
 
 
 def _proof_notes(effects: Iterable[Effect]) -> list[str]:

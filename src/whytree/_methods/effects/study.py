@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property, lru_cache
 from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from whytree import _words as words
 from whytree._columns.columns import Column
 from whytree._columns.tables import sample_rows, spread_over
 from whytree._columns.weights import rows_at, variance
@@ -19,8 +20,7 @@ from whytree._models.rows import ParsedRows, completed
 from whytree._proofs.bins import quantile_bins
 from whytree._proofs.contributions import Game
 
-SCORED_ROWS = 2000  # on which pairs and the additive share are measured
-
+_SCORED_ROWS = 2000  # on which pairs and the additive share are measured
 _CURVES = 1000  # rows whose own curves are followed
 _FEW_CURVES = 200  # where they are costly
 _NUMBERS_AT_ONCE = 10**7
@@ -66,7 +66,7 @@ class Study:
                 rows = replace(rows.take(kept), sizes=None if rows.sizes is None else times)
         self.rows = rows
         self.sizes = np.ones(len(rows), int) if rows.sizes is None else rows.sizes
-        self.scored = rows.sample(SCORED_ROWS)
+        self.scored = rows.sample(_SCORED_ROWS)
         numbers = max(column.size for column in ensemble.columns) * len(game.scale.weights)
         curves = np.clip(_NUMBERS_AT_ONCE // numbers, _FEW_CURVES, _CURVES)
         self.sample = rows.sample(_FEW_CURVES if self.tied else int(curves))
@@ -77,9 +77,13 @@ class Study:
         self.dependence = Dependence.of(
             ensemble.trees, game.scale.weights, rows.points, player_of, rows.sizes
         )
-        self._bands: dict[str, Banding] = {}
-        self._sweeps: dict[str, SampleCurves] = {}
-        self._separate: dict[str, np.ndarray] = {}
+        self.bands = cache(self._bands)
+        self.separate = cache(self._separate)
+        self.sweep = lru_cache(None if self.tied else 1)(self._sweep)  # large, unless it is slow
+
+    def count(self, sampled: int) -> str:
+        """Write the size of a sample, in which a heavy row is drawn several times."""
+        return words.count(sampled, "row" if self.rows.sizes is None else "draw")
 
     def column_of(self, name: str) -> int | None:
         """Return the column that is a player alone, or None for a player that is ranked."""
@@ -129,10 +133,8 @@ class Study:
             return self.ensemble.columns[i], self.rows.points[:, i]
         return column, column.cells_of(values)
 
-    def sweep(self, name: str) -> SampleCurves:
-        """Follow the sample's own curves. Only those that went through steps are kept."""
-        if name in self._sweeps:
-            return self._sweeps[name]
+    def _sweep(self, name: str) -> SampleCurves:
+        """Follow the sample's own curves."""
         column, cells = self.grid(name)
         held, places = np.unique(cells, return_inverse=True)
         i = self.column_of(name)
@@ -148,10 +150,7 @@ class Study:
             moved = sums_after_moves(self.ensemble.trees, self.rows.points[self.sample], [i])
             sums = np.concatenate(moved.swapaxes(0, 1)[held])
         scores = self.game.scale.of(sums).reshape(len(held), -1).T
-        found = SampleCurves(places, scores, self.answers(sums).reshape(len(held), -1).T)
-        if name in self.tied:
-            self._sweeps[name] = found
-        return found
+        return SampleCurves(places, scores, self.answers(sums).reshape(len(held), -1).T)
 
     def curve(self, name: str) -> np.ndarray:
         """Return a column's effect in each cell of its grid, or NaN where that is not known."""
@@ -162,22 +161,19 @@ class Study:
         curve[np.unique(cells)] = self.sweep(name).scores.mean(axis=0) - self._sample_mean
         return curve
 
-    def separate(self, name: str) -> np.ndarray:
+    def _separate(self, name: str) -> np.ndarray:
         """Return a player's effect at each row's own values."""
         if self.column_of(name) is not None:
             return self.curve(name)[self.grid(name)[1]]
         if name not in self.tied:
             return self._counted_separate[:, self.names.index(name)]
-        if name not in self._separate:
-            everyone = np.arange(len(self.rows))[:, None]
-            self._separate[name] = self._mean_effects({name: everyone})
-        return self._separate[name]
+        return self._mean_effects({name: np.arange(len(self.rows))[:, None]})
 
-    def bands(self, name: str, sweep: SampleCurves | None = None) -> Banding:
-        """Return a player's bands. Its sweep saves work, if it is at hand."""
-        if name not in self._bands:
-            self._bands[name] = self._cut(name, sweep or self.sweep(name))
-        return self._bands[name]
+    def band_effects(self, name: str) -> np.ndarray:
+        """Return a player's mean effect in each of its bands."""
+        of_row = self.bands(name).of_row
+        sums = np.bincount(of_row, self.sizes * self.separate(name))
+        return sums / np.bincount(of_row, self.sizes)
 
     def donors(self, name: str) -> np.ndarray:
         """Return (bands, sample): for each row of the sample, a random row of each band."""
@@ -245,7 +241,8 @@ class Study:
         sweep = self.sweep(name)
         return float(sweep.scores[:, sweep.places[self.sample]].var(axis=1).mean())
 
-    def _cut(self, name: str, sweep: SampleCurves) -> Banding:
+    def _bands(self, name: str) -> Banding:
+        sweep = self.sweep(name)
         told = sweep.scores if self.game.scale.multiplies else sweep.answers
         curves = spread_over(told, _FEW_CURVES)
         i = self.column_of(name)
