@@ -17,7 +17,7 @@ from whytree._methods.paths.fields import (
     SurvivalCurves,
     numbers,
 )
-from whytree._render.axis import round_numbers
+from whytree._render.axis import time_ticks
 from whytree._render.panel import Wording
 from whytree._statements.claims import (
     Promise,
@@ -281,4 +281,4 @@ def _chart(curves: SurvivalCurves) -> Chart:
     drawn = [(steps(c), f"wt-path{i % 3}", f"Path {i + 1}") for i, c in enumerate(curves.paths)]
     drawn.append((steps(curves.weighted), "wt-mean", "their weighted mean"))
     drawn.append((steps(curves.forest), "wt-forest", "the forest"))
-    return Chart(drawn, [(x / last, words.number(x)) for x in round_numbers([0.0, last], False)])
+    return Chart(drawn, time_ticks(last))
