@@ -9,7 +9,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from catboost import CatBoostClassifier
-from lightgbm import LGBMRegressor
+from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn import ensemble
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sksurv.ensemble import RandomSurvivalForest
@@ -269,6 +269,17 @@ def test_a_mean_answer_that_differs_the_other_way_is_pointed_out():
     difference = explainer.difference(table[table.a != 1], table[table.a == 1])
     assert difference.gap < 0 < difference.first.mean - difference.second.mean
     assert "differs the other way" in str(difference)
+
+
+def test_a_rate_that_differs_the_other_way_is_pointed_out():
+    table = pd.DataFrame({"a": np.repeat([0.0, 1.0, 2.0], 40)})
+    y = np.arange(120) % 40 < np.repeat([18, 22, 38], 40)
+    model = LGBMClassifier(learning_rate=0.5, verbose=-1, n_jobs=1).fit(table, y)
+    explainer = Explainer(model, table)
+    mixed, middle, low = table[table.a != 1], table[table.a == 1], table[table.a == 0]
+    assert model.predict(mixed).mean() < model.predict(middle).mean()
+    assert "The rate of True differs the other way" in str(explainer.difference(mixed, middle))
+    assert "other way" not in str(explainer.difference(mixed, low))
 
 
 @pytest.mark.parametrize("walked", [False, True])

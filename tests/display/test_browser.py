@@ -175,7 +175,10 @@ def test_a_rows_link_opens_its_own_rule(open_page, url, rows, explainer, i):
     assert card.locator(".wt-line").count() == len(rule)
     assert all(str(condition) in card.text_content() for condition in rule.conditions)
     assert (
-        again.locator("img, script:not(:last-child), i:text('yes'), b:text-is('bold')").count() == 0
+        again.locator(
+            "img:not(.wt-picture), script:not(:last-child), i:text('yes'), b:text-is('bold')"
+        ).count()
+        == 0
     )
     assert again.title().endswith(awkward.SCRIPT)
     page.go_back()
@@ -458,6 +461,7 @@ def test_the_overview_needs_no_script(open_page, url, explainer):
     page = open_page(url, java_script_enabled=False)
     assert len(names(page)) == N
     assert explainer.fingerprint in page.inner_text(".overview")
-    assert awkward.SCRIPT in page.inner_text("[aria-label=Concepts]")
+    assert awkward.SCRIPT in page.inner_text("#drivers")
+    assert page.locator("#drivers img").evaluate_all("all => all.map(x => x.naturalWidth > 0)")[0]
     assert "agrees with the model" in page.inner_text("#tree")
     assert not page.locator("#filters").is_visible()

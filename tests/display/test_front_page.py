@@ -1,5 +1,6 @@
 """The front page's figures, against counts made from the model's own answers."""
 
+import base64
 import re
 
 import numpy as np
@@ -7,7 +8,12 @@ import pandas as pd
 import pytest
 from scipy.stats import binomtest
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier, VotingClassifier
+from sklearn.ensemble import (
+    GradientBoostingClassifier,
+    HistGradientBoostingRegressor,
+    RandomForestClassifier,
+    VotingClassifier,
+)
 from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.tree import DecisionTreeClassifier
 from sksurv.nonparametric import kaplan_meier_estimator
@@ -15,6 +21,7 @@ from sksurv.nonparametric import kaplan_meier_estimator
 import whytree
 from tests.display.test_report import read, text_of
 from whytree._explainer import context_of
+from whytree._methods.effects.page import illustrated
 from whytree._proofs.questions import Question, SurvivalOutcome
 from whytree._report.overview import facts_of, observed_survival
 from whytree._words import percent
@@ -59,7 +66,7 @@ def test_the_drivers_are_the_effects_with_a_chart_each(explainer, document):
     assert f"{first.strip()} {second.strip()}" in drivers
     assert "2. Pay: the probability falls" in drivers
     assert "Without effect among these rows' values: idle." in drivers
-    assert document.count('src="data:image/png') == 2
+    assert document.count('src="data:image/svg') == 2
 
 
 def test_groups_have_their_rates_and_a_small_one_stays_unnamed(model, explainer, document):
@@ -179,3 +186,11 @@ def test_results_of_a_policy_must_be_of_this_model_and_background(model, explain
     ):
         with pytest.raises(whytree.WhytreeError, match="another model, background"):
             explainer.report(ROWS, tmp_path / "report.html", policy=other.check(policy))
+
+
+@pytest.mark.filterwarnings("error")
+def test_charts_leave_any_script_to_the_browser():
+    rows = pd.DataFrame({"city": pd.Categorical(["東京", "दिल्ली"] * 10)})
+    model = HistGradientBoostingRegressor(max_iter=2, min_samples_leaf=2).fit(rows, [0, 1] * 10)
+    [entry] = illustrated(whytree.Explainer(model, rows).effects(), 1).entries
+    assert ">東京<" in base64.b64decode(entry.picture.partition(",")[2]).decode()

@@ -275,6 +275,14 @@ class Difference(Result, format="difference", version=1):
                 f"The mean {self._answer_name} differs the other way, so these parts do not "
                 "explain that difference."
             )
+        label = self.subject.label if self.subject.label_name is None else self.subject.label_name
+        if label in self._classes:
+            i = self._classes.index(label)
+            if (first.counts[i] / first.n_rows - second.counts[i] / second.n_rows) * self.gap < 0:
+                notes.append(
+                    f"The rate of {words.label(label)} differs the other way: a decision does not "
+                    "count by how much a class wins, and a mean does."
+                )
         if sampled := [one for one in (first, second) if one.used_rows < one.n_rows]:
             sizes = [f"{one.used_rows:,} rows of {words.name(one.name)}" for one in sampled]
             notes.append(

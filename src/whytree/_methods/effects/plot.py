@@ -3,9 +3,11 @@
 import base64
 import io
 import math
-from collections.abc import Iterable, Iterator, Sequence
+import warnings
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -30,7 +32,8 @@ _SMALL_MARKS = 8
 _LANE = 17.0
 _CELL = 28.0
 _MEANING = "An effect is the mean change when every row is given that value."
-_DOTS = 216  # to the inch, so that a page prints well
+# The browser sets the text, since it has fonts for every script. The salt keeps the bytes the same.
+_FOR_A_PAGE = {"svg.fonttype": "none", "svg.hashsalt": "whytree", "savefig.facecolor": style.PAPER}
 _SPREAD = style.tint(style.BLUE, 0.2)
 
 
@@ -101,19 +104,24 @@ def draw_curves(caption: Caption, curves: Sequence[EffectCurve], ax: Axes | None
     return sheet.ax
 
 
-def small_pictures(caption: Caption, curves: Sequence[EffectCurve]) -> Iterator[str]:
+def small_pictures(caption: Caption, curves: Sequence[EffectCurve]) -> list[str]:
     """Draw the same charts one by one and without their names, as data URIs for a page."""
-    for curve, score in zip(curves, _scales(caption, curves), strict=True):
-        tall = _SMALL_TALL + Frame.FOOT if curve.rows.edges else LEADING * len(_few(curve))
-        tall += LEADING + PAD
-        inches = ((_SMALL_WIDE + 2 * MARGIN) / 72, (tall + 2 * MARGIN) / 72)
-        figure = Figure(inches, layout="none")
-        sheet = Sheet(figure.add_axes((0, 0, 1, 1)), _SMALL_WIDE, tall)
-        _draw_small(sheet, curve, score, 0, 0, _SMALL_WIDE)
-        file = io.BytesIO()
-        inside = figure.bbox_inches.padded((PAD - MARGIN) / 72)
-        figure.savefig(file, format="png", dpi=_DOTS, bbox_inches=inside, facecolor=style.PAPER)
-        yield f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"
+    with matplotlib.rc_context(_FOR_A_PAGE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
+        return [*map(_small_picture, curves, _scales(caption, curves))]
+
+
+def _small_picture(curve: EffectCurve, score: ScoreAxis) -> str:
+    tall = _SMALL_TALL + Frame.FOOT if curve.rows.edges else LEADING * len(_few(curve))
+    tall += LEADING + PAD
+    figure = Figure(((_SMALL_WIDE + 2 * MARGIN) / 72, (tall + 2 * MARGIN) / 72))
+    figure.set_layout_engine("none")
+    sheet = Sheet(figure.add_axes((0, 0, 1, 1)), _SMALL_WIDE, tall)
+    _draw_small(sheet, curve, score, 0, 0, _SMALL_WIDE)
+    file = io.BytesIO()
+    inside = figure.bbox_inches.padded((PAD - MARGIN) / 72)
+    figure.savefig(file, format="svg", bbox_inches=inside, metadata={"Date": None})
+    return f"data:image/svg+xml;base64,{base64.b64encode(file.getvalue()).decode()}"
 
 
 def _draw_small(
