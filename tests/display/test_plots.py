@@ -12,6 +12,8 @@ from whytree import Condition, Rule
 from whytree._columns.observed import ColumnView, Distribution
 from whytree._methods.checks.checklist import Check, CheckResults
 from whytree._render import style
+from whytree._render.charts import framed
+from whytree._render.panel import Panel
 
 KINDS = ["rule", "estimated", "lionforests", "proved verdict", "refuted verdict"]
 KINDS += ["counterfactual", "impossible", "rules", "counterfactuals", "summaries", "empty batch"]
@@ -93,3 +95,10 @@ def test_a_long_policy_draws_its_failures_and_counts_the_rest(results):
     assert drawn.index("The last.") < drawn.index("Check 0.")
     assert "Check 29." not in drawn
     assert "And 2 more." in drawn
+
+
+def test_a_caption_is_wrapped_by_its_width_and_not_by_its_letters():
+    wide = "WWW 88,888 MMM " * 20
+    ax = framed(Panel(title=wide, notes=[wide]), None)
+    ax.figure.canvas.draw()
+    assert ax.get_tightbbox().x1 <= ax.figure.bbox.x1

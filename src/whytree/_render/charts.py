@@ -6,14 +6,13 @@ from matplotlib.axes import Axes
 
 from whytree import _words as words
 from whytree._render import style
-from whytree._render.axis import ValueAxis
+from whytree._render.axis import ValueAxis, round_numbers
 from whytree._render.panel import Panel
 from whytree._render.sheet import LEADING, PAD, Sheet, fit, fit_notes, height, width
 
 _NAMES = 250.0  # the most room for the names of a table's rows, in points
 _FRAME = (7.2, 4.0)  # inches, without the caption
-_CAPTION = 105  # characters to a line
-_TITLE = 66
+_WORDS = 445.0  # the room for its title and its caption, in points
 
 
 class BarTable:
@@ -110,10 +109,11 @@ def framed(panel: Panel, ax: Axes | None) -> Axes:
     if panel.entries:
         conditions = "; ".join(map(str, panel.entries))
         sentences = [f"{panel.lead} {conditions}.", *sentences]
-    caption = "\n".join(style.wrap(sentence, _CAPTION) for sentence in sentences)
+    caption = fit_notes(sentences, _WORDS, lines=None)
     ax = style.axes(ax, _FRAME[0], _FRAME[1] + 0.15 * len(caption.split("\n")))
     title = f"{panel.status.capitalize()}. {panel.title}" if panel.status else panel.title
-    style.title(ax, title, _TITLE)
+    title = fit(title, _WORDS, style.TITLE, bold=True, lines=None)
+    ax.set_title(title, loc="left", **style.font(style.TITLE, fontweight="bold"))
     ax.annotate(
         caption,
         (0, 0),
@@ -130,4 +130,7 @@ def use_value_axis(ax: Axes, name: str, axis: ValueAxis) -> None:
     ax.set_xlabel(axis.named(style.wrap(name, 60, 1)), **style.font())
     if axis.uneven:
         ax.set_xscale("function", functions=(axis.place, axis.value))
-        ax.set_xticks(axis.ticks(), [words.number(tick) for tick in axis.ticks()])
+    if len(axis.edges):
+        ends = axis.value([0, 1]).tolist()
+        ticks = axis.ticks() if axis.uneven else round_numbers(ends, axis.whole)
+        ax.set_xticks(ticks, [words.number(tick) for tick in ticks])

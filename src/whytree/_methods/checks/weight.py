@@ -156,7 +156,7 @@ def _tried(weight: Weight) -> str:
     rows = words.count(weight.rows_tried, "real row")
     if weight.rows_tried == weight.rows_covered:
         return f"the {rows} that it covers"
-    covers = f" (it covers {weight.rows_covered:,})" if weight.rows_covered else ""
+    covers = f" (the claim covers {weight.rows_covered:,})" if weight.rows_covered else ""
     return f"the {rows} tried{covers}"
 
 
