@@ -56,6 +56,52 @@ def test_other_methods_write_their_own_columns(method, plural):
 
 
 @pytest.mark.parametrize("out", ["out.parquet", "out.jsonl", "out.csv"])
+def test_only_the_rows_of_one_class_are_written(out):
+    succeed(*EXPLAIN, "--out", out, "--only", "refuse", "--part-rows", 7)
+    refused = X.index[loans.model.predict(X) == "refuse"].tolist()
+    rules = whytree.read_rules(out)
+    assert rules.index.tolist() == refused
+    assert list(rules) == [loans.rules()[row] for row in refused]
+
+
+def test_letters_go_to_the_refused_and_to_nobody_else():
+    table = TABLE[:30].astype(object)
+    table.loc[:11, "age"] = "unknown"
+    loans.save(table)
+    X.to_csv("past.csv", index=False)
+    Path("columns.toml").write_text('income = { label = "Yearly pay" }')
+    command = "--method reason,counterfactual --noun people --fixed age --id customer --only no"
+    more = "--background past.csv --columns columns.toml --decision-threshold 0.2 --on-error record"
+    done = succeed(*EXPLAIN, *f"{command} {more} --class-names yes,no --out out.csv".split())
+    out = pd.read_csv("out.csv", index_col="row")
+    refused = X[12:30][loans.model.predict_proba(X[12:30])[:, 1] >= 0.2]
+    explainer = whytree.Explainer(
+        loans.model, X, columns="columns.toml", decision_threshold=0.2, class_names=["yes", "no"]
+    )
+    reasons = explainer.reasons(refused, noun="people").to_frame()
+    changes = explainer.counterfactuals(refused, fixed=["age"]).to_frame()
+    own = ["customer", "prediction", "reason", "counterfactual"]
+    assert list(out) == [*own, "status", "error", "version"]
+    assert out["customer"].tolist() == TABLE["customer"][refused.index].tolist()
+    assert out["reason"].tolist() == reasons["text"].tolist()
+    assert out["counterfactual"].tolist() == changes["text"].tolist()
+    assert all(f"{name}: Column 'age'" in done.stderr for name in TABLE["customer"][:12])
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--only refuse --out folder", "an --out that is a file"),
+        ("--only refused --out out.csv", "has no class 'refused'"),
+        ("--method reason,contributions --out out.csv", "contributions writes no sentences"),
+        ("--method reason,rule --json", "only sentences"),
+    ],
+)
+def test_a_choice_of_rows_or_methods_that_cannot_work_is_refused(flags, message):
+    assert message in refusal(*EXPLAIN, *flags.split())
+
+
+@pytest.mark.parametrize("out", ["out.parquet", "out.jsonl", "out.csv"])
 def test_ids_of_any_parquet_type_are_copied(out):
     ids = pd.DataFrame(
         {

@@ -41,14 +41,14 @@ main.main()
 # The real command, with Ctrl-C a second into its search.
 INTERRUPTED = """
 import os, signal, threading
-from whytree._runs.job import Job
+from whytree._proofs import plan
 from whytree._cli import main
 
-def batch(*arguments, batch=Job.batch):
+def batch(*arguments, batch=plan.explain_table):
     threading.Timer(1, os.kill, (os.getpid(), signal.SIGINT)).start()
     return batch(*arguments)
 
-Job.batch = batch
+plan.explain_table = batch
 main.main()
 """
 

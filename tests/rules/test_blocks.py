@@ -75,7 +75,9 @@ def test_columns_are_those_of_the_rules(explainer, rows):
     batch = explainer.rules(rows, effort="fast")
     assert batch.to_frame().to_dict("records") == [rule._record() for rule in batch]
     assert pickle.loads(pickle.dumps(batch)) == batch
-    records = Job(explainer._context, RuleOptions(effort="fast")).records(rows.to_numpy().tolist())
+    records = Job(explainer._context, {"rule": RuleOptions(effort="fast")}).records(
+        rows.to_numpy().tolist()
+    )
     assert [*map(json.loads, records["result"].to_pylist())] == [r.to_dict() for r in batch]
 
 

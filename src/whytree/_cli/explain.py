@@ -3,7 +3,6 @@
 import json
 from contextlib import ExitStack
 from dataclasses import asdict
-from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -26,8 +25,6 @@ from whytree._options import Typed
 if TYPE_CHECKING:
     from whytree._cli.inputs import Inputs
     from whytree._runs.job import Job
-
-MethodName = StrEnum("MethodName", list(ROW_METHODS))  # type: ignore[misc]
 
 # What a resumed run may change: files are compared by their contents, not their paths.
 _FREE_ON_RESUME = {
@@ -61,14 +58,19 @@ def explain(
         bool, typer.Option("--include-row", help="With --json or --out, add the rows' own values.")
     ] = False,
     method: Annotated[
-        MethodName, typer.Option(metavar="NAME", help=f"One of: {', '.join(ROW_METHODS)}.")
-    ] = MethodName["rule"],
+        str, typer.Option(metavar="NAMES", help=f"One or more of: {', '.join(ROW_METHODS)}.")
+    ] = "rule",
+    only: Annotated[
+        str | None, typer.Option(metavar="CLASS", help="With --out, the rows that get this answer.")
+    ] = None,
     n_jobs: Annotated[
         int | None, typer.Option(metavar="N", help="The cores to use. Default: all.")
     ] = None,
 ) -> None:
     """Explain a model's predictions for the rows of a table."""
-    given = _given(flags, method)
+    given = _given(flags, [*map(str.strip, method.split(","))])
+    if len(given) > 1 and (as_json or include_row):
+        raise InputError("Several methods give only sentences. Drop --json and --include-row.")
     if include_row and not as_json and writing.out is None:
         raise InputError("--include-row goes only with --json or --out.")
     _check_output_flags(writing, rows, as_json, n_jobs)
@@ -76,14 +78,21 @@ def explain(
     import joblib
 
     from whytree._cli.inputs import load
-    from whytree._cli.values import python_options
+    from whytree._cli.values import only_class, python_options
     from whytree._cli.whole_table import write_table
     from whytree._explainer import context_of
     from whytree._runs.job import Job
     from whytree._runs.staging import reserved
+    from whytree._tables.formats import FOLDER, format_of
 
-    kind = ROW_METHODS[method]
-    files = {n: Path(x) for n, x in given.items() if kind.declared()[n].typed is Typed.TABLE}
+    if only is not None and (writing.out is None or format_of(writing.out) == FOLDER):
+        raise InputError("--only goes with an --out that is a file, such as letters.csv.")
+    files = {
+        name: Path(own[name])
+        for one, own in given.items()
+        for name, option in ROW_METHODS[one].declared().items()
+        if option.typed is Typed.TABLE and own[name] is not None
+    }
     paths = [path for path in (source.data, source.model, source.background) if path]
     paths += files.values()
     with ExitStack() as held:
@@ -94,27 +103,39 @@ def explain(
         inputs = load(source, ids=writing.id or (), skip_bad=writing.on_error == OnError.record)
         context = context_of(inputs.explainer(explaining))
         tables = {name: inputs.other_table(path) for name, path in files.items()}
-        job = Job(context, kind(**python_options(kind, given, context) | tables), include_row)
+        methods = {}
+        for name, own in given.items():
+            kind = ROW_METHODS[name]
+            read = {key: table for key, table in tables.items() if key in own}
+            methods[name] = kind(**python_options(kind, own, context) | read)
+        job = Job(context, methods, include_row, only_class(only, context))
         n_jobs = -1 if n_jobs is None else n_jobs
         if writing.out is None:
             _print_rows(inputs, job, rows, as_json, n_jobs)
         else:
             chosen = asdict(source) | asdict(explaining) | asdict(writing) | flags
-            chosen["include_row"] = include_row
+            chosen |= {"include_row": include_row, "method": method, "only": only}
             chosen |= {name: joblib.hash(table.to_csv()) for name, table in tables.items()}
             settings = {
                 flag_name(name): x for name, x in chosen.items() if name not in _FREE_ON_RESUME
             }
-            write_table(inputs, job, writing.out, writing, n_jobs, settings | {"--method": method})
+            write_table(inputs, job, writing.out, writing, n_jobs, settings)
 
 
-def _given(flags: dict[str, Any], method: str) -> dict[str, Any]:
-    given = {name: value for name, value in flags.items() if value is not None}
-    for name in given:
-        if method not in methods_with(name):
+def _given(flags: dict[str, Any], methods: list[str]) -> dict[str, dict[str, Any]]:
+    """Hand each flag to those of the methods that take it."""
+    if unknown := [method for method in methods if method not in ROW_METHODS]:
+        choices = ", ".join(ROW_METHODS)
+        raise typer.BadParameter(f"{unknown[0]!r} is not one of {choices}.", param_hint="--method")
+    for name, value in flags.items():
+        if value is not None and set(methods).isdisjoint(methods_with(name)):
             fitting = " or ".join(methods_with(name))
-            raise InputError(f"{flag_name(name)} goes with --method {fitting}, not with {method}.")
-    return given
+            raise InputError(
+                f"{flag_name(name)} goes with --method {fitting}, not with {' or '.join(methods)}."
+            )
+    return {
+        one: {name: flags[name] for name in flags if one in methods_with(name)} for one in methods
+    }
 
 
 def _check_output_flags(
@@ -131,12 +152,15 @@ def _check_output_flags(
 
 
 def _print_rows(inputs: "Inputs", job: "Job", rows: str | None, as_json: bool, n_jobs: int) -> None:
+    from whytree._proofs.plan import explain_table
+
     if rows is None:
         say("Explaining the first row. --rows picks others, and --out PATH writes all.")
     X, _ = inputs.read(inputs.row_numbers("0" if rows is None else rows))
-    results = job.batch(X, n_jobs)
+    batches = [explain_table(job.context, plan, X, n_jobs) for plan in job.plans.values()]
     if as_json:
-        typer.echo(json.dumps(results.to_dict(include_row=job.include_row), indent=2))
+        typer.echo(json.dumps(batches[0].to_dict(include_row=job.include_row), indent=2))
     else:
-        pairs = zip(results.index, results, strict=True)
-        typer.echo("\n\n".join(f"Row {row}\n{result}" for row, result in pairs))
+        texts = ("\n\n".join(map(str, results)) for results in zip(*batches, strict=True))
+        pairs = zip(X.index, texts, strict=True)
+        typer.echo("\n\n".join(f"Row {row}\n{text}" for row, text in pairs))

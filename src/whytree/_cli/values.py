@@ -9,8 +9,10 @@ from whytree._cli.flags import flag_name
 from whytree._columns.columns import Column
 from whytree._errors import InputError, listing
 from whytree._models.context import Context
+from whytree._models.outputs import ClassOutput
 from whytree._options import Options, Typed
 from whytree._proofs.groups import groups_of
+from whytree._proofs.questions import find_label
 from whytree._tables.fields import Field
 from whytree._tables.tables import CsvDialect
 from whytree._types import Label
@@ -83,6 +85,16 @@ def label_among(classes: Iterable[Label], text: str) -> Label:
 
 def _label(text: str, context: Context) -> Label:
     return label_among([x for output in context.ensemble.outputs for x in output.classes], text)
+
+
+def only_class(text: str | None, context: Context) -> Label | None:
+    """Read `--only`."""
+    if text is None:
+        return None
+    output, *others = context.ensemble.outputs
+    if others or not isinstance(output, ClassOutput):
+        raise InputError("--only names a class, so it needs a classifier with one target.")
+    return find_label(context, output, _label(text, context))
 
 
 def _prediction(text: str, context: Context) -> Label | list[Label]:

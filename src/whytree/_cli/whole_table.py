@@ -6,7 +6,7 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from itertools import chain
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +27,7 @@ from whytree._stored.codec import stored_dictionary
 from whytree._tables.formats import digest
 
 _FEWEST_ROWS_FOR_PROCESSES = 5000  # they take seconds to start
+_LISTED_ERRORS = 10
 # A resumed run may change these, since what they do shows in the rows and the background as read.
 _READING_FLAGS = {
     "--sep",
@@ -84,12 +85,13 @@ def write_table(
         ):
             _write_parts(run, staging, started, advance, source)
         staging.check_whole(math.ceil(inputs.n_rows / writing.part_rows))
-        statuses = Counter(status for part in staging.column("status") for status in part)
-        first_error = next(filter(None, chain.from_iterable(staging.column("error"))), None)
-        if statuses["error"] == inputs.n_rows and not record:
-            raise InputError(f"No row can be explained. {first_error}")
-        notes = {"the input": source.digest, **settings}
-        staging.publish(job.json_columns(), notes, overwrite=writing.overwrite)
+        statuses = Counter(one["status"] for one in staging.records("status"))
+        failed = statuses["error"]
+        listed = _LISTED_ERRORS if job.only is None else failed  # which the output then lacks
+        errors = [*islice(staging.records("row", "error"), listed)]
+        if failed == inputs.n_rows and not record:
+            raise InputError(f"No row can be explained. {errors[0]['error']}")
+        staging.publish(job, {"the input": source.digest, **settings}, overwrite=writing.overwrite)
     except InputError as error:
         if not staging.parts():
             raise
@@ -108,11 +110,16 @@ def write_table(
         if not staging.parts():
             staging.discard()
     warn_of_unseen(inputs.features)
-    if first_error:
-        failed = words.count(statuses["error"], "row")
-        say(f"Warning: {failed} could not be explained; see the column 'error'. {first_error}")
+    if failed:
+        fate = "see the column 'error'" if job.only is None else f"{out} leaves them out"
+        say(f"Warning: {words.count(failed, 'row')} could not be explained; {fate}.")
+    for one, line in zip(errors, inputs.lines([one["row"] for one in errors]), strict=True):
+        names = [line.place(), *(str(line.cell(position)) for position in ids[:1])]
+        say(f"  {', '.join(names)}: {one['error']}")
+    if job.only is not None:
+        del statuses["error"]
     tally = ", ".join(f"{count:,} {status}" for status, count in statuses.most_common())
-    say(f"Wrote {words.count(inputs.n_rows, 'row')} to {out}: {tally}.")
+    say(f"Wrote {words.count(statuses.total(), 'row')} to {out}: {tally or 'none has that class'}.")
 
 
 def _write_parts(

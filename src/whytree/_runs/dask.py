@@ -67,7 +67,7 @@ def explain_dask(explainer: Explainer, X: Table, *, method: str = "rule", **opti
             "call the explainer's rules()."
         )
     kind = ROW_METHODS[check_choice("method", method, tuple(ROW_METHODS))]
-    job = Job(context_of(explainer), kind.of(options))
+    job = Job(context_of(explainer), {method: kind.of(options)})
     meta = _explain_partition(dask.dataframe.utils.make_meta(X), job)
     shared = dask.delayed(pickle.loads, pure=True)(pickle.dumps(job))
     return X.map_partitions(_explain_partition, shared, meta=meta)

@@ -1,22 +1,23 @@
-"""One method with its options, as it runs over a table here or in another process."""
+"""Methods with their options, as they run over a table here or in another process."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
+from whytree._columns.meanings import using
 from whytree._errors import InputError
 from whytree._methods.calls import plan_of
 from whytree._models.context import Context
-from whytree._models.rows import read_lists
+from whytree._models.rows import ParsedRows, read_lists
 from whytree._options import Options
-from whytree._proofs.plan import Plan, explain_table
-from whytree._results.base import Block, Result
-from whytree._results.batch import Batch
-from whytree._types import Table
+from whytree._proofs.plan import Plan
+from whytree._results.base import Block, ColumnKind, Listed, Result
+from whytree._types import Label
 
 # The types are declared, so that they cannot change from one part of a table to the next.
 _TYPES = {"text": pa.string(), "json": pa.string(), "count": pa.int64(), "number": pa.float64()}
@@ -27,23 +28,35 @@ class Job:
     """What to do with each row. It can be pickled."""
 
     context: Context
-    options: Options
+    methods: Mapping[str, Options]  # by name. Of several, only the sentences are kept
     include_row: bool = False  # whether `records` stores the rows' own values
+    only: Label | None = None  # the class of the rows to explain
 
     def __post_init__(self) -> None:
         _ = self.plan  # so that bad options fail here, and not in a worker
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Job, (self.context, self.options, self.include_row)  # a plan may hold closures
+        # A plan may hold closures.
+        return Job, (self.context, self.methods, self.include_row, self.only)
+
+    @cached_property
+    def plans(self) -> dict[str, Plan[Result]]:
+        """How each method explains rows. Making them checks the options."""
+        return {name: plan_of(self.context, options) for name, options in self.methods.items()}
 
     @cached_property
     def plan(self) -> Plan[Result]:
-        """How rows are explained. Making it checks the options."""
-        return plan_of(self.context, self.options)
+        """All the methods as one."""
+        first, *others = self.plans.values()
+        with using(self.context.dictionary):
+            return _sentences(self.plans) if others else first
 
-    def batch(self, table: Table, n_jobs: int | None = None) -> Batch[Result]:
-        """Explain a table in memory."""
-        return explain_table(self.context, self.plan, table, n_jobs)
+    @cached_property
+    def schema(self) -> pa.Schema:
+        """The columns of `records`."""
+        own = {name: self.type_of(name) or pa.string() for name in self.plan.columns}
+        last = ["status", "result", "error"] if len(self.methods) == 1 else ["status", "error"]
+        return pa.schema(own | dict.fromkeys(last, pa.string()))
 
     def type_of(self, column: str) -> pa.DataType | None:
         """Return a column's type, or None for what no one type can hold."""
@@ -59,50 +72,74 @@ class Job:
         """List the columns of `records` whose text is JSON."""
         return [*(name for name, kind in self.plan.columns.items() if kind == "json"), "result"]
 
-    def schema(self) -> pa.Schema:
-        """Return the schema of `records`."""
-        own = {name: self.type_of(name) or pa.string() for name in self.plan.columns}
-        return pa.schema(own | dict.fromkeys(("status", "result", "error"), pa.string()))
-
     def records(self, rows: Sequence[Sequence[Any] | InputError]) -> pa.Table:
-        """Explain rows of values. A bad row, or an error in a row's place, gets an error record."""
-        schema = self.schema()
-        columns: dict[str, list[Any]] = {name: [] for name in schema.names}
-        for found in self._attempts(rows):
-            if isinstance(found, InputError):
-                cells = {"status": ["error"], "error": [str(found)]}
-                count = 1
-            else:
-                cells = self._cells(found)
-                count = len(found)
-            for name, column in columns.items():
-                column += cells.get(name, [None] * count)
-        return pa.table(columns, schema)
+        """Explain rows of values, and halve them until any bad ones stand alone.
 
-    def _attempts(
-        self, rows: Sequence[Sequence[Any] | InputError]
-    ) -> list[Block[Result] | InputError]:
-        """Halve a block until its bad rows stand alone."""
+        A bad row, or an error in a row's place, gets an error record. A row of another class than
+        `only` gets nulls.
+        """
         lists = [row for row in rows if not isinstance(row, InputError)]
         errors = [row for row in rows if isinstance(row, InputError)]
         if not errors:
             try:
-                blocks = self.plan.blocks(read_lists(self.context, lists, self.plan.probabilities))
-                return [found for block in blocks for found in self.plan.attempt(block)]
+                return self._explained(read_lists(self.context, lists, self.plan.probabilities))
             except InputError as error:
                 errors = [error]
         if len(rows) == 1:
-            return [errors[0]]
+            return self._table(errors[0])
         half = len(rows) // 2
-        return self._attempts(rows[:half]) + self._attempts(rows[half:])
+        return pa.concat_tables([self.records(rows[:half]), self.records(rows[half:])])
 
-    def _cells(self, block: Block[Result]) -> dict[str, list[Any]]:
-        cells = block.columns(list(self.plan.columns))
-        for name, values in cells.items():
+    def _explained(self, rows: ParsedRows) -> pa.Table:
+        ensemble = self.context.ensemble
+        wanted = np.ones(len(rows), bool)
+        if self.only is not None:
+            wanted = ensemble.live.answers(ensemble.schema.as_input(rows.values))[0] == self.only
+        blocks = self.plan.blocks(rows.take(np.flatnonzero(wanted)))
+        tables = [self._table(found) for block in blocks for found in self.plan.attempt(block)]
+        places = pa.array(wanted.cumsum() - 1, mask=~wanted)
+        return pa.concat_tables([self.schema.empty_table(), *tables]).take(places)
+
+    def _table(self, found: Block[Result] | InputError) -> pa.Table:
+        if isinstance(found, InputError):
+            return pa.Table.from_pylist([{"status": "error", "error": str(found)}], self.schema)
+        cells = {"status": ["ok"] * len(found), "error": [None] * len(found)}
+        for name, values in found.columns(list(self.plan.columns)).items():
             if self.type_of(name) is None:
                 write = _text if self.plan.columns[name] == "value" else json.dumps
-                cells[name] = [None if value is None else write(value) for value in values]
-        return {"status": ["ok"] * len(block), **cells, "result": block.stored(self.include_row)}
+                values = [None if value is None else write(value) for value in values]
+            cells[name] = values
+        if "result" in self.schema.names:
+            cells["result"] = found.stored(self.include_row)
+        return pa.table(cells, self.schema)
+
+
+class _Cells(Listed[Any]):
+    """Rows of a table, which stand in for results."""
+
+    def columns(self, names: Sequence[str]) -> dict[str, list[Any]]:
+        """Return the rows as a table."""
+        return {name: [row[i] for row in self] for i, name in enumerate(names)}
+
+
+def _sentences(plans: Mapping[str, Plan[Result]]) -> Plan[Result]:
+    """Join methods into one whose table has the prediction, and each one's text under its name."""
+    texts = {name: "text" if "text" in plan.columns else "rule" for name, plan in plans.items()}
+    for name, plan in plans.items():
+        if texts[name] not in plan.columns:
+            raise InputError(f"--method {name} writes no sentences, so it goes with no other.")
+
+    def explain(rows: ParsedRows) -> _Cells:
+        found = [plan.explain(rows).columns(["prediction", texts[x]]) for x, plan in plans.items()]
+        said = [cells[text] for cells, text in zip(found, texts.values(), strict=True)]
+        return _Cells([*zip(found[0]["prediction"], *said, strict=True)])
+
+    first = next(iter(plans.values()))
+    columns: dict[str, ColumnKind] = {"prediction": first.columns["prediction"]}
+    columns |= dict.fromkeys(plans, "text")
+    block_rows = min(plan.block_rows for plan in plans.values())
+    probabilities = any(plan.probabilities for plan in plans.values())
+    return Plan(explain, columns, first.answers, block_rows, probabilities)
 
 
 def _text(value: object) -> str:

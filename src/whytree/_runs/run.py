@@ -39,7 +39,7 @@ class Run:
     def schema(self) -> pa.Schema:
         """Return the output's columns."""
         table = self.reader.table
-        own = [*self.job.schema(), pa.field("version", pa.int64())]
+        own = [*self.job.schema, pa.field("version", pa.int64())]
         ids = [pa.field(table.header[i].strip(), table.types[i]) for i in self.ids]
         taken = {"row", *(folded(field.name) for field in own)}
         for field in ids:

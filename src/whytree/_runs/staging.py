@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import shutil
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -12,9 +12,11 @@ from typing import Any
 import filelock
 import pyarrow as pa
 import pyarrow.parquet
+from pyarrow.compute import field
 
 from whytree._errors import InputError
 from whytree._files import draft_of
+from whytree._runs.job import Job
 from whytree._tables import formats
 from whytree._tables.formats import MANIFEST, UNFINISHED, digest, part_name
 
@@ -75,6 +77,10 @@ def _holds_only_output(folder: Path) -> bool:
     return others == [folder / MANIFEST] or not any(folder.iterdir())
 
 
+def _read(part: Path, names: list[str] | None = None) -> pa.Table:
+    return pyarrow.parquet.read_table(part, columns=names, partitioning=None)
+
+
 class Staging:
     """The parts of one run. `identity` is all that they depend on, besides their rows.
 
@@ -118,8 +124,8 @@ class Staging:
 
     def drop_errors(self) -> None:
         """Remove the parts that hold an error record."""
-        for part, statuses in zip(self.parts(), list(self.column("status")), strict=True):
-            if "error" in statuses:
+        for part in self.parts():
+            if _read(part, ["error"]).drop_null():
                 part.unlink()
 
     def check_whole(self, n_parts: int) -> None:
@@ -127,28 +133,28 @@ class Staging:
         if len(self.parts()) != n_parts or not all(map(self._rows_behind, range(n_parts))):
             raise FileNotFoundError(f"Parts of {self.out} were removed or damaged meanwhile.")
 
-    def column(self, name: str) -> Iterable[list[Any]]:
-        """Read one column back, part by part."""
+    def records(self, *names: str) -> Iterator[dict[str, Any]]:
+        """Read some columns back, without the rows in which one of them is null."""
         for part in self.parts():
-            with pyarrow.parquet.ParquetFile(part) as file:
-                yield file.read([name])[name].to_pylist()
+            yield from _read(part, [*names]).drop_null().to_pylist()
 
-    def publish(
-        self, json_columns: Container[str], notes: Mapping[str, Any], *, overwrite: bool
-    ) -> None:
+    def publish(self, job: Job, notes: Mapping[str, Any], *, overwrite: bool) -> None:
         """Make the output appear. A folder's manifest also gets the `notes`."""
         if self.out.exists() and not overwrite:
             raise FileExistsError(f"{self.out} has appeared meanwhile. Add --overwrite.")
-        ending = formats.format_of(self.out)
-        if ending == formats.FOLDER:
+        if formats.format_of(self.out) == formats.FOLDER:
             hashes = {part.name: digest([part]) for part in self.parts()}
             formats.write_manifest(self._parts, {**self._identity, **notes, "parts": hashes})
             if self.out.exists():
                 self.out.rename(self.work / f"{os.getpid()}-replaced")
             self._parts.rename(self.out)
         else:
+            tables = map(_read, self.parts())
+            if job.only is not None:  # a null status, of a row that was passed over, goes too
+                tables = (table.filter(field("status") != "error") for table in tables)
+            schema = pyarrow.parquet.read_schema(self._part(0))
             with draft_of(self.out, self.work) as draft:
-                formats.join(self.parts(), draft, ending, json_columns)
+                formats.join(tables, schema, draft, job.json_columns())
         self.discard()
 
     def discard(self) -> None:

@@ -53,28 +53,25 @@ def write_parquet(path: Path, table: pa.Table) -> None:
     pyarrow.parquet.write_table(table, path, compression="zstd")
 
 
-def join(parts: list[Path], path: Path, ending: str, json_columns: Container[str]) -> None:
-    """Write Parquet parts as one file."""
-    schema = pyarrow.parquet.read_schema(parts[0])
+def join(
+    tables: Iterable[pa.Table], schema: pa.Schema, path: Path, json_columns: Container[str]
+) -> None:
+    """Write tables as one file."""
+    ending = format_of(path)
     if ending == ".parquet":
         with pyarrow.parquet.ParquetWriter(path, schema, compression="zstd") as writer:
-            for part in parts:
-                writer.write_table(pyarrow.parquet.read_table(part, partitioning=None))
+            for table in tables:
+                writer.write_table(table)
         return
+    batches = (batch for table in tables for batch in table.to_batches(_BATCH_ROWS))
+    records = (record for batch in batches for record in batch.to_pylist())
     with open_text(path, "wt") as file:
         if ending.startswith(".jsonl"):
-            file.writelines(_json_line(record, json_columns) for record in _records(parts))
+            file.writelines(_json_line(record, json_columns) for record in records)
         else:
             rows = csv.writer(file)
             rows.writerow(map(inert, schema.names))
-            rows.writerows(map(inert, record.values()) for record in _records(parts))
-
-
-def _records(parts: Iterable[Path]) -> Iterator[dict[str, Any]]:
-    for part in parts:
-        with pyarrow.parquet.ParquetFile(part) as file:
-            for batch in file.iter_batches(_BATCH_ROWS):
-                yield from batch.to_pylist()
+            rows.writerows(map(inert, record.values()) for record in records)
 
 
 def _json_line(record: dict[str, Any], json_columns: Container[str]) -> str:
