@@ -9,16 +9,21 @@ from pathlib import Path
 from whytree._errors import InputError
 
 
-def destination(path: object, endings: tuple[str, ...] = (".html", ".htm")) -> Path:
-    """Refuse a place where the report cannot be written, or a name that would not open."""
-    ending = endings[0]
+def destination(
+    path: object, endings: tuple[str, ...] = (".html", ".htm"), *, overwrite: bool = True
+) -> Path:
+    """Refuse a place where a file cannot be written, or a name that would not open."""
     if not isinstance(path, str | os.PathLike):
-        raise InputError(f"path must name a file, such as 'report{ending}', not be {path!r:.60}.")
+        raise InputError(
+            f"path must name a file, such as 'report{endings[0]}', not be {path!r:.60}."
+        )
     place = Path(path)
     if place.suffix.lower() not in endings or place.is_dir():
-        raise InputError(f"A report is a file whose name ends in {ending}, which {place} is not.")
+        raise InputError(f"{place} must be a file whose name ends in {' or '.join(endings)}.")
     if not place.parent.is_dir():
-        raise InputError(f"There is no folder {place.parent} for the report. Create it first.")
+        raise InputError(f"There is no folder {place.parent} for {place.name}. Create it first.")
+    if place.exists() and not overwrite:
+        raise InputError(f"{place} exists. Pass --overwrite to replace it.")
     return place
 
 

@@ -9,7 +9,6 @@ from whytree._cli.frame import OUTPUT, Printing, command, say
 from whytree._errors import InputError
 from whytree._files import destination, write_whole
 from whytree._methods.comparisons.options import CompareOptions
-from whytree._options import check_choice
 
 _OTHER = "The other model"
 _NOUN = "the comparison"
@@ -35,16 +34,9 @@ class CompareFlags:
         if (self.older is None) == (self.newer is None):
             raise InputError("Give the other model as either --older FILE or --newer FILE.")
         if self.out is not None:
-            check_choice("The ending of --out", self.out.suffix.lower(), (".csv",))
-            if not self.out.parent.is_dir():
-                raise InputError(
-                    f"There is no folder {self.out.parent} for --out. Create it first."
-                )
+            destination(self.out, (".csv",), overwrite=self.overwrite)
         if self.report is not None:
-            destination(self.report)
-        for path in filter(None, [self.out, self.report]):
-            if path.exists() and not self.overwrite:
-                raise InputError(f"{path} exists. Pass --overwrite to replace it.")
+            destination(self.report, overwrite=self.overwrite)
 
 
 @command

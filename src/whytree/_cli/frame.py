@@ -7,7 +7,7 @@ import json
 import sys
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, is_dataclass
 from pathlib import Path
 from typing import Annotated, Any, get_args, get_origin
@@ -16,9 +16,8 @@ import typer
 
 from whytree import _words as words
 from whytree._cli.flags import flag, parameter
-from whytree._errors import InputError, WhytreeError
-from whytree._files import write_whole
-from whytree._options import check_choice
+from whytree._errors import WhytreeError
+from whytree._files import destination, write_whole
 
 OUTPUT = "Output"  # a heading of the help page
 
@@ -49,11 +48,8 @@ class Printing:
 
     def __post_init__(self) -> None:
         # Refuse a picture that could not be written, before the long work starts.
-        if self.plot is None:
-            return
-        check_choice("The ending of --plot", self.plot.suffix.lower(), (".png", ".svg", ".pdf"))
-        if not self.plot.parent.is_dir():
-            raise InputError(f"There is no folder {self.plot.parent} for --plot. Create it first.")
+        if self.plot is not None:
+            destination(self.plot, (".png", ".svg", ".pdf"))
 
     @staticmethod
     def flags(noun: str, json_help: str) -> list[inspect.Parameter]:
@@ -103,7 +99,7 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(function)
     def run(**given: Any) -> None:
-        with _one_message_on_error(), _own_warnings(), _notice_of_compiling():
+        with _one_message_on_error(), _notices():
             for name, (gather, members) in groups.items():
                 given[name] = gather(**{member.name: given.pop(member.name) for member in members})
             function(**given)
@@ -127,8 +123,10 @@ def _one_message_on_error() -> Iterator[None]:
 
 
 @contextmanager
-def _own_warnings() -> Iterator[None]:
-    """Say each warning once, without the file and the line of Python that raised it."""
+def _notices() -> Iterator[None]:
+    """Say once that kernels compile, and each warning, without the line of Python behind it."""
+    from numba.core import event
+
     from whytree._tables.tables import Note
 
     say_once = functools.cache(say)
@@ -137,23 +135,15 @@ def _own_warnings() -> Iterator[None]:
         text = " ".join(str(message).split())
         say_once(str(message) if isinstance(message, Note) else f"Warning: {text}")
 
-    with warnings.catch_warnings(action="always", category=Note):
+    class Compiling(event.Listener):
+        def on_start(self, _: object) -> None:
+            say_once("Compiling whytree's kernels. This takes a while; they are kept for later.")
+
+        on_end = on_start
+
+    with (
+        warnings.catch_warnings(action="always", category=Note),
+        event.install_listener("numba:compile", Compiling()),
+    ):
         warnings.showwarning = show  # type: ignore[assignment]
         yield
-
-
-def _notice_of_compiling() -> AbstractContextManager[object]:
-    from numba.core import event
-
-    class Notice(event.Listener):
-        given = False
-
-        def on_start(self, _: object) -> None:
-            if not self.given:
-                self.given = True
-                say("Compiling whytree's kernels. This takes a while, and they are kept for later.")
-
-        def on_end(self, _: object) -> None:
-            pass
-
-    return event.install_listener("numba:compile", Notice())

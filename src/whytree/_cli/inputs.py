@@ -4,8 +4,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import islice
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +25,7 @@ from whytree._models.rows import read_accepted
 from whytree._options import check_choice
 from whytree._tables.column_types import model_fields
 from whytree._tables.decimal_marks import settle_decimal_marks
-from whytree._tables.fields import Field, Reader, row_error
+from whytree._tables.fields import Reader, row_error
 from whytree._tables.tables import (
     CsvDialect,
     Line,
@@ -55,16 +54,9 @@ class Inputs:
     trained_on: Sequence[int]  # the rows of DATA that a default forest was fitted on
     weights: pd.Series | None  # of the background
 
-    def lines(self, rows: Sequence[int]) -> list[Line]:
-        """Read these rows of DATA in this order."""
-        wanted = set(rows)
-        lines = islice(self.features.table.lines(), max(rows, default=-1) + 1)
-        found = {line.row: line for line in lines if line.row in wanted}
-        return [found[row] for row in rows]
-
     def read(self, rows: Sequence[int]) -> tuple[pd.DataFrame, pd.Series | pd.DataFrame | None]:
         """Return these rows, and their true answers if the model was trained on DATA."""
-        lines = self.lines(rows)
+        lines = self.features.table.lines_at(rows)
         frame = _frame_with_warnings(self.features, lines)
         return frame, None if self.targets is None else self.targets.frame(lines).squeeze("columns")
 
@@ -80,20 +72,24 @@ class Inputs:
             raise InputError(
                 f"--labels must name {len(levels)} of the columns, not {len(positions)}."
             )
-        fields = [
-            Field(table.header[i].strip(), known)
-            for i, known in zip(positions, levels, strict=True)
-        ]
-        reader = Reader(table, fields, positions)
+        reader = Reader.at(table, positions, levels)
         settle_decimal_marks([reader], self.background_table)
-        return reader.frame(self.lines(rows))
+        return reader.frame(table.lines_at(rows))
 
     def ids(self, name: str, rows: Sequence[int]) -> pd.Index:
         """Read the ids as they are spelled, so that 007 stays 007."""
         table = self.features.table
         position = table.position(name, "--id")
-        cells = [line.cells[position] for line in self.lines(rows)]
+        cells = [line.cells[position] for line in table.lines_at(rows)]
         return pd.Index(cells, dtype=object, name=table.header[position].strip())
+
+    def other_columns(self, rows: pd.Index) -> pd.DataFrame:
+        """Read the cells that the model does not take, of some of the background's rows."""
+        table = self.background_table
+        taken = Reader.of(table, self.features.fields).positions
+        places = {name.strip(): i for i, name in enumerate(table.header) if i not in taken}
+        cells = [[*map(line.cell, places.values())] for line in table.lines_at(rows)]
+        return pd.DataFrame(cells, rows, [*places], dtype=object)
 
     def other_table(self, path: Path) -> pd.DataFrame:
         """Read all of another file that has the model's columns."""
@@ -133,32 +129,22 @@ class Inputs:
     def _explainer(self, frame: pd.DataFrame, **options: Any) -> Explainer:
         """Add the file's other columns that the dictionary names, so that they are no slips."""
         declared = read_entries(options["columns"])
-        header = enumerate(map(str.strip, self.background_table.header))
-        others = {name: i for i, name in header if name in declared and name not in frame}
+        header = map(str.strip, self.background_table.header)
+        others = [name for name in header if name in declared and name not in frame]
         if others and ModelInputs(self.model).names_among(frame.columns):
-            lines = self.background_table.lines()
-            found = {line.row: line for line in lines if line.row in frame.index}
-            cells = {
-                name: [found[row].cell(i) for row in frame.index] for name, i in others.items()
-            }
-            frame = frame.join(pd.DataFrame(cells, frame.index, dtype=object))
+            frame = frame.join(self.other_columns(frame.index).filter(others))
         return Explainer(self.model, frame, **options)
 
     def _explainer_options(self, flags: Explaining) -> dict[str, Any]:
-        outputs = None if flags.output_names is None else flags.output_names.split(",")
-        if outputs is None and self.targets is not None and self.source.target:
-            outputs = [one.name for one in self.targets.fields]
-        return {
-            "columns": flags.columns,
-            "offset": flags.offset,
-            "decision_threshold": flags.decision_threshold,
-            "concepts": read_concepts(flags.concepts),
-            "one_hot": None if flags.one_hot is None else read_json_object(flags.one_hot),
-            "columnwise": None if flags.columnwise is None else flags.columnwise.split(","),
-            "class_names": None if flags.class_names is None else flags.class_names.split(","),
-            "output_names": outputs,
-            "random_state": self.source.random_state,
-        }
+        options = asdict(flags)
+        for name in ("columnwise", "class_names", "output_names"):
+            if options[name] is not None:
+                options[name] = options[name].split(",")
+        if flags.output_names is None and self.targets is not None and self.source.target:
+            options["output_names"] = [one.name for one in self.targets.fields]
+        options["concepts"] = read_concepts(flags.concepts)
+        options["one_hot"] = flags.one_hot and read_json_object(flags.one_hot)
+        return options | {"random_state": self.source.random_state}
 
     def _accepted_rows(self, options: dict[str, Any]) -> pd.DataFrame:
         """Drop the background rows that the model refuses. Ordinary rows give it an explainer."""
@@ -214,11 +200,11 @@ def load(
     if source.sample_weight and folded(source.sample_weight) in map(folded, table.header):
         aside.append(table.position(source.sample_weight, "--sample-weight"))
     chosen = _chosen_columns(source, table, aside)
-    sample, n_rows = _sample(table, BACKGROUND_ROWS, source.random_state)
+    sample, n_rows = table.sample(BACKGROUND_ROWS, source.random_state)
     samples = {table: sample}
     background_rows = n_rows
     for other in beside:
-        samples[other], background_rows = _sample(other, training.ROWS, source.random_state)
+        samples[other], background_rows = other.sample(training.ROWS, source.random_state)
     fitted: list[int] = []
     if source.model is not None:
         targets = None
@@ -240,8 +226,10 @@ def load(
         reader.frame(sample)  # every row is bad, and this says why
     weights = None
     if source.sample_weight is not None:
-        kept = [line for line in sample if line.row in background.index]
-        weights = _weights(reader.table, source.sample_weight, kept)
+        position = reader.table.position(source.sample_weight, "--sample-weight")
+        weighing = Reader.at(reader.table, [position])
+        settle_decimal_marks([weighing])
+        weights = weighing.frame(line for line in sample if line.row in background.index).iloc[:, 0]
     return Inputs(
         source,
         model,
@@ -254,13 +242,6 @@ def load(
         fitted,
         weights,
     )
-
-
-def _weights(table: TableFile, name: str, lines: Sequence[Line]) -> pd.Series:
-    position = table.position(name, "--sample-weight")
-    reader = Reader(table, [Field(table.header[position].strip())], [position])
-    settle_decimal_marks([reader])
-    return reader.frame(lines).iloc[:, 0]
 
 
 def read_concepts(spec: str | None) -> Any:
@@ -338,14 +319,9 @@ def _expected_names(source: SourceFlags, model: Any) -> list[str]:
 def _dialect(source: SourceFlags) -> CsvDialect:
     if source.decimal is not None:
         check_choice("--decimal", source.decimal, (".", ","))
-    dialect = CsvDialect(
-        sep=source.sep,
-        decimal=source.decimal,
-        sheet=source.sheet,
-        encoding=source.encoding,
-        skip_rows=source.skip_rows,
-        missing=tuple(text.strip() for text in source.missing or ()),
-    )
+    given = {one.name: getattr(source, one.name) for one in fields(CsvDialect)}
+    given["missing"] = tuple(text.strip() for text in source.missing or ())
+    dialect = CsvDialect(**given)
     paths = [path for path in (source.data, source.background) if path is not None]
     usual = CsvDialect(decimal=source.decimal and ".", missing=dialect.missing)
     if all(map(is_parquet, paths)) and dialect != usual:
@@ -374,10 +350,3 @@ def _check_chosen(source: SourceFlags, features: Reader, chosen: list[int]) -> N
             f"The model takes the columns {listing(one.name for one in features.fields)} by name. "
             "--ignore and --feature-names cannot change that."
         )
-
-
-def _sample(table: TableFile, size: int, seed: int) -> tuple[list[Line], int]:
-    sample, n_rows = table.sample(size, seed)
-    if not n_rows:
-        raise InputError(f"{table.path} has a header, but no rows.")
-    return sample, n_rows

@@ -103,8 +103,7 @@ def report(
     from whytree._explainer import context_of
     from whytree._methods.checks.policy import read_policy
 
-    if destination(contents.out).exists() and not contents.overwrite:
-        raise InputError(f"{contents.out} exists. Pass --overwrite to replace it.")
+    destination(contents.out, overwrite=contents.overwrite)
     inputs = load(source, ids=[*filter(None, [contents.id])], labels=contents.labels or ())
     first = list(range(min(inputs.n_rows, _DEFAULT_ROWS)))
     numbers = first if contents.rows is None else inputs.row_numbers(contents.rows)
@@ -206,6 +205,7 @@ def _checked(
     inputs: "Inputs", context: "Context", options: CheckOptions, policy: Path, contents: Any
 ) -> "CheckResults":
     """Run a policy, and put its results in terms of the user's files."""
+    from whytree._columns.unused import unused_in
     from whytree._methods.calls import run
 
     sampled = []
@@ -214,7 +214,8 @@ def _checked(
         sampled = [f"The background is a sample of {sizes} rows, and others may lie outside it."]
         say(sampled[0])
     given = policy if isinstance(contents, dict) else contents  # a policy names files beside it
-    results: CheckResults = run(_with_unused(context, inputs), options, given)
+    unused = unused_in(inputs.other_columns(context.index), ())
+    results: CheckResults = run(replace(context, unused=unused), options, given)
     assert results.record is not None
     numbered = tuple(_for_the_file(one, inputs.background.index, sampled) for one in results.checks)
     paths = {
@@ -226,25 +227,6 @@ def _checked(
     sampled_from = inputs.background_rows if sampled else None
     record = replace(results.record, files=files, sampled_from=sampled_from)
     return replace(results, checks=numbered, record=record)
-
-
-def _with_unused(context: "Context", inputs: "Inputs") -> "Context":
-    """Tell a context of the file's other columns, which the background was read without."""
-    import pandas as pd
-
-    from whytree._columns.unused import ranks
-    from whytree._tables.fields import Reader
-
-    assert context.index is not None
-    table = inputs.background_table
-    taken = Reader.of(table, inputs.features.fields).positions
-    found = {line.row: line for line in table.lines() if line.row in context.index}
-    unused = {
-        name.strip(): ranks(pd.Series([found[row].cells[i] for row in context.index], dtype=object))
-        for i, name in enumerate(table.header)
-        if i not in taken
-    }
-    return replace(context, unused=unused)
 
 
 def _for_the_file(one: "Check", rows: "pd.Index", sampled: list[str]) -> "Check":

@@ -54,8 +54,7 @@ def train(
     features = _features(source, table, sample, [i for i in chosen if i not in at])
     cells = {i: column_types.filled_cells(table, sample, i) for i in at}
     numeric = [i for i in at if column_types.holds_numbers(cells[i])]
-    as_numbers = Reader(table, [Field(table.header[i].strip()) for i in numeric], numeric)
-    settle_decimal_marks([features, as_numbers], beside)
+    settle_decimal_marks([features, Reader.at(table, numeric)], beside)
     targets = _targets(source, table, cells, numeric)
     X, y = _examples(features, targets, sample, skip_bad)
     forest, answers, score_name = _forest(source, targets, y)
@@ -86,15 +85,15 @@ def _targets(
     source: SourceFlags, table: TableFile, filled: dict[int, Counter[Any]], numeric: list[int]
 ) -> Reader:
     at = _target_positions(source, table)
-    names = {i: table.header[i].strip() for i in at}
     if source.event is not None:
-        return Reader(table, [Field(names[at[0]], (False, True)), Field(names[at[1]])], at)
+        return Reader.at(table, at, [(False, True)])
+    names = {i: table.header[i].strip() for i in at}
     columns = {names[i]: filled[i] for i in at}
     codes = {names[i]: _codes(filled[i], table.decimals.get(i, ".")) for i in numeric}
     few = all(found and len(found) <= _MOST_NUMBERED_CLASSES for found in codes.values())
     classes = few or len(codes) < len(columns)
     if not (classes if source.task is None else source.task == ForestTask.classification):
-        return Reader(table, [Field(name) for name in columns], at)
+        return Reader.at(table, at)
     fields = [
         Field(name, codes[name])
         if codes.get(name) and len(codes) == len(columns)

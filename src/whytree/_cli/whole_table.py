@@ -4,8 +4,9 @@ import hashlib
 import math
 import sys
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import AbstractContextManager
+from dataclasses import fields
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ import pandas as pd
 
 import whytree
 from whytree import _words as words
-from whytree._cli.flags import OnError, Writing
+from whytree._cli.flags import OnError, Writing, flag_name
 from whytree._cli.frame import say
 from whytree._cli.inputs import Inputs, warn_of_unseen
 from whytree._errors import InputError
@@ -24,44 +25,12 @@ from whytree._runs.run import Run
 from whytree._runs.staging import Staging
 from whytree._runs.workers import Workers, cluster, processes, threads
 from whytree._stored.codec import stored_dictionary
-from whytree._tables.formats import digest
+from whytree._tables.tables import CsvDialect
 
 _FEWEST_ROWS_FOR_PROCESSES = 5000  # they take seconds to start
 _LISTED_ERRORS = 10
 # A resumed run may change these, since what they do shows in the rows and the background as read.
-_READING_FLAGS = {
-    "--sep",
-    "--decimal",
-    "--sheet",
-    "--encoding",
-    "--skip-rows",
-    "--missing",
-    "--on-error",
-}
-
-
-class _Source:
-    """The input as it was when the run began."""
-
-    def __init__(self, path: Path, files: Sequence[Path]) -> None:
-        self._path = path
-        self._files = files
-        self._stamps = self._stat()
-        self.digest = digest(files)
-
-    def was_restored(self) -> bool:
-        """Say whether it was written to since the last call. Other contents are an error."""
-        earlier = self._stamps
-        self._stamps = self._stat()
-        if digest(self._files) != self.digest:
-            raise InputError(
-                f"{self._path} changed while it was read. Restore it and pass --resume, or start "
-                "again with --overwrite."
-            )
-        return earlier != self._stamps
-
-    def _stat(self) -> list[tuple[int, int]]:
-        return [(found.st_mtime_ns, found.st_ctime_ns) for found in map(Path.stat, self._files)]
+_READING_FLAGS = {"--on-error", *(flag_name(one.name) for one in fields(CsvDialect))}
 
 
 def write_table(
@@ -72,7 +41,6 @@ def write_table(
     ids = table.positions(writing.id or (), "--id")
     record = writing.on_error == OnError.record
     run = Run(job, inputs.features, inputs.n_rows, ids, record, writing.part_rows)
-    source = _Source(table.path, table.files)
     staging = Staging(out, _identity(inputs, run, settings), resume=writing.resume)
     try:
         run.drop_stale_parts(staging)
@@ -83,7 +51,7 @@ def write_table(
             _workers(job, inputs.n_rows, writing.scheduler, n_jobs) as started,
             progress_bar(inputs.n_rows, sys.stderr.isatty()) as advance,
         ):
-            _write_parts(run, staging, started, advance, source)
+            run.write_parts(staging, started, advance)
         staging.check_whole(math.ceil(inputs.n_rows / writing.part_rows))
         statuses = Counter(one["status"] for one in staging.records("status"))
         failed = statuses["error"]
@@ -91,7 +59,7 @@ def write_table(
         errors = [*islice(staging.records("row", "error"), listed)]
         if failed == inputs.n_rows and not record:
             raise InputError(f"No row can be explained. {errors[0]['error']}")
-        staging.publish(job, {"the input": source.digest, **settings}, overwrite=writing.overwrite)
+        staging.publish(job, {"the input": run.digest, **settings}, overwrite=writing.overwrite)
     except InputError as error:
         if not staging.parts():
             raise
@@ -113,33 +81,13 @@ def write_table(
     if failed:
         fate = "see the column 'error'" if job.only is None else f"{out} leaves them out"
         say(f"Warning: {words.count(failed, 'row')} could not be explained; {fate}.")
-    for one, line in zip(errors, inputs.lines([one["row"] for one in errors]), strict=True):
+    for one, line in zip(errors, table.lines_at([one["row"] for one in errors]), strict=True):
         names = [line.place(), *(str(line.cell(position)) for position in ids[:1])]
         say(f"  {', '.join(names)}: {one['error']}")
     if job.only is not None:
         del statuses["error"]
     tally = ", ".join(f"{count:,} {status}" for status, count in statuses.most_common())
     say(f"Wrote {words.count(statuses.total(), 'row')} to {out}: {tally or 'none has that class'}.")
-
-
-def _write_parts(
-    run: Run,
-    staging: Staging,
-    started: Workers,
-    advance: Callable[[int], None],
-    source: _Source,
-) -> None:
-    """Write all parts. If the input was edited and restored meanwhile, redo the edited ones."""
-    while True:
-        try:
-            run.write_parts(staging, started, advance)
-        except InputError:
-            if not source.was_restored():
-                raise
-        else:
-            if not source.was_restored():
-                return
-        run.drop_stale_parts(staging)
 
 
 def _identity(inputs: Inputs, run: Run, settings: Mapping[str, Any]) -> dict[str, Any]:

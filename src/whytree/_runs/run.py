@@ -15,7 +15,7 @@ from whytree._runs.job import Job
 from whytree._runs.staging import Staging
 from whytree._runs.workers import Values, Workers
 from whytree._tables.fields import Reader, row_error
-from whytree._tables.formats import VERSION
+from whytree._tables.formats import VERSION, digest
 from whytree._tables.tables import Line, folded
 
 _FEWEST_CHUNK_ROWS = 128  # each chunk costs a call of the live model
@@ -25,7 +25,7 @@ _CHUNKS_PER_WORKER = 4
 Chunk = tuple[list[Line], list[Values]]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Run:
     """A job, the table that it runs over, and what goes into the output beside its results."""
 
@@ -35,6 +35,10 @@ class Run:
     ids: Sequence[int]
     record_errors: bool
     part_rows: int
+
+    def __post_init__(self) -> None:
+        self._stamps = self._stat()
+        self.digest = digest(self.reader.table.files)  # of the input when the run began
 
     def schema(self) -> pa.Schema:
         """Return the output's columns."""
@@ -50,7 +54,31 @@ class Run:
     def write_parts(
         self, staging: Staging, workers: Workers, advance: Callable[[int], None]
     ) -> None:
-        """Explain the rows of every part that is not there yet."""
+        """Write all parts. If the input was edited and restored meanwhile, redo the edited ones."""
+        while True:
+            try:
+                self._write_missing(staging, workers, advance)
+            except InputError:
+                if self._stamps == self._stat():
+                    raise
+            earlier = self._stamps
+            self._stamps = self._stat()
+            if digest(self.reader.table.files) != self.digest:
+                raise InputError(
+                    f"{self.reader.table.path} changed while it was read. Restore it and pass "
+                    "--resume, or start again with --overwrite."
+                )
+            if earlier == self._stamps:
+                return
+            self.drop_stale_parts(staging)
+
+    def _stat(self) -> list[tuple[int, int]]:
+        stats = (path.stat() for path in self.reader.table.files)
+        return [(found.st_mtime_ns, found.st_ctime_ns) for found in stats]
+
+    def _write_missing(
+        self, staging: Staging, workers: Workers, advance: Callable[[int], None]
+    ) -> None:
         finished = self._finished(self._chunks(staging, workers.size(), advance), workers)
         part: list[pa.Table] = []
         read = hashlib.sha256()
@@ -74,9 +102,7 @@ class Run:
                 for line in lines:
                     read.update(self._bytes_of(line, self._values(line)))
                 hashes.append(read.hexdigest())
-        staging.keep_only(hashes)
-        if not self.record_errors:
-            staging.drop_errors()
+        staging.keep_only(hashes, errors=self.record_errors)
         self.reader.unseen.clear()
 
     def _bytes_of(self, line: Line, values: Values) -> bytes:

@@ -116,16 +116,11 @@ class Staging:
             self._receipt(number).parent.mkdir(exist_ok=True)
             self._receipt(number).write_text(f"{rows} {digest([draft])}", "ascii")
 
-    def keep_only(self, rows: Sequence[str]) -> None:
-        """Remove each part that is damaged, or whose rows do not have the hash given for it."""
+    def keep_only(self, rows: Sequence[str], *, errors: bool) -> None:
+        """Keep the whole parts whose rows have these hashes. Error records need `errors`."""
         sound = {self._part(i) for i, hashed in enumerate(rows) if self._rows_behind(i) == hashed}
-        for part in set(self.parts()) - sound:
-            part.unlink()
-
-    def drop_errors(self) -> None:
-        """Remove the parts that hold an error record."""
         for part in self.parts():
-            if _read(part, ["error"]).drop_null():
+            if part not in sound or (not errors and _read(part, ["error"]).drop_null()):
                 part.unlink()
 
     def check_whole(self, n_parts: int) -> None:

@@ -6,7 +6,7 @@ does, or if they disagree, the table is refused.
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -76,7 +76,9 @@ def settle_decimal_marks(readers: Sequence[Reader], beside: TableFile | None = N
         for one, position in zip(reader.fields, reader.positions, strict=True)
         if one.takes_numbers and _may_be_text(table.types[position])
     ]
-    _tally(columns, table.lines() if columns else ())
+    for line in table.lines() if columns else ():
+        for column in columns:
+            column.add(line)
     given = table.dialect.decimal
     usual = {mark for column in columns for mark in column.leading()}
     usual.update(table.decimals.values())  # of the columns that were read earlier
@@ -102,15 +104,9 @@ def settle_decimal_marks(readers: Sequence[Reader], beside: TableFile | None = N
             raise _doubt(table, column)
         (mark,) = marks
         table.decimals[column.position] = mark
-        if mark != given and (line := column.first.get(OTHER_MARK[mark])):
-            text = line.cells[column.position].strip()
+        if mark != given and (first := column.first.get(OTHER_MARK[mark])):
+            text = first.cells[column.position].strip()
             note(f"In {column.name!r} of {table.path}, {text} is read as {_digits(text)}.")
-
-
-def _tally(columns: list[_Column], lines: Iterable[Line]) -> None:
-    for line in lines:
-        for column in columns:
-            column.add(line)
 
 
 def _may_be_text(stored: pa.DataType) -> bool:
@@ -140,7 +136,8 @@ def _sizes(table: TableFile | None, lines: list[Line], name: str) -> list[float]
         return []
     position = table.position(name, "the model")
     column = _Column(name, position)
-    _tally([column], lines)
+    for line in lines:
+        column.add(line)
     known = table.decimals.get(position) or min(column.leading(), default=None)
     if column.doubtful and known is None:
         return []

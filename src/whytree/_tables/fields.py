@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cached_property
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -136,6 +137,12 @@ class Reader:
                     "the model's. Spell the header exactly as the model does."
                 )
         return cls(table, fields, positions)
+
+    @classmethod
+    def at(cls, table: TableFile, positions: Sequence[int], levels: Iterable[Any] = ()) -> "Reader":
+        """Take columns under the table's own names. Those without `levels` hold numbers."""
+        pairs = zip_longest(positions, levels)
+        return cls(table, [Field(table.header[i].strip(), known) for i, known in pairs], positions)
 
     def parse(self, line: Line) -> list[Any]:
         """Return one row's values."""

@@ -12,7 +12,7 @@ import unicodedata
 import warnings
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime, time
@@ -114,15 +114,23 @@ class TableFile(ABC):
         """Name the flags that mend a misread header."""
         return ""
 
+    def lines_at(self, rows: Collection[int]) -> list[Line]:
+        """Read these rows in this order."""
+        wanted = set(rows)
+        lines = islice(self.lines(), max(rows, default=-1) + 1)
+        found = {line.row: line for line in lines if line.row in wanted}
+        return [found[row] for row in rows]
+
     def sample(self, size: int, seed: int) -> tuple[list[Line], int]:
         """Return a seeded sample of the rows, in order, and the number of all rows."""
         draw = random.Random(seed).random
         total = 0
         kept: list[tuple[float, Line]] = []
-        for line in self.lines():
-            total += 1
+        for total, line in enumerate(self.lines(), 1):
             push = heapq.heappush if total <= size else heapq.heappushpop
             push(kept, (draw(), line))
+        if not total:
+            raise InputError(f"{self.path} has a header, but no rows.")
         return sorted(line for _, line in kept), total
 
 
