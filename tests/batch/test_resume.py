@@ -128,16 +128,16 @@ def test_parts_from_before_there_were_receipts_are_done_again(monkeypatch):
 def edit_during_the_run(monkeypatch, *, restore):
     """Change rows of the second part for as long as the run's first pass reads them."""
 
-    def write_parts(*arguments, write_parts=Run.write_parts):
-        monkeypatch.setattr(Run, "write_parts", write_parts)
+    def one_pass(*arguments, one_pass=Run._write_missing):
+        monkeypatch.setattr(Run, "_write_missing", one_pass)
         edited = TABLE.copy()
         edited.loc[25:30, "age"] = 99
         loans.save(edited)
-        write_parts(*arguments)
+        one_pass(*arguments)
         if restore:
             loans.save()
 
-    monkeypatch.setattr(Run, "write_parts", write_parts)
+    monkeypatch.setattr(Run, "_write_missing", one_pass)
 
 
 def test_rows_that_were_edited_and_restored_are_done_again_on_resuming(monkeypatch):

@@ -60,9 +60,6 @@ def explain(
     method: Annotated[
         str, typer.Option(metavar="NAMES", help=f"One or more of: {', '.join(ROW_METHODS)}.")
     ] = "rule",
-    only: Annotated[
-        str | None, typer.Option(metavar="CLASS", help="With --out, the rows that get this answer.")
-    ] = None,
     n_jobs: Annotated[
         int | None, typer.Option(metavar="N", help="The cores to use. Default: all.")
     ] = None,
@@ -75,18 +72,13 @@ def explain(
         raise InputError("--include-row goes only with --json or --out.")
     _check_output_flags(writing, rows, as_json, n_jobs)
 
-    import joblib
-
     from whytree._cli.inputs import load
     from whytree._cli.values import only_class, python_options
-    from whytree._cli.whole_table import write_table
+    from whytree._cli.whole_table import digest_of_values, write_table
     from whytree._explainer import context_of
     from whytree._runs.job import Job
     from whytree._runs.staging import reserved
-    from whytree._tables.formats import FOLDER, format_of
 
-    if only is not None and (writing.out is None or format_of(writing.out) == FOLDER):
-        raise InputError("--only goes with an --out that is a file, such as letters.csv.")
     files = {
         name: Path(own[name])
         for one, own in given.items()
@@ -108,14 +100,14 @@ def explain(
             kind = ROW_METHODS[name]
             read = {key: table for key, table in tables.items() if key in own}
             methods[name] = kind(**python_options(kind, own, context) | read)
-        job = Job(context, methods, include_row, only_class(only, context))
+        job = Job(context, methods, include_row, only_class(writing.only, context))
         n_jobs = -1 if n_jobs is None else n_jobs
         if writing.out is None:
             _print_rows(inputs, job, rows, as_json, n_jobs)
         else:
             chosen = asdict(source) | asdict(explaining) | asdict(writing) | flags
-            chosen |= {"include_row": include_row, "method": method, "only": only}
-            chosen |= {name: joblib.hash(table.to_csv()) for name, table in tables.items()}
+            chosen |= {"include_row": include_row, "method": method}
+            chosen |= {name: digest_of_values(table) for name, table in tables.items()}
             settings = {
                 flag_name(name): x for name, x in chosen.items() if name not in _FREE_ON_RESUME
             }

@@ -218,6 +218,7 @@ class Writing:
         flag(_OUT, "A .parquet, .jsonl or .csv file, or a folder of Parquet parts.", "PATH"),
     ] = None
     id: Annotated[Names, flag(_OUT, "Copy these into the output.", "COLUMNS")] = None
+    only: Annotated[str | None, flag(_OUT, "Just the rows that get this answer.", "CLASS")] = None
     on_error: Annotated[
         OnError, flag(_OUT, "At an unreadable row: stop, or record an error.", "ACTION")
     ] = OnError.stop

@@ -25,6 +25,7 @@ from whytree._runs.run import Run
 from whytree._runs.staging import Staging
 from whytree._runs.workers import Workers, cluster, processes, threads
 from whytree._stored.codec import stored_dictionary
+from whytree._tables.formats import FOLDER, format_of
 from whytree._tables.tables import CsvDialect
 
 _FEWEST_ROWS_FOR_PROCESSES = 5000  # they take seconds to start
@@ -37,14 +38,22 @@ def write_table(
     inputs: Inputs, job: Job, out: Path, writing: Writing, n_jobs: int, settings: Mapping[str, Any]
 ) -> None:
     """Explain all rows. `settings` are the flags that the result depends on."""
+    if job.only is not None and format_of(out) == FOLDER:
+        raise InputError("--only needs an --out that is a file, such as letters.csv.")
     table = inputs.features.table
     ids = table.positions(writing.id or (), "--id")
     record = writing.on_error == OnError.record
     run = Run(job, inputs.features, inputs.n_rows, ids, record, writing.part_rows)
     staging = Staging(out, _identity(inputs, run, settings), resume=writing.resume)
+    if inputs.source.background is None:
+        say(
+            f"The background is a seeded sample of {words.count(len(inputs.background), 'row')} of "
+            "the data, so results are comparable only within this run. --background FILE fixes it."
+        )
     try:
         run.drop_stale_parts(staging)
-        _introduce(inputs, staging, writing)
+        if writing.resume:
+            say(f"Resuming with {words.count(len(staging.parts()), 'finished part')}.")
         # Explain one row here, so that workers find the kernels and the job's caches ready.
         job.records(inputs.background.iloc[:1].to_numpy(dtype=object))
         with (
@@ -87,7 +96,7 @@ def write_table(
     if job.only is not None:
         del statuses["error"]
     tally = ", ".join(f"{count:,} {status}" for status, count in statuses.most_common())
-    say(f"Wrote {words.count(statuses.total(), 'row')} to {out}: {tally or 'none has that class'}.")
+    say(f"Wrote {words.count(statuses.total(), 'row')} to {out}: {tally or 'none to write'}.")
 
 
 def _identity(inputs: Inputs, run: Run, settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -96,8 +105,8 @@ def _identity(inputs: Inputs, run: Run, settings: Mapping[str, Any]) -> dict[str
     return {
         "whytree's release": whytree.__version__,
         "the model": context.ensemble.fingerprint,
-        "the background": _digest_of_values(inputs.background),
-        "the weights": None if weights is None else _digest_of_values(weights.to_frame()),
+        "the background": digest_of_values(inputs.background),
+        "the weights": None if weights is None else digest_of_values(weights.to_frame()),
         "the columns' meanings": stored_dictionary(context.dictionary),
         "the concepts": None if context.concepts is None else context.concepts.groups,
         "the output's columns": [f"{column.name}: {column.type}" for column in run.schema()],
@@ -105,20 +114,11 @@ def _identity(inputs: Inputs, run: Run, settings: Mapping[str, Any]) -> dict[str
     }
 
 
-def _digest_of_values(frame: pd.DataFrame) -> str:
+def digest_of_values(frame: pd.DataFrame) -> str:
+    """Hash a table as it was read, however its file spells it."""
     types = ascii([(name, str(dtype)) for name, dtype in frame.dtypes.items()])
     rows = pd.util.hash_pandas_object(frame, index=False).to_numpy()
     return hashlib.sha256(types.encode() + rows.tobytes()).hexdigest()
-
-
-def _introduce(inputs: Inputs, staging: Staging, writing: Writing) -> None:
-    if inputs.source.background is None:
-        say(
-            f"The background is a seeded sample of {words.count(len(inputs.background), 'row')} of "
-            "the data, so results are comparable only within this run. --background FILE fixes it."
-        )
-    if writing.resume:
-        say(f"Resuming with {words.count(len(staging.parts()), 'finished part')}.")
 
 
 def _workers(
