@@ -144,7 +144,7 @@ class Staging:
                 self.out.rename(self.work / f"{os.getpid()}-replaced")
             self._parts.rename(self.out)
         else:
-            tables = map(_read, self.parts())
+            tables = (_read(part) for part in self.parts())
             if job.only is not None:  # a null status, of a row that was passed over, goes too
                 tables = (table.filter(field("status") != "error") for table in tables)
             schema = pyarrow.parquet.read_schema(self._part(0))
