@@ -111,7 +111,7 @@ def test_a_plot_that_cannot_be_written_leaves_the_old_one(folder, monkeypatch):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["--target", "y", "--plot", "tree.gif"], "'.png', '.svg', '.pdf'"),
+        (["--target", "y", "--plot", "tree.gif"], "ends in .png or .svg or .pdf"),
         (["--target", "y", "--plot", "nowhere/tree.png"], "no folder nowhere"),
         (["--target", "y", "--correlation", "spearman"], "need --concepts correlation"),
         (["--target", "y", "--no-once-per-path"], "only with --concepts"),
