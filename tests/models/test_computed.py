@@ -205,3 +205,28 @@ def test_a_range_ends_before_a_half_that_the_table_rounds_up():
         found = method(table.iloc[150], between=(None, 0.5))
         [works] = found.changes if method == explainer.what_if else found.ranges
         assert highest <= works.upper < highest + 5
+
+
+@pytest.mark.parametrize("rises", [True, False])
+@pytest.mark.parametrize("cut", [0.425, 0.435])
+def test_a_change_works_however_a_half_is_rounded(cut, rises):
+    """The background has no half, so it does not tell. The trees also cut within the ranges."""
+    table = pd.DataFrame({"amount": np.arange(10, 1000, 10), "price": 1000})
+    table.loc[0, "amount"] = 11  # which shows that the ratio is rounded
+    table["ltv"] = (table.amount / 1000).round(2)
+    y = 10.0 * (table.ltv > cut) + table.ltv // 0.2
+    model = DecisionTreeRegressor().fit(table.assign(amount=0), y)
+    explainer = Explainer(model, table, columns=LTV)
+    half = round(1000 * cut)
+    row = table.iloc[5 if rises else 90]
+    goal = (9, None) if rises else (None, 9)
+    found = explainer.what_if(row, ["amount"], between=goal)
+    changed = explainer.counterfactual(row, between=goal, fixed=["price"])
+    assert not found.only_tried
+    for works in (*found.changes, *changed.ranges):
+        if rises:
+            assert half < works.lower <= half + 10
+            assert works.upper is None or works.upper >= 990
+        else:
+            assert half - 10 <= works.upper < half
+            assert works.lower is None or works.lower <= 11

@@ -34,7 +34,8 @@ class ComputedColumn:
     dtype: np.dtype  # the float type that holds it
     equation: str | None  # as sentences write it. None if it is protected.
     decimals: int | None = None  # to which it was rounded
-    halves_up: bool = False  # as spreadsheets and databases round, and NumPy does not
+    # A half is rounded away from 0 (1) as spreadsheets do, towards it (-1), or as NumPy does (0).
+    halves: int = 0
     slack: float = 0.0  # how far its last digits may be off, as a share of a value ...
     size: float = 0.0  # ... and of this typical one, since a difference may cancel
     # What it holds in each case that the background shows. None: a code is taken for a number.
@@ -76,7 +77,7 @@ class ComputedColumn:
                 f"{best._contradiction(background, int(wrong.argmax()))} Correct the formula or "
                 "the rows, or declare a source's codes."
             )
-        ways = (best, replace(best, halves_up=best.decimals is not None))
+        ways = (best, replace(best, halves=1))
         return max(ways, key=lambda reading: (reading.of(background) == held).sum())
 
     def check(self, values: Values) -> None:
@@ -98,9 +99,18 @@ class ComputedColumn:
 
     def as_held(self, exact: np.ndarray, filled: np.ndarray) -> np.ndarray:
         """Round results as the background's are, but not the fixed values that are `filled` in."""
-        if self.halves_up:
-            exact = np.where(filled, exact, exact * (1 + _SLACKS[0]))
+        if self.halves and self.decimals is not None:
+            exact = np.where(filled, exact, exact * (1 + self.halves * self.slack))
         return self._rounded(exact, filled)
+
+    def moved(self, values: Values, row: Values) -> np.ndarray:
+        """Flag the rows in which a source differs from one row's."""
+        own = self._numbers(row)
+        same = [
+            (held == own[name]) | (np.isnan(held) & np.isnan(own[name]))
+            for name, held in self._numbers(values).items()
+        ]
+        return ~np.all(same, axis=0)
 
     def _contradicts(self, values: Values) -> np.ndarray:
         """Flag the rows whose value is neither the exact one, nor that one rounded."""

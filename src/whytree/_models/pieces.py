@@ -1,10 +1,12 @@
 """Cut a source of formulas into pieces, in each of which all its followers keep to one cell.
 
 Rounded arithmetic keeps order, so the corners of a piece bound each operation on it. A piece whose
-bounds lie in different cells is split, down to single floats.
+bounds lie in different cells is split, down to single floats. Programs round a half in different
+ways, so the floats at which that matters get pieces of their own.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -16,6 +18,7 @@ from whytree._columns.computed import ComputedColumn
 from whytree._columns.floats import floats_of, ranks_of
 from whytree._models.context import ParsedRow
 from whytree._models.ensemble import Ensemble, as_columns
+from whytree._models.rows import ParsedRows, completed
 
 Bounds = Any  # a pair: the least and the greatest value in each piece, NaN if they are not known
 _PARTS = 8  # into which a piece is split
@@ -34,8 +37,9 @@ class _Follower(NamedTuple):
 
 def pieces(ensemble: Ensemble, row: ParsedRow, i: int) -> tuple[np.ndarray, np.ndarray]:
     """Return the last float of each piece of a column, and whether the piece is settled."""
+    source = ensemble.columns[i].name
     observed = ensemble.observed[i]
-    followers = _followers(ensemble, row, i)
+    ways = [*_ways_to_round(_followers(ensemble, row, i))]
     usual = float(ranks_of(np.array(observed.median)))
     far = _FAR * float(np.abs(observed.distinct).max(initial=1.0))
     low = ranks_of(np.array([-np.inf]))
@@ -44,7 +48,7 @@ def pieces(ensemble: Ensemble, row: ParsedRow, i: int) -> tuple[np.ndarray, np.n
     keys = []
     while len(low):
         least, greatest = floats_of(low), floats_of(high)
-        cells = _cells(followers, ensemble.columns[i].name, (least, greatest))
+        cells = np.hstack([_cells(way, source, (least, greatest)) for way in ways])
         divisible = (low < high) & (least < far) & (greatest > -far)
         waiting = np.flatnonzero((cells == _UNKNOWN).any(axis=1) & divisible)
         waiting = waiting[np.abs(low[waiting] - usual).argsort(kind="stable")[:_MOST_OPEN]]
@@ -56,6 +60,46 @@ def pieces(ensemble: Ensemble, row: ParsedRow, i: int) -> tuple[np.ndarray, np.n
     cells = np.vstack(keys)[order]
     last = np.append((cells[1:] != cells[:-1]).any(axis=1), True)
     return uppers[order[last]], (cells[last] != _UNKNOWN).all(axis=1)
+
+
+def at_halves(
+    ensemble: Ensemble, home: Sequence[Any], rows: ParsedRows
+) -> tuple[np.ndarray, ParsedRows]:
+    """Round the halves in some changes of a row in every way. Return the rows' places, too."""
+    places = np.arange(len(rows))
+    if all(one.decimals is None for one in ensemble.computed):
+        return places[:0], rows.take(slice(0))
+    unchanged = ensemble.by_name(as_columns(ensemble.columns, home))
+    named = ensemble.by_name(rows.values)
+    for one in ensemble.computed:
+        down, up = (replace(one, halves=side).of(named) for side in (-1, 1))
+        moved = one.moved(named, unchanged)
+        twice = np.flatnonzero(moved & (np.abs(down) < np.abs(up)))
+        own = np.append(np.where(moved, down, named[one.name]), up[twice])
+        named = {name: np.append(held, held[twice]) for name, held in named.items()}
+        named[one.name] = own
+        places = np.append(places, places[twice])
+    several = np.flatnonzero(np.bincount(places)[places] > 1)
+    if not len(several):
+        return several, rows.take(several)
+    taken, found = completed(ensemble, [held[several] for held in named.values()])
+    return places[several[taken]], found
+
+
+def _ways_to_round(followers: list[_Follower]) -> Iterator[list[_Follower]]:
+    """Yield the followers as they are, and then with halves rounded either way.
+
+    One way serves for all those that no other formula takes, since each is bounded alone.
+    """
+    yield followers
+    rounded = [one.formula.name for one in followers if one.formula.decimals is not None]
+    taken = [name for name in rounded if any(name in one.formula.sources for one in followers)]
+    for usual, *own in product((-1, 1), repeat=1 + len(taken)) if rounded else ():
+        sides = dict(zip(taken, own, strict=True))
+        yield [
+            one._replace(formula=replace(one.formula, halves=sides.get(one.formula.name, usual)))
+            for one in followers
+        ]
 
 
 def _followers(ensemble: Ensemble, row: ParsedRow, i: int) -> list[_Follower]:
@@ -137,9 +181,9 @@ def _turns(operation: np.ufunc, operands: list[Bounds]) -> Any:
     """Flag the pieces in which an operation may have a pole or an extreme between the corners."""
     if operation is np.power:
         (low, high), (least, most) = operands
-        return ((low < 0) & ((high > 0) | (least < most))) | (
-            (low <= 0) & (high >= 0) & (least < 0)
-        )
+        has_extreme = (low < 0) & ((high > 0) | (least < most))
+        has_pole = (low <= 0) & (high >= 0) & (least < 0)
+        return has_extreme | has_pole
     if operation in (np.divide, np.floor_divide):
         low, high = operands[1]
         return (low <= 0) & (high >= 0)

@@ -18,6 +18,7 @@ from whytree._engine.route import sums_of
 from whytree._models.ensemble import Ensemble, as_columns
 from whytree._models.examples import Counterexample, edit_of
 from whytree._models.goals import ModelClaim
+from whytree._models.pieces import at_halves
 from whytree._models.regions import ColumnRegion, Region
 from whytree._models.rows import ParsedRows, completed
 from whytree._running import Deadline
@@ -184,6 +185,9 @@ class RawSearch:
         places, rows = self._rows(states)
         if len(places):
             margins[places] = self.margin(rows)
+        halves, rounded = at_halves(self.ensemble, self.home, rows)
+        if len(halves):  # a change must work however they are rounded
+            np.maximum.at(margins, places[halves], self.margin(rounded))
         return margins
 
     def _costs(self, states: np.ndarray) -> np.ndarray:

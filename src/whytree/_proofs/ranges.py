@@ -194,7 +194,7 @@ def joint_ranges(
 
     def widened(i: int, count: int) -> np.ndarray:
         wider = box.copy()
-        points = sweep.points(i, np.array(cells[i][:count]))
+        points = sweep.reached(i, np.array(cells[i][:count]))
         for j in np.flatnonzero((points != changed.point).any(axis=0)).tolist():
             put_cells(layout, wider, j, np.bincount([*points[:, j], changed.point[j]]) > 0)
         return wider

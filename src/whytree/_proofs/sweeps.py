@@ -23,7 +23,7 @@ from whytree._engine.route import sums_of
 from whytree._models.context import Context, ParsedRow, once_per_explainer
 from whytree._models.ensemble import Ensemble, as_columns
 from whytree._models.goals import ModelClaim, confirm_each
-from whytree._models.pieces import pieces
+from whytree._models.pieces import at_halves, pieces
 from whytree._models.raw_search import choices
 from whytree._models.regions import region_of
 from whytree._models.rows import ParsedRows, completed
@@ -31,6 +31,7 @@ from whytree._proofs.offers import Offer
 
 _MOST_CATEGORIES = 500  # of a tied column, to try
 _VERDICTS = {True: HOLDS, False: FAILS, None: DOUBTFUL}
+_BORDER = -1  # a half between a value that keeps a claim and one that breaks it
 
 
 class TiedCells(NamedTuple):
@@ -40,6 +41,8 @@ class TiedCells(NamedTuple):
     observed: Observed
     cells: np.ndarray
     rows: ParsedRows
+    halves: np.ndarray  # the cells in which a formula comes to a half, once for each rounding ...
+    half_points: np.ndarray  # ... and the model's point under that rounding
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,10 +99,19 @@ class Sweep:
         points[:, i] = cells
         return points
 
+    def reached(self, i: int, cells: np.ndarray) -> np.ndarray:
+        """Return those points, and all that another rounding of halves would give."""
+        points = self.points(i, cells)
+        if i not in self.trials:
+            return points
+        trial = self.trials[i]
+        return np.vstack([points, trial.half_points[np.isin(trial.halves, cells)]])
+
     def verdicts(self, claim: ModelClaim, among: np.ndarray | None = None) -> np.ndarray:
         """Say for each cell whether a claim HOLDS or FAILS. An unknown one is DOUBTFUL.
 
-        Near a limit, the library's own sums decide, and then the live model.
+        Near a limit, the library's own sums decide, and then the live model. Unless only some
+        cells are asked about, a verdict stands only if it does however a half is rounded.
         """
         places = np.flatnonzero(self.known if among is None else among)
         verdicts = np.full(len(self.known), DOUBTFUL)
@@ -116,6 +128,8 @@ class Sweep:
             rows = [self._values(i, cell) for i, own in self._by_column(close) for cell in own]
             replies = confirm_each([claim] * len(rows), rows)
             verdicts[close] = [_VERDICTS[reply.holds] for reply in replies]
+        for i, trial in self.trials.items() if among is None else ():
+            _doubt_halves(claim, trial, verdicts[self.spans[i]])
         return verdicts
 
     def _by_column(self, places: np.ndarray) -> list[tuple[int, np.ndarray]]:
@@ -137,6 +151,16 @@ class Sweep:
     @cached_property
     def _anywhere(self) -> Sequence[Any]:
         return region_of(self.context, None, (), realistic=False).columns
+
+
+def _doubt_halves(claim: ModelClaim, trial: TiedCells, verdicts: np.ndarray) -> None:
+    """Take back a column's verdicts that depend on how a half is rounded."""
+    others = [*map(claim.judge, sums_of(claim.ensemble.trees, trial.half_points))]
+    unsure = np.unique(trial.halves[verdicts[trial.halves] != others])
+    sure = np.delete(np.arange(len(verdicts)), unsure)  # never empty: the row's own is among them
+    above = sure.searchsorted(unsure)
+    sides = verdicts[sure.take([above - 1, above], mode="clip")]
+    verdicts[unsure] = np.where(sides[0] != sides[1], _BORDER, DOUBTFUL)
 
 
 def with_values(
@@ -175,7 +199,10 @@ def _trial(context: Context, row: ParsedRow, i: int, offer: Offer) -> TiedCells:
         real = (cells != column.unseen_cell) | bool(column.dummies or not column.unseen)
         values = column.loose_values[column.accepted & real]
     places, rows = with_values(ensemble, row, i, values)
-    return TiedCells(column, observed, column.cells_of(values)[places], rows)
+    cells = column.cells_of(values)[places]
+    places, rounded = at_halves(ensemble, row.values, rows)
+    other = (rounded.points != rows.points[places]).any(axis=1)
+    return TiedCells(column, observed, cells, rows, cells[places[other]], rounded.points[other])
 
 
 def _around_choices(
