@@ -120,16 +120,25 @@ class Column:
     def cell_of(self, value: Any) -> int:
         """Return the cell of a float, or of a category. A value the model rejects is an error."""
         try:
-            cell = self._missing(value) if is_missing(value) else self._level_cells.get(value)
+            cell = self.find(value)
         except (TypeError, ValueError):
             raise InputError(f"Column {self.name!r} cannot hold {value!r:.60}.") from None
-        if cell is None and self.numeric:
-            cell = self.interval_of(value)
-        if cell is None:
-            cell = self.unseen_cell if self.unseen else -1
         if cell < 0 or cell in self.rejected:
             raise self._refusal(value)
         return cell
+
+    def find(self, value: Any) -> int:
+        """Return a value's cell, even a rejected one, or -1 if it has none."""
+        if is_missing(value):
+            spelling = spelling_of(value)
+            if spelling in self.spellings:
+                return self.missing_cell + self.spellings.index(spelling)
+            return self.missing_cell if self.spellings else -1
+        if (cell := self._level_cells.get(value)) is not None:
+            return cell
+        if self.numeric:
+            return self.interval_of(value)
+        return self.unseen_cell if self.unseen else -1
 
     def interval_of(self, value: float) -> int:
         """Return the interval that holds a number. NumPy's search would give up the GIL."""
@@ -154,12 +163,6 @@ class Column:
         by_type = {kind: self.cell_of(gap) for kind, gap in examples.items()}
         cells[codes < 0] = [*map(by_type.get, map(type, absent))]
         return cells
-
-    def _missing(self, value: Any) -> int:
-        spelling = spelling_of(value)
-        if spelling in self.spellings:
-            return self.missing_cell + self.spellings.index(spelling)
-        return self.missing_cell if self.spellings else -1
 
     def _refusal(self, value: Any) -> InputError:
         if is_missing(value):

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, fields
-from functools import cached_property, wraps
+from functools import cached_property, lru_cache, wraps
 from inspect import isfunction
 from itertools import chain
 from typing import Any, Literal, Self, TypeVar, cast
@@ -140,27 +140,19 @@ class Dictionary:
 
     def column(self, name: str) -> Meaning:
         """Return a column's meaning."""
-        return self._find("column", name)
+        return self.player(name, "column")
 
     def output(self, name: str | None) -> Meaning:
         """Return an output's meaning."""
-        return self._find("output", name or "")
+        return self.player(name or "", "output")
 
     def player(self, name: str, by: str) -> Meaning:
-        """Return the meaning of a "column" or a "concept"."""
-        return self._find(by, name)
+        """Return the meaning of a "column", a "concept" or an "output"."""
+        return self._index.get((by, name)) or _undeclared(name)
 
     def concept(self, name: str) -> Meaning:
         """Return a concept's meaning."""
-        return self._find("concept", name)
-
-    def _find(self, kind: str, name: str) -> Meaning:
-        found = self._index.get((kind, name))
-        if found is None:
-            found = Meaning(name)
-            if len(self._index) < _REMEMBERED:
-                self._index[kind, name] = found
-        return found
+        return self.player(name, "concept")
 
     @cached_property
     def _index(self) -> dict[tuple[str, str], Meaning]:
@@ -173,7 +165,7 @@ class Dictionary:
         return Dictionary, tuple(getattr(self, one.name) for one in fields(self))
 
 
-_REMEMBERED = 100_000  # names, so that a process that meets ever new ones does not grow
+_undeclared = lru_cache(100_000)(Meaning)  # kept, so that a name's title is written once
 PLAIN = Meaning("")
 UNDECLARED = Dictionary()
 _IN_USE = ContextVar("dictionary", default=UNDECLARED)
@@ -186,7 +178,7 @@ def in_use() -> Dictionary:
 
 def meaning(column: str) -> Meaning:
     """Return a column's meaning in the dictionary that is in use."""
-    return _IN_USE.get()._find("column", column)
+    return _IN_USE.get().player(column, "column")
 
 
 def titles(columns: Iterable[str]) -> list[str]:

@@ -31,6 +31,7 @@ from whytree._models.ensemble import Ensemble
 from whytree._models.links import Identity
 from whytree._models.live import DisagreementError
 from whytree._models.outputs import ClassOutput, Limit, MixedScore, Score, judge_all
+from whytree._types import Table
 
 # Within this relative distance, a link's result counts as equal to the library's.
 _NEAR = 1e-6
@@ -183,17 +184,15 @@ def _faults(
         asked = _untyped(ensemble.schema, values) if data is None else data
         differs = _differs(ensemble, asked, points, probabilities)
     except InputError as error:
-        rejected = not isinstance(error, DisagreementError)
-        if (
-            rejected and data is not None and not _takes_types(ensemble, data)
-        ):  # then they count as cast
+        may_be_types = data is not None and not isinstance(error, DisagreementError)
+        if may_be_types and not _takes_types(ensemble, data):  # so ask in the background's types
             yield from _faults(ensemble, None, values, points, probabilities)
         elif len(points) == 1:
             yield 0, error
         else:
             middle = len(points) // 2
             for rows in (slice(0, middle), slice(middle, None)):
-                part = None if data is None else _safe_indexing(data, np.arange(len(points))[rows])
+                part = None if data is None else take_rows(data, np.arange(len(points))[rows])
                 half = [held[rows] for held in values]
                 for position, cause in _faults(ensemble, part, half, points[rows], probabilities):
                     yield rows.start + position, cause
@@ -286,6 +285,11 @@ def _block(schema: Schema, table: Any, rows: slice) -> Any:
     if isinstance(table, np.ndarray) and not schema.by_name:
         return table[rows]
     return schema.model_input(select(table[rows], schema.names))
+
+
+def take_rows(table: Any, positions: np.ndarray) -> Table:
+    """Return a copy of some rows, in the table's own container and types."""
+    return _safe_indexing(table.tocsr() if scipy.sparse.issparse(table) else table, positions)
 
 
 def _untyped(schema: Schema, values: list[np.ndarray]) -> Any:

@@ -23,7 +23,6 @@ from whytree._engine.route import point_sums, sums_by_column, sums_of
 from whytree._errors import InputError, listing
 from whytree._models.ensemble import Ensemble
 from whytree._models.importing.check import check_at_time
-from whytree._models.outputs import ClassOutput
 from whytree._release import SameRelease
 
 P = ParamSpec("P")
@@ -233,8 +232,7 @@ def made_from(context: Context, name: str) -> list[str]:
 def with_dictionary(context: Context, entries: Mapping[str, Meaning]) -> Context:
     """Return a context with what the user declared, once that is checked against its names."""
     ensemble = context.ensemble
-    outputs = [output for output in ensemble.outputs if isinstance(output, ClassOutput)]
-    classes = [str(label) for output in outputs for label in output.classes]
+    classes = [str(label) for output in ensemble.outputs for label in output.classes]
     answers = [*dict.fromkeys([*context.class_names.values(), *classes])] or ["higher", "lower"]
     dictionary = dictionary_of(
         entries,
@@ -272,11 +270,9 @@ def with_weights(context: Context, weights: Any) -> Context:
 def class_names_of(ensemble: Ensemble, names: Any) -> dict[Any, str]:
     """Return the names by class."""
     if names is None:
-        return (
-            {-1: "anomaly", 1: "normal"} if isinstance(ensemble.estimator, IsolationForest) else {}
-        )
-    outputs = [output for output in ensemble.outputs if isinstance(output, ClassOutput)]
-    classes = list(dict.fromkeys(label for output in outputs for label in output.classes))
+        finds_anomalies = isinstance(ensemble.estimator, IsolationForest)
+        return {-1: "anomaly", 1: "normal"} if finds_anomalies else {}
+    classes = list(dict.fromkeys(label for output in ensemble.outputs for label in output.classes))
     if not classes:
         raise InputError("class_names is for classifiers. To name a target, use output_names.")
     if not isinstance(names, Mapping):

@@ -100,7 +100,7 @@ def _by_shares(
         shared = claim.around(sums.min(axis=0), sums.max(axis=0))
         if len(points) == known or shared._shares is None:
             return None, points
-        # Sharing costs far more than a search, so every share is tried before it is done again.
+        # To share the margin costs far more than a search, so try all goals before sharing again.
         found = found[:0]
         for goal in shared.sufficient.singles:
             outcome = prover.prove([goal], box, until - prover.work, lambda _: False)

@@ -80,9 +80,8 @@ class Linear:
 
     def added(self, terms: Ranges, error: float = ERROR) -> Ranges:
         """Return the ranges of the sums, given those of the `terms`."""
-        low, high = terms
-        error *= 1 + low.shape[1] / 8  # each term is rounded
-        low, high = low - error * np.abs(low), high + error * np.abs(high)
+        error *= 1 + terms[0].shape[1] / 8  # each term is rounded
+        low, high = _widened(*terms, error)
         up, down, constants = self._arrays
         room = error * np.abs(constants)
         return low @ up + high @ down + constants - room, high @ up + low @ down + constants + room
@@ -95,10 +94,21 @@ class Linear:
 
 
 @dataclass(frozen=True)
-class Curves:
-    """For each of a part's numbers, a function that only rises or only falls."""
+class _OnePart:
+    """A formula that gives one number for each of its part's."""
 
     part: Formula
+
+    @property
+    def width(self) -> int:
+        """See `Formula`."""
+        return self.part.width
+
+
+@dataclass(frozen=True)
+class Curves(_OnePart):
+    """For each of a part's numbers, a function that only rises or only falls."""
+
     # By number: the forms that the library's function may take. Proofs allow for all of them.
     functions: tuple[tuple[Function, ...], ...]
     error: float  # absolute
@@ -110,11 +120,6 @@ class Curves:
         """The distinct forms, each with a function for every number."""
         return list(dict.fromkeys(zip(*self.functions, strict=True)))
 
-    @property
-    def width(self) -> int:
-        """See `Formula`."""
-        return self.part.width
-
     def __call__(self, responses: Ranges, error: float = ERROR) -> Ranges:
         """See `Formula`."""
         both = np.vstack(self.part(responses, error)).T  # by number: the lows, then the highs
@@ -123,7 +128,8 @@ class Curves:
             for form in (self._forms if error else [self._forms[self.likeliest]])
         ]
         ends = np.array(found).clip(-FAR, FAR).reshape(len(found), self.width, 2, -1)
-        low, high = ends.min(axis=(0, 2)).T, ends.max(axis=(0, 2)).T
+        low = ends.min(axis=(0, 2)).T
+        high = ends.max(axis=(0, 2)).T
         if not error:
             return low, high
         below, above = (self.error + self.relative_error * np.abs(end) for end in (low, high))
@@ -131,49 +137,37 @@ class Curves:
 
 
 @dataclass(frozen=True)
-class Shares:
+class Shares(_OnePart):
     """Each of a part's numbers as a share of their sum. With `softmax`, their exponentials'."""
 
-    part: Formula
     softmax: bool
-
-    @property
-    def width(self) -> int:
-        """See `Formula`."""
-        return self.part.width
 
     def __call__(self, responses: Ranges, error: float = ERROR) -> Ranges:
         """See `Formula`."""
         low, high = self.part(responses, error)
         if not self.softmax:  # where all are 0, they get equal shares
             low, high = np.log(np.maximum(low, _LEAST)), np.log(np.maximum(high, _LEAST))
-        low, high = low - error * np.abs(low), high + error * np.abs(high)
+        low, high = _widened(low, high, error)
         return _share(low, high) - error, _share(high, low) + error
 
 
 @dataclass(frozen=True)
-class Logits:
+class Logits(_OnePart):
     """Raw scores as temperature scaling takes them.
 
     If all rows of a call happen to look like probabilities, it takes their logarithms instead.
     """
 
-    part: Formula
-
     def __repr__(self) -> str:
         return repr(self.part)  # it says nothing about the model that belongs in a fingerprint
-
-    @property
-    def width(self) -> int:
-        """See `Formula`."""
-        return self.part.width
 
     def __call__(self, responses: Ranges, error: float = ERROR) -> Ranges:
         """See `Formula`."""
         low, high = self.part(responses, error)
         if not error:
             return low, high
-        least, most = np.maximum(low, 0), np.minimum(high, 1)
+        least = np.maximum(low, 0)
+        most = np.minimum(high, 1)
         alike = (least <= most).all(axis=1)
         alike &= (least.sum(axis=1) <= 1 + _NEARLY_ONE) & (most.sum(axis=1) >= 1 - _NEARLY_ONE)
         # A logarithm lies below its number, so only the lower ends move.
@@ -181,15 +175,8 @@ class Logits:
 
 
 @dataclass(frozen=True)
-class Winner:
+class Winner(_OnePart):
     """A vote: 1 for the greatest of a part's numbers, and 0 for the others."""
-
-    part: Formula
-
-    @property
-    def width(self) -> int:
-        """See `Formula`."""
-        return self.part.width
 
     def __call__(self, responses: Ranges, error: float = ERROR) -> Ranges:
         """See `Formula`."""
@@ -258,6 +245,10 @@ def as_matrix(formula: Formula, n_slots: int) -> np.ndarray | None:
     matrix = np.array(formula.weights) @ np.vstack(known)
     matrix[:, -1] += formula.constants
     return matrix
+
+
+def _widened(low: np.ndarray, high: np.ndarray, error: float) -> Ranges:
+    return low - error * np.abs(low), high + error * np.abs(high)
 
 
 def _leads(own: np.ndarray, others: np.ndarray) -> np.ndarray:

@@ -36,6 +36,7 @@ from whytree._models.outputs import (
     opposite,
 )
 from whytree._statements.claims import Claim, Promise
+from whytree._types import Table
 
 _DRIFT = 1e-9  # relative: more than float64 loses in a running sum over a column's cells
 _NEVER = Goal(-1, -1, math.inf, -math.inf)  # always in doubt
@@ -243,7 +244,7 @@ def confirm_each(claims: Sequence[ModelClaim], rows: Sequence[Sequence[Any]]) ->
     ]
 
 
-def _ask_each(claims: Sequence[ModelClaim], live: Live, data: Any) -> list[tuple[bool, Any]]:
+def _ask_each(claims: Sequence[ModelClaim], live: Live, data: Table) -> list[tuple[bool, Any]]:
     """Return, from one call of the model, whether each row keeps its claim, and its answer."""
     chances = claims[0].stated.promises[0].kind == "probability"
     outputs = live.probabilities(data) if chances else live.answers(data)

@@ -4,7 +4,7 @@ import inspect
 import re
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import Any
 
@@ -100,6 +100,28 @@ def _library_class(kind: type) -> type:
         if is_finished and base.__module__.partition(".")[0] in _LIBRARIES:
             return base
     return object
+
+
+def is_estimator(thing: object) -> bool:
+    """Say whether something is a model or a step, of any library or of the user's own."""
+    return any(hasattr(type(thing), name) for name in ("fit", "predict", "predict_proba"))
+
+
+def estimators_in(thing: object, seen: set[int]) -> Iterator[Any]:
+    """Yield an estimator and all that it holds, also inside classes that whytree cannot read."""
+    inside: Iterable[object]
+    if id(thing) in seen:
+        return
+    if isinstance(thing, list | tuple | dict):
+        inside = thing.values() if isinstance(thing, dict) else thing
+    elif is_estimator(thing) or type(thing).__module__.startswith("sklearn."):
+        inside = getattr(thing, "__dict__", {}).values()
+        yield thing
+    else:
+        return
+    seen.add(id(thing))
+    for item in inside:
+        yield from estimators_in(item, seen)
 
 
 def check_keys(what: str, found: Iterable[str], known: str) -> None:

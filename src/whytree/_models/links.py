@@ -15,7 +15,8 @@ from whytree._columns.floats import after, first_reaching
 
 SINGLE = 4 * float(np.finfo(np.float32).eps)
 DOUBLE = 4 * float(np.finfo(np.float64).eps)
-_ALWAYS, _NEVER = (-math.inf, -math.inf), (math.inf, math.inf)
+_ALWAYS = (-math.inf, -math.inf)
+_NEVER = (math.inf, math.inf)
 
 
 class Link(Protocol):

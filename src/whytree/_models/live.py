@@ -15,6 +15,7 @@ import numpy as np
 from numba.core.compiler_lock import global_compiler_lock
 
 from whytree._errors import InputError, WhytreeError
+from whytree._models.known import is_estimator
 from whytree._models.outputs import ClassOutput, Output
 from whytree._running import fork_only_outside
 from whytree._types import Table
@@ -26,6 +27,9 @@ _LOCK = threading.RLock()
 _MOST_IN_OPTIONS = 5_000
 _MOST_IN_STATE = 500
 _FURTHER_OPTIONS = ("_other_params", "_init_params")  # where boosters keep some
+
+# For a part of a model, the function that reads what it keeps in compiled code, if there is one.
+_NativeState = Callable[[Any], Callable[[Any], object] | None]
 
 
 @contextmanager
@@ -101,7 +105,7 @@ class Watch:
         model: Any,
         fingerprint: str,
         fingerprint_now: Callable[[], str],
-        native_state: Callable[[Any], Callable[[Any], object] | None],
+        native_state: _NativeState,
         changed: bool = False,
     ) -> None:
         self._arguments = model, fingerprint, fingerprint_now, native_state
@@ -144,9 +148,7 @@ def _same(now: Any, held: Any) -> bool:
 
 
 class _Snapshot:
-    def __init__(
-        self, model: Any, native_state: Callable[[Any], Callable[[Any], object] | None]
-    ) -> None:
+    def __init__(self, model: Any, native_state: _NativeState) -> None:
         self.views: list[Collection[Any]] = []  # live ones, of attributes and of what they hold
         self.arrays: list[np.ndarray] = []
         self.parts: dict[int, Any] = {}
@@ -192,7 +194,7 @@ class _Snapshot:
             if any(found) and isinstance(thing, list):
                 self.views.append(thing)
             return any(found)
-        is_part = any(hasattr(type(thing), name) for name in ("fit", "predict", "predict_proba"))
+        is_part = is_estimator(thing)
         if is_part and hasattr(thing, "__dict__") and id(thing) not in self.parts:
             self.parts[id(thing)] = thing
             self.views.append(vars(thing).values())

@@ -170,7 +170,8 @@ class Mixed:
 
     def around(self, low: np.ndarray, high: np.ndarray, allowance: np.ndarray) -> Ranges:
         """Return ranges of responses that reach just beyond these ranges of sums."""
-        least, most = self.responses(low - 2 * allowance), self.responses(high + 2 * allowance)
+        least = self.responses(low - 2 * allowance)
+        most = self.responses(high + 2 * allowance)
         return least - self._room(least), most + self._room(most)
 
     def _room(self, responses: np.ndarray) -> np.ndarray:

@@ -27,6 +27,7 @@ from whytree._models.twin import PairTrees, Twin
 from whytree._running import Deadline
 from whytree._statements.claims import Claim, Promise
 from whytree._statements.conditions import Edit, Pair
+from whytree._types import Table
 
 _ROWS = 256
 _VALUES = 24
@@ -50,7 +51,7 @@ class NoFall:
         """Whether a point at which a clause and the difference's goal all fail breaks the claim."""
         return False
 
-    def answers(self, data: Any, points: np.ndarray) -> np.ndarray:
+    def answers(self, data: Table, points: np.ndarray) -> np.ndarray:
         """Ask the live model about rows, which lie at these points."""
         return self.quantity.live(data, points)
 
@@ -173,7 +174,7 @@ class SameClass:
         """Whether `clauses` tell all. For a formula of several sums there are none."""
         return self.quantity.additive
 
-    def answers(self, data: Any, points: np.ndarray) -> np.ndarray:
+    def answers(self, data: Table, points: np.ndarray) -> np.ndarray:
         """Ask the live model for the rows' classes."""
         return self.quantity.ensemble.live.answers(data)[self.subject.output]
 

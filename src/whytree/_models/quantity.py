@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 from scipy.special import softmax
@@ -31,6 +31,7 @@ from whytree._models.outputs import (
 from whytree._models.scale import Scale, scale_of
 from whytree._options import finite_number
 from whytree._statements.claims import Promise
+from whytree._types import Table
 
 _PROBES = np.array([0.0, 1.0, -1e6, 1e6])  # the ends of a probability, and of a raw score
 _LINK_ERROR = 1e-4  # more than any link's rounding: of a probability, or else relative
@@ -80,7 +81,8 @@ class Quantity:
         if isinstance(output, ClassOutput) and not own_score:
             if not isinstance(output.decision, Argmax):
                 return "raw score"
-            if output.probabilities or self.subject.kind == "class" or self._temperature != 1:
+            is_softmax = not output.probabilities and self.subject.kind != "class"
+            if not is_softmax or output.decision.temperature != 1:
                 return "raw lead"
             # Under a softmax, the lead over one rival is the log-odds between the two.
             return "log-odds" if len(output.classes) == 2 else "mean pairwise log-odds"
@@ -105,15 +107,17 @@ class Quantity:
         if self._score:
             scores = [self._score]
         else:
-            own = self._slots[self.index]
-            scores = [Score(own, rival) for rival in self._slots if rival != own]
+            own = self._softmax.slots[self.index]
+            scores = [Score(own, rival) for rival in self._softmax.slots if rival != own]
         return [scale_of(ValueOutput(score), self.ensemble).weights for score in scores]
 
     def values(self, sums: np.ndarray) -> np.ndarray:
         """Return the quantity for each row of sums."""
         if self._score:
             return np.asarray(self._score.of(sums), np.float64)
-        return softmax(sums[:, self._slots] / self._temperature, axis=1)[:, self.index]
+        return softmax(sums[:, self._softmax.slots] / self._softmax.temperature, axis=1)[
+            :, self.index
+        ]
 
     def effect_scores(self, sums: np.ndarray) -> np.ndarray:
         """Return what effects are measured on: the additive score, or else the quantity itself."""
@@ -135,13 +139,10 @@ class Quantity:
         trees = self.ensemble.trees
         slots = trees.first_slot[:, None] + np.arange(trees.values.shape[1])
         leaves = np.where(trees.nodes[:, :1] == LEAF, trees.values, np.nan)
-        low, high = (
-            trees.start + np.bincount(slots.ravel(), ends.ravel(), len(trees.start))
-            for ends in (
-                np.fmin.reduceat(leaves, trees.roots),
-                np.fmax.reduceat(leaves, trees.roots),
-            )
-        )
+        lowest = np.fmin.reduceat(leaves, trees.roots).ravel()
+        highest = np.fmax.reduceat(leaves, trees.roots).ravel()
+        low = trees.start + np.bincount(slots.ravel(), lowest, len(trees.start))
+        high = trees.start + np.bincount(slots.ravel(), highest, len(trees.start))
         least, most = self._range(low[None] / trees.divisor, high[None] / trees.divisor)
         return float(least[0]), float(most[0])
 
@@ -151,7 +152,7 @@ class Quantity:
         least, most = self.extent
         return min(most - least, 1.0 if self.is_share else math.inf)
 
-    def live(self, data: Any, points: np.ndarray) -> np.ndarray:
+    def live(self, data: Table, points: np.ndarray) -> np.ndarray:
         """Ask the live model about rows, which lie at these points."""
         live = self.ensemble.live
         place = self.subject.output
@@ -168,7 +169,7 @@ class Quantity:
         """Return how far every lead may fall, at any level, with the quantity within tolerance."""
         if tolerance == 0:
             return 0.0
-        link: Link = self._score.link if self._score else Logistic(1 / self._temperature)
+        link: Link = self._score.link if self._score else Logistic(1 / self._softmax.temperature)
         if isinstance(link, Identity):
             # A fall of exactly the tolerance is left to the live model to judge.
             return tolerance * (1 - 1e-9)
@@ -178,7 +179,7 @@ class Quantity:
         if self._score:
             reach = 1.01 * (reach / trees.divisor)
         else:
-            reach = 1.01 * (2 * reach + len(self._slots) * self._temperature)
+            reach = 1.01 * (2 * reach + len(self._softmax.slots) * self._softmax.temperature)
         raws = np.linspace(-reach, reach, _LEVELS)
         values = np.maximum.accumulate(np.asarray(link(raws), np.float64))
         if not np.isfinite(values).all():
@@ -206,16 +207,10 @@ class Quantity:
         return one_sum(output.probabilities[self.index]) if output.probabilities else None
 
     @property
-    def _slots(self) -> tuple[int, ...]:
+    def _softmax(self) -> Argmax:
         assert isinstance(self.output, ClassOutput)
         assert isinstance(self.output.decision, Argmax)
-        return self.output.decision.slots
-
-    @property
-    def _temperature(self) -> float:
-        assert isinstance(self.output, ClassOutput)
-        assert isinstance(self.output.decision, Argmax)
-        return self.output.decision.temperature
+        return self.output.decision
 
 
 class _MixedQuantity(Quantity):

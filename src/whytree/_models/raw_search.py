@@ -47,12 +47,9 @@ def choices(
         common = pd.Series(seen, dtype=object).value_counts().index[:_CATEGORIES]
         known = dict.fromkeys([*listed, *common, *column.levels[:_CATEGORIES]])
         found = np.fromiter((plain(value) for value in known if not is_missing(value)), object)
-        taken = [x in column.levels or bool(column.unseen) for x in found]
-        found = found[np.array(taken, bool)]
-        cells = [
-            column.levels.index(x) if x in column.levels else column.unseen_cell for x in found
-        ]
-        return found[allowed.cells[cells] & np.array([*map(allowed.admits, found)], bool)]
+        cells = np.array([*map(column.find, found)], np.intp)
+        admitted = np.array([*map(allowed.admits, found)], bool)
+        return found[(cells >= 0) & allowed.cells[cells] & admitted]
     if not len(allowed.intervals):
         return np.array([allowed.value(cell) for cell in allowed.listed_cells], float)
     near = float(near) if math.isfinite(near) else observed.median
@@ -100,7 +97,7 @@ class Choices(NamedTuple):
 class RawSearch:
     """Looks for cheap changes to a row that make a margin negative.
 
-    A state has a place in each menu. What it finds has to be confirmed by the whole pipeline.
+    A state says which of its `Choices` each column takes. The whole pipeline must confirm a find.
     """
 
     ensemble: Ensemble

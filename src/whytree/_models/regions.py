@@ -152,7 +152,8 @@ class ColumnRegion:
             lows = up_to_decimals(lows, self.decimals)
             highs = -up_to_decimals(-highs, self.decimals)
         if self.narrow:
-            lows, highs = _rounded_up(lows, self.dtype), -_rounded_up(-highs, self.dtype)
+            lows = _rounded_up(lows, self.dtype)
+            highs = -_rounded_up(-highs, self.dtype)
         return lows, highs
 
     @cached_property

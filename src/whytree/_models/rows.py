@@ -7,13 +7,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import scipy.sparse
-from sklearn.utils import _safe_indexing
 
 from whytree._columns.tables import SAMPLE_ROWS, has_names, plain, row_values, sample_rows, select
 from whytree._columns.weights import sizes_of
 from whytree._errors import InputError
-from whytree._models.confirm import confirm_row, confirm_table
+from whytree._models.confirm import confirm_row, confirm_table, take_rows
 from whytree._models.context import Context, ParsedRow
 from whytree._models.ensemble import Ensemble, as_columns, points_of
 from whytree._models.steps.front import Front, accepted
@@ -50,9 +48,8 @@ class ParsedRows:
 
     def row(self, position: int) -> ParsedRow:
         """Return one of the rows."""
-        return ParsedRow(
-            [plain(held.item(position)) for held in self.values], self.points[position]
-        )
+        values = [plain(held.item(position)) for held in self.values]
+        return ParsedRow(values, self.points[position])
 
     def take(self, positions: slice | np.ndarray) -> "ParsedRows":
         """Return some of the rows."""
@@ -112,11 +109,10 @@ def read_accepted(
     with suppress(InputError):
         return *read_table(context, table, probabilities), {}
     index = select(table, context.ensemble.given_names).index
-    table = table.tocsr() if scipy.sparse.issparse(table) else table  # type: ignore[union-attr]
     refused: dict[int, InputError] = {}
     places = np.arange(len(index))
     while len(places):
-        some = _safe_indexing(table, places)
+        some = take_rows(table, places)
         faults = _faults(context, some, probabilities)
         if not faults:
             return read_table(context, some, probabilities)[0], index, refused
@@ -173,10 +169,9 @@ def read_in_time(
     """Check a table's first rows, until time is up. Return them, and the labels of all rows."""
     if deadline.left is not None:
         index = select(table, context.ensemble.given_names).index
-        table = table.tocsr() if scipy.sparse.issparse(table) else table  # type: ignore[union-attr]
         count = SAMPLE_ROWS
         while count < len(index):
-            rows, _ = read_table(context, _safe_indexing(table, np.arange(count)), probabilities)
+            rows, _ = read_table(context, take_rows(table, np.arange(count)), probabilities)
             if deadline.passed:
                 return rows, index
             count *= 2

@@ -113,9 +113,8 @@ def shown_probability(output: ClassOutput, index: int) -> tuple[int, float | Non
     cut = output.decision
     if not (isinstance(cut, Cut) and output.probabilities):
         return index, None
-    if cut.score == output.probabilities[cut.index] and not math.isclose(
-        cut.level, 0.5, abs_tol=1e-6
-    ):
+    at_half = math.isclose(cut.level, 0.5, abs_tol=1e-6)
+    if cut.score == output.probabilities[cut.index] and not at_half:
         return cut.index, cut.level
     return index, None
 

@@ -89,10 +89,12 @@ def _moved(column: Column, values: np.ndarray, cells: np.ndarray, ends: np.ndarr
         return values
     lower = upper = column.loose_values
     if column.numeric:
-        low, high = column.first_values, column.uppers
-        open_low, open_high = low < -_LARGEST, high > _LARGEST
-        low = np.where(open_low, np.where(open_high, 0.0, high), low)
-        lower, upper = np.append(low, lower), np.append(np.where(open_high, low, high), upper)
+        high = column.uppers
+        open_low = column.first_values < -_LARGEST
+        open_high = high > _LARGEST
+        low = np.where(open_low, np.where(open_high, 0.0, high), column.first_values)
+        lower = np.append(low, lower)
+        upper = np.append(np.where(open_high, low, high), upper)
     return np.where(ends == KEPT, values, np.where(ends == UPPER_END, upper[cells], lower[cells]))
 
 

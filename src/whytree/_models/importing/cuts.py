@@ -58,7 +58,7 @@ class Crossings:
 
     def at_ends(self, sources: Sequence[Source], uppers: Pieces) -> list[np.ndarray]:
         """Return each source's values at the first and at the last float of its pieces."""
-        ends = [piece_ends(uppers[source.position]).ravel() for source in sources]
+        ends = [_piece_ends(uppers[source.position]).ravel() for source in sources]
         return [values.reshape(2, -1) for values in self._arrive(sources, ends)]
 
     def _in_order(self, jobs: list[Thresholds], found: list[np.ndarray], uppers: Pieces) -> Pieces:
@@ -94,7 +94,7 @@ class Crossings:
 
     def _search(self, jobs: list[Thresholds], uppers: Pieces) -> list[np.ndarray]:
         """Return one crossing of each level in each piece whose ends lie on both sides of it."""
-        ends = [piece_ends(uppers[job.source.position]) for job in jobs]
+        ends = [_piece_ends(uppers[job.source.position]) for job in jobs]
         seen = self._see(jobs, [pairs.ravel() for pairs in ends])
         searches = [_brackets(j.levels, *pair) for j, *pair in zip(jobs, ends, seen, strict=True)]
         sizes = [len(signs) for _, signs in searches]
@@ -119,9 +119,8 @@ class Crossings:
                 by_route[source.route].append(i)
             else:
                 limits = self.prober.limits.get(self.index[source.position], (-np.inf, np.inf))
-                arrived[i] = (
-                    probes[i].clip(*limits).astype(self.prober.schema.dtypes[source.position])
-                )
+                dtype = self.prober.schema.dtypes[source.position]
+                arrived[i] = probes[i].clip(*limits).astype(dtype)
         for route, which in by_route.items():
             requests = [(self.index[sources[i].position], probes[i]) for i in which]
             for i, measured in zip(which, self.prober.measure(route, requests), strict=True):
@@ -129,7 +128,7 @@ class Crossings:
         return arrived
 
 
-def piece_ends(uppers: np.ndarray) -> np.ndarray:
+def _piece_ends(uppers: np.ndarray) -> np.ndarray:
     """Return the first floats of the pieces, and their last ones."""
     return np.array([np.append(-np.inf, np.nextafter(uppers[:-1], np.inf)), uppers])
 
@@ -220,7 +219,7 @@ def _keep_to(search: Crossings, limits: list[TakenRange], uppers: Pieces) -> Pie
 
 
 def _narrow(search: Crossings, position: int, uppers: np.ndarray, taken: np.ndarray) -> None:
-    ends = piece_ends(uppers)[:, taken]
+    ends = _piece_ends(uppers)[:, taken]
     limits = search.prober.limits
     i = search.index[position]
     low, high = limits.get(i, (-np.inf, np.inf))
@@ -243,7 +242,7 @@ def _cut_at_overflow(
         doubtful[source.position] |= ~np.isfinite(as_float32(seen)).any(axis=0)
     refused = {}
     for position, i in search.index.items():
-        ends = piece_ends(uppers[position])
+        ends = _piece_ends(uppers[position])
         low, high = search.prober.limits.get(i, (-np.inf, np.inf))
         taken = (ends[1] >= low) & (ends[0] <= high)
         for piece in np.flatnonzero(doubtful[position] & taken):

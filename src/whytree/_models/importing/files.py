@@ -187,7 +187,13 @@ def _joblib(path: Path) -> Any:
     return joblib.load(path)
 
 
-_LOADERS = {f.__name__[1:]: f for f in (_xgboost, _lightgbm, _catboost, _skops, _joblib)}
+_LOADERS = {
+    "xgboost": _xgboost,
+    "lightgbm": _lightgbm,
+    "catboost": _catboost,
+    "skops": _skops,
+    "joblib": _joblib,
+}
 
 
 def _checked(model: Any) -> Any:

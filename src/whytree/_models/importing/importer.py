@@ -10,12 +10,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import scipy.sparse
-from sklearn.utils import _safe_indexing
 
 from whytree._columns.tables import sample_rows
 from whytree._errors import InputError, UnsupportedModelError
-from whytree._models.confirm import warn_of_order
+from whytree._models.confirm import take_rows, warn_of_order
 from whytree._models.ensemble import Ensemble
 from whytree._models.importing.check import check_front, check_joined, check_member
 from whytree._models.importing.derived import OpaqueSteps
@@ -36,10 +34,10 @@ class _Import:
     """A model, and what the user said about it."""
 
     model: Any
-    feature_names: Sequence[str] | None
-    one_hot: Any
-    threshold: float | None
-    vouched: Sequence[Vouched]
+    feature_names: Sequence[str] | None = None
+    one_hot: Any = None
+    threshold: float | None = None
+    vouched: Sequence[Vouched] = ()
 
 
 def import_model(
@@ -63,7 +61,7 @@ def import_model(
 
 
 def _read_part(model: Any, background: Table) -> Ensemble:
-    return _read_and_check(_Import(model, None, None, None, ()), background)
+    return _read_and_check(_Import(model), background)
 
 
 def _read_and_check(asked: _Import, background: Table) -> Ensemble:
@@ -129,12 +127,9 @@ def _watch(asked: _Import, background: Table, ensemble: Ensemble) -> Watch:
     The copy keeps the user's container and types, on which a fingerprint depends.
     """
     rows = _telling_rows(ensemble)
-    table: Any = background
-    if scipy.sparse.issparse(table):
-        table = table.tocsr()
     pairs = zip(ensemble.columns, ensemble.values, strict=True)
     derived = {column.name: values for column, values in pairs if column.derived_by}
-    again = partial(_fingerprint_now, asked, _safe_indexing(table, rows), derived)
+    again = partial(_fingerprint_now, asked, take_rows(background, rows), derived)
     inside = [asked.model, *(held.model for held in unwrapped(asked.model)[1])]
     watched = [folds_of(model) or model for model in inside]
     return Watch(watched, ensemble.fingerprint, again, native_state)

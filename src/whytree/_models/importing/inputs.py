@@ -1,7 +1,7 @@
 """What a model tells of its columns before there is a background, so that a file can be read."""
 
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -12,6 +12,7 @@ from sklearn.pipeline import Pipeline
 
 from whytree._errors import InputError, UnsupportedModelError
 from whytree._models.importing.holders import members_in, unwrapped
+from whytree._models.known import estimators_in
 from whytree._models.readers.reading import Codes
 from whytree._models.readers.registry import Parts, take_apart
 from whytree._models.steps import pipeline
@@ -73,7 +74,7 @@ class ModelInputs:
         if self._members and not opaque:
             return []
         uses: list[Use] = []
-        for step in _estimators_in(self._model, set()):
+        for step in estimators_in(self._model, set()):
             if hasattr(step, "transform") and hasattr(step, "n_features_in_"):
                 names = getattr(step, "feature_names_in_", [""] * step.n_features_in_)
                 with suppress(UnsupportedModelError):
@@ -140,20 +141,3 @@ def _is_traceable(steps: Sequence[Any], width: int) -> bool:
     except UnsupportedModelError:
         return False
     return True
-
-
-def _estimators_in(thing: Any, seen: set[int]) -> Iterator[Any]:
-    """Yield an estimator and all that it holds, also inside classes that whytree cannot read."""
-    inside: Iterable[Any]
-    if id(thing) in seen:
-        return
-    if isinstance(thing, list | tuple | dict):
-        inside = thing.values() if isinstance(thing, dict) else thing
-    elif hasattr(type(thing), "fit") or type(thing).__module__.startswith("sklearn."):
-        inside = getattr(thing, "__dict__", {}).values()
-        yield thing
-    else:
-        return
-    seen.add(id(thing))
-    for item in inside:
-        yield from _estimators_in(item, seen)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from whytree._columns.columns import Column, spelling_of
+from whytree._columns.columns import Column
 from whytree._columns.floats import after
 from whytree._columns.observed import Observed
 from whytree._columns.schema import Schema
@@ -38,6 +38,7 @@ from whytree._models.outputs import (
 )
 from whytree._models.readers import wrappers
 from whytree._models.readers.wrappers import linked, reach_of
+from whytree._types import Label
 
 
 class _Joint(NamedTuple):
@@ -123,13 +124,14 @@ def _as_one_sum(slots: Slots, formula: Formula, output: Output) -> _Joint | None
     return _Joint(slots.ensembles, weights, matrix[:, -1], (output,))
 
 
-def _by_probability(classes: tuple[Any, ...], estimator: Any) -> ClassOutput:
+def _by_probability(classes: tuple[Label, ...], estimator: Any) -> ClassOutput:
     """Return the output of a classifier whose sums are its probabilities."""
     if len(classes) > 2:
         slots = tuple(range(len(classes)))
         return ClassOutput(classes, Argmax(slots), tuple(map(Score, slots)))
     both = both_classes(Score(0), links.SINGLE)
-    index, level = 1, after(0.5)
+    index = 1
+    level = after(0.5)
     if wrappers.moves_cut_off(estimator):
         index, _, level = wrappers.cut_off(estimator, classes)
     return ClassOutput(classes, Cut(both[index], level, index), both)
@@ -202,7 +204,9 @@ def merged_forest(
     width = max(1, *(int(span[-1] - span[0]) + 1 for span in spans if len(span)))
     nodes: list[np.ndarray] = []
     masks = [np.zeros(1, np.int64)]
-    roots, first_slots, values = [], [], []
+    roots = []
+    first_slots = []
+    values = []
     start = constants.astype(np.float64)
     allowance = np.zeros(len(constants))
     for member, own, span in zip(members, weights, spans, strict=True):
@@ -303,17 +307,10 @@ def _cells_in(part: Column, column: Column) -> np.ndarray:
         intervals = part.uppers.searchsorted(column.uppers).tolist()
     else:
         intervals = [part.unseen_cell] * len(column.uppers)
-    own = {level: len(part.uppers) + i for i, level in enumerate(part.levels)}
 
     def cell_of(value: object) -> int:
-        if is_missing(value):
-            usual = part.missing_cell if part.spellings else -1
-            return next(iter(part.loose_cells(spelling_of(value))), usual)
-        if value in own:
-            return own[value]
-        if part.numeric:
-            return part.interval_of(value) if isinstance(value, int | float) else -1
-        return part.unseen_cell if part.unseen else -1
+        is_number = isinstance(value, int | float) or is_missing(value)
+        return part.find(value) if is_number or not part.numeric or value in part.levels else -1
 
     return np.array([*intervals, *map(cell_of, column.loose_values.tolist())], np.int64)
 

@@ -112,9 +112,8 @@ class Part:
                 or self.holding(first.estimator).combined
             )
         if wrappers.moves_cut_off(self.estimator) or kind is TransformedTargetRegressor:
-            return (
-                self.inner.combined or kind_of(self.inner.estimator) is ensemble.AdaBoostRegressor
-            )
+            inner = self.inner
+            return inner.combined or kind_of(inner.estimator) is ensemble.AdaBoostRegressor
         return kind in _SEVERAL
 
     @property
@@ -250,9 +249,8 @@ class Slots:
             raise _refusal(part, "predict")
         formula = getattr(output.score, "formula", None)
         if isinstance(formula, Median):  # of AdaBoost's trees, each of which has a slot
-            return replace(
-                formula, part=self._slots(member, [*map(Score, range(formula.part.width))])
-            )
+            trees = self._slots(member, [*map(Score, range(formula.part.width))])
+            return replace(formula, part=trees)
         if isinstance(output.score, MixedScore):  # the square of a sum that may be negative
             root = self._slots(member, [Score(0, -1, *output.score.links)])
             return WayBack.of(part.estimator, single=True).formula(root)

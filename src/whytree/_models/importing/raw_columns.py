@@ -91,8 +91,10 @@ def _add_final_uses(
                 found.tells_gaps.add(source.position)
             if feature.objects and not source.route:
                 found.objects.add(source.position)
-            closed |= {source.position} if feature.closed else set()
-            found.unnamed |= {source.position} if feature.partial else set()
+            if feature.closed:
+                closed.add(source.position)
+            if feature.partial:
+                found.unnamed.add(source.position)
             found.spare[source.position] += feature.spare
     for position in sorted(native & found.numeric):
         raise UnsupportedModelError(
@@ -191,11 +193,8 @@ def with_real_precision(
 ) -> Schema:
     """Return the schema under which every scaler computes as it does for `given`."""
     for column in schema.columns:
-        if (
-            column.position in found.need_float64
-            and column.numeric
-            and schema.dtypes[column.position].itemsize < 8
-        ):
+        is_narrow = column.numeric and schema.dtypes[column.position].itemsize < 8
+        if is_narrow and column.position in found.need_float64:
             raise _refusal(found, column.position)
     sources = [
         *found.sources,

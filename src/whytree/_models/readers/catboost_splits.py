@@ -206,7 +206,8 @@ def _next_step(split: Split, cells: _Cells) -> _Step:
         return bool(part.any())
     k = 0
     while (part == part[0]).all():
-        k, part = k + 1, part[0]
+        part = part[0]
+        k += 1
     if split.outcomes.shape[k] == 2:
         chosen = np.array([False, True])
     elif part.ndim == 1:  # the split's own set, which other paths can share

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from scipy import special
-from scipy.special import expit, logit
 from sklearn import model_selection, preprocessing
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
@@ -29,6 +28,7 @@ from whytree._models.outputs import (
     one_sum,
 )
 from whytree._models.readers.reading import Reading, check_fitted
+from whytree._types import Label
 
 _RISING = (None, np.exp, np.expm1, np.exp2, np.sinh, np.cbrt, special.exp10, special.expit)
 _RISING_FROM_ZERO = (np.square, np.sqrt)
@@ -127,9 +127,8 @@ class WayBack:
     def check_between(self, least: float, most: float) -> None:
         """Refuse a transformer that has no inverse for some sum that the trees might give."""
         curved = type(self.transformer) is preprocessing.PowerTransformer
-        if (curved or self.function is np.sqrt) and not np.isfinite(
-            self(np.array([least, most]))
-        ).all():
+        has_ends = curved or self.function is np.sqrt
+        if has_ends and not np.isfinite(self(np.array([least, most]))).all():
             raise _refusal(self.transformer, "it has no inverse for the trees' most extreme sums")
 
 
@@ -220,7 +219,7 @@ def _response(reading: Reading, method: str, index: int) -> Score:
     raise UnsupportedModelError(f"whytree cannot follow this model's {method} into a wrapper.")
 
 
-def cut_off(wrapper: Any, classes: tuple[Any, ...]) -> tuple[int, str, float]:
+def cut_off(wrapper: Any, classes: tuple[Label, ...]) -> tuple[int, str, float]:
     """Return the class that a wrapper answers, on which method's result, and from what level."""
     tuned = kind_of(wrapper) is model_selection.TunedThresholdClassifierCV
     label = wrapper._curve_scorer._get_pos_label() if tuned else wrapper.pos_label
@@ -307,7 +306,7 @@ class _Sigmoid:
     def __call__(self, score: np.ndarray) -> np.ndarray:
         if self.of_log_odds:
             score = tempered_log(score) - tempered_log(1 - score)
-        return expit(self.slope * score + self.shift)
+        return special.expit(self.slope * score + self.shift)
 
 
 @dataclass(frozen=True)
@@ -315,7 +314,8 @@ class _ClippedSigmoid(_Sigmoid):
     least: float  # a probability is kept this far from 0 and 1
 
     def __call__(self, score: np.ndarray) -> np.ndarray:
-        return expit(self.slope * logit(np.clip(score, self.least, 1 - self.least)) + self.shift)
+        log_odds = special.logit(np.clip(score, self.least, 1 - self.least))
+        return special.expit(self.slope * log_odds + self.shift)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from whytree._columns.floats import after, as_float64, before
-from whytree._models.steps.curves import NUMPY, StepCurve, power_curve, suspect, through
+from whytree._models.steps.curves import NUMPY, Function, StepCurve, power_curve, suspect, through
 from whytree._models.steps.sources import (
     Handler,
     Route,
@@ -110,7 +110,7 @@ def _transformer(step: Any, inputs: list[Source], route: Route, found: Trace) ->
     return results
 
 
-def _in_float64(curve: StepCurve) -> Any:
+def _in_float64(curve: StepCurve) -> Function:
     return lambda values: curve.inner(as_float64(values))
 
 

@@ -11,14 +11,9 @@ import pandas as pd
 import scipy.sparse
 
 from whytree._columns.columns import spelling_of
-from whytree._columns.tables import (
-    Form,
-    as_categories,
-    as_frame,
-    as_numbers,
-    has_names,
-)
+from whytree._columns.tables import Form, as_categories, as_frame, as_numbers, has_names
 from whytree._errors import UnsupportedModelError
+from whytree._models.known import is_estimator
 from whytree._models.steps.pipeline import OwnStep
 from whytree._types import Table
 
@@ -229,5 +224,5 @@ def _parts(thing: Any) -> dict[Any, Any]:
         return dict(enumerate(thing))
     if type(thing) is dict:
         return thing
-    is_part = any(hasattr(type(thing), name) for name in ("fit", "predict", "predict_proba"))
-    return getattr(thing, "__dict__", {}) if is_part and not isinstance(thing, OwnStep) else {}
+    is_users = is_estimator(thing) and not isinstance(thing, OwnStep)
+    return getattr(thing, "__dict__", {}) if is_users else {}

@@ -79,10 +79,7 @@ def _follow_step(step: Any, inputs: list[Source], route: Route, found: Trace) ->
         check_options(step)
         return handler(step, inputs, route, found)
     except OpaqueStepError as error:
-        if not hasattr(error, "step"):  # else it is about a step inside this one
-            error.step = step
-            error.inputs = inputs
-            error.route = route
+        error.at(step, inputs, route)
         raise
 
 

@@ -76,6 +76,14 @@ class OpaqueStepError(UnsupportedModelError):
     route: Route  # to the table that it takes
     partly: "Partly | None" = None
 
+    def at(self, step: Any, inputs: list[Source], route: Route) -> "OpaqueStepError":
+        """Note where the step stands, unless this is already about a step inside it."""
+        if not hasattr(self, "step"):
+            self.step = step
+            self.inputs = inputs
+            self.route = route
+        return self
+
 
 class Partly(NamedTuple):
     """The outputs that can be followed of a step which treats each column alone."""
@@ -117,11 +125,7 @@ class Trace:
     def giving_up(self, position: int, cause: str) -> OpaqueStepError:
         """Return the error for a step that probes could not follow in some column."""
         step, inputs, route = self.suspects[position]
-        error = opaque(step, cause)
-        error.step = step
-        error.inputs = inputs
-        error.route = route
-        return error
+        return opaque(step, cause).at(step, inputs, route)
 
 
 Handler = Callable[[Any, list[Source], Route, Trace], list[Source]]

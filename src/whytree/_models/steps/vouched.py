@@ -4,7 +4,7 @@ Probes cannot show that it is so. They find which output is which column's, and 
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import compress
+from itertools import compress, product
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from sklearn import config_context
 from whytree._columns.floats import as_float64
 from whytree._columns.tables import as_frame, has_names
 from whytree._errors import InputError, first_line, listing
+from whytree._models.known import estimators_in
 from whytree._models.steps.sources import (
     Route,
     Source,
@@ -36,7 +37,7 @@ def vouched_steps(model: Any, names: Any) -> tuple[Vouched, ...]:
         return ()
     if not pd.api.types.is_list_like(names) or not all(isinstance(name, str) for name in names):
         raise InputError(f"columnwise must be a list of names of steps, not {names!r:.60}.")
-    steps = list(_named_steps(model, set()))
+    steps = list(_named_steps(model))
     known = dict.fromkeys(one.name for one in steps)
     if unknown := [name for name in names if name not in known]:
         raise InputError(
@@ -45,17 +46,12 @@ def vouched_steps(model: Any, names: Any) -> tuple[Vouched, ...]:
     return tuple(one for name in names for one in steps if one.name == name)
 
 
-def _named_steps(thing: Any, seen: set[int]) -> Iterator[Vouched]:
-    if isinstance(thing, list | tuple):
-        for item in thing:
-            yield from _named_steps(item, seen)
-    elif any(hasattr(type(thing), a) for a in ("fit", "predict_proba")) and id(thing) not in seen:
-        seen.add(id(thing))
-        for key, value in getattr(thing, "__dict__", {}).items():
-            if key in _LISTS and isinstance(value, list | tuple):
-                named = [item[:2] for item in value if isinstance(item, list | tuple)]
-                yield from (Vouched(*pair) for pair in named if hasattr(pair[1], "transform"))
-            yield from _named_steps(value, seen)
+def _named_steps(model: Any) -> Iterator[Vouched]:
+    for part, key in product(estimators_in(model, set()), _LISTS):
+        steps = getattr(part, "__dict__", {}).get(key)
+        for item in steps if isinstance(steps, list | tuple) else ():
+            if isinstance(item, list | tuple) and len(item) > 1 and hasattr(item[1], "transform"):
+                yield Vouched(*item[:2])
 
 
 def vouched_sources(
