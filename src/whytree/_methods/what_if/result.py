@@ -61,6 +61,7 @@ class WhatIf(Result, format="what_if"):
     only_tried : tuple of str
         The columns in which only some values were tried, since a step mixes them with others.
         For the rest, it is proved that no value in the domain is nearer, or that none works.
+        A value does not work if it needs a formula's half to be rounded one way.
     curves : tuple of Curve
     chosen : bool
         Whether the call named the columns, so that nothing is said of the others.
