@@ -93,7 +93,6 @@ _TEMPLATES.filters.update(
     option=_option,
     name=words.name,
     percent=words.percent,
-    whole_percent=words.whole_percent,
     counted=words.count,
     number=words.number,
 )

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from whytree import _words as words
-from whytree._columns.meanings import in_use
+from whytree._columns.meanings import meaning
 from whytree._statements import claims
 from whytree._statements.claims import Promise
 
@@ -51,9 +51,7 @@ class Usage(NamedTuple):
         return any(s.leading < s.used for shares in self.shares.values() for s in shares)
 
 
-def usage(
-    outcomes: Sequence[Sequence[str]], used: Sequence[Iterable[str]], by: str = "column"
-) -> Usage:
+def usage(outcomes: Sequence[Sequence[str]], used: Sequence[Iterable[str]]) -> Usage:
     """Count, given each row's outcomes and the names that its result uses, in order."""
     rows = Counter(outcome for held in outcomes for outcome in held)
     shown = commonest_outcomes(rows)
@@ -70,7 +68,7 @@ def usage(
         notes.append(f"The {len(top)} most used of {len(shares)} are shown.")
     if len(shown) < len(rows):
         notes.append(f"The {len(shown)} commonest answers of {len(rows)} are shown.")
-    titled = {in_use().player(name, by).title: shares[name] for name in top}
+    titled = {meaning(name).title: shares[name] for name in top}
     return Usage([(o, rows[o]) for o in shown], titled, notes)
 
 
