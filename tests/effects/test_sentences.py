@@ -1,5 +1,6 @@
 """What effects say is true of the live model, and their bands, errors and storage."""
 
+import io
 import json
 import pickle
 import re
@@ -345,3 +346,8 @@ def test_the_command(tmp_path):
     pair = json.loads(run("--column", "age", "--column", "flag", "--json").stdout)
     assert Interaction.from_dict(pair) == effects["age", "flag"]
     assert "no column 'agee'" in run("--column", "agee").stderr
+    printed = run("--sample-weight", "years", "--csv")
+    table = pd.read_csv(io.StringIO(printed.stdout), index_col=[0, 1])
+    expected = Explainer(model, X, sample_weight=years).effects().to_frame()
+    pd.testing.assert_frame_equal(table, expected)
+    assert "For nine in ten rows by years, the table is within" in printed.stderr

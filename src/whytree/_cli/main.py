@@ -307,17 +307,35 @@ def effects(
     column: Annotated[
         Names, flag(_EFFECTS, "Show one column or concept. Give it twice for a pair.", "NAME")
     ] = None,
+    as_csv: Annotated[
+        bool, flag(OUTPUT, "Print the bands as a table, such as a rating table.", None, "--csv")
+    ] = False,
 ) -> None:
     """Say how the model works: what each column does, and which columns act together."""
+    if printing.as_json and as_csv:
+        raise InputError("Give --json or --csv, not both.")
     from whytree._cli.inputs import load
     from whytree._cli.values import python_options
     from whytree._explainer import context_of
+    from whytree._tables.formats import inert
 
-    inputs = load(source)
+    # Only a background has weights, so weighted rows must be one.
+    weighted = source.sample_weight is not None and source.background in (None, source.data)
+    inputs = load(replace(source, background=source.data) if weighted else source)
     explainer = inputs.explainer(explaining)
-    X, _ = inputs.read(_row_numbers(inputs))
+    numbers = _row_numbers(inputs)  # a background's file is sampled to the same size
+    X = None if weighted else inputs.read(numbers)[0]
     found = explainer.effects(X, **python_options(EffectsOptions, flags, context_of(explainer)))
-    printing.show(found[tuple(column)] if column else found, "the effects")
+    shown = found[tuple(column)] if column else found
+    if not as_csv:
+        printing.show(shown, "the effects")
+        return
+    table = shown.to_frame().rename(index=inert, columns=inert)
+    labels = [*map(inert, table.index.names)]
+    printing.draw(shown, "the effects")
+    print_exactly(table.to_csv(index_label=labels, lineterminator="\n").removesuffix("\n"))
+    if not column:
+        say(found._table_note())
 
 
 @command
