@@ -471,3 +471,20 @@ def test_the_contributions_to_a_square_speak_of_no_other_ensemble():
     text = str(Explainer(model, X).contributions(X[:5]))
     assert "no plain sum of its trees" in text
     assert "ensembles" not in text
+
+
+class Picky(Switch):
+    """Has a rule of its own for a few rows with a fraction, and rejects long tables with one."""
+
+    def predict(self, X):
+        rows = np.asarray(X)
+        odd = (rows % 1 != 0).any(axis=1)
+        if odd.any() and len(rows) > 100:
+            raise ValueError("This table is rejected.")
+        answers = self.estimator.predict(X)
+        return np.where(odd & (rows[:, 0] == 3) & (rows[:, 2] == 7), 1 - answers, answers)
+
+
+def test_a_wrapper_that_rejects_a_trial_is_tried_on_its_parts():
+    with pytest.raises(UnsupportedModelError, match="of its own"):
+        Explainer(Picky(boosted()).fit(X, Y), X)

@@ -25,17 +25,19 @@ from whytree._errors import (
     first_line,
     listing,
 )
+from whytree._models.confirm import take_rows
 from whytree._models.ensemble import Ensemble
 from whytree._models.importing.check import trials
 from whytree._models.importing.members import Part
 from whytree._models.live import DisagreementError, on_one_thread
 from whytree._models.readers.registry import Parts, UnknownModelError, has_reader, take_apart
-from whytree._models.steps.front import Whole
+from whytree._models.steps.front import Whole, accepted
 from whytree._models.steps.opaque import cast, swapped
 from whytree._types import Table
 
 _DEPTH = 4  # attributes between a wrapper and its model
 _ITEMS = 100  # a longer list or dict holds data
+_PARTS = 32  # into which a trial is cut if the wrapper rejects it
 
 
 class Held(NamedTuple):
@@ -233,14 +235,26 @@ def tied(ensemble: Ensemble, model: Any, held: list[Held], background: Table) ->
             except DisagreementError:
                 raise error from None
         both.predict(X)  # rows will come without the background's other columns
-        for data, _ in trials(ensemble):
-            try:
-                (both if front is None else Whole(both, front)).predict(data)
-            except DisagreementError:
-                raise
-            except Exception:  # where a model raises an error, there is no answer to prove
-                continue
+        for data, points in trials(ensemble):
+            _try(both if front is None else Whole(both, front), data, len(points))
     wrapped = tuple((type(one.wrapper).__name__, one.path) for one in held)
     if front is not None:
         return replace(ensemble, wrappers=wrapped, _whole_model=Whole(both, front))
     return replace(ensemble, wrappers=wrapped, live=replace(ensemble.live, model=both))
+
+
+def _try(model: _Tied | Whole, data: Table, count: int) -> None:
+    """Raise where the wrapper answers otherwise. A row that it rejects spoils only a small part."""
+
+    def disagreement(rows: slice) -> DisagreementError | None:
+        try:
+            model.predict(take_rows(data, np.arange(count)[rows]))
+        except DisagreementError as error:
+            return error
+        except Exception as error:  # where a model raises an error, there is no answer to prove
+            raise InputError(first_line(error)) from error
+        return None
+
+    for _, error in accepted(disagreement, count, least=count // _PARTS + 1):
+        if error:
+            raise error
