@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from decimal import ROUND_HALF_EVEN
+from decimal import ROUND_FLOOR, ROUND_HALF_EVEN
 from typing import Annotated, Any
 
 from whytree import _words as words
@@ -173,7 +173,8 @@ def _steps(weight: Weight) -> str:
     """Write the sizes of the rows' wrong steps, if they were measured."""
     if weight.subject is None or weight.usual is None or weight.worst is None:
         return ""
-    sizes = (words.shortened(x, ROUND_HALF_EVEN, 2) for x in (weight.usual, weight.worst))
+    # They are rounded as the search's worst step is, which stands beside them.
+    sizes = (next(roundings(x, ROUND_FLOOR)) for x in (weight.usual, weight.worst))
     return _spread(*(amount(weight.subject, size) for size in sizes))
 
 
