@@ -273,3 +273,17 @@ def test_the_picture_marks_no_value_beyond_those_that_the_text_covers(dtype):
         lines = found.plot(Figure().add_subplot()).lines
         orange = [line.get_ydata() for line in lines if line.get_color() == style.ORANGE]
         assert np.isfinite(orange).any() == bool(found.changes) == (domain == "any")
+
+
+@pytest.mark.parametrize("limit", [{"protected": True}, {"change": "never"}])
+def test_a_limit_on_a_broken_group_holds_its_dummies_and_no_namesake(limit):
+    rng = np.random.default_rng(0)
+    raw = pd.DataFrame({"job": rng.choice([*"abc"], 200), "job_years": rng.integers(0, 30, 200)})
+    X = pd.get_dummies(raw, dtype=int)
+    model = DecisionTreeClassifier(random_state=0).fit(X, (X.job_years > 20) | (X.job_c == 1))
+    explainer = whytree.Explainer(model, X, columns={"job": limit})
+    whole = X.iloc[[0]].assign(job_years=2, job_a=1, job_b=0, job_c=0)
+    for row in (whole, whole.assign(job_b=1)):
+        found = explainer.counterfactual(row)
+        assert [(one.feature, one.new) for one in found.changes] == [("job_years", 21)]
+    assert "job_a" not in " ".join(explainer.counterfactual(whole).caveats)

@@ -114,8 +114,8 @@ def dictionary_of(
     own = [_of_column(entries.get(c.name, Meaning(c.name)), c) for c in columns]
     # A group's dummies count one by one in a row that breaks it.
     pairs = zip(columns, own, strict=True)
-    hidden = {name for column, one in pairs if one.protected for name in column.dummy_names}
-    own = _told_apart([replace(x, protected=True) if x.name in hidden else x for x in own])
+    owners = {name: one for column, one in pairs for name in column.dummy_names}
+    own = _told_apart([_in_group(one, owners.get(one.name, one)) for one in own])
     others = {name: entry for name, entry in entries.items() if name not in names}
     by_name = {one.name: one for one in own}
     groups = [_of_concept(name, members[name], others, by_name) for name in members]
@@ -133,6 +133,12 @@ def dictionary_of(
         _declared(_told_apart(groups)),
         replace(time, name="time"),
     )
+
+
+def _in_group(dummy: Meaning, group: Meaning) -> Meaning:
+    """Hand a group's protection, and its limit on changes, on to one of its dummies."""
+    change = group.change or dummy.change
+    return replace(dummy, change=change, protected=dummy.protected or group.protected)
 
 
 def _declared(meanings: Sequence[Meaning]) -> tuple[Meaning, ...]:

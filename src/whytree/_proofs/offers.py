@@ -213,14 +213,14 @@ class _Declared(NamedTuple):
     def of(cls, context: Context, directed: Collection[int], freed: Collection[int]) -> "_Declared":
         """Leave out the `change` of the columns for which the call has its own."""
         found = cls([], [], [], [])
-        for i, name, meaning in _meanings(context):
+        for i, meaning in _limited(context):
             if meaning.protected:
-                found.protected.append(name)
+                found.protected.append(meaning.name)
             elif meaning.change == "never":
                 if i not in directed and i not in freed:
-                    found.never.append(name)
+                    found.never.append(meaning.name)
             elif meaning.change and i not in directed:
-                getattr(found, meaning.change).append(name)
+                getattr(found, meaning.change).append(meaning.name)
         return found
 
     def caveats(self, context: Context) -> list[str]:
@@ -235,20 +235,17 @@ class _Declared(NamedTuple):
 
 
 @once_per_explainer
-def _meanings(context: Context) -> list[tuple[int, str, Meaning]]:
-    """List the place, name and meaning of each settable column or dummy that has a limit."""
+def _limited(context: Context) -> list[tuple[int, Meaning]]:
+    """List the place and meaning of each settable column or dummy that has a declared limit."""
     ensemble = context.ensemble
     places = {column.name: i for i, column in enumerate(ensemble.columns)}
-    places |= {name: i for name, (i, _) in dummies_of(context).items()}
-    found = []
-    for meaning in context.dictionary.columns:
-        names = [meaning.name]
-        if meaning.name not in places:  # a group that the row breaks, so its dummies stand apart
-            prefix = meaning.name.removesuffix(" (dummies)")
-            names = [name for name in places if name.startswith(prefix)]
-        if meaning.protected or meaning.change:
-            found += [(places[name], name, meaning) for name in names]
-    return [one for one in found if one[0] in ensemble.settable_columns]
+    for name, (i, _) in dummies_of(context).items():
+        # A group's `change` is also its dummies', and need not be listed again.
+        if context.dictionary.column(name).protected or not context.meaning(i).change:
+            places[name] = i
+    limited = [one for one in context.dictionary.columns if one.protected or one.change]
+    found = [(places[one.name], one) for one in limited if one.name in places]
+    return [(i, meaning) for i, meaning in found if i in ensemble.settable_columns]
 
 
 def _caveats(context: Context, free: Mapping[int, ColumnRegion]) -> list[str]:

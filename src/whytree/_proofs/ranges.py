@@ -12,7 +12,7 @@ from whytree._columns.columns import Column, spelling_of
 from whytree._columns.floats import up_to_decimals
 from whytree._columns.tables import is_missing, plain
 from whytree._engine.arrays import HOLDS
-from whytree._engine.boxes import add_cells, clear_column
+from whytree._engine.boxes import fill_point
 from whytree._engine.branch import Prover
 from whytree._models.context import Context, ParsedRow
 from whytree._models.deciding import decide
@@ -82,11 +82,10 @@ class SweptColumn:
         column = self._column
         cell = column.cell_of(new)
         if cell >= len(column.uppers):
-            if column.numeric or cell >= column.unseen_cell + bool(column.dummies):
+            count = column.unseen_cell + bool(column.dummies)  # "no dummy set" can be named too
+            if column.numeric or cell >= count:
                 return [cell]
-            named = np.flatnonzero(
-                (self.works & self.open)[: column.unseen_cell + bool(column.dummies)]
-            )
+            named = np.flatnonzero((self.works & self.open)[:count])
             return [cell, *named[named != cell].tolist()]
         intervals = [other for side in self._sides(new) for other in self._run(cell, side)[1:]]
         levels = enumerate(column.levels, len(column.uppers))
@@ -145,7 +144,9 @@ class SweptColumn:
     def _sides(self, new: float) -> tuple[int, ...]:
         """Return the way in which a change goes. From a missing value or a code, it is either."""
         start = self.offer.start
-        return (1, -1) if math.isnan(start) else (1,) if new > start else (-1,)
+        if math.isnan(start):
+            return (1, -1)
+        return (1,) if new > start else (-1,)
 
     def _run(self, cell: int, side: int) -> list[int]:
         """List the intervals that work, from one of them on, up to the first that does not."""
@@ -200,16 +201,15 @@ def joint_ranges(
         return wider
 
     box = ensemble.whole.copy()
-    for j, cell in enumerate(changed.point.tolist()):
-        clear_column(layout, box, j)
-        add_cells(layout, box, j, cell, cell)
+    fill_point(layout, changed.point, box)
     # The first column keeps all that works for it alone. Tied ones may share a derived column,
     # which only one of them can then move.
     order = sorted(offers, key=lambda i: (i not in sweep.trials, len(cells[i]) == 1, not lasts(i)))
     prover = Prover(ensemble.trees, deadline.left)
-    for rank, i in enumerate(order):
+    for rank, i in enumerate(order):  # bisect for how many of a column's cells can be proved
         proved = len(cells[i]) if rank == 0 else 1
-        count = most = 1 if rank and i in sweep.trials else len(cells[i])
+        most = proved if i in sweep.trials else len(cells[i])
+        count = most
         while proved < most and not prover.spent(_BUDGET):
             prover.point[:] = changed.point
             if decide(claim, prover, widened(i, count), _BUDGET / 4, None) == "proved":

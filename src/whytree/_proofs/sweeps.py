@@ -25,7 +25,7 @@ from whytree._models.ensemble import Ensemble, as_columns
 from whytree._models.goals import ModelClaim, confirm_each
 from whytree._models.pieces import at_halves, pieces
 from whytree._models.raw_search import choices
-from whytree._models.regions import region_of
+from whytree._models.regions import ColumnRegion, region_of
 from whytree._models.rows import ParsedRows, completed
 from whytree._proofs.offers import Offer
 
@@ -149,7 +149,7 @@ class Sweep:
         return values
 
     @cached_property
-    def _anywhere(self) -> Sequence[Any]:
+    def _anywhere(self) -> Sequence[ColumnRegion]:
         return region_of(self.context, None, (), realistic=False).columns
 
 
@@ -163,7 +163,14 @@ def _doubt_halves(claim: ModelClaim, trial: TiedCells, verdicts: np.ndarray) -> 
     verdicts[unsure] = np.where(sides[0] != sides[1], _BORDER, DOUBTFUL)
 
 
-def with_values(
+def with_value(ensemble: Ensemble, row: ParsedRow, i: int, value: object) -> ParsedRow | None:
+    """Put a value into a row, and derive the rest. Return None if a step rejects that."""
+    values = np.fromiter([value], float if ensemble.columns[i].numeric else object)
+    _, rows = _with_values(ensemble, row, i, values)
+    return next(iter(rows), None)
+
+
+def _with_values(
     ensemble: Ensemble, row: ParsedRow, i: int, values: np.ndarray
 ) -> tuple[np.ndarray, ParsedRows]:
     """Put each of some values into a row, and derive the rest. See `completed`."""
@@ -198,7 +205,7 @@ def _trial(context: Context, row: ParsedRow, i: int, offer: Offer) -> TiedCells:
         # A step may tell apart the categories that "unseen" stands for.
         real = (cells != column.unseen_cell) | bool(column.dummies or not column.unseen)
         values = column.loose_values[column.accepted & real]
-    places, rows = with_values(ensemble, row, i, values)
+    places, rows = _with_values(ensemble, row, i, values)
     cells = column.cells_of(values)[places]
     places, rounded = at_halves(ensemble, row.values, rows)
     other = (rounded.points != rows.points[places]).any(axis=1)

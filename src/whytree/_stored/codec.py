@@ -114,8 +114,8 @@ def dump(value: Storable, include_row: bool = False) -> dict[str, Any]:
         version = value._oldest_version(include_row)
     elif value._origin and (include_row or value._origin.version >= value._discreet_since):
         version, _, absent = value._origin
-    write = _class_writer(type(value), _Mode(version, include_row, absent))
-    stored: dict[str, Any] = write(value)
+    cls: Any = type(value)
+    stored: dict[str, Any] = _class_writer(cls, _Mode(version, include_row, absent))(value)
     return stored
 
 
@@ -184,7 +184,8 @@ def _dictionary_in(data: Mapping[str, Any]) -> Dictionary:
 
 def written(part: Any) -> Any:
     """Return the stored fields of a part of a result, such as a condition."""
-    return _class_writer(type(part), _Mode())(part)
+    cls: Any = type(part)
+    return _class_writer(cls, _Mode())(part)
 
 
 def compact_json(value: object) -> str:

@@ -22,7 +22,7 @@ from whytree._models.scale import shown_probability
 from whytree._proofs.offers import Offer
 from whytree._proofs.questions import Question, bare_answer
 from whytree._proofs.ranges import SweptColumn, joint_ranges
-from whytree._proofs.sweeps import Sweep, with_values
+from whytree._proofs.sweeps import Sweep, with_value
 from whytree._running import Deadline
 
 _LASTING = 3  # changes to try, in place of one whose range ends
@@ -83,9 +83,10 @@ class Drafter:
         return Draft(result, self.claim, stored, rank)
 
     def rivals(self, best: Draft | None) -> Iterator[Draft]:
-        """Yield changes that may outrank the best: to one column alone, or one of its own further.
+        """Yield changes that may outrank the best: to a single column, or the best taken further.
 
-        A search by cost misses those that hold for any further change, and may miss a tied column.
+        A search by cost passes over changes that also work when taken further, and may miss those
+        to a tied column.
         """
         ensemble = self.claim.ensemble
         moves: list[tuple[float, ParsedRow, int, Any]] = []
@@ -96,10 +97,10 @@ class Drafter:
             moves += self._moves(self._parsed(best.values), changed)
         moves.sort(key=lambda move: move[0])
         for cost, start, i, value in moves[:_LASTING]:
-            if cost < (best.rank if best else math.inf) and not self.deadline.passed:
-                new = np.fromiter([value], float if ensemble.columns[i].numeric else object)
-                for row in with_values(ensemble, start, i, new)[1]:
-                    yield self.draft(row.values, self._costs(row.values))
+            if cost >= (best.rank if best else math.inf) or self.deadline.passed:
+                return
+            if row := with_value(ensemble, start, i, value):
+                yield self.draft(row.values, self._costs(row.values))
 
     def _moves(
         self, start: ParsedRow, columns: Sequence[int]

@@ -24,7 +24,7 @@ from whytree._proofs.offers import Constraints, Offer
 from whytree._proofs.plan import Plan
 from whytree._proofs.questions import Question, bare_answer
 from whytree._proofs.ranges import SweptColumn
-from whytree._proofs.sweeps import Sweep, with_values
+from whytree._proofs.sweeps import Sweep, with_value
 from whytree._proofs.written import listed, named_quantities, written_claim
 from whytree._statements.claims import Claim
 
@@ -235,11 +235,9 @@ def _curve(
 
 def _tried(quantity: Quantity, row: ParsedRow, i: int, value: Any) -> Any:
     """Return what the model gives for a value of a tied column, or None if a step rejects it."""
-    ensemble = quantity.ensemble
-    values = np.fromiter([value], float if ensemble.columns[i].numeric else object)
-    for changed in with_values(ensemble, row, i, values)[1]:
-        sums = row_sums(ensemble, changed.point)
-        if quantity.subject.kind == "class":
-            return replayed_answer(quantity.output, sums)
-        return float(quantity.values(sums[None])[0])
-    return None
+    changed = with_value(quantity.ensemble, row, i, value)
+    if changed is None:
+        return None
+    sums = row_sums(quantity.ensemble, changed.point)
+    number = _number(quantity, sums)
+    return replayed_answer(quantity.output, sums) if number is None else number
