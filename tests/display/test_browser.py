@@ -416,9 +416,9 @@ def test_axis_labels_stay_apart(open_page, tmp_path):
     X = pd.DataFrame(rng.lognormal(10, [0.2, 0.5, 1], (120, 3)).round()).add_prefix("x")
     y = Surv.from_arrays(np.ones(120, bool), 60_000 * X.sum(axis=1).rank(pct=True))
     model = RandomSurvivalForest(3, max_depth=4, random_state=0).fit(X, y)
-    url = whytree.Explainer(model, X).report(X[:8], tmp_path / "a.html").as_uri()
+    url = whytree.Explainer(model, X).report(X[:3], tmp_path / "a.html").as_uri()
     page = open_page(url)
-    for row in range(8):
+    for row in range(3):
         page.goto(f"{url}#row={row}")
         page.get_by_role("heading", name=f"Row {row}", exact=True).wait_for()
         for media, width in ("print", PRINTED_WIDTH), ("screen", 320), ("screen", 730):

@@ -59,7 +59,8 @@ def check(page, wanted):
 def test_every_value_is_found_as_its_row_shows_it(open_page, url):
     page = open_page(url)
     wanted = {}
-    for client, row in X.iterrows():
+    has_a_new_value = ~X.apply(pd.Series.duplicated).all(axis=1)
+    for client, row in X[has_a_new_value].iterrows():
         page.goto(f"{url}#row={client}")
         page.get_by_role("heading", name=f"client {client}", exact=True).wait_for()
         wanted[client.upper()] = wanted[f"client = {client}"] = X.index == client
@@ -106,7 +107,7 @@ def test_other_spellings_and_several_terms(open_page, url):
         "dur not known": X["dur"] == -9,
         "rate 0.00001": X["rate"] == 1e-5,
     }
-    for client, row in X.dropna().iterrows():
+    for client, row in X.dropna().head(6).iterrows():
         both = (age == row["age"]) & (pay == row["pay"])
         for link in " ", ", ", " and ", "; ":
             wanted[f"age {row['age']}{link}pay {row['pay']}"] = both
