@@ -57,6 +57,13 @@ def least_lead(limits: Sequence[Limit], sums: np.ndarray) -> np.ndarray:
     return least
 
 
+class Judged(NamedTuple):
+    """A `Reply` without its frame, which takes longer to build than the model takes to answer."""
+
+    holds: bool | None
+    prediction: Any
+
+
 class Reply(NamedTuple):
     """What the user's own model says about one row."""
 
@@ -228,20 +235,17 @@ class ModelClaim:
             return Reply(None, None, frame)
 
 
-def confirm_each(claims: Sequence[ModelClaim], rows: Sequence[Sequence[Any]]) -> list[Reply]:
+def confirm_each(claims: Sequence[ModelClaim], rows: Sequence[Sequence[Any]]) -> list[Judged]:
     """Confirm claims of one kind, each for its row, in one call of the model where that is safe.
 
     It is not if a step may reject a row, or if a row's last digits depend on the others.
     """
     if len(claims) < 2 or not (claims[0].steady and claims[0].ensemble.independent):
-        return [claim.confirm(values) for claim, values in zip(claims, rows, strict=True)]
+        return [Judged(*reply[:2]) for reply in map(ModelClaim.confirm, claims, rows)]
     ensemble = claims[0].ensemble
     frame = ensemble.frame([np.fromiter(column, object) for column in zip(*rows, strict=True)])
     answers = _ask_each(claims, ensemble.live, ensemble.schema.model_input(frame))
-    return [
-        Reply(holds, prediction, ensemble.row_frame(values))
-        for (holds, prediction), values in zip(answers, rows, strict=True)
-    ]
+    return [Judged(*answer) for answer in answers]
 
 
 def _ask_each(claims: Sequence[ModelClaim], live: Live, data: Table) -> list[tuple[bool, Any]]:

@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from itertools import accumulate, chain
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Self, TypeVar
 
@@ -18,6 +19,29 @@ if TYPE_CHECKING:
 # What a column of results holds. An answer is the model's: a label, a number or a tuple.
 # A value is that of any raw column, so files hold it as text.
 ColumnKind = Literal["answer", "value", "text", "json", "count", "number"]
+
+
+class _Deferred:
+    """A field that may be given as a `partial`, which is called when the field is first read."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __set__(self, result: object, value: Any) -> None:
+        vars(result)[self.name] = None if value is self else value
+
+    def __get__(self, result: object, owner: type) -> Any:
+        if result is None:
+            return self
+        value = vars(result)[self.name]
+        if isinstance(value, partial):
+            value = vars(result)[self.name] = value()
+        return value
+
+
+def deferred() -> Any:
+    """Return the default that makes a field `_Deferred`, whatever its type. It reads as None."""
+    return _Deferred()
 
 
 class Result(Worded, SameRelease, Storable):
@@ -49,6 +73,10 @@ class Result(Worded, SameRelease, Storable):
             return self is other or self.to_dict() == other.to_dict()
         except InputError:  # a label that cannot be stored
             return False
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Build what is deferred, or a pickle would hold the model and the batch's other rows."""
+        return {name: getattr(self, name) for name in vars(self)}
 
     def __hash__(self) -> int:
         return hash(self._format)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice, starmap
+from typing import Any
 
 import numpy as np
 
@@ -249,13 +250,13 @@ def _confirmed(context: Context, drafts: Sequence[Draft]) -> list[Draft | None]:
     """Give each change the answer of the user's model, or None if it does not get there."""
     replies = confirm_each([draft.claim for draft in drafts], [draft.values for draft in drafts])
     confirmed: list[Draft | None] = []
-    for draft, (holds, prediction, frame) in zip(drafts, replies, strict=True):
+    for draft, (holds, prediction) in zip(drafts, replies, strict=True):
         result = draft.result
         if holds == (not result.away):
             promises = result.goal.promises
             one_class = len(promises) == 1 and promises[0].kind == "class"
             name = context.class_names.get(prediction) if one_class else None
-            result = replace(result, prediction=prediction, prediction_name=name, _row=frame)
+            result = replace(result, prediction=prediction, prediction_name=name)
             confirmed.append(draft._replace(result=result))
         elif draft.claim.ask(draft.values)[0] == result.away:
             raise stale_model()
@@ -266,14 +267,20 @@ def _confirmed(context: Context, drafts: Sequence[Draft]) -> list[Draft | None]:
 
 def _best(found: Iterable[Draft | None], n_alternatives: int) -> Counterfactual | None:
     """Return the change that ranks first, with others that leave out one of its columns."""
-    kept: list[Counterfactual] = []
-    for result, *_ in sorted(filter(None, found), key=lambda draft: draft.rank):
-        if not any(_features(other) <= _features(result) for other in kept):
-            kept.append(result)
+    kept: list[Draft] = []
+    for draft in sorted(filter(None, found), key=lambda draft: draft.rank):
+        if not any(_features(other.result) <= _features(draft.result) for other in kept):
+            kept.append(draft)
     if not kept:
         return None
-    others = [replace(other, status="feasible", least_cost=None) for other in kept[1:]]
-    return replace(kept[0], alternatives=tuple(others[:n_alternatives]))
+    others = [_finished(other, status="feasible", least_cost=None) for other in kept[1:]]
+    return _finished(kept[0], alternatives=tuple(others[:n_alternatives]))
+
+
+def _finished(draft: Draft, **fields: Any) -> Counterfactual:
+    """Return a draft's result, whose changed row is built when it is first asked for."""
+    fields["_row"] = partial(draft.claim.ensemble.row_frame, draft.values)
+    return replace(draft.result, **fields)
 
 
 def _features(result: Counterfactual) -> set[str]:

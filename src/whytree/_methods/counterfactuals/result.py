@@ -13,7 +13,7 @@ from whytree._errors import MisuseError
 from whytree._render.changes import DOMAINS, beside_cut_off, chance, change_entry, is_wide
 from whytree._render.panel import Entry, Panel
 from whytree._render.strips import background_of
-from whytree._results.base import ColumnKind, Result
+from whytree._results.base import ColumnKind, Result, deferred
 from whytree._results.usage import RowOutcome
 from whytree._statements.claims import Claim, given, subject
 from whytree._statements.conditions import Condition
@@ -111,7 +111,7 @@ class Counterfactual(Result, format="counterfactual", version=3):
     caveats: tuple[str, ...] = ()
     fingerprint: str
     alternatives: tuple["Counterfactual", ...] = ()
-    _row: Annotated[OneRow | None, PERSONAL] = field(default=None, compare=False)
+    _row: Annotated[OneRow | None, PERSONAL] = field(default=deferred(), compare=False)
     _followers: Annotated[tuple[Change, ...], Stored(since=3)] = ()  # columns with a formula
     # If a cut-off other than a half decides: the class that it is for, and the cut-off.
     _event: Annotated[Prediction, Stored(since=3, optional=True)] = None

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 import pandas as pd
@@ -17,7 +16,7 @@ from whytree._methods.reasons.wording import Facts, Status, Writer, table, table
 from whytree._proofs.rule import Rule
 from whytree._render.panel import Entry, Panel
 from whytree._render.strips import Values, background_of
-from whytree._results.base import ColumnKind, Result
+from whytree._results.base import ColumnKind, Result, deferred
 from whytree._results.usage import RowOutcome, summary
 from whytree._statements.claims import Claim
 from whytree._stored.codec import NOT_STORED, PERSONAL, Stored
@@ -25,29 +24,6 @@ from whytree._stored.values import OneRow
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-
-class _Deferred:
-    """A field that may be given as a `partial`, which is called when the field is first read."""
-
-    def __set_name__(self, owner: type, name: str) -> None:
-        self.name = name
-
-    def __set__(self, result: object, value: Any) -> None:
-        vars(result)[self.name] = None if value is self else value
-
-    def __get__(self, result: object, owner: type) -> Any:
-        if result is None:
-            return self
-        value = vars(result)[self.name]
-        if isinstance(value, partial):
-            value = vars(result)[self.name] = value()
-        return value
-
-
-def _deferred() -> Any:
-    """Return the default that makes a field `_Deferred`, whatever its type. It reads as None."""
-    return _Deferred()
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -114,7 +90,7 @@ class Reason(Setting, Result, format="reason", version=2, discreet_since=2):
     score: float
     decisive_prediction: Any = None
     sufficient: Annotated[Rule | None, Stored(personal=True, include_row=False)] = field(
-        default=_deferred()
+        default=deferred()
     )
     status: Status
     probability: float | None = None
@@ -130,13 +106,9 @@ class Reason(Setting, Result, format="reason", version=2, discreet_since=2):
     # The numbers that the model reads as categories, of which the proof holds only the two ends.
     # None if no category differs from the typical one.
     _ends_only: Annotated[tuple[str, ...] | None, Stored(since=2)] = None
-    _row: Annotated[OneRow | None, PERSONAL] = field(default=_deferred(), compare=False)
+    _row: Annotated[OneRow | None, PERSONAL] = field(default=deferred(), compare=False)
     # One per factor, or none.
     _views: Annotated[tuple[ColumnView, ...], NOT_STORED] = field(default=(), compare=False)
-
-    def __getstate__(self) -> dict[str, Any]:
-        """Build what is deferred, or a pickle would hold the model and the batch's other rows."""
-        return {name: getattr(self, name) for name in vars(self)}
 
     @property
     def contributions(self) -> pd.Series:
