@@ -176,6 +176,10 @@ def _with_values(
     """Put each of some values into a row, and derive the rest. See `completed`."""
     table = [np.repeat(own, len(values)) for own in as_columns(ensemble.columns, row.values)]
     table[i] = values
+    if ensemble.independent:  # so the other columns keep their cells
+        points = np.tile(row.point, (len(values), 1))
+        points[:, i] = ensemble.columns[i].cells_of(values)
+        return completed(ensemble, table, points)
     for j in ensemble.followers(i):  # where rounding allows two values, do not keep the row's own
         table[j] = np.where(values == row.values[i], table[j], np.inf)
     return completed(ensemble, table)
