@@ -5,7 +5,7 @@ import io
 import math
 import warnings
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import matplotlib
 import numpy as np
@@ -33,7 +33,11 @@ _LANE = 17.0
 _CELL = 28.0
 _MEANING = "An effect is the mean change when every row is given that value."
 # The browser sets the text, since it has fonts for every script. The salt keeps the bytes the same.
-_FOR_A_PAGE = {"svg.fonttype": "none", "svg.hashsalt": "whytree", "savefig.facecolor": style.PAPER}
+_FOR_A_PAGE: dict[Any, str] = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "whytree",
+    "savefig.facecolor": style.PAPER,
+}
 _SPREAD = style.tint(style.BLUE, 0.2)
 
 
