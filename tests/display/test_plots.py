@@ -8,7 +8,7 @@ from matplotlib import pyplot
 from matplotlib.colors import to_hex
 
 from tests.display import awkward
-from whytree import Condition, Rule
+from whytree import Condition, Explainer, Rule
 from whytree._columns.observed import ColumnView, Distribution
 from whytree._methods.checks.checklist import Check, CheckResults
 from whytree._render import style
@@ -102,3 +102,10 @@ def test_a_caption_is_wrapped_by_its_width_and_not_by_its_letters():
     ax = framed(Panel(title=wide, notes=[wide]), None)
     ax.figure.canvas.draw()
     assert ax.get_tightbbox().x1 <= ax.figure.bbox.x1
+
+
+def test_a_batch_of_changes_is_drawn_under_the_names_of_the_classes(fitted):
+    model, X, _ = fitted
+    explainer = Explainer(model, X, class_names=["first", "second"])
+    drawn = {text.get_text() for text in explainer.counterfactuals(X.head(3)).plot().texts}
+    assert drawn & {"first", "second"}

@@ -150,7 +150,8 @@ class Counterfactual(Result, format="counterfactual", version=3):
         return [change.feature for change in self.changes]
 
     def _outcome(self) -> RowOutcome:
-        return RowOutcome(self.original_prediction)
+        answer = self.original_prediction
+        return RowOutcome(self._class_names.get(answer, answer))
 
     def _record(self) -> dict[str, Any]:
         return {

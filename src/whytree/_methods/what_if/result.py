@@ -180,7 +180,7 @@ class WhatIf(Result, format="what_if"):
         return [condition.feature for condition in self.changes]
 
     def _outcome(self) -> RowOutcome:
-        return RowOutcome(self.prediction)
+        return RowOutcome(self._class_names.get(self.prediction, self.prediction))
 
     def _record(self) -> dict[str, Any]:
         return {
