@@ -58,7 +58,7 @@ def test_explainers(model, background, options, message):
     ("row", "options", "message"),
     [
         (ROW.drop("a"), {}, "lacks the column 'a'"),
-        ({**ROW, "a": "3"}, {}, "'a' must hold numbers"),
+        ({**ROW, "a": "3"}, {}, "'a' must hold numbers, but it holds '3'. That is text"),
         ({**ROW, "a": np.inf}, {}, "does not accept this row"),
         ({**ROW, "c": ["red"]}, {}, "'c' cannot hold"),
         (X.head(2), {}, "one row"),

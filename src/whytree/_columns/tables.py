@@ -230,10 +230,10 @@ def as_number(value: Any, name: object) -> float:
             return float(value)
         except (TypeError, ValueError, OverflowError):
             pass
-    raise InputError(
-        f"Column {name!r} must hold numbers, but it holds {value!r}. "
-        "Convert it, or use NaN where the value is missing."
-    )
+    advice = "Convert it, or use NaN where the value is missing."
+    if isinstance(value, str):
+        advice = "That is text, as a whole column is if one cell is no number. Use pd.to_numeric."
+    raise InputError(f"Column {name!r} must hold numbers, but it holds {value!r}. {advice}")
 
 
 def _labels(names: Iterable[object], what: str) -> pd.Index:
