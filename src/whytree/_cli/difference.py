@@ -89,7 +89,14 @@ def _groups(inputs: "Inputs", name: str, values: list[str]) -> tuple[list[str], 
         numbers.append([row for row, text in enumerate(texts) if text in spellings])
     if not set(numbers[0]).isdisjoint(numbers[1]):
         raise InputError("--first and --second name the same group, or ranges that overlap.")
-    return [f"{header}={value or 'missing'}" for value in values], numbers
+    return [_name(header, value) for value in values], numbers
+
+
+def _name(header: str, value: str) -> str:
+    """Name a group. The dots of an open range would run into a sentence's own."""
+    if value.endswith(".."):
+        return f"{header}>={value[:-2]}"
+    return f"{header}<={value[2:]}" if value.startswith("..") else f"{header}={value or 'missing'}"
 
 
 def _within(span: str, text: str, key: Callable[[str], str | float]) -> bool:
