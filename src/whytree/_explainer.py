@@ -203,7 +203,7 @@ class Explainer(SameRelease):
     def __repr__(self) -> str:
         ensemble = self._unchecked.ensemble
         return (
-            f"<Explainer for a {type(ensemble.estimator).__name__}: {len(ensemble.trees.roots):,} "
+            f"<Explainer for a {ensemble.model_name}: {len(ensemble.trees.roots):,} "
             f"trees, {len(ensemble.columns):,} columns, {len(ensemble.points):,} background rows>"
         )
 

@@ -488,3 +488,9 @@ class Picky(Switch):
 def test_a_wrapper_that_rejects_a_trial_is_tried_on_its_parts():
     with pytest.raises(UnsupportedModelError, match="of its own"):
         Explainer(Picky(boosted()).fit(X, Y), X)
+
+
+def test_a_model_is_called_what_the_user_gave():
+    booster = lightgbm.train({"objective": "binary", "verbose": -1}, lightgbm.Dataset(X, Y), 2)
+    assert "for a lightgbm.Booster:" in repr(Explainer(booster, X))
+    assert "for a list of 2 models:" in repr(Explainer([forest().fit(X, Y), booster], X))

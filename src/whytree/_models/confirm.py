@@ -170,7 +170,7 @@ def warn_of_order(ensemble: Ensemble, table: Any) -> None:
         if tuple(name for name in column_names(table) if name in wanted) != names:
             warnings.warn(
                 "The columns are not in the model's order. whytree matches them by name, but this "
-                f"{type(ensemble.estimator).__name__} takes them by position, so its predict gives "
+                f"{ensemble.model_name} takes them by position, so its predict gives "
                 "other answers for this frame. Put them in the training data's order.",
                 stacklevel=2,
             )

@@ -59,6 +59,11 @@ class Ensemble:
     _at_time: dict[float, "Ensemble"] = field(default_factory=dict, init=False)
 
     @property
+    def model_name(self) -> str:
+        """What the user would call the final estimator, which may be a stand-in of ours."""
+        return getattr(self.estimator, "stands_for", type(self.estimator).__name__)
+
+    @property
     def trees(self) -> Trees:
         """The engine's arrays."""
         return self.forest.trees

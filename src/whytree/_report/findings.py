@@ -173,7 +173,7 @@ def review_of(
     return Review(
         title=str(contents.title),
         description=str(contents.description),
-        estimator=type(ensemble.estimator).__name__,
+        estimator=ensemble.model_name,
         facts=facts_of(question),
         n_background=len(ensemble.points),
         fingerprint=ensemble.fingerprint,

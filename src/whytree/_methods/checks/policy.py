@@ -93,7 +93,7 @@ def check(context: Context, options: CheckOptions, policy: Policy) -> CheckResul
 
 def record_of(ensemble: Ensemble) -> Record:
     """Describe the model and the background that a policy is checked on."""
-    kind = type(ensemble.estimator).__name__
+    kind = ensemble.model_name
     wrappers = "".join(f" in {wrapper}" for wrapper, _ in reversed(ensemble.wrappers))
     return Record(
         model=f"{kind}{wrappers} with {words.count(len(ensemble.trees.roots), 'tree')}",

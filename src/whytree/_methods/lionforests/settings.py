@@ -36,7 +36,7 @@ class Settings:
         if ensemble.samples is None:
             raise UnsupportedModelError(
                 "LionForests is defined for forests that average their trees, and this "
-                f"{type(ensemble.estimator).__name__} adds them up. Use `rule`, which proves a "
+                f"{ensemble.model_name} adds them up. Use `rule`, which proves a "
                 "shorter rule for any model."
             )
         if options.time_limit is not None and options.guarantee == "sound":

@@ -224,7 +224,7 @@ class Summariser:
         if context.ensemble.samples is None:
             raise UnsupportedModelError(
                 "path_summary is for forests that average their trees. In this "
-                f"{type(context.ensemble.estimator).__name__}, no single tree stands for the "
+                f"{context.ensemble.model_name}, no single tree stands for the "
                 "prediction. Use rule instead."
             )
         if not is_mean_of_trees(context.ensemble):

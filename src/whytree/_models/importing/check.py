@@ -243,7 +243,7 @@ def _compare_answers(
 
 def _mismatch(ensemble: Ensemble, what: str) -> UnsupportedModelError:
     return UnsupportedModelError(
-        f"whytree's copy of the {type(ensemble.estimator).__name__} gives other {what} than the "
+        f"whytree's copy of the {ensemble.model_name} gives other {what} than the "
         "model itself, so it will prove nothing. The library's version or one of the model's "
         "options is not supported, or the background's column types are not the training data's."
     )

@@ -89,7 +89,7 @@ def _check_takes_offset(ensemble: Ensemble) -> None:
         )
     if not hasattr(take_apart(model).reader, "ask_with_offset"):
         raise InputError(
-            f"A {type(ensemble.estimator).__name__} takes no offset. That is XGBoost's "
+            f"A {ensemble.model_name} takes no offset. That is XGBoost's "
             "base_margin, LightGBM's init_score or CatBoost's baseline."
         )
     if len(ensemble.trees.start) > 1 or ensemble.trees.divisor != 1:

@@ -6,16 +6,24 @@ from typing import Any
 
 import numpy as np
 
+from whytree._errors import class_name
 from whytree._models.steps.sources import follow
 from whytree._types import Table
 
 
 @dataclass(frozen=True, eq=False)
-class NativeRegressor:
-    """A booster whose prediction is a number."""
-
+class _Native:
     booster: Any
     method: Callable[..., np.ndarray]  # the booster's own prediction
+
+    @property
+    def stands_for(self) -> str:
+        """The booster's name, for sentences."""
+        return class_name(self.booster)
+
+
+class NativeRegressor(_Native):
+    """A booster whose prediction is a number."""
 
     def predict(self, X: Table) -> np.ndarray:
         """Return what the booster does."""
@@ -23,11 +31,9 @@ class NativeRegressor:
 
 
 @dataclass(frozen=True, eq=False)
-class NativeClassifier:
+class NativeClassifier(_Native):
     """A booster that gives probabilities. Its classes are 0, 1, ..., and the likeliest wins."""
 
-    booster: Any
-    method: Callable[..., np.ndarray]
     classes_: np.ndarray
     multiclass: bool
 
