@@ -252,6 +252,16 @@ def test_a_single_line_gives_the_offset():
         assert "The model is given" in found._record()["text"]
 
 
+def test_a_single_line_of_changes_leaves_out_what_only_limits_the_search():
+    X = pd.DataFrame({"age": np.arange(40.0), "pay": np.arange(40.0) % 7})
+    model = LGBMRegressor(n_estimators=3, min_child_samples=2, verbose=-1).fit(X, X.age)
+    explainer = whytree.Explainer(model, X, columns={"pay": {"change": "never"}})
+    changed = explainer.counterfactual(X.iloc[0], between=(20, None))
+    assert changed.changes
+    assert "Cannot change: pay" in str(changed)
+    assert "Cannot change" not in changed._record()["text"]
+
+
 def test_a_span_starts_at_the_rows_own_number_and_needs_a_named_value():
     X = pd.DataFrame({"id": [f"p{i}" for i in range(40)], "pay": [np.nan] * 8 + [*range(32)]})
     steps = make_column_transformer((OrdinalEncoder(), ["id"]), remainder="passthrough")

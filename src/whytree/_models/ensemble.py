@@ -61,6 +61,8 @@ class Ensemble:
     @property
     def model_name(self) -> str:
         """What the user would call the final estimator, which may be a stand-in of ours."""
+        if self.folds > 1:
+            return f"list of {self.folds} models"
         return getattr(self.estimator, "stands_for", type(self.estimator).__name__)
 
     @property

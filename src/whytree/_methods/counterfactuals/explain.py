@@ -154,6 +154,7 @@ def _drafts(request: ChangeRequest, row: ParsedRow) -> tuple[Counterfactual, lis
         domain=options.domain,
         constrained=constraints.any or options.max_changes is not None,
         caveats=constraints.caveats,
+        _assumed=context.discreet(context.caveats_for(())) or None,
         fingerprint=context.ensemble.fingerprint,
     )
     ensemble = claim.ensemble

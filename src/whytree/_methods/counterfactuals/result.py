@@ -116,6 +116,8 @@ class Counterfactual(Result, format="counterfactual", version=3):
     # If a cut-off other than a half decides: the class that it is for, and the cut-off.
     _event: Annotated[Prediction, Stored(since=3, optional=True)] = None
     _cut_off: Annotated[float | None, Stored(since=3, optional=True)] = None
+    # The caveats that the new answer itself rests on. The others only limit the search.
+    _assumed: Annotated[tuple[str, ...] | None, Stored(since=3, optional=True)] = None
     # Per change, its old value.
     _views: Annotated[tuple[ColumnView, ...], NOT_STORED] = field(default=(), compare=False)
 
@@ -191,7 +193,7 @@ def wording(result: Counterfactual) -> Panel:
         title=_headline(result),
         entries=entries(result),
         notes=[*consequences, *_together(result), *proof, *alternatives, *caveats],
-        essentials=[*consequences, *alternatives, *caveats],
+        essentials=[*consequences, *alternatives, *map(words.name, result._assumed or ())],
     )
 
 

@@ -75,7 +75,6 @@ def averaged(model: Any) -> Any:
         mean.le_ = LabelEncoder()
         mean.classes_ = mean.le_.classes_ = np.asarray(classes[0])
     mean.estimators_ = members
-    mean.stands_for = f"list of {len(members)} models"
     return mean
 
 
