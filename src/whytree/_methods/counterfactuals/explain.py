@@ -146,6 +146,7 @@ def _drafts(request: ChangeRequest, row: ParsedRow) -> tuple[Counterfactual, lis
     deadline = Deadline.after(options.time_limit)
     prediction, own = bare_answer(request.plain, row)
     claim = own if request.goal is None else ModelClaim.of(context, request.goal)
+    assumed = [x for x in context.caveats_for(()) if x not in context.ensemble.derivations]
     blank = Counterfactual(
         status="impossible",
         original_prediction=prediction,
@@ -154,7 +155,7 @@ def _drafts(request: ChangeRequest, row: ParsedRow) -> tuple[Counterfactual, lis
         domain=options.domain,
         constrained=constraints.any or options.max_changes is not None,
         caveats=constraints.caveats,
-        _assumed=context.discreet(context.caveats_for(())) or None,
+        _assumed=context.discreet(assumed) or None,
         fingerprint=context.ensemble.fingerprint,
     )
     ensemble = claim.ensemble
