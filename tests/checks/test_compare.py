@@ -241,3 +241,22 @@ def test_risk_scores_that_add_up_other_times_are_not_subtracted():
         explainer.compare(newer, X)
     assert explainer.compare(newer, X, survival_time=0.5, tolerance=0.5).changed.sum() == 0
     assert explainer.compare(older, X).changed.sum() == 0
+
+
+@pytest.mark.parametrize("kind", ["log-odds", "probability"])
+def test_a_move_of_the_cut_off_is_told_from_the_change_of_model(kind):
+    old, new = boosted(2), boosted(15)
+    worth = -np.log(0.3 / 0.7)
+    if kind == "probability":
+        old, new = (
+            RandomForestClassifier(n, max_depth=2, random_state=0).fit(X, y) for n in (2, 5)
+        )
+        worth = 0.2
+    found = Explainer(new, X, decision_threshold=0.3).compare(old, X, y=y, other_is="older")
+    before, after = (model.predict_proba(X)[:, 1] >= 0.3 for model in (old, new))
+    text = str(found)
+    assert f"from 0.5 to 0.3. With both models at 0.3, {(before != after).sum()} rows" in text
+    assert f"the older would get {(before != (y == 'yes')).sum()} wrong" in text
+    assert f'towards "yes"):\n  the cut-off: +{worth:.2g} for every row' in text
+    assert str(Comparison.from_dict(found.to_dict(include_row=True))) == text
+    assert "cut-off's move" not in str(Explainer(new, X).compare(old, X))

@@ -8,11 +8,18 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import bdtr, ndtr
+from scipy.special import bdtr, logit, ndtr
 
 from whytree._columns.tables import plain
 from whytree._errors import InputError
-from whytree._methods.comparisons.findings import ChangeFindings, Outcome, Swap, ways
+from whytree._methods.comparisons.findings import (
+    ChangeFindings,
+    Moves,
+    OneCutOff,
+    Outcome,
+    Swap,
+    ways,
+)
 from whytree._methods.comparisons.moves import Attribution
 from whytree._methods.comparisons.options import CompareOptions
 from whytree._methods.comparisons.result import Comparison
@@ -31,6 +38,7 @@ from whytree._types import Label, Table
 _EXPLAINED = 6  # directions, the commonest first
 _NEAR = 0.1  # of the way from a cut-off to the nearer of 0 and 1; or between the two best classes
 _TIE = 1e-6  # libraries round a probability that lies on the cut-off either way
+_SCALES = {"log-odds": logit, "probability": float}  # of a score, from a probability
 _FEWEST_ERRORS = 10  # from which the normal curve will do for a sum of differences
 
 
@@ -68,6 +76,7 @@ def compare(own: Context, options: CompareOptions, X: Table, other: Entrant) -> 
         mine = sides["older" if options.other_is == "newer" else "newer"]
         details["true"] = _truths(mine, options, X)
         losses = _losses(details["true"], before, after, bool(first.classes))
+    alike = None if margin is None else _one_cut_off(answers, first.classes, details.get("true"))
     attribution = Attribution(sides)
     by_direction = _by_direction(ways(before[changed], after[changed], tolerance), changed)
     swaps = []
@@ -75,6 +84,8 @@ def compare(own: Context, options: CompareOptions, X: Table, other: Entrant) -> 
         counts = () if near is None else tuple(np.bincount(near[rows], minlength=3).tolist())
         outcome = None if losses is None else _outcome(losses[rows])
         moves = attribution.moves(rows, was, now) if place < _EXPLAINED else ()
+        if alike is not None:
+            moves = tuple(_with_cut_off(one, alike, now == first.classes[1]) for one in moves)
         swaps.append(Swap(was, now, len(rows), counts, outcome, moves))
     findings = ChangeFindings(
         tuple(swaps),
@@ -84,6 +95,7 @@ def compare(own: Context, options: CompareOptions, X: Table, other: Entrant) -> 
         None if losses is None else _chance(losses, bool(first.classes)),
         len(attribution.reference),
         attribution.notes,
+        one_cut_off=alike,
     )
     names = _class_names(sides)
     models = [(side.context, side.rows) for side in sides.values()]
@@ -201,6 +213,30 @@ def _nearness(
     room = min(min(one.cut, 1 - one.cut) for one in answers) if len(classes) == 2 else 1
     margin = float(f"{_NEAR * room:.2g}")
     return margin, (np.array(gaps) <= margin + _TIE * margin).sum(axis=0)
+
+
+def _one_cut_off(
+    answers: list[Answers], classes: tuple[Label, ...], true: np.ndarray | None
+) -> OneCutOff | None:
+    """Tell a change of model from a change of cut-off, by giving the older the newer's."""
+    older, newer = answers
+    if len(classes) != 2 or older.chances is None or abs(older.cut - newer.cut) <= _TIE:
+        return None
+    chance = older.chances[:, 1]
+    by_majority = newer.threshold is None and newer.cut == 0.5  # where a tie goes to the first
+    second = chance > newer.cut if by_majority else chance >= newer.cut
+    given = np.array(classes, object)[second.astype(int)]
+    outcome = None if true is None else _outcome(_losses(true, given, newer.given, True))
+    return OneCutOff(older.cut, newer.cut, int((given != newer.given).sum()), outcome)
+
+
+def _with_cut_off(moves: Moves, alike: OneCutOff, to_second: bool) -> Moves:
+    """Count a lower cut-off as a rise of every score, which comes to the same."""
+    scale = _SCALES.get(moves.unit)
+    if moves.of != "change" or scale is None:
+        return moves
+    drop = float(scale(alike.older) - scale(alike.newer))
+    return moves._replace(cut_off=drop if to_second else -drop)
 
 
 def _probabilities(answers: list[Answers], classes: tuple[Label, ...]) -> dict[str, np.ndarray]:

@@ -1,7 +1,9 @@
 """What a comparison finds of the changed rows, as plain records."""
 
 from collections.abc import Iterable
-from typing import Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
+
+from whytree._stored.codec import Stored
 
 FEW_ROWS = 5  # figures about fewer rows than this tell of single people
 
@@ -24,6 +26,8 @@ class Moves(NamedTuple):
     rows: int  # all of a direction's, or a sample
     columns: tuple[RisesAndFalls, ...]  # the largest first
     base: float  # of a change: how far the table's mean score moved
+    # Of a change: what the move of the cut-off is worth, if it moved.
+    cut_off: Annotated[float | None, Stored(optional=True)] = None
 
     def _fault(self) -> str | None:
         return None if self.rows > 0 else "its moves are of no rows"
@@ -35,6 +39,15 @@ class Outcome(NamedTuple):
     known: int
     older: float  # in total
     newer: float
+
+
+class OneCutOff(NamedTuple):
+    """Two models' different cut-offs, and how they compare if the older takes the newer's."""
+
+    older: float
+    newer: float
+    changed: int  # rows
+    outcome: Outcome | None
 
 
 class Swap(NamedTuple):
@@ -70,6 +83,7 @@ class ChangeFindings(NamedTuple):
     reference_rows: int
     notes: tuple[str, ...]
     withheld: bool = False
+    one_cut_off: Annotated[OneCutOff | None, Stored(optional=True)] = None
 
     def discreet(self) -> "ChangeFindings":
         """Leave out what would tell of single rows."""
@@ -78,4 +92,7 @@ class ChangeFindings(NamedTuple):
             return self
         swaps = tuple(Swap(*swap[:3]) if swap in few else swap for swap in self.swaps)
         # The totals, less the other directions, would give these away.
-        return self._replace(swaps=swaps, outcome=None, chance=None, withheld=True)
+        alike = self.one_cut_off and self.one_cut_off._replace(outcome=None)
+        return self._replace(
+            swaps=swaps, outcome=None, chance=None, withheld=True, one_cut_off=alike
+        )

@@ -166,6 +166,7 @@ class Comparison(Result, format="comparison", version=2):
             notes.append(where(self.segments))
         if self._findings is not None:
             lead += wording.verdict(self._findings, self.subject, total)
+            lead += wording.at_one_cut_off(self._findings)
             notes += wording.small_print(self._findings, self.subject)
         unlabelled = self._origin and (self._origin.version == 1 or self._origin.absent)
         if count and most_rows and not unlabelled:  # last, since a page lists so many

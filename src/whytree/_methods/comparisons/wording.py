@@ -92,9 +92,12 @@ def _bars(moves: Moves, shown: list[str]) -> list[Bar]:
         name = words.count(len(others), "other column")
         bars.append(Bar(name, f"{_signed(net)} in all, on average", *sorted([0, net])))
     if moves.base:
-        ends = sorted([0, moves.base])
-        bars.append(Bar("the average score", f"{_signed(moves.base)} for every row", *ends))
-    return bars
+        bars.append(_for_every_row("the average score", moves.base))
+    return [_for_every_row("the cut-off", moves.cut_off), *bars] if moves.cut_off else bars
+
+
+def _for_every_row(name: str, size: float) -> Bar:
+    return Bar(name, f"{_signed(size)} for every row", *sorted([0, size]))
 
 
 def _bar(move: RisesAndFalls, rows: int) -> Bar:
@@ -148,6 +151,21 @@ def verdict(found: ChangeFindings, about: Promise, rows: int) -> list[str]:
     return [
         f"{among}, {totals}. The {'newer' if newer < older else 'older'} does better here than "
         f"chance would explain ({chance}){alike}. Rows that a model was trained on flatter it."
+    ]
+
+
+def at_one_cut_off(found: ChangeFindings) -> list[str]:
+    """Say what is left of the difference if both models decide at the newer's cut-off."""
+    if found.one_cut_off is None:
+        return []
+    older, newer, changed, outcome = found.one_cut_off
+    wrong = ""
+    if outcome is not None and outcome.known:
+        wrong = f", and the older would get {round(outcome.older):,} wrong"
+    was, now = map(words.rounded, (older, newer))
+    return [
+        f"These figures include the cut-off's move from {was} to {now}.",
+        f"With both models at {now}, {words.count(changed, 'row')} would change{wrong}.",
     ]
 
 
