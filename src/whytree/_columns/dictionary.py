@@ -94,8 +94,8 @@ def dictionary_of(
 ) -> Dictionary:
     """Give each entry to the column, concept or output that it names.
 
-    `answers` are those for which a concept may have words. An entry for an `unused` column, which
-    only the table has, is passed over.
+    `answers` are those for which a concept may have words. An `unused` column, which only the
+    table has, keeps just its words: a check, a group or another model may speak of it.
     """
     if not entries:
         return UNDECLARED
@@ -117,6 +117,8 @@ def dictionary_of(
     owners = {name: one for column, one in pairs for name in column.dummy_names}
     own = _told_apart([_in_group(one, owners.get(one.name, one)) for one in own])
     others = {name: entry for name, entry in entries.items() if name not in names}
+    spare = [_words_only(entry) for name, entry in others.items() if name in unused]
+    spare = _told_apart([*own, *spare])[len(own) :]
     by_name = {one.name: one for one in own}
     groups = [_of_concept(name, members[name], others, by_name) for name in members]
     for entry in entries.values():
@@ -128,11 +130,16 @@ def dictionary_of(
     ]
     time = _only(others.get(TIME, Meaning(TIME)), _NUMBER_KEYS) if survival else Meaning(TIME)
     return Dictionary(
-        _declared(own),
+        _declared([*own, *spare]),
         _declared(_told_apart(results)),
         _declared(_told_apart(groups)),
         replace(time, name="time"),
     )
+
+
+def _words_only(entry: Meaning) -> Meaning:
+    codes = {key if (x := _number(key)) is None else x: text for key, text in entry.codes.items()}
+    return Meaning(entry.name, entry.label, entry.unit, entry.decimals, codes)
 
 
 def _in_group(dummy: Meaning, group: Meaning) -> Meaning:

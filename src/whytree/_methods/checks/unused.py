@@ -9,7 +9,7 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from whytree import _words as words
-from whytree._columns.meanings import titles
+from whytree._columns.meanings import meaning, titles
 from whytree._errors import InputError, listing
 from whytree._models.context import Context, made_from
 from whytree._proofs.groups import groups_of
@@ -43,12 +43,13 @@ def _not_taken(made: Mapping[str, Sequence[str]]) -> Iterator[str]:
     """Say which unused columns the model takes in another form, and which in none."""
     for name, others in made.items():
         if others:
+            own = meaning(name).title
             named = words.series(titles(others))
             yield (
-                f"The model does not take {name}, but it takes {named}, whose values follow "
-                f"from {name} in the background."
+                f"The model does not take {own}, but it takes {named}, whose values follow "
+                f"from {own} in the background."
             )
-    if absent := [name for name, others in made.items() if not others]:
+    if absent := titles(name for name, others in made.items() if not others):
         yield (
             f"The model does not take {words.series(absent, 'or')}. A column that was worked out "
             "from several, such as a ratio, counts as a column of its own."
@@ -79,7 +80,7 @@ def without_unused(context: Context, where: Any) -> tuple[Any, tuple[str, ...]]:
                 "follow from that in the background. Put the condition on what the model takes."
             )
         caveats.append(
-            f"The model does not take {name}, so the condition on it is left out, both of the "
-            "claim and of any count of real rows."
+            f"The model does not take {meaning(name).title}, so the condition on it is left out, "
+            "both of the claim and of any count of real rows."
         )
     return kept, tuple(caveats)
