@@ -175,3 +175,18 @@ def test_the_command_knows_the_files_other_columns_and_takes_any_output(
     assert statuses == ["proved", "refuted", "refuted"] + ["proved"] * 20
     assert ElementTree.parse("a.xml").getroot().get("failures") == "2"
     assert results.record.files["model"] == "model.pkl"
+
+
+def test_the_command_words_a_policy_as_python_does(table, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    table.to_csv("table.csv", index=False)
+    joblib.dump(model := fitted(table, "income", "debts"), "model.pkl")
+    (tmp_path / "c.toml").write_text('debts.label = "Open loans"\nsex.label = "Gender"')
+    checks = '[[check]]\nmonotone = { debts = "decreasing" }\n[[check]]\nno_influence = "sex"'
+    (tmp_path / "policy.toml").write_text(checks)
+    flags = "--model model.pkl --trust-pickle --background table.csv --columns c.toml"
+    run = CliRunner().invoke(app, ["check", "policy.toml", *flags.split()])
+    results = whytree.Explainer(model, table, columns="c.toml").check("policy.toml")
+    assert run.stdout.startswith(str(results).partition("Model:")[0])
+    assert "as Open loans rises" in run.stdout
+    assert "The model does not take Gender." in run.stdout

@@ -76,6 +76,9 @@ def test_groups_have_their_rates_and_a_small_one_stays_unnamed(model, explainer,
     for label, name in ("north", '"north"'), ("south", '"south"'), ("", "group missing"):
         own = refused[region == label]
         rates = [f"{percent(x.mean())} ({x.sum()})" for x in (~own, own)]
+        true = TRUE[region == label] == "refuse"
+        wrong = own[~true], ~own[true]
+        rates += [f"{percent(x.mean())} ({x.sum()} of {len(x)})" for x in wrong]
         assert f"{name} {len(own)} {' '.join(rates)}" in groups
     assert "Left out: 2 rows in 1 smaller group." in groups
     assert "secret" not in document

@@ -307,6 +307,22 @@ def test_the_command_tells_the_reviewer_of_a_default_forest(data, path):
     assert "default forest" in read(path)[0]
 
 
+def test_the_command_judges_every_row_and_the_file_says_if_it_has_only_some(tmp_path, path):
+    table = pd.DataFrame({"a": [0, 1] * 101, "y": [0, 1] * 100 + [1, 0], "sex": [1, 2] * 101})
+    table.to_csv(data := tmp_path / "data.csv", index=False)
+    tree = DecisionTreeClassifier().fit(table[["a"]], table.y)
+    skops.io.dump(tree, model := tmp_path / "m.skops")
+    (columns := tmp_path / "c.toml").write_text('sex.codes = { 1 = "male", 2 = "female" }')
+    flags = data, "--model", model, "--out", path, "--overwrite"
+    assert run(*flags, "--labels", "y", "--groups", "sex", "--columns", columns).exit_code == 0
+    front = read(path)[0]
+    assert "wrong about 2 of the 202 rows" in front
+    assert '"female" 101' in front
+    assert "covers only" not in front
+    assert run(*flags, "--rows", "3,4").exit_code == 0
+    assert "covers only a chosen 2 of 202 rows" in read(path)[0]
+
+
 def test_the_command_compares_groups_however_they_are_spelled(tmp_path, path):
     table = pd.DataFrame({"a": range(12), "y": [0, 1] * 6, "sex": ["F", "f ", "F", "M"] * 3})
     table.loc[:1, "sex"] = "M"

@@ -27,7 +27,7 @@ from whytree._files import destination
 from whytree._methods.checks.options import CheckOptions
 from whytree._methods.effects.options import EffectsOptions
 from whytree._methods.segments.options import SegmentOptions
-from whytree._report.options import ReportOptions
+from whytree._report.options import MOST_ROWS, ReportOptions
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -42,6 +42,10 @@ _INTERRUPTED = 130
 _REPORT = "The report"
 _HEADINGS = {"title": _REPORT, "precision": "The rules", "fixed": "What would change the answer"}
 _DEFAULT_ROWS = 200
+_WHICH_ROWS = (
+    f"As in 0,5,10-19. Default: the first {_DEFAULT_ROWS}, or {MOST_ROWS:,} with --labels or "
+    "--groups."
+)
 _TRAINED = (
     "The model is a default forest that whytree trained on this table. It has seen most of these "
     "rows, so it is right about them more often than it would be about new ones."
@@ -76,9 +80,7 @@ class ReportFlags:
 
     out: Annotated[Path, flag(_REPORT, "The file to write.", "FILE")] = Path("report.html")
     overwrite: Annotated[bool, flag(_REPORT, "Replace that file.", None, "--overwrite")] = False
-    rows: Annotated[
-        str | None, flag(_REPORT, f"As in 0,5,10-19. Default: the first {_DEFAULT_ROWS}.", "ROWS")
-    ] = None
+    rows: Annotated[str | None, flag(_REPORT, _WHICH_ROWS, "ROWS")] = None
     id: Annotated[str | None, flag(_REPORT, "The column that names the rows.", "COLUMN")] = None
     labels: Annotated[
         Names, flag(_REPORT, "With --model, the true answers; or event and time.", "COLUMNS")
@@ -105,12 +107,17 @@ def report(
 
     destination(contents.out, overwrite=contents.overwrite)
     inputs = load(source, ids=[*filter(None, [contents.id])], labels=contents.labels or ())
-    first = list(range(min(inputs.n_rows, _DEFAULT_ROWS)))
+    most = MOST_ROWS if contents.labels or contents.groups else _DEFAULT_ROWS  # rates need rows
+    first = list(range(min(inputs.n_rows, most)))
     numbers = first if contents.rows is None else inputs.row_numbers(contents.rows)
     explainer = inputs.explainer(explaining)
     context = context_of(explainer)
     options = python_options(ReportOptions, flags, context)
     notes = [options.pop("description", ""), _TRAINED if source.model is None else ""]
+    share = f"{len(numbers):,} of {words.count(inputs.n_rows, 'row')}"
+    if len(numbers) < inputs.n_rows:
+        which = "the first" if contents.rows is None else "a chosen"
+        notes.append(f"This report covers only {which} {share}.")
     X, y = inputs.read(numbers)
     if contents.id is not None:
         X.index = inputs.ids(contents.id, numbers)
@@ -130,11 +137,11 @@ def report(
         policy=checks,
         n_jobs=n_jobs,
         progress=sys.stderr.isatty(),
-        description=" ".join(notes).strip(),
+        description=" ".join(filter(None, notes)),
         **options,
     )
     more = " --rows picks others." if contents.rows is None and len(numbers) < inputs.n_rows else ""
-    say(f"Wrote {contents.out}, on {len(numbers):,} of {words.count(inputs.n_rows, 'row')}.{more}")
+    say(f"Wrote {contents.out}, on {share}.{more}")
 
 
 @command
@@ -205,6 +212,7 @@ def _checked(
     inputs: "Inputs", context: "Context", options: CheckOptions, policy: Path, contents: Any
 ) -> "CheckResults":
     """Run a policy, and put its results in terms of the user's files."""
+    from whytree._columns.meanings import using
     from whytree._columns.unused import unused_in
     from whytree._methods.calls import run
 
@@ -217,7 +225,6 @@ def _checked(
     unused = unused_in(inputs.other_columns(context.index), ())
     results: CheckResults = run(replace(context, unused=unused), options, given)
     assert results.record is not None
-    numbered = tuple(_for_the_file(one, inputs.background.index, sampled) for one in results.checks)
     paths = {
         "policy": policy,
         "model": inputs.source.model,
@@ -226,7 +233,9 @@ def _checked(
     files = {role: path.name for role, path in paths.items() if path is not None}
     sampled_from = inputs.background_rows if sampled else None
     record = replace(results.record, files=files, sampled_from=sampled_from)
-    return replace(results, checks=numbered, record=record)
+    with using(context.dictionary):  # a copy of a result takes the labels that are in use
+        numbered = [_for_the_file(one, inputs.background.index, sampled) for one in results.checks]
+        return replace(results, checks=tuple(numbered), record=record)
 
 
 def _for_the_file(one: "Check", rows: "pd.Index", sampled: list[str]) -> "Check":

@@ -50,12 +50,11 @@ from whytree._render.panel import Panel
 from whytree._report.dials import Dials, dials_plan
 from whytree._report.drivers import drivers
 from whytree._report.groups import GroupGaps, groups_of
-from whytree._report.options import ReportOptions
+from whytree._report.options import MOST_ROWS, ReportOptions
 from whytree._report.overview import Figures, facts_of, observed_rates, observed_survival
 from whytree._results.base import Block, Listed
 from whytree._types import Label, Table
 
-MOST_ROWS = 2000
 _BLOCK_ROWS = 64
 _REASON_ROWS = 1000  # in a deep forest, much of the work for a block of reasons is the same for any
 
@@ -164,6 +163,8 @@ def review_of(
     plan = _plan(context, options, contents.precision, survival, reason_of)
     blocks, *_ = explain_blocks(context, plan, X, n_jobs, progress)
     found: list[Findings] = [row for block in blocks for row in block]
+    if groups is not None:
+        groups = groups.judged(question, [row.proved.prediction for row in found], true_answers)
     chances = _probabilities(question, frame, [row.event for row in found])
     if survival is None:
         rates = observed_rates(question, chances, [row.event for row in found], true_answers)

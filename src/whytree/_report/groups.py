@@ -1,6 +1,6 @@
 """How the model answers each group of a report's rows, and what carries the gaps."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -28,6 +28,33 @@ class GroupGaps(NamedTuple):
 
     rates: Figures
     gaps: list[Difference]
+    members: list[np.ndarray]  # for each line of the rates, whether each row is in that group
+
+    def judged(self, question: Question, given: Sequence[Any], true: Sequence[Any]) -> "GroupGaps":
+        """Add how often each group gets a wrong class. Of two, each true class counts apart."""
+        classes = question.ensemble.outputs[question.outputs[0]].classes
+        known = np.array([one is not None for one in true])
+        if not classes or not known.any():
+            return self
+        wrong = np.array([answer != one for answer, one in zip(given, true, strict=True)])
+        kinds = {"Wrong": known}
+        if len(classes) == 2:
+            names = [words.label(question.context.class_names.get(x, x)) for x in classes]
+            kinds = {
+                f"Wrong, if truly {name}": np.array([one == label for one in true])
+                for name, label in zip(names, classes, strict=True)
+            }
+        lines = [
+            [*line, *(_share(wrong[own & kind]) for kind in kinds.values())]
+            for line, own in zip(self.rates.lines, self.members, strict=True)
+        ]
+        return self._replace(rates=Figures([*self.rates.head, *kinds], lines, self.rates.notes))
+
+
+def _share(flags: np.ndarray) -> str:
+    if not len(flags):
+        return "no rows"
+    return f"{words.percent(flags.mean())} ({flags.sum():,} of {len(flags):,})"
 
 
 def groups_of(question: Question, options: Mapping[str, Any], X: Table, groups: Any) -> GroupGaps:
@@ -41,7 +68,8 @@ def groups_of(question: Question, options: Mapping[str, Any], X: Table, groups: 
             f"groups needs two groups of at least {FEW_ROWS} rows each, and the "
             f"{words.count(len(names), 'row')} have {len(shown)}. Take more rows, or wider groups."
         )
-    tables = {name: frame[(names == name).to_numpy()] for name in shown.index}
+    members = {name: (names == name).to_numpy() for name in shown.index}
+    tables = {name: frame[own] for name, own in members.items()}
     largest, *others = tables
     shared = DifferenceOptions.among(options)
     gaps = [
@@ -54,7 +82,7 @@ def groups_of(question: Question, options: Mapping[str, Any], X: Table, groups: 
         notes.append(f"Left out: {words.count(rest, 'row')} in {smaller}.")
     if len(gaps[0].first.counts) > 2:
         notes.append("Each gap is explained for the class whose rates differ most.")
-    return GroupGaps(_rates(title, gaps, notes), gaps)
+    return GroupGaps(_rates(title, gaps, notes), gaps, [*members.values()])
 
 
 def _names(X: Table, groups: Any) -> tuple[str, pd.Series]:

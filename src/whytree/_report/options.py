@@ -20,6 +20,8 @@ from whytree._options import (
     Typed,
 )
 
+MOST_ROWS = 2000
+
 TITLE = "Why the model gives these answers"
 
 
