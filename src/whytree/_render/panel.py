@@ -117,7 +117,12 @@ class Panel(Wording):
         """The notes as paragraphs."""
         paragraphs = []
         for note in self.notes:
-            paragraphs += [note] if isinstance(note, str) else [note.lead, "; ".join(note.items)]
+            if isinstance(note, str):
+                paragraphs.append(note)
+            elif any("; " in item for item in note.items):  # joined, they could not be told apart
+                paragraphs += [note.lead, *note.items]
+            else:
+                paragraphs += [note.lead, "; ".join(note.items)]
         return paragraphs
 
     @property
