@@ -103,6 +103,13 @@ def series(items: Sequence[str], word: str = "and") -> str:
     return f"{', '.join(items[:-1])} {word} {items[-1]}" if len(items) > 1 else "".join(items)
 
 
+def at_most(items: Sequence[str], most: int, plural: str) -> list[str]:
+    """Shorten a list to `most` items, of which the last counts the rest, as in "3 more rows"."""
+    if len(items) <= most:
+        return [*items]
+    return [*items[: most - 1], f"{len(items) - most + 1:,} more {plural}"]
+
+
 def count(n: int, noun: str) -> str:
     """Write "1 row" or "2 rows"."""
     return f"{n:,} {noun}{'' if n == 1 else 's'}"

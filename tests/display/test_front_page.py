@@ -6,6 +6,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from lightgbm import LGBMRegressor
 from scipy.stats import binomtest
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import (
@@ -15,7 +16,7 @@ from sklearn.ensemble import (
     VotingClassifier,
 )
 from sklearn.model_selection import FixedThresholdClassifier
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sksurv.nonparametric import kaplan_meier_estimator
 
 import whytree
@@ -179,6 +180,41 @@ def test_many_kinds_of_mistake_add_up_and_each_class_has_its_drivers(tmp_path):
     rates = pd.crosstab(model.predict(rows), groups, normalize="columns")
     widest = (rates["one"] - rates["rest"]).abs().idxmax()
     assert f"The mean probability of class {widest} is" in section(document, "groups")
+    listed = re.findall(r"Predicted class (\d)", section(document, "groups"))
+    counts = np.bincount(model.predict(rows), minlength=7)
+    assert sorted(counts[[*map(int, listed)]]) == sorted(counts)[-5:]
+
+
+@pytest.mark.parametrize(
+    ("target", "rows"),
+    [
+        (7.486 * (X.debt > 4), X.debt > 4),  # three digits would lie above every row
+        (1000.1 + X.debt / 100, X.debt >= 7),  # or below every row
+        (1.0 * (X.debt > 7), X.debt > 7),  # over four fifths share the least value
+    ],
+)
+def test_segments_of_a_number_describe_its_highest_values(tmp_path, target, rows):
+    model = DecisionTreeRegressor().fit(X[["debt"]], target)
+    path = whytree.Explainer(model, X).report(X.head(1), tmp_path / "r.html")
+    segments = section(path.read_text("utf-8"), "segments")
+    limit = float(re.search(r"value is at least (\S+)", segments)[1])
+    assert np.array_equal(model.predict(X[["debt"]]) >= limit, rows)
+    assert f"debt is at least {X.debt[rows].min()}" in segments
+
+
+def test_one_offset_for_all_rows_is_not_called_a_bias(tmp_path):
+    exposure = pd.Series(np.linspace(0.1, 0.5, len(X)), name="exposure")
+    claims = exposure * (1 + X.debt)
+    model = LGBMRegressor(objective="poisson", n_estimators=9, learning_rate=0.5, verbose=-1)
+    model.fit(X, claims, init_score=np.log(exposure))
+    explainer = whytree.Explainer(model, X, offset=0, sample_weight=exposure)
+    months = np.array(["2020-01", "2020-02"] * 10, "datetime64[ns]")
+    path = explainer.report(X.head(20), tmp_path / "r.html", y=claims.head(20), groups=months)
+    front = read(path)[0]
+    assert f"the truth is {claims.head(20).mean():.3g}. The gap may come from" in front
+    assert "too high" not in front
+    assert "Background rows count by exposure" in front
+    assert "group 2020-02-01 10 " in front
 
 
 def test_results_of_a_policy_must_be_of_this_model_and_background(model, explainer, tmp_path):

@@ -6,8 +6,8 @@ import pytest
 
 from whytree._columns.observed import ColumnView, Distribution
 from whytree._methods.segments.explain import Columns, Labels, find_segments
-from whytree._methods.segments.result import Subject
 from whytree._methods.segments.search import BinnedColumn, GainTable, climb, cost
+from whytree._methods.segments.segment import Subject
 from whytree._proofs.bins import ANY, BinnedRule, set_mask
 from whytree._statements.conditions import Condition
 

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from whytree._errors import InputError, UnsupportedModelError
 from whytree._methods.calls import run
 from whytree._methods.effects.options import EffectsOptions
 from whytree._methods.effects.page import illustrated
@@ -20,17 +19,14 @@ _CHARTS_OF_SEVERAL = 2  # for each of several
 def drivers(question: Question, options: Mapping[str, Any]) -> list[Panel]:
     """Word the effects on the model's one score, or on that of each class and target."""
     shared = EffectsOptions.among(options)
-    try:
-        scores = [
-            replace(shared, output=output, label=quantity.subject.label)
-            for output in question.outputs
-            for quantity in named_quantities(replace(question, outputs=(output,)), None)
-        ]
-        most = _MOST_CHARTS if len(scores) == 1 else _CHARTS_OF_SEVERAL
-        found = [run(question.context, one, None) for one in scores[:_MOST_SCORES]]
-        panels = [illustrated(effects, most) for effects in found]
-    except (InputError, UnsupportedModelError) as error:
-        return [Panel(title="The columns' effects cannot be worked out.", lead=str(error))]
+    scores = [
+        replace(shared, output=output, label=quantity.subject.label)
+        for output in question.outputs
+        for quantity in named_quantities(replace(question, outputs=(output,)), None)
+    ]
+    most = _MOST_CHARTS if len(scores) == 1 else _CHARTS_OF_SEVERAL
+    found = [run(question.context, one, None) for one in scores[:_MOST_SCORES]]
+    panels = [illustrated(effects, most) for effects in found]
     if len(scores) > _MOST_SCORES:
         title = f"These are the first {_MOST_SCORES} of {len(scores):,} classes or targets."
         panels.append(Panel(title=title, lead="whytree's effects gives each of the others."))

@@ -21,6 +21,7 @@ from whytree._statements.claims import is_share, measure
 from whytree._types import Table
 
 _MOST_GROUPS = 12
+_MOST_CLASSES = 5  # with a column of rates each, so that the table fits a sheet
 
 
 class GroupGaps(NamedTuple):
@@ -58,7 +59,7 @@ def _share(flags: np.ndarray) -> str:
 
 
 def groups_of(question: Question, options: Mapping[str, Any], X: Table, groups: Any) -> GroupGaps:
-    """Compare the groups, but for those so small that their figures would tell who is in them."""
+    """Compare the groups, except those so small that their figures would tell who is in them."""
     frame = select(X, question.ensemble.given_names, "X")
     title, names = _names(X, groups)
     sizes = names.value_counts(sort=False).sort_values(ascending=False, kind="stable")
@@ -96,7 +97,9 @@ def _names(X: Table, groups: Any) -> tuple[str, pd.Series]:
     indexed = isinstance(groups, pd.Series) and isinstance(X, pd.DataFrame)
     if indexed and not frame.index.equals(groups.index):
         raise InputError("X and groups have different indexes. Align them first.")
-    labels = np.asarray(groups, object)
+    # NumPy would turn its own dates into counts of nanoseconds.
+    dated = isinstance(groups, np.ndarray) and groups.dtype.kind == "M" and groups.ndim == 1
+    labels = np.asarray(pd.Series(groups) if dated else groups, object)
     if labels.shape != (rows,):
         raise InputError(
             f"groups must name a column of X, or hold a label for each of {rows} rows, not shape "
@@ -122,16 +125,22 @@ def _gap(question: Question, options: DifferenceOptions, *tables: pd.DataFrame) 
 
 
 def _rates(title: str, gaps: list[Difference], notes: list[str]) -> Figures:
-    """List each group's share of each class, or else its mean answer."""
+    """List each group's share of the commonest classes, or else its mean answer."""
     one = gaps[0]
+    groups = [one.second, *(gap.first for gap in gaps)]
+    totals = np.sum([group.counts for group in groups], axis=0)
+    shown = sorted(np.argsort(-totals, kind="stable")[:_MOST_CLASSES])
+    if len(shown) < len(totals):
+        notes = [*notes, f"The table has the {len(shown)} commonest of {len(totals):,} classes."]
 
     def figures(group: Group) -> list[str]:
         if group.mean is None or group.counts:
-            return [f"{words.percent(n / group.n_rows)} ({n:,})" for n in group.counts]
+            counts = [group.counts[i] for i in shown]
+            return [f"{words.percent(n / group.n_rows)} ({n:,})" for n in counts]
         write = words.percent if is_share(one.subject) else measure(one.subject).rounded
         return [write(group.mean)]
 
-    head = [f"Predicted {words.label(x)}" for x in one._classes] or [f"Mean {one._answer_name}"]
-    groups = [one.second, *(gap.first for gap in gaps)]
+    predicted = [f"Predicted {words.label(one._classes[i])}" for i in shown]
+    head = predicted or [f"Mean {one._answer_name}"]
     lines = [[group.name, f"{group.n_rows:,}", *figures(group)] for group in groups]
     return Figures([title, "Rows", *head], lines, notes)

@@ -8,6 +8,7 @@ from scipy import stats
 from sklearn.calibration import CalibratedClassifierCV
 
 from whytree import _words as words
+from whytree._columns.meanings import in_use
 from whytree._methods.checks.policy import record_of
 from whytree._models.importing.members import Part
 from whytree._models.outputs import Argmax, ClassOutput, Cut, Score
@@ -30,7 +31,7 @@ class Figures(NamedTuple):
 
 
 def facts_of(question: Question) -> dict[str, str]:
-    """Describe the model and, if it gives classes, its cut-off and calibration."""
+    """Describe the model, and any cut-off, calibration, offset and weights."""
     record = record_of(question.context.ensemble)
     facts = {"Model": f"{record.model}, on {words.count(len(record.columns), 'column')}"}
     output = question.ensemble.outputs[question.outputs[0]]
@@ -40,6 +41,17 @@ def facts_of(question: Question) -> dict[str, str]:
         facts["Cut-off"] = _cut_off(question, output, whole.estimator)
         if hasattr(model, "predict_proba"):
             facts["Calibration"] = _calibration(whole)
+    terms = in_use()
+    if terms.offset is not None:
+        facts["Offset"] = (
+            f"Every row is predicted with {terms.offset}. True answers that came about under "
+            "other offsets cannot be compared with that."
+        )
+    if terms.weight is not None:
+        facts["Weights"] = (
+            f"Background rows count{terms.by_weight} in effects, reasons, rules and histograms. In "
+            "the segments, the outline and all figures of this report's rows, each counts alike."
+        )
     return facts
 
 
@@ -173,14 +185,20 @@ def _by_band(
         )
     else:
         verdict = (
-            "No predicted rate lies outside that range. With this number of rows, it could still "
-            f"be off by up to {words.rounded_up(100 * doubt, 2)} percentage points."
+            "No predicted rate lies outside that range. With this number of rows, a band's mean "
+            f"could still be off by up to {words.rounded_up(100 * doubt, 2)} percentage points."
         )
     meaning = "In brackets is the range that these rows allow for the true rate (95% confidence)."
     return Figures(
         [name, "Rows", "Predicted", "Observed"],
         lines,
-        [*notes, meaning, verdict, "Rows that the model was trained on flatter it."],
+        [
+            *notes,
+            *in_use().offset_notes,
+            meaning,
+            verdict,
+            "Rows that the model was trained on flatter it.",
+        ],
         f"Predicted and observed, in the {words.count(len(predicted), 'row')} with a true answer",
     )
 

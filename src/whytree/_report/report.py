@@ -5,29 +5,22 @@ import gzip
 import hashlib
 import json
 import os
-from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from dataclasses import replace
-from decimal import ROUND_CEILING
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
-import numpy as np
-
 from whytree import _words as words
 from whytree._columns.meanings import in_use, meaning
 from whytree._files import destination, write_whole
-from whytree._methods.concept_tree.fidelity import commonest, fidelity_details
-from whytree._methods.concept_tree.nodes import SPREAD
-from whytree._methods.concept_tree.tree import wording
-from whytree._methods.segments.result import Balance, averages
 from whytree._models.context import Context
 from whytree._proofs.questions import SurvivalOutcome
 from whytree._render.html import Page, asset, fill, fragment, page_styles
-from whytree._render.panel import Wording
-from whytree._report.findings import Case, Findings, Imitation, Review, review_of
+from whytree._report.findings import Findings
+from whytree._report.mistakes import wrong_classes, wrong_values
 from whytree._report.options import ReportOptions
+from whytree._report.review import Case, Review, review_of
 from whytree._report.row_layout import RowPages
 from whytree._report.row_page import AnswerWriter
 from whytree._report.search import answer_unit, searched
@@ -36,7 +29,6 @@ from whytree._statements.claims import measure, output_title, surviving
 from whytree._types import Table
 
 _CONDITIONS = 3  # of a rule, in the table, where a row has no reason
-_MOST_MISTAKES = 8  # kinds of them
 _PACK = 50  # rows that are compressed together, and unpacked when one of them is opened
 
 
@@ -54,13 +46,6 @@ class TableLine(NamedTuple):
     event: str
     factors: list[tuple[str, str, str]]  # each a concept or "", a column, and its value
     sort_keys: tuple[Any, ...]  # of the name, the answer and the truth; "" sorts by the text
-
-
-class Mistakes(NamedTuple):
-    """How often or how far the model is wrong, and the commonest kinds."""
-
-    summary: str
-    kinds: list[str]
 
 
 def write_report(
@@ -84,29 +69,32 @@ def _document(review: Review) -> str:
     script = asset("_report/search.js") + asset("_report/report.js") + asset("_report/what_if.js")
     outcomes = named([case.findings.proved._outcome() for case in review.cases])
     entries = _entries_of(review, outcomes)
-    groups = [entries[start : start + _PACK] for start in range(0, len(entries), _PACK)]
-    judged = [entry.wrong for entry in entries if entry.wrong is not None]
-    pages = RowPages(review, _answer_name(review), page)
+    packs = [entries[start : start + _PACK] for start in range(0, len(entries), _PACK)]
+    judged = [entry for entry in entries if entry.wrong is not None]
+    confused = [(entry.answer, entry.truth) for entry in judged if entry.wrong]
+    answer_name = _answer_name(review)
+    pages = RowPages(review, answer_name, page)
     return fill(
         "_report/report.html",
         review=review,
-        answer_name=_answer_name(review),
+        answer_name=answer_name,
         entries=entries,
         searched=searched(review.cases),
         answer_unit=answer_unit(review.cases[0]),
-        packs=[_packed([*map(pages.write, group)]) for group in groups],
+        packs=[_packed([*map(pages.write, pack)]) for pack in packs],
         pack_size=_PACK,
         answers=sorted({outcome for held in outcomes for outcome in held}, key=in_order),
-        judged=judged,
+        judged=len(judged),
+        right=len(judged) - len(confused),
         drivers=[fragment(panel, page) for panel in review.drivers],
         gaps=review.groups and [fragment(gap._wording(), page) for gap in review.groups.gaps],
         segments=[
             fragment(replace(found, caveats=())._wording(), page) for found in review.segments
         ],
-        mistakes=_mistakes(entries),
+        mistakes=wrong_classes(confused, len(judged)) if judged else wrong_values(review.cases),
         where_wrong=None if review.mistakes is None else fragment(review.mistakes._wording(), page),
         checks=None if review.checks is None else fragment(review.checks._wording(), page),
-        tree=review.imitation and fragment(_outline(review.imitation), page),
+        tree=review.outline and fragment(review.outline, page),
         shapes=page.shapes,
         styles=page_styles() + asset("_report/front.css") + asset("_report/row_page.css"),
         script=script,
@@ -187,59 +175,6 @@ def _factors(found: Findings) -> list[tuple[str, str, str]]:
             concept = found.reason._writer().concept(name, rises)
         factors.append((concept, own.title, own.value(found.cells[column])))
     return factors
-
-
-def _mistakes(entries: Sequence[TableLine]) -> Mistakes | None:
-    """Compare the answers with the true classes, or with the true values of one target."""
-    judged = [entry for entry in entries if entry.wrong is not None]
-    if judged:
-        kinds = Counter((entry.answer, entry.truth) for entry in judged if entry.wrong)
-        rows = words.count(len(judged), "row")
-        listed = kinds.most_common(_MOST_MISTAKES)
-        lines = [
-            f"{words.count(count, 'row')}: it predicts {answer}, and the truth is {truth}"
-            for (answer, truth), count in listed
-        ]
-        if rest := kinds.total() - sum(count for _, count in listed):
-            others = words.count(len(kinds) - len(listed), "other kind")
-            lines.append(f"{words.count(rest, 'row')}: {others} of mistake")
-        summary = f"The model is wrong about {kinds.total():,} of the {rows} with a true answer."
-        return Mistakes(summary, lines)
-    known = [entry.case for entry in entries if isinstance(entry.case.truth, float | int)]
-    if not known:
-        return None
-    predicted = np.array([case.findings.proved.prediction for case in known])
-    actual = np.array([case.truth for case in known], float)
-    misses = np.abs(predicted - actual)
-    own = measure(known[0].findings.proved.claim.promises[0])
-    return Mistakes(
-        f"On the {words.count(len(known), 'row')} with a true value, the model is typically off by "
-        f"{own.rounded(np.median(misses), 3)} (the median), and by at most "
-        f"{own.quantity(words.shortened(misses.max(), ROUND_CEILING))}. "
-        f"{averages(*Balance.of(predicted, actual))}",
-        [],
-    )
-
-
-def _outline(imitation: Imitation) -> Wording:
-    """Word the concept tree for readers who know neither its name nor "fidelity"."""
-    tree = wording(imitation.tree, "the model agrees on")
-    score = imitation.fidelity
-    rows = words.count(score.rows, "row")
-    if score.error is not None:
-        lead = f"On the {rows} of this report: {' '.join(fidelity_details(score))}"
-    else:
-        lead = (
-            f"On the {rows} of this report it agrees with the model for "
-            f"{words.percent(score.overall)}, against {words.percent(score.baseline)} for "
-            f"{commonest(score)}."
-        )
-    root = imitation.tree.nodes[0]
-    notes = [f"The figures under each answer are of the {root.rows:,} background rows."]
-    if root.spread:
-        notes.append(f"A range holds the model's answers for {SPREAD:.0%} of its rows.")
-    questions = words.count(imitation.tree.n_splits, "question")
-    return replace(tree, title=f"A tree of {questions}", lead=lead, notes=notes)
 
 
 def _packed(pages: list[str]) -> str:

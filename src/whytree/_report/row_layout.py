@@ -13,20 +13,22 @@ from whytree._proofs.written import listed
 from whytree._render.html import Page, fill, fragment
 from whytree._render.panel import Panel
 from whytree._report.dials import Dials
-from whytree._report.findings import Findings, Review
+from whytree._report.findings import Findings
+from whytree._report.mistakes import expected_error
+from whytree._report.review import Review
 from whytree._report.row_page import (
     AnswerWriter,
     PagePaths,
     change_notes,
     change_panel,
-    curve,
     opening,
     reason_panel,
     rule_panel,
     sql,
 )
-from whytree._report.what_if import WhatIfWriter, at_most
-from whytree._statements.claims import measure, output_title
+from whytree._report.survival import drawn_curve
+from whytree._report.what_if import WhatIfWriter
+from whytree._statements.claims import measure
 from whytree._statements.conditions import clause
 
 _MOST_NAMED = 6  # columns, in a sentence that only sums up
@@ -44,6 +46,9 @@ class RowPages:
         """Write the page for a line of the front page's table."""
         found: Findings = entry.case.findings
         survival = self.review.survival
+        curve = None
+        if survival is not None and found.curve is not None:
+            curve = drawn_curve(survival, found.curve)
         number = AnswerWriter(found).number
         rules = []
         for name, rule in ("The short rule", found.short), ("The proved rule", found.proved):
@@ -62,7 +67,7 @@ class RowPages:
             held=limits,
             offset=in_use().offset_notes,
             error=self._error,
-            curve=None if survival is None or found.curve is None else curve(survival, found.curve),
+            curve=curve,
             reason=reason and fragment(reason, self.page),
             changes=[fragment(change_panel(found, change), self.page) for change in found.changes],
             change_notes=change_notes(found),
@@ -90,30 +95,7 @@ class RowPages:
 
     @cached_property
     def _error(self) -> str:
-        """How far a predicted value tends to be from the truth, and on which rows."""
-        cases = self.review.cases
-        promises = cases[0].findings.proved.claim.promises
-        if promises[0].kind != "value":
-            return ""
-        known = [case for case in cases if case.truth is not None]
-        misses = np.array([case.truth for case in known], float).reshape(-1, len(promises))
-        misses -= np.reshape([case.findings.proved.prediction for case in known], misses.shape)
-        misses = np.abs(misses[~np.isnan(misses).any(axis=1)])
-        if not len(misses):
-            return "This report has no true values, so it cannot tell."
-        sizes = [
-            measure(p).rounded(x, 3)
-            for p, x in zip(promises, np.median(misses, axis=0), strict=True)
-        ]
-        if len(promises) > 1:
-            sizes = [f"{x} for {output_title(p)}" for p, x in zip(promises, sizes, strict=True)]
-        alike = " Each row counts alike." if in_use().weight else ""
-        offset = " All are predicted with that one offset." if in_use().offset else ""
-        return (
-            f"On this report's {words.count(len(misses), 'row')} with a true value, the model is "
-            f"typically off by {words.series(sizes)} (the median).{alike}{offset} "
-            "If it was trained on them, expect more for new rows."
-        )
+        return expected_error(self.review.cases)
 
 
 def _numbers(found: Findings) -> tuple[Callable[[float], str], int]:
@@ -151,7 +133,7 @@ def _with_limits_of_proof(found: Findings, what_if: WhatIfWriter | None) -> Pane
     ]
     if not named:
         return panel
-    columns = words.series(at_most(named, _MOST_NAMED, "column"))
+    columns = words.series(words.at_most(named, _MOST_NAMED, "columns"))
     note = (
         "That proof says nothing of values other than those. So a column that is no factor can "
         f"still change the answer, as shown below for {columns}."

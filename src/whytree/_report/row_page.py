@@ -5,8 +5,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from whytree import _words as words
 from whytree._columns.meanings import meaning
 from whytree._errors import InputError
@@ -22,10 +20,9 @@ from whytree._methods.paths.wording import NOTICE, SummaryWording, shown_quantit
 from whytree._methods.reasons.wording import NO_ADVICE
 from whytree._methods.rules.result import EstimatedRule, estimated_wording, often
 from whytree._proofs.rule import Rule, wording
-from whytree._render.axis import time_ticks
 from whytree._render.changes import DOMAINS
 from whytree._render.panel import Panel
-from whytree._report.findings import Findings, Survival
+from whytree._report.findings import Findings
 from whytree._statements.claims import Claim, given, measure, output_title
 from whytree._statements.conditions import Edit, old_and_new
 from whytree._statements.sql import comment
@@ -82,33 +79,6 @@ class AnswerWriter:
 def _with_plain_limits(claim: Claim) -> Claim:
     """Return a claim that states its limits, and not the tolerance that they come from."""
     return replace(claim, promises=tuple(replace(p, tolerance=None) for p in claim.promises))
-
-
-class DrawnCurve(NamedTuple):
-    """What the template draws. Places are shares of the box, from its top left."""
-
-    own: str
-    median: str
-    band: str
-    dot: tuple[float, float]
-    ticks: list[tuple[float, str]]
-
-
-def curve(survival: Survival, own: np.ndarray) -> DrawnCurve:
-    """Lay out a curve, whose last value is that at the stated time."""
-    last = float(survival.moments[-1])
-    return DrawnCurve(
-        f"M{' '.join(_corners(own))}",
-        f"M{' '.join(_corners(survival.median))}",
-        f"M{' '.join([*_corners(survival.high), *reversed(_corners(survival.low))])}z",
-        (survival.time / last, 1 - float(own[-1])),
-        time_ticks(last),
-    )
-
-
-def _corners(chances: np.ndarray) -> list[str]:
-    depths = np.round(100 - 100 * chances[:-1], 1)
-    return [f"{x:g} {y:g}" for x, y in zip(np.linspace(0, 100, len(depths)), depths, strict=True)]
 
 
 class Opening(NamedTuple):
@@ -175,17 +145,17 @@ def change_notes(found: Findings) -> list[str]:
 
 
 def rule_panel(found: Findings, rule: Rule) -> Panel:
-    """Word a rule in the page's own numbers, and own up to the exceptions that the page shows."""
+    """Word a rule in the page's own numbers, and name the exceptions that the page shows."""
     rule = replace(rule, claim=_with_plain_limits(rule.claim))
     write = AnswerWriter(found).answer
     if isinstance(rule, EstimatedRule):
         panel = estimated_wording(rule, write)
-        clashes = _clashes(found, rule)
+        exceptions = _exceptions_shown(found, rule)
     else:
         panel = wording(rule, write)
-        clashes = []
+        exceptions = []
     ranged = [] if rule.claim.promises[0].kind == "class" else [_RANGE]
-    return replace(panel, notes=[*clashes, *ranged, *panel.notes])
+    return replace(panel, notes=[*exceptions, *ranged, *panel.notes])
 
 
 def sql(found: Findings, rule: Rule) -> str:
@@ -249,13 +219,12 @@ def _change_in_short(found: Findings, change: Counterfactual) -> str:
         return f"Nothing has to change: already {aim}."
     edits = [Edit(item.feature, item.old, item.new) for item in change.changes]
     moves = [f"{meaning(e.feature).title} from {' to '.join(old_and_new(e))}" for e in edits]
-    if len(moves) > _MOST_NAMED:
-        moves[_MOST_NAMED - 1 :] = [f"{len(moves) - _MOST_NAMED + 1} more columns (see below)"]
+    moves = words.at_most(moves, _MOST_NAMED, "columns (see below)")
     answer = AnswerWriter(found).after(change)
     return f"After changing {words.series(moves)}, the model would give {answer}."
 
 
-def _clashes(found: Findings, rule: Rule) -> list[str]:
+def _exceptions_shown(found: Findings, rule: Rule) -> list[str]:
     """Name the changed rows on the page that meet an estimated rule and yet break its claim."""
     conditions = replace(rule, _assumptions=())
     names = [

@@ -5,7 +5,7 @@ from typing import Any
 
 from whytree import _words as words
 from whytree._columns.meanings import Meaning, meaning
-from whytree._report.findings import Case
+from whytree._report.review import Case
 from whytree._statements.claims import is_share, measure
 
 

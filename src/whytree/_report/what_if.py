@@ -166,11 +166,11 @@ class WhatIfWriter:
             kept = np.append((np.diff(levels) != 0) | (np.diff(kinds) != 0), True)
             ends = dial.ends[np.append(True, kept)]
             common = {"stops": _stops(dial.observed), "unit": _unit(column), "whole": dial.whole}
-            own["ends"] = _gaps(ends) if dial.whole else ends.tolist()
+            own["ends"] = _differences(ends) if dial.whole else ends.tolist()
             own["start"] = None if dial.value in column.codes else _finite(dial.value)
             own["limits"] = self._bounds(dial, 0, len(levels) - 1)
             own["marks"] = self._marks(dial) if listed else []
-        own["levels"] = _gaps(levels[kept])
+        own["levels"] = _differences(levels[kept])
         if kinds.any():
             own["kinds"] = kinds[kept].tolist()
         return MovableColumn(column.title, self._text(dial) if listed else "", common, own)
@@ -191,21 +191,21 @@ class WhatIfWriter:
             ]
             return f"{'; '.join(turns)}."
         steps = _extremes(dial)
-        stays = f"it stays {self._class(self.prediction)}" if self.by_class else ""
-        if dial.only_tried or _has_gaps(dial):
-            stays = f"for the values tried{', ' * bool(stays)}{stays}"
+        clauses = ["for the values tried"] if dial.only_tried or _has_gaps(dial) else []
+        if self.by_class:
+            clauses.append(f"it stays {self._class(self.prediction)}")
+        stays = ", ".join(clauses)
         texts = [self.write(float(dial.numbers[step])) for step in steps]
-        if len(set(texts)) < 2:
-            return (
-                f"{stays}, at {texts[0]}."
-                if stays and texts
-                else f"{stays or 'always ' + texts[0]}."
-            )
+        if not texts:
+            return f"{stays}."
+        if len(set(texts)) == 1:
+            return f"{stays}, at {texts[0]}." if stays else f"always {texts[0]}."
         low, high = (
             f"{text} ({self._at(dial, step, step)})"
             for text, step in zip(texts, steps, strict=True)
         )
-        return f"{stays}{': ' * bool(stays)}lowest {low}, highest {high}.{self._jump(dial)}"
+        extremes = f"lowest {low}, highest {high}.{self._jump(dial)}"
+        return f"{stays}: {extremes}" if stays else extremes
 
     def _jump(self, dial: Dial) -> str:
         """Say where a number moves the most at once, since it has no answer to turn."""
@@ -226,13 +226,12 @@ class WhatIfWriter:
         runs = [run for run in _runs(dial) if dial.answers[run[0]] == answer]
         if dial.choices:
             values = [meaning(dial.feature).exact(dial.choices[step]) for step, _ in runs]
-            return f"at {words.series(at_most(values, _MOST_VALUES, 'value'), 'or')}"
+            return f"at {words.series(words.at_most(values, _MOST_VALUES, 'values'), 'or')}"
         if _finite(dial.value) is not None:
             own = dial.ends[1:].searchsorted(dial.value)
             runs.sort(key=lambda run: min(abs(run[0] - own), abs(run[1] - own)))
-        return words.series(
-            at_most([self._at(dial, *run) for run in runs], _MOST_RANGES, "range"), "or"
-        )
+        ranges = [self._at(dial, *run) for run in runs]
+        return words.series(words.at_most(ranges, _MOST_RANGES, "ranges"), "or")
 
     def _at(self, dial: Dial, first: int, last: int) -> str:
         column = meaning(dial.feature)
@@ -264,13 +263,6 @@ class WhatIfWriter:
 
     def _class(self, answer: Any) -> str:
         return claims.answer(self.class_names.get(answer, answer))
-
-
-def at_most(items: list[str], most: int, noun: str) -> list[str]:
-    """Count the rest of a list that is too long."""
-    if len(items) <= most:
-        return items
-    return [*items[: most - 1], f"{len(items) - most + 1} more {noun}s"]
 
 
 def _runs(dial: Dial) -> list[tuple[int, int]]:
@@ -312,7 +304,7 @@ def _stops(observed: Observed) -> list[float]:
     return _KNOWN_STOPS[observed]
 
 
-def _gaps(numbers: np.ndarray) -> list[int]:
+def _differences(numbers: np.ndarray) -> list[int]:
     """Write whole numbers as their differences, which are shorter."""
     whole = [*map(int, numbers.tolist())]
     return [*map(sub, whole, [0, *whole])]

@@ -155,7 +155,7 @@ def given(claim: Claim, prediction: Any) -> str:
 
 def percentage(share: float) -> str:
     """Write a share with all its digits. Multiplying the float by 100 would round it."""
-    return f"{words.number(float(Decimal(str(share)).scaleb(2)))}%"
+    return f"{Decimal(str(share)).scaleb(2):f}%"
 
 
 def subject(about: Promise) -> str:
@@ -249,7 +249,7 @@ def surviving(time: float) -> str:
 
 
 def _numeric(promise: Promise) -> str:
-    write = _exact_percent if is_share(promise) else measure(promise).quantity
+    write = percentage if is_share(promise) else measure(promise).quantity
     lower, upper = (None if x is None else write(x) for x in (promise.lower, promise.upper))
     if lower is None:
         limits = f"at most {upper}"
@@ -260,7 +260,3 @@ def _numeric(promise: Promise) -> str:
         if promise.tolerance is not None:
             limits += f" (tolerance {write(promise.tolerance)})"
     return f"{subject(promise)} is {limits}"
-
-
-def _exact_percent(share: float) -> str:
-    return f"{Decimal(repr(share)).scaleb(2):f}%"

@@ -25,7 +25,7 @@ from whytree._methods.comparisons.options import CompareOptions
 from whytree._methods.comparisons.result import Comparison
 from whytree._methods.comparisons.sides import Answers, Entrant, Side, predicted
 from whytree._methods.segments.labels import changed_segments, directions
-from whytree._methods.segments.result import Subject
+from whytree._methods.segments.segment import Subject
 from whytree._models.context import Context
 from whytree._models.importing.codes import with_codes
 from whytree._models.quantity import checked_tolerance

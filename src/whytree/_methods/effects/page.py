@@ -26,16 +26,12 @@ def illustrated(effects: Effects, most: int) -> Panel:
     ]
     idle = [name for name, size in effects._importance if not size]
     others = {"Weaker, in order": acting[most:], "Without effect among these rows' values": idle}
-    lists = [
-        f"{lead}: {_named([*map(terms.title, names)])}." for lead, names in others.items() if names
-    ]
+    lists = []
+    for lead, names in others.items():
+        if titles := words.at_most([*map(terms.title, names)], _MOST_NAMED, f"{terms.by}s"):
+            lists.append(f"{lead}: {words.series(titles)}.")
     _, pairs, figures, *small_print = panel.notes
     lead = f"{figures} Each chart shows how the mean {caption.score} changes, on its own scale."
     key = f"{ROWS_KEY} Importance is how far a {terms.by} moves the {terms.score}, pairs included."
     notes = [*lists, pairs, key, *small_print]
     return replace(panel, lead=lead, entries=entries, numbered=True, notes=notes)
-
-
-def _named(titles: list[str]) -> str:
-    rest = [f"{len(titles) - _MOST_NAMED:,} more"] if len(titles) > _MOST_NAMED else []
-    return words.series([*titles[:_MOST_NAMED], *rest])

@@ -25,6 +25,7 @@ from whytree._proofs.draws import DRAWS, Pools
 from whytree._proofs.questions import Answer, Question, answer_for
 from whytree._proofs.rule import Rule
 from whytree._running import Deadline
+from whytree._statements.claims import percentage
 from whytree._statements.conditions import Condition
 
 _CONFIDENCE = 0.95
@@ -181,6 +182,6 @@ def _unreached(options: RuleOptions, hurried: bool) -> str:
     cap = "" if options.max_conditions is None else f" with max_conditions={options.max_conditions}"
     return (
         f"No estimated rule{cap} could be shown to reach a precision of "
-        f"{100 * options.precision:.10g}%{' in the time' if hurried else ''}, "
+        f"{percentage(options.precision)}{' in the time' if hurried else ''}, "
         "so this is the proved rule."
     )

@@ -11,7 +11,7 @@ import pandas as pd
 from whytree import _words as words
 from whytree._columns.meanings import meaning
 from whytree._proofs.rule import IfThen, Rule, coverage, entries, if_then, remarks
-from whytree._statements.claims import Writer, given
+from whytree._statements.claims import Writer, given, percentage
 from whytree._stored.codec import NOT_STORED, Stored
 from whytree._stored.values import Cell, OneRow, Prediction
 
@@ -119,7 +119,7 @@ def _status(rule: EstimatedRule) -> str:
     return (
         f"Estimated, not proved: it holds for at least {_at_least(rule.precision_bound)} of such "
         f"inputs drawn from the background{rule._dictionary.by_weight} "
-        f"({100 * rule.confidence:.10g}% confidence){base}."
+        f"({percentage(rule.confidence)} confidence){base}."
     )
 
 

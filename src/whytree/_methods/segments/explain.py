@@ -11,7 +11,8 @@ from scipy.stats import hypergeom
 from whytree._columns.floats import before, shortest_decimal
 from whytree._columns.meanings import meaning
 from whytree._columns.observed import ColumnView
-from whytree._methods.segments.result import Balance, Direction, Segment, Segments, Subject
+from whytree._methods.segments.balance import Balance
+from whytree._methods.segments.result import Segments
 from whytree._methods.segments.search import (
     FIRST,
     MISSING,
@@ -20,6 +21,7 @@ from whytree._methods.segments.search import (
     GainTable,
     SegmentSearch,
 )
+from whytree._methods.segments.segment import Direction, Segment, Subject
 from whytree._proofs.bins import BinnedRule, admits
 from whytree._proofs.draws import draw_rows
 from whytree._statements.conditions import Condition, covered
@@ -63,7 +65,7 @@ class Labels:
 def find_segments(
     table: Columns, labels: Labels, max_rules: int, max_conditions: int, seed: int
 ) -> Segments:
-    """Find rules, and keep those that the held-out rows bear out."""
+    """Find rules, and keep those that the held-out rows confirm."""
     rng = np.random.default_rng(seed)
     searched, held = halves(labels.flags, rng)
     rules = []
@@ -71,7 +73,7 @@ def find_segments(
         rules = _search(table, labels, searched, max_rules, max_conditions, rng)
     frame = table.frame.iloc[held]
     flags = labels.flags[held]
-    inside = _borne_out({rule: covered(rule, frame, frame.shape[1]) for rule in rules}, flags)
+    inside = _confirmed({rule: covered(rule, frame, frame.shape[1]) for rule in rules}, flags)
     segments = []
     taken = np.zeros(len(held), bool)
     while added := {rule: int((own & flags & ~taken).sum()) for rule, own in inside.items()}:
@@ -136,7 +138,8 @@ def _worded(
 ) -> tuple[Condition, ...]:
     """Return a rule's conditions. The one without which it would lose the most comes first."""
     held = {i: admits(rule.masks[i], search.table.rows.by_column[i]) for i in rule.columns}
-    conditions, losses = {}, {}
+    conditions = {}
+    losses = {}
     for i in rule.columns:
         column = columns[i]
         mask = int(rule.masks[i])
@@ -170,7 +173,8 @@ def _range(
     if len(taken) == 0:
         return replace(condition, categories=())
     inside = column.values[np.isin(column.bins, taken)]
-    low, high = float(inside.min()), float(inside.max())
+    low = float(inside.min())
+    high = float(inside.max())
     lower = upper = None
     if taken[-1] < column.size - 1:
         rest = values >= (low if taken[0] > FIRST else -np.inf)
@@ -211,7 +215,7 @@ def _thinned(shuffled: np.ndarray, flags: np.ndarray) -> tuple[np.ndarray, np.nd
     return np.append(some, others), np.repeat(weights, [len(some), len(others)])
 
 
-def _borne_out(
+def _confirmed(
     inside: dict[tuple[Condition, ...], np.ndarray], flags: np.ndarray
 ) -> dict[tuple[Condition, ...], np.ndarray]:
     """Keep the rules whose rows have the label more often than chance allows (Fisher's test)."""

@@ -13,7 +13,8 @@ from whytree._engine.route import sums_of
 from whytree._errors import InputError
 from whytree._methods.segments.explain import Columns, Labels, find_segments
 from whytree._methods.segments.options import SegmentOptions
-from whytree._methods.segments.result import Direction, Segments, Subject
+from whytree._methods.segments.result import Segments
+from whytree._methods.segments.segment import Direction, Subject
 from whytree._models.context import Context
 from whytree._models.ensemble import Ensemble
 from whytree._models.goals import ModelClaim
@@ -90,9 +91,10 @@ def changed_segments(
     contexts, tables = zip(*models, strict=True)
     keys = [[*map(key, context.ensemble.columns)] for context in contexts]
     tested = [_given_and_used(context.ensemble, differ is None) for context in contexts]
-    owners = {
-        k: (n, i) for n in range(len(keys))[::-1] for i, k in enumerate(keys[n])
-    }  # older wins
+    owners: dict[tuple[Any, ...], tuple[int, int]] = {}  # a model, and the column's place in it
+    for model, own_keys in enumerate(keys):
+        for position, k in enumerate(own_keys):
+            owners.setdefault(k, (model, position))  # of a shared column, the older model
     used = dict.fromkeys(own[i] for own, some in zip(keys, tested, strict=True) for i in some)
     places = {k: place for place, k in enumerate(used)}
     chosen = [owners[k] for k in used]
