@@ -82,7 +82,10 @@ def groups_of(question: Question, options: Mapping[str, Any], X: Table, groups: 
         smaller = words.count(len(sizes) - len(shown), "smaller group")
         notes.append(f"Left out: {words.count(rest, 'row')} in {smaller}.")
     if len(gaps[0].first.counts) > 2:
-        notes.append("Each gap is explained for the class whose rates differ most.")
+        notes.append(
+            "Each gap is explained for the class whose rates differ most, so chance plays a "
+            "larger part in it than is said below."
+        )
     return GroupGaps(_rates(title, gaps, notes), gaps, [*members.values()])
 
 
