@@ -1,7 +1,7 @@
 """Fill the templates. Every value is escaped, unless a template made it."""
 
 from collections.abc import Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -14,11 +14,15 @@ from whytree import _words as words
 from whytree._files import destination, write_whole
 from whytree._release import __version__
 from whytree._render.panel import Wording
-from whytree._render.strips import StripScale
+from whytree._render.strips import ScaleLabel, StripScale
 
 _LOADER = PackageLoader("whytree", "")  # each template lies beside the code that fills it
 _OWN = "_render/templates"
 _ALONE = Markup('<div class="wt-alone"><style>{styles}</style>\n{body}\n</div>')
+_LABEL = Markup(
+    '<span class="wt-label wt-{label.role} wt-{label.align}" style="left:{left}" '
+    'data-text="{label.text}"></span>'
+)
 _TEMPLATES = Environment(
     loader=_LOADER,
     autoescape=True,
@@ -86,9 +90,21 @@ def _place(share: float) -> str:
     return f"{round(100 * share, 1):g}%"
 
 
+def _labels(scale: StripScale) -> Markup:
+    note = [scale.note] if scale.note else []
+    return Markup("".join(map(_label, [*scale.ticks, *scale.marks, *note])))
+
+
+@lru_cache(maxsize=4096)
+def _label(label: ScaleLabel) -> Markup:
+    """Write a label of a scale. A report repeats most, and a macro would take ten times as long."""
+    return _LABEL.format(label=label, left=_place(label.at))
+
+
 _TEMPLATES.globals["version"] = __version__
 _TEMPLATES.filters.update(
     outline=_outline,
+    labels=_labels,
     place=_place,
     option=_option,
     name=words.name,

@@ -56,7 +56,7 @@ class Entry:
         """The column's picture."""
         return strip(self.condition, self.background, self.values, self.meaning)
 
-    @property
+    @cached_property
     def value(self) -> str:
         """The value beside a condition, for those who cannot see the picture."""
         if self.condition is None or "row" not in self.values:

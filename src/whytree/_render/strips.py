@@ -175,6 +175,7 @@ def _label(at: float, text: str, role: Role | Literal["bound", "axis", "uneven"]
     return ScaleLabel(at, text, "right" if at > 1 - half else "center", role)
 
 
+@lru_cache(maxsize=4096)
 def _room(label: ScaleLabel) -> tuple[float, float]:
     wide = _CHARACTER * len(label.text)
     left = label.at - wide * {"left": 0.0, "center": 0.5, "right": 1.0}[label.align]
@@ -182,8 +183,9 @@ def _room(label: ScaleLabel) -> tuple[float, float]:
 
 
 def _collide(one: ScaleLabel, other: ScaleLabel) -> bool:
-    starts, ends = zip(_room(one), _room(other), strict=True)
-    return max(starts) < min(ends)
+    left, right = _room(one)
+    other_left, other_right = _room(other)
+    return left < other_right and other_left < right
 
 
 def _apart(labels: list[ScaleLabel]) -> tuple[ScaleLabel, ...]:
