@@ -79,9 +79,12 @@ def test_groups_have_their_rates_and_a_small_one_stays_unnamed(model, explainer,
         rates = [f"{percent(x.mean())} ({x.sum()})" for x in (~own, own)]
         true = TRUE[region == label] == "refuse"
         wrong = own[~true], ~own[true]
-        rates += [f"{percent(x.mean())} ({x.sum()} of {len(x)})" for x in wrong]
+        for x in wrong:
+            share = f"{percent(x.mean())} ({x.sum()} of {len(x)})"
+            rates.append(share if len(x) >= 5 else "under 5 rows")
         assert f"{name} {len(own)} {' '.join(rates)}" in groups
     assert "Left out: 2 rows in 1 smaller group." in groups
+    assert "under 5 rows" in groups
     assert "secret" not in document
     south, north = (ROWS[region == label] for label in ("south", "north"))
     gap = explainer.difference(south, north, names=('"south"', '"north"'))

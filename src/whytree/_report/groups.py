@@ -53,8 +53,8 @@ class GroupGaps(NamedTuple):
 
 
 def _share(flags: np.ndarray) -> str:
-    if not len(flags):
-        return "no rows"
+    if len(flags) < FEW_ROWS:  # a rate would mislead, and point to the rows
+        return f"under {FEW_ROWS} rows"
     return f"{words.percent(flags.mean())} ({flags.sum():,} of {len(flags):,})"
 
 
