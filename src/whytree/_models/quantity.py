@@ -115,9 +115,8 @@ class Quantity:
         """Return the quantity for each row of sums."""
         if self._score:
             return np.asarray(self._score.of(sums), np.float64)
-        return softmax(sums[:, self._softmax.slots] / self._softmax.temperature, axis=1)[
-            :, self.index
-        ]
+        scores = sums[:, self._softmax.slots] / self._softmax.temperature
+        return softmax(scores, axis=1)[:, self.index]
 
     def effect_scores(self, sums: np.ndarray) -> np.ndarray:
         """Return what effects are measured on: the additive score, or else the quantity itself."""

@@ -18,10 +18,7 @@ from whytree._models.scale import Scale, scale_of
 from whytree._options import By, Options
 from whytree._proofs.questions import Question
 from whytree._proofs.written import named_quantities
-from whytree._statements.claims import (
-    class_name,
-    quantity_name,
-)
+from whytree._statements.claims import class_name, quantity_name
 from whytree._types import Table
 
 _BLOCK_ROWS = 1024
