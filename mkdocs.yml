@@ -52,6 +52,7 @@ nav:
   - Look it up:
       - docs/reference.md
       - docs/command-line.md
+      - docs/details.md
       - docs/models.md
       - docs/dummies.md
       - docs/derived-columns.md
