@@ -91,7 +91,7 @@ def test_a_least_cost_is_rounded_down():
     explainer = whytree.Explainer(DecisionTreeClassifier().fit(X, X.gain > 0), X)
     for start in (-200.0, -202.0, -204.0, -206.0):
         found = explainer.counterfactual({"gain": start})
-        printed = float(re.search(r"has a size under ([\d.]*\d)", str(found))[1])
+        printed = float(re.search(r"costs less than ([\d.]*\d)", str(found))[1])
         assert found.cost - 0.1 < printed <= found.cost
 
 

@@ -64,7 +64,7 @@ def counterfactual(rng, trial):
     if found.status in ("optimal", "impossible"):
         least = np.inf if found.cost is None else found.cost
         if found.changes:
-            least = max(least, *printed(found, "has a size under {}"))
+            least = max(least, *printed(found, "costs less than {}"))
         held = str(found).partition("identifiers stay as they are:")[2]
         fixed += [name for name in trial.plain if name in held]
         inputs, costs = random_changes(rng, trial, row, fixed)

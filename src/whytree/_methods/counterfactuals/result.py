@@ -20,8 +20,7 @@ from whytree._statements.conditions import Condition
 from whytree._stored.codec import NOT_STORED, PERSONAL, Stored, written
 from whytree._stored.values import Cell, OneRow, Prediction
 
-# Sentences call a cost its size, since "a cost of 1.18" would read as money.
-_SIZE = "Size counts the changed columns, and how far each moves."
+_COST = "A cost is not money: it counts the changed columns, and how far each moves."
 
 
 class Change(NamedTuple):
@@ -60,7 +59,7 @@ class Counterfactual(Result, format="counterfactual", version=3):
         One for each change, which admits its new value. It is proved that any values in them,
         with all else held, give the new class, or a number that meets the goal.
     cost : float or None
-        The sum of the changes' costs. The sentences call it the size.
+        The sum of the changes' costs.
     least_cost : float or None
         The cost of the cheapest change, where that is proved.
     alternatives : tuple of Counterfactual
@@ -244,7 +243,7 @@ def _together(result: Counterfactual) -> list[str]:
 
 def _alternative(other: Counterfactual) -> str:
     changes = "; ".join(map(str, entries(other)))
-    return f"Or, for {_outcome(other)}: {changes} (size {words.rounded(other.cost or 0, 3)})."
+    return f"Or, for {_outcome(other)}: {changes} (cost {words.rounded(other.cost or 0, 3)})."
 
 
 def _headline(result: Counterfactual) -> str:
@@ -263,13 +262,13 @@ def _outcome(result: Counterfactual) -> str:
 def _status(result: Counterfactual) -> str:
     """Write the status, with the inputs for which it is proved."""
     if result.status == "feasible":
-        smaller = "A smaller change may exist."
+        cheaper = "A cheaper change may exist."
         if result.least_cost is not None:
             least = words.rounded(result.least_cost, 3)
-            smaller = (
-                f"The smallest change has {least}, but was not shown to hold if taken further."
+            cheaper = (
+                f"The cheapest change costs {least}, but was not shown to hold if taken further."
             )
-        return f"Feasible, with a size of {words.rounded(result.cost or 0, 3)}. {smaller} {_SIZE}"
+        return f"Feasible, at a cost of {words.rounded(result.cost or 0, 3)}. {cheaper} {_COST}"
     if result.status == "unknown":
         return "Unknown: the search ended with no change found, and no proof that there is none."
     change = allowed_change(result)
@@ -277,7 +276,7 @@ def _status(result: Counterfactual) -> str:
     if result.status == "optimal":
         least = words.rounded_down(result.cost or 0)
         proof = f"Optimal: it is proved that no {change} that reaches the goal"
-        proof += f" has a size under {least}. {_SIZE} {aim}"
+        proof += f" costs less than {least}. {_COST} {aim}"
     elif result.away:
         proof = f"Impossible: it is proved that after every {change}, {result.goal}."
     else:
