@@ -66,8 +66,9 @@ class Goals(NamedTuple):
     units: np.ndarray  # (units, 4), by goal and then in the order of the trees
     first_unit: np.ndarray  # (goals + 1)
     slots: np.ndarray  # (goals, 2) plus and minus
+    # The other four fields are the *levels*, which stand for the limit.
     proved_from: np.ndarray  # a sum of floors this high proves the goal, whatever the rounding
-    hopeless_below: np.ndarray  # a lower sum of floors cannot. In between, see `replay_holds`
+    hopeless_below: np.ndarray  # a lower one cannot prove it. In between, `replay_holds` decides
     # In the library's own arithmetic, the goal holds from the first level up and fails below the
     # second. In between, only the live model knows.
     holds_from: np.ndarray

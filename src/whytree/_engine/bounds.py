@@ -73,8 +73,9 @@ def _split(
     column, cut, mask = trees.nodes[node, COLUMN], trees.nodes[node, CUT], trees.nodes[node, MASK]
     at, end = trees.layout.entry[column], trees.layout.entry[column + 1]
     low, high = entries[at], entries[at + 1]
+    # Until the last loop, `left` holds both sides: bit 0 for the left and bit 1 for the right.
     for box in range(len(reach)):
-        left[box] = int64(low[box] <= cut) | int64(high[box] > cut) << 1  # both sides, for now
+        left[box] = int64(low[box] <= cut) | int64(high[box] > cut) << 1
     for word in range(at + 2, end):
         bits = entries[word]
         own = trees.masks[mask + word - at - 2]

@@ -118,8 +118,10 @@ def narrow_to_exclude(layout: Layout, box: np.ndarray, column: int, cell: int, h
     ranged = layout.ranged[column]
     first = last = cell
     if max(cell, home) < layout.ordered[column]:
-        outwards = ((cell + home) // 2 + 1, layout.ordered[column] - 1)
-        first, last = outwards if cell > home else (0, (cell + home + 1) // 2 - 1)
+        if cell > home:
+            first, last = (cell + home) // 2 + 1, layout.ordered[column] - 1
+        else:
+            first, last = 0, (cell + home + 1) // 2 - 1
     if cell < ranged:
         low, high = (box[at], first - 1) if cell > home else (last + 1, box[at + 1])
         set_range(box, at, low, high)
@@ -173,7 +175,7 @@ def rows_inside(
         for i in range(count):
             row = rows[i]
             cell = cells[row]
-            rows[kept] = row
+            rows[kept] = row  # always written, and counted only if inside, to avoid a branch
             bit = max(cell - ranged, 0)
             in_bits = (cell >= ranged) & (box[at + 2 + (bit >> 6)] >> (bit & 63))
             kept += in_bits | ((low <= cell) & (cell <= high))

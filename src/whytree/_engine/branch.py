@@ -42,7 +42,7 @@ from whytree._engine.route import child, floor_of, judge, leaf_of, point_sums, r
 # ASK: a whole box reaches the same leaves as the point, and their sum is so near the limit that
 # only the live model can judge it.
 PROVED, REFUTED, ASK, PAUSED, NO_ROOM = range(5)
-GOING = -1
+GOING = -1  # nothing to report yet
 
 # Only one box in so many is searched for a counterexample. Trying a point adds a third to the work
 # on a box, and nearby boxes would try similar points.
@@ -108,7 +108,7 @@ def _expand(trees: Trees, goals: Goals, leaves: Leaves, regrets: Regrets, stack:
         return REFUTED
     if shrank and regrets.merit[0] == 0:
         return GOING
-    if split_somehow(trees, goals, leaves, regrets, regrets.point, box, outcome):
+    if ensure_split(trees, goals, leaves, regrets, regrets.point, box, outcome):
         divide(trees, regrets.split, stack)
         return GOING
     stack.height[0] -= 1
@@ -116,7 +116,7 @@ def _expand(trees: Trees, goals: Goals, leaves: Leaves, regrets: Regrets, stack:
 
 
 @step
-def split_somehow(
+def ensure_split(
     trees: Trees,
     goals: Goals,
     leaves: Leaves,
@@ -228,7 +228,6 @@ def _first_fork(trees: Trees, node: int, point: np.ndarray, box: np.ndarray) -> 
 
 @step
 def _split_at(trees: Trees, node: int, split: np.ndarray) -> None:
-    """Take a node's test as the split."""
     column, mask = trees.nodes[node, COLUMN], trees.nodes[node, MASK]
     split[SPLIT_COLUMN] = column
     split[SPLIT_CUT] = trees.nodes[node, CUT]
@@ -341,7 +340,8 @@ class Prover:
                 self.stack = self.stack._replace(boxes=np.concatenate([self.stack.boxes] * 2))
             elif status != PAUSED:
                 yield status
-                self.spend(SLICE // 4 if status == ASK else 0)  # for the live model's time
+                if status == ASK:
+                    self.spend(SLICE // 4)  # for the live model's time
             if status == PROVED or (self.stack.height[0] and self.spent(until)):
                 return
 

@@ -1,8 +1,8 @@
 """Branch and bound for the cheapest point at which every goal fails.
 
 It adds a knapsack to the prover's bound. A tree's *gain* is how far a change of leaf would lower
-the sum. Each gain is shared among the columns that would have to change for it. The budget pays for
-only a few more changes, so only the largest few of the columns' gains count.
+the sum. Each gain is shared among the columns that would have to change for it. The cost that is
+left, the *slack*, allows only a few more changes, so only the largest few columns' gains count.
 
 `revert` and `approach` make a failing point cheaper, by moving it back towards the row.
 """
@@ -22,7 +22,7 @@ from whytree._engine.branch import (
     REFUTED,
     Stack,
     divide,
-    split_somehow,
+    ensure_split,
     tighten,
     try_point,
 )
@@ -104,25 +104,27 @@ def _expand(
     shrank = False
     if not done:
         done, shrank = tighten(trees, goals, leaves, regrets, box, stack.nodes)
-    if done or shrank:
+    if done or shrank:  # a box that only shrank stays on top, and is priced again
         stack.height[0] -= done
         return GOING
     outcome = try_point(trees, goals, leaves, costs.point, box, stack.sums)
     if outcome != FAILS:
         if column >= 0:
             _split_off_own(layout, costs, box, column, regrets.split)
-        if column >= 0 or split_somehow(trees, goals, leaves, regrets, costs.point, box, outcome):
+        if column >= 0 or ensure_split(trees, goals, leaves, regrets, costs.point, box, outcome):
             divide(trees, regrets.split, stack)
             return GOING
     stack.height[0] -= 1
-    return REFUTED if outcome == FAILS else ASK if outcome == DOUBTFUL else GOING
+    if outcome == FAILS:
+        return REFUTED
+    return ASK if outcome == DOUBTFUL else GOING
 
 
 @kernel
 def afford(layout: Layout, costs: Costs, box: np.ndarray) -> tuple[float, int]:
     """Find the box's cheapest point, and remove the cells that are too costly.
 
-    Returns what is left to spend, and how many more columns can change.
+    Returns the slack, and how many more columns can change. A slack of 0 rules the box out.
     """
     slack = costs.best[0]
     more = costs.most_changes
@@ -130,7 +132,7 @@ def afford(layout: Layout, costs: Costs, box: np.ndarray) -> tuple[float, int]:
         _price_column(layout, costs, box, column)
         slack -= costs.scratch[column, _LEAST]
         more -= costs.point[column] != costs.own[column]
-    if slack <= 0 or more < 0 or _repeats(costs):
+    if slack <= 0 or more < 0 or _changes_taken_set(costs):
         return 0.0, 0
     least_step = np.inf
     for column in range(len(costs.own)):
@@ -139,7 +141,8 @@ def afford(layout: Layout, costs: Costs, box: np.ndarray) -> tuple[float, int]:
         _trim(layout, costs, box, column, costs.scratch[column, _LEAST] + room)
         if kept:
             least_step = min(least_step, costs.scratch[column, _STEP])
-    return slack, int(min(more, slack / least_step)) if least_step < np.inf else 0
+    affordable = int(min(more, slack / least_step)) if least_step < np.inf else 0
+    return slack, affordable
 
 
 @inline
@@ -171,7 +174,7 @@ def _price_column(layout: Layout, costs: Costs, box: np.ndarray, column: int) ->
 
 
 @inline
-def _repeats(costs: Costs) -> bool:
+def _changes_taken_set(costs: Costs) -> bool:
     """Say whether `costs.point` changes all the columns of one of the sets in `costs.taken`."""
     for taken in costs.taken:
         all_changed = True
@@ -189,10 +192,8 @@ def _trim(layout: Layout, costs: Costs, box: np.ndarray, column: int, most: floa
     cells = costs.cells[layout.first_cell[column] :]
     if box[at] <= box[at + 1]:
         start = min(max(costs.anchor[column], box[at]), box[at + 1])
-        low, high = (
-            _furthest(cells, start, box[at], most),
-            _furthest(cells, start, box[at + 1], most),
-        )
+        low = _furthest(cells, start, box[at], most)
+        high = _furthest(cells, start, box[at + 1], most)
         set_range(box, at, low, high if cells[start] <= most else -1)
     for word in range(at + 2, layout.entry[column + 1]):
         bits = box[word]
@@ -225,7 +226,7 @@ def _knapsack(
     more: int,
     chosen: int,
 ) -> tuple[bool, int]:
-    """Say whether no affordable point fails the goal. Also return the most promising column."""
+    """Say whether every affordable point meets the goal. Also return the column to split on."""
     gains = costs.scratch[:, _GAIN]
     for column in range(len(gains)):
         gains[column] = 0.0
@@ -257,9 +258,9 @@ def _unchanged_leaf(
     slack: float,
     more: int,
 ) -> int:
-    """Return the worst leaf that needs no further column changed.
+    """Return the worst leaf that needs no further column changed, or else the unit's own row.
 
-    Worse leaves that cannot be paid for are unlinked on the way.
+    Worse leaves that cost too much, or change too many columns, are unlinked on the way.
     """
     row = unit
     while True:
@@ -319,16 +320,16 @@ def _share_gains(
 ) -> None:
     """Add to each column's gain the largest share that it has in one of this tree's leaves."""
     scratch = costs.scratch
-    for flush in (False, True):  # first find this tree's gains, then add them to the totals
+    for adding in (False, True):  # first find this tree's gains, then add them to the totals
         leaf = leaves.rows[unit, NEXT]
         while leaf >= 0 and leaf != base:
-            changes = 1 if flush else _price_leaf(layout, leaves, leaf, box, costs)[1]
+            changes = 1 if adding else _price_leaf(layout, leaves, leaf, box, costs)[1]
             share = (leaves.rows[base, SCORE] - leaves.rows[leaf, SCORE]) / changes
             i = leaves.rows[leaf, START]
             while i < leaves.rows[leaf, END]:
                 column = leaves.pool[i]
                 own = costs.own[column]
-                if flush:
+                if adding:
                     scratch[column, _GAIN] += scratch[column, _TREE_GAIN]
                     scratch[column, _TREE_GAIN] = 0.0
                 elif costs.point[column] == own and not _admits(layout, leaves.pool, i, own):
@@ -356,13 +357,13 @@ def _split_off_own(
     elif box[at] < own:  # here the own cell is on the right instead
         split[SPLIT_CUT] = own - 1
         split[FLIPPED] = 0
-    else:
+    else:  # the range is the own cell alone, so it goes left and the loose cells go right
         split[SPLIT_CUT] = EMPTY - 1
 
 
 @kernel
 def excess(trees: Trees, goals: Goals, point: np.ndarray, sums: np.ndarray) -> float:
-    """Return by how much the goal nearest to holding fails at a point, or -1 if one may hold."""
+    """Return the least amount by which a goal fails at a point, or -1 if some goal may hold."""
     point_sums(trees, point, sums)
     least = np.inf
     for goal in range(len(goals.proved_from)):
@@ -383,8 +384,8 @@ def revert(
 ) -> int:
     """Put columns back to `home` for as long as every goal still fails.
 
-    The columns that save the most for the excess that they lose go first. `saving` is overwritten.
-    Returns how many points were tried.
+    `saving` is what putting each column back would save, and is overwritten. Columns are tried in
+    order of their saving per unit of `excess` lost. Returns about how many points were tried.
     """
     before = excess(trees, goals, point, sums)
     tried = 1
@@ -413,14 +414,14 @@ def approach(
 ) -> None:
     """Move each ranged column towards `home` by bisection, while every goal still fails."""
     for column in range(len(point)):
-        short = int64(home[column])
-        if max(point[column], short) < trees.layout.ranged[column]:
-            while abs(point[column] - short) > 1:
-                middle = (point[column] + short) // 2
+        too_near = int64(home[column])
+        if max(point[column], too_near) < trees.layout.ranged[column]:
+            while abs(point[column] - too_near) > 1:
+                middle = (point[column] + too_near) // 2
                 if _excess_with(trees, goals, point, column, middle, sums) >= 0:
                     point[column] = middle
                 else:
-                    short = middle
+                    too_near = middle
 
 
 @step

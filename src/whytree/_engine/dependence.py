@@ -6,8 +6,10 @@ and of just j and k (njk). For each unit that the leaf is worth, a point gets:
     j's effect      nj if it passes j's tests, and else -n0
     the pair's      njk if it passes both, -nj if only j, -nk if only k, and n0 if neither
 
-Rows and points go down a tree together, as sets of bits. A point is paid once for all the leaves
-that test two players alike. No count is kept, since a deep forest has far too many.
+The *rows* are those averaged over, and the *points* those at which an effect is wanted. Both go
+down a tree together, as sets of bits. Leaves that test two players alike give a point the same
+case, so their amounts are summed first, as *pending*, and added to the points once, on the way back
+up. No count is kept, since a deep forest has far too many.
 """
 
 from dataclasses import dataclass
@@ -23,15 +25,15 @@ from whytree._engine.records import by_address
 from whytree._engine.shapley import leaf_worth, seeded_sample
 
 COUNT_WORK = 2 * 10**11  # counts times rows: a few seconds
-PAIR_WORK = 4 * 10**9  # players on all paths times points: likewise
+PAIR_WORK = 4 * 10**9  # players on all paths times points: a few seconds
 ROOM = 2**23  # words in the sets of rows, and numbers in the pairs' values
 _LEAST_SAMPLE = 512
 _WORK_PER_CALL = 2**25  # nodes times rows, so that Ctrl-C is heard
-_ROUNDING = 1e-12  # a strength this small, as a share of the largest leaf, is none
+_ROUNDING = 1e-12  # a strength this small, as a share of the largest leaf, counts as 0
 
-# What is kept for each level of the path: its node, the player tested just above it, the level of
-# that player's test before, the number of players so far, and the ranged cells that pass.
-_NODE, _PLAYER, _BEFORE, _PLAYERS, _LOW, _HIGH = range(6)
+# Fields of a level of the path: its node, the player that its parent tests, the level of that
+# player's previous test (or 0), the number of players so far, and the ranged cells that pass.
+_NODE, _PLAYER, _PREVIOUS, _N_PLAYERS, _LOW, _HIGH = range(6)
 # Whose tests a point passes: that of a level's own player, that of an earlier one, or both.
 _NEITHER, _OWN, _EARLIER, _BOTH = range(4)
 
@@ -74,10 +76,12 @@ class Dependence:
         extents, worth = leaf_worth(trees, weights)
         start = float(trees.start @ weights / trees.divisor)
 
+        # A walk with no rows counts the pairs on the paths, which tells what one row will cost.
         no_rows = _as_sets(trees.layout, points[:0])
         survey = Traversal.of(trees, players, no_rows, np.empty(0, int), np.empty((0, 2), int))
         survey.walk(trees, extents, worth)
-        counts = int(survey.shared.sum()) * (1 if sizes is None else int(sizes.max()).bit_length())
+        size_digits = 1 if sizes is None else int(sizes.max()).bit_length()
+        counts = int(survey.shared.sum()) * size_digits
         most = min(COUNT_WORK // max(counts, 1), 64 * ROOM // len(no_rows))
         rows, own = seeded_sample(len(points), max(most, _LEAST_SAMPLE), sizes)
         own = np.ones(len(rows), int) if own is None else own
@@ -87,11 +91,11 @@ class Dependence:
     @property
     def mean(self) -> float:
         """The mean score of the rows."""
-        return self._alone[0]
+        return self._mean_and_curves[0]
 
     def curve(self, column: int) -> np.ndarray:
         """Return the effect of each cell of a column that is a player alone."""
-        return self._alone[1][column]
+        return self._mean_and_curves[1][column]
 
     def separate(self, points: np.ndarray) -> np.ndarray:
         """Return (rows, players): the mean score with a player set as in a row, less `mean`."""
@@ -123,14 +127,15 @@ class Dependence:
         return Strengths(pairs[order, 0], pairs[order, 1], strength[order], rows)
 
     @cached_property
-    def _alone(self) -> tuple[float, list[np.ndarray]]:
-        """The mean and the curves. Ranged cells come from ranges, and loose ones from points."""
+    def _mean_and_curves(self) -> tuple[float, list[np.ndarray]]:
+        """Both come from one walk: ranged cells from `rises`, and loose cells from points."""
         layout = self.trees.layout
         sizes = np.diff(layout.first_cell)
         loose = sizes - layout.ranged
+        # Point i holds every column's i-th loose cell, or else its last cell.
         points = np.minimum(layout.ranged + np.arange(loose.max())[:, None], sizes - 1)
         players = np.arange(len(self.shared))
-        path = self._path(points, np.column_stack([players, players]))
+        path = self._traversal(points, np.column_stack([players, players]))
         total = path.walk(self.trees, self.extents, self.worth)
 
         rows = int(self.sizes.sum())
@@ -142,11 +147,11 @@ class Dependence:
 
     def _values(self, points: np.ndarray, pairs: np.ndarray) -> np.ndarray:
         """Return (pairs, points). A player that is paired with itself gives its separate effect."""
-        path = self._path(points, pairs)
+        path = self._traversal(points, pairs)
         path.walk(self.trees, self.extents, self.worth)
         return path.totals[:, : len(points)] / self.sizes.sum()
 
-    def _path(self, points: np.ndarray, pairs: np.ndarray) -> "Traversal":
+    def _traversal(self, points: np.ndarray, pairs: np.ndarray) -> "Traversal":
         sets = np.hstack([self.sets, _as_sets(self.trees.layout, points)])
         return Traversal.of(self.trees, self.player_of, sets, self.sizes, pairs)
 
@@ -172,13 +177,13 @@ def _as_sets(layout: Layout, points: np.ndarray) -> np.ndarray:
 
 @by_address
 class Traversal(NamedTuple):
-    """The rows and the points on their way down the trees, and what the points have been paid."""
+    """The rows and the points on their way down the trees, and the points' effects so far."""
 
     # (sets, words) the rows' words and then the points'. A column has a set for each binary digit
     # of its ranged cells, where a loose cell counts as one above them all, then one per loose cell.
     sets: np.ndarray
     first_set: np.ndarray  # (columns + 1)
-    sized: np.ndarray  # (digits, words) for each binary digit, the rows whose size has it
+    size_digits: np.ndarray  # (digits, words) for each binary digit, the rows whose size has it
     nobody: np.ndarray  # (words) the empty set
     player_of: np.ndarray  # (columns)
     levels: np.ndarray  # (depth + 1, 6)
@@ -186,8 +191,8 @@ class Traversal(NamedTuple):
     latest: np.ndarray  # (players) the level of the player's last test, or 0
     passing: np.ndarray  # (depth + 1, words) those that pass all tests of the level's player so far
     within: np.ndarray  # (depth + 1, 3, words) the rows that fail at most 0, 1 and 2 players
-    alone: np.ndarray  # (players) at a leaf, the rows that fail just this player
-    owed: np.ndarray  # (depth + 1, players, 4) due to points, by the tests that they pass
+    alone: np.ndarray  # (players) at a leaf, how many rows fail just this player, or -1 if unknown
+    pending: np.ndarray  # (depth + 1, players, 4) not yet in `totals`, by the tests a point passes
     place: np.ndarray  # (players, players) a pair's row in `totals`, or -1 if it is not wanted
     totals: np.ndarray  # (pairs, points)
     rises: np.ndarray  # (cells) by how much a ranged cell's effect exceeds that of the one before
@@ -214,7 +219,7 @@ class Traversal(NamedTuple):
         return cls(
             sets=sets,
             first_set=np.cumsum([0, *_digits(layout) + np.diff(layout.first_cell) - layout.ranged]),
-            sized=np.array([pack_bits(sizes & (1 << digit) != 0) for digit in digits]),
+            size_digits=np.array([pack_bits(sizes & (1 << digit) != 0) for digit in digits]),
             nobody=np.zeros_like(all_rows),
             player_of=player_of,
             levels=levels,
@@ -223,7 +228,7 @@ class Traversal(NamedTuple):
             passing=np.full((len(levels), sets.shape[1]), -1, np.int64),
             within=np.tile(all_rows, (len(levels), 3, 1)),
             alone=np.zeros(players, np.int64),
-            owed=np.zeros((len(levels), players, 4)),
+            pending=np.zeros((len(levels), players, 4)),
             place=place,
             totals=np.zeros((len(pairs), 64 * (sets.shape[1] - len(all_rows)))),
             rises=np.zeros(layout.first_cell[-1]),
@@ -232,14 +237,15 @@ class Traversal(NamedTuple):
 
     def walk(self, trees: Trees, extents: np.ndarray, worth: np.ndarray) -> float:
         """Go down all the trees, and return the sum of the rows' leaves."""
-        calls = len(trees.nodes) * 64 * (self.sets.shape[1] + 1) * len(self.sized) // _WORK_PER_CALL
+        work = len(trees.nodes) * 64 * (self.sets.shape[1] + 1) * len(self.size_digits)
+        calls = work // _WORK_PER_CALL
         parts = np.array_split(extents, min(calls, len(extents)) + 1)
         return sum(_walk(trees, part, worth, self) for part in parts)
 
 
 @inline
 def _fill_left(trees: Trees, path: Traversal, node: int, left: np.ndarray) -> None:
-    """Fill in the set that goes left at a node."""
+    """Fill `left` with the rows and points that go left at a node."""
     column = trees.nodes[node, COLUMN]
     cut = int64(trees.nodes[node, CUT])
     ranged = trees.layout.ranged[column]
@@ -268,63 +274,67 @@ def _fill_left(trees: Trees, path: Traversal, node: int, left: np.ndarray) -> No
 
 @step
 def _enter(trees: Trees, path: Traversal, node: int, level: int) -> None:
-    """Go down to a node, from its parent on the level above."""
+    """Fill in a level for a node, from its parent's on the level above. `_leave` undoes it."""
     above = path.levels[level - 1]
     here = path.levels[level]
     parent = above[_NODE]
     player = path.player_of[trees.nodes[parent, COLUMN]]
-    before = path.latest[player]
+    previous = path.latest[player]
     path.latest[player] = level
     here[_NODE] = node
     here[_PLAYER] = player
-    here[_BEFORE] = before
-    here[_PLAYERS] = above[_PLAYERS]
-    if before == 0:
-        path.players[here[_PLAYERS]] = player
-        here[_PLAYERS] += 1
+    here[_PREVIOUS] = previous
+    here[_N_PLAYERS] = above[_N_PLAYERS]
+    if previous == 0:  # the path's first test of this player
+        path.players[here[_N_PLAYERS]] = player
+        here[_N_PLAYERS] += 1
 
-    passed = path.passing[before]
+    # Narrow what passed the player's previous tests by this one. At level 0 everything passes.
+    passed = path.passing[previous]
     passing = path.passing[level]
-    here[_LOW] = path.levels[before, _LOW]
-    here[_HIGH] = path.levels[before, _HIGH]
+    here[_LOW] = path.levels[previous, _LOW]
+    here[_HIGH] = path.levels[previous, _HIGH]
     if node == parent + 1:
         here[_HIGH] = min(here[_HIGH], trees.nodes[parent, CUT])
         _fill_left(trees, path, parent, passing)
         for word in range(len(passing)):
             passing[word] &= passed[word]
-    else:  # the level still holds the set of the left child
+    else:  # `passing` still holds the left child's set, and the right child's is the rest
         here[_LOW] = max(here[_LOW], trees.nodes[parent, CUT] + 1)
         for word in range(len(passing)):
             passing[word] = passed[word] & ~passing[word]
 
+    # A row now fails at most k players if it failed at most k before and does not newly fail this
+    # one, or if it failed at most k - 1 before.
     for failures in range(3):
         was = path.within[level - 1, failures]
         fewer = path.within[level - 1, max(failures - 1, 0)]
-        any_fewer = -int64(failures > 0)
+        fewer_mask = -int64(failures > 0)  # no bits for k = 0 and else all, to avoid a branch
         now = path.within[level, failures]
         for word in range(len(now)):
-            now[word] = was[word] & (passing[word] | ~passed[word]) | fewer[word] & any_fewer
+            no_new_failure = passing[word] | ~passed[word]
+            now[word] = (was[word] & no_new_failure) | (fewer[word] & fewer_mask)
 
 
 @inline
-def _failing(path: Traversal, rows: np.ndarray, first: np.ndarray, second: np.ndarray) -> int:
+def _count_outside(path: Traversal, rows: np.ndarray, first: np.ndarray, second: np.ndarray) -> int:
     """Add up the sizes of the rows that are in neither of two sets."""
     count = int64(0)
-    for digit in range(len(path.sized)):
-        sized = path.sized[digit]
+    for digit in range(len(path.size_digits)):
+        with_digit = path.size_digits[digit]
         ones = int64(0)
         for word in range(len(rows)):
-            ones += count_bits(rows[word] & sized[word] & ~(first[word] | second[word]))
+            ones += count_bits(rows[word] & with_digit[word] & ~(first[word] | second[word]))
         count += ones << digit
     return count
 
 
 @step
-def _count(path: Traversal, level: int, worth: float) -> int:
-    """Note what a leaf owes to the points, and return how many rows reach it."""
+def _count_leaf(path: Traversal, level: int, worth: float) -> int:
+    """Add the module's formulas for a leaf to `pending`, and return how many rows reach it."""
     within = path.within[level]
-    reaching = _failing(path, within[0], path.nobody, path.nobody)
-    players = path.players[: path.levels[level, _PLAYERS]]
+    reaching = _count_outside(path, within[0], path.nobody, path.nobody)  # n0
+    players = path.players[: path.levels[level, _N_PLAYERS]]
     for player in players:
         path.alone[player] = -1
 
@@ -332,7 +342,7 @@ def _count(path: Traversal, level: int, worth: float) -> int:
         own = path.latest[player]
         for other in players:
             earlier = path.latest[other]
-            if earlier > own:
+            if earlier > own:  # a pair is taken once, at the level of its later test
                 continue
             path.shared[min(player, other), max(player, other)] += 1
             if path.place[player, other] < 0:
@@ -340,63 +350,64 @@ def _count(path: Traversal, level: int, worth: float) -> int:
             for each in player, other:
                 if path.alone[each] < 0:
                     passing = path.passing[path.latest[each]]
-                    path.alone[each] = _failing(path, within[1], passing, passing)
-            owed = path.owed[own, other]
+                    path.alone[each] = _count_outside(path, within[1], passing, passing)  # nj
+            pending = path.pending[own, other]
             if other == player:
-                owed[_BOTH] += worth * path.alone[player]
-                owed[_NEITHER] -= worth * reaching
+                pending[_BOTH] += worth * path.alone[player]
+                pending[_NEITHER] -= worth * reaching
             else:
-                both = _failing(path, within[2], path.passing[own], path.passing[earlier])
-                owed[_BOTH] += worth * both
-                owed[_OWN] -= worth * path.alone[player]
-                owed[_EARLIER] -= worth * path.alone[other]
-                owed[_NEITHER] += worth * reaching
+                both = _count_outside(path, within[2], path.passing[own], path.passing[earlier])
+                pending[_BOTH] += worth * both
+                pending[_OWN] -= worth * path.alone[player]
+                pending[_EARLIER] -= worth * path.alone[other]
+                pending[_NEITHER] += worth * reaching
     return reaching
 
 
 @inline
-def _pay_points(owed: np.ndarray, own: np.ndarray, earlier: np.ndarray, totals: np.ndarray) -> None:
-    neither, only_own, only_earlier, both = owed[_NEITHER], owed[_OWN], owed[_EARLIER], owed[_BOTH]
+def _add_to_points(case: np.ndarray, own: np.ndarray, earlier: np.ndarray, out: np.ndarray) -> None:
+    """Add to each point's total the amount for its case: which of two sets it is in."""
+    neither, only_own, only_earlier, both = case[_NEITHER], case[_OWN], case[_EARLIER], case[_BOTH]
     for word in range(len(own)):
         own_bits = own[word]
         earlier_bits = earlier[word]
         for bit in range(64):
             with_own = both if earlier_bits >> bit & 1 else only_own
             without_own = only_earlier if earlier_bits >> bit & 1 else neither
-            totals[index(64 * word) + bit] += with_own if own_bits >> bit & 1 else without_own
+            out[index(64 * word) + bit] += with_own if own_bits >> bit & 1 else without_own
 
 
 @inline
-def _pay_cells(trees: Trees, path: Traversal, level: int) -> None:
-    """Pay the ranged cells of the level's column. This means nothing if its player has others."""
+def _add_to_cells(trees: Trees, path: Traversal, level: int) -> None:
+    """Add a level's pending effect to `rises`. Only a player of one column gets a valid curve."""
     here = path.levels[level]
-    owed = path.owed[level, here[_PLAYER]]
+    pending = path.pending[level, here[_PLAYER]]
     column = trees.nodes[path.levels[level - 1, _NODE], COLUMN]
     first = trees.layout.first_cell[column]
     ranged = trees.layout.ranged[column]
-    path.rises[first] += owed[_NEITHER]
+    path.rises[first] += pending[_NEITHER]
     if here[_LOW] <= min(here[_HIGH], ranged - 1):
-        path.rises[first + here[_LOW]] += owed[_BOTH] - owed[_NEITHER]
+        path.rises[first + here[_LOW]] += pending[_BOTH] - pending[_NEITHER]
         if here[_HIGH] < ranged - 1:
-            path.rises[first + here[_HIGH] + 1] -= owed[_BOTH] - owed[_NEITHER]
+            path.rises[first + here[_HIGH] + 1] -= pending[_BOTH] - pending[_NEITHER]
 
 
 @step
 def _leave(trees: Trees, path: Traversal, level: int) -> None:
-    """Pay what is owed for a level's test, and take the test back."""
+    """Add a level's pending amounts to the cells and the points, and undo `_enter`."""
     here = path.levels[level]
     player = here[_PLAYER]
-    points = path.within.shape[2]  # where their words start
-    _pay_cells(trees, path, level)
-    for other in path.players[: here[_PLAYERS]]:
-        owed = path.owed[level, other]
-        if owed[_NEITHER] or owed[_OWN] or owed[_EARLIER] or owed[_BOTH]:
+    points = path.within.shape[2]  # the points' words start after those of the rows
+    _add_to_cells(trees, path, level)
+    for other in path.players[: here[_N_PLAYERS]]:
+        pending = path.pending[level, other]
+        if pending[_NEITHER] or pending[_OWN] or pending[_EARLIER] or pending[_BOTH]:
             own = path.passing[level][points:]
             earlier = path.passing[path.latest[other]][points:]
-            _pay_points(owed, own, earlier, path.totals[path.place[player, other]])
+            _add_to_points(pending, own, earlier, path.totals[path.place[player, other]])
             for passes in range(4):
-                owed[passes] = 0.0
-    path.latest[player] = here[_BEFORE]
+                pending[passes] = 0.0
+    path.latest[player] = here[_PREVIOUS]
 
 
 @kernel
@@ -413,7 +424,7 @@ def _walk(trees: Trees, extents: np.ndarray, worth: np.ndarray, path: Traversal)
             if trees.nodes[node, COLUMN] != LEAF:
                 continue
             if worth[node] != 0:
-                total += worth[node] * _count(path, level, worth[node])
+                total += worth[node] * _count_leaf(path, level, worth[node])
             # Climb to the parent of the next node, or at the tree's end to its root.
             while level > 0 and trees.nodes[path.levels[level, _NODE], RIGHT] != node + 1:
                 _leave(trees, path, level)

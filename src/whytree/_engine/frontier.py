@@ -26,7 +26,7 @@ from whytree._engine.blockers import Blockers, block_again, count_blockers, test
 from whytree._engine.boxes import copy_span, reaches
 from whytree._engine.jit import choose, index, inline, step
 from whytree._engine.records import by_address
-from whytree._engine.route import floor_of, replay_holds
+from whytree._engine.route import replay_holds
 
 # A blocked subtree carries its parent's test, so that a list is read without touching the trees.
 # `bits` are the loose cells that enter it. If a column has several words, they are joined by OR.
@@ -45,7 +45,7 @@ _FIRST, _LENGTH, _ROOM = range(3)
 # Counters: the room given to lists, the length of `met`, that of `undo`, and whether room ran out.
 _USED, _MET, _CHANGED, OVERFLOW = range(4)
 _LEAST_ROOM = 16
-_TESTS_AT_ONCE = 64  # between looks at whether a trial is beyond hope
+_TESTS_AT_ONCE = 64  # after so many, check whether the bound has fallen too far
 _MANY_ROWS = 32  # from here on, it pays to list the tests of small trees
 
 
@@ -108,10 +108,12 @@ def restart(trees: Trees, goals: Goals, front: Frontier) -> None:
         front.lists[column, _LENGTH] = 0
     for goal in range(len(front.total)):
         front.total[goal] = 0
-    count_blockers(trees, goals, front.blockers, front.box, front.total)
-    for unit in range(len(front.blockers.worst), len(goals.units)):
-        front.worst[unit] = _explore(trees, goals, front, unit, goals.units[unit, ROOT], 2**62)
-        front.total[goals.units[unit, GOAL]] += front.worst[unit]
+    if len(front.blockers.worst):
+        count_blockers(trees, goals, front.blockers, front.box, front.total)
+    else:
+        for unit in range(len(goals.units)):
+            front.worst[unit] = _explore(trees, goals, front, unit, goals.units[unit, ROOT], 2**62)
+            front.total[goals.units[unit, GOAL]] += front.worst[unit]
     _list_met(trees, front)
     weigh_goals(goals, front)
 
@@ -173,7 +175,7 @@ def _list_met(trees: Trees, front: Frontier) -> None:
             mask = trees.nodes[met.parent, MASK]
             length = index(front.lists[column, _LENGTH])
             if length < front.lists[column, _ROOM] or _make_room(front, column):
-                flip = choose(met.node == met.parent + 1, 0, -1)
+                flip = choose(met.node == met.parent + 1, 0, -1)  # a right child inverts the mask
                 bits = 0
                 for word in range(trees.layout.entry[column + 1] - trees.layout.entry[column] - 2):
                     bits |= trees.masks[index(mask + word)] ^ flip
@@ -215,19 +217,21 @@ def _extent(trees: Trees, box: np.ndarray, column: int) -> tuple[int, int, int, 
 def _is_open(trees: Trees, front: Frontier, place: int, extent: tuple[int, int, int, bool]) -> bool:
     """Say whether the box now enters a subtree that was blocked."""
     item = front.blocked[place]
-    low, high, bits, exact = extent
+    low, high, bits, one_word = extent
     is_left = item.node == item.parent + 1
-    if not exact and item.bits & bits:
+    if not one_word and item.bits & bits:  # words joined by OR can overlap by chance
         left, right = reaches(trees, front.box, item.parent)
         return left if is_left else right
-    return (choose(is_left, item.cut - low, high - item.cut - 1) >= 0) | (item.bits & bits != 0)
+    range_enters = choose(is_left, item.cut - low, high - item.cut - 1) >= 0
+    return range_enters | (item.bits & bits != 0)
 
 
 @step
 def grow(trees: Trees, goals: Goals, front: Frontier, column: int, give_up: bool) -> bool:
     """Bring the trial up to date after a column of `front.box` grew.
 
-    With `give_up`, return False as soon as a goal is beyond hope.
+    With `give_up`, return False as soon as a goal's bound is under `hopeless_below`. The trial is
+    then incomplete, and must be rolled back.
     """
     if len(front.blockers.worst):
         return _grow_counted(trees, goals, front, column, give_up)
@@ -244,7 +248,7 @@ def grow(trees: Trees, goals: Goals, front: Frontier, column: int, give_up: bool
         if item.floor < before:
             after = _explore(trees, goals, front, unit, index(item.node), before)
             goal = index(goals.units[unit, GOAL])
-            _change(front, unit, after)
+            _set_worst(front, unit, after)
             front.spent[goal] += before - after
             if give_up and front.total[goal] - front.spent[goal] < goals.hopeless_below[goal]:
                 return False
@@ -253,6 +257,7 @@ def grow(trees: Trees, goals: Goals, front: Frontier, column: int, give_up: bool
 
 @step
 def _grow_counted(trees: Trees, goals: Goals, front: Frontier, column: int, give_up: bool) -> bool:
+    """Do what `grow` does, with the blockers' counts in place of the lists."""
     first, end = tests_passed(trees, front.blockers, column, front.settled, front.box)
     while first < end:
         length = min(end - first, _TESTS_AT_ONCE)
@@ -265,7 +270,7 @@ def _grow_counted(trees: Trees, goals: Goals, front: Frontier, column: int, give
 
 
 @inline
-def _change(front: Frontier, unit: int, worst: int) -> None:
+def _set_worst(front: Frontier, unit: int, worst: int) -> None:
     """Set a unit's worst leaf, and note the former one the first time that the trial does so."""
     count = index(front.counters[_CHANGED])
     front.undo[count, 0] = unit
@@ -286,7 +291,10 @@ def cost(front: Frontier) -> float:
 
 @step
 def is_proved(trees: Trees, goals: Goals, front: Frontier) -> bool:
-    """Say whether the bound proves every goal on the box, trial included."""
+    """Say whether the bound proves every goal on the box, trial included.
+
+    It trusts the levels in `goals`, so after `greedy._relax_levels` True is only a guess.
+    """
     for goal in range(len(front.total)):
         bound = front.total[goal] - front.spent[goal]
         if bound < goals.hopeless_below[goal]:
@@ -295,20 +303,6 @@ def is_proved(trees: Trees, goals: Goals, front: Frontier) -> bool:
         if in_doubt and not replay_holds(trees, goals, goal, front.box, front.stack):
             return False
     return True
-
-
-@step
-def relax(trees: Trees, goals: Goals, front: Frontier, share: float) -> None:
-    """Lower the goals' levels in place.
-
-    Each bound may then fall by this share of the way down to the sum of its trees' worst leaves.
-    """
-    for goal in range(len(front.total)):
-        lowest = 0
-        for unit in range(goals.first_unit[goal], goals.first_unit[goal + 1]):
-            lowest += floor_of(trees, goals, unit, goals.units[unit, ROOT])
-        level = front.total[goal] - int(share * (front.total[goal] - lowest))
-        goals.proved_from[goal] = goals.hopeless_below[goal] = min(goals.proved_from[goal], level)
 
 
 @step

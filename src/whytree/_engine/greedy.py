@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from whytree._engine.arrays import Background, Goals, Layout, Trees
+from whytree._engine.arrays import ROOT, Background, Goals, Layout, Trees
 from whytree._engine.boxes import (
     add_cells,
     cell_count,
@@ -23,13 +23,13 @@ from whytree._engine.frontier import (
     cost,
     grow,
     is_proved,
-    relax,
     restart,
     roll_back,
     weigh_goals,
 )
 from whytree._engine.jit import brief_kernel, inline, kernel, step
 from whytree._engine.records import by_address
+from whytree._engine.route import floor_of
 
 # Fields of a move. WHERE is DOWN or UP for an end of a range, or else the one cell to add.
 MOVE_COLUMN, WHERE, STRIDE = range(3)
@@ -66,9 +66,9 @@ class Scratch(NamedTuple):
     """Room for widening."""
 
     moves: np.ndarray
-    worth: np.ndarray  # (moves)
+    worth: np.ndarray  # (moves) the gain in rows for the margin spent, when last tried
     held: np.ndarray  # (columns) the background rows that meet a column's condition
-    column: np.ndarray  # (1)
+    column: np.ndarray  # (1) to pass one column where an array of them is expected
 
     @classmethod
     def empty(cls, layout: Layout) -> "Scratch":
@@ -82,15 +82,15 @@ class Scratch(NamedTuple):
 
 @step
 def _try_freeing(
-    trees: Trees, goals: Goals, front: Frontier, whole: np.ndarray, columns: np.ndarray, stop: bool
+    trees: Trees, goals: Goals, front: Frontier, whole: np.ndarray, group: np.ndarray, give_up: bool
 ) -> bool:
-    """Start a trial without these columns' conditions. See `grow` for `stop` and the result."""
+    """Start a trial without a group's conditions. See `grow` for `give_up` and the result."""
     entry = trees.layout.entry
-    for column in columns:
+    for column in group:
         copy_span(whole, entry[column], entry[column + 1], front.box, entry[column])
     hopeful = True
-    for column in columns:
-        hopeful = hopeful and grow(trees, goals, front, column, stop)
+    for column in group:
+        hopeful = hopeful and grow(trees, goals, front, column, give_up)
     return hopeful
 
 
@@ -119,7 +119,7 @@ def drop(
         hopeful = _try_freeing(trees, goals, front, whole, columns, True)
         loss[group] = cost(front) if hopeful else np.inf
         if hopeful and loss[group] <= runner_up:
-            loss[group] = np.inf
+            loss[group] = np.inf  # freed or not, it is not tried again
             if is_proved(trees, goals, front):
                 commit(trees, front, columns)
                 continue
@@ -174,10 +174,11 @@ def list_moves(
         if is_free(layout, box, whole, column):
             continue
         low, high = ordered_span(layout, box, column)
-        for where in range(DOWN, 0 if low <= high else DOWN):
-            moves[count, MOVE_COLUMN], moves[count, WHERE] = column, where
-            moves[count, STRIDE] = stride
-            count += 1
+        if low <= high:
+            for where in (DOWN, UP):
+                moves[count, MOVE_COLUMN], moves[count, WHERE] = column, where
+                moves[count, STRIDE] = stride
+                count += 1
         for cell in range(layout.ordered[column], cell_count(layout, column)):
             wanted = background.wanted[layout.first_cell[column] + cell]
             if wanted and not has_cell(layout, box, column, cell):
@@ -198,7 +199,9 @@ def cells_of_move(
         return (where, where) if new else (1, 0)
     low, high = ordered_span(layout, box, column)
     lowest, highest = ordered_span(layout, limit, column)
-    start, end = layout.first_cell[column], layout.first_cell[column] + layout.ordered[column] + 1
+    # Go as far as STRIDE more background rows allow, but by at least one cell.
+    start = layout.first_cell[column]
+    end = start + layout.ordered[column] + 1
     below = background.below
     if where == UP:
         reach = _count_at_most(below, start, end, below[start + high + 1] + move[STRIDE]) - 2
@@ -218,7 +221,6 @@ def _count_at_most(rising: np.ndarray, start: int, end: int, value: int) -> int:
 
 @inline
 def _rows_in(layout: Layout, background: Background, column: int, first: int, last: int) -> int:
-    """Count the background rows in a column's cells `first..last`."""
     start = layout.first_cell[column]
     return background.below[start + last + 1] - background.below[start + first]
 
@@ -255,7 +257,7 @@ def widen(
         worth[i] = np.inf
         if i == 0 or column != moves[i - 1, MOVE_COLUMN]:
             held[column] = column_mass(trees.layout, background, front.box, column)
-    bar = np.inf
+    bar = np.inf  # the least worth at which a pass makes a move. The first makes only the free ones
     while bar > 0:
         best = 0.0
         for i in range(count):
@@ -276,12 +278,13 @@ def _try_move(
     held: np.ndarray,
     bar: float,
 ) -> float:
-    """Make a move if it is worth at least `bar`.
+    """Make a move if it is worth at least `bar` and the bound allows it.
 
     Returns its worth if that is less, 0 if the move is used up, and infinity if it should be tried
     again at once.
     """
-    column, columns = move[MOVE_COLUMN], move[MOVE_COLUMN : MOVE_COLUMN + 1]
+    column = move[MOVE_COLUMN]
+    columns = move[MOVE_COLUMN : MOVE_COLUMN + 1]  # as an array, without allocating one
     first, last = cells_of_move(trees.layout, background, front.box, limit, move)
     if first > last:
         return 0.0
@@ -299,7 +302,8 @@ def _try_move(
             return np.inf
     roll_back(trees, front, columns)
     move[STRIDE] = min(move[STRIDE], mass) // 2
-    return np.inf if first < last and mass * _FINEST_STRIDE > held[column] else 0.0
+    try_shorter = first < last and mass * _FINEST_STRIDE > held[column]
+    return np.inf if try_shorter else 0.0
 
 
 @by_address
@@ -309,7 +313,7 @@ class Task(NamedTuple):
     parts: int
     whole: np.ndarray  # the box of all inputs
     limit: np.ndarray  # widening stays inside this box
-    relaxation: float  # see `relax`. If it is above 0, the widened box is only a guess
+    relaxation: float  # see `_relax_levels`. If it is above 0, the widened box is only a guess
     first_missing: np.ndarray  # (columns) the first cell of missing values
     first_group: np.ndarray  # (stages + 1) stages of groups to drop. The last one is measured
     first_column: np.ndarray  # (groups + 1)
@@ -343,9 +347,11 @@ def search_rows(
 ) -> int:
     """Search the rows `first..end-1`, overwriting the levels of `goals` with each row's.
 
-    Returns `end`, or the row for which the frontier had no room.
+    So `goals` must have level arrays that nothing else uses. Returns `end`, or the row for which
+    the frontier had no room.
     """
     for row in range(first, end):
+        # Load the levels even if all rows share them: an earlier search may have relaxed them.
         for goal in range(len(goals.proved_from)):
             goals.proved_from[goal] = block.proved_from[row, goal]
             goals.hopeless_below[goal] = block.hopeless_below[row, goal]
@@ -374,17 +380,32 @@ def _search(
     scratch: Scratch,
     losses: np.ndarray,
 ) -> None:
-    starts = task.first_column
+    starts = task.first_column  # after the loop, those of the last stage's groups
     for stage in range(len(task.first_group) - 1):
         starts = task.first_column[task.first_group[stage] : task.first_group[stage + 1] + 1]
         if task.parts & DROP:
             drop(trees, goals, front, task.whole, starts, task.columns, losses)
-    if task.relaxation > 0:
-        relax(trees, goals, front, task.relaxation)
+    if task.relaxation > 0:  # nothing below this line is then a proof
+        _relax_levels(trees, goals, front, task.relaxation)
     if task.parts & WIDEN:
         widen(trees, goals, front, background, task.whole, task.limit, scratch)
     if task.parts & MEASURE:
         measure(trees, goals, front, task.whole, starts, task.columns, losses)
+
+
+@step
+def _relax_levels(trees: Trees, goals: Goals, front: Frontier, share: float) -> None:
+    """Lower the goals' levels in place, so that `is_proved` accepts boxes that are only guesses.
+
+    Each bound may then fall by this share of the way down to the sum of its trees' worst leaves.
+    That lasts until `search_rows` starts its next row, in this call or a later one.
+    """
+    for goal in range(len(front.total)):
+        lowest = 0
+        for unit in range(goals.first_unit[goal], goals.first_unit[goal + 1]):
+            lowest += floor_of(trees, goals, unit, goals.units[unit, ROOT])
+        level = front.total[goal] - int(share * (front.total[goal] - lowest))
+        goals.proved_from[goal] = goals.hopeless_below[goal] = min(goals.proved_from[goal], level)
 
 
 @step

@@ -1,6 +1,7 @@
 """List, per tree, the leaves that a box reaches, worst first and each with what it requires.
 
-Branching only narrows the box, so it works on these short lists instead of on the trees.
+A *requirement* is a column, with the cells of it that lead to the leaf. Branching only narrows the
+box, so it works on these short lists instead of on the trees.
 """
 
 from typing import NamedTuple
@@ -179,7 +180,7 @@ def _sort(rows: np.ndarray, first: int, end: int) -> None:
             stop = rows[i, END]
             j = i
             while j - gap >= first and rows[j - gap, SCORE] > score:
-                for field in range(NEXT):
+                for field in range(NEXT):  # all but NEXT, which is filled in after sorting
                     rows[j, field] = rows[j - gap, field]
                 j -= gap
             rows[j, SCORE], rows[j, START], rows[j, END] = score, start, stop

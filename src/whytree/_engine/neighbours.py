@@ -24,7 +24,7 @@ from whytree._engine.jit import brief_kernel, index, inline, int64, kernel, lowe
 from whytree._engine.records import by_address
 from whytree._engine.route import child, floor_of, leaf_of
 
-_SKIPPED = 2**62  # as a column's `last_unit`, it keeps every unit from following the column
+_SKIPPED = 2**62  # a `last_unit` above every unit, so that the column is never followed
 
 
 @by_address
@@ -157,6 +157,7 @@ def _is_empty(row: np.ndarray, width: int) -> bool:
 
 @inline
 def _add_change(layout: Layout, column: int, row: np.ndarray, by: int, near: Neighbours) -> None:
+    """Add to the change of the cells in a row of `near.stack`."""
     first = layout.first_cell[column]
     ranged = layout.ranged[column]
     if row[1] <= row[2]:
@@ -174,7 +175,7 @@ def _add_change(layout: Layout, column: int, row: np.ndarray, by: int, near: Nei
 def _cut_off(
     layout: Layout, column: int, box: np.ndarray, limit: np.ndarray, margin: int, near: Neighbours
 ) -> None:
-    """Take a column's failing cells from `limit`, and with an interval all that lies beyond it."""
+    """Remove from `limit` the cells that lose over `margin`, and any intervals beyond them."""
     first = layout.first_cell[column]
     least = -margin
     low, high = ordered_span(layout, box, column)

@@ -59,7 +59,7 @@ def overlay(twin: Trees, roots: np.ndarray, box: np.ndarray, out: Overlay) -> tu
     _mark_partings(twin, box, out.parting)
     n_trees = count = int64(0)
     for root in roots:
-        for sides in range(3):
+        for sides in range(3):  # _BOTH, and only if that is too large, _FIRST and _SECOND
             end = _overlay_tree(twin, root, sides, box, out, count)
             if end >= 0 and not _is_blank(out, count):
                 out.roots[n_trees] = count

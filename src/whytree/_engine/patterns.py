@@ -14,7 +14,7 @@ from whytree._engine.records import by_address
 
 MOST_PLAYERS = 62  # on one path
 BLOCK = 1000  # rows whose patterns stay in the processor's cache
-_TESTS = 32  # that fit in one word beside the number of a group
+_TESTS = 32  # so many tests' outcomes fit in one word beside the number of a group
 _LEAST_TESTS = 4  # in a part of a tree, besides those on the path to it
 _SCATTER = 0x2545F4914F6CDD1D  # an odd multiplier, to hash with
 
@@ -108,7 +108,7 @@ def visit(trees: Trees, rows: Descent, n: int, node: int, level: int) -> int:
     levels = rows.levels
     players = 0
     if level >= 0:
-        left = trees.nodes[node - 1, COLUMN] != LEAF
+        left = trees.nodes[node - 1, COLUMN] != LEAF  # a left child comes right after its parent
         while not left and trees.nodes[levels[level, _NODE], RIGHT] != node:
             level -= 1
         parent, players, bit = levels[level, _NODE], levels[level, PLAYERS], levels[level, _BIT]
@@ -118,7 +118,7 @@ def visit(trees: Trees, rows: Descent, n: int, node: int, level: int) -> int:
     column = trees.nodes[node, COLUMN]
     if column != LEAF:
         bit = 0
-        rows.players[players] = rows.player_of[column]
+        rows.players[players] = rows.player_of[column]  # so that a new player is found at the end
         while rows.players[bit] != rows.player_of[column]:
             bit += 1
         levels[level, _BIT] = bit
@@ -130,7 +130,7 @@ def visit(trees: Trees, rows: Descent, n: int, node: int, level: int) -> int:
 
 @step
 def follow(trees: Trees, rows: Descent, reference: Descent, level: int) -> int:
-    """Take the reference to the node that the rows have come to, and return how much is left.
+    """Take the reference to the node that the rows have come to, and count its rows that are left.
 
     If a reference row fails a player that all the rows fail too, no blend gets here: it is dropped.
     """
@@ -144,7 +144,7 @@ def follow(trees: Trees, rows: Descent, reference: Descent, level: int) -> int:
     cells = reference.cells[trees.nodes[parent, COLUMN]]
     if listed > 0:
         tested = reference.tested[above][:n]
-        if left:  # the right child finds them still there
+        if left:  # gathered once, and used again for the right child
             for at in range(n):
                 tested[at] = cells[index(int64(kept[at]))]
         cells = tested
@@ -176,18 +176,18 @@ def _drop(patterns: np.ndarray, failed: int, before: np.ndarray, after: np.ndarr
 @step
 def group_by(rows: Descent, keys: np.ndarray, bits: int) -> int:
     """Group the rows by keys of this many bits, in order of appearance. Returns how many groups."""
-    used = 0
-    while used < bits and 1 << used < 4 * len(keys):
-        used += 1
-    own_slots = used == bits
-    last = (1 << used) - 1
+    slot_bits = 0
+    while slot_bits < bits and 1 << slot_bits < 4 * len(keys):
+        slot_bits += 1
+    own_slots = slot_bits == bits  # every possible key has a slot, so none is hashed
+    last = (1 << slot_bits) - 1
     slots = rows.slots
     for slot in range(last + 1):
         slots[slot] = -1
     groups = 0
     for row in range(len(keys)):
         key = keys[row]
-        slot = index(key if own_slots else (key * _SCATTER >> (64 - used)) & last)
+        slot = index(key if own_slots else (key * _SCATTER >> (64 - slot_bits)) & last)
         group = int64(slots[slot])
         while not own_slots and group >= 0 and rows.keys[group] != key:
             slot = index((slot + 1) & last)
@@ -245,6 +245,7 @@ def merge_alike(trees: Trees, part: np.ndarray, rows: Descent, merged: Descent) 
     keys = rows.patterns[0]  # free, since only `merged` goes down the tree
     groups = 0
     first = 0
+    # Group by `_TESTS` tests at a time. A key is a row's group so far, and then its new outcomes.
     while first < len(part):
         stop = first
         tests = 0

@@ -44,38 +44,36 @@ def aim_points(
     count = len(trees.roots)
     while row < len(points):
         copy_span(whole, 0, len(whole), box, 0)
-        seed = _next(seed)
+        seed = _next_seed(seed)
         first = seed % count
-        empty = True
+        is_whole = True  # until the box has been narrowed to a first leaf
         done = True
         for k in range(count):
             root = trees.roots[(first + k) % count]
-            seed = _next(seed)
+            seed = _next_seed(seed)
             if wanted[root] > 0:
                 done = False
-                if _descend(trees, wanted, root, box, path, empty, seed):
-                    empty = False
-                elif empty:
+                if _descend(trees, wanted, root, box, path, is_whole, seed):
+                    is_whole = False
+                elif is_whole:
                     copy_span(whole, 0, len(whole), box, 0)
         if done:
             break
-        if not empty:
+        if not is_whole:
             for column in range(points.shape[1]):
-                seed = _next(seed)
-                _choose(trees, whole, box, column, points[row], ends[row], seed)
+                seed = _next_seed(seed)
+                _choose_cell(trees, whole, box, column, points[row], ends[row], seed)
             row += 1
     return row
 
 
 @inline
-def _next(seed: int) -> int:
-    """Return the next pseudo-random number (Lehmer's generator)."""
-    return seed * 48271 % 2147483647
+def _next_seed(seed: int) -> int:
+    return seed * 48271 % 2147483647  # Lehmer's generator
 
 
 @inline
 def _pass_up(trees: Trees, wanted: np.ndarray, node: int) -> None:
-    """Make an inner node as wanted as the more wanted of its children."""
     if trees.nodes[node, COLUMN] != LEAF:
         wanted[node] = max(wanted[node + 1], wanted[trees.nodes[node, RIGHT]])
 
@@ -98,12 +96,13 @@ def _descend(
         depth += 1
         column, right = trees.nodes[node, COLUMN], trees.nodes[node, RIGHT]
         to_left, to_right = reaches(trees, box, node)
-        on_left, on_right = wanted[node + 1] if to_left else 0, wanted[right] if to_right else 0
+        on_left = wanted[node + 1] if to_left else 0
+        on_right = wanted[right] if to_right else 0
         if is_whole:  # a child that the whole box cannot enter is out of every input's reach
             wanted[node + 1], wanted[right] = on_left, on_right
         if on_left == 0 and on_right == 0:
             break
-        seed = _next(seed)
+        seed = _next_seed(seed)
         left = on_left > on_right or (on_left == on_right and seed % 2 == 0)
         cut, mask = trees.nodes[node, CUT], trees.nodes[node, MASK]
         narrow(box, entry[column], entry[column + 1], cut, trees.masks, mask, left)
@@ -117,7 +116,7 @@ def _descend(
 
 
 @step
-def _choose(
+def _choose_cell(
     trees: Trees,
     whole: np.ndarray,
     box: np.ndarray,
@@ -126,7 +125,7 @@ def _choose(
     ends: np.ndarray,
     seed: int,
 ) -> None:
-    """Where the box was narrowed, move to an end of its range or to any other of its cells."""
+    """If a column was narrowed, move to an end of its range, or now and then to a loose cell."""
     layout = trees.layout
     at = layout.entry[column]
     ranged = layout.ranged[column]

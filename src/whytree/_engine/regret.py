@@ -30,10 +30,12 @@ _LOOKAHEAD = 12  # leaves per tree. Stopping early only makes regrets smaller, w
 UP_TO, ABOVE, SHARE = range(3)
 OWN = UP_TO
 # Fields of a column's row in `Regrets.totals`. LOWEST is the regret of the range's lowest cell, and
-# LOOSE one that all loose cells have. The two _SHARE fields after them are the same for shares.
+# LOOSE one that all loose cells have. LOWEST_SHARE and LOOSE_SHARE are the same for shares. The
+# last two fields are scratch for `_cover` and `_share_out`.
 ACTIVE, LOWEST, LOWEST_SHARE, LOOSE, LOOSE_SHARE, LEAST_SHARE, _REQUIREMENT, _MISSES = range(8)
 # Fields of a split. Its mask starts at SPLIT_MASK. The left side is searched first, unless FLIPPED.
 SPLIT_COLUMN, SPLIT_CUT, FLIPPED, SPLIT_MASK = range(4)
+_RANGE_LEFT, _RANGE_RIGHT = EMPTY - 1, -1  # cuts that send the whole range to one side
 
 
 @by_address
@@ -128,8 +130,8 @@ def _add_unit(
 def _share_out(layout: Layout, box: np.ndarray, regrets: Regrets, n_open: int, rise: int) -> None:
     """Add a rise to the regrets of the open columns, and divide it into their shares.
 
-    Any division is valid. It goes to the columns in which the worst point known is uncovered, since
-    that raises the bound where it is lowest.
+    Any division is valid. The rise goes to the columns in which `regrets.point`, the worst point
+    known, is uncovered, since that raises the bound where it is lowest. With none, it goes to all.
     """
     n_missing = 0
     for i in range(n_open):
@@ -140,8 +142,8 @@ def _share_out(layout: Layout, box: np.ndarray, regrets: Regrets, n_open: int, r
     share = rise if n_open == 1 else rise // (n_missing if n_missing > 0 else n_open)
     for i in range(n_open):
         column = index(regrets.open[i])
-        pays = (regrets.totals[column, _MISSES] != 0) | (n_missing == 0)
-        _charge(layout, column, box, regrets, rise, choose(pays, share, 0))
+        gets_share = (regrets.totals[column, _MISSES] != 0) | (n_missing == 0)
+        _add_to_uncovered(layout, column, box, regrets, rise, choose(gets_share, share, 0))
 
 
 @inline
@@ -179,7 +181,7 @@ def _cover(
     for k in range(n_open):
         column = index(regrets.open[k])
         i = regrets.totals[column, _REQUIREMENT]
-        if i >= 0:
+        if i >= 0:  # else the leaf does not test the column, and so covers all of it
             at, end = entry_of(layout, column)
             regrets.open[still_open] = column
             still_open += _extend(leaves.pool, i + 1, at, end, box, regrets.covered)
@@ -206,10 +208,9 @@ def _extend(
 
 
 @inline
-def _charge(
+def _add_to_uncovered(
     layout: Layout, column: int, box: np.ndarray, regrets: Regrets, rise: int, share: int
 ) -> None:
-    """Add to the regret and the share of a column's uncovered cells."""
     at = index(layout.entry[column])
     first = layout.first_cell[column]
     covered = regrets.covered
@@ -223,7 +224,7 @@ def _charge(
         regrets.totals[column, LOWEST_SHARE] += share
     if 0 <= covered[at + 1] < box[at + 1]:
         _add_step(regrets, index(first + covered[at + 1]), ABOVE, rise, share)
-    # Where most bits are uncovered, it is quicker to charge all and refund the rest.
+    # If most loose cells are uncovered, it is quicker to add to all and subtract from the covered.
     excess = 0
     for word in range(at + 2, layout.entry[column + 1]):
         excess += count_bits(box[word] & ~covered[word]) - count_bits(box[word] & covered[word])
@@ -251,14 +252,14 @@ def _add_step(regrets: Regrets, cell: int, side: int, rise: int, share: int) -> 
 def settle(layout: Layout, box: np.ndarray, regrets: Regrets, gap: int) -> tuple[bool, bool]:
     """Shrink the box and propose a split. Return whether it is all proved, and if it shrank."""
     columns = regrets.active[1 : regrets.active[0] + 1]
-    certain = 0
+    least_total = 0
     for column in columns:
         regrets.totals[column, LEAST_SHARE] = _least_share(layout, column, box, regrets, gap)
-        certain += regrets.totals[column, LEAST_SHARE]
+        least_total += regrets.totals[column, LEAST_SHARE]
     proved = shrank = False
     for column in columns:
         # What a cell's share must reach, given the least that all other columns add.
-        share_gap = gap - certain + regrets.totals[column, LEAST_SHARE]
+        share_gap = gap - least_total + regrets.totals[column, LEAST_SHARE]
         emptied, narrowed = _settle_column(layout, column, box, regrets, gap, share_gap)
         proved |= emptied
         shrank |= narrowed
@@ -304,32 +305,41 @@ def _next_mark(marks: np.ndarray, cell: int, last: int) -> int:
 def _settle_column(
     layout: Layout, column: int, box: np.ndarray, regrets: Regrets, gap: int, share_gap: int
 ) -> tuple[bool, bool]:
-    """Remove a column's proved cells, weigh its best split, and clear its regrets."""
+    """Remove a column's proved cells, propose its best split, and clear its regrets.
+
+    Returns whether the column is now empty, and whether it lost any cell.
+    """
     at = layout.entry[column]
-    low, high = box[at], box[at + 1]
-    least, cell = _trim_range(layout, column, box, regrets, gap, share_gap)
-    cut, down, up = _best_cut(layout, column, low, high, box, regrets)
-    loose_least, loose_cell, second, removed = _trim_loose(
+    old_low, old_high = box[at], box[at + 1]
+    range_least, range_cell = _trim_range(layout, column, box, regrets, gap, share_gap)
+    cut, left_rise, right_rise = _best_cut(layout, column, old_low, old_high, box, regrets)
+    loose_least, loose_cell, loose_second, lost_loose = _trim_loose(
         layout, column, box, regrets, gap, share_gap
     )
-    if loose_cell >= 0:
-        regrets.point[column] = loose_cell if loose_least < least else cell
-    elif cell >= 0:
-        regrets.point[column] = cell
-    slack = 0.002 * gap  # so that a split that helps one side still beats none
-    merit = math.sqrt((down + slack) * (up + slack)) / gap if cut >= 0 else 0.0
-    if cell >= 0 and loose_cell >= 0:
-        # A cut gains little on the side that keeps the missing values, so they are set apart first.
-        merit = max(merit, math.sqrt((least + slack) * (loose_least + slack)) / gap)
-        _propose(layout, column, regrets, merit, EMPTY - 1, loose_least < least)
-    elif cut >= 0:
-        _propose(layout, column, regrets, merit, cut, up < down)
-    elif second < gap:
-        merit = math.sqrt((loose_least + slack) * (second + slack)) / gap
-        if _propose(layout, column, regrets, merit, -1, False):
+    emptied = range_cell < 0 and loose_cell < 0
+    if not emptied:
+        regrets.point[column] = loose_cell if loose_least < range_least else range_cell
+    # Each split puts first the side whose bound rises less, where a counterexample is likelier.
+    merit = _merit(left_rise, right_rise, gap) if cut >= 0 else 0.0
+    if range_cell >= 0 and loose_cell >= 0:
+        # Part the range from the loose cells first: a cut gains little on the side that keeps them.
+        merit = max(merit, _merit(range_least, loose_least, gap))
+        _propose(layout, column, regrets, merit, _RANGE_LEFT, loose_least < range_least)
+    elif cut >= 0:  # only a range is left
+        _propose(layout, column, regrets, merit, cut, right_rise < left_rise)
+    elif loose_second < gap:  # only loose cells are left, and their regrets differ
+        merit = _merit(loose_least, loose_second, gap)
+        if _propose(layout, column, regrets, merit, _RANGE_RIGHT, False):
             _mask_least(layout, column, box, regrets, loose_least)
-    _clear_loose(layout, column, box, regrets)
-    return cell < 0 and loose_cell < 0, removed or box[at] != low or box[at + 1] != high
+    _clear_loose_and_totals(layout, column, box, regrets)
+    return emptied, lost_loose or box[at] != old_low or box[at + 1] != old_high
+
+
+@inline
+def _merit(left_rise: int, right_rise: int, gap: int) -> float:
+    """Rate a split by the geometric mean of its sides' rises, as a share of the gap."""
+    slack = 0.002 * gap  # so that a split that helps one side still beats none
+    return math.sqrt((left_rise + slack) * (right_rise + slack)) / gap
 
 
 @inline
@@ -364,23 +374,26 @@ def _trim_range(
 def _best_cut(
     layout: Layout, column: int, start: int, last: int, box: np.ndarray, regrets: Regrets
 ) -> tuple[int, int, int]:
-    """Return the cut that raises both sides' bounds the most, and by how much; clear the steps."""
+    """Return the cut that raises both sides' bounds the most, or -1, and those two rises.
+
+    `start..last` is the range before it was trimmed. The same pass clears its steps and marks.
+    """
     at = layout.entry[column]
     first = layout.first_cell[column]
-    down = regrets.totals[column, LOWEST]
-    up = 0
-    best, best_cut, best_down, best_up = 0.0, -1, 0, 0
+    left_rise = regrets.totals[column, LOWEST]
+    right_rise = 0
+    best, best_cut, best_left, best_right = 0.0, -1, 0, 0
     while start <= last:
         cut = _next_mark(regrets.marks, first + start, first + last) - first
-        up += regrets.steps[first + cut, ABOVE]
-        product = (down + 1.0) * (up + 1.0)
+        right_rise += regrets.steps[first + cut, ABOVE]
+        product = (left_rise + 1.0) * (right_rise + 1.0)
         if product > best and box[at] <= cut < box[at + 1]:
-            best, best_cut, best_down, best_up = product, cut, down, up
-        down -= regrets.steps[first + cut, UP_TO]
+            best, best_cut, best_left, best_right = product, cut, left_rise, right_rise
+        left_rise -= regrets.steps[first + cut, UP_TO]
         _clear_steps(regrets, first + cut)
         regrets.marks[(first + cut) >> 6] &= ~(1 << ((first + cut) & 63))
         start = cut + 1
-    return best_cut, best_down, best_up
+    return best_cut, best_left, best_right
 
 
 @inline
@@ -390,6 +403,7 @@ def _trim_loose(
     """Remove the loose cells that are proved.
 
     Returns the least regret, its cell, the next higher regret, and whether any cell was removed.
+    A regret that does not exist is `gap`, and its cell -1.
     """
     at = layout.entry[column]
     first = layout.first_cell[column]
@@ -447,7 +461,7 @@ def _mask_least(layout: Layout, column: int, box: np.ndarray, regrets: Regrets, 
 
 
 @inline
-def _clear_loose(layout: Layout, column: int, box: np.ndarray, regrets: Regrets) -> None:
+def _clear_loose_and_totals(layout: Layout, column: int, box: np.ndarray, regrets: Regrets) -> None:
     at = layout.entry[column]
     first = layout.first_cell[column] + layout.ranged[column]
     for word in range(layout.entry[column + 1] - at - 2):

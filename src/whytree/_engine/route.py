@@ -119,9 +119,8 @@ def _find_leaves(
             word = trees.masks[uint64(trees.nodes[node, MASK] + (max(bit, 0) >> 6))]
             left = (cell <= trees.nodes[node, CUT]) | ((bit >= 0) & (word >> (bit & 63)))
             right = trees.nodes[node, RIGHT]
-            below = uint64(
-                right ^ ((right ^ (int64(node) + 1)) & -left)
-            )  # node + 1 if left else right
+            # This is `node + 1 if left else right`, without a branch.
+            below = uint64(right ^ ((right ^ (int64(node) + 1)) & -left))
             leaves[row] = below
             walking[uint64(kept)] = row
             kept += trees.nodes[below, COLUMN] != LEAF
@@ -130,7 +129,7 @@ def _find_leaves(
 
 @inline
 def lead_of(goals: Goals, goal: int, sums: np.ndarray) -> float:
-    """Return the number that a goal limits."""
+    """Return `sums[plus] - sums[minus]` for a goal's two slots."""
     plus, minus = goals.slots[goal, 0], goals.slots[goal, 1]
     return (sums[plus] if plus >= 0 else 0.0) - (sums[minus] if minus >= 0 else 0.0)
 
@@ -165,7 +164,7 @@ def replay_holds(trees: Trees, goals: Goals, goal: int, box: np.ndarray, stack: 
 def _least_value(trees: Trees, root: int, field: int, box: np.ndarray, stack: np.ndarray) -> float:
     """Return the least value that the box reaches in a tree, for a field of `Trees.floors`."""
     width = trees.values.shape[1]
-    if field == 2 * width:
+    if field == 2 * width:  # the tree adds nothing to this sum
         return 0.0
     least = np.inf
     least_floor = 2**62
@@ -254,7 +253,7 @@ def sums_by_column(trees: Trees, cells: np.ndarray) -> np.ndarray:
 
 @kernel
 def _add_trees_by_sets(trees: Trees, cells: np.ndarray, sets: RowSets, sums: np.ndarray) -> None:
-    """Add each tree's leaves to the rows' sums, in the library's order and precision."""
+    """Do what `_add_trees` does, with sets of rows."""
     _fill_sets(trees, cells, sets)
     for tree in range(len(trees.roots)):
         for word in range(_WORDS):

@@ -50,7 +50,8 @@ class Shapley:
         leaves = int(np.diff(extents).sum()) // 2 + 1
         tallied = _TALLY_WORK // leaves
         walked = _WALK_WORK // max(len(extents), 1)
-        # If the tally of all does not fit, and a sample is needed anyway, the sample's may.
+        # Try as many rows as there is time to tally. If their tally does not fit, take only as many
+        # as there is time for without one. The tally of those may still fit.
         lengths = {min(most, len(reference)) for most in (max(tallied, walked), walked)}
         for length in sorted(lengths, reverse=True):
             rows, own = seeded_sample(len(reference), max(length, _LEAST_SAMPLE), sizes)

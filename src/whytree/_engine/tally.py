@@ -1,8 +1,9 @@
 """Shapley values from a tally of the reference's patterns at each leaf.
 
-A blend of a row and a reference row reaches a leaf if it takes from each the players that the other
-fails. So a leaf's Shapley values depend only on the two patterns: the reference is counted by
-pattern, and rows that share a pattern share the work (as in Woodelf, by Nadel and Wettenstein).
+A *blend* takes some players from a row and the rest from a reference row. It reaches a leaf if each
+player comes from one that passes the player's tests. So a leaf's Shapley values depend only on the
+two patterns: the reference is counted by pattern, and rows that share a pattern share the work (as
+in Woodelf, by Nadel and Wettenstein).
 
 What is kept depends on the room. A leaf with few players keeps a *table* of its values for every
 pattern that a row can have. Other leaves keep their counts. If those do not fit, nothing is kept,
@@ -37,8 +38,8 @@ _WORK = 20_000_000  # nodes times reference rows in one call. Ctrl-C is heard be
 _ROW_WORK = 8  # in a deep tree, a row to explain costs as much as so many reference rows
 _LONG = 100  # reference rows for each node of a tree, from which it is counted in parts
 _ALIKE = 8  # reference rows for each outcome of a part's tests, at the least
-_LANES = 16
-_AHEAD = 6
+_LANES = 16  # sums that `_sum_by_bit` keeps in one vector
+_AHEAD = 6  # patterns that `_find_reaching` lists between tests for the end
 _WORD = 64
 
 # Fields of a leaf: where its patterns start and end, its number of players, and its table's start.
@@ -48,7 +49,7 @@ _NO_TABLE = -1
 
 @by_address
 class LeafScore(NamedTuple):
-    """What is to be shared out, and among whom."""
+    """A score as a sum of leaves, and the players among whom it is divided."""
 
     extents: np.ndarray  # (trees that feed the score, 2) their first nodes and their ends
     worth: np.ndarray  # (nodes) what a leaf adds to the score
@@ -87,9 +88,11 @@ class Tally(NamedTuple):
             used = _count_patterns(
                 trees, score, first, end, reference, merged, most_tests, part, tally, used
             )
+            # Also give up if, at the rate so far, all trees would need over twice the room.
             if used < 0 or used * len(score.extents) > 2 * room * (end + 1):
                 return None
-        tables = np.empty(_place_tables(tally.leaves, (room - used) * 12 // 8))
+        table_room = (room - used) * 12 // 8  # a pattern takes 12 bytes, and a table's number 8
+        tables = np.empty(_place_tables(tally.leaves, table_room))
         tally = cls(tally.leaves, tally.patterns[:used].copy(), tally.counts[:used].copy(), tables)
         blends = Blends.of(score)
         for first, end in runs:
@@ -256,15 +259,15 @@ def _fill_table(
     players: int,
     patterns: np.ndarray,
     counts: np.ndarray,
-    owns: np.ndarray,
+    row_patterns: np.ndarray,
     blends: Blends,
     table: np.ndarray,
 ) -> None:
-    """Write each player's share of a leaf, for a row of each pattern in `owns`."""
+    """Write each player's share of a leaf, for a row of each pattern in `row_patterns`."""
     words = (len(patterns) + _WORD - 1) // _WORD
     wanted = 0
-    for line in range(len(owns)):
-        wanted |= owns[line]
+    for line in range(len(row_patterns)):
+        wanted |= row_patterns[line]
     while wanted != 0:
         bit = lowest_bit(wanted)
         wanted &= wanted - 1
@@ -274,8 +277,8 @@ def _fill_table(
                 failing |= ((patterns[index(word * _WORD) + at] >> bit) & 1) << at
             blends.failing[word, bit] = failing
     found, gains, sums = blends.found, blends.gains, blends.sums
-    for line in range(len(owns)):
-        own = owns[line]
+    for line in range(len(row_patterns)):
+        own = row_patterns[line]
         failed = count_bits(own)
         n = _find_reaching(blends, len(patterns), own)
         lost = 0.0
@@ -306,7 +309,7 @@ def _find_reaching(blends: Blends, patterns: int, own: int) -> int:
             reaching &= ~failing[lowest_bit(bits)]
             bits &= bits - 1
         end = n + count_bits(reaching)
-        while True:  # several at a time, even past the last: a wrong guess of the end costs more
+        while True:  # several at a time, even past the last: a mispredicted branch costs more
             for ahead in range(_AHEAD):
                 blends.found[index(n) + ahead] = start + lowest_bit(reaching)
                 reaching &= int64(uint64(reaching) - uint64(1))  # signed, it could overflow
@@ -326,9 +329,9 @@ def _fill_tables(score: LeafScore, first: int, end: int, tally: Tally, blends: B
                 continue
             patterns = tally.patterns[leaf[_START] : leaf[_END]]
             counts = tally.counts[leaf[_START] : leaf[_END]]
-            owns = blends.every[: 1 << leaf[_WIDTH]]
+            row_patterns = blends.every[: 1 << leaf[_WIDTH]]
             table = tally.tables[leaf[_TABLE] :]
-            _fill_table(score, node, leaf[_WIDTH], patterns, counts, owns, blends, table)
+            _fill_table(score, node, leaf[_WIDTH], patterns, counts, row_patterns, blends, table)
 
 
 @kernel
@@ -346,21 +349,21 @@ def _add_tallied(
 ) -> None:
     """Add to `totals` (players, rows) some trees' Shapley values, summed over the reference."""
     n = totals.shape[1]
-    counted = len(reference.sizes) == 0
+    has_tally = len(reference.sizes) == 0  # with a tally, no reference rows are passed in
     for tree in range(first, end):
         level = int64(-1)
         for node in range(score.extents[tree, 0], score.extents[tree, 1]):
             level = visit(trees, rows, n, node, level)
-            others = 0 if counted else follow(trees, rows, reference, level)
+            others = 0 if has_tally else follow(trees, rows, reference, level)
             if score.worth[node] == 0:
                 continue
             players = rows.levels[level, PLAYERS]
             # For one row, the counts are quicker than a look-up that misses the cache.
-            if counted and n > 1 and tally.leaves[node, _TABLE] != _NO_TABLE:
+            if has_tally and n > 1 and tally.leaves[node, _TABLE] != _NO_TABLE:
                 table = tally.tables[tally.leaves[node, _TABLE] :]
                 lines = rows.patterns[level]
             else:  # make a table of only those patterns that the rows have
-                if counted:
+                if has_tally:
                     start, stop = tally.leaves[node, _START], tally.leaves[node, _END]
                     patterns, counts = tally.patterns[start:stop], tally.counts[start:stop]
                 else:
@@ -368,8 +371,8 @@ def _add_tallied(
                     if len(score.sizes):
                         recount(reference, level, groups)
                     patterns, counts = reference.keys[:groups], reference.counts[:groups]
-                owns = rows.keys[: group_by(rows, rows.patterns[level], players)]
-                _fill_table(score, node, players, patterns, counts, owns, blends, shares)
+                row_patterns = rows.keys[: group_by(rows, rows.patterns[level], players)]
+                _fill_table(score, node, players, patterns, counts, row_patterns, blends, shares)
                 table = shares
                 lines = rows.group_of
             for bit in range(players):

@@ -38,7 +38,7 @@ def with_plain_calls(compiled: Any) -> Any:
 
 
 class KernelCompiler(Compiler):
-    """Spares the sixth of the time that goes into collecting garbage and comparing flags."""
+    """Compiles a sixth faster, by not collecting garbage and by comparing flags more quickly."""
 
     def compile_extra(self, function: Any) -> Any:
         """Compile as usual."""
@@ -82,9 +82,10 @@ class _StepLibrary(JITCodeLibrary):
 
 
 def cache_by_digest(compiled: Any) -> None:
-    """Cache a kernel. Numba looks only at its own file, and would miss a change to its callees.
+    """Cache a kernel under a digest of its source and that of its callees.
 
-    It also passes over a folder that it cannot write to, such as that of a service's image.
+    Numba's own cache would miss a change to a callee in another file. It also ignores a read-only
+    folder, such as that of a service's image, which this one still reads.
     """
     function = compiled.__wrapped__
     with suppress(RuntimeError, OSError):  # there is no such folder

@@ -1,7 +1,7 @@
 """Shapley values where a path may test more players than a pattern holds: a walk for each row.
 
-The reference goes down the tree with the row. Where some of it parts from the row, that part goes
-both ways: with the node's player taken from the row, and with it taken from the reference.
+The reference rows go down the tree with the row. Those that a node sends the other way are followed
+down both sides: with the node's player taken from the row, and with it taken from the reference.
 """
 
 from typing import NamedTuple
@@ -42,7 +42,7 @@ class Walk(NamedTuple):
     order: np.ndarray  # the reference's rows. Each branch works on a stretch of them
     source: np.ndarray  # (players)
     settled: np.ndarray  # the players that have a source, in the order in which they got it
-    owed: np.ndarray  # (players + 1, sources) at [n], the amount due to each of the first n settled
+    pending: np.ndarray  # (players + 1, sources) at [n], still to add for each of the first n
     stack: np.ndarray  # the branches still to walk
 
     @classmethod
@@ -52,14 +52,15 @@ class Walk(NamedTuple):
         order = np.arange(cells.shape[1])
         source, settled = (np.zeros(len(player_of), np.int64) for _ in range(2))
         stack = np.empty((2 * trees.depth + 3, 6), np.int64)
-        owed = np.zeros((len(player_of) + 1, 3))
-        return cls(cells, score.sizes, player_of, order, source, settled, owed, stack)
+        pending = np.zeros((len(player_of) + 1, 3))
+        return cls(cells, score.sizes, player_of, order, source, settled, pending, stack)
 
 
 @inline
 def _push(
     walk: Walk, top: int, node: int, start: int, end: int, settled: int, player: int, source: int
 ) -> int:
+    """Push a branch unless it has no rows, and return the stack's new top."""
     branch = walk.stack[index(top)]
     branch[_START_NODE], branch[_FIRST_ROW], branch[_END_ROW] = node, start, end
     branch[_SETTLED], branch[_PLAYER], branch[_SOURCE] = settled, player, source
@@ -97,7 +98,7 @@ def _size(walk: Walk, start: int, end: int) -> int:
 def _descend(
     trees: Trees, walk: Walk, point: np.ndarray, top: int, node: int, start: int, end: int, n: int
 ) -> tuple[int, int, int]:
-    """Go down with the rows that settle no more than the `n` players, and push the other branches.
+    """Go down with the rows that need only the `n` settled players, and push the other branches.
 
     Return the stack's top, a leaf, and how many rows reach it.
     """
@@ -125,23 +126,23 @@ def _descend(
 
 
 @inline
-def _release(walk: Walk, settled: int, keep: int, totals: np.ndarray) -> int:
-    """Unsettle all but the first `keep` players, and add what they are owed to `totals`.
+def _unsettle(walk: Walk, settled: int, keep: int, totals: np.ndarray) -> int:
+    """Unsettle all but the first `keep` players, and add their pending amounts to `totals`.
 
     Returns how many of them took their values from the row.
     """
     from_row = int64(0)
-    owed = walk.owed
+    pending = walk.pending
     for before in range(settled - 1, keep - 1, -1):
         at = index(before + 1)
         player = index(walk.settled[index(before)])
         source = index(walk.source[player])
-        totals[player] += owed[at, source]
+        totals[player] += pending[at, source]
         from_row += int64(source == _ROW)
         walk.source[player] = _EITHER
-        for kind in _ROW, _REFERENCE:  # the earlier players are owed the same
-            owed[index(before), kind] += owed[at, kind]
-            owed[at, kind] = 0
+        for kind in _ROW, _REFERENCE:  # the earlier players get the same amounts
+            pending[index(before), kind] += pending[at, kind]
+            pending[at, kind] = 0
     return from_row
 
 
@@ -163,7 +164,7 @@ def _add_walked(
         while top > 0:
             top -= 1
             branch = walk.stack[index(top)]
-            from_row -= _release(walk, settled, branch[_SETTLED], totals)
+            from_row -= _unsettle(walk, settled, branch[_SETTLED], totals)
             settled = branch[_SETTLED]
             if branch[_SOURCE] != _EITHER:
                 walk.settled[index(settled)] = branch[_PLAYER]
@@ -174,6 +175,6 @@ def _add_walked(
             top, leaf, rows = _descend(trees, walk, point, top, node, start, end, settled)
             value = worth[index(leaf)] * rows
             others = index(settled - from_row)
-            walk.owed[index(settled), _ROW] += value * weights[others, index(from_row)]
-            walk.owed[index(settled), _REFERENCE] -= value * weights[index(from_row), others]
-        _release(walk, settled, zero, totals)
+            walk.pending[index(settled), _ROW] += value * weights[others, index(from_row)]
+            walk.pending[index(settled), _REFERENCE] -= value * weights[index(from_row), others]
+        _unsettle(walk, settled, zero, totals)
