@@ -14,6 +14,7 @@ from whytree._columns.columns import Column
 from whytree._columns.tables import plain
 
 WITHHELD = "(withheld)"
+FEW_ROWS = 5  # figures about fewer rows than this tell of single people
 _SHARED = 5  # a value in this many rows is a category, as "none" may be among free text
 _MANY_UNIQUE = 20  # values that occur once, for a column to count as free text
 _FEWEST_ROWS = 10  # for it to count as free text because all its values differ

@@ -97,7 +97,7 @@ def _labels(scale: StripScale) -> Markup:
 
 @lru_cache(maxsize=4096)
 def _label(label: ScaleLabel) -> Markup:
-    """Write a label of a scale. A report repeats most, and a macro would take ten times as long."""
+    """Write a label of a scale. It is no macro, so that a report can reuse those that repeat."""
     return _LABEL.format(label=label, left=_place(label.at))
 
 

@@ -9,14 +9,14 @@ import pandas as pd
 
 from whytree import _words as words
 from whytree._columns.meanings import meaning
+from whytree._columns.observed import FEW_ROWS
 from whytree._columns.tables import as_frame, has_names, is_missing, plain, select
 from whytree._errors import InputError
 from whytree._methods.calls import run
-from whytree._methods.difference.explain import FEW_ROWS
 from whytree._methods.difference.options import DifferenceOptions
 from whytree._methods.difference.result import Difference, Group
 from whytree._proofs.questions import Question
-from whytree._report.overview import Figures
+from whytree._report.overview import Figures, class_text
 from whytree._statements.claims import is_share, measure
 from whytree._types import Table
 
@@ -40,7 +40,7 @@ class GroupGaps(NamedTuple):
         wrong = np.array([answer != one for answer, one in zip(given, true, strict=True)])
         kinds = {"Wrong": known}
         if len(classes) == 2:
-            names = [words.label(question.context.class_names.get(x, x)) for x in classes]
+            names = [class_text(question, x) for x in classes]
             kinds = {
                 f"Wrong, if truly {name}": np.array([one == label for one in true])
                 for name, label in zip(names, classes, strict=True)

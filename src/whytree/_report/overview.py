@@ -62,7 +62,7 @@ def _cut_off(question: Question, output: ClassOutput, estimator: Any) -> str:
     if wrappers.moves_cut_off(estimator):
         index, method, level = wrappers.cut_off(estimator, output.classes)
         label = output.classes[index]
-        said = f"{_class(question, label)} from a raw score of {words.rounded(level)}"
+        said = f"{class_text(question, label)} from a raw score of {words.rounded(level)}"
         if method == "predict_proba":
             said = _from(question, label, level)
         return f"{said}, set by its {type(estimator).__name__}"
@@ -89,10 +89,11 @@ def _own_cut_off(output: ClassOutput) -> tuple[Label, float] | None:
 
 
 def _from(question: Question, label: Label, level: float) -> str:
-    return f"{_class(question, label)} from a probability of {words.rounded(100 * level)}%"
+    return f"{class_text(question, label)} from a probability of {words.rounded(100 * level)}%"
 
 
-def _class(question: Question, label: Label) -> str:
+def class_text(question: Question, label: Label) -> str:
+    """Write a class, by its name if it has one."""
     return words.label(question.context.class_names.get(label, label))
 
 
@@ -126,7 +127,7 @@ def observed_rates(
         same = np.array([event == label for _, event, _ in rows])
         predicted = np.where(same, predicted, 1 - predicted)
         happened = happened == same
-        name = f"Probability of {_class(question, label)}"
+        name = f"Probability of {class_text(question, label)}"
     return _by_band(name, predicted, lambda band: (happened[band].mean(), band.sum()), [])
 
 

@@ -136,13 +136,15 @@ def _rows(
 
 def _checks(context: Context, policy: Any) -> CheckResults:
     """Check a policy, or take the results of one if they are of this model and background."""
-    results = policy if isinstance(policy, CheckResults) else run(context, CheckOptions(), policy)
-    record = results.record and replace(results.record, files={}, sampled_from=None)
-    if (results.fingerprint, record) != (context.ensemble.fingerprint, record_of(context.ensemble)):
+    if not isinstance(policy, CheckResults):
+        results: CheckResults = run(context, CheckOptions(), policy)
+        return results
+    record = policy.record and replace(policy.record, files={}, sampled_from=None)
+    if (policy.fingerprint, record) != (context.ensemble.fingerprint, record_of(context.ensemble)):
         raise InputError(
             "These checks were run on another model, background or release. Pass the policy itself."
         )
-    return results
+    return policy
 
 
 def _probabilities(

@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 
 from whytree._columns.floats import shortest_decimal
-from whytree._columns.tables import sample_rows
-from whytree._engine.route import sums_of
 from whytree._methods.calls import run
 from whytree._methods.segments.options import SegmentOptions
 from whytree._methods.segments.result import Segments
+from whytree._models.context import sampled_sums
 from whytree._models.outputs import ClassOutput
 from whytree._proofs.questions import Question
 from whytree._types import Table
@@ -29,10 +28,9 @@ def answer_segments(question: Question) -> tuple[Segments, ...]:
     ensemble = question.ensemble
     if len(question.outputs) > 1 or len(ensemble.points) < _FEWEST_ROWS:
         return ()
-    sample = sample_rows(len(ensemble.points), _SEGMENT_ROWS)
-    table = ensemble.schema.frame([values[sample] for values in ensemble.values])
     output = ensemble.outputs[question.outputs[0]]
-    sums = sums_of(ensemble.trees, ensemble.points[sample])
+    sample, sums = sampled_sums(question.context, output.time, _SEGMENT_ROWS)
+    table = ensemble.schema.frame([values[sample] for values in ensemble.values])
     find = partial(_segments, question, table)
     if isinstance(output, ClassOutput):
         rarer = Counter(output.decision.of(sums).tolist()).most_common()[1 : 1 + _MOST_CLASSES]

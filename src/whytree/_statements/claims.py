@@ -49,6 +49,11 @@ class Promise:
     threshold: float | None = None
     time: float | None = None
 
+    @property
+    def _shown_label(self) -> Any:
+        """The class's name if it has one, or else the class."""
+        return self.label if self.label_name is None else self.label_name
+
     def _kept_by(self, answer: Any) -> bool:
         if self.kind == "class":
             return bool(answer == self.label)
@@ -118,7 +123,7 @@ def clause(claim: Claim) -> str:
 
 def label(promise: Promise) -> str:
     """Write a promise's class, by its name if it has one."""
-    return words.value(promise.label if promise.label_name is None else promise.label_name)
+    return words.value(promise._shown_label)
 
 
 def answer(prediction: Any) -> str:
@@ -175,7 +180,7 @@ def event(about: Promise) -> str:
     """Name a class, with its output if that has a name. A bare number would read as an amount."""
     if name := output_title(about):
         return f"{name} = {label(about)}"
-    return words.label(about.label if about.label_name is None else about.label_name)
+    return words.label(about._shown_label)
 
 
 def quantity_name(about: Promise) -> str:
@@ -193,7 +198,7 @@ def quantity_name(about: Promise) -> str:
 
 def class_name(about: Promise) -> str:
     """Write a class, and its target if that has a name."""
-    text = words.label(about.label if about.label_name is None else about.label_name)
+    text = words.label(about._shown_label)
     return f"{text} for {output_title(about)}" if output_title(about) else text
 
 

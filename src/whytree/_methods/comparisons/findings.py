@@ -3,9 +3,8 @@
 from collections.abc import Iterable
 from typing import Annotated, Any, Literal, NamedTuple
 
+from whytree._columns.observed import FEW_ROWS
 from whytree._stored.codec import Stored
-
-FEW_ROWS = 5  # figures about fewer rows than this tell of single people
 
 
 class RisesAndFalls(NamedTuple):

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 from whytree import _words as words
 from whytree._columns.meanings import meaning
+from whytree._columns.observed import FEW_ROWS
 from whytree._methods.comparisons.findings import (
-    FEW_ROWS,
     ChangeFindings,
     Moves,
     Outcome,

@@ -9,6 +9,7 @@ import scipy.sparse
 from scipy import stats
 
 from whytree import _words as words
+from whytree._columns.observed import FEW_ROWS
 from whytree._columns.tables import has_names, spread_over
 from whytree._errors import InputError
 from whytree._methods.difference.moves import Sample, Shifts
@@ -27,7 +28,6 @@ _LEAST_SAMPLE = 200
 _CURVE_ROWS = 2000  # of the second table, to see which of its values raise the score
 _SPREAD_ROWS = 1000
 _MOST_BROKEN = 3  # parts that are told for a break alone
-FEW_ROWS = 5  # what is said of fewer rows gives their values away
 _NOISE = 1e-12  # a difference this small beside the scores is rounding
 _PLACES = ("first", "second")
 

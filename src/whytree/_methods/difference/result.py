@@ -275,7 +275,7 @@ class Difference(Result, format="difference", version=1):
                 f"The mean {self._answer_name} differs the other way, so these parts do not "
                 "explain that difference."
             )
-        label = self.subject.label if self.subject.label_name is None else self.subject.label_name
+        label = self.subject._shown_label
         if label in self._classes:
             i = self._classes.index(label)
             if (first.counts[i] / first.n_rows - second.counts[i] / second.n_rows) * self.gap < 0:
