@@ -12,6 +12,7 @@ from whytree._engine.jit import kernel
 
 _SUM_BITS = 50  # scaled sums stay this small, which leaves room to add regrets in an int64
 _FAR = 2**60  # stands for an infinite limit
+_OTHER_ROUNDINGS = 7  # beside the leaves': room for adding the start, dividing and casting
 _LEVELS = [  # the fields of `Goals` that `Forest._levels` works out
     ("proved_from", np.int64),
     ("hopeless_below", np.int64),
@@ -48,7 +49,7 @@ class Forest:
         slots = trees.first_slot[:, None] + np.arange(width)
         # For each slot, the largest size that its sum can have, and how often it may be rounded.
         size = np.abs(trees.start) + np.bincount(slots.ravel(), largest.ravel(), len(trees.start))
-        terms = np.bincount(slots.ravel(), minlength=len(size)) + leaf_terms + 7
+        terms = np.bincount(slots.ravel(), minlength=len(size)) + leaf_terms + _OTHER_ROUNDINGS
         scale = 2.0 ** min(_SUM_BITS - math.frexp(size.max())[1], 1000)
         floors = np.zeros((len(leaves), 2 * width + 1), np.int64)
         exact = _fill_floors(trees.nodes, trees.values, scale, floors)
