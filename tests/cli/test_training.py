@@ -88,3 +88,18 @@ def test_a_numeric_column_becomes_categories_only_on_request():
 def test_what_cannot_be_trained_gets_one_message(table, flags, message):
     loans.save(table)
     assert message in refusal("explain", "data.csv", *flags.split())
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (
+            "segments --target age",
+            "as in --between 100,200, or describe its mistakes with --errors.",
+        ),
+        ("explain --target age --method counterfactual", "should reach: --between lower,upper."),
+        ("explain --target answer --by concept", "--by concept needs"),
+    ],
+)
+def test_a_message_of_the_library_names_options_as_flags(arguments, message):
+    assert message in refusal(*arguments.split(), "data.csv")

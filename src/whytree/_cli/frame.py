@@ -4,9 +4,10 @@ import functools
 import inspect
 import io
 import json
+import re
 import sys
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, is_dataclass
 from pathlib import Path
@@ -15,11 +16,14 @@ from typing import Annotated, Any, get_args, get_origin
 import typer
 
 from whytree import _words as words
-from whytree._cli.flags import flag, parameter
+from whytree._cli.flags import flag, flag_name, parameter
 from whytree._errors import WhytreeError
 from whytree._files import destination, write_whole
 
 OUTPUT = "Output"  # a heading of the help page
+
+# An option with its value, as the library's messages write it: by="concept", between=(100, 200).
+_KEYWORD = re.compile(r'(?<= )(\w+)=(?:True|"(\w+)"|\((\w+), (\w+)\))')
 
 
 def say(message: str) -> None:
@@ -99,7 +103,7 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(function)
     def run(**given: Any) -> None:
-        with _one_message_on_error(), _notices():
+        with _one_message_on_error([*given]), _notices():
             for name, (gather, members) in groups.items():
                 given[name] = gather(**{member.name: given.pop(member.name) for member in members})
             function(**given)
@@ -111,15 +115,30 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
 
 
 @contextmanager
-def _one_message_on_error() -> Iterator[None]:
+def _one_message_on_error(options: Collection[str]) -> Iterator[None]:
     try:
         yield
     except BrokenPipeError:  # the reader has had enough, and Typer ends quietly
         raise
     except (WhytreeError, OSError) as error:
-        named = isinstance(error, OSError) and error.filename is not None
-        say(f"Error: {error.filename}: {error.strerror}." if named else f"Error: {error}")  # type: ignore[union-attr]
+        if isinstance(error, OSError) and error.filename is not None:
+            say(f"Error: {error.filename}: {error.strerror}.")
+        else:
+            say(_with_flags(f"Error: {error}", options))
         raise typer.Exit(1) from error
+
+
+def _with_flags(message: str, options: Collection[str]) -> str:
+    """Write the options that a message names as they are typed on the command line."""
+
+    def typed(found: re.Match[str]) -> str:
+        name, *parts = found.groups()
+        if name not in options:
+            return found[0]
+        value = ",".join(filter(None, parts))
+        return f"{flag_name(name)} {value}".rstrip()
+
+    return _KEYWORD.sub(typed, message)
 
 
 @contextmanager

@@ -176,8 +176,8 @@ def _claim(question: Question, prediction: Any, errors: bool) -> ModelClaim | No
             prediction = question.possible_answers[1]
     if question.between is None and not isinstance(output, ClassOutput):
         raise InputError(
-            "For a numeric output, give the range to describe, as in between=(100, None), or "
-            "errors=True with y."
+            "For a numeric output, give the range to describe, as in between=(100, 200), or "
+            "describe its mistakes with errors=True."
         )
     return ModelClaim.of(question.context, written_claim(question, prediction))
 
