@@ -101,6 +101,13 @@ class Schema:
         """Say whether a column of narrow floats cannot hold a row's number."""
         return any(_rounds(values[i], dtype) for i, dtype in self._narrow_columns)
 
+    def cast(self, values: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """Return each raw column's values, with numbers rounded as narrow floats hold them."""
+        held = list(values)
+        for i, dtype in self._narrow_columns:
+            held[i] = _numbers(held[i], dtype, None).astype(float)
+        return held
+
     @cached_property
     def _narrow_columns(self) -> list[tuple[int, np.dtype]]:
         dtypes = [(i, self.dtypes[c.position]) for i, c in enumerate(self.columns) if c.numeric]

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from whytree._columns.tables import is_missing, or_none, plain, sample_rows, spread_over
-from whytree._engine.route import sums_of
+from whytree._models.context import table_sums
 from whytree._models.ensemble import Ensemble, as_columns
 from whytree._models.examples import Counterexample, edit_of
 from whytree._models.goals import ModelClaim
@@ -273,7 +273,7 @@ def cheap_changes(
     ensemble = claim.ensemble
 
     def margin(rows: ParsedRows) -> np.ndarray:
-        sums = sums_of(ensemble.trees, rows.points)
+        sums = table_sums(ensemble, rows.points)
         return claim.margin(sums) if away else claim.shortfall(sums)
 
     sample = sample_rows(len(ensemble.points), _EXAMPLE_ROWS)
@@ -333,7 +333,7 @@ def outside(region: Region, rows: ParsedRows) -> np.ndarray:
 
 def _margin(claim: ModelClaim, region: Region, rows: ParsedRows) -> np.ndarray:
     """Return how far rows are from breaking a claim inside a region."""
-    leads = claim.margin(sums_of(claim.ensemble.trees, rows.points))
+    leads = claim.margin(table_sums(claim.ensemble, rows.points))
     one_tree = float(np.abs(claim.ensemble.trees.values[:_ROWS]).max()) or 1.0  # about its most
     leads = leads / (np.abs(leads) + one_tree)  # between -1 and 1
     misses = outside(region, rows)

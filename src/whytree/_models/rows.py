@@ -217,11 +217,13 @@ def completed(
     if ensemble.independent:
         rows = ParsedRows(values, points_of(columns, values) if points is None else points)
         return np.arange(len(rows)), rows
-    frame = ensemble.frame(values)
 
     def read(span: slice) -> tuple[np.ndarray, list[np.ndarray], np.ndarray]:
-        some = frame.iloc[span]
-        held = ensemble.schema.read_table(some if front is None else front.widen(some))
+        held = [own[span] for own in values]
+        if front is None:  # formulas need no frame, which would take most of the time
+            held = ensemble.schema.cast(ensemble.followed(held))
+        else:
+            held = ensemble.schema.read_table(front.widen(ensemble.frame(held)))
         good = np.ones(span.stop - span.start, bool)
         for column, own in zip(columns, held, strict=True):
             if column.derived_by and column.numeric:  # a division by 0 gives no usable number
@@ -229,7 +231,8 @@ def completed(
         held = [own[good] for own in held]
         return span.start + np.flatnonzero(good), held, points_of(columns, held)
 
-    parts = [found for _, found in accepted(read, len(frame), len(frame) // _PARTS + 1)]
+    count = len(values[0])
+    parts = [found for _, found in accepted(read, count, count // _PARTS + 1)]
     if not parts:
         return np.empty(0, np.intp), _no_rows(ensemble)
     places, blocks, cells = zip(*parts, strict=True)
