@@ -339,6 +339,16 @@ def test_unseen_categories_are_counted():
     assert warning in succeed("explain", "data.csv", *MODEL, "--out", "out.csv").stderr
 
 
+def test_categories_in_another_spelling_are_counted():
+    loans.save(TABLE.assign(city=["new york", "new york", "ZÜRICH", *X["city"][3:]]))
+    warning = "in 3 rows, 'city' is read in the model's spelling, such as 'New York' for 'new york'"
+    assert warning in succeed("explain", "data.csv", *MODEL, *ROWS).stderr
+    assert warning in succeed("explain", "data.csv", *MODEL, "--out", "out.csv").stderr
+    X.to_csv("may.csv", index=False)
+    assert warning in succeed("difference", "may.csv", "data.csv", *MODEL).stderr
+    assert "spelling" not in succeed("explain", "may.csv", *MODEL, *ROWS).stderr
+
+
 def test_a_table_past_the_limits_is_refused(monkeypatch):
     monkeypatch.setattr(_limits, "CATEGORIES", 3)
     assert "Too many categories in column 'city'" in refusal(

@@ -227,6 +227,11 @@ def test_a_new_category_is_told_though_it_carries_nothing():
     assert str(Difference.from_dict(difference.to_dict())) == str(difference)
     few = explainer.difference(june[400:410], may[400:410])  # two rows of ten may be chance
     assert "phone" not in str(few)
+    rare = explainer.difference(may.assign(shop=may.shop.mask(A % 80 == 0, "phone")), may)
+    assert 'It is "phone" in 1.3% of the first table, against 0%' in str(rare)
+    renamed = str(explainer.difference(may.assign(shop=may.shop.mask(A % 2 == 0, "phone")), may))
+    assert '"phone" in 50% of the first table, against 0%' in renamed
+    assert '"web" in 0% of the first table, against 50%' in renamed
 
 
 def test_columns_that_only_pair_up_otherwise_are_not_said_to_move():

@@ -268,8 +268,8 @@ def read_json_object(path: Path) -> dict[str, Any]:
     return found
 
 
-def warn_of_unseen(reader: Reader) -> None:
-    """Say which categories of the rows read so far the model never saw."""
+def warn_of_categories(reader: Reader) -> None:
+    """Say which categories of the rows read so far the model never saw, or spells otherwise."""
     for one in reader.fields:
         found = Counter({plain(x): n for (name, x), n in reader.unseen.items() if name == one.name})
         if found:
@@ -277,14 +277,21 @@ def warn_of_unseen(reader: Reader) -> None:
                 f"Warning: in {words.count(found.total(), 'row')}, {one.name!r} holds a category "
                 f"that the model never saw: {listing((x for x, _ in found.most_common()), 5)}."
             )
-    reader.unseen.clear()
+        found = Counter({key: n for key, n in reader.respelled.items() if key[0] == one.name})
+        for (_, cell, level), _ in found.most_common(1):
+            say(
+                f"Warning: in {words.count(found.total(), 'row')}, {one.name!r} is read in the "
+                f"model's spelling, such as {level!r} for {cell!r}. The model's own predict tells "
+                "the two apart."
+            )
+    reader.forget_odd()
 
 
 def _frame_with_warnings(reader: Reader, lines: Sequence[Line]) -> pd.DataFrame:
     frame = reader.frame(lines)
-    for values in frame.itertuples(index=False):
-        reader.count_unseen(values)
-    warn_of_unseen(reader)
+    for line, values in zip(lines, frame.itertuples(index=False), strict=True):
+        reader.count_odd(line, values)
+    warn_of_categories(reader)
     return frame
 
 

@@ -17,7 +17,7 @@ import whytree
 from whytree import _words as words
 from whytree._cli.flags import OnError, Writing, flag_name
 from whytree._cli.frame import say
-from whytree._cli.inputs import Inputs, warn_of_unseen
+from whytree._cli.inputs import Inputs, warn_of_categories
 from whytree._errors import InputError
 from whytree._running import progress_bar, thread_count
 from whytree._runs.job import Job
@@ -86,7 +86,7 @@ def write_table(
     finally:
         if not staging.parts():
             staging.discard()
-    warn_of_unseen(inputs.features)
+    warn_of_categories(inputs.features)
     if failed:
         fate = "see the column 'error'" if job.only is None else f"{out} leaves them out"
         say(f"Warning: {words.count(failed, 'row')} could not be explained; {fate}.")

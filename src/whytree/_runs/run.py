@@ -103,7 +103,7 @@ class Run:
                     read.update(self._bytes_of(line, self._values(line)))
                 hashes.append(read.hexdigest())
         staging.keep_only(hashes, errors=self.record_errors)
-        self.reader.unseen.clear()
+        self.reader.forget_odd()
 
     def _bytes_of(self, line: Line, values: Values) -> bytes:
         """Return all that a row's record takes from the table, however the file spells it."""
@@ -125,7 +125,7 @@ class Run:
         for number, part in groupby(self.reader.table.lines(), self._part_of):
             done = staging.has(number)
             while lines := list(islice(part, size)):
-                rows = [*map(self._values, lines)]  # in finished parts too, to count unseen values
+                rows = [*map(self._values, lines)]  # in finished parts too, to count odd categories
                 total += len(lines)
                 if done:
                     advance(len(lines))
@@ -139,7 +139,7 @@ class Run:
             values = self.reader.parse(line)
         except InputError as error:
             return error
-        self.reader.count_unseen(values)
+        self.reader.count_odd(line, values)
         return values
 
     def _finished(

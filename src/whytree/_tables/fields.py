@@ -124,7 +124,9 @@ class Reader:
     table: TableFile
     fields: Sequence[Field]
     positions: Sequence[int]
-    unseen: Counter[tuple[str, Any]] = field(default_factory=Counter)  # by column and category
+    # Counts of rows: by column and category, and by column, cell and the level that it became.
+    unseen: Counter[tuple[str, Any]] = field(default_factory=Counter)
+    respelled: Counter[tuple[str, str, str]] = field(default_factory=Counter)
 
     @classmethod
     def of(cls, table: TableFile, fields: Sequence[Field]) -> "Reader":
@@ -153,11 +155,21 @@ class Reader:
             for one, position in zip(self.fields, self.positions, strict=True)
         ]
 
-    def count_unseen(self, values: Sequence[Any]) -> None:
-        """Tally a row's categories that are not among the levels."""
-        for one, value in zip(self.fields, values, strict=True):
-            if one.levels and value == value and value not in one.known:
+    def count_odd(self, line: Line, values: Sequence[Any]) -> None:
+        """Tally a row's categories that are no level, or are one in another spelling."""
+        for one, position, value in zip(self.fields, self.positions, values, strict=True):
+            if not one.levels or value != value:
+                continue
+            cell = line.cells[position]
+            if value not in one.known:
                 self.unseen[one.name, value] += 1
+            elif isinstance(value, str) and isinstance(cell, str) and cell != value:
+                self.respelled[one.name, cell, value] += 1
+
+    def forget_odd(self) -> None:
+        """Start that tally again."""
+        self.unseen.clear()
+        self.respelled.clear()
 
     def frame(self, lines: Iterable[Line], *, skip_bad: bool = False) -> pd.DataFrame:
         """Return a frame of rows, with their numbers as its index."""

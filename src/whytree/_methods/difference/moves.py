@@ -19,7 +19,7 @@ from whytree import _words as words
 from whytree._columns.columns import Column
 from whytree._columns.floats import round_quantiles
 from whytree._columns.meanings import meaning
-from whytree._columns.observed import are_quantities, codes_among, personal_values
+from whytree._columns.observed import FEW_ROWS, are_quantities, codes_among, personal_values
 from whytree._columns.tables import or_none
 from whytree._methods.difference.result import percents_apart
 from whytree._models.rows import ParsedRows
@@ -31,6 +31,7 @@ _FEW_VALUES = 6  # so few numbers are also tried one by one
 _MOST_CATEGORIES = 50
 _LEAST_PART = 0.1  # of the contribution, that a set must account for to be told
 _LEAST_BREAK = 0.02  # of the rows
+_MOST_BREAKS = 3  # in one column
 _CLEAR = 3  # standard errors, beyond which a break is no chance
 _MOST_MEMBERS = 3  # of a concept, whose values are told for a row
 
@@ -62,7 +63,7 @@ class Shifts:
         self.sizes = np.array([len(one.rows) for one in samples])
         self.in_first = np.repeat([True, False], self.sizes)
         tested = game.ensemble.tested_columns if self.sizes.min() > 1 else ()
-        self.breaks = {i: found for i in tested if (found := self._largest_break(i))}
+        self.breaks = {i: found for i in tested if (found := self._breaks_in(i))}
 
     def describe(self, player: int, contribution: float) -> str:
         """Describe a column or, for a concept, the columns in it that tell most."""
@@ -97,29 +98,35 @@ class Shifts:
         first, second = self.samples
         return f"{one.text} in {here} of {first.name}, against {there} of {second.name}"
 
-    def _largest_break(self, i: int) -> _Set | None:
+    def _breaks_in(self, i: int) -> list[_Set]:
+        """Return a column's largest breaks. A renamed category makes two."""
         sets = _sets(self.game.ensemble.columns[i], self._pooled(i))
-        largest = _LEAST_BREAK
-        found = None
+        found = []
         for one in takewhile(lambda one: not one.side, sets):
             shares = self._shares(one)
+            change = np.ptp(shares)
             chance = _CLEAR * one.inside.std() * np.sqrt((1 / self.sizes).sum())
-            if (one.is_gap or min(shares) == 0) and np.ptp(shares) > max(largest, chance):
-                largest = np.ptp(shares)
-                found = one
-        return found
+            one_sided = min(shares) == 0
+            large = change > _LEAST_BREAK or (one_sided and one.inside.sum() >= FEW_ROWS)
+            if (one.is_gap or one_sided) and large and change > chance:
+                found.append((change, one))
+        found.sort(key=lambda pair: -pair[0])
+        distinct = {one.text: one for _, one in found}  # a code is also among a few values
+        return [*distinct.values()][:_MOST_BREAKS]
 
     def _for_tables(self, shown: list[int], player: int, contribution: float) -> dict[int, str]:
         first, second = self.samples
         known = np.concatenate([first.chosen, len(first.rows) + second.chosen])
         effects = np.concatenate([one.values[:, player] for one in self.samples])
-        broken = {i: self._told(self.breaks[i]) for i in shown if i in self.breaks}
+        broken = {i: "; ".join(map(self._told, self.breaks[i])) for i in shown if i in self.breaks}
         best = _LEAST_PART
         moves = {}
         for i in shown:
             column = self.game.ensemble.columns[i]
             values = self._pooled(i)
-            rest = ~self.breaks[i].inside if i in broken else np.ones(len(values), bool)
+            rest = np.ones(len(values), bool)
+            for one in self.breaks.get(i, ()):
+                rest &= ~one.inside
             if not (contribution and rest[self.in_first].any() and rest[~self.in_first].any()):
                 continue
             lead = f"{broken[i]}. Among the other rows, it is " if i in broken else ""
