@@ -229,6 +229,7 @@ class Explainer(SameRelease):
         max_factors: int = MAX_FACTORS,
         reference: "Table | None" = None,
         noun: str = "rows",
+        prove: bool = True,
         by: By = "column",
         tolerance: float | None = None,
         output: int | str | None = None,
@@ -250,6 +251,8 @@ class Explainer(SameRelease):
             another answer. A column's typical value is their median or commonest category.
         noun : str, default "rows"
             What the sentences call the rows, in the plural: "applicants", "houses".
+        prove : bool, default True
+            Try to prove that the factors are enough. False keeps the proof's terms out of a letter.
         by : {"column", "concept"}, default "column"
             Whether a factor is a column or a concept.
         tolerance : float, optional

@@ -33,6 +33,17 @@ def refusal():
     return explainer.reason({"debt": 45, "rents": 1}, noun="applicants")
 
 
+def test_a_letter_can_do_without_the_proof():
+    full = loans.explainer().reasons(X)
+    plain = loans.explainer().reasons(X, prove=False)
+    assert {"both", "sufficient"} & {reason.status for reason in full}
+    for reason, letter in zip(full, plain, strict=True):
+        assert letter.sufficient is None
+        assert letter.decisive == reason.decisive
+        assert letter.factors == reason.factors[: len(letter.factors)]
+    assert not plain.to_frame()["text"].str.contains("Proved").any()
+
+
 def test_the_sentences_and_the_stored_form():
     reason = refusal()
     assert str(reason).splitlines()[1:5] == [

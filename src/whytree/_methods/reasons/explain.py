@@ -166,6 +166,8 @@ class Reasons(Block[Reason]):
         for row, found in self.decisive.items():
             self.counts[row] = max(self.counts[row], found.factors)
         self.proved: dict[int, Claim] = {}
+        if not request.options.prove:
+            return
         self._prove(np.flatnonzero(own), claims, np.flatnonzero(own))
         for question in request.looser_questions():
             left = sorted(set(range(len(self))).difference(self.decisive, self.proved))

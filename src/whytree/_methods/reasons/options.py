@@ -15,6 +15,7 @@ from whytree._options import (
     ToleranceOption,
     Typed,
     at_least_one,
+    switch,
 )
 
 MAX_FACTORS = 4
@@ -37,6 +38,9 @@ class ReasonOptions(Options):
     )
     reference: ReferenceOption = None
     noun: Annotated[str, Option("What to call the rows, as in applicants.", check=_noun)] = "rows"
+    prove: Annotated[
+        bool, Option("Try to prove that the factors are enough.", Typed.SWITCH, switch)
+    ] = True
     by: ByOption = "column"
     tolerance: ToleranceOption = None
     output: OutputOption = None
