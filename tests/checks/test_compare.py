@@ -2,6 +2,7 @@
 
 import html
 import json
+import re
 from functools import cache
 from itertools import permutations
 from pathlib import Path
@@ -161,7 +162,8 @@ def test_numbers_and_their_errors():
         text = str(older.compare(other, X, y=SCORE, tolerance=0.3))
         errors = pd.DataFrame([abs(one.predict(X) - SCORE) for one in (old, other)]).T
         up = other.predict(X) - old.predict(X) > 0.3
-        assert "Their mean error goes from {:.4g} to {:.4g}.".format(*errors[up].mean()) in text
+        before, after = errors[up].mean()
+        assert f"Their mean absolute error goes from {before:.4g} to {after:.4g}." in text
         assert "absolute error goes from {:.4g} to {:.4g}.".format(*errors.mean()) in text
         assert ("newer does better" in text) == (other is new)
     assert "could be chance" in str(older.compare(new, X[:8], y=SCORE[:8]))
@@ -201,6 +203,24 @@ def test_text_page_and_picture_agree(tmp_path):
         for part in ("Age", "of the cut-off", "The truth is", "What moved", "could be chance"):
             assert part in shown
     assert all(f'"{label}": ' in page for label in comparison.changes.index)
+
+
+def test_the_page_names_the_models_also_after_storing(tmp_path):
+    stored = explainer().compare(LogisticRegression().fit(X, y), X).to_dict()
+    page = Comparison.from_dict(stored).to_html(tmp_path / "page.html").read_text()
+    assert "Older model</dt> <dd>LGBMClassifier with 2 trees, on 3 columns" in page
+    assert "Newer model</dt> <dd>LogisticRegression" in page
+
+
+def test_a_listed_probability_shows_its_side_of_the_cut_off(tmp_path):
+    old = boosted(15)
+    chance = old.predict_proba(X)[0, 1]
+    cuts = chance + 1e-4, chance - 1e-4
+    older, newer = (Explainer(old, X, decision_threshold=cut) for cut in cuts)
+    page = html.unescape(older.compare(newer, X).to_html(tmp_path / "page.html").read_text())
+    shown = re.search(r'"r0": "no" -> "yes" \((\S+)% -> (\S+)%\)', page)
+    assert float(shown[1]) < 100 * cuts[0]
+    assert float(shown[2]) > 100 * cuts[1]
 
 
 def test_personal_data_is_stored_only_on_request():

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtr, logit, ndtr
 
+from whytree import _words as words
 from whytree._columns.tables import plain
 from whytree._errors import InputError
 from whytree._methods.comparisons.findings import (
@@ -115,6 +116,7 @@ def compare(own: Context, options: CompareOptions, X: Table, other: Entrant) -> 
         tolerance=tolerance,
         unit=first.quantity.unit,
         fingerprints=(_fingerprint(older), _fingerprint(newer)),
+        _models=(_described(older), _described(newer)),
         _shifts=_shifts(swaps),
         _shifted_rows=sum(swap.moves[0].rows for swap in swaps if swap.moves),
         _cut_offs=tuple(one.threshold for one in answers),
@@ -171,6 +173,15 @@ def _class_names(sides: dict[str, Side]) -> dict[Any, str]:
 
 def _fingerprint(entrant: Entrant) -> str:
     return entrant.model.ensemble.fingerprint if isinstance(entrant.model, Context) else ""
+
+
+def _described(entrant: Entrant) -> str:
+    if not isinstance(entrant.model, Context):
+        return type(entrant.model).__name__
+    ensemble = entrant.model.ensemble
+    trees = words.count(len(ensemble.trees.roots), "tree")
+    columns = words.count(len(ensemble.given_names), "column")
+    return f"{ensemble.model_name} with {trees}, on {columns}"
 
 
 def _tolerance(given: float | None, sides: list[Side]) -> float | None:

@@ -15,6 +15,7 @@ from whytree._methods.comparisons import wording
 from whytree._methods.comparisons.findings import ChangeFindings, Swap, ways
 from whytree._methods.comparisons.wording import Bar, Section
 from whytree._methods.segments.result import Segments, where
+from whytree._render.changes import chance
 from whytree._render.panel import Listing, Note, Panel
 from whytree._results.base import Result
 from whytree._statements.claims import Promise, answer, by_more_than, is_share, measure, subject
@@ -72,6 +73,8 @@ class Comparison(Result, format="comparison", version=2):
     _cut_offs: Annotated[tuple[float | None, ...], Stored(since=2, absent=())]
     _class_names: Annotated[dict[Any, str], Stored(since=2)] = field(default_factory=dict)
     _offsets: Annotated[tuple[str | None, ...] | None, Stored(since=2, optional=True)] = None
+    # What kind of model each is, in words.
+    _models: Annotated[tuple[str, str] | None, Stored(since=2, optional=True)] = None
     # None if it was stored before these were found. Its shifts are then over all rows.
     _findings: Annotated[
         ChangeFindings | None, Stored("all_findings", since=2, personal=True, optional=True)
@@ -148,8 +151,12 @@ class Comparison(Result, format="comparison", version=2):
         """
         from whytree._render.html import write_page
 
-        prints = [one or "no fingerprint: only its answers are known" for one in self.fingerprints]
-        facts = dict(zip(("Older model", "Newer model"), prints, strict=True))
+        facts = {}
+        for i, which in enumerate(("Older", "Newer")):
+            if self._models is not None:
+                facts[f"{which} model"] = words.name(self._models[i])
+            fingerprint = self.fingerprints[i] or "none: only its answers are known"
+            facts[f"{which} fingerprint"] = fingerprint
         return write_page(path, "Two models compared", self._wording(_ROWS_ON_PAGE), facts)
 
     def _wording(self, most_rows: int = _ROWS_IN_TEXT) -> Panel:
@@ -275,12 +282,13 @@ def _rows(result: Comparison, most: int) -> Listing:
         return words.percent(value) if is_share(about) else measure(about).rounded(value)
 
     with_chances = {"probability_before", "probability_after"} <= set(changes)
+    cuts = _turning_points(result)
     lines = []
     first = changes.head(most)
     for label, row in zip(first.index.tolist(), first.to_dict("records"), strict=True):
         text = f"{words.value(label)}: {said(row['before'])} -> {said(row['after'])}"
         if with_chances:
-            chances = [words.percent(row[f"probability_{when}"]) for when in ("before", "after")]
+            chances = map(chance, (row["probability_before"], row["probability_after"]), cuts)
             text += f" ({' -> '.join(chances)})"
         if pd.notna(row.get("true")):
             text += f", truly {said(row['true'])}"
@@ -291,6 +299,13 @@ def _rows(result: Comparison, most: int) -> Listing:
         event = said(classes[1]) if len(classes) == 2 else "the new answer"
         which += f", with the probability of {event}"
     return Listing(f"{which}:", lines)
+
+
+def _turning_points(result: Comparison) -> list[float]:
+    """Return the probability at which each model's answer turns, as far as the text states it."""
+    if result._findings is not None and (moved := result._findings.one_cut_off):
+        return [moved.older, moved.newer]
+    return [0.5 if cut is None else cut for cut in result._cut_offs]
 
 
 def _overall_shifts(result: Comparison) -> Section:

@@ -118,7 +118,9 @@ def _outcome(swap: Swap, outcome: Outcome, about: Promise, was: str, now: str) -
         return "Their true answers are not known."
     among = "" if known == swap.rows else f"Of the {known:,} with a true answer, "
     if about.kind != "class":
-        return f"{among}{'the' if among else 'Their'} mean error {_errors(outcome, about)}."
+        return (
+            f"{among}{'the' if among else 'Their'} mean absolute error {_errors(outcome, about)}."
+        )
     neither = round(older + newer - known)
     rest = f", and neither for {neither:,}" if neither else ""
     truly = f"{among}the truth is" if among else "The truth is"
