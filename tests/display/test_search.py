@@ -113,8 +113,33 @@ def test_other_spellings_and_several_terms(open_page, url):
             wanted[f"age {row['age']}{link}pay {row['pay']}"] = both
         wanted[f"{client} grade {row['grade']}"] = X.index == client
     absent = ["grade IIII", "grade 35", "age 2 3", "age 13", "pay 12,5", "pay 12,501", "dur 6 days"]
-    absent += ["age > 35", "age", "Ann", "grade owner"]
+    absent += ["grade > 1", "Central > 1", "age >", "age > x", "age", "Ann", "grade owner"]
     check(open_page(url), wanted | {query: np.zeros(N, bool) for query in absent})
+
+
+def test_a_bound_finds_numbers_and_no_code_or_gap(open_page, url):
+    age, pay, dur = X["age"], X["pay"], X["dur"]
+    wanted = {
+        "age > 35": age > 35,
+        "age>=35": age >= 35,
+        "age < -3": age < -3,
+        "age 2 <= 1": X["age 2"] <= 1,
+        "Pay, gross > $12,500": pay > 12500,
+        "pay < 0": pay < 0,
+        "dur < 60 months": (dur < 60) & (dur != -9),
+        "age > 3, age < 135 and grade I": age.between(4, 134) & (X["grade"] == "I"),
+        "Central <=50K": X["Central"] == "<=50K",
+    }
+    check(open_page(url), wanted)
+
+
+def test_the_filter_of_a_number_names_the_tables_own_answers(open_page, url):
+    page = open_page(url)
+    for band in page.locator("#answer option").all_inner_texts()[1:]:
+        page.select_option("#answer", label=band)
+        shown = page.locator("#table tbody tr:not([hidden]) .answer").all_inner_texts()
+        shown.sort(key=lambda text: float(text.replace("$", "").replace(",", "")))
+        assert band.split(" to ") in ([shown[0], shown[-1]], [*{*shown}])
 
 
 def test_the_page_says_how_it_read_a_query_and_what_to_try(open_page, url):

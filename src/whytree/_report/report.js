@@ -34,7 +34,7 @@ function filter() {
   rows.forEach((row, i) => (row.hidden = Boolean(fault) || !terms.every((term) => term.rows.has(i))));
   const help = offers.length ? "Try:" : "Type a row's name, or a column and its value.";
   const count = rows.filter((row) => !row.hidden).length;
-  byId("found").value = fault ? `${fault} Search finds whole values only. ${help}` : understood(terms, count);
+  byId("found").value = fault ? `${fault} Search takes whole values, and < or > with a column of numbers. ${help}` : understood(terms, count);
   byId("offers").replaceChildren(...offers.map((text) => offerButton(before, text)));
   save();
 }

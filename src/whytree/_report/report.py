@@ -83,7 +83,7 @@ def _document(review: Review) -> str:
         answer_unit=answer_unit(review.cases[0]),
         packs=[_packed([*map(pages.write, pack)]) for pack in packs],
         pack_size=_PACK,
-        answers=sorted({outcome for held in outcomes for outcome in held}, key=in_order),
+        answers=_answers_to_pick(entries),
         judged=len(judged),
         right=len(judged) - len(confused),
         drivers=[fragment(panel, page) for panel in review.drivers],
@@ -108,6 +108,18 @@ def _entries_of(review: Review, outcomes: list[list[str]]) -> list[TableLine]:
     unique = len(set(names)) == len(names)
     links = [f"row={quote(n, safe='')}" if unique else f"at={i}" for i, n in enumerate(names)]
     return [_entry(review, *row) for row in zip(review.cases, names, links, outcomes, strict=True)]
+
+
+def _answers_to_pick(entries: list[TableLine]) -> dict[str, str]:
+    """Label the filter's outcomes. A band of numbers shows its ends as the table writes them."""
+    first, *others = entries[0].case.findings.proved.claim.promises
+    if first.kind == "class" or others:
+        outcomes = {outcome for entry in entries for outcome in entry.outcomes}
+        return {outcome: outcome for outcome in sorted(outcomes, key=in_order)}
+    bands: dict[str, list[str]] = {}
+    for entry in sorted(entries, key=lambda entry: entry.case.findings.proved.prediction):
+        bands.setdefault(entry.outcomes[0], []).append(entry.answer)
+    return {band: " to ".join(dict.fromkeys([own[0], own[-1]])) for band, own in bands.items()}
 
 
 def _answer_name(review: Review) -> str:

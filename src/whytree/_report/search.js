@@ -6,6 +6,7 @@ function searchOf(table, values) {
   const MOST_OFFERED = 8;
   const ENDS = /(?<=\S)(?=$|[\s=<>;]|,(?!\d)|:(?!\d\d))/g; // where a name or a value may end
   const LINK = /^\s*(?:==?|:|is(?=\s))?\s*/i; // between a column and its value
+  const BOUND = /^\s*([<>])(=?)\s*(\S.*)$/s;
   const BETWEEN = /^\s*(?:$|[,;:]\s*(?:and\s+)?|and(?:\s+|$))/i; // two terms
 
   const unquoted = (text) => /^(["']).*\1$/s.test(text) ? text.slice(1, -1).replace(/\\(["\\])/g, "$1") : text;
@@ -77,6 +78,18 @@ function searchOf(table, values) {
     return column.find(text).map(({ spellings, rows }) => ({ said: `${column.title} is ${spellings[0]}`, rows }));
   }
 
+  // A bound is on the numbers as they are shown. A code, a category or a gap is no number.
+  function valuesBeyond(column, text) {
+    const [, side, orEqual, typed = ""] = text.match(BOUND) ?? [];
+    const read = (shown) => (/^$|^"/.test(shown) ? NaN : Number(loose(shown, column.unit).replace(/inf$/, "Infinity")));
+    const limit = read(typed);
+    if (Number.isNaN(limit) || !data.includes(column)) return [];
+    const numbers = column.values.map(({ spellings, rows }) => ({ number: read(spellings[0]), rows }));
+    if (numbers.every(({ number }) => Number.isNaN(number))) return [];
+    const meets = ({ number }) => (number === limit ? orEqual : side === "<" ? number < limit : number > limit);
+    return [{ said: `${column.title} ${side}${orEqual} ${typed}`, rows: numbers.filter(meets).flatMap(({ rows }) => rows) }];
+  }
+
   function factorAs(column) {
     const found = factors.values.find(({ spellings }) => spellings[0] === column.title);
     return { said: `${column.title} is among the ${factors.title.toLowerCase()}`, rows: found?.rows ?? [] };
@@ -88,7 +101,8 @@ function searchOf(table, values) {
     for (const { column, end } of heads.filter((head) => head.end < text.length)) {
       const rest = text.slice(end);
       const literal = /^\s/.test(rest) ? valuesAs(column, rest.trim()) : [];
-      sure.push(...(literal.length ? literal : valuesAs(column, rest.replace(LINK, ""))));
+      const ways = [literal, valuesAs(column, rest.replace(LINK, "")), valuesBeyond(column, rest)];
+      sure.push(...(ways.find((found) => found.length) ?? []));
     }
     if (sure.length) return sure;
     const named = heads.filter(({ column, end }) => end === text.length && data.includes(column));
