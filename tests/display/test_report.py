@@ -70,6 +70,7 @@ def test_regression_shows_a_way_to_each_end_of_the_range(path):
         assert f"would give {model.predict(change.row)[0]:.2f}" in pages[0]
     assert "under the constraints" in pages[0]
     assert f"Held fixed: {awkward.KIND}." in pages[0]
+    assert ", with all else as it is, the predicted value is at least" in pages[0]
     assert "not a margin of error" in pages[0]
     assert pages[0].count(cells[0][1]) >= 4  # the heading, the reason, the rule and the paths
     assert not re.search(JARGON, " ".join([front, *pages]))
@@ -116,9 +117,21 @@ def test_what_if_keeps_to_the_dictionary_and_claims_only_what_was_tried(path):
     whytree.Explainer(model, data, columns=columns).report(data.head(1), path, fixed=["b"])
     what_if = read(path)[2][0].partition("What if")[2].partition("Copy as text")[0]
     assert "Held fixed: age and b. Can only rise: Visits." in what_if
+    changes = read(path)[2][0].partition("What if")[0].rpartition("What would change it")[2]
+    assert "Held fixed: age and b. Can only rise: Visits." in changes
+    assert changes.count("Can only rise") == 1
     assert set(re.findall(r"(\w+) \(now ", what_if)) == {"a", "Visits"}
     assert "Only some values were tried for a." in what_if
     assert "can turn the answer alone" not in what_if
+
+
+def test_what_if_says_that_a_ratio_does_not_stay(path):
+    data = pd.DataFrame({"amount": np.arange(60) + 10, "price": np.arange(60) % 7 + 90})
+    data["ratio"] = data.amount / data.price
+    model = DecisionTreeClassifier().fit(data, data.ratio > 0.4)
+    explainer = whytree.Explainer(model, data, columns={"ratio": {"formula": "amount / price"}})
+    [page] = read(explainer.report(data.head(1), path))[2]
+    assert "all others stay as they are. Computed again after a change: ratio." in page
 
 
 def test_enough_factors_say_how_other_columns_still_matter(explainer, fitted, path):
@@ -148,6 +161,21 @@ def test_survival_shows_curves_and_outcomes(path, options):
     live = 100 * model.predict_survival_function(X.head(1))[0](float(time))
     assert float(chance) == pytest.approx(live, abs=0.5)
     assert pages[0].index("Chance of surviving, over time") < pages[0].index("The model ")
+
+
+def test_times_have_their_unit(path):
+    y = Surv.from_arrays(np.ones(len(X), bool), (SCORE - SCORE.min() + 1).round())
+    model = awkward.fit(RandomSurvivalForest(**SMALL), X, y)
+    explainer = whytree.Explainer(model, X, columns={"survival_time": {"unit": "days"}})
+    [page] = read(explainer.report(X.head(1), path, tolerance=5))[2]
+    assert re.search(r"Chance of surviving to \d+ days", page)
+    assert "over time in days" in page
+
+
+def test_the_outline_of_a_price_says_what_it_differs_from(path):
+    model = awkward.fit(RandomForestRegressor(**SMALL), X, 1000 * SCORE)
+    whytree.Explainer(model, X, columns={"prediction": {"unit": "$"}}).report(X.head(9), path)
+    assert re.search(r"differs from the model by \$\S+ .*, against \$\S+ for", read(path)[0])
 
 
 def test_several_labels_and_one_of_them(path):

@@ -110,7 +110,6 @@ _TEMPLATES.filters.update(
     name=words.name,
     percent=words.percent,
     counted=words.count,
-    number=words.number,
 )
 
 

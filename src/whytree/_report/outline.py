@@ -9,8 +9,8 @@ import pandas as pd
 from whytree import _words as words
 from whytree._columns.tables import sample_rows
 from whytree._methods.concept_tree.estimator import ConceptTree
-from whytree._methods.concept_tree.fidelity import Fidelity, commonest, fidelity_details
-from whytree._methods.concept_tree.nodes import SPREAD
+from whytree._methods.concept_tree.fidelity import Fidelity, commonest
+from whytree._methods.concept_tree.nodes import SPREAD, error_text
 from whytree._methods.concept_tree.tree import SurrogateTree, wording
 from whytree._models.outputs import ClassOutput
 from whytree._proofs.groups import grouped_for_table
@@ -54,8 +54,12 @@ def outline_of(question: Question, frame: pd.DataFrame) -> Wording | None:
 def _wording(tree: SurrogateTree, score: Fidelity) -> Wording:
     """Word the concept tree for readers who know neither its name nor "fidelity"."""
     rows = words.count(score.rows, "row")
-    if score.error is not None:
-        lead = f"On the {rows} of this report: {' '.join(fidelity_details(score))}"
+    if score.error is not None and score.baseline_error is not None:
+        own, constant = (error_text(x, tree.response) for x in (score.error, score.baseline_error))
+        lead = (
+            f"On the {rows} of this report it differs from the model by {own} (root mean square), "
+            f"against {constant} for always answering the mean."
+        )
     else:
         lead = (
             f"On the {rows} of this report it agrees with the model for "

@@ -70,7 +70,7 @@ class RowPages:
             curve=curve,
             reason=reason and fragment(reason, self.page),
             changes=[fragment(change_panel(found, change), self.page) for change in found.changes],
-            change_notes=change_notes(found),
+            change_notes=change_notes(found, limits),
             what_if=fill("_report/what_if.html", it=what_if, held=limits) if what_if else "",
             rules=rules,
             paths=found.paths and fragment(PagePaths(found.paths, number), self.page),
@@ -154,6 +154,7 @@ def _limits(dials: Dials) -> str:
         "Can only rise": titles(names[i] for i, way in sorted(ways) if way > 0),
         "Can only fall": titles(names[i] for i, way in sorted(ways) if way < 0),
         "Required": [clause(one) for some in constraints.permitted.values() for one in some],
+        "Computed again after a change": titles(name for name in names if meaning(name).formula),
     }
     return " ".join(f"{lead}: {words.series(items)}." for lead, items in groups.items() if items)
 

@@ -32,6 +32,8 @@ _RANGE = (
     "The range is about the model's own answer. It is not a margin of error: the true value may "
     "lie well outside it."
 )
+# These caveats name only the dictionary's limits, and the page lists the call's with them.
+_DECLARED = ("Cannot change:", "Can only rise:", "Can only fall:")
 _RISK = "A risk score has no unit. It ranks rows: the higher, the earlier the event is expected."
 _SIZE = (
     "A change's size is 1 for each column, plus how far it moves: a number in standard deviations, "
@@ -121,6 +123,7 @@ def change_panel(found: Findings, change: Counterfactual) -> Panel:
         return Panel(title=_change_in_short(found, change))
     answer = AnswerWriter(found).after(change)
     these = "this change" if len(change.changes) == 1 else "these changes"
+    these += ", with all else as it is"  # unlike a rule, which leaves the other columns free
     title = f"The model would give {answer} after {these}:"
     notes = []
     if not change.away:  # further into a range, the number is another
@@ -136,11 +139,13 @@ def change_panel(found: Findings, change: Counterfactual) -> Panel:
     return Panel(title=title, status=status, entries=entries(change), notes=notes)
 
 
-def change_notes(found: Findings) -> list[str]:
-    """Say once what holds for all of a row's changes."""
-    notes = [_SIZE] if any(change.changes for change in found.changes) else []
+def change_notes(found: Findings, limits: str) -> list[str]:
+    """Say once what holds for all of a row's changes, starting with what they must keep to."""
+    notes = [limits] if limits else []
+    notes += [_SIZE] if any(change.changes for change in found.changes) else []
     notes += [DOMAINS[x.domain] for x in found.changes if x.status in ("optimal", "impossible")]
-    notes += [words.name(caveat) for change in found.changes for caveat in change.caveats]
+    caveats = [caveat for change in found.changes for caveat in change.caveats]
+    notes += [words.name(caveat) for caveat in caveats if not caveat.startswith(_DECLARED)]
     return [*dict.fromkeys(notes)]
 
 

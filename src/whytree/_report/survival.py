@@ -4,12 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from whytree import _words as words
+from whytree._columns.meanings import in_use
 from whytree._columns.tables import spread_over
 from whytree._methods.paths.summary import paths_of
 from whytree._models.ensemble import Ensemble
 from whytree._models.readers.reading import NodeCurves
 from whytree._proofs.questions import Question
 from whytree._render.axis import time_ticks
+from whytree._statements.claims import surviving
 
 _CURVE_ROWS = 200  # sampled from the background
 _MOMENTS = 100  # steps of a drawn curve
@@ -61,17 +64,22 @@ class DrawnCurve(NamedTuple):
     band: str
     dot: tuple[float, float]
     ticks: list[tuple[float, str]]
+    axis: str  # what the ticks count
+    stated: str  # the dot, in words
 
 
 def drawn_curve(survival: Survival, own: np.ndarray) -> DrawnCurve:
     """Lay out a curve, whose last value is that at the stated time."""
     last = float(survival.moments[-1])
+    time = in_use().time
     return DrawnCurve(
         f"M{' '.join(_corners(own))}",
         f"M{' '.join(_corners(survival.median))}",
         f"M{' '.join([*_corners(survival.high), *reversed(_corners(survival.low))])}z",
         (survival.time / last, 1 - float(own[-1])),
         time_ticks(last),
+        f"{time.title} in {words.name(time.unit)}" if time.unit else time.title,
+        surviving(survival.time),
     )
 
 
