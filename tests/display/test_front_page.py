@@ -105,6 +105,16 @@ def test_bad_groups_are_named(explainer, tmp_path, groups, message):
         explainer.report(ROWS, tmp_path / "report.html", groups=groups)
 
 
+def test_a_phone_shows_all_of_a_groups_figures(open_page, document, tmp_path):
+    (path := tmp_path / "report.html").write_text(document, "utf-8")
+    page = open_page(path.as_uri(), viewport={"width": 375, "height": 700})
+    cells = page.locator("#groups td").evaluate_all(
+        "all => all.map(x => [x.getBoundingClientRect().right, x.dataset.label])"
+    )
+    assert max(right for right, _ in cells) < 375
+    assert cells[-1][1] == 'Wrong, if truly "refuse"'
+
+
 def test_predicted_rates_stand_beside_observed_ones(model, document):
     assert '"refuse" from a probability of 40%' in text_of(document)
     chances = model.predict_proba(ROWS[list(X)])[:, 1]
@@ -179,7 +189,8 @@ def test_many_kinds_of_mistake_add_up_and_each_class_has_its_drivers(tmp_path):
     listed = sum(map(int, re.findall(r"(\d+) rows?: ", mistakes)))
     assert listed == (model.predict(rows) != true).sum()
     assert section(document, "drivers").count("separate effects explain") == 6
-    assert "the first 6 of 7 classes" in read(path)[0]
+    opening = section(document, "drivers").partition("separate effects")[0]
+    assert "the first 6 of 7 classes or targets. Left out: the probability of class 6." in opening
     rates = pd.crosstab(model.predict(rows), groups, normalize="columns")
     widest = (rates["one"] - rates["rest"]).abs().idxmax()
     assert f"The mean probability of class {widest} is" in section(document, "groups")
