@@ -88,6 +88,20 @@ def test_without_the_row_it_says_the_same_but_for_the_row(kind):
         assert all(any(words in line for words in about_a_row) for line in new), name
 
 
+def types_in(data):
+    if isinstance(data, dict | list):
+        parts = [*data, *data.values()] if isinstance(data, dict) else data
+        return {type(data)}.union(*map(types_in, parts))
+    return {type(data)}
+
+
+@pytest.mark.parametrize("kind", MODELS)
+def test_a_dictionary_holds_no_numpy_values(kind):
+    for name, result in results_of(kind).items():
+        found = types_in(result.to_dict(include_row=True))
+        assert found <= {dict, list, str, int, float, bool, type(None)}, name
+
+
 def test_a_loaded_result_draws():
     for result in results_of("plain forest").values():
         type(result).from_dict(result.to_dict()).plot()

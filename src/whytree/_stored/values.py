@@ -70,13 +70,13 @@ def expect(data: Any, kind: Any) -> Any:
 
 def storable(value: Any) -> Any:
     """Return a label, category or number for JSON, provided that it will load to an equal one."""
+    if isinstance(value, np.generic):
+        value = plain(value)
     if isinstance(value, float):
         if not math.isinf(value):
             return value
     elif value is None or isinstance(value, SCALAR):
         return value
-    elif isinstance(value, np.generic) and (simple := plain(value)) is not value:
-        return storable(simple)
     elif tagged := _tagged(value):
         return tagged
     raise InputError(
