@@ -1,6 +1,8 @@
 """Attack the checks of the whole model: proofs with many inputs, refutations by their example."""
 
+import tomllib
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -9,10 +11,12 @@ from tests import brute
 from tests.fuzz.attack import Inputs, WrongAnswerError
 from tests.fuzz.kinds import pick
 from tests.fuzz.rows import measured
-from tests.fuzz.trial import printed
+from tests.fuzz.trial import TWO_CLASSES, printed
 
 ROUNDING = 1e-12  # relative: the last digits of some models depend on the rows that come along
 LOG_ROUNDING = 1e-3  # of a logarithm that is taken of a float32 output
+EFFECT_ROWS = 3  # so few rule out few directions, and leave the others to the prover
+PROVED_NEVER = {"increasing": "Proved never to fall", "decreasing": "Proved never to rise"}
 
 
 def verify(rng, trial):
@@ -31,15 +35,17 @@ def policy(rng, trial):
     """Write such a rule as a policy, and hold the verdict to what was written."""
     rule = shortened_rule(rng, trial)
     rule = replace(rule, conditions=writable(trial, rule.conditions))
-    (promise,) = rule.claim.promises
-    check = {"if": written(rule.conditions), **trial.one_output}
-    if promise.kind == "class":
-        check["prediction"] = promise.label
-    else:
-        check["between"] = [promise.lower, promise.upper]
-    verdict = verdict_of(trial, check)
+    verdict = verdict_of(trial, {"if": written(rule.conditions), **claim_of(trial, rule)})
     example_of(trial, verdict)  # its dummies must be dummies
     return judge(rng, trial, rule, verdict)
+
+
+def claim_of(trial, rule):
+    """Spell a rule's claim as the keys of a policy."""
+    (promise,) = rule.claim.promises
+    if promise.kind == "class":
+        return {"prediction": promise.label, **trial.one_output}
+    return {"between": [promise.lower, promise.upper], **trial.one_output}
 
 
 def judge(rng, trial, rule, verdict):
@@ -57,7 +63,7 @@ def judge(rng, trial, rule, verdict):
 
 def monotonicity(rng, trial):
     """No pair goes the wrong way by more than a tolerance that is near the worst step found."""
-    if not measured(trial) or not (trial.numeric or trial.probabilities):
+    if not has_curves(trial):
         return 0
     name, sign = pick(rng, measured(trial)), pick(rng, [1, -1])
     where = conditions_beside(rng, trial, [name])
@@ -69,15 +75,34 @@ def monotonicity(rng, trial):
         verdicts.append(trial.explainer.verify_monotone(*statement, tolerance=tolerance, **options))
     for verdict in verdicts:
         if verdict.status == "proved":
-            first, second = pairs(rng, trial, [name], where)
-            low, high = (x.pools[name].numbers[x.places[name]] for x in (first, second))
-            falls = sign * np.sign(high - low) * -rise(first, second, verdict.subject)
-            wrong = (falls > verdict.tolerance) & first.meeting(where) & second.meeting(where)
-            first.refute(wrong, "falsely monotone", verdict)
+            attack_pairs(rng, trial, verdict, [name], where, "falsely monotone")
         elif example := example_of(trial, verdict):
             fall = -sign * np.diff(example.numbers(verdict.subject))
             example.refute(fall <= verdict.tolerance, "false counterexample", verdict)
     return sum(verdict.status != "unknown" for verdict in verdicts)
+
+
+def directions(rng, trial):
+    """An effect says "Proved" just where it has a direction, and no pair goes against that."""
+    if not has_curves(trial):
+        return 0
+    rows = trial.training.take(rng.integers(len(trial.training), size=EFFECT_ROWS))
+    options = one_number(trial)
+    if trial.case.target in TWO_CLASSES:
+        options["label"] = pick(rng, trial.case.model.classes_)
+    subject = SimpleNamespace(label=options.get("label"), output=options.get("output", 0))
+    effects, proved = trial.explainer.effects(rows.given, **options), 0
+    for name in effects.importance.index.intersection(measured(trial)):
+        effect = effects[name]
+        said = [way for way, sentence in PROVED_NEVER.items() if sentence in str(effect)]
+        if said != [effect.direction] * bool(effect.direction):
+            raise WrongAnswerError("false direction", str(effect))
+        if said:
+            first, second = pairs(rng, trial, [name], ())
+            wrong = falls(first, second, name, effect.direction, subject) > 0
+            first.refute(wrong, "false direction", effect)
+            proved += 1
+    return proved
 
 
 def no_influence(rng, trial):
@@ -89,14 +114,66 @@ def no_influence(rng, trial):
         check["tolerance"] = float(trial.answers(trial.training).std()) * pick(rng, [0, 0.3])
     verdict = verdict_of(trial, check)
     if verdict.status == "proved":
-        first, second = pairs(rng, trial, names, where)
-        wrong = differ(trial, first, second, verdict.subject, check.get("tolerance"))
-        inside = first.meeting(where) & second.meeting(where)
-        first.refute(wrong & inside, "false lack of influence", verdict)
+        attack_pairs(rng, trial, verdict, names, where, "false lack of influence")
     elif example := example_of(trial, verdict):
         one, other = trial.answers(example)
         example.refute([np.array_equal(one, other)], "false counterexample", verdict)
     return verdict.status != "unknown"
+
+
+def swing(rng, trial):
+    """No pair has one probability under a limit, and the other over a higher one."""
+    if not trial.probabilities:
+        return 0
+    names = some_columns(rng, trial)
+    where, limits = conditions_beside(rng, trial, names), swing_limits(rng, trial)
+    verdict = trial.explainer.verify_no_swing(names, where=where, **limits)
+    if verdict.status == "proved":
+        attack_pairs(rng, trial, verdict, names, where, "missed swing")
+    elif example := example_of(trial, verdict):
+        low, high = sorted(example.numbers(verdict.subject))
+        swings = low < limits["below"] and high > limits["above"]
+        example.refute([not swings], "false counterexample", verdict)
+    return verdict.status != "unknown"
+
+
+def swing_limits(rng, trial):
+    """Two of the model's own probabilities, so that some inputs lie exactly on them."""
+    options = {"label": pick(rng, [0, 1]), **trial.one_output}
+    if not trial.one_output:
+        options["label"] = pick(rng, trial.case.model.classes_)
+    subject = SimpleNamespace(**{"output": 0} | options)
+    below, above = np.sort(rng.choice(trial.training.numbers(subject), 2)).clip(0.01, 0.99)
+    return {"below": float(below), "above": float(above), **options}
+
+
+def suggestion(rng, trial):
+    """What is proved in place of a refuted check holds, and its TOML states the same."""
+    (rule,), names = trial.some_rules(rng, 1), some_columns(rng, trial)
+    claims = [claim_of(trial, rule)]
+    if trial.numeric:
+        claims.append({"no_influence": names, **trial.one_output})
+    if trial.probabilities:
+        claims.append({"no_swing": names, **swing_limits(rng, trial)})
+    if has_curves(trial):
+        way = {pick(rng, measured(trial)): pick(rng, PROVED_NEVER)}
+        claims.append({"monotone": way, **one_number(trial)})
+    claim = pick(rng, claims)
+    moving = [*claim.get("monotone", names)]
+    where = [x for x in writable(trial, rule.conditions)[1:] if x.feature not in moving]
+    results = trial.explainer.check({"check": [claim | {"if": written(where)}]})
+    weaker = results[0].verdict.suggestion
+    if weaker is None:
+        return 0
+    if claim is claims[0]:
+        trial.attack(rng, weaker, "false suggestion")
+    else:
+        attack_pairs(rng, trial, weaker, moving, where, "false suggestion")
+    for check in tomllib.loads(results.to_toml()).get("check", []):
+        pasted = verdict_of(trial, check)
+        if str(pasted) != str(weaker):
+            raise WrongAnswerError("false TOML", f"{weaker}\nbecame\n{pasted}")
+    return 1
 
 
 def influence(rng, trial):
@@ -181,6 +258,10 @@ def example_of(trial, verdict):
     return None
 
 
+def has_curves(trial):
+    return measured(trial) and (trial.numeric or trial.probabilities)
+
+
 def one_number(trial):
     """Options that name a single output or probability."""
     label = {"label": 1} if trial.case.target in ("classes", "outputs") else {}
@@ -189,6 +270,19 @@ def one_number(trial):
 
 def some_columns(rng, trial):
     return rng.choice(trial.plain, pick(rng, [1, 1, 2]), replace=False).tolist()
+
+
+def attack_pairs(rng, trial, verdict, names, where, fault):
+    """Hold a proved verdict to pairs that meet the conditions and differ in the named columns."""
+    first, second = pairs(rng, trial, names, where)
+    if verdict.direction:
+        wrong = falls(first, second, *names, verdict.direction, verdict.subject) > verdict.tolerance
+    elif verdict.limits:
+        low, high = np.sort([x.numbers(verdict.subject) for x in (first, second)], axis=0)
+        wrong = (low < verdict.limits[0] - ROUNDING) & (high > verdict.limits[1] + ROUNDING)
+    else:
+        wrong = differ(trial, first, second, verdict.subject, verdict.tolerance)
+    first.refute(wrong & first.meeting(where) & second.meeting(where), fault, verdict)
 
 
 def pairs(rng, trial, names, conditions):
@@ -206,6 +300,13 @@ def moved(rng, inputs, names):
 def rise(first, second, subject):
     before, after = first.numbers(subject), second.numbers(subject)
     return np.where(np.isclose(before, after, ROUNDING, 0), 0, after - before)
+
+
+def falls(first, second, name, direction, subject):
+    """For each pair, how far the number goes against a direction as a column rises."""
+    start, end = (x.pools[name].numbers[x.places[name]] for x in (first, second))
+    sign = -1 if direction == "increasing" else 1
+    return sign * np.sign(end - start) * rise(first, second, subject)
 
 
 def differ(trial, first, second, subject, tolerance):

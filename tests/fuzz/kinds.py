@@ -459,6 +459,7 @@ STATED_REFUSALS = [
     "The limits hold every",
     "so there is nothing to compare",
     "has no probability that whytree can follow",
+    "A swing needs a probability that follows one sum",
     "cannot follow this model's predict_proba into a wrapper",
     "cannot follow the predict_proba of this xgboost.XGBClassifier",
 ]

@@ -30,7 +30,10 @@ STATEMENTS = {
     "policies": (checks.policy, 3),
     "monotonicity": (checks.monotonicity, 2),
     "no_influence": (checks.no_influence, 2),
+    "swings": (checks.swing, 1),
+    "suggestions": (checks.suggestion, 1),
     "influence": (checks.influence, 1),
+    "directions": (checks.directions, 1),
 }
 
 

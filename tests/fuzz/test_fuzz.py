@@ -12,6 +12,9 @@ from tests.fuzz.attack import Inputs, WrongAnswerError
 from tests.fuzz.cases import draw_case
 from tests.fuzz.run import run_case
 from whytree._engine.build import Forest
+from whytree._methods.checks.checklist import CheckResults
+from whytree._methods.checks.verdict import Later, PairVerdict, Verdict
+from whytree._methods.effects import explain as effects
 
 FORESTS = "RandomForestClassifier"
 
@@ -125,6 +128,7 @@ def first_condition(rule):
         ("policies", "check", passed, "false verdict"),
         ("monotonicity", "verify_monotone", proved, "falsely monotone"),
         ("no_influence", "check", passed, "false lack of influence"),
+        ("swings", "verify_no_swing", proved, "missed swing"),
         ("influence", "influence", lambda x: replace(x, bound=x.bound / 2), "false bound"),
         ("influence", "influence", lambda x: replace(x, flips=x.undecided), "missed flip"),
     ],
@@ -132,6 +136,28 @@ def first_condition(rule):
 def test_it_catches_a_false_statement(monkeypatch, kind, method, change, fault):
     plant(monkeypatch, whytree.Explainer, method, change)
     assert fault in failures(kind)
+
+
+@pytest.mark.parametrize(
+    ("kind", "change"),
+    [
+        (Verdict, lambda x: replace(x, conditions=x.conditions[:-1])),
+        (PairVerdict, lambda x: replace(x, tolerance=x.tolerance and x.tolerance / 2)),
+    ],
+)
+def test_it_catches_a_suggestion_that_claims_too_much(monkeypatch, kind, change):
+    plant(monkeypatch, Later, "get", lambda x: change(x) if isinstance(x, kind) else x)
+    assert "false suggestion" in failures("suggestions")
+
+
+def test_it_catches_toml_that_says_something_else(monkeypatch):
+    plant(monkeypatch, CheckResults, "to_toml", lambda x: x.replace("\nif.", "\n# if."))
+    assert "false TOML" in failures("suggestions")
+
+
+def test_it_catches_a_direction_that_is_only_seen_in_the_rows(monkeypatch):
+    plant(monkeypatch, effects, "brief_monotone", proved)
+    assert "false direction" in failures("directions")
 
 
 def test_it_catches_sql_that_selects_too_much(monkeypatch):
