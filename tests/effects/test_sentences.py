@@ -270,6 +270,23 @@ def test_a_proof_along_categories_says_their_order():
         assert "is 285 (" in told
 
 
+@pytest.mark.parametrize("code", [-1, 9])
+def test_a_code_is_no_end_of_a_proved_order(code):
+    table = pd.DataFrame({"grade": [1, 2, 3, code] * 10})
+    model = make_pipeline(OrdinalEncoder(), DecisionTreeRegressor())
+    model.fit(table, [10, 20, 30, 15] * 10)
+    told = str(Explainer(model, table, columns={"grade": {"codes": {code: "none"}}}).effects())
+    first, last = re.search(r"never to fall .* in which (\S+) comes before (\S+)\.", told).groups()
+    assert (first, last) == ("1", "3")
+
+
+def test_no_direction_is_told_of_numbers_that_are_all_codes():
+    table = pd.DataFrame({"sex": np.float32([0, 1] * 10)})
+    model = DecisionTreeRegressor().fit(table, table.sex)
+    explainer = Explainer(model, table, columns={"sex": {"codes": {0: "f", 1: "m"}}})
+    assert "Proved" not in str(explainer.effects())
+
+
 def test_pairs_that_are_ranked_on_a_sample_say_so(monkeypatch):
     explainer = exactly(1.0 * (X.age > 50) * X.flag)
     assert "sample" not in str(explainer.effects())

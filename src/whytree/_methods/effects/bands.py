@@ -15,8 +15,6 @@ from whytree._columns.meanings import PLAIN, Meaning, meaning
 from whytree._columns.observed import Observed, are_quantities, nameable
 from whytree._columns.tables import plain
 
-UNNAMED = ("(other values)", "(missing)")  # in tables, the bands that are no one category
-
 _MOST_RANGES = 8
 _MOST_CATEGORIES = 30
 _LEAST_GAIN = 0.005  # of the curves' variance, for another cut
@@ -80,7 +78,7 @@ def category_bands(
     found[series.isna()] = len(named) + 1
     labels = [*(meaning(column.name).exact(plain(x)) for x in named), "other values", "missing"]
     names = [x if isinstance(x, str) else words.value(plain(x)) for x in named]
-    names += UNNAMED
+    names += ["(other values)", "(missing)"]
     held, of_row = np.unique(found, return_inverse=True)
     return Banding([labels[band] for band in held], [names[band] for band in held], of_row)
 

@@ -1,6 +1,6 @@
 """How a model works: each column's effect, and those of pairs."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache, partial
 from typing import TypeVar, cast
@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.special import logsumexp
 
 from whytree import _words as words
-from whytree._columns.meanings import Worded, in_use
+from whytree._columns.meanings import Worded, in_use, meaning
 from whytree._columns.observed import Distribution, Observed, nameable
 from whytree._columns.weights import variance
 from whytree._errors import InputError
@@ -20,6 +20,7 @@ from whytree._methods.effects.result import CellEffects, Effect, Effects, Intera
 from whytree._methods.effects.study import Study
 from whytree._methods.effects.wording import Band, Direction, Disagreement, PairExample, Terms
 from whytree._models.context import Context
+from whytree._models.regions import region_of
 from whytree._models.rows import ParsedRows, read_table
 from whytree._proofs.contributions import Game
 from whytree._proofs.groups import grouped_for_table
@@ -186,6 +187,9 @@ def _effect(context: Context, study: Study, terms: Terms, name: str, partner: st
     if terms.weighted:
         figures.append((sizes / sizes.sum()).tolist())
     direction, caveats = _direction(context, study, name)
+    order = None if direction is None else _order(study, name, banding.labels)
+    if not (banding.edges or order):  # the proof says nothing of the values that are shown
+        direction, caveats = None, ()
     return Effect(
         name=name,
         columns=tuple(study.ensemble.columns[i].name for i in study.members[name]),
@@ -197,6 +201,7 @@ def _effect(context: Context, study: Study, terms: Terms, name: str, partner: st
         _disagreement=_disagreement(answers, sizes),
         _partner=partner,
         _caveats=caveats,
+        _order=order,
         _terms=terms,
     )
 
@@ -274,6 +279,18 @@ def _direction(
         return None, ()
     said = context.dictionary.offset_notes  # among the notes of every effect
     return standing[0].direction, tuple(x for x in standing[0].caveats if x not in said)
+
+
+def _order(study: Study, name: str, labels: Sequence[str]) -> tuple[str, str] | None:
+    """Name the ends of a proof along categories. A code or an unseen one has no place in it."""
+    [i] = study.members[name]
+    allowed = region_of(study.game.context, None, (), realistic=False).columns[i]
+    column = allowed.column
+    if column.numeric:
+        return None
+    placed = [meaning(column.name).exact(x) for x in allowed.order if x in column.levels]
+    shown = [label for label in placed if label in labels]
+    return (shown[0], shown[-1]) if len(shown) > 1 else None
 
 
 def _interaction(study: Study, terms: Terms, pair: tuple[str, str]) -> Interaction:

@@ -77,6 +77,8 @@ class Effect(Result, format="effect"):
     _disagreement: Disagreement | None
     _partner: str | None = None  # its strongest, if it does more in pairs than alone
     _caveats: tuple[str, ...] = ()  # of the proof
+    # The labels of the first and the last category that the proof puts in order.
+    _order: Annotated[tuple[str, str] | None, Stored(optional=True)] = None
     _terms: Terms
 
     def at(self, values: Iterable[Label]) -> np.ndarray:
@@ -142,7 +144,10 @@ class Effect(Result, format="effect"):
             sentences = [wording.shape(self._terms, self._bands, max(len(self._edges) - 1, 0))]
         if self.direction is not None:
             way = "fall" if self.direction == "increasing" else "rise"
-            along = "as it grows" if self._edges else wording.order(self._bands)
+            along = "as it grows"
+            if self._order is not None:
+                first, last = self._order
+                along = f"along the order of its categories, in which {first} comes before {last}"
             sentences.append(f"Proved never to {way} {along}.")
         sentences.append(wording.disagreement(self._terms, self._bands, self._disagreement))
         if self._partner is not None:

@@ -8,7 +8,6 @@ import numpy as np
 
 from whytree import _words as words
 from whytree._columns.meanings import in_use
-from whytree._methods.effects.bands import UNNAMED
 from whytree._options import By
 from whytree._stored.codec import Stored
 
@@ -153,13 +152,6 @@ def concept_span(terms: Terms, bands: Sequence[Band]) -> str:
         f"{terms.noun} runs from {low} with the values of its lowest {few} of rows"
         f"{terms.by_weight}, to {high} with those of its highest {others}."
     )
-
-
-def order(bands: Sequence[Band]) -> str:
-    """Say which way a proof runs through a column's categories, whose bands are in that order."""
-    labels = [band.label for band in bands if band.name not in UNNAMED]
-    example = f", in which {labels[0]} comes before {labels[-1]}" if len(labels) > 1 else ""
-    return f"along the order of its categories{example}"
 
 
 def disagreement(terms: Terms, bands: Sequence[Band], found: Disagreement | None) -> str:
