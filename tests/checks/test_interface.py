@@ -348,6 +348,8 @@ def test_no_influence_on_a_number():
         ("[[check]]\nprediction = 'maybe'", "no class 'maybe'"),
         ("[[check]]\nno_influence = ['sex']", "no column 'sex'"),
         ("[[check]]\nmonotone = 'age'", "maps columns to directions"),
+        ("[[check]]\nmonotone = 'age'\ndirection = 'increasing'", "maps columns to directions"),
+        ("[[check]]\nno_influence = ['age']\ndirection = 1", "no key 'direction'. It takes"),
         ("[[check]]\nmonotone = { age = 'up' }", "direction must be"),
         ("[[check]]\nprediction = 'refuse'\nif = { age = { mini = 1 } }", "no key 'mini'"),
         ("[[check]]\nprediction = 'refuse'\nif = { age = { min = '1' } }", "finite number"),

@@ -156,14 +156,16 @@ def _further_keys(kind: str) -> list[str]:
 
 def _parts(context: Context, table: Mapping[str, Any], folder: Path) -> list[_Planned]:
     """Return the searches that one [[check]] stands for, each named by what sets it apart."""
-    further = dict.fromkeys(key for kind in _KINDS for key in _further_keys(kind))
-    check_keys("A check", table, [*_ALWAYS, *_KINDS, *further])
     kinds = [kind for kind in _KINDS if kind in table]
     if len(kinds) != 1:
+        further = dict.fromkeys(key for kind in _KINDS for key in _further_keys(kind))
+        check_keys("A check", table, [*_ALWAYS, *_KINDS, *further])
         found = f", not {listing(kinds)}" if kinds else ""
         raise InputError(f"A check needs exactly one of {listing(_KINDS)}{found}.")
     kind = kinds[0]
     value = table[kind]
+    if kind == "monotone" and not (isinstance(value, Mapping) and value):
+        raise InputError('monotone maps columns to directions, as { income = "decreasing" }.')
     check_keys(f"A check of {kind}", table, [*_ALWAYS, kind, *_further_keys(kind)])
     where = _conditions(context, table.get("if", {}))
     given = {**table, "where": where}
@@ -183,8 +185,6 @@ def _parts(context: Context, table: Mapping[str, Any], folder: Path) -> list[_Pl
     if kind == "no_influence":
         return [_Planned("", no_influence, NoInfluenceOptions.among(given), (value,))]
     if kind == "monotone":
-        if not isinstance(value, Mapping) or not value:
-            raise InputError('monotone maps columns to directions, as { income = "decreasing" }.')
         options = MonotoneOptions.among(given)
         return [_Planned(name, monotone, options, (name, value[name])) for name in value]
     if kind == "between" and isinstance(value, Mapping):
