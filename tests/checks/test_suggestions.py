@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.ensemble import IsolationForest
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+from xgboost import XGBClassifier
 
 import whytree
 from tests import brute
@@ -184,3 +185,23 @@ def test_the_command_prints_a_policy_that_passes(tmp_path, monkeypatch):
     assert refuted.exit_code == 3
     Path("good.toml").write_text(refuted.stdout)
     assert loans.succeed("check", "good.toml", *flags).stdout.count("PROVED") == 2
+
+
+def test_a_further_condition_is_short_where_the_model_splits_on_a_rows_long_number():
+    table = pd.DataFrame({"ratio": np.arange(1, 200) / 199})
+    boosted = XGBClassifier(n_estimators=3, n_jobs=1).fit(table, table.ratio > 0.3)
+    verdict = pasted(whytree.Explainer(boosted, table), {"prediction": 1})
+    [condition] = verdict.suggestion.conditions
+    assert len(str(condition.lower)) <= 5
+    assert boosted.predict(pd.DataFrame({"ratio": [condition.lower]})) == 1
+    assert verdict.suggestion.weight.rows_covered == (table.ratio >= condition.lower).sum() >= 139
+
+
+def test_the_worst_of_all_inputs_is_no_less_than_a_real_rows_beside_a_formula():
+    table = pd.DataFrame([(a, sex) for a in range(4) for sex in (0, 1)], columns=["a", "sex"])
+    table["twice"] = 2 * table.a
+    tree = DecisionTreeRegressor(random_state=0).fit(table, table.sex * (1 + table.a))
+    explainer = whytree.Explainer(tree, table, columns={"twice": {"formula": "2 * a"}})
+    verdict = explainer.check({"check": [{"no_influence": ["sex"]}]})[0].verdict
+    steps = tree.predict(table.assign(sex=1)) - tree.predict(table.assign(sex=0))
+    assert verdict.worst == steps.max()

@@ -297,3 +297,31 @@ def test_a_limit_on_a_broken_group_holds_its_dummies_and_no_namesake(limit):
         found = explainer.counterfactual(row)
         assert [(one.feature, one.new) for one in found.changes] == [("job_years", 21)]
     assert "job_a" not in " ".join(explainer.counterfactual(whole).caveats)
+
+
+def test_a_range_for_a_probability_goes_on_where_the_class_changes():
+    X = pd.DataFrame({"a": np.repeat([*range(30)], 10)})
+    y = np.tile(np.arange(10), 30) < np.repeat([1, 4, 9], 100)
+    model = DecisionTreeClassifier(max_depth=2).fit(X, y.astype(int))
+    found = whytree.Explainer(model, X).what_if(X.head(1), between=(0.3, None), label=1)
+    [works] = found.changes
+    assert (brute.meets([works], X) == (model.predict_proba(X)[:, 1] >= 0.3)).all()
+
+
+def test_a_class_is_not_written_as_a_bare_number_before_its_probability():
+    X = pd.DataFrame({"a": range(10)})
+    model = DecisionTreeClassifier().fit(X, (X.a > 4).astype(int))
+    assert "class 1 100% -> 0%" in str(whytree.Explainer(model, X).what_if(X.tail(1)))
+
+
+def test_a_range_ends_at_a_short_number_where_the_model_splits_on_a_rows_long_one():
+    X = pd.DataFrame({"ratio": np.arange(1, 200) / 199})
+    model = XGBClassifier(n_estimators=3, n_jobs=1).fit(X, X.ratio.between(0.3, 0.6))
+    explainer = whytree.Explainer(model, X)
+    for works in (
+        *explainer.what_if(X.tail(1)).changes,
+        *explainer.counterfactual(X.tail(1)).ranges,
+    ):
+        assert len(str(works.lower)) <= 5
+        assert works.lower < 0.31
+        assert model.predict(pd.DataFrame({"ratio": [works.lower, works.upper]})).all()

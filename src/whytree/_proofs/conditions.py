@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from whytree import _words as words
 from whytree._columns.columns import Column
 from whytree._columns.floats import after, before, shortest_decimal
 from whytree._columns.observed import Observed
@@ -52,6 +53,16 @@ def short_end(observed: Observed, end: float, side: int, value: float = math.nan
     last = observed.held[max(at - 1, 0) : at] if side > 0 else observed.held[at : at + 1]
     held = [side * x for x in (*last.tolist(), value) if not math.isnan(x)]
     return side * _short_upper(observed, side * end, max(held, default=-math.inf)) + 0.0
+
+
+def readable_end(observed: Observed, end: float, side: int, value: float) -> float:
+    """Round an end further inwards, but not past a value, if it looks computed.
+
+    Libraries split on a row's own number, so a range that keeps that row needs all its digits.
+    """
+    if observed.few or words.tidy(end) == end:
+        return end
+    return side * _short_upper(observed, side * end, side * value) + 0.0
 
 
 def _only_value(observed: Observed, lower: float, upper: float) -> float | None:
@@ -122,7 +133,7 @@ def conditions_of(
     numbers = {
         i: rows.values[i].tolist() for i in set(kept.tolist()) if ensemble.columns[i].numeric
     }
-    words = boxes.tobytes()
+    packed = boxes.tobytes()
     width = boxes.shape[1]
     ordinary = cells < limits[0, kept]
     gaps = cells >= limits[1, kept]
@@ -130,7 +141,7 @@ def conditions_of(
     for place, i, is_ordinary, gap in items:
         if is_ordinary or gap:
             start = place * width
-            key = i, words[8 * (start + entry[i]) : 8 * (start + entry[i + 1])], gap
+            key = i, packed[8 * (start + entry[i]) : 8 * (start + entry[i + 1])], gap
             known = usual.get(key)
             if known is None:
                 known = usual[key] = _usual(context, rows.points[place], boxes[place], i)

@@ -18,7 +18,7 @@ from whytree._models.context import Context, ParsedRow
 from whytree._models.deciding import decide
 from whytree._models.goals import ModelClaim
 from whytree._models.regions import put_cells
-from whytree._proofs.conditions import condition_on, short_end
+from whytree._proofs.conditions import condition_on, readable_end, short_end
 from whytree._proofs.offers import Offer
 from whytree._proofs.sweeps import Sweep
 from whytree._running import Deadline
@@ -126,7 +126,9 @@ class SweptColumn:
                 limits.append(last)
             end = side * min([side * ends[side], *limits])
             end = short_end(allowed.observed, float(end), side, new)
-            if allowed.decimals is not None:  # inwards, but not past the new value
+            if allowed.decimals is None:
+                end = readable_end(allowed.observed, end, side, new)
+            else:  # inwards, but not past the new value
                 inner = -float(up_to_decimals(-side * end, allowed.decimals))
                 end = side * max(inner, side * new) + 0.0
             bounds[side] = end

@@ -25,7 +25,7 @@ from whytree._models.examples import Climb
 from whytree._models.goals import ModelClaim
 from whytree._models.regions import Region, put_cells
 from whytree._models.rows import ParsedRows
-from whytree._proofs.conditions import condition_of
+from whytree._proofs.conditions import condition_of, readable_end
 from whytree._statements.claims import Claim, Promise
 from whytree._statements.conditions import Condition
 
@@ -201,7 +201,16 @@ class _Search:
         kept = self.rows[self._kept(cells)]
         row = kept[ensemble.points[kept, i].argmin()]  # intervals come before missing values
         background = ParsedRows(ensemble.values, ensemble.points)
-        return condition_of(self.scope.context, background.row(row), box, i)
+        exact = condition_of(self.scope.context, background.row(row), box, i)
+        ranged = kept[ensemble.points[kept, i] < ensemble.layout.ordered[i]]
+        if not len(ranged):
+            return exact
+        middle = float(np.median(ensemble.values[i][ranged]))
+        lower, upper = (
+            end and readable_end(ensemble.observed[i], end, side, middle)
+            for side, end in ((-1, exact.lower), (1, exact.upper))
+        )
+        return replace(exact, lower=lower, upper=upper)
 
     def _worst(self, cells: np.ndarray) -> tuple[np.ndarray, float]:
         """Climb down from the worst known input, after moving each to the nearest allowed cells."""

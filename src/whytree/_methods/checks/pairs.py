@@ -131,7 +131,9 @@ class PairSearch(ABC):
         if pair is None:
             return replace(verdict, status="unknown", pair=None, worst=None)
         first, second = pair.predictions
-        worst = None if self.claim.tolerance is None else abs(first - second)
+        # A search among cells may have found a step that no raw rows make. The real rows' stand.
+        real = (verdict.weight and verdict.weight.worst) or 0.0
+        worst = None if self.claim.tolerance is None else max(abs(first - second), real)
         return replace(verdict, status="refuted", pair=pair, worst=worst)
 
 

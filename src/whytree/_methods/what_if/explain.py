@@ -87,7 +87,7 @@ class _Request:
         if claim and not met:
             verdicts = sweep.verdicts(claim)
             works = verdicts == (FAILS if away else HOLDS)
-            moves = _moves(sweep, offers, works, numbers, answers)
+            moves = _moves(sweep, offers, works, numbers, answers, away)
             tried = _only_tried(sweep, offers, verdicts == DOUBTFUL)
             caveats = (*_gaps_that_work(sweep, offers, works), *caveats)
         held = [ensemble.columns[i].name for i in offers if not offers[i].may_change]
@@ -156,10 +156,10 @@ def _moves(
     works: np.ndarray,
     numbers: np.ndarray,
     answers: np.ndarray,
+    away: bool,
 ) -> list[WorkingRange]:
     """List each column's nearest changes that work, the cheapest column first."""
     found = []
-    by_class = isinstance(sweep.ensemble.outputs[0], ClassOutput)
     for i, span in sweep.spans.items():
         if not works[span].any():
             continue
@@ -169,7 +169,7 @@ def _moves(
             number = numbers[span][cell]
             answer = answers[span][cell]
             # A range keeps the new class, and not just any other than the row's.
-            same = replace(line, works=line.works & (answers[span] == answer)) if by_class else line
+            same = replace(line, works=line.works & (answers[span] == answer)) if away else line
             new = plain(line.offer.value(cell))
             works_for = same.condition(new, same.onward(new))
             move = WorkingRange(works_for, or_none(line.offer.old), or_none(new), number, answer)

@@ -203,7 +203,8 @@ def _changes(result: WhatIf) -> Panel:
         if move.number is not None:
             shift = f"{_number(result, result.number or 0)} -> {_number(result, move.number)}"
             if by_class and move.answer != result.subject.label:  # the shift is another class's
-                shift = f"{_class(result, result.subject.label)} {shift}"
+                label = result.subject.label
+                shift = f"{words.label(result._class_names.get(label, label))} {shift}"
             remarks.append(f"at {meaning(name).exact(move.new)}: {shift}")
         remark = f" ({'; '.join(remarks)})" if remarks else ""
         entries.append(
