@@ -10,9 +10,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from catboost import CatBoostRegressor
 from lightgbm import LGBMClassifier, LGBMRegressor
 from matplotlib import pyplot
-from sklearn.pipeline import make_pipeline
+from sklearn.impute import MissingIndicator
+from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
@@ -402,3 +404,17 @@ def test_the_command(tmp_path, monkeypatch):
     assert loans.succeed("check", "rules.jsonl", *flags).stdout.count("PROVED") == 3
     loans.save(model=loans.fit(answers=loans.y[::-1]))
     assert loans.run("check", "rules.json", *flags).exit_code == 3
+
+
+def test_an_input_that_only_a_step_rejects_is_a_clear_error():
+    # With gaps at the top, CatBoost has a split that sets infinity apart.
+    table = pd.DataFrame({"a": np.tile([1, 2, 3, np.nan], 20)}, dtype=np.float32)
+    trees = CatBoostRegressor(iterations=5, nan_mode="Max", verbose=0, allow_writing_files=False)
+    steps = make_union("passthrough", MissingIndicator())
+    explainer = whytree.Explainer(
+        make_pipeline(steps, trees).fit(table, table["a"].fillna(-5)), table
+    )
+    with pytest.raises(whytree.WhytreeError, match="rejects inputs that this check covers"):
+        explainer.verify_monotone("a", "increasing")
+    assert explainer.verify_monotone("a", "increasing", domain="observed").status == "proved"
+    assert explainer.effects()["a"].direction is None

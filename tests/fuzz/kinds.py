@@ -443,6 +443,8 @@ STATED_REFUSALS = [
     "infinity only in a nullable column type",
     "how the pipeline's scalers round",
     "The background lacks a category",
+    "For CatBoost or skrub, add it to the background",
+    "The model rejects inputs that this check covers",
     "CatBoost cannot write this model out",
     "statistics of only one of this model's targets",
     "must hold numbers, but it holds datetime",

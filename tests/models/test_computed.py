@@ -230,3 +230,31 @@ def test_a_change_works_however_a_half_is_rounded(cut, rises):
         else:
             assert half - 10 <= works.upper < half
             assert works.lower is None or works.lower <= 11
+
+
+def test_no_change_breaks_a_group_whose_dummy_is_in_a_formula():
+    rng = np.random.default_rng(0)
+    table = pd.get_dummies(pd.DataFrame({"area": rng.choice([*"abc"], 300)}), dtype=int)
+    dummies = [*table]
+    table["size"] = rng.integers(1, 100, 300)
+    table["both"] = table["area_a"] * table["size"]
+    y = table["both"] + 60 * table["area_b"] + table["size"] / 4 > 50
+    model = HistGradientBoostingClassifier(max_iter=10, learning_rate=0.5).fit(table, y)
+    columns = {"both": {"formula": "area_a * size"}}
+    changes = Explainer(model, table, columns=columns).counterfactuals(table[:12])
+    rows = pd.concat([one.row for one in changes if one.changes])
+    assert (rows[dummies].sum(axis=1) == 1).all()
+    with pytest.raises(InputError, match="'area_a', so leave that group out of one_hot"):
+        Explainer(model, table, columns=columns, one_hot={"area": dummies})
+
+
+def test_a_claim_that_only_impossible_rows_break_says_so():
+    table = pd.DataFrame(itertools.product([1.0, 2.0, 3.0, 4.0], repeat=2), columns=["a", "b"])
+    table["total"] = table["a"] + table["b"]
+    model = DecisionTreeRegressor(random_state=0).fit(table, 1.0 * (table["total"] > 6))
+    explainer = Explainer(model, table, columns={"total": {"formula": "a + b"}})
+    small = {"a": (1, 2), "b": (1, 2)}
+    verdict = explainer.verify(small, between=(None, 0.5))
+    assert verdict.status == "unknown"
+    assert "no row that can exist was found" in str(verdict)
+    assert explainer.verify(small | {"total": (2, 4)}, between=(None, 0.5)).status == "proved"

@@ -36,12 +36,14 @@ def with_formulas(context: Context) -> Context:
     )
     # A formula needs its columns one by one, so they form no group of dummies.
     used = {name for one in computed for name in (one.name, *one.sources)}
-    ensemble = replace(
-        ensemble,
-        schema=replace(ensemble.schema, columns=columns),
-        computed=computed,
-        recognised=tuple(one for one in ensemble.recognised if used.isdisjoint(one.dummy_names)),
-    )
+    whole = tuple(one for one in ensemble.recognised if used.isdisjoint(one.dummy_names))
+    apart = [name for one in ensemble.recognised if one not in whole for name in one.dummy_names]
+    for name in apart:  # changing one alone would put a row in two categories, or in none
+        own = meanings.get(name, Meaning(name))
+        if own.change is None and name not in formulas:
+            meanings[name] = replace(own, change="never")
+    schema = replace(ensemble.schema, columns=columns)
+    ensemble = replace(ensemble, schema=schema, computed=computed, recognised=whole)
     telling = tuple(one for one in meanings.values() if one != Meaning(one.name))
     dictionary = replace(context.dictionary, columns=telling)
     return replace(context, ensemble=ensemble, dictionary=dictionary)
@@ -55,6 +57,11 @@ def _check_names(ensemble: Ensemble, name: str, arithmetic: Arithmetic) -> None:
         )
     if not arithmetic.columns:
         raise InputError(f"The formula of {name!r} names no column.")
+    grouped = {dummy.name for column in ensemble.columns for dummy in column.dummies}
+    if dummies := [source for source in arithmetic.columns if source in grouped]:
+        raise InputError(
+            f"The formula of {name!r} names {listing(dummies)}, so leave that group out of one_hot."
+        )
     if unknown := [source for source in arithmetic.columns if source not in inputs]:
         raise InputError(
             f"The formula of {name!r} names {listing(unknown)}, which the model does not take. "

@@ -14,7 +14,8 @@ from whytree._engine.arrays import Trees
 from whytree._engine.branch import Outcome, Prover
 from whytree._engine.build import Goal
 from whytree._engine.route import sums_of
-from whytree._methods.checks.procedure import Scope, refuse_pinned
+from whytree._errors import InputError, first_line
+from whytree._methods.checks.procedure import Scope, refuse_pinned, without_real_input
 from whytree._methods.checks.verdict import PairVerdict
 from whytree._methods.checks.weighing import with_example
 from whytree._methods.checks.weight import Weight
@@ -89,8 +90,10 @@ class PairSearch(ABC):
         pair = real_refutation(self.claim, self.direction, scope.region, found.pair)
         if pair is found.pair:
             return found
+        if pair is None:
+            return without_real_input(self._with_pair(replace(found, _curve=None), None))
         # The curve through a point is the model's own only if the point is a background row.
-        curve = None if pair is None or found.pair.changes else found._curve
+        curve = None if found.pair.changes else found._curve
         return self._with_pair(replace(found, _curve=curve), pair)
 
     @abstractmethod
@@ -276,7 +279,15 @@ class PairProver:
 
     def _answers(self, pair: np.ndarray) -> np.ndarray:
         region = self.twin.region
-        return self.claim.answers(as_input(region.ensemble, [*map(region.values, pair)]), pair)
+        try:
+            return self.claim.answers(as_input(region.ensemble, [*map(region.values, pair)]), pair)
+        except InputError:
+            raise
+        except ValueError as error:  # as for an infinity that a split sets apart
+            raise InputError(
+                f"The model rejects inputs that this check covers ({first_line(error)}). Bound "
+                'the columns in its conditions, or ask with domain="observed".'
+            ) from error
 
     def _decide(self, part: PairCells, budget: float) -> Outcome:
         outcome: Outcome = "proved"

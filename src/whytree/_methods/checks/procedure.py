@@ -179,6 +179,15 @@ def unless_doubted(verdict: V, scope: Scope, assumed: Sequence[Assumption] = ())
     return verdict
 
 
+def without_real_input(verdict: V) -> V:
+    """Say why a claim is undecided, where cells break it that no row was found to have."""
+    cause = (
+        "It fails if derived columns may take any value, but no row that can exist was found to "
+        "break it. Conditions on both those columns and their sources may decide it."
+    )
+    return _withheld(verdict, [cause])
+
+
 def _withheld(verdict: V, causes: Sequence[str]) -> V:
     return replace(verdict, status="unknown", caveats=(*causes, *verdict.caveats))
 

@@ -17,6 +17,7 @@ from whytree._methods.checks.procedure import (
     refuse_wide_limits,
     run_check,
     unless_doubted,
+    without_real_input,
 )
 from whytree._methods.checks.suggestion import suggesting
 from whytree._methods.checks.unused import without_unused
@@ -174,7 +175,7 @@ def _search(
         found = scope.example(claim, witness)
         weight = None
     if found is None:
-        return _verdict(scope, claim.stated, "unknown")
+        return without_real_input(_verdict(scope, claim.stated, "unknown"))
     return replace(
         _verdict(scope, claim.stated, "refuted", found.values),
         prediction=found.prediction,

@@ -72,11 +72,11 @@ def of_one_input(weight: Weight, claimed: Promise) -> str:
     if not weight.rows_tried:
         return "Refuted, but it covers no real row."
     if not weight.rows_broken:
-        found = f"Refuted, but by none of {_tried(weight)}."
         if about is None or weight.worst is None:
-            return found
+            return _by_none(weight)
+        which = "that one" if weight.rows_tried == 1 else "the nearest of them"
         nearest = level(about, weight.worst, claimed)
-        return f"{found} For the nearest of them, {subject(about)} is {nearest}."
+        return f"{_by_none(weight)} For {which}, {subject(about)} is {nearest}."
     found = f"Refuted by {_some(weight.rows_broken, weight)}."
     if about is not None and weight.usual is not None and weight.worst is not None:
         usual, worst = (level(about, x, claimed) for x in (weight.usual, weight.worst))
@@ -93,7 +93,7 @@ def of_pairs(weight: Weight, columns: str, step: str) -> list[str]:
     if not weight.rows_tried:
         return ["Refuted, but it covers no real row." if weight.rows_covered == 0 else "Refuted."]
     if not weight.rows_broken:
-        return [f"Refuted, but by none of {_tried(weight)}."]
+        return [_by_none(weight)]
     broken = _some(weight.rows_broken, weight)
     sizes = ""
     if weight.subject is not None and (steps := _steps(weight)):
@@ -158,6 +158,11 @@ def _tried(weight: Weight) -> str:
         return f"the {rows} that it covers"
     covers = f" (the claim covers {weight.rows_covered:,})" if weight.rows_covered else ""
     return f"the {rows} tried{covers}"
+
+
+def _by_none(weight: Weight) -> str:
+    by = "not by" if weight.rows_tried == 1 else "by none of"
+    return f"Refuted, but {by} {_tried(weight)}."
 
 
 def _spread(usual: str, worst: str) -> str:
