@@ -16,6 +16,7 @@ from whytree._engine.records import by_address
 Sum = TypeVar("Sum", int, float)
 
 WIDTH = 64  # the most bins that a column has
+TALLY_WIDTH = WIDTH + 8  # at a power of two, all columns would compete for the same cache lines
 ANY = -1  # the mask of a column that has no condition
 
 _INTERVALS = 32  # the most bins that a column's numbers get
@@ -107,7 +108,7 @@ def length_of(rule: BinnedRule) -> int:
 
 @step
 def fill_tally(rows: BinnedRows, rule: BinnedRule, weights: np.ndarray, tally: np.ndarray) -> None:
-    """Add up in `tally`, of the shape (columns, WIDTH), the rows that meet the other conditions."""
+    """Add up in `tally`, by column and bin, the rows that meet the other conditions."""
     bins = rows.by_row
     for column in range(len(tally)):
         for b in range(rows.sizes[column]):
@@ -123,6 +124,41 @@ def fill_tally(rows: BinnedRows, rule: BinnedRule, weights: np.ndarray, tally: n
         else:
             column = missed - _MISS
             tally[column, bins[row, column]] += weight
+
+
+@step
+def move_tallied(
+    rows: BinnedRows,
+    rule: BinnedRule,
+    weights: np.ndarray,
+    tally: np.ndarray,
+    column: int,
+    mask: int,
+) -> None:
+    """Do `set_mask` and then `fill_tally`, from just the rows that change sides.
+
+    The weights must be whole numbers, so that taking a row out leaves no trace.
+    """
+    bins = rows.by_row
+    own = rows.by_column[column]
+    misses = rule.misses
+    flipped = rule.masks[column] ^ mask
+    rule.masks[column] = mask
+    for row in range(len(misses)):
+        shift = np.int64(own[row])
+        if flipped >> shift & 1 == 0:
+            continue
+        sign = 2 * (mask >> shift & 1) - 1  # 1 for a row that now meets this condition
+        others = misses[row] - (sign > 0) * (_MISS + column)
+        misses[row] -= sign * (_MISS + column)
+        weight = sign * weights[row]
+        if others == 0:
+            for other in range(len(tally)):
+                tally[other, bins[row, other]] += weight
+            tally[column, shift] -= weight
+        elif others < 2 * _MISS:
+            other = others - _MISS
+            tally[other, bins[row, other]] += weight
 
 
 @step

@@ -7,18 +7,18 @@ import numpy as np
 
 from whytree._columns.columns import Column
 from whytree._engine.boxes import add_cells, clear_column
-from whytree._engine.jit import inline, int64, step
+from whytree._engine.jit import inline, int64, kernel, step
 from whytree._engine.records import by_address
 from whytree._models.context import Context, once_per_explainer
 from whytree._proofs.bins import (
     ANY,
+    TALLY_WIDTH,
     WIDTH,
     BinnedRows,
     BinnedRule,
     add_admitted,
     admits,
     fill_tally,
-    length_of,
     quantile_bins,
 )
 from whytree._proofs.draws import Pools
@@ -66,7 +66,7 @@ class CellBins:
             np.where(good, 1, 1 + (1 << _ERROR_BIT)),
             1 - float((~good).mean()),
             BinnedRule.empty(len(good), len(home)),
-            np.empty((len(home), WIDTH), np.int64),
+            np.empty((len(home), TALLY_WIDTH), np.int64),
             np.empty((WIDTH + 1, 3), np.int64),
         )
 
@@ -125,12 +125,15 @@ class ErrorCounts(NamedTuple):
         """Return the counts of an empty rule on the first draws."""
         return self._replace(rule=BinnedRule.empty(n_draws, len(self.home)))
 
+    def copy(self) -> "ErrorCounts":
+        """Return counts whose rule can change without changing these."""
+        return self._replace(rule=self.rule.copy(), tally=self.tally.copy())
 
-@step
-def recount(counts: ErrorCounts) -> int:
-    """Fill the tally, and return the rule's length."""
+
+@kernel
+def recount(counts: ErrorCounts) -> None:
+    """Fill the tally."""
     fill_tally(counts.draws, counts.rule, counts.weights, counts.tally)
-    return length_of(counts.rule)
 
 
 @inline

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from whytree._engine.jit import int64, kernel, step
+from whytree._engine.jit import kernel, step
 from whytree._engine.records import by_address
 from whytree._methods.rules.counts import (
     ERRORS,
@@ -25,7 +25,7 @@ from whytree._methods.rules.counts import (
     recount,
     totals,
 )
-from whytree._proofs.bins import ANY, set_mask
+from whytree._proofs.bins import ANY, length_of, move_tallied, set_mask
 from whytree._running import Deadline
 
 _LENGTH_COST = 0.8  # a rule's score is multiplied by this for each condition
@@ -68,12 +68,9 @@ class RuleClimb(NamedTuple):
 
 @kernel
 def climb(state: RuleClimb, prices: np.ndarray, avoided: np.ndarray) -> None:
-    """Climb from the empty rule. Its first column is none of `avoided`, and is added to them."""
-    rows = state.counts.draws
-    rule = state.counts.rule
-    for column in range(len(rule.masks)):
-        set_mask(rows, rule, column, int64(ANY))
-    length = _count(state)
+    """Climb from the counted empty rule. Its first column is none of `avoided`, and joins them."""
+    counts = state.counts
+    length = _look_around(state)
     first = True
     for price in prices:
         for _ in range(_MOVES):
@@ -81,16 +78,16 @@ def climb(state: RuleClimb, prices: np.ndarray, avoided: np.ndarray) -> None:
             if column < 0:
                 break
             avoided[column] |= first
-            set_mask(rows, rule, column, mask)
+            move_tallied(counts.draws, counts.rule, counts.weights, counts.tally, column, mask)
             first = False
-            length = _count(state)
+            length = _look_around(state)
 
 
 @step
-def _count(state: RuleClimb) -> int:
-    """Count the draws, note the best rules one change away, and return the rule's length."""
+def _look_around(state: RuleClimb) -> int:
+    """Note the best rules one change away, and return the rule's length."""
     masks = state.counts.rule.masks
-    length = recount(state.counts)
+    length = length_of(state.counts.rule)
     for column in range(len(masks)):
         if masks[column] != ANY or length < state.longest:
             _note_best(state, column, length - (masks[column] != ANY))
@@ -185,12 +182,12 @@ def widest(
     """
     prices = _prices(counts.base_rate, precision)
     for size in sorted({min(_FIRST_DRAWS, counts.n_draws), counts.n_draws}):
-        state = RuleClimb.of(
-            counts.first(size), _allowed(precision, risk, size, n_certify), longest
-        )
+        empty = counts.first(size)
+        recount(empty)
+        state = RuleClimb.of(empty, _allowed(precision, risk, size, n_certify), longest)
         avoided = np.zeros(len(counts.home), bool)
         for _ in range(_CLIMBS):
-            climb(state, prices, avoided)
+            climb(state._replace(counts=empty.copy()), prices, avoided)
         enough = _ENOUGH * _LENGTH_COST ** (state.best[1] != ANY).sum()
         if state.scores[1] >= enough or deadline.passed:
             break

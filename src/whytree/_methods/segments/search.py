@@ -25,6 +25,7 @@ from whytree._engine.jit import count_bits, inline, int64, kernel, step
 from whytree._engine.records import by_address
 from whytree._proofs.bins import (
     ANY,
+    TALLY_WIDTH,
     WIDTH,
     BinnedRows,
     BinnedRule,
@@ -112,7 +113,7 @@ class GainTable(NamedTuple):
         return cls(
             BinnedRows.of(np.array(bins), [column.size for column in columns]),
             np.array([column.numeric for column in columns]),
-            np.zeros((len(columns), WIDTH)),
+            np.zeros((len(columns), TALLY_WIDTH)),
         )
 
 
