@@ -25,6 +25,8 @@ SAMPLE_ROWS = 250  # in a sample of the background, unless a caller needs anothe
 
 def plain(value: Any) -> Any:
     """Turn a NumPy scalar into the Python value that equals it."""
+    if not isinstance(value, np.generic):
+        return value
     if isinstance(value, np.datetime64 | np.timedelta64):
         return pd.Timestamp(value) if isinstance(value, np.datetime64) else pd.Timedelta(value)
     return value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value
