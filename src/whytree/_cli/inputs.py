@@ -277,10 +277,11 @@ def warn_of_categories(reader: Reader) -> None:
                 f"Warning: in {words.count(found.total(), 'row')}, {one.name!r} holds a category "
                 f"that the model never saw: {listing((x for x, _ in found.most_common()), 5)}."
             )
-        found = Counter({key: n for key, n in reader.respelled.items() if key[0] == one.name})
-        for (_, cell, level), _ in found.most_common(1):
+        respelled = Counter({key: n for key, n in reader.respelled.items() if key[0] == one.name})
+        if respelled:
+            _, cell, level = max(respelled, key=respelled.__getitem__)
             say(
-                f"Warning: in {words.count(found.total(), 'row')}, {one.name!r} is read in the "
+                f"Warning: in {words.count(respelled.total(), 'row')}, {one.name!r} is read in the "
                 f"model's spelling, such as {level!r} for {cell!r}. The model's own predict tells "
                 "the two apart."
             )

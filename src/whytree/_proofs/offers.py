@@ -25,6 +25,8 @@ from whytree._proofs.groups import always_set, dummies_of, on_groups, owner_inde
 from whytree._proofs.written import check_condition, column_index, listed, written_conditions
 from whytree._statements.conditions import Condition
 
+LIMIT_LEADS = ("Cannot change", "Can only rise", "Can only fall")  # of the dictionary's caveats
+
 _STEPS = 100  # per standard deviation. Rounding leaves room for a short decimal at the same cost
 _FAR = 1e12
 
@@ -225,10 +227,9 @@ class _Declared(NamedTuple):
 
     def caveats(self, context: Context) -> list[str]:
         """Say so, since a reader cannot see the dictionary."""
-        limits = {"Cannot change": self.never, "Can only rise": self.up, "Can only fall": self.down}
         caveats = [
             f"{lead}: {words.series([context.dictionary.column(name).title for name in names])}."
-            for lead, names in limits.items()
+            for lead, names in zip(LIMIT_LEADS, (self.never, self.up, self.down), strict=True)
             if names
         ]
         return [*caveats, "No protected column is changed."] if self.protected else caveats

@@ -19,6 +19,7 @@ from whytree._methods.paths.fields import numbers
 from whytree._methods.paths.wording import NOTICE, SummaryWording, shown_quantities
 from whytree._methods.reasons.wording import NO_ADVICE
 from whytree._methods.rules.result import EstimatedRule, estimated_wording, often
+from whytree._proofs.offers import LIMIT_LEADS
 from whytree._proofs.rule import Rule, wording
 from whytree._render.changes import DOMAINS
 from whytree._render.panel import Panel
@@ -32,8 +33,6 @@ _RANGE = (
     "The range is about the model's own answer. It is not a margin of error: the true value may "
     "lie well outside it."
 )
-# These caveats name only the dictionary's limits, and the page lists the call's with them.
-_DECLARED = ("Cannot change:", "Can only rise:", "Can only fall:")
 _RISK = "A risk score has no unit. It ranks rows: the higher, the earlier the event is expected."
 _SIZE = (
     "A change's size is 1 for each column, plus how far it moves: a number in standard deviations, "
@@ -145,7 +144,8 @@ def change_notes(found: Findings, limits: str) -> list[str]:
     notes += [_SIZE] if any(change.changes for change in found.changes) else []
     notes += [DOMAINS[x.domain] for x in found.changes if x.status in ("optimal", "impossible")]
     caveats = [caveat for change in found.changes for caveat in change.caveats]
-    notes += [words.name(caveat) for caveat in caveats if not caveat.startswith(_DECLARED)]
+    # `limits` has the dictionary's already, together with the call's.
+    notes += [words.name(x) for x in caveats if x.partition(":")[0] not in LIMIT_LEADS]
     return [*dict.fromkeys(notes)]
 
 

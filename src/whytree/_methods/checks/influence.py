@@ -268,8 +268,7 @@ class NoInfluenceSearch(PairSearch):
         values = claim.quantity.values(sums_of(ensemble.trees, inputs))
         falling = twin.join(inputs[np.argsort(-values)])
         worst = prover.worst_fall(Witness(falling, PairCells(twin.free, twin.free)))
-        real = (verdict.weight and verdict.weight.worst) or 0.0
-        worst = max(worst, abs(first - second), real)
+        worst = max(worst, abs(first - second))
         return replace(verdict, status="refuted", pair=pair, worst=worst)
 
     def _weighed(self, twin: Twin, rows: ParsedRows, flips: "Flips") -> tuple["Flips", Weight]:

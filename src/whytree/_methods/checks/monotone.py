@@ -192,7 +192,7 @@ class MonotoneSearch(PairSearch):
             found = Example(row, ensemble.points[row])
             refuted = usual._refuted(blank, prover, found, from_own=bool(decisions))
             if refuted is not None:
-                return replace(refuted, worst=max(refuted.worst or 0.0, float(falls.max())))
+                return refuted
         status = prover.run([*self._parts()], scope.budget)
         if prover.witness is None:
             return replace(blank, status=status, rows_broken=0)

@@ -61,7 +61,10 @@ class PairSearch(ABC):
         if found.pair is None:
             return replace(found, weight=None)
         pair = labelled(self.scope, found.pair)
-        return replace(found, pair=pair, weight=self._whole_weight(found, pair))
+        weight = self._whole_weight(found, pair)
+        # All inputs include the real rows, whose largest step a search may have missed.
+        worst = None if found.worst is None else max(found.worst, weight.worst or 0.0)
+        return replace(found, pair=pair, weight=weight, worst=worst)
 
     def _whole_weight(self, found: PairVerdict, pair: Pair) -> Weight:
         """Add the counts of rows, and the example's other answers, to what a search has weighed."""
@@ -134,9 +137,7 @@ class PairSearch(ABC):
         if pair is None:
             return replace(verdict, status="unknown", pair=None, worst=None)
         first, second = pair.predictions
-        # A search among cells may have found a step that no raw rows make. The real rows' stand.
-        real = (verdict.weight and verdict.weight.worst) or 0.0
-        worst = None if self.claim.tolerance is None else max(abs(first - second), real)
+        worst = None if self.claim.tolerance is None else abs(first - second)
         return replace(verdict, status="refuted", pair=pair, worst=worst)
 
 
