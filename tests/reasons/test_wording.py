@@ -65,6 +65,13 @@ def test_the_commonest_of_many_categories_is_not_called_typical():
     assert 'With the commonest value for job ("a"),' in str(reason)
 
 
+def test_a_category_that_is_common_in_the_reference_is_not_made_to_look_unusual():
+    X = pd.DataFrame({"home": ["rents"] * 6 + ["owns"] * 4})
+    model = make_pipeline(OneHotEncoder(), DecisionTreeClassifier()).fit(X, X.home == "rents")
+    reason = whytree.Explainer(model, X).reason({"home": "rents"}, reference=X)
+    assert texts(reason) == ['home is "rents", like 60% of reference rows, while 40% have "owns"']
+
+
 def test_a_negligible_factor_is_named_only_if_a_statement_needs_it():
     X = grid(large=[0.0, 1, 1], tiny=[0.0, 0, 1])
     explainer = explainer_of(X, 100 * X.large + X.tiny)

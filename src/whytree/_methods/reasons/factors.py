@@ -139,7 +139,8 @@ def sentence(standing: Standing, peers: str, direction: str) -> str:
         return f"is {value}, while {others} have a number"
     if unlike.other is None or (standing.lower is not None and unlike.other in column.codes):
         return f"is {value}, while it is {other} for {others}"
-    if standing.lower is None and standing.same > 0 and _is_rare(standing):
+    # Named alone, a category that few have would read as the usual one.
+    if standing.lower is None and standing.same > 0 and (_is_rare(standing) or unlike.share <= 0.5):
         return f"is {value}, {_like(standing, peers)}, while {_part(unlike.share)} have {other}"
     return f"is {value}, while {others} have {other}"
 
