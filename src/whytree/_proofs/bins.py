@@ -58,7 +58,10 @@ class BinnedRows(NamedTuple):
 
 @by_address
 class BinnedRule(NamedTuple):
-    """A rule, and where the first rows of a table stand with it. Change it by `set_mask`."""
+    """A rule, and where the first rows of a table stand with it.
+
+    Change it by `set_mask`, or by `move_tallied` to keep its tally too.
+    """
 
     masks: np.ndarray  # (columns)
     misses: np.ndarray  # (rows) see `_MISS`
